@@ -1,0 +1,164 @@
+use std::ops::BitOr;
+
+/// A time in nanoseconds. In a program's stream it counts on that machine's monotonic clock.
+pub type Nanos = i64;
+
+/// What an [`Event`] is. Every kind has the same columns, so a reader carries along the kinds
+/// that it does not know.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Kind(pub u8);
+
+impl Kind {
+    /// A stretch of work on one thread.
+    pub const ZONE: Self = Self(0);
+    /// The life of a future. `value` identifies it within its process.
+    pub const LIFETIME: Self = Self(1);
+    /// A sample of a plot. See [`Event::plot_value`].
+    pub const PLOT: Self = Self(2);
+    /// A line of text, in the extra bytes. `value` is its [`Level`].
+    pub const MESSAGE: Self = Self(3);
+    /// The boundary between two frames of the series that the site names.
+    pub const FRAME: Self = Self(4);
+    /// A stretch in which events were lost. `value` counts the zones among them.
+    pub const GAP: Self = Self(5);
+    /// Describes the thread, in each chunk that has events of it. `value` is the system's thread
+    /// id; the extra bytes hold its name.
+    pub const THREAD: Self = Self(6);
+    /// The process is ending. The extra bytes hold the cause as text.
+    pub const ENDING: Self = Self(7);
+    /// An imported event that tickscope does not model. `value` is its phase letter.
+    pub const FOREIGN: Self = Self(8);
+}
+
+/// How serious a message is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Level {
+    Info = 0,
+    Trace = 1,
+    Debug = 2,
+    Warn = 3,
+    Error = 4,
+    Panic = 5,
+}
+
+/// The state of a zone or a lifetime.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Flags(pub u8);
+
+impl Flags {
+    /// It had not ended when the chunk was sealed; a later chunk carries its end.
+    pub const OPEN: Self = Self(1);
+    /// It began in an earlier chunk, and is repeated whole so that this chunk decodes alone.
+    /// A zone's `value` is then the sequence number of that chunk.
+    pub const CARRIED: Self = Self(2);
+    /// Its own end was never seen: the duration is a lower bound.
+    pub const UNFINISHED: Self = Self(4);
+
+    /// Whether any flag of `other` is set.
+    #[inline]
+    pub fn any(self, other: Flags) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
+impl BitOr for Flags {
+    type Output = Flags;
+
+    #[inline]
+    fn bitor(self, other: Flags) -> Flags {
+        Flags(self.0 | other.0)
+    }
+}
+
+/// One row of a trace.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Event {
+    /// When it began.
+    pub start: Nanos,
+    /// How long it lasted; zero for an instant. Never negative.
+    pub duration: Nanos,
+    /// A number whose meaning depends on the kind.
+    pub value: u64,
+    /// The call site, which holds the name. Zero is no site.
+    pub site: u32,
+    /// The thread. In a program's stream, zero is the process as a whole.
+    pub thread: u32,
+    /// Where the [`extra`](crate::extra) bytes begin in the batch.
+    pub extra_at: u32,
+    /// Their length.
+    pub extra_len: u32,
+    /// The number of zones open around a zone.
+    pub depth: u16,
+    /// What it is.
+    pub kind: Kind,
+    /// Its state.
+    pub flags: Flags,
+}
+
+impl Event {
+    /// No time is further from zero than this, about 126 years, so the difference of any two fits.
+    pub const MAX_TIME: Nanos = 4_000_000_000_000_000_000;
+
+    /// When it ended.
+    #[inline]
+    pub fn end(&self) -> Nanos {
+        self.start + self.duration
+    }
+
+    /// The `value` of a plot sample. The bytes are swapped so that round numbers, whose low bits
+    /// are zero, make short varints.
+    #[inline]
+    pub fn pack_plot_value(sample: f64) -> u64 {
+        sample.to_bits().swap_bytes()
+    }
+
+    /// The number that a plot sample holds.
+    #[inline]
+    pub fn plot_value(&self) -> f64 {
+        f64::from_bits(self.value.swap_bytes())
+    }
+}
+
+/// Events together with the bytes of their names, texts and fields.
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    /// The events.
+    pub events: Vec<Event>,
+    /// What the events' `extra_at` and `extra_len` point into.
+    pub extras: Vec<u8>,
+}
+
+impl Batch {
+    /// The extra bytes of one of this batch's events.
+    #[inline]
+    pub fn extra(&self, event: &Event) -> &[u8] {
+        &self.extras[event.extra_at as usize..][..event.extra_len as usize]
+    }
+
+    /// Copies `extra` in, and returns `event` pointing at the copy.
+    #[inline]
+    pub fn with_extra(&mut self, event: Event, extra: &[u8]) -> Event {
+        let extra_at = self.extras.len() as u32;
+        self.extras.extend_from_slice(extra);
+        Event { extra_at, extra_len: extra.len() as u32, ..event }
+    }
+
+    /// Appends an event with its extra bytes.
+    #[inline]
+    pub fn push(&mut self, event: Event, extra: &[u8]) {
+        let event = self.with_extra(event, extra);
+        self.events.push(event);
+    }
+
+    /// Each event with its extra bytes.
+    pub fn iter(&self) -> impl Iterator<Item = (&Event, &[u8])> {
+        self.events.iter().map(|event| (event, self.extra(event)))
+    }
+
+    /// Empties the batch and keeps its memory.
+    pub fn clear(&mut self) {
+        self.events.clear();
+        self.extras.clear();
+    }
+}

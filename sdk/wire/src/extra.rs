@@ -1,0 +1,168 @@
+//! An event's extra bytes: a list of entries, each a tag byte and what that tag calls for.
+//!
+//! | Tag | Entry | Followed by |
+//! |---|---|---|
+//! | 0, 1, 2 | a signed, unsigned or floating-point field | key, 8 bytes little-endian |
+//! | 3, 4 | a field that is false, or true | key |
+//! | 5 | a text field | key, text |
+//! | 6 | a name that replaces the site's | text |
+//! | 7 | the text of a message | text |
+//! | 8, 9 | JSON members of an imported event, or of the event that ended it | text |
+//! | 10, 11 | the JSON `args` of an imported event, or of the event that ended it | text |
+//!
+//! Keys and texts are UTF-8 and end at a byte 0xFF, which UTF-8 never holds. So a writer can
+//! stream a text whose length it does not know yet.
+
+/// Ends a key or a text.
+pub const TEXT_END: u8 = 0xff;
+/// The tag of a field whose value is [`Value::Text`].
+pub const TAG_TEXT_FIELD: u8 = 5;
+/// The tag of [`Entry::Name`].
+pub const TAG_NAME: u8 = 6;
+/// The tag of [`Entry::Text`].
+pub const TAG_TEXT: u8 = 7;
+
+/// The value of a field.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[allow(missing_docs)]
+pub enum Value<'a> {
+    Signed(i64),
+    Unsigned(u64),
+    Float(f64),
+    Bool(bool),
+    Text(&'a str),
+}
+
+/// One entry of an event's extra bytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Entry<'a> {
+    /// A key and its value.
+    Field(&'a str, Value<'a>),
+    /// A name made at run time.
+    Name(&'a str),
+    /// The text of a message, or the cause of an ending.
+    Text(&'a str),
+    /// Members of an imported event that tickscope does not model, each behind a comma.
+    Members(&'a str),
+    /// The same, of the event that ended it.
+    EndMembers(&'a str),
+    /// The `args` of an imported event.
+    Args(&'a str),
+    /// The same, of the event that ended it.
+    EndArgs(&'a str),
+}
+
+/// Where entries are written.
+pub trait Sink {
+    /// Appends bytes.
+    fn put(&mut self, bytes: &[u8]);
+
+    /// Appends a key or a text, with its end.
+    #[inline(always)]
+    fn put_text(&mut self, text: &str) {
+        self.put(text.as_bytes());
+        self.put(&[TEXT_END]);
+    }
+}
+
+impl Sink for Vec<u8> {
+    #[inline]
+    fn put(&mut self, bytes: &[u8]) {
+        self.extend_from_slice(bytes);
+    }
+}
+
+impl Entry<'_> {
+    /// Appends this entry to `sink`.
+    #[inline(always)]
+    pub fn write(self, sink: &mut impl Sink) {
+        let (tag, text) = match self {
+            Entry::Field(key, Value::Signed(_)) => (0, key),
+            Entry::Field(key, Value::Unsigned(_)) => (1, key),
+            Entry::Field(key, Value::Float(_)) => (2, key),
+            Entry::Field(key, Value::Bool(truth)) => (3 + u8::from(truth), key),
+            Entry::Field(key, Value::Text(_)) => (TAG_TEXT_FIELD, key),
+            Entry::Name(text) => (TAG_NAME, text),
+            Entry::Text(text) => (TAG_TEXT, text),
+            Entry::Members(text) => (8, text),
+            Entry::EndMembers(text) => (9, text),
+            Entry::Args(text) => (10, text),
+            Entry::EndArgs(text) => (11, text),
+        };
+        sink.put(&[tag]);
+        sink.put_text(text);
+        match self {
+            Entry::Field(_, Value::Signed(number)) => sink.put(&number.to_le_bytes()),
+            Entry::Field(_, Value::Unsigned(number)) => sink.put(&number.to_le_bytes()),
+            Entry::Field(_, Value::Float(number)) => sink.put(&number.to_le_bytes()),
+            Entry::Field(_, Value::Text(text)) => sink.put_text(text),
+            _ => {}
+        }
+    }
+
+    /// This entry alone, as extra bytes.
+    pub fn to_vec(self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.write(&mut bytes);
+        bytes
+    }
+}
+
+/// The entries of `extra`, up to the first that is malformed or of an unknown tag.
+pub fn entries(mut extra: &[u8]) -> impl Iterator<Item = Entry<'_>> {
+    std::iter::from_fn(move || read_entry(&mut extra)).fuse()
+}
+
+/// The name made at run time that `extra` holds, if any.
+#[inline]
+pub fn name(extra: &[u8]) -> Option<&str> {
+    // Writers put a name first, which keeps this cheap for the many events without one.
+    match extra {
+        [TAG_NAME, rest @ ..] => read_text(&mut &*rest),
+        _ => None,
+    }
+}
+
+/// The message text that `extra` holds, if any.
+pub fn text(extra: &[u8]) -> Option<&str> {
+    entries(extra).find_map(|entry| match entry {
+        Entry::Text(text) => Some(text),
+        _ => None,
+    })
+}
+
+/// The value of the last field named `key`.
+pub fn field<'a>(extra: &'a [u8], key: &str) -> Option<Value<'a>> {
+    let matching = entries(extra).filter_map(|entry| match entry {
+        Entry::Field(found, value) if found == key => Some(value),
+        _ => None,
+    });
+    matching.last()
+}
+
+fn read_text<'a>(rest: &mut &'a [u8]) -> Option<&'a str> {
+    let len = rest.iter().position(|&byte| byte == TEXT_END)?;
+    let text = str::from_utf8(&rest[..len]).ok()?;
+    *rest = &rest[len + 1..];
+    Some(text)
+}
+
+fn read_entry<'a>(rest: &mut &'a [u8]) -> Option<Entry<'a>> {
+    let tag = *rest.split_off_first()?;
+    let text = read_text(rest)?;
+    let mut number = || <[u8; 8]>::try_from(rest.split_off(..8)?).ok();
+    Some(match tag {
+        0 => Entry::Field(text, Value::Signed(i64::from_le_bytes(number()?))),
+        1 => Entry::Field(text, Value::Unsigned(u64::from_le_bytes(number()?))),
+        2 => Entry::Field(text, Value::Float(f64::from_le_bytes(number()?))),
+        3 | 4 => Entry::Field(text, Value::Bool(tag == 4)),
+        TAG_TEXT_FIELD => Entry::Field(text, Value::Text(read_text(rest)?)),
+        TAG_NAME => Entry::Name(text),
+        TAG_TEXT => Entry::Text(text),
+        8 => Entry::Members(text),
+        9 => Entry::EndMembers(text),
+        10 => Entry::Args(text),
+        11 => Entry::EndArgs(text),
+        _ => return None,
+    })
+}

@@ -1,0 +1,149 @@
+//! The handshake and the metadata, in bincode's standard encoding: fields in order, integers and
+//! lengths as its varints, an enum as the index of its variant and then that variant's fields.
+//!
+//! Variants and fields keep their places for good. Golden tests pin the bytes.
+
+use bincode::{Decode, Encode};
+
+use crate::{ChunkKind, Error, Header, Nanos};
+
+/// The longest payload of a [`Hello`] or a [`Reply`].
+pub const MAX_HANDSHAKE: u32 = 8 << 10;
+
+/// What a program says first.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct Hello {
+    /// The shared secret, or nothing.
+    pub token: String,
+    /// Who is calling.
+    pub program: Program,
+}
+
+/// One run of one program.
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
+pub struct Program {
+    /// Its process id.
+    pub pid: u32,
+    /// The name of its executable.
+    pub name: String,
+    /// Equal for programs that share a monotonic clock; empty where that is unknown.
+    pub boot_id: String,
+    /// When recording began, on the monotonic clock.
+    pub started: Nanos,
+    /// The same moment, in nanoseconds since the Unix epoch.
+    pub started_wall: i64,
+    /// What earlier connections or files hold already, and so is not lost if it is absent here.
+    pub delivered: Position,
+}
+
+/// A place in a stream, between two events chunks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct Position {
+    /// The number of the next chunk.
+    pub sequence: u64,
+    /// Zones opened so far.
+    pub zones: u64,
+    /// The end time of the last chunk.
+    pub time: Nanos,
+}
+
+impl Position {
+    /// The place just after the events chunk with this header.
+    pub fn after(header: &Header) -> Position {
+        let sequence = header.sequence.saturating_add(1);
+        Position { sequence, zones: header.zones_after, time: header.end }
+    }
+}
+
+/// What the collector says.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub enum Reply {
+    /// The program may send, and can skip what the collector has already.
+    Welcome {
+        /// The number of the first definitions chunk that is wanted.
+        definitions: u64,
+        /// The number of the first events chunk that is wanted.
+        events: u64,
+    },
+    /// Every events chunk numbered below this is written, or will never be asked for.
+    Written(u64),
+    /// The collector is closing the connection, for this reason.
+    Refused(String),
+}
+
+/// A call site.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Encode, Decode)]
+pub struct Site {
+    /// The name of its zone, plot or frame series.
+    pub name: String,
+    /// Its category, or nothing.
+    pub category: String,
+    /// Its source file, or nothing.
+    pub file: String,
+    /// Its line in that file.
+    pub line: u32,
+    /// Its colour as 0xRRGGBB.
+    pub color: Option<u32>,
+}
+
+/// What the values of a plot measure.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
+#[allow(missing_docs)]
+pub enum Unit {
+    #[default]
+    Number,
+    Bytes,
+    Percent,
+    Nanoseconds,
+    Watts,
+}
+
+/// How a plot is drawn.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct PlotStyle {
+    /// What its values measure.
+    pub unit: Unit,
+    /// A value holds until the next, instead of sloping towards it.
+    pub step: bool,
+    /// The area under the line is filled.
+    pub fill: bool,
+    /// Its colour as 0xRRGGBB.
+    pub color: Option<u32>,
+}
+
+/// Something that events refer to. Repeating one is harmless; the last one wins.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub enum Definition {
+    /// A call site, with the number that events know it by.
+    Site(u32, Site),
+    /// The style of the plot with this name.
+    Plot(String, PlotStyle),
+    /// The name that the program chose for itself.
+    ProcessName(String),
+}
+
+/// Encodes a message.
+pub fn encode(message: &impl Encode) -> Vec<u8> {
+    // Only a failing writer or a hand-written `Encode` can fail, and there is neither.
+    bincode::encode_to_vec(message, bincode::config::standard()).unwrap_or_default()
+}
+
+/// Decodes a message. Bytes after it are ignored, which leaves room for later fields.
+pub fn decode<T: Decode<()>>(payload: &[u8]) -> Result<T, Error> {
+    // bincode reserves memory for a declared length before it finds that the bytes are not there.
+    // Its limit is a constant, so one is picked that is in proportion to the payload.
+    let config = bincode::config::standard();
+    let decoded = match payload.len() {
+        ..0x4000 => bincode::decode_from_slice(payload, config.with_limit::<{ 1 << 20 }>()),
+        0x4000..0x10_0000 => {
+            bincode::decode_from_slice(payload, config.with_limit::<{ 1 << 26 }>())
+        }
+        _ => bincode::decode_from_slice(payload, config.with_limit::<{ 1 << 30 }>()),
+    };
+    decoded.map(|(message, _)| message).map_err(|_| Error::Malformed("metadata"))
+}
+
+/// A whole, uncompressed chunk that holds `message`.
+pub fn chunk(kind: ChunkKind, stream: u64, message: &impl Encode) -> Vec<u8> {
+    Header::new(kind, stream).seal_plain(&encode(message))
+}

@@ -1,0 +1,59 @@
+//! LEB128: seven bits a byte, lowest first, with the top bit set on all but the last.
+
+use crate::Error;
+
+const MALFORMED: Error = Error::Malformed("event column");
+
+#[inline(always)]
+pub(crate) fn put(out: &mut Vec<u8>, mut number: u64) {
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
+}
+
+/// Maps numbers near zero, of either sign, to small ones.
+#[inline(always)]
+pub(crate) fn zigzag(number: i64) -> u64 {
+    ((number << 1) ^ (number >> 63)) as u64
+}
+
+#[inline(always)]
+pub(crate) fn unzigzag(number: u64) -> i64 {
+    (number >> 1) as i64 ^ -((number & 1) as i64)
+}
+
+/// The unread rest of a payload or of one column.
+#[derive(Clone, Copy)]
+pub(crate) struct Reader<'a>(pub &'a [u8]);
+
+impl<'a> Reader<'a> {
+    #[inline(always)]
+    pub(crate) fn next(&mut self) -> Option<u64> {
+        let (&first, rest) = self.0.split_first()?;
+        if first < 0x80 {
+            self.0 = rest;
+            return Some(first.into());
+        }
+        let mut number = 0;
+        for (index, &byte) in self.0.iter().take(10).enumerate() {
+            number |= u64::from(byte & 0x7f) << (7 * index);
+            if byte < 0x80 {
+                self.0 = &self.0[index + 1..];
+                return Some(number);
+            }
+        }
+        None
+    }
+
+    pub(crate) fn number<T: TryFrom<u64>>(&mut self) -> Result<T, Error> {
+        self.next().and_then(|number| T::try_from(number).ok()).ok_or(MALFORMED)
+    }
+
+    /// Bytes that follow their own length.
+    pub(crate) fn bytes(&mut self) -> Result<&'a [u8], Error> {
+        let len = self.number()?;
+        self.0.split_off(..len).ok_or(MALFORMED)
+    }
+}
