@@ -1,0 +1,154 @@
+//! Where everything lies: a header, one slot for each thread, and three pools of blocks.
+//!
+//! A thread's ring is a chain of blocks. A block's first word is written when the thread moves
+//! on: the next block in its upper half, the end of this block's records in its lower half.
+
+use bincode::{Decode, Encode};
+
+use crate::Word;
+use crate::pool::Pool;
+
+/// The words of a slot. Word 0 belongs to the pool of slots.
+pub(crate) mod slot {
+    /// Where the next record goes, counted from the slot, plus [`BUSY`] during a write.
+    pub const HEAD: usize = 1;
+    /// The fast lane writes below this, counted from the slot. Zero closes it.
+    pub const LIMIT: usize = 2;
+    /// The upper half of the clock, as the ring last recorded it.
+    pub const EPOCH: usize = 3;
+    pub const BLOCK: usize = 4;
+    pub const FIRST_BLOCK: usize = 5;
+    pub const BLOCKS_TAKEN: usize = 6;
+    pub const STATE: usize = 7;
+    /// The system's thread id in the upper half, our own never-reused number in the lower.
+    pub const IDENTITY: usize = 8;
+    pub const LOST_ZONES: usize = 9;
+    pub const LOST_OTHERS: usize = 10;
+    /// The clock at the first loss that the drain has not seen yet, or zero.
+    pub const FIRST_LOSS: usize = 11;
+    pub const LAST_LOSS: usize = 12;
+    pub const WORDS: usize = 16;
+
+    pub const FREE: u64 = 0;
+    pub const LIVE: u64 = 1;
+    pub const ENDED: u64 = 2;
+
+    /// Tells a signal handler that it interrupted a write on its own thread.
+    pub const BUSY: u64 = 1 << 40;
+}
+
+/// The words of the header, a cache line apart. The pools' control words follow.
+pub(crate) mod header {
+    /// Words handed to threads since the drain last looked.
+    pub const PRESSURE: usize = 0;
+    pub const THREADS_SEEN: usize = 8;
+    /// Slots whose threads have ended, and which the drain will free.
+    pub const ENDED_SLOTS: usize = 9;
+    pub const POOLS: usize = 16;
+    /// A slot that counts the losses of threads that found no slot of their own.
+    pub const SLOTLESS: usize = 48;
+    pub const WORDS: usize = 64;
+}
+
+/// How many of each thing an arena has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Layout {
+    /// Threads that can record at once.
+    pub slots: u32,
+    /// The number and the length in words of the blocks for quiet threads.
+    pub small: (u32, u32),
+    /// The same for busy threads, which would spend too long changing small blocks.
+    pub large: (u32, u32),
+    /// The same for blocks that only hold the ends of zones, once all others are taken.
+    pub reserve: (u32, u32),
+    /// Words at the end of each block that are kept for the ends of zones.
+    pub tail: u32,
+}
+
+impl Layout {
+    /// The most bytes that [`Layout::within`] lays out: offsets have 32 bits.
+    pub const MAX_BYTES: u64 = 16 << 30;
+
+    /// Divides up to `bytes` among slots and blocks.
+    pub fn within(bytes: u64) -> Layout {
+        let words = (bytes.min(Self::MAX_BYTES) / 8) as u32;
+        let (small_words, large_words) = (128, if words < 1 << 18 { 512 } else { 4096 });
+        let small = words / 3 / small_words;
+        // Fewer slots than small blocks: however many threads sit idle on a block, some block is
+        // left for those that write.
+        let slots = small - small.div_ceil(16);
+        let reserve = words / 40 / small_words;
+        let used = header::WORDS as u32 + slots * slot::WORDS as u32;
+        let large = words.saturating_sub(used + (small + reserve) * small_words) / large_words;
+        Layout {
+            slots,
+            small: (small, small_words),
+            large: (large, large_words),
+            reserve: (reserve, small_words),
+            tail: 16,
+        }
+    }
+
+    /// The length of an arena with this layout.
+    pub fn words(&self) -> u64 {
+        let size = |(items, words): (u32, u32)| u64::from(items) * u64::from(words);
+        let pools = [(self.slots, slot::WORDS as u32), self.small, self.large, self.reserve];
+        pools.map(size).into_iter().fold(header::WORDS as u64, u64::saturating_add)
+    }
+}
+
+/// All the rings of one process.
+#[derive(Clone, Copy)]
+pub struct Arena<'a> {
+    pub(crate) words: &'a [Word],
+    pub(crate) slots: Pool,
+    pub(crate) small: Pool,
+    pub(crate) large: Pool,
+    pub(crate) reserve: Pool,
+    pub(crate) tail: usize,
+}
+
+impl<'a> Arena<'a> {
+    /// Views `words`, which are zero at first, as an arena. `None` if the layout does not fit.
+    pub fn new(words: &'a [Word], layout: Layout) -> Option<Arena<'a>> {
+        let blocks = [layout.small, layout.large, layout.reserve];
+        if layout.words() > (words.len() as u64).min(u32::MAX.into())
+            || blocks.iter().any(|&(_, words)| words <= layout.tail)
+        {
+            return None;
+        }
+        let (mut control, mut first) = (header::POOLS, header::WORDS);
+        let mut pool = |(items, item_words): (u32, u32)| {
+            let (items, item_words) = (items as usize, item_words as usize);
+            let pool = Pool { control, first, item_words, items };
+            (control, first) = (control + 8, pool.end());
+            pool
+        };
+        let slots = pool((layout.slots, slot::WORDS as u32));
+        let [small, large, reserve] = blocks.map(pool);
+        Some(Arena { words, slots, small, large, reserve, tail: layout.tail as usize })
+    }
+
+    /// Words handed to threads since the last sweep began.
+    pub fn pressure(&self) -> u64 {
+        self.words[header::PRESSURE].load(std::sync::atomic::Ordering::Relaxed)
+    }
+
+    /// Whether a slot was free just now.
+    pub fn has_free_slot(&self) -> bool {
+        self.slots.has_free(self.words)
+    }
+
+    /// Whether draining would free a slot.
+    pub fn has_ended_threads(&self) -> bool {
+        self.words[header::ENDED_SLOTS].load(std::sync::atomic::Ordering::Relaxed) != 0
+    }
+
+    pub(crate) fn pool_of(&self, block: usize) -> Option<&Pool> {
+        [&self.large, &self.small, &self.reserve].into_iter().find(|pool| pool.holds(block))
+    }
+
+    pub(crate) fn blocks(&self) -> usize {
+        self.small.items + self.large.items + self.reserve.items
+    }
+}

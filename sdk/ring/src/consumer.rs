@@ -1,0 +1,134 @@
+//! The reading end of the rings. It trusts nothing in the arena, which may come from a file.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use bincode::{Decode, Encode};
+
+use crate::arena::{header, slot};
+use crate::{Arena, Ticks, Word};
+
+/// How far one ring has been read.
+#[derive(Clone, Copy, Debug, Default, Encode, Decode)]
+pub struct Cursor {
+    block: u32,
+    at: u32,
+}
+
+/// One slot at one moment.
+#[derive(Clone, Copy)]
+pub struct Snapshot {
+    pub slot: usize,
+    pub serial: u32,
+    pub tid: u32,
+    /// If set, `head` is final.
+    pub ended: bool,
+    /// The index behind the last record, or `slot` if there is none.
+    pub head: usize,
+    pub lost_zones: u64,
+    pub lost_others: u64,
+}
+
+/// Reads rings, and holds on to what it has read until [`Consumer::release`].
+pub struct Consumer<'a> {
+    arena: Arena<'a>,
+    read_blocks: Vec<usize>,
+    read_slots: Vec<usize>,
+}
+
+impl<'a> Consumer<'a> {
+    /// An arena has one consumer.
+    pub fn new(arena: Arena<'a>) -> Consumer<'a> {
+        Consumer { arena, read_blocks: Vec::new(), read_slots: Vec::new() }
+    }
+
+    /// Slots below this number may be in use. Slot 0 counts the losses of threads without one.
+    pub fn slots(&self) -> usize {
+        self.arena.slots.touched(self.arena.words) + 1
+    }
+
+    pub(crate) fn relieve_pressure(&self) {
+        self.arena.words[header::PRESSURE].store(0, Relaxed);
+    }
+
+    /// Looks at the slot with this number, unless it is free.
+    pub fn snapshot(&self, number: usize) -> Option<Snapshot> {
+        let slot =
+            number.checked_sub(1).map_or(header::SLOTLESS, |item| self.arena.slots.item(item));
+        let field = |index: usize| self.arena.words[slot + index].load(Acquire);
+        let state = field(slot::STATE);
+        if state == slot::FREE && number != 0 {
+            return None;
+        }
+        let identity = field(slot::IDENTITY);
+        Some(Snapshot {
+            slot,
+            serial: identity as u32,
+            tid: (identity >> 32) as u32,
+            ended: state == slot::ENDED && number != 0,
+            head: slot.wrapping_add(field(slot::HEAD) as u32 as usize),
+            lost_zones: field(slot::LOST_ZONES),
+            lost_others: field(slot::LOST_OTHERS),
+        })
+    }
+
+    /// When the losses since the last call began and ended.
+    pub(crate) fn take_loss_times(&self, snapshot: &Snapshot) -> (Ticks, Ticks) {
+        let first = self.arena.words[snapshot.slot + slot::FIRST_LOSS].swap(0, Relaxed);
+        let last = self.arena.words[snapshot.slot + slot::LAST_LOSS].load(Relaxed);
+        (if first == 0 { last } else { first }, last)
+    }
+
+    /// The next run of whole records before the snapshot's head, and its distance from the slot.
+    pub fn read(&mut self, snapshot: &Snapshot, cursor: &mut Cursor) -> Option<(&'a [Word], u32)> {
+        let words = self.arena.words;
+        if snapshot.head == snapshot.slot || snapshot.head == cursor.at as usize {
+            return None;
+        }
+        if cursor.block == 0 {
+            *cursor = Cursor::at_start_of(words[snapshot.slot + slot::FIRST_BLOCK].load(Relaxed));
+        }
+        let (block, at) = (cursor.block as usize, cursor.at as usize);
+        let block_end = block + self.arena.pool_of(block)?.item_words;
+        let end = if (block + 1..=block_end).contains(&snapshot.head) {
+            cursor.at = snapshot.head as u32;
+            snapshot.head
+        } else {
+            // More blocks than there are means a loop, in a damaged file.
+            if self.read_blocks.len() >= self.arena.blocks() {
+                return None;
+            }
+            let link = words[block].load(Relaxed);
+            self.read_blocks.push(block);
+            *cursor = Cursor::at_start_of(link >> 32);
+            link as u32 as usize
+        };
+        Some((words.get(at..end.min(block_end))?, at.wrapping_sub(snapshot.slot) as u32))
+    }
+
+    /// Marks the slot of an ended thread, read to its end, for release.
+    pub fn retire(&mut self, snapshot: &Snapshot, cursor: &Cursor) {
+        self.read_blocks.extend((cursor.block != 0).then_some(cursor.block as usize));
+        self.read_slots.push(snapshot.slot);
+    }
+
+    /// Hands what has been read back to the threads.
+    pub fn release(&mut self) {
+        let Arena { words, slots, .. } = self.arena;
+        for block in self.read_blocks.drain(..) {
+            if let Some(pool) = self.arena.pool_of(block) {
+                pool.give(words, block);
+            }
+        }
+        for slot in self.read_slots.drain(..) {
+            words[slot + slot::STATE].store(slot::FREE, Relaxed);
+            slots.give(words, slot);
+            words[header::ENDED_SLOTS].fetch_sub(1, Relaxed);
+        }
+    }
+}
+
+impl Cursor {
+    fn at_start_of(block: u64) -> Cursor {
+        Cursor { block: block as u32, at: (block as u32).wrapping_add(1) }
+    }
+}

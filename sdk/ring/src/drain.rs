@@ -1,0 +1,294 @@
+//! Sweeps over all rings and seals what it finds into numbered chunks.
+
+use bincode::{Decode, Encode};
+use tickscope_wire::extra::{Entry, Value};
+use tickscope_wire::meta::{Definition, Position};
+use tickscope_wire::{ChunkKind, Event, Header, Kind, Nanos, columns};
+
+use crate::consumer::Snapshot;
+use crate::thread::{Output, ThreadState};
+use crate::{Arena, Consumer, Reading, Timebase};
+
+/// A sealed events chunk.
+pub struct Sealed {
+    /// Its header.
+    pub header: Header,
+    /// The whole chunk, header included.
+    pub bytes: Vec<u8>,
+    /// Sites that were first used in it.
+    pub definitions: Vec<Definition>,
+}
+
+/// What another drain needs to go on exactly where this one stopped.
+#[derive(Encode, Decode)]
+pub struct Checkpoint {
+    position: Position,
+    timebase: Timebase,
+    /// Threads by the number of their slot.
+    threads: Vec<(u32, ThreadState)>,
+}
+
+/// One visit to each ring, which reads it up to where its head was on arrival. So a sweep ends
+/// even if threads write faster than it reads.
+struct Sweep {
+    next_slot: usize,
+    visiting: Option<Snapshot>,
+    restate: bool,
+    /// Seal a chunk even if there are no events.
+    forced: bool,
+}
+
+/// The one reader of an arena.
+pub struct Drain<'a> {
+    consumer: Consumer<'a>,
+    stream: u64,
+    started: Nanos,
+    chunk_events: usize,
+    timebase: Timebase,
+    position: Position,
+    threads: Vec<ThreadState>,
+    /// Slots whose state the last chunk changed.
+    changed: Vec<u32>,
+    sweep: Option<Sweep>,
+    output: Output,
+    lost_zones: u64,
+    encoder: columns::Encoder,
+    payload: Vec<u8>,
+}
+
+impl<'a> Drain<'a> {
+    /// A drain whose chunks hold about `chunk_events` events at most.
+    pub fn new(arena: Arena<'a>, stream: u64, timebase: Timebase, chunk_events: usize) -> Self {
+        let started = timebase.now();
+        Drain {
+            consumer: Consumer::new(arena),
+            stream,
+            started,
+            chunk_events,
+            timebase,
+            position: Position { time: started, ..Position::default() },
+            threads: Vec::new(),
+            changed: Vec::new(),
+            sweep: None,
+            output: Output::default(),
+            lost_zones: 0,
+            encoder: columns::Encoder::default(),
+            payload: Vec::new(),
+        }
+    }
+
+    /// The place after the last sealed chunk.
+    pub fn position(&self) -> Position {
+        self.position
+    }
+
+    /// Whether a sweep has begun and not ended.
+    pub fn is_sweeping(&self) -> bool {
+        self.sweep.is_some()
+    }
+
+    /// Takes in a fresh reading of both clocks.
+    pub fn observe(&mut self, reading: Reading) {
+        self.timebase.observe(reading);
+    }
+
+    /// Begins a sweep. A `forced` one ends in a chunk even if nothing happened; one that is to
+    /// `restate` repeats every open zone.
+    pub fn begin_sweep(&mut self, forced: bool, restate: bool) {
+        self.consumer.relieve_pressure();
+        self.sweep = Some(Sweep { next_slot: 0, visiting: None, restate, forced });
+    }
+
+    /// Records that the process is ending, at `now` if that is later than all else it did.
+    pub fn note_ending(&mut self, now: Nanos, cause: &str) {
+        let event =
+            Event { kind: Kind::ENDING, start: now.max(self.position.time), ..Event::default() };
+        self.output.push_other(event, &Entry::Text(cause).to_vec());
+    }
+
+    /// The next chunk of the sweep, or `None` once it is over. `now` reads the monotonic clock
+    /// while the threads live. What the chunk was made of stays in the rings until
+    /// [`Drain::release`].
+    pub fn next_chunk(&mut self, now: impl Fn() -> Option<Nanos>) -> Option<Sealed> {
+        let mut sweep = self.sweep.take()?;
+        self.output.sequence = self.position.sequence;
+        self.changed.clear();
+        while sweep.next_slot < self.consumer.slots() {
+            let arrived = sweep.visiting.take().or_else(|| self.consumer.snapshot(sweep.next_slot));
+            if let Some(snapshot) = arrived
+                && !self.visit(sweep.next_slot, &snapshot, sweep.restate, &now)
+            {
+                self.sweep = Some(Sweep { visiting: Some(snapshot), ..sweep });
+                return Some(self.seal());
+            }
+            sweep.next_slot += 1;
+            if self.is_full() {
+                self.sweep = Some(sweep);
+                return Some(self.seal());
+            }
+        }
+        (sweep.forced || !self.output.others.is_empty()).then(|| self.seal())
+    }
+
+    fn is_full(&self) -> bool {
+        let Output { zones, others, definitions, .. } = &self.output;
+        let bytes = zones.extras.len() + definitions.len() * 512;
+        zones.events.len() + others.len() + bytes / 32 >= self.chunk_events
+    }
+
+    /// Reads one ring. Returns false if the chunk filled up first.
+    fn visit(
+        &mut self,
+        number: usize,
+        snapshot: &Snapshot,
+        restate: bool,
+        now: &impl Fn() -> Option<Nanos>,
+    ) -> bool {
+        if self.threads.len() <= number {
+            self.threads.resize_with(number + 1, ThreadState::default);
+        }
+        if self.threads[number].serial != snapshot.serial {
+            self.threads[number] = ThreadState::new(snapshot.serial, self.started);
+        }
+        if self.threads[number].is_retired {
+            return true;
+        }
+
+        let (mut has_news, mut is_done) = (false, true);
+        while let Some((words, offset)) =
+            self.consumer.read(snapshot, &mut self.threads[number].cursor)
+        {
+            if !std::mem::replace(&mut has_news, true) {
+                self.timebase.bound(now());
+            }
+            self.threads[number].translate(words, offset, &self.timebase, &mut self.output);
+            if self.is_full() {
+                is_done = false;
+                break;
+            }
+        }
+        has_news |= is_done && self.report_loss(number, snapshot, now);
+
+        let thread = &mut self.threads[number];
+        if is_done && snapshot.ended {
+            thread.cut(0, thread.last_time + 1, &mut self.output);
+            thread.is_retired = true;
+            self.consumer.retire(snapshot, &thread.cursor);
+        }
+        if has_news || thread.is_retired || restate && thread.has_open_zones() {
+            thread.leave_chunk(restate && is_done, &mut self.output);
+            let (start, value) = (thread.last_time, snapshot.tid.into());
+            let event = Event {
+                kind: Kind::THREAD,
+                thread: thread.serial,
+                start,
+                value,
+                ..Event::default()
+            };
+            self.output.push_other(event, &thread.name);
+            self.changed.push(number as u32);
+        }
+        is_done
+    }
+
+    /// Adds a gap if the thread has lost events since its last one.
+    fn report_loss(
+        &mut self,
+        number: usize,
+        snapshot: &Snapshot,
+        now: &impl Fn() -> Option<Nanos>,
+    ) -> bool {
+        let thread = &mut self.threads[number];
+        let zones = snapshot.lost_zones.saturating_sub(thread.reported_zones);
+        let others = snapshot.lost_others.saturating_sub(thread.reported_others);
+        if (zones, others) == (0, 0) {
+            return false;
+        }
+        (thread.reported_zones, thread.reported_others) =
+            (snapshot.lost_zones, snapshot.lost_others);
+        self.lost_zones = self.lost_zones.saturating_add(zones);
+
+        let (first, last) = self.consumer.take_loss_times(snapshot);
+        self.timebase.bound(now());
+        let start = self.timebase.after(self.started, first);
+        let duration = self.timebase.after(start, last) - start;
+        let gap = Event {
+            kind: Kind::GAP,
+            thread: thread.serial,
+            start,
+            duration,
+            value: zones,
+            ..Event::default()
+        };
+        self.output
+            .push_other(gap, &Entry::Field("dropped_others", Value::Unsigned(others)).to_vec());
+        true
+    }
+
+    fn seal(&mut self) -> Sealed {
+        let Output { zones, others, definitions, .. } = &mut self.output;
+        others.sort_by_key(|event| (event.thread, event.kind));
+        self.payload.clear();
+        self.encoder.encode(&zones.events, &zones.extras, &mut self.payload);
+        self.encoder.encode(others, &zones.extras, &mut self.payload);
+
+        // Each thread's own row is at its last time, so the zones need not be searched.
+        let latest = others.iter().map(Event::end).fold(self.timebase.now(), Nanos::max);
+        let opened =
+            (zones.events.len() as u64).saturating_add(std::mem::take(&mut self.lost_zones));
+        let header = Header {
+            sequence: self.position.sequence,
+            zones_before: self.position.zones,
+            zones_after: self.position.zones.saturating_add(opened),
+            start: zones.events.first().map_or(latest, |zone| zone.start),
+            end: latest.max(self.position.time),
+            events: (zones.events.len() + others.len()) as u32,
+            ..Header::new(ChunkKind::EVENTS, self.stream)
+        };
+        self.position = Position::after(&header);
+        zones.clear();
+        others.clear();
+        Sealed {
+            header,
+            bytes: header.seal_lz4(&self.payload),
+            definitions: std::mem::take(definitions),
+        }
+    }
+
+    /// Lets the threads reuse what the sealed chunks were made of.
+    pub fn release(&mut self) {
+        self.consumer.release();
+    }
+
+    /// The state after the last chunk: of every thread, or only of those that it changed.
+    pub fn checkpoint(&self, every_thread: bool) -> Checkpoint {
+        let all = || (0..self.threads.len() as u32).collect();
+        let slots: Vec<u32> = if every_thread { all() } else { self.changed.clone() };
+        let threads = slots.into_iter().map(|slot| (slot, self.threads[slot as usize].clone()));
+        let (position, timebase) = (self.position, self.timebase);
+        Checkpoint { position, timebase, threads: threads.collect() }
+    }
+
+    /// Takes over the state in a checkpoint, leaving out whatever makes no sense.
+    pub fn restore(&mut self, checkpoint: Checkpoint) {
+        let times = 0..Event::MAX_TIME / 2;
+        if !times.contains(&checkpoint.position.time) || !times.contains(&checkpoint.timebase.now())
+        {
+            return;
+        }
+        if checkpoint.position.sequence < self.position.sequence
+            || checkpoint.position.sequence > 1 << 62
+        {
+            return;
+        }
+        (self.position, self.timebase) = (checkpoint.position, checkpoint.timebase);
+        self.threads.resize_with(self.consumer.slots(), ThreadState::default);
+        for (slot, state) in checkpoint.threads {
+            if let Some(thread) = self.threads.get_mut(slot as usize)
+                && state.is_sound(self.position.sequence)
+            {
+                *thread = state;
+            }
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! The hot path: a write into the current block, with no bounds check and no locked instruction.
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use std::sync::atomic::compiler_fence;
+
+use crate::arena::slot::{self, BUSY, EPOCH, HEAD, LIMIT};
+use crate::record::{Record, Token};
+use crate::{Producer, Word};
+
+/// One thread's way into its ring. It is neither `Send` nor `Sync`: a ring has one writer.
+#[derive(Clone, Copy)]
+pub struct FastLane<'a> {
+    /// Points at a slot, and may reach all of the arena behind it.
+    slot: *const Word,
+    arena: PhantomData<&'a [Word]>,
+}
+
+#[cfg(not(loom))]
+impl FastLane<'static> {
+    /// A lane that refuses every record, for a thread that has no ring.
+    pub const CLOSED: Self = {
+        static NO_SLOT: [Word; slot::WORDS] = [const { Word::new(0) }; slot::WORDS];
+        FastLane { slot: NO_SLOT.as_ptr(), arena: PhantomData }
+    };
+}
+
+impl<'a> FastLane<'a> {
+    /// The fast way into a producer's ring.
+    ///
+    /// # Safety
+    ///
+    /// The arena's words were zero at first and are written by this crate alone, and neither the
+    /// lane nor the producer is used after [`Producer::detach`]. The slot then has one writer, so
+    /// its limit always lies within the arena.
+    pub unsafe fn of(producer: &Producer<'a>) -> FastLane<'a> {
+        FastLane { slot: producer.words().as_ptr(), arena: PhantomData }
+    }
+
+    #[inline(always)]
+    fn field(self, index: usize) -> &'a Word {
+        // SAFETY: a whole slot is there, and `index` is one of its constants.
+        unsafe { &*self.slot.add(index) }
+    }
+
+    /// Writes a record with no time of its own, if the current block has room.
+    #[inline(always)]
+    pub fn write_untimed(self, record: Record<'_>) -> Option<Token> {
+        self.write(record, || (0, self.field(EPOCH).load(Relaxed)))
+    }
+
+    /// Writes a record if the current block has room and the clock's upper half is unchanged.
+    /// `clock` gives the lower and the upper half, and is called as late as possible.
+    #[inline(always)]
+    pub fn write(self, record: Record<'_>, clock: impl FnOnce() -> (u32, u64)) -> Option<Token> {
+        let head = claim(self.field(HEAD));
+        let last = head + record.rest_len() as u64;
+        if last < self.field(LIMIT).load(Relaxed) {
+            let (low, high) = clock();
+            if high == self.field(EPOCH).load(Relaxed) {
+                // SAFETY: `head..=last` is below the limit, and so within the arena.
+                let word = |at: u64| unsafe { &*self.slot.add(at as usize) };
+                word(head).store(record.code.word(low), Relaxed);
+                let mut at = head + 1;
+                record.rest().for_each(|number| {
+                    word(at).store(number, Relaxed);
+                    at += 1;
+                });
+                self.field(HEAD).store(last + 1, Release);
+                return Some(Token::new(low, head as u32));
+            }
+        }
+        std::hint::cold_path();
+        self.field(HEAD).store(head, Release);
+        None
+    }
+}
+
+/// Adds [`BUSY`] to a head and returns what it was, in one step that no signal can split.
+/// Storing a head without it ends the claim.
+#[inline(always)]
+pub(crate) fn claim(head: &Word) -> u64 {
+    #[cfg(all(target_arch = "x86_64", not(loom)))]
+    let old = {
+        let mut old = BUSY;
+        // SAFETY: acts as a load and a release store of a live atomic. Only this thread writes
+        // it, so the `lock` prefix of `fetch_add`, which costs as much as the clock, is needless.
+        unsafe {
+            std::arch::asm!("xadd [{}], {}", in(reg) head.as_ptr(), inout(reg) old, options(nostack));
+        }
+        old
+    };
+    #[cfg(not(all(target_arch = "x86_64", not(loom))))]
+    let old = head.fetch_add(BUSY, Relaxed);
+    compiler_fence(SeqCst);
+    old
+}

@@ -1,0 +1,35 @@
+//! Lock-free per-thread rings in one flat [`Arena`] of atomic words, and the [`Drain`] that turns
+//! their records into chunks. No I/O, no threads.
+//!
+//! The arena holds offsets and no pointers. So the same code reads it in a living program and,
+//! where it was backed by a file, in the collector after that program was killed.
+//!
+//! This crate is a part of tickscope's implementation. Its Rust API is not stable.
+
+mod arena;
+pub mod blackbox;
+mod consumer;
+mod drain;
+mod fast_lane;
+mod pool;
+mod producer;
+pub mod record;
+mod thread;
+mod timebase;
+
+pub use arena::{Arena, Layout};
+pub use consumer::{Consumer, Cursor};
+pub use drain::{Checkpoint, Drain, Sealed};
+pub use fast_lane::FastLane;
+pub use producer::{Host, Priority, Producer};
+pub use timebase::{Reading, Timebase};
+
+/// The unit that an arena is made of.
+#[cfg(not(loom))]
+pub type Word = std::sync::atomic::AtomicU64;
+/// The unit that an arena is made of.
+#[cfg(loom)]
+pub type Word = loom::sync::atomic::AtomicU64;
+
+/// A reading of the raw clock.
+pub type Ticks = u64;

@@ -1,0 +1,69 @@
+//! A lock-free pool of equal runs of words.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use crate::Word;
+
+/// Items are named by the index of their first word, which links them while they are free.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pool {
+    /// Where two words live: the top of the free stack, and the number of items ever handed out.
+    /// The top's upper half counts changes, so that a stale compare-and-swap fails.
+    pub control: usize,
+    pub first: usize,
+    pub item_words: usize,
+    pub items: usize,
+}
+
+const NEXT_VERSION: u64 = 1 << 32;
+
+fn with_top(old: u64, item: u64) -> u64 {
+    (old & !(NEXT_VERSION - 1)).wrapping_add(NEXT_VERSION) | (item & (NEXT_VERSION - 1))
+}
+
+impl Pool {
+    pub fn end(&self) -> usize {
+        self.item(self.items)
+    }
+
+    pub fn item(&self, number: usize) -> usize {
+        self.first + number * self.item_words
+    }
+
+    pub fn holds(&self, item: usize) -> bool {
+        (self.first..self.end()).contains(&item)
+            && (item - self.first).is_multiple_of(self.item_words)
+    }
+
+    /// How many items have ever been handed out. The rest are memory that was never touched.
+    pub fn touched(&self, words: &[Word]) -> usize {
+        (words[self.control + 1].load(Relaxed) as usize).min(self.items)
+    }
+
+    pub fn has_free(&self, words: &[Word]) -> bool {
+        words[self.control].load(Relaxed) as u32 != 0 || self.touched(words) < self.items
+    }
+
+    /// Takes the item freed last, which is the likeliest to be in a cache, or else a fresh one.
+    pub fn take(&self, words: &[Word]) -> Option<usize> {
+        let pop = |top: u64| match top as u32 {
+            0 => None,
+            item => Some(with_top(top, words.get(item as usize)?.load(Relaxed))),
+        };
+        if let Ok(top) = words[self.control].fetch_update(Acquire, Acquire, pop) {
+            return Some(top as u32 as usize);
+        }
+        let grow = |touched: u64| (touched < self.items as u64).then_some(touched + 1);
+        let touched = words[self.control + 1].fetch_update(Relaxed, Relaxed, grow).ok()?;
+        Some(self.item(touched as usize))
+    }
+
+    pub fn give(&self, words: &[Word], item: usize) {
+        let push = |top: u64| {
+            words[item].store(u64::from(top as u32), Relaxed);
+            Some(with_top(top, item as u64))
+        };
+        // `push` never declines, so this cannot fail.
+        let _ = words[self.control].fetch_update(Release, Relaxed, push);
+    }
+}

@@ -1,0 +1,196 @@
+//! What threads write into their rings.
+//!
+//! A record's first word has the lower half of the clock in its own lower half, and a [`Code`]
+//! in its upper half. The upper half of the clock is recorded only when it changes, so a time
+//! never wraps, however long the process is stopped.
+//!
+//! | Top bits of the code | Record | Rest of the code | Further words |
+//! |---|---|---|---|
+//! | `1` | end of a zone | token | |
+//! | `0000_0000` | beginning of a zone | site | |
+//! | `0000_0001` | the clock's upper half, in place of the lower | | |
+//! | `0000_0010` | end of one zone and beginning of the next | site | token |
+//! | `0000_0011` | leading part of a long blob | | zero, blob |
+//! | `0000_0100` | fields of an open zone | | token, blob |
+//! | `0000_0101` | definition of a site | site | line and colour, blob |
+//! | `0000_0110` | name of the thread | | zero, blob |
+//! | `001` kind | instant | site | value |
+//! | `010` kind | instant with extra bytes | site | value, blob |
+//! | `011` kind | span that ends now | site | value, clock at its start |
+//!
+//! A blob is a word of two lengths, then bytes. The lower half counts the bytes here; the upper
+//! half those that came ahead in leading parts.
+//!
+//! A token ties an end to its beginning, so that a guard that is forgotten or dropped out of
+//! order ends no other zone. It is the beginning's time plus its place in the ring.
+
+use std::num::NonZeroU32;
+
+use tickscope_wire::Kind;
+
+/// The highest number that a site can have.
+pub const MAX_SITE: u32 = (1 << 24) - 1;
+/// The most bytes of blob in one record. It fits the smallest block.
+pub const MAX_BLOB_PART: usize = 256;
+
+pub(crate) mod op {
+    pub const BEGIN: u8 = 0;
+    pub const EPOCH: u8 = 1;
+    pub const NEXT: u8 = 2;
+    pub const PART: u8 = 3;
+    pub const FIELDS: u8 = 4;
+    pub const SITE: u8 = 5;
+    pub const THREAD_NAME: u8 = 6;
+    pub const INSTANT: u8 = 0x20;
+    pub const INSTANT_WITH_EXTRA: u8 = 0x40;
+    pub const SPAN: u8 = 0x60;
+    pub const KIND_MASK: u8 = 0x1f;
+}
+
+const END_BIT: u32 = 1 << 31;
+
+/// Identifies an open zone on its thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Token(NonZeroU32);
+
+impl Token {
+    /// The token of a record with this time and this distance from its slot.
+    #[inline(always)]
+    pub(crate) fn new(clock_low: u32, head: u32) -> Token {
+        Token(const { NonZeroU32::new(END_BIT).unwrap() } | clock_low.wrapping_add(head))
+    }
+
+    /// The token as a number, which is never zero.
+    #[inline(always)]
+    pub fn bits(self) -> u32 {
+        self.0.get()
+    }
+
+    /// The inverse of [`Token::bits`].
+    #[inline(always)]
+    pub fn from_bits(bits: u32) -> Option<Token> {
+        NonZeroU32::new(bits).map(Token)
+    }
+}
+
+/// What a record is, and what it is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Code(pub(crate) u32);
+
+#[allow(missing_docs)] // The table above describes each.
+impl Code {
+    pub(crate) const EPOCH: Code = Code::new(op::EPOCH, 0);
+    pub const PART: Code = Code::new(op::PART, 0);
+    pub const FIELDS: Code = Code::new(op::FIELDS, 0);
+    pub const THREAD_NAME: Code = Code::new(op::THREAD_NAME, 0);
+
+    #[inline(always)]
+    const fn new(op: u8, site: u32) -> Code {
+        Code((op as u32) << 24 | site)
+    }
+
+    #[inline(always)]
+    pub const fn begin(site: u32) -> Code {
+        Code::new(op::BEGIN, site)
+    }
+
+    #[inline(always)]
+    pub fn end(token: Token) -> Code {
+        Code(token.bits())
+    }
+
+    #[inline(always)]
+    pub const fn next(site: u32) -> Code {
+        Code::new(op::NEXT, site)
+    }
+
+    pub const fn site(site: u32) -> Code {
+        Code::new(op::SITE, site)
+    }
+
+    #[inline(always)]
+    pub const fn instant(kind: Kind, site: u32) -> Code {
+        Code::new(op::INSTANT | kind.0, site)
+    }
+
+    #[inline(always)]
+    pub const fn instant_with_extra(kind: Kind, site: u32) -> Code {
+        Code::new(op::INSTANT_WITH_EXTRA | kind.0, site)
+    }
+
+    #[inline(always)]
+    pub const fn span(kind: Kind, site: u32) -> Code {
+        Code::new(op::SPAN | kind.0, site)
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_end(self) -> bool {
+        self.0 & END_BIT != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn op(self) -> u8 {
+        (self.0 >> 24) as u8
+    }
+
+    #[inline(always)]
+    pub(crate) fn site_id(self) -> u32 {
+        self.0 & MAX_SITE
+    }
+
+    /// Whether the record needs the clock at all.
+    #[inline(always)]
+    pub fn is_timed(self) -> bool {
+        !(op::PART..=op::THREAD_NAME).contains(&self.op())
+    }
+
+    #[inline(always)]
+    pub(crate) fn word(self, clock_low: u32) -> u64 {
+        u64::from(self.0) << 32 | u64::from(clock_low)
+    }
+}
+
+/// A record, ready to be written.
+#[derive(Clone, Copy)]
+pub struct Record<'a> {
+    /// What it is.
+    pub code: Code,
+    /// The numbers after the first word, a blob's word of lengths included.
+    pub numbers: &'a [u64],
+    /// The bytes of its blob, padded to whole words.
+    pub blob: &'a [[u8; 8]],
+}
+
+impl Record<'_> {
+    /// A record of one word.
+    #[inline(always)]
+    pub fn bare(code: Code) -> Record<'static> {
+        Record { code, numbers: &[], blob: &[] }
+    }
+
+    /// The words after the first.
+    #[inline(always)]
+    pub(crate) fn rest(&self) -> impl Iterator<Item = u64> {
+        self.numbers.iter().copied().chain(self.blob.iter().map(|bytes| u64::from_le_bytes(*bytes)))
+    }
+
+    #[inline(always)]
+    pub(crate) fn rest_len(&self) -> usize {
+        self.numbers.len() + self.blob.len()
+    }
+}
+
+/// The word that leads a blob.
+#[inline(always)]
+pub fn blob_lengths(here: usize, ahead: usize) -> u64 {
+    (ahead as u64) << 32 | here as u64
+}
+
+/// The value of a site's definition. Its blob is three text entries: name, category and file.
+pub fn line_and_color(line: u32, color: Option<u32>) -> u64 {
+    u64::from(color.map_or(0, |color| 1 << 24 | color & 0xff_ffff)) << 32 | u64::from(line)
+}
+
+pub(crate) fn split_line_and_color(value: u64) -> (u32, Option<u32>) {
+    (value as u32, (value >> 56 != 0).then_some((value >> 32) as u32 & 0xff_ffff))
+}

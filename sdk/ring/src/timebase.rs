@@ -1,0 +1,146 @@
+//! Turns raw clock readings into nanoseconds on the monotonic clock.
+//!
+//! One calibration drifts by tens of microseconds a second, so the line is anchored anew at each
+//! sweep, and its slope is measured again each second.
+
+use bincode::{Decode, Encode};
+use tickscope_wire::{Event, Nanos};
+
+use crate::Ticks;
+
+/// The slope is measured over at least this long, once the process is old enough.
+const SLOPE_WINDOW: Nanos = 1_000_000_000;
+/// Before that, over at least this long.
+const FIRST_SLOPE_WINDOW: Nanos = 20_000_000;
+/// Clocks that disagree by this much, and by a hundredth of the time passed, have been stepped.
+const STEP: Nanos = 200_000;
+/// Threads go on writing during a sweep, but no sweep lags further behind its anchor than this.
+const HORIZON: Nanos = 1_000_000;
+
+/// Both clocks at one moment.
+#[derive(Clone, Copy, Debug, Default, Encode, Decode)]
+pub struct Reading {
+    /// The raw clock.
+    pub ticks: Ticks,
+    /// The monotonic clock.
+    pub nanos: Nanos,
+}
+
+/// The mapping from ticks to nanoseconds.
+#[derive(Clone, Copy, Debug, Default, Encode, Decode)]
+pub struct Timebase {
+    anchor: Reading,
+    /// Nanoseconds in 2^32 ticks.
+    slope: i64,
+    slope_start: Reading,
+    slope_is_settled: bool,
+    /// The anchor from before the raw clock last stepped, for the records still from then.
+    before_step: Option<Reading>,
+    /// No record can be later than this.
+    horizon: Nanos,
+}
+
+impl Timebase {
+    /// Starts from one reading and an estimate of the nanoseconds in 2^32 ticks.
+    pub fn new(reading: Reading, slope: i64) -> Timebase {
+        let horizon = Event::MAX_TIME;
+        Timebase { anchor: reading, slope, slope_start: reading, horizon, ..Timebase::default() }
+    }
+
+    /// The time of the last reading.
+    pub fn now(&self) -> Nanos {
+        self.anchor.nanos
+    }
+
+    /// Takes in a new reading.
+    pub fn observe(&mut self, reading: Reading) {
+        let passed = reading.nanos - self.anchor.nanos;
+        let error = self.on_line(self.anchor, reading.ticks).saturating_sub(reading.nanos);
+        if error.saturating_abs() > STEP + passed / 100 {
+            self.before_step = Some(self.anchor);
+            self.slope_start = reading;
+        }
+        let window = reading.nanos - self.slope_start.nanos;
+        let ticks = reading.ticks.wrapping_sub(self.slope_start.ticks);
+        let least = if self.slope_is_settled { SLOPE_WINDOW } else { FIRST_SLOPE_WINDOW };
+        if window >= least && ticks != 0 {
+            self.slope = ((i128::from(window) << 32) / i128::from(ticks)) as i64;
+            if window >= SLOPE_WINDOW {
+                (self.slope_start, self.slope_is_settled) = (reading, true);
+            }
+        }
+        self.anchor = reading;
+    }
+
+    /// Declares that every record about to be converted was written before `now`.
+    pub(crate) fn bound(&mut self, now: Option<Nanos>) {
+        self.horizon = now.map_or(Event::MAX_TIME / 2, |now| now + HORIZON);
+    }
+
+    #[inline(always)]
+    fn on_line(&self, anchor: Reading, ticks: Ticks) -> Nanos {
+        let since = i128::from(ticks.wrapping_sub(anchor.ticks) as i64);
+        anchor.nanos.wrapping_add(((since * i128::from(self.slope)) >> 32) as i64)
+    }
+
+    /// The time of `ticks`, which is always later than `last`. So a thread's times never step
+    /// back and never tie, and its nesting can be read from the times alone.
+    #[inline(always)]
+    pub fn after(&self, last: Nanos, ticks: Ticks) -> Nanos {
+        let nanos = self.on_line(self.anchor, ticks);
+        if nanos > last && nanos <= self.horizon { nanos } else { self.mend(last, ticks) }
+    }
+
+    #[cold]
+    fn mend(&self, last: Nanos, ticks: Ticks) -> Nanos {
+        let is_off =
+            (self.on_line(self.anchor, ticks).saturating_sub(last)).saturating_abs() > STEP;
+        let earlier = self.before_step.filter(|_| is_off).map(|anchor| self.on_line(anchor, ticks));
+        earlier.filter(|&nanos| nanos > last && nanos <= self.horizon).unwrap_or(last + 1)
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    const SECOND: Nanos = 1_000_000_000;
+
+    /// Two ticks a nanosecond, first estimated 50 ppm off.
+    fn timebase() -> Timebase {
+        Timebase::new(Reading { ticks: 10 * SECOND as u64, nanos: 0 }, (1 << 31) + 107_374)
+    }
+
+    fn observe(timebase: &mut Timebase, ticks: Nanos, nanos: Nanos) {
+        timebase.observe(Reading { ticks: ticks as u64, nanos });
+        timebase.bound(Some(nanos));
+    }
+
+    #[test]
+    fn a_wrong_calibration_does_not_accumulate() {
+        let mut timebase = timebase();
+        observe(&mut timebase, 7210 * SECOND, 3600 * SECOND);
+        assert_eq!(timebase.after(0, 3610 * SECOND as u64), 1800 * SECOND);
+    }
+
+    #[test]
+    fn equal_and_falling_readings_still_advance() {
+        let mut timebase = timebase();
+        observe(&mut timebase, 12 * SECOND, SECOND);
+        let first = timebase.after(0, 11 * SECOND as u64);
+        assert_eq!(timebase.after(first, 11 * SECOND as u64), first + 1);
+        assert_eq!(timebase.after(first + 1, 11 * SECOND as u64 - 500), first + 2);
+    }
+
+    #[test]
+    fn records_on_both_sides_of_a_step_keep_their_times() {
+        for step in [-8 * SECOND, 8 * SECOND] {
+            let mut timebase = timebase();
+            observe(&mut timebase, 12 * SECOND, SECOND);
+            observe(&mut timebase, 14 * SECOND + step, 2 * SECOND);
+            let before = timebase.after(SECOND, (12 * SECOND + 200) as u64);
+            let after = timebase.after(before, (14 * SECOND + step - 200) as u64);
+            assert_eq!((before, after), (SECOND + 100, 2 * SECOND - 100), "step {step}");
+        }
+    }
+}
