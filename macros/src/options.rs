@@ -1,0 +1,41 @@
+use proc_macro2::TokenStream;
+use syn::parse::Parser;
+use syn::{Error, Expr, ExprLit, Lit};
+
+/// What stands between the attribute's parentheses.
+#[derive(Default)]
+pub struct Options {
+    pub name: Option<Expr>,
+    pub color: Option<Expr>,
+    pub skip: bool,
+}
+
+impl Options {
+    pub fn parse(arguments: TokenStream) -> syn::Result<Options> {
+        let mut options = Options::default();
+        let parser = syn::meta::parser(|option| {
+            let value = if option.path.is_ident("name") {
+                &mut options.name
+            } else if option.path.is_ident("color") {
+                &mut options.color
+            } else if option.path.is_ident("skip") {
+                options.skip = true;
+                return Ok(());
+            } else {
+                return Err(option.error("unknown option; expected `name`, `color` or `skip`"));
+            };
+            match value.replace(option.value()?.parse()?) {
+                Some(_) => Err(option.error("this option is given twice")),
+                None => Ok(()),
+            }
+        });
+        parser.parse2(arguments)?;
+
+        if let Some(Expr::Lit(ExprLit { lit, .. })) = &options.color
+            && !matches!(lit, Lit::Int(color) if color.base10_parse::<u32>().is_ok_and(|rgb| rgb < 1 << 24))
+        {
+            return Err(Error::new_spanned(lit, "a colour is a number of the form 0xRRGGBB"));
+        }
+        Ok(options)
+    }
+}

@@ -1,0 +1,129 @@
+use std::fmt;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::backend::Options;
+
+/// What a thread does when the memory for events is full.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OnFull {
+    /// Drop whole zones and count them. The program is never held up.
+    Drop,
+    /// Wait until the collector has taken some. Without a collector, that is until one appears.
+    Wait,
+}
+
+/// Recording had started before [`Builder::apply`], so the settings were not taken.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct AlreadyStarted;
+
+impl fmt::Display for AlreadyStarted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("tickscope's settings must be applied before the first event")
+    }
+}
+
+impl std::error::Error for AlreadyStarted {}
+
+/// The settings of the `TICKSCOPE_*` variables, in code.
+///
+/// A variable that is set wins over the builder, so that `collector run` and whoever deploys the
+/// program keep the last word.
+///
+/// ```
+/// tickscope::builder().address("127.0.0.1:9000").memory(16 << 20).apply()?;
+/// # Ok::<(), tickscope::AlreadyStarted>(())
+/// ```
+#[derive(Debug, Default)]
+#[must_use = "settings take effect through `apply`"]
+pub struct Builder(Options);
+
+fn switch(on: bool) -> &'static str {
+    if on { "on" } else { "off" }
+}
+
+impl Builder {
+    #[inline(always)]
+    fn set<T: AsRef<std::ffi::OsStr>>(
+        mut self,
+        variable: &'static str,
+        value: impl FnOnce() -> T,
+    ) -> Self {
+        if crate::__private::COMPILED_IN {
+            self.0.set(variable, value().as_ref());
+        }
+        self
+    }
+
+    /// `TICKSCOPE`: whether to record from the start.
+    #[inline(always)]
+    pub fn enabled(self, enabled: bool) -> Self {
+        self.set("TICKSCOPE", || switch(enabled))
+    }
+
+    /// `TICKSCOPE_ADDR`: the collector, as `HOST:PORT`.
+    #[inline(always)]
+    pub fn address(self, address: impl ToString) -> Self {
+        self.set("TICKSCOPE_ADDR", || address.to_string())
+    }
+
+    /// `TICKSCOPE_FILE`: a `.tick` file to write, in place of a collector.
+    #[inline(always)]
+    pub fn file(self, path: impl AsRef<Path>) -> Self {
+        self.set("TICKSCOPE_FILE", || path.as_ref())
+    }
+
+    /// `TICKSCOPE_MEMORY`: the bytes that rings, backlog and names may hold together.
+    #[inline(always)]
+    pub fn memory(self, bytes: u64) -> Self {
+        self.set("TICKSCOPE_MEMORY", || bytes.to_string())
+    }
+
+    /// `TICKSCOPE_ON_FULL`: what a thread does when that memory is full.
+    #[inline(always)]
+    pub fn on_full(self, policy: OnFull) -> Self {
+        self.set("TICKSCOPE_ON_FULL", || if policy == OnFull::Wait { "wait" } else { "drop" })
+    }
+
+    /// `TICKSCOPE_EXIT_WAIT`: how long the program's end waits for a connected collector.
+    /// [`Duration::MAX`] also waits for one to appear.
+    #[inline(always)]
+    pub fn exit_wait(self, wait: Duration) -> Self {
+        self.set("TICKSCOPE_EXIT_WAIT", || match u64::try_from(wait.as_nanos()) {
+            Ok(nanos) => format!("{nanos}ns"),
+            Err(_) => "forever".into(),
+        })
+    }
+
+    /// `TICKSCOPE_TOKEN`: the secret shared with the collector.
+    #[inline(always)]
+    pub fn token(self, token: &str) -> Self {
+        self.set("TICKSCOPE_TOKEN", || token)
+    }
+
+    /// `TICKSCOPE_BLACKBOX`: a folder for buffers that outlive `kill -9`.
+    #[inline(always)]
+    pub fn black_box(self, folder: impl AsRef<Path>) -> Self {
+        self.set("TICKSCOPE_BLACKBOX", || folder.as_ref())
+    }
+
+    /// `TICKSCOPE_HANDLERS`: whether to install the signal handlers and the panic hook.
+    #[inline(always)]
+    pub fn handlers(self, install: bool) -> Self {
+        self.set("TICKSCOPE_HANDLERS", || switch(install))
+    }
+
+    /// `TICKSCOPE_QUIET`: whether to keep silent about a trace that reached no collector.
+    #[inline(always)]
+    pub fn quiet(self, quiet: bool) -> Self {
+        self.set("TICKSCOPE_QUIET", || switch(quiet))
+    }
+
+    /// Makes these the settings that the first event starts with.
+    #[inline(always)]
+    pub fn apply(self) -> Result<(), AlreadyStarted> {
+        self.0.apply()
+    }
+}

@@ -1,0 +1,142 @@
+//! The build without `tracing-enabled`: the same surface as `on`, doing nothing.
+
+use std::ffi::OsStr;
+use std::fmt::Arguments;
+use std::marker::PhantomData;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::AlreadyStarted;
+use crate::style::PlotStyle;
+use crate::value::Value;
+
+/// A name and a place in the source. Made by [`zone_site!`](crate::zone_site).
+#[derive(Debug)]
+pub struct Site(());
+
+/// Never made: no site has an id.
+pub struct SiteId(());
+
+#[doc(hidden)]
+impl Site {
+    pub const fn __new(
+        _: &str,
+        _: &str,
+        _: u32,
+        _: Option<u32>,
+        _: Option<fn() -> &'static str>,
+    ) -> Site {
+        Site(())
+    }
+
+    pub fn __zone_id(&self) -> Option<SiteId> {
+        None
+    }
+
+    pub fn __event_id(&self) -> Option<SiteId> {
+        None
+    }
+}
+
+/// An open zone, which ends when this is dropped.
+#[derive(Debug)]
+#[must_use = "the zone ends when this is dropped"]
+pub struct Zone(PhantomData<*const ()>);
+
+/// Keeps the zone alive to the end of its block, so that the same programs compile with and
+/// without the feature.
+impl Drop for Zone {
+    #[inline(always)]
+    fn drop(&mut self) {}
+}
+
+#[doc(hidden)]
+impl Zone {
+    pub const __NONE: Zone = Zone(PhantomData);
+
+    pub fn __open(_: SiteId, _: &[(&str, Value<'_>)]) -> Zone {
+        Zone::__NONE
+    }
+
+    pub fn __open_named(_: SiteId, _: Arguments<'_>) -> Zone {
+        Zone::__NONE
+    }
+
+    pub fn __next(&mut self, _: SiteId, _: &[(&str, Value<'_>)]) {}
+
+    pub fn __is_recorded(&self) -> bool {
+        false
+    }
+
+    pub fn __add(&self, _: &[(&str, Value<'_>)]) {}
+}
+
+/// A future that records its polls and its lifetime; without `tracing-enabled`, the future itself.
+pub type InZone<F> = F;
+
+#[inline(always)]
+pub fn in_zone<F>(future: F, _: &'static Site) -> F {
+    future
+}
+
+#[doc(hidden)]
+pub fn plot(_: SiteId, _: f64) {}
+
+#[doc(hidden)]
+pub fn configure_plot(_: &str, _: PlotStyle) {}
+
+#[doc(hidden)]
+pub fn message(_: SiteId, _: Arguments<'_>) {}
+
+#[doc(hidden)]
+pub fn frame(_: SiteId) {}
+
+#[inline(always)]
+pub fn set_enabled(_: bool) {}
+
+#[inline(always)]
+pub fn flush(_: Duration) -> bool {
+    true
+}
+
+#[inline(always)]
+pub fn snapshot(_: &Path) -> std::io::Result<()> {
+    Ok(())
+}
+
+#[inline(always)]
+pub fn set_thread_name(_: &str) {}
+
+#[inline(always)]
+pub fn set_process_name(_: &str) {}
+
+#[derive(Debug, Default)]
+pub struct Options;
+
+impl Options {
+    pub fn set(&mut self, _: &'static str, _: &OsStr) {}
+
+    #[inline(always)]
+    pub fn apply(self) -> Result<(), AlreadyStarted> {
+        Ok(())
+    }
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __function_zone {
+    ($site:expr) => {
+        if false {
+            let _ = $site;
+        }
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __async_body {
+    ($site:expr, $output:ty, { $($statements:tt)* }) => {{
+        $crate::__function_zone!($site);
+        $($statements)*
+    }};
+}

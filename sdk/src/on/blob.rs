@@ -1,0 +1,117 @@
+//! Streams an event's extra bytes into the ring through a small buffer on the stack.
+
+use std::fmt;
+
+use tickscope_ring::Priority;
+use tickscope_ring::record::{self, Code, MAX_BLOB_PART, Record};
+use tickscope_wire::extra::{self, Entry, Sink, TEXT_END};
+
+use super::{local, prefix};
+use crate::value::Value;
+
+/// The longest message, run-time name or text field. A longer one is cut, and ends in `…`.
+const MAX_TEXT: usize = 64 << 10;
+/// The most bytes of fields in one call.
+const MAX_BLOB: usize = 256 << 10;
+
+pub struct Blob {
+    buffer: [[u8; 8]; MAX_BLOB_PART / 8],
+    buffered: usize,
+    /// Bytes that went ahead in leading parts.
+    ahead: usize,
+    is_broken: bool,
+}
+
+impl Blob {
+    #[inline(always)]
+    pub fn new() -> Blob {
+        Blob { buffer: [[0; 8]; _], buffered: 0, ahead: 0, is_broken: false }
+    }
+
+    /// Adds an entry with this tag, whose text `write` produces.
+    pub fn text(&mut self, tag: u8, write: impl FnOnce(&mut Text<'_>) -> fmt::Result) {
+        self.put(&[tag]);
+        self.end_with_text(write);
+    }
+
+    fn end_with_text(&mut self, write: impl FnOnce(&mut Text<'_>) -> fmt::Result) {
+        // A `Display` that fails leaves what it wrote up to then.
+        let _ = write(&mut Text { blob: self, room: Some(MAX_TEXT) });
+        self.put(&[TEXT_END]);
+    }
+
+    #[inline(always)]
+    pub fn field(&mut self, key: &str, value: Value<'_>) {
+        let value = match value {
+            Value::Signed(number) => extra::Value::Signed(number),
+            Value::Unsigned(number) => extra::Value::Unsigned(number),
+            Value::Float(number) => extra::Value::Float(number),
+            Value::Bool(truth) => extra::Value::Bool(truth),
+            Value::Text(text) if text.len() > MAX_TEXT => return self.long_field(key, text),
+            Value::Text(text) => extra::Value::Text(text),
+        };
+        Entry::Field(key, value).write(self);
+    }
+
+    #[cold]
+    fn long_field(&mut self, key: &str, text: &str) {
+        self.put(&[extra::TAG_TEXT_FIELD]);
+        self.put_text(key);
+        self.end_with_text(|out| fmt::Write::write_str(out, text));
+    }
+
+    /// Writes the record that the blob belongs to. Returns whether all of it is in the ring.
+    #[inline]
+    pub fn finish(&self, code: Code, value: u64) -> bool {
+        let numbers = &[value, record::blob_lengths(self.buffered, self.ahead)];
+        let blob = &self.buffer[..self.buffered.div_ceil(8)];
+        !self.is_broken && local::write(Record { code, numbers, blob }, Priority::Begin).is_some()
+    }
+
+    #[cold]
+    fn put_in_parts(&mut self, mut bytes: &[u8]) {
+        while !bytes.is_empty() && !self.is_broken {
+            if self.buffered == MAX_BLOB_PART {
+                self.is_broken = self.ahead >= MAX_BLOB || !self.finish(Code::PART, 0);
+                (self.ahead, self.buffered) = (self.ahead + self.buffered, 0);
+            }
+            let (part, rest) = bytes.split_at(bytes.len().min(MAX_BLOB_PART - self.buffered));
+            self.put(part);
+            bytes = rest;
+        }
+    }
+}
+
+impl Sink for Blob {
+    #[inline(always)]
+    fn put(&mut self, bytes: &[u8]) {
+        match self.buffer.as_flattened_mut().get_mut(self.buffered..self.buffered + bytes.len()) {
+            Some(room) => {
+                room.copy_from_slice(bytes);
+                self.buffered += bytes.len();
+            }
+            None => self.put_in_parts(bytes),
+        }
+    }
+}
+
+/// The text of one entry, while it is being formatted.
+pub struct Text<'a> {
+    blob: &'a mut Blob,
+    /// `None` once the text has been cut.
+    room: Option<usize>,
+}
+
+impl fmt::Write for Text<'_> {
+    /// Never fails: some `Display` implementations unwrap the result.
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        if let Some(room) = self.room {
+            self.blob.put(prefix(text, room).as_bytes());
+            self.room = room.checked_sub(text.len());
+            if self.room.is_none() {
+                self.blob.put("…".as_bytes());
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,175 @@
+//! Handlers that deliver the tail of the trace, and then let the signal do what it would have.
+
+use std::ffi::{c_int, c_void};
+use std::ptr::{null, null_mut};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+
+use libc::{SIG_DFL, SIG_IGN, sigaction, siginfo_t};
+use once_cell::sync::OnceCell;
+
+use crate::on::ending;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Class {
+    /// A request to end. If the program handles it, the program decides, and we stay out.
+    Request,
+    /// A fault, from which the program's handler may recover, as a virtual machine's does.
+    Fault,
+    /// Fatal even if a handler returns.
+    Abort,
+}
+
+const SIGNALS: [(c_int, &str, Class); 10] = [
+    (libc::SIGINT, "SIGINT", Class::Request),
+    (libc::SIGTERM, "SIGTERM", Class::Request),
+    (libc::SIGHUP, "SIGHUP", Class::Request),
+    (libc::SIGQUIT, "SIGQUIT", Class::Request),
+    (libc::SIGSEGV, "SIGSEGV", Class::Fault),
+    (libc::SIGBUS, "SIGBUS", Class::Fault),
+    (libc::SIGILL, "SIGILL", Class::Fault),
+    (libc::SIGFPE, "SIGFPE", Class::Fault),
+    (libc::SIGTRAP, "SIGTRAP", Class::Fault),
+    (libc::SIGABRT, "SIGABRT", Class::Abort),
+];
+
+/// Our handlers block these two, which marks them for another copy of the SDK in the process.
+const SIGNATURE: [c_int; 2] = [libc::SIGURG, libc::SIGTTOU];
+
+static PREVIOUS: [OnceCell<sigaction>; SIGNALS.len()] = [const { OnceCell::new() }; _];
+
+type Handler = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
+
+pub fn signal_name(number: u8) -> &'static str {
+    SIGNALS
+        .iter()
+        .find(|signal| signal.0 == c_int::from(number))
+        .map_or("a signal", |signal| signal.1)
+}
+
+/// Runs `work` where no signal handler can interrupt it.
+pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
+    let (mut all, mut before) = (blank().sa_mask, blank().sa_mask);
+    // SAFETY: both sets are valid for the calls.
+    unsafe {
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+    }
+    let result = work();
+    // SAFETY: as above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, null_mut()) };
+    result
+}
+
+fn blank() -> sigaction {
+    // SAFETY: all zeros is the default action with an empty mask.
+    unsafe { std::mem::zeroed() }
+}
+
+fn installed(number: c_int) -> sigaction {
+    let mut action = blank();
+    // SAFETY: only asks, into a valid place.
+    unsafe { sigaction(number, null(), &mut action) };
+    action
+}
+
+fn install(number: c_int, action: &sigaction) {
+    // SAFETY: `action` is ours or one that was installed before.
+    unsafe { sigaction(number, action, null_mut()) };
+}
+
+/// Whether `action` ends in the default action: it is that, or a tickscope handler.
+fn is_default_or_tickscope(action: &sigaction) -> bool {
+    // SAFETY: the set is valid.
+    let blocks = |number| unsafe { libc::sigismember(&action.sa_mask, number) == 1 };
+    action.sa_sigaction == SIG_DFL || SIGNATURE.into_iter().all(blocks) && !blocks(libc::SIGWINCH)
+}
+
+pub fn install_signal_handlers() {
+    if !super::is_in_executable() {
+        keep_library_loaded();
+    }
+    for (&(number, _, class), previous) in SIGNALS.iter().zip(&PREVIOUS) {
+        let previous = previous.get_or_init(|| installed(number));
+        if previous.sa_sigaction == SIG_IGN
+            || class == Class::Request && !is_default_or_tickscope(previous)
+        {
+            continue;
+        }
+        let mut action = blank();
+        action.sa_sigaction = handle as Handler as usize;
+        action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
+        if is_default_or_tickscope(previous) {
+            for mark in SIGNATURE {
+                // SAFETY: the set is valid.
+                unsafe { libc::sigaddset(&mut action.sa_mask, mark) };
+            }
+        } else {
+            // The program's handler runs inside ours, and must find what it asked for.
+            action.sa_mask = previous.sa_mask;
+            action.sa_flags = previous.sa_flags | libc::SA_SIGINFO;
+        }
+        install(number, &action);
+    }
+}
+
+fn keep_library_loaded() {
+    let mut library = std::mem::MaybeUninit::<libc::Dl_info>::uninit();
+    // SAFETY: `library` is valid for the first call, and filled in if that succeeds.
+    unsafe {
+        if libc::dladdr(handle as Handler as *const c_void, library.as_mut_ptr()) != 0 {
+            libc::dlopen(library.assume_init().dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+        }
+    }
+}
+
+extern "C" fn handle(number: c_int, details: *mut siginfo_t, context: *mut c_void) {
+    let Some(index) = SIGNALS.iter().position(|signal| signal.0 == number) else { return };
+    let Some(previous) = PREVIOUS[index].get() else { return };
+    let deliver =
+        |fatal: bool| preserving_errno(|| ending::on_signal(fatal.then_some(number as u8)));
+
+    if is_default_or_tickscope(previous) {
+        // A handler that the program installed after ours may chain to it, as tokio's does. The
+        // program then has the signal in hand, and would not have died of it.
+        if installed(number).sa_sigaction == handle as Handler as usize {
+            deliver(true);
+            install(number, previous);
+            // SAFETY: always safe. The signal is blocked until this handler returns.
+            unsafe { libc::raise(number) };
+        }
+        return;
+    }
+
+    // The program's handler may never return. But it may also recover from thousands of faults, so
+    // only the first one waits for the worker.
+    static HAS_FAULTED: AtomicBool = AtomicBool::new(false);
+    let is_abort = SIGNALS[index].2 == Class::Abort;
+    if is_abort || !HAS_FAULTED.swap(true, SeqCst) {
+        deliver(is_abort);
+    }
+    // SAFETY: the address is a handler, of the type that its flags declare.
+    unsafe {
+        if previous.sa_flags & libc::SA_SIGINFO != 0 {
+            std::mem::transmute::<usize, Handler>(previous.sa_sigaction)(number, details, context);
+        } else {
+            std::mem::transmute::<usize, extern "C" fn(c_int)>(previous.sa_sigaction)(number);
+        }
+    }
+    // Rust's own handler, for one, restores the default action and lets the fault happen again.
+    if !is_abort && installed(number).sa_sigaction == SIG_DFL {
+        deliver(true);
+    }
+}
+
+fn preserving_errno(work: impl FnOnce()) {
+    #[cfg(target_os = "linux")]
+    use libc::__errno_location as errno_location;
+    #[cfg(not(target_os = "linux"))]
+    use libc::__error as errno_location;
+    // SAFETY: points at this thread's `errno`.
+    let saved = unsafe { *errno_location() };
+    work();
+    // SAFETY: as above.
+    unsafe { *errno_location() = saved };
+}

@@ -1,0 +1,184 @@
+//! The names, and the newest chunks: what a new connection or a snapshot is made from.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use tickscope_wire::meta::{self, Definition, Position, Program};
+use tickscope_wire::{ChunkKind, Header, Nanos, preamble};
+
+use crate::on::{MAX_LABEL, prefix, sys};
+
+/// A whole chunk, shared with whoever is still writing it out.
+pub type Chunk = Arc<Vec<u8>>;
+
+/// What keeping a chunk costs besides its bytes.
+const CHUNK_OVERHEAD: usize = 160;
+
+/// Who this process is in a trace.
+#[derive(Clone)]
+pub struct Identity {
+    pub stream: u64,
+    pub program: Program,
+}
+
+impl Identity {
+    pub fn new(started: Nanos) -> Identity {
+        let wall = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |wall| wall.as_nanos() as i64);
+        let started_wall = wall - (sys::monotonic() - started);
+        let executable = std::env::current_exe().unwrap_or_default();
+        let name = executable.file_name().unwrap_or_default().to_string_lossy();
+        let program = Program {
+            pid: std::process::id(),
+            name: prefix(&name, MAX_LABEL).to_owned(),
+            boot_id: sys::clock_identity(),
+            started,
+            started_wall,
+            delivered: Position { time: started, ..Position::default() },
+        };
+        // A forked child inherits the hasher's keys, so the process and the time go in too.
+        let stream = RandomState::new().hash_one((program.pid, started_wall)) | 1;
+        Identity { stream, program }
+    }
+
+    /// How a `.tick` file of this program begins.
+    pub fn file_start(&self) -> Vec<u8> {
+        [&preamble::bytes(), &*meta::chunk(ChunkKind::PROGRAM, self.stream, &self.program)].concat()
+    }
+
+    pub fn end_chunk(&self) -> Vec<u8> {
+        Header::new(ChunkKind::END, self.stream).seal_plain(&[])
+    }
+}
+
+pub struct Backlog {
+    pub identity: Identity,
+    definitions: Vec<Chunk>,
+    /// Consecutive chunks. Written ones stay for as long as there is room, for snapshots.
+    chunks: VecDeque<(Position, Chunk)>,
+    bytes: usize,
+    limit: usize,
+    written: Position,
+}
+
+impl Backlog {
+    pub fn new(identity: Identity, limit: usize) -> Backlog {
+        let written = identity.program.delivered;
+        Backlog {
+            identity,
+            definitions: Vec::new(),
+            chunks: VecDeque::new(),
+            bytes: 0,
+            limit,
+            written,
+        }
+    }
+
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
+    /// The place up to which a collector or the file has the stream.
+    pub fn written(&self) -> Position {
+        self.written
+    }
+
+    /// The number of the oldest chunk that is kept.
+    pub fn oldest(&self) -> u64 {
+        self.chunks.front().map_or(0, |(after, _)| after.sequence - 1)
+    }
+
+    pub fn define(&mut self, definitions: &[Definition]) -> Chunk {
+        let sequence = self.definitions.len() as u64;
+        let header =
+            Header { sequence, ..Header::new(ChunkKind::DEFINITIONS, self.identity.stream) };
+        let chunk = Arc::new(header.seal_lz4(&meta::encode(&definitions)));
+        self.definitions.push(chunk.clone());
+        chunk
+    }
+
+    pub fn definitions(&self, sequence: u64) -> Option<&Chunk> {
+        self.definitions.get(usize::try_from(sequence).ok()?)
+    }
+
+    /// The first chunk numbered `sequence` or later, and the number after it.
+    pub fn events_from(&self, sequence: u64) -> Option<(u64, &Chunk)> {
+        let index = usize::try_from(sequence.saturating_sub(self.oldest())).ok()?;
+        self.chunks.get(index).map(|(after, chunk)| (after.sequence, chunk))
+    }
+
+    /// Adds a chunk, and forgets the oldest ones past the limit.
+    pub fn push(&mut self, header: Header, chunk: Vec<u8>, keep_unwritten: bool) {
+        self.bytes += chunk.len() + CHUNK_OVERHEAD;
+        self.chunks.push_back((Position::after(&header), Arc::new(chunk)));
+        while self.bytes > self.limit
+            && self.chunks.len() > 1
+            && !(keep_unwritten && self.is_full_of_unwritten())
+        {
+            self.bytes -=
+                self.chunks.pop_front().map_or(0, |(_, chunk)| chunk.len() + CHUNK_OVERHEAD);
+        }
+    }
+
+    pub fn is_full_of_unwritten(&self) -> bool {
+        self.bytes > self.limit && self.oldest() >= self.written.sequence
+    }
+
+    /// Notes that every chunk numbered below `sequence` is written.
+    pub fn acknowledge(&mut self, sequence: u64) {
+        let known = self.chunks.partition_point(|(after, _)| after.sequence <= sequence);
+        if let Some(&(after, _)) = self.chunks.get(known.wrapping_sub(1))
+            && after.sequence > self.written.sequence
+        {
+            self.written = after;
+        }
+    }
+
+    pub fn history(&self) -> History {
+        let events = self.chunks.iter().map(|(_, chunk)| chunk);
+        let middle = self.definitions.iter().chain(events).cloned();
+        let [start, end] = [self.identity.file_start(), self.identity.end_chunk()].map(Arc::new);
+        History([start].into_iter().chain(middle).chain([end]).collect())
+    }
+}
+
+/// The parts of a `.tick` file.
+pub struct History(Vec<Chunk>);
+
+impl History {
+    /// Writes beside `path` and renames, so that a failure leaves an earlier snapshot whole.
+    pub fn save(&self, path: &Path) -> io::Result<()> {
+        let partial = path.with_added_extension(format!("{}.partial", sys::thread_id()));
+        let mut file = io::BufWriter::new(File::create(&partial)?);
+        let written =
+            self.0.iter().try_for_each(|chunk| file.write_all(chunk)).and_then(|()| file.flush());
+        drop(file);
+        written.and_then(|()| std::fs::rename(&partial, path)).inspect_err(|_| {
+            let _ = std::fs::remove_file(&partial);
+        })
+    }
+}
+
+/// How much of a backlog an outlet has been handed.
+#[derive(Default)]
+pub struct Progress {
+    pub definitions: u64,
+    pub events: u64,
+}
+
+impl Progress {
+    /// The next chunk to hand over. Names go ahead of the events that use them.
+    pub fn next(&mut self, backlog: &Backlog) -> Option<Chunk> {
+        if let Some(chunk) = backlog.definitions(self.definitions) {
+            self.definitions += 1;
+            return Some(chunk.clone());
+        }
+        let (after, chunk) = backlog.events_from(self.events)?;
+        self.events = after;
+        Some(chunk.clone())
+    }
+}

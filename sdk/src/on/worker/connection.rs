@@ -1,0 +1,175 @@
+//! One non-blocking connection: the handshake, then chunks out and acknowledgements in.
+
+use std::io::{self, ErrorKind, Read};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use socket2::{Domain, Socket, Type};
+use tickscope_wire::chunk::HEADER_LEN;
+use tickscope_wire::meta::{self, Hello, MAX_HANDSHAKE, Program, Reply};
+use tickscope_wire::{ChunkKind, Header, preamble};
+
+use super::backlog::{Backlog, Chunk, Progress};
+use crate::on::sys;
+
+pub struct Connection {
+    socket: Socket,
+    is_established: bool,
+    /// The chunk being sent, and how much of it is out.
+    sending: Option<(Chunk, usize)>,
+    /// `None` until the collector's welcome.
+    progress: Option<Progress>,
+    /// The last end marker sent, as the number of the chunk behind it.
+    ended_at: Option<u64>,
+    received: Vec<u8>,
+    has_preamble: bool,
+    /// Since when the collector has owed an answer, without any sign of life.
+    waiting_since: Option<Instant>,
+}
+
+/// An error of this kind means that the other side will not have us, and says why.
+fn refusal(reason: impl ToString) -> io::Error {
+    io::Error::new(ErrorKind::PermissionDenied, reason.to_string())
+}
+
+impl Connection {
+    pub fn dial(address: SocketAddr, token: &str, backlog: &Backlog) -> io::Result<Connection> {
+        let program = Program { delivered: backlog.written(), ..backlog.identity.program.clone() };
+        let hello = Hello { token: token.to_owned(), program };
+        let hello = meta::chunk(ChunkKind::HELLO, backlog.identity.stream, &hello);
+        let connection = Connection {
+            socket: Socket::new(Domain::for_address(address), Type::STREAM, None)?,
+            is_established: false,
+            sending: Some((Arc::new([&preamble::bytes(), &*hello].concat()), 0)),
+            progress: None,
+            ended_at: None,
+            received: Vec::new(),
+            has_preamble: false,
+            waiting_since: Some(Instant::now()),
+        };
+        sys::close_in_children(Some(&connection.socket));
+        connection.socket.set_nonblocking(true)?;
+        connection.socket.set_tcp_nodelay(true)?;
+        match connection.socket.connect(&address.into()) {
+            Err(error) if !sys::is_connecting(&error) => Err(error),
+            _ => Ok(connection),
+        }
+    }
+
+    pub fn is_established(&self) -> bool {
+        self.is_established
+    }
+
+    pub fn is_welcome(&self) -> bool {
+        self.progress.is_some()
+    }
+
+    pub fn waiting_for(&self) -> Option<Duration> {
+        self.waiting_since.map(|since| since.elapsed())
+    }
+
+    /// Reads and writes as much as the socket takes without waiting.
+    pub fn exchange(&mut self, backlog: &mut Backlog, end_after: Option<u64>) -> io::Result<()> {
+        if !self.is_established {
+            self.socket.take_error()?.map_or(Ok(()), Err)?;
+            let Ok(peer) = self.socket.peer_addr() else { return Ok(()) };
+            // Dialling a free local port for long enough ends in a socket connected to itself.
+            if peer == self.socket.local_addr()? {
+                return Err(ErrorKind::ConnectionRefused.into());
+            }
+            self.is_established = true;
+        }
+        self.receive(backlog)?;
+        self.transmit(backlog, end_after)?;
+        let is_settled =
+            self.progress.as_ref().is_some_and(|sent| sent.events <= backlog.written().sequence);
+        if is_settled && self.sending.is_none() {
+            self.waiting_since = None;
+        }
+        Ok(())
+    }
+
+    fn transmit(&mut self, backlog: &Backlog, end_after: Option<u64>) -> io::Result<()> {
+        loop {
+            if self.sending.is_none() {
+                self.sending = self.next_chunk(backlog, end_after).map(|chunk| (chunk, 0));
+            }
+            let Some((chunk, sent)) = &mut self.sending else { return Ok(()) };
+            self.waiting_since.get_or_insert_with(Instant::now);
+            match self.socket.send_with_flags(&chunk[*sent..], sys::SEND_FLAGS) {
+                Ok(count) => *sent += count,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
+                Err(error) => return Err(error),
+            }
+            self.waiting_since = Some(Instant::now());
+            if *sent == chunk.len() {
+                self.sending = None;
+            }
+        }
+    }
+
+    fn next_chunk(&mut self, backlog: &Backlog, end_after: Option<u64>) -> Option<Chunk> {
+        let progress = self.progress.as_mut()?;
+        if end_after != self.ended_at
+            && end_after.is_some_and(|sequence| sequence <= progress.events)
+        {
+            self.ended_at = end_after;
+            return Some(Arc::new(backlog.identity.end_chunk()));
+        }
+        progress.next(backlog)
+    }
+
+    fn receive(&mut self, backlog: &mut Backlog) -> io::Result<()> {
+        let mut buffer = [0; 4096];
+        // Bounded, so that a peer that floods us cannot keep the worker from the rings.
+        for _ in 0..64 {
+            match (&self.socket).read(&mut buffer) {
+                Ok(0) => return Err(io::Error::other("it closed the connection")),
+                Ok(count) => self.received.extend_from_slice(&buffer[..count]),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+                Err(error) => return Err(error),
+            }
+            self.waiting_since = Some(Instant::now());
+            while let Some(reply) = self.take_reply()? {
+                match reply {
+                    Reply::Welcome { definitions, events } => {
+                        backlog.acknowledge(events);
+                        self.progress =
+                            Some(Progress { definitions, events: backlog.written().sequence });
+                    }
+                    Reply::Written(sequence) => backlog.acknowledge(sequence),
+                    Reply::Refused(reason) => return Err(refusal(reason)),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn take_reply(&mut self) -> io::Result<Option<Reply>> {
+        if !self.has_preamble {
+            let Some(bytes) = self.received.first_chunk() else { return Ok(None) };
+            preamble::check(bytes).map_err(|error| match error {
+                tickscope_wire::Error::Version(theirs) => refusal(format_args!(
+                    "it speaks version {theirs} of the protocol, and this program version {}",
+                    preamble::VERSION
+                )),
+                _ => refusal("it is not a tickscope collector"),
+            })?;
+            self.received.drain(..preamble::LEN);
+            self.has_preamble = true;
+        }
+        let Some((header, rest)) = self.received.split_first_chunk() else { return Ok(None) };
+        let header = Header::parse(header, MAX_HANDSHAKE).map_err(io::Error::other)?;
+        let Some(payload) = rest.get(..header.stored_len as usize) else { return Ok(None) };
+        let reply = header.verify(payload).and_then(|()| meta::decode(payload));
+        self.received.drain(..HEADER_LEN + header.stored_len as usize);
+        reply.map(Some).map_err(io::Error::other)
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        sys::close_in_children(None);
+    }
+}

@@ -1,0 +1,181 @@
+//! Keeps a connection to the collector: dials, and after a failure dials again.
+
+use std::io;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::Receiver;
+
+use super::backlog::Backlog;
+use super::connection::Connection;
+use crate::on::control::POLL;
+use crate::on::{local, sys};
+
+const FIRST_RETRY: Duration = Duration::from_millis(5);
+const LONGEST_RETRY: Duration = Duration::from_millis(500);
+/// How long an ending program gives its first connection to come about.
+const DIAL_PATIENCE: Duration = Duration::from_millis(250);
+/// A connection that owes an answer for this long is taken to be dead.
+const SILENCE: Duration = Duration::from_secs(20);
+
+enum State {
+    Resting(Instant),
+    Resolving(Lookup),
+    Connected(Connection),
+}
+
+/// A host name being resolved on a thread of its own, since that can take seconds.
+struct Lookup {
+    result: Receiver<io::Result<Vec<SocketAddr>>>,
+    thread: sys::JoinHandle,
+}
+
+impl Drop for Lookup {
+    fn drop(&mut self) {
+        // Only a library must not leave a thread running in its code.
+        if sys::is_in_executable() { self.thread.detach() } else { self.thread.join() }
+    }
+}
+
+pub struct Link {
+    address: &'static str,
+    token: &'static str,
+    state: State,
+    /// Addresses of the host that this round has not tried yet.
+    untried: Vec<SocketAddr>,
+    retry: Duration,
+    round_began: Instant,
+    /// The last ticket seen, and the last before the current round of tries began.
+    ticket: u64,
+    round_ticket: u64,
+    failed_ticket: u64,
+    /// Something has answered at the address, and has not refused us.
+    was_reached: bool,
+    last_error: Option<io::Error>,
+    pub end_after: Option<u64>,
+}
+
+impl Link {
+    pub fn new(address: &'static str, token: &'static str) -> Link {
+        let now = Instant::now();
+        Link {
+            address,
+            token,
+            state: State::Resting(now),
+            untried: Vec::new(),
+            retry: FIRST_RETRY,
+            round_began: now,
+            ticket: 0,
+            round_ticket: 0,
+            failed_ticket: 0,
+            was_reached: false,
+            last_error: None,
+            end_after: None,
+        }
+    }
+
+    pub fn is_welcome(&self) -> bool {
+        matches!(&self.state, State::Connected(connection) if connection.is_welcome())
+    }
+
+    pub fn send(&mut self, backlog: &mut Backlog, awaited: Option<u64>) {
+        let now = Instant::now();
+        if let Some(ticket) = awaited.filter(|&ticket| ticket > self.ticket) {
+            (self.ticket, self.retry) = (ticket, FIRST_RETRY);
+            if let State::Resting(until) = &mut self.state {
+                *until = now;
+            }
+        }
+        if let Err(error) = self.advance(backlog, now) {
+            self.was_reached &= error.kind() != io::ErrorKind::PermissionDenied;
+            self.last_error = Some(error);
+            if self.untried.is_empty() {
+                self.failed_ticket = self.round_ticket;
+                // A try that began before the ticket does not count for it.
+                let rest =
+                    if self.ticket > self.round_ticket { Duration::ZERO } else { self.retry };
+                self.state = State::Resting(now + rest);
+                self.retry = (self.retry * 2).min(LONGEST_RETRY);
+            } else {
+                self.state = State::Resting(now);
+            }
+        }
+    }
+
+    fn advance(&mut self, backlog: &mut Backlog, now: Instant) -> io::Result<()> {
+        match &mut self.state {
+            State::Resting(until) if now >= *until && self.untried.is_empty() => {
+                (self.round_began, self.round_ticket) = (now, self.ticket);
+                match self.address.parse() {
+                    Ok(address) => self.untried.push(address),
+                    Err(_) => self.state = State::Resolving(look_up(self.address)?),
+                }
+            }
+            State::Resolving(lookup) => match lookup.result.try_recv() {
+                Ok(addresses) => {
+                    self.untried = addresses?.into_iter().rev().collect();
+                    self.state = State::Resting(now + LONGEST_RETRY);
+                }
+                Err(_) => return Ok(()),
+            },
+            _ => {}
+        }
+        if !matches!(self.state, State::Connected(_))
+            && let Some(address) = self.untried.pop()
+        {
+            self.state = State::Connected(Connection::dial(address, self.token, backlog)?);
+        }
+        let State::Connected(connection) = &mut self.state else { return Ok(()) };
+        let exchanged = connection.exchange(backlog, self.end_after);
+        self.was_reached |= connection.is_established();
+        if connection.is_welcome() {
+            (self.retry, self.last_error) = (FIRST_RETRY, None);
+            self.untried.clear();
+        }
+        exchanged?;
+        match connection.waiting_for() {
+            Some(silence) if silence > SILENCE => Err(io::ErrorKind::TimedOut.into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// The last ticket for which it is clear that there is no collector, and never was.
+    pub fn unreachable_since(&self) -> Option<u64> {
+        let is_stuck =
+            !matches!(self.state, State::Resting(_)) && self.round_began.elapsed() > DIAL_PATIENCE;
+        (!self.was_reached).then_some(if is_stuck { self.ticket } else { self.failed_ticket })
+    }
+
+    pub fn next_look(&self, now: Instant) -> Option<Duration> {
+        // The longer an answer has been awaited, the less often it is looked for.
+        match &self.state {
+            State::Resting(until) => Some(until.saturating_duration_since(now)),
+            State::Resolving(_) => Some(self.round_began.elapsed() / 4),
+            State::Connected(connection) => {
+                connection.waiting_for().map(|silence| silence / 4 + POLL)
+            }
+        }
+    }
+
+    pub fn trouble(&self) -> String {
+        let address = self.address;
+        match (&self.last_error, self.was_reached) {
+            (Some(error), _) if error.kind() == io::ErrorKind::PermissionDenied => {
+                format!("the trace was not saved: the collector at {address} refused it: {error}")
+            }
+            (Some(error), false) => {
+                format!("the trace was not saved: no collector at {address}: {error}")
+            }
+            (None, false) => format!("the trace was not saved: no collector at {address} answered"),
+            (_, true) => format!(
+                "the trace lacks its end: the collector at {address} did not take it within TICKSCOPE_EXIT_WAIT"
+            ),
+        }
+    }
+}
+
+fn look_up(address: &'static str) -> io::Result<Lookup> {
+    let (sender, result) = crossbeam_channel::bounded(1);
+    let resolve = move || drop(sender.try_send(address.to_socket_addrs().map(Iterator::collect)));
+    Ok(Lookup { result, thread: sys::spawn(Box::new(|| local::ignoring(resolve)))? })
+}

@@ -1,0 +1,268 @@
+//! The background thread: drains the rings into the backlog, and the backlog into the outlet.
+
+mod backlog;
+mod black_box;
+mod connection;
+mod file;
+mod link;
+mod outlet;
+
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, Sender};
+use tickscope_ring::{Drain, Timebase};
+use tickscope_wire::meta::{Definition, Site};
+
+use self::backlog::Backlog;
+pub use self::backlog::{History, Identity};
+pub use self::black_box::BlackBox;
+pub use self::outlet::Outlet;
+use super::control::{Cause, POLL};
+use super::runtime::Runtime;
+use super::{clock, gate, labels, sys, warn};
+
+/// The longest that an event waits in its ring, and the worker's sleep in a quiet program.
+const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
+/// The worker's sleep in a busy program. Polling spares the threads from waking it.
+const BUSY_SLEEP: Duration = Duration::from_millis(1);
+const STAY_BUSY: Duration = Duration::from_millis(250);
+/// A quiet program still sends a chunk this often, so that its open zones are known to last.
+const HEARTBEAT: Duration = Duration::from_secs(1);
+
+/// What was asked for before a sweep began.
+#[derive(Default)]
+struct Requests {
+    ticket: Option<u64>,
+    is_ending: bool,
+    snapshots: Vec<Sender<History>>,
+}
+
+pub struct Worker {
+    runtime: &'static Runtime,
+    drain: Drain<'static>,
+    backlog: Backlog,
+    outlet: Outlet,
+    black_box: Option<BlackBox>,
+    snapshot_requests: Receiver<Sender<History>>,
+    serving: Requests,
+    last_ticket: u64,
+    /// Tickets that are served once the chunks below a sequence number are written.
+    awaiting: VecDeque<(u64, u64)>,
+    labels_seen: u64,
+    last_sweep: Instant,
+    last_chunk: Instant,
+    busy_until: Instant,
+}
+
+impl Worker {
+    /// Runs on the thread that starts recording, so that a black box is whole before any event.
+    pub fn new(
+        runtime: &'static Runtime,
+        identity: Identity,
+        timebase: Timebase,
+        outlet: Outlet,
+        black_box: Option<BlackBox>,
+        snapshot_requests: Receiver<Sender<History>>,
+    ) -> Worker {
+        let (memory, now) = (runtime.settings.memory, Instant::now());
+        let mut worker = Worker {
+            runtime,
+            drain: Drain::new(runtime.arena, identity.stream, timebase, memory.chunk_events()),
+            backlog: Backlog::new(identity, memory.backlog()),
+            outlet,
+            black_box,
+            snapshot_requests,
+            serving: Requests::default(),
+            last_ticket: 0,
+            awaiting: VecDeque::new(),
+            labels_seen: 0,
+            last_sweep: now,
+            last_chunk: now,
+            busy_until: now,
+        };
+        worker.journal(|black_box, drain, _| black_box.begin_journal(drain));
+        let overflow = Site { name: "(too many names)".into(), ..Site::default() };
+        worker.define(vec![Definition::Site(gate::first_id(), overflow)]);
+        worker.define_labels();
+        worker
+    }
+
+    pub fn run(mut self) {
+        /// Releases whoever waits for the worker, even if it panics.
+        struct Stopped(&'static Runtime);
+        impl Drop for Stopped {
+            fn drop(&mut self) {
+                gate::stop();
+                self.0.control.has_stopped.store(true, SeqCst);
+            }
+        }
+        let Stopped(runtime) = &Stopped(self.runtime);
+        runtime.control.register_worker();
+        while !runtime.control.should_stop.load(SeqCst) && !self.outlet.has_failed() {
+            let has_worked = self.sweep();
+            self.send();
+            if !has_worked {
+                self.sleep();
+            }
+        }
+        self.finish();
+    }
+
+    /// Seals one chunk if one is due. Returns whether it is worth coming back at once.
+    fn sweep(&mut self) -> bool {
+        if self.runtime.settings.wait_when_full && self.backlog.is_full_of_unwritten() {
+            // The rings cannot be drained, so a snapshot gets what there is.
+            self.serving.snapshots.extend(self.snapshot_requests.try_iter());
+            self.answer_snapshots();
+            return false;
+        }
+        if !self.drain.is_sweeping() && !self.begin_sweep() {
+            return false;
+        }
+        self.drain.observe(clock::reading());
+        if let Some(sealed) = self.drain.next_chunk(|| Some(sys::monotonic())) {
+            self.define(sealed.definitions);
+            self.journal(|black_box, drain, backlog| {
+                black_box.add_events(&sealed.bytes, drain, backlog)
+            });
+            self.drain.release();
+            self.backlog.push(sealed.header, sealed.bytes, self.runtime.settings.wait_when_full);
+            self.last_chunk = Instant::now();
+        }
+        if !self.drain.is_sweeping() {
+            let sequence = self.drain.position().sequence;
+            self.awaiting.extend(self.serving.ticket.take().map(|ticket| (ticket, sequence)));
+            if std::mem::take(&mut self.serving.is_ending) {
+                self.outlet.end_after(sequence);
+            }
+            self.answer_snapshots();
+        }
+        true
+    }
+
+    fn begin_sweep(&mut self) -> bool {
+        let (control, now) = (&self.runtime.control, Instant::now());
+        let ticket = control.requested.load(SeqCst);
+        self.serving.ticket = (ticket > self.last_ticket).then_some(ticket);
+        self.last_ticket = ticket;
+        self.serving.snapshots.extend(self.snapshot_requests.try_iter());
+        let is_asked = self.serving.ticket.is_some() || !self.serving.snapshots.is_empty();
+
+        if self.runtime.arena.pressure() >= self.runtime.sweep_pressure {
+            self.busy_until = now + STAY_BUSY;
+        } else if !is_asked && now < self.last_sweep + SWEEP_INTERVAL && !self.is_waited_for(now) {
+            return false;
+        }
+        self.last_sweep = now;
+        self.define_labels();
+        if let Some(cause) = self.serving.ticket.and_then(|_| control.take_cause()) {
+            self.serving.is_ending = true;
+            self.drain.note_ending(sys::monotonic(), &describe(cause));
+        }
+        let needs_heartbeat = self.outlet.is_open() && now >= self.last_chunk + HEARTBEAT;
+        let restate = self.serving.is_ending || !self.serving.snapshots.is_empty();
+        self.drain.begin_sweep(is_asked || needs_heartbeat, restate);
+        true
+    }
+
+    /// With many threads, each holding a block, room can run out below the usual pressure.
+    fn is_waited_for(&self, now: Instant) -> bool {
+        now >= self.last_sweep + BUSY_SLEEP && self.runtime.control.is_starved.swap(false, Relaxed)
+    }
+
+    fn answer_snapshots(&mut self) {
+        for reply in self.serving.snapshots.drain(..) {
+            let _ = reply.try_send(self.backlog.history());
+        }
+    }
+
+    fn define_labels(&mut self) {
+        let mut changes = labels::changes(&mut self.labels_seen);
+        // A change may get a chunk to itself, whose header then counts too.
+        changes.retain(|change| {
+            self.runtime.names.spend(tickscope_wire::meta::encode(change).len() + 128)
+        });
+        self.define(changes);
+    }
+
+    fn define(&mut self, definitions: Vec<Definition>) {
+        for part in definitions.chunks(256) {
+            let chunk = self.backlog.define(part);
+            self.journal(|black_box, _, _| black_box.add_definitions(&chunk));
+        }
+    }
+
+    /// A black box that missed a write would recover wrong events, so it is removed.
+    fn journal(
+        &mut self,
+        write: impl FnOnce(&mut BlackBox, &Drain<'_>, &Backlog) -> std::io::Result<()>,
+    ) {
+        if let Some(black_box) = &mut self.black_box
+            && let Err(error) = write(black_box, &self.drain, &self.backlog)
+        {
+            warn(format_args!("giving up the black box {}: {error}", black_box.folder().display()));
+            black_box.remove();
+            self.black_box = None;
+        }
+    }
+
+    fn send(&mut self) {
+        let control = &self.runtime.control;
+        let ticket = control.requested.load(SeqCst);
+        let is_awaited = ticket > control.delivered.load(SeqCst);
+        self.outlet.send(&mut self.backlog, is_awaited.then_some(ticket));
+        let written = self.backlog.written().sequence;
+        while let Some((ticket, _)) =
+            self.awaiting.pop_front_if(|(_, sequence)| *sequence <= written)
+        {
+            control.delivered.store(ticket, SeqCst);
+        }
+        // Flushes that timed out must not pile up. A later ticket serves the earlier ones too.
+        if self.awaiting.len() > 64 {
+            self.awaiting.remove(32);
+        }
+        if let Some(ticket) = self.outlet.unreachable_since() {
+            control.unreachable.store(ticket, SeqCst);
+        }
+    }
+
+    fn sleep(&mut self) {
+        let now = Instant::now();
+        let next_sweep = (self.last_sweep + SWEEP_INTERVAL).saturating_duration_since(now);
+        let own = if now < self.busy_until { BUSY_SLEEP } else { next_sweep };
+        // While the backlog blocks sweeps, the next one is overdue for as long as that lasts.
+        let own = if own.is_zero() { BUSY_SLEEP * 10 } else { own };
+        let nap = self.outlet.next_look(now).map_or(own, |outlets| outlets.min(own)).max(POLL);
+        self.runtime.control.is_dozing.store(nap > BUSY_SLEEP, SeqCst);
+        std::thread::park_timeout(nap);
+        self.runtime.control.is_dozing.store(false, Relaxed);
+    }
+
+    fn finish(mut self) {
+        let is_whole = self.backlog.written() == self.drain.position() && self.awaiting.is_empty();
+        let is_whole = is_whole && !self.drain.is_sweeping() && !self.outlet.has_failed();
+        let mut trouble = self.outlet.trouble();
+        match &mut self.black_box {
+            Some(black_box) if is_whole => black_box.remove(),
+            Some(black_box) if !trouble.is_empty() => {
+                let folder = black_box.folder().display();
+                trouble += &format!("; `collector recover {folder} -o trace.json.gz` gets it back");
+            }
+            _ => {}
+        }
+        if let Ok(mut shared) = self.runtime.trouble.lock() {
+            *shared = trouble;
+        }
+    }
+}
+
+fn describe(cause: Cause) -> String {
+    match cause {
+        Cause::Exit(Some(status)) => format!("exit with status {status}"),
+        Cause::Exit(None) => "exit".into(),
+        Cause::Unload => "exit or unload".into(),
+        Cause::Signal(number) => sys::signal_name(number).into(),
+    }
+}

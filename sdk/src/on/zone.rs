@@ -1,0 +1,133 @@
+use std::fmt::{Arguments, Write};
+use std::marker::PhantomData;
+
+use tickscope_ring::Priority;
+use tickscope_ring::record::{Code, Record, Token};
+use tickscope_wire::extra;
+
+use super::blob::Blob;
+use super::local::{self, Loss};
+use super::site::SiteId;
+use crate::value::Value;
+
+/// An open zone, which ends when this is dropped.
+///
+/// It stays on its thread. If it is forgotten, or outlives the zone around it, it is cut off
+/// where that zone ends and marked unfinished.
+#[derive(Debug)]
+#[must_use = "the zone ends when this is dropped"]
+pub struct Zone {
+    /// `None` if the beginning was not recorded.
+    token: Option<Token>,
+    stays_on_its_thread: PhantomData<*const ()>,
+}
+
+#[doc(hidden)]
+impl Zone {
+    pub const __NONE: Zone = Zone { token: None, stays_on_its_thread: PhantomData };
+
+    #[inline(always)]
+    pub fn __open(site: SiteId, fields: &[(&str, Value<'_>)]) -> Zone {
+        let code = Code::begin(site.0);
+        let token = local::write_fast(Record::bare(code)).or_else(|| begin_slowly(code));
+        let zone = Zone { token, stays_on_its_thread: PhantomData };
+        zone.__add(fields);
+        zone
+    }
+
+    pub fn __open_named(site: SiteId, name: Arguments<'_>) -> Zone {
+        let mut blob = Blob::new();
+        blob.text(extra::TAG_NAME, |text| text.write_fmt(name));
+        let zone = Zone::__open(site, &[]);
+        if let Some(token) = zone.token {
+            attach(token, &blob);
+        }
+        zone
+    }
+
+    #[inline(always)]
+    pub fn __next(&mut self, site: SiteId, fields: &[(&str, Value<'_>)]) {
+        let joined = self.token.and_then(|token| {
+            let numbers = &[token.bits().into()];
+            local::write(Record { code: Code::next(site.0), numbers, blob: &[] }, Priority::Begin)
+        });
+        if joined.is_some() {
+            self.token = joined;
+            self.__add(fields);
+        } else {
+            self.next_in_two_steps(site, fields);
+        }
+    }
+
+    #[inline(always)]
+    pub fn __is_recorded(&self) -> bool {
+        self.token.is_some()
+    }
+
+    #[inline(always)]
+    pub fn __add(&self, fields: &[(&str, Value<'_>)]) {
+        if let Some(token) = self.token
+            && !fields.is_empty()
+        {
+            let mut blob = Blob::new();
+            fields.iter().for_each(|&(key, value)| blob.field(key, value));
+            attach(token, &blob);
+        }
+    }
+}
+
+impl Zone {
+    #[cold]
+    #[inline(never)]
+    fn next_in_two_steps(&mut self, site: SiteId, fields: &[(&str, Value<'_>)]) {
+        *self = Zone::__NONE;
+        *self = Zone::__open(site, fields);
+    }
+}
+
+impl Drop for Zone {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some(token) = self.token
+            && local::write_fast(Record::bare(Code::end(token))).is_none()
+        {
+            end_slowly(token);
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn begin_slowly(code: Code) -> Option<Token> {
+    let token = local::write_slow(Record::bare(code), Priority::Begin);
+    if token.is_none() {
+        local::lose(Loss::Zone);
+    }
+    token
+}
+
+/// If even this finds no room, the zone stays open until the one around it ends.
+#[cold]
+#[inline(never)]
+fn end_slowly(token: Token) {
+    if local::is_attached()
+        && local::write_slow(Record::bare(Code::end(token)), Priority::End).is_none()
+    {
+        local::lose(Loss::Other);
+    }
+}
+
+#[inline(never)]
+fn attach(token: Token, blob: &Blob) {
+    if !blob.finish(Code::FIELDS, token.bits().into()) {
+        local::lose(Loss::Other);
+    }
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __function_zone {
+    ($site:expr) => {
+        let _zone = $crate::__open_zone!($site, |id| $crate::Zone::__open(id, &[]));
+    };
+}
