@@ -1,0 +1,193 @@
+//! One client, who is trusted with nothing.
+
+use std::cell::RefCell;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use tickscope_wire::chunk::{CODEC_LZ4, CODEC_NONE, HEADER_LEN, MAX_SENT_PAYLOAD};
+use tickscope_wire::meta::{self, Hello, MAX_HANDSHAKE, Reply};
+use tickscope_wire::{ChunkKind, Error, Header, columns, preamble};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use super::recorder::{Recorder, Ticket};
+
+pub const MAX_PROGRAMS: usize = 2048;
+const MAX_DEFINITION_BYTES: u64 = 64 << 20;
+const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
+/// A running program sends something every second. This leaves time for a stop in a debugger.
+const MAX_SILENCE: Duration = Duration::from_secs(600);
+
+/// Why a connection ends.
+pub enum Parting {
+    /// It broke or was closed, and the program may come back.
+    Gone,
+    /// We will not have it, and tell it so.
+    Refused(String),
+}
+
+impl From<std::io::Error> for Parting {
+    fn from(_: std::io::Error) -> Parting {
+        Parting::Gone
+    }
+}
+
+impl From<Error> for Parting {
+    fn from(error: Error) -> Parting {
+        Parting::Refused(error.to_string())
+    }
+}
+
+fn refuse<T>(reason: impl Into<String>) -> Result<T, Parting> {
+    Err(Parting::Refused(reason.into()))
+}
+
+pub struct Connection {
+    socket: BufReader<TcpStream>,
+    pub peer: SocketAddr,
+    payload: Vec<u8>,
+}
+
+impl Connection {
+    pub fn new(socket: TcpStream, peer: SocketAddr) -> Connection {
+        let _ = socket.set_nodelay(true);
+        Connection { socket: BufReader::new(socket), peer, payload: Vec::new() }
+    }
+
+    /// Hears who is calling, and checks the token.
+    pub async fn greet(&mut self, token: Option<&str>) -> Result<(u64, Hello), Parting> {
+        let Ok(greeting) = timeout(HANDSHAKE_TIME, self.read_hello()).await else {
+            return refuse(format!("no handshake within {} s", HANDSHAKE_TIME.as_secs()));
+        };
+        let (stream, hello) = greeting?;
+        match token {
+            Some(_) if hello.token.is_empty() => refuse("this collector needs TICKSCOPE_TOKEN"),
+            Some(token)
+                if !constant_time_eq::constant_time_eq(
+                    token.as_bytes(),
+                    hello.token.as_bytes(),
+                ) =>
+            {
+                refuse("wrong TICKSCOPE_TOKEN")
+            }
+            _ => Ok((stream, hello)),
+        }
+    }
+
+    async fn read_hello(&mut self) -> Result<(u64, Hello), Parting> {
+        self.socket.write_all(&preamble::bytes()).await?;
+        let mut bytes = [0; preamble::LEN];
+        self.socket.read_exact(&mut bytes).await?;
+        match preamble::check(&bytes) {
+            Err(Error::Version(theirs)) => {
+                let ours = preamble::VERSION;
+                return refuse(format!(
+                    "it speaks version {theirs} of the protocol, and this collector version {ours}"
+                ));
+            }
+            checked => checked?,
+        }
+        let header = self.read_chunk(MAX_HANDSHAKE).await?;
+        if header.kind != ChunkKind::HELLO || header.codec != CODEC_NONE || header.stream == 0 {
+            return refuse("malformed handshake");
+        }
+        Ok((header.stream, meta::decode(&self.payload)?))
+    }
+
+    async fn read_chunk(&mut self, max_payload: u32) -> Result<Header, Parting> {
+        let mut bytes = [0; HEADER_LEN];
+        self.socket.read_exact(&mut bytes).await?;
+        let header = Header::parse(&bytes, max_payload)?;
+        // Memory follows the bytes that arrive, not the length that was declared.
+        self.payload.clear();
+        self.payload.shrink_to(1 << 17);
+        let len = header.stored_len.into();
+        if (&mut self.socket).take(len).read_to_end(&mut self.payload).await? as u64 != len {
+            return Err(Parting::Gone);
+        }
+        header.verify(&self.payload)?;
+        Ok(header)
+    }
+
+    async fn reply(&mut self, reply: &Reply) -> Result<(), Parting> {
+        Ok(self.socket.write_all(&meta::chunk(ChunkKind::REPLY, 0, reply)).await?)
+    }
+
+    /// Records a greeted program until it leaves.
+    pub async fn record(
+        &mut self,
+        stream: u64,
+        hello: Hello,
+        recorder: &RefCell<Recorder>,
+    ) -> Parting {
+        if recorder.borrow().connected() >= MAX_PROGRAMS {
+            return Parting::Refused(format!(
+                "the limit of {MAX_PROGRAMS} programs at once is reached"
+            ));
+        }
+        let (ticket, welcome) = recorder.borrow_mut().join(stream, hello.program);
+        let (mut reply, mut is_ending) = (Some(welcome), false);
+        let parting = loop {
+            let turn = async {
+                if let Some(reply) = reply.take() {
+                    self.reply(&reply).await?;
+                }
+                let header = self.read_chunk(MAX_SENT_PAYLOAD).await?;
+                is_ending |= header.kind == ChunkKind::END;
+                self.take(stream, ticket, &header, &mut recorder.borrow_mut())
+            };
+            match timeout(MAX_SILENCE, turn).await {
+                Ok(Ok(next)) => reply = next,
+                Ok(Err(parting)) => break parting,
+                Err(_) => break Parting::Gone,
+            }
+        };
+        recorder.borrow_mut().leave(ticket, is_ending);
+        parting
+    }
+
+    fn take(
+        &self,
+        stream: u64,
+        ticket: Ticket,
+        header: &Header,
+        recorder: &mut Recorder,
+    ) -> Result<Option<Reply>, Parting> {
+        if !recorder.is_current(ticket) {
+            return Err(Parting::Gone);
+        }
+        if header.stream != stream || !matches!(header.codec, CODEC_NONE | CODEC_LZ4) {
+            return refuse("malformed chunk header");
+        }
+        match header.kind {
+            ChunkKind::END => return Ok(None),
+            ChunkKind::EVENTS => {
+                Error::check_limit(
+                    "events in a chunk",
+                    header.events.into(),
+                    columns::MAX_EVENTS as u64,
+                )?;
+            }
+            ChunkKind::DEFINITIONS => {
+                let bytes = recorder.definition_bytes(ticket) + u64::from(header.raw_len);
+                Error::check_limit("bytes of names", bytes, MAX_DEFINITION_BYTES)?;
+            }
+            ChunkKind(other) => return refuse(format!("a chunk of kind {other} is not expected")),
+        }
+        let next = recorder.append(ticket, header, &self.payload).ok_or(Parting::Gone)?;
+        Ok((header.kind == ChunkKind::EVENTS).then_some(Reply::Written(next)))
+    }
+
+    /// Gives the reason, and a moment to read it: closing on unread data would reset the
+    /// connection and lose it.
+    pub async fn turn_away(mut self, reason: String) {
+        let farewell = async {
+            self.reply(&Reply::Refused(reason)).await?;
+            self.socket.shutdown().await?;
+            let mut rest = (&mut self.socket).take(MAX_SENT_PAYLOAD.into());
+            Ok::<_, Parting>(tokio::io::copy(&mut rest, &mut tokio::io::sink()).await?)
+        };
+        let _ = timeout(Duration::from_secs(1), farewell).await;
+    }
+}

@@ -1,0 +1,129 @@
+//! Names the files of captures, and keeps their total within its cap.
+
+use std::collections::VecDeque;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+use tickscope_trace::Format;
+use tickscope_trace::output::Output;
+
+use super::Options;
+
+/// The files of one capture, or of one part of it.
+#[derive(Clone)]
+pub struct Paths {
+    pub tick: PathBuf,
+    pub export: Option<PathBuf>,
+    pub replace: bool,
+}
+
+impl Paths {
+    fn all(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.tick].into_iter().chain(&self.export)
+    }
+
+    fn size(&self) -> u64 {
+        self.all().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum()
+    }
+
+    pub fn remove(&self) {
+        self.all().for_each(|path| drop(fs::remove_file(path)));
+    }
+}
+
+pub struct Namer {
+    stem: PathBuf,
+    format: Format,
+    force: bool,
+    /// Only grows, so that names stay in order when old files are deleted.
+    number: u64,
+}
+
+impl Namer {
+    /// Fails now if the output could not be written later.
+    pub fn new(options: &Options) -> Result<Namer> {
+        let (output, format) = (&options.output, Format::of_name(&options.output)?);
+        let name = output.as_os_str().as_bytes();
+        let stem = OsStr::from_bytes(&name[..name.len() - format.extension().len()]).into();
+        let namer = Namer { stem, format, force: options.force, number: 1 };
+        Output::create(output, true)?;
+        if options.force && namer.paths().tick.exists() {
+            let tick = namer.paths().tick;
+            File::options().write(true).open(&tick).with_context(|| cannot_write(&tick))?;
+        }
+        Ok(namer)
+    }
+
+    fn paths(&self) -> Paths {
+        let path = |format: Format| {
+            let mut name = self.stem.clone().into_os_string();
+            name.push(if self.number > 1 { format!("-{}", self.number) } else { String::new() });
+            name.push(format.extension());
+            PathBuf::from(name)
+        };
+        let export = (self.format != Format::Tick).then(|| path(self.format));
+        // A later capture never replaces an earlier one of the same collector.
+        Paths { tick: path(Format::Tick), export, replace: self.force && self.number == 1 }
+    }
+
+    /// Creates the `.tick` file with the next free name.
+    pub fn create(&mut self) -> Result<(File, Paths)> {
+        loop {
+            let paths = self.paths();
+            self.number += 1;
+            if !paths.replace && paths.all().any(|path| path.symlink_metadata().is_ok()) {
+                continue;
+            }
+            let mut options = File::options();
+            options.read(true).write(true).create(true).truncate(true).create_new(!paths.replace);
+            match options.open(&paths.tick) {
+                Ok(file) => return Ok((file, paths)),
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                Err(error) => return Err(error).with_context(|| cannot_write(&paths.tick)),
+            }
+        }
+    }
+}
+
+pub fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}
+
+/// The closed files that this collector wrote. It deletes no others.
+#[derive(Clone)]
+pub struct Ledger {
+    closed: Arc<Mutex<VecDeque<Paths>>>,
+    /// What they may take together, which leaves room for the open file.
+    allowance: Option<u64>,
+}
+
+impl Ledger {
+    pub fn new(allowance: Option<u64>) -> Ledger {
+        Ledger { closed: Arc::default(), allowance }
+    }
+
+    pub fn add(&self, paths: Paths) {
+        if let (Ok(mut closed), Some(_)) = (self.closed.lock(), self.allowance) {
+            closed.push_back(paths);
+        }
+        self.enforce();
+    }
+
+    /// Deletes the oldest files past the allowance, but never the newest.
+    pub fn enforce(&self) {
+        let (Ok(mut closed), Some(allowance)) = (self.closed.lock(), self.allowance) else {
+            return;
+        };
+        let mut total: u64 = closed.iter().map(Paths::size).sum();
+        while total > allowance && closed.len() > 1 {
+            let Some(oldest) = closed.pop_front() else { break };
+            total = total.saturating_sub(oldest.size());
+            oldest.remove();
+        }
+    }
+}

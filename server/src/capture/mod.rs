@@ -1,0 +1,45 @@
+//! Receives programs' chunks over TCP, appends them to a `.tick` file, and saves it at the end.
+
+mod connection;
+mod files;
+mod recorder;
+mod saver;
+mod server;
+
+use std::path::PathBuf;
+
+use clap::Args;
+pub use server::{Server, Until};
+use tickscope_trace::{Compression, Nanos};
+
+use crate::units;
+
+/// The options that `--listen` and `run` share.
+#[derive(Args, Clone)]
+pub struct Options {
+    /// Where to save: NAME.tick, or NAME.json.gz beside it. A taken name gets a number
+    #[arg(short, long, value_name = "FILE", default_value = "trace.json.gz")]
+    #[arg(value_parser = crate::commands::parse_output)]
+    pub output: PathBuf,
+    /// Replace the output if it exists
+    #[arg(long)]
+    pub force: bool,
+    /// Compress the .tick file so, such as zstd or zstd:9 [default: lz4]
+    #[arg(long, value_name = "ALG[:LEVEL]")]
+    pub compression: Option<Compression>,
+    /// Begin a new file whenever the .tick file has reached this size
+    #[arg(long, value_name = "BYTES", value_parser = units::parse_size)]
+    pub rotate_size: Option<u64>,
+    /// Begin a new file this often
+    #[arg(long, value_name = "TIME", value_parser = units::parse_period)]
+    pub rotate_every: Option<Nanos>,
+    /// Delete this collector's oldest files to stay within this total
+    #[arg(long, value_name = "BYTES", value_parser = units::parse_size)]
+    pub max_total: Option<u64>,
+}
+
+/// The shared secret, if one is set.
+pub fn token() -> Option<String> {
+    let token = std::env::var_os("TICKSCOPE_TOKEN").filter(|token| !token.is_empty());
+    token.map(|token| token.to_string_lossy().into_owned())
+}

@@ -1,0 +1,180 @@
+//! Accepts connections, each into a task of its own, and sees when a capture is over.
+
+use std::cell::{RefCell, RefMut};
+use std::collections::{HashMap, VecDeque};
+use std::net::SocketAddr;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::sync::{Notify, oneshot};
+use tokio::task::JoinSet;
+
+use super::Options;
+use super::connection::{Connection, Parting};
+use super::recorder::Recorder;
+use crate::signals::Interrupts;
+use crate::terminal;
+
+/// Past this many unfinished handshakes the oldest is dropped, so silent clients lock nobody out.
+const MAX_HANDSHAKES: usize = 512;
+const TICK: Duration = Duration::from_millis(100);
+/// A refused program tries again and again. Each reason is shown this rarely.
+const REPEAT_REFUSAL: Duration = Duration::from_secs(60);
+const MAX_REASONS: usize = 32;
+
+/// When [`Server::serve`] returns, unless the file fails first.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Until {
+    /// A capture has begun, and its last program has left.
+    CaptureIsOver,
+    /// Nobody is connected.
+    NobodyIsLeft,
+    Failure,
+}
+
+struct Shared {
+    recorder: RefCell<Recorder>,
+    token: Option<String>,
+    someone_left: Notify,
+    refusals: RefCell<HashMap<String, Instant>>,
+}
+
+/// It runs within a `LocalSet`.
+pub struct Server {
+    listener: TcpListener,
+    shared: Rc<Shared>,
+    tasks: JoinSet<()>,
+    /// Dropping one ends its handshake.
+    handshakes: VecDeque<oneshot::Sender<()>>,
+}
+
+impl Server {
+    pub fn bind(address: SocketAddr, options: &Options) -> Result<Server> {
+        let listen = || {
+            let socket =
+                if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
+            socket.set_reuseaddr(true)?;
+            socket.bind(address)?;
+            socket.listen(4096)
+        };
+        let listener = listen().with_context(|| format!("cannot listen on {address}"))?;
+        let recorder = RefCell::new(Recorder::new(options)?);
+        let shared = Shared {
+            recorder,
+            token: super::token(),
+            someone_left: Notify::new(),
+            refusals: RefCell::default(),
+        };
+        Ok(Server {
+            listener,
+            shared: Rc::new(shared),
+            tasks: JoinSet::new(),
+            handshakes: VecDeque::new(),
+        })
+    }
+
+    /// Each program takes a descriptor, and the usual soft limit is below our own. A command that
+    /// is to inherit the user's limit must be started before this.
+    pub fn raise_descriptor_limit() {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    }
+
+    pub fn address(&self) -> Result<SocketAddr> {
+        Ok(self.listener.local_addr()?)
+    }
+
+    pub fn recorder(&self) -> RefMut<'_, Recorder> {
+        self.shared.recorder.borrow_mut()
+    }
+
+    /// Cancel-safe: connections go on in their tasks.
+    pub async fn serve(&mut self, until: Until, status: Option<&indicatif::ProgressBar>) {
+        loop {
+            let is_done = match until {
+                _ if self.recorder().has_failed() => true,
+                Until::CaptureIsOver => self.recorder().is_over(),
+                Until::NobodyIsLeft => self.recorder().connected() == 0,
+                Until::Failure => false,
+            };
+            if is_done {
+                return;
+            }
+            if let Some(status) = status {
+                status.set_message(terminal::plain(&self.recorder().status()).into_owned());
+                status.tick();
+            }
+            while self.tasks.try_join_next().is_some() {}
+            tokio::select! {
+                accepted = self.listener.accept() => match accepted {
+                    Ok((socket, peer)) => self.admit(Connection::new(socket, peer)),
+                    // Out of descriptors, most likely. The clients wait in the queue.
+                    Err(_) => tokio::time::sleep(TICK).await,
+                },
+                () = self.shared.someone_left.notified() => {}
+                () = tokio::time::sleep(TICK) => {}
+            }
+        }
+    }
+
+    fn admit(&mut self, connection: Connection) {
+        self.handshakes.retain(|handshake| !handshake.is_closed());
+        if self.handshakes.len() == MAX_HANDSHAKES {
+            self.handshakes.pop_front();
+        }
+        let (handshake, crowded_out) = oneshot::channel();
+        self.handshakes.push_back(handshake);
+        self.tasks.spawn_local(attend(connection, crowded_out, self.shared.clone()));
+    }
+
+    /// Closes every connection.
+    pub async fn stop(mut self) -> Result<Recorder> {
+        self.tasks.shutdown().await;
+        let shared = Rc::into_inner(self.shared).context("a connection outlived the server")?;
+        Ok(shared.recorder.into_inner())
+    }
+
+    /// Saves what `recorder` has, unless another signal cuts that short. Returns whether anything
+    /// was recorded.
+    pub async fn save(recorder: Recorder, interrupts: &mut Interrupts) -> Result<bool> {
+        tokio::select! {
+            saved = tokio::task::spawn_blocking(|| recorder.finish()) => saved?,
+            never = interrupts.abandon_on_next() => never,
+        }
+    }
+}
+
+async fn attend(
+    mut connection: Connection,
+    crowded_out: oneshot::Receiver<()>,
+    shared: Rc<Shared>,
+) {
+    let greeted = tokio::select! {
+        biased;
+        greeted = connection.greet(shared.token.as_deref()) => greeted,
+        _ = crowded_out => Err(Parting::Refused(format!("over {MAX_HANDSHAKES} handshakes at once"))),
+    };
+    let parting = match greeted {
+        Ok((stream, hello)) => connection.record(stream, hello, &shared.recorder).await,
+        Err(parting) => parting,
+    };
+    shared.someone_left.notify_one();
+    if let Parting::Refused(reason) = parting {
+        if is_news(&mut shared.refusals.borrow_mut(), &reason) {
+            terminal::note(format_args!("warning: refused {}: {reason}", connection.peer));
+        }
+        connection.turn_away(reason).await;
+    }
+}
+
+fn is_news(shown: &mut HashMap<String, Instant>, reason: &str) -> bool {
+    shown.retain(|_, when| when.elapsed() < REPEAT_REFUSAL);
+    let is_new = shown.len() < MAX_REASONS && !shown.contains_key(reason);
+    if is_new {
+        shown.insert(reason.to_owned(), Instant::now());
+    }
+    is_new
+}

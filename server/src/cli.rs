@@ -1,0 +1,58 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::commands::{convert, info, listen, recover, report, run};
+use crate::signals;
+
+const EXAMPLES: &str = "\
+Examples:
+  collector run -- ./game                 record one run into trace.json.gz
+  collector --listen                      record every program that connects
+  collector --listen -o trace.tick        the same, without the export to JSON
+  collector report trace.tick             show where the time went
+  collector convert trace.tick trace.json.gz
+
+TIME is 250ms, 1.5s and the like, counted from the start of the trace. BYTES is 100MB or 64MiB.
+Exit status: 0 done, 1 failed, 2 wrong usage.";
+
+/// Captures the traces of programs that use tickscope, and cuts, queries and shows them.
+#[derive(Parser)]
+#[command(name = "collector", version, after_help = EXAMPLES)]
+#[command(arg_required_else_help = true, args_conflicts_with_subcommands = true)]
+#[command(subcommand_negates_reqs = true)]
+pub struct Cli {
+    #[command(flatten)]
+    listen: listen::Arguments,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Arguments),
+    Info(info::Arguments),
+    Report(report::Arguments),
+    Convert(convert::Arguments),
+    Recover(recover::Arguments),
+}
+
+impl Cli {
+    pub fn execute(self) -> Result<ExitCode> {
+        let command = match self.command {
+            None => return self.listen.execute().map(|()| ExitCode::SUCCESS),
+            Some(Command::Run(arguments)) => return arguments.execute(),
+            Some(command) => command,
+        };
+        signals::clean_up_when_interrupted()?;
+        match command {
+            Command::Run(_) => Ok(()),
+            Command::Info(arguments) => arguments.execute(),
+            Command::Report(arguments) => arguments.execute(),
+            Command::Convert(arguments) => arguments.execute(),
+            Command::Recover(arguments) => arguments.execute(),
+        }
+        .map(|()| ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,70 @@
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+
+use anyhow::{Result, ensure};
+use clap::Args;
+
+use crate::capture::{self, Server, Until};
+use crate::signals::{self, Interrupts};
+use crate::terminal;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Record every program that connects to ADDR [default: 127.0.0.1:7186]
+    #[arg(long, value_name = "ADDR", num_args = 0..=1, required = true)]
+    #[arg(default_missing_value = "127.0.0.1:7186", value_parser = parse_address)]
+    listen: Option<SocketAddr>,
+    /// Exit after the first capture, which ends when its last program has left
+    #[arg(long)]
+    once: bool,
+    /// Listen beyond loopback without TICKSCOPE_TOKEN. Anyone who can connect can fill the disk
+    #[arg(long)]
+    no_token: bool,
+    #[command(flatten)]
+    capture: capture::Options,
+}
+
+fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
+    if let Ok(port) = text.parse::<u16>() {
+        return Ok((Ipv4Addr::LOCALHOST, port).into());
+    }
+    // IPv4 first, since that is what programs dial by default.
+    let found = text.to_socket_addrs().ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
+    found.ok_or("expected HOST:PORT with a known host, such as 127.0.0.1:7186")
+}
+
+impl Arguments {
+    pub fn execute(self) -> Result<()> {
+        let Some(address) = self.listen else { return Ok(()) };
+        ensure!(
+            address.ip().to_canonical().is_loopback()
+                || self.no_token
+                || capture::token().is_some(),
+            "{address} is open to other machines; set TICKSCOPE_TOKEN here and in the programs, or pass --no-token"
+        );
+        tokio::task::LocalSet::new().block_on(&signals::runtime()?, self.listen(address))
+    }
+
+    async fn listen(&self, address: SocketAddr) -> Result<()> {
+        let mut interrupts = Interrupts::new()?;
+        let mut server = Server::bind(address, &self.capture)?;
+        Server::raise_descriptor_limit();
+        terminal::announce(format_args!("listening on {}", server.address()?));
+
+        let status = terminal::status_line();
+        loop {
+            tokio::select! {
+                () = server.serve(Until::CaptureIsOver, Some(&status)) => {}
+                _ = interrupts.next() => break,
+            }
+            if self.once || server.recorder().has_failed() {
+                break;
+            }
+            server.recorder().end_capture();
+        }
+        drop(status);
+        if !Server::save(server.stop().await?, &mut interrupts).await? {
+            terminal::note("no program connected, so nothing was saved");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,147 @@
+use std::ffi::OsString;
+use std::net::Ipv4Addr;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{ExitCode, ExitStatus};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use rustix::process::{Pid, Signal};
+use tickscope_trace::recover::{BlackBox, Death};
+use tokio::process::{Child, Command};
+
+use crate::capture::{self, Server, Until};
+use crate::signals::{self, Interrupts};
+use crate::terminal;
+
+/// Record a command and its children into one trace, however they end
+#[derive(Args)]
+#[command(after_help = "\
+The exit status is the command's.
+
+Examples:
+  collector run -- ./game --level 3
+  collector run -o tests.tick -- cargo test --features tickscope/tracing-enabled")]
+pub struct Arguments {
+    #[command(flatten)]
+    capture: capture::Options,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+impl Arguments {
+    pub fn execute(self) -> Result<ExitCode> {
+        let status = tokio::task::LocalSet::new().block_on(&signals::runtime()?, self.run())?;
+        let code = status.code().or(status.signal().map(|signal| 128 + signal));
+        Ok(ExitCode::from(code.unwrap_or(1) as u8))
+    }
+
+    async fn run(&self) -> Result<ExitStatus> {
+        let mut interrupts = Interrupts::new()?;
+        let mut server = Server::bind((Ipv4Addr::LOCALHOST, 0).into(), &self.capture)?;
+        let private = std::fs::Permissions::from_mode(0o700);
+        let boxes =
+            tempfile::Builder::new().prefix("tickscope-run-").permissions(private).tempdir();
+        let boxes = boxes.context("cannot make a folder for the black box; set TMPDIR")?;
+
+        let mut child = Command::new(&self.command[0])
+            .args(&self.command[1..])
+            .env("TICKSCOPE_ADDR", server.address()?.to_string())
+            .env("TICKSCOPE_BLACKBOX", boxes.path())
+            // What a program cannot deliver in time is in its black box, so it has no loss to report.
+            .env("TICKSCOPE_QUIET", "1")
+            .env_remove("TICKSCOPE_FILE")
+            .spawn()
+            .with_context(|| format!("cannot run {}", self.command[0].display()))?;
+        let pid = child.id().unwrap_or(0);
+        Server::raise_descriptor_limit();
+
+        let status = supervise(&mut child, &mut server, &mut interrupts).await?;
+        let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
+        let death =
+            Death { pid, time: now.tv_sec * 1_000_000_000 + now.tv_nsec, cause: describe(status) };
+        tokio::select! {
+            () = outwait_children(&mut server, boxes.path()) => {}
+            _ = interrupts.next() => {}
+        }
+
+        let mut recorder = server.stop().await?;
+        for black_box in
+            BlackBox::find(boxes.path())?.iter().filter(|black_box| !black_box.is_in_use())
+        {
+            if let Err(error) = recorder.recover(black_box, &death) {
+                terminal::note(format_args!("warning: cannot read a black box: {error:#}"));
+            }
+        }
+        drop(boxes);
+        if !Server::save(recorder, &mut interrupts).await? {
+            terminal::note(
+                "nothing was recorded: is the program built with tickscope's feature `tracing-enabled`?",
+            );
+        }
+        Ok(status)
+    }
+}
+
+/// Records until the command ends, and passes signals on to it.
+async fn supervise(
+    child: &mut Child,
+    server: &mut Server,
+    interrupts: &mut Interrupts,
+) -> Result<ExitStatus> {
+    let mut is_first_signal = true;
+    loop {
+        let is_recording = !server.recorder().has_failed();
+        tokio::select! {
+            status = child.wait() => return Ok(status?),
+            // The command goes on if the file fails; the error is shown when it has ended.
+            () = server.serve(Until::Failure, None), if is_recording => {}
+            signal = interrupts.next() => {
+                // A terminal sends Ctrl-C to the command as well, which must not get it twice.
+                let has_it_too = std::mem::take(&mut is_first_signal) && signal == Signal::INT && is_in_foreground();
+                if let Some(pid) = child.id().and_then(|id| Pid::from_raw(id as i32)).filter(|_| !has_it_too) {
+                    let _ = rustix::process::kill_process(pid, signal);
+                }
+            }
+        }
+    }
+}
+
+fn is_in_foreground() -> bool {
+    let terminal = std::fs::File::open("/dev/tty");
+    terminal.is_ok_and(|terminal| {
+        rustix::termios::tcgetpgrp(terminal) == Ok(rustix::process::getpgrp())
+    })
+}
+
+/// Records the processes that outlive the command.
+async fn outwait_children(server: &mut Server, boxes: &Path) {
+    const LOOK: Duration = Duration::from_millis(20);
+    let is_any_alive =
+        || BlackBox::find(boxes).is_ok_and(|boxes| boxes.iter().any(BlackBox::is_in_use));
+    let mut unannounced_since = Some(Instant::now());
+    while !server.recorder().has_failed() && (server.recorder().connected() > 0 || is_any_alive()) {
+        let until =
+            if server.recorder().connected() > 0 { Until::NobodyIsLeft } else { Until::Failure };
+        let _ = tokio::time::timeout(LOOK, server.serve(until, None)).await;
+        if unannounced_since.take_if(|since| since.elapsed() > Duration::from_secs(1)).is_some() {
+            terminal::note(
+                "the command has ended, but a process that it started still records; Ctrl-C saves now",
+            );
+        }
+    }
+}
+
+/// In the words that the SDK uses for the endings that it sees itself.
+fn describe(status: ExitStatus) -> String {
+    match (status.code(), status.signal()) {
+        (Some(code), _) => format!("exit with status {code}"),
+        (None, signal) => {
+            let name = signal.and_then(signal_hook::low_level::signal_name);
+            name.map_or_else(|| status.to_string(), str::to_owned)
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! The closing lines of a command that saved a trace.
+
+use std::path::Path;
+
+use tickscope_trace::{Format, Kind, Trace};
+
+use crate::{terminal, units};
+
+/// Says what was saved, and where. `files` are paths with their sizes.
+pub fn saved(trace: &Trace, files: &[(&Path, u64)]) {
+    terminal::end_progress();
+    let totals = trace.totals();
+    let files =
+        files.iter().map(|(path, len)| format!("{} ({})", path.display(), units::size(*len)));
+    terminal::note(format_args!(
+        "saved {}: {} on {} of {}, over {}",
+        files.collect::<Vec<_>>().join(" and "),
+        units::counted(totals.count(Kind::ZONE), "zone"),
+        units::counted(trace.active_threads() as u64, "thread"),
+        units::counted(trace.catalog().processes.len() as u64, "process"),
+        units::time(totals.end - totals.start),
+    ));
+    losses(trace);
+}
+
+/// Warns of whatever makes the figures of a trace incomplete.
+pub fn losses(trace: &Trace) {
+    let totals = trace.totals();
+    if totals.dropped_zones > 0 || totals.dropped_others > 0 {
+        terminal::note(format_args!(
+            "warning: {} and {} were dropped, and show as gaps; raise TICKSCOPE_MEMORY or set TICKSCOPE_ON_FULL=wait",
+            units::counted(totals.dropped_zones, "zone"),
+            units::counted(totals.dropped_others, "other event"),
+        ));
+    }
+}
+
+pub fn how_to_open(files: &[(&Path, u64)]) {
+    let is_json =
+        |path: &Path| matches!(Format::of_name(path), Ok(Format::Json | Format::JsonGzip));
+    if let Some((json, _)) = files.iter().find(|(path, _)| is_json(path)) {
+        terminal::note(format_args!("  open {} at https://ui.perfetto.dev", json.display()));
+    }
+    if let Some((path, _)) = files.last() {
+        terminal::note(format_args!(
+            "  see the hot zones with: collector report {}",
+            path.display()
+        ));
+    }
+}

@@ -1,0 +1,26 @@
+//! The `collector` binary: captures traces, and cuts, queries and shows them.
+
+mod capture;
+mod cli;
+mod commands;
+mod signals;
+mod terminal;
+mod units;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    let outcome = cli::Cli::parse().execute();
+    terminal::end_progress();
+    match outcome {
+        Ok(status) => status,
+        // Whoever reads the results has seen enough, as `head` does.
+        Err(error) if terminal::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::note(format_args!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}

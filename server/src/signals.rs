@@ -1,0 +1,47 @@
+//! Requests to stop.
+
+use anyhow::Result;
+use rustix::process::Signal;
+use tickscope_trace::output;
+use tokio::runtime::{Builder, Runtime};
+use tokio::signal::unix::{self, SignalKind};
+
+/// One thread is enough: receiving is checking and appending, and the cores are the program's.
+pub fn runtime() -> Result<Runtime> {
+    Ok(Builder::new_current_thread().enable_all().build()?)
+}
+
+/// Ctrl-C and its kin. From its creation on they end the process only through this.
+pub struct Interrupts([unix::Signal; 2]);
+
+impl Interrupts {
+    pub fn new() -> Result<Interrupts> {
+        let take = |signal: Signal| unix::signal(SignalKind::from_raw(signal.as_raw()));
+        // Once it is taken, a write past the file size limit is an error and not a death.
+        drop(take(Signal::XFSZ)?);
+        Ok(Interrupts([take(Signal::INT)?, take(Signal::TERM)?]))
+    }
+
+    pub async fn next(&mut self) -> Signal {
+        let [interrupt, terminate] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => Signal::INT,
+            _ = terminate.recv() => Signal::TERM,
+        }
+    }
+
+    /// Ends the process at the next signal, leaving no partial output.
+    pub async fn abandon_on_next(&mut self) -> ! {
+        let signal = self.next().await;
+        crate::terminal::end_progress();
+        output::abandon_all_and_exit(128 + signal.as_raw())
+    }
+}
+
+/// For commands that do their work on the main thread.
+pub fn clean_up_when_interrupted() -> Result<()> {
+    let runtime = runtime()?;
+    let mut interrupts = runtime.block_on(async { Interrupts::new() })?;
+    std::thread::spawn(move || runtime.block_on(interrupts.abandon_on_next()));
+    Ok(())
+}

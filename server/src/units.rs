@@ -1,0 +1,72 @@
+//! Times, sizes and counts, as users type and read them.
+
+use bytesize::ByteSize;
+use tickscope_trace::{Event, Nanos};
+
+pub fn parse_time(text: &str) -> Result<Nanos, String> {
+    let duration = humantime::parse_duration(text.trim());
+    let duration = duration.map_err(|_| "expected a time with its unit, such as 250ms or 1.5s")?;
+    let nanos = Nanos::try_from(duration.as_nanos()).ok().filter(|&nanos| nanos <= Event::MAX_TIME);
+    nanos.ok_or_else(|| "that is more than a century".into())
+}
+
+pub fn parse_period(text: &str) -> Result<Nanos, String> {
+    parse_time(text).and_then(|nanos| {
+        if nanos > 0 { Ok(nanos) } else { Err("it must be more than zero".into()) }
+    })
+}
+
+pub fn parse_size(text: &str) -> Result<u64, String> {
+    let size = text.trim().parse::<ByteSize>().ok().filter(|size| size.as_u64() > 0);
+    size.map(|size| size.as_u64())
+        .ok_or_else(|| "expected a size above zero, such as 100MB or 64MiB".into())
+}
+
+/// Three significant digits.
+pub fn time(nanos: impl Into<i128>) -> String {
+    let nanos = nanos.into() as f64;
+    let units = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")];
+    let Some((scale, unit)) = units.into_iter().find(|(scale, _)| nanos.abs() >= scale * 0.9995)
+    else {
+        return format!("{nanos} ns");
+    };
+    let decimals = [9.995, 99.95].iter().filter(|&&limit| (nanos / scale).abs() < limit).count();
+    format!("{:.decimals$} {unit}", nanos / scale)
+}
+
+pub fn size(bytes: u64) -> String {
+    ByteSize(bytes).display().si().to_string()
+}
+
+pub fn count(count: u64) -> String {
+    indicatif::HumanCount(count).to_string()
+}
+
+/// "1 zone", "1,200 zones".
+pub fn counted(number: u64, noun: &str) -> String {
+    let ending = match number {
+        1 => "",
+        _ if noun.ends_with('s') => "es",
+        _ => "s",
+    };
+    format!("{} {noun}{ending}", count(number))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_as_typed() {
+        let typed = ["0", "250ms", "1.5s", " 2 us", "7µs", "1m 30s"];
+        let nanos = [0, 250_000_000, 1_500_000_000, 2000, 7000, 90_000_000_000];
+        assert_eq!(typed.map(parse_time), nanos.map(Ok));
+        assert!(["5", "fast", "-1s", "9999years"].iter().all(|text| parse_time(text).is_err()));
+    }
+
+    #[test]
+    fn times_as_shown() {
+        let shown = [999, 1000, 12_345, 999_600, 61_000_000_000_i64].map(time);
+        assert_eq!(shown, ["999 ns", "1.00 µs", "12.3 µs", "1.00 ms", "61.0 s"]);
+    }
+}

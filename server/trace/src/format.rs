@@ -1,0 +1,84 @@
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use crate::output::Output;
+use crate::{Compression, Trace, json};
+
+/// A kind of file that a trace can be saved as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// tickscope's own.
+    Tick,
+    /// Chrome's trace events.
+    Json,
+    /// The same, in gzip members.
+    JsonGzip,
+    /// The same, in zstd frames.
+    JsonZstd,
+}
+
+const EXTENSIONS: [(&str, Format); 4] = [
+    (".tick", Format::Tick),
+    (".json", Format::Json),
+    (".json.gz", Format::JsonGzip),
+    (".json.zst", Format::JsonZstd),
+];
+
+impl Format {
+    /// The format that a file's name asks for.
+    pub fn of_name(path: &Path) -> Result<Format> {
+        let name = path.as_os_str().as_encoded_bytes().to_ascii_lowercase();
+        let found = EXTENSIONS.iter().find(|(extension, _)| name.ends_with(extension.as_bytes()));
+        found.map(|&(_, format)| format).with_context(|| {
+            let known = EXTENSIONS.map(|(extension, _)| extension).join(", ");
+            format!("the name {} must end in one of {known}", path.display())
+        })
+    }
+
+    /// How names of this format end.
+    pub fn extension(self) -> &'static str {
+        EXTENSIONS.iter().find(|(_, format)| *format == self).map_or("", |(extension, _)| extension)
+    }
+
+    /// The compression that this format has, unless it takes any. Export favours speed.
+    fn fixed_compression(self) -> Option<&'static str> {
+        match self {
+            Format::Tick => None,
+            Format::Json => Some("none"),
+            Format::JsonGzip => Some("gzip:1"),
+            Format::JsonZstd => Some("zstd"),
+        }
+    }
+
+    /// The compression to write with, given what the user `asked` for and what the input has.
+    pub fn compression(
+        self,
+        asked: Option<Compression>,
+        inherited: Compression,
+    ) -> Result<Compression> {
+        let Some(fixed) = self.fixed_compression() else { return Ok(asked.unwrap_or(inherited)) };
+        let fixed: Compression = fixed.parse()?;
+        let chosen = asked.unwrap_or(fixed);
+        let extension = self.extension();
+        anyhow::ensure!(
+            chosen.name() == fixed.name(),
+            "a {extension} file cannot be compressed with {}",
+            chosen.name()
+        );
+        Ok(chosen)
+    }
+}
+
+/// Writes all of `trace` to `output`, in the format that its name asks for.
+pub fn save(trace: &Trace, output: &Output, compression: Option<Compression>) -> Result<()> {
+    let format = Format::of_name(output.path())?;
+    let compression = format.compression(compression, trace.compression())?;
+    let written = match format {
+        Format::Tick => crate::store::recompress(trace, output.file(), compression),
+        Format::Json | Format::JsonGzip | Format::JsonZstd => {
+            json::export(trace, output.file(), compression)
+        }
+    };
+    written.with_context(|| format!("cannot write {}", output.path().display()))
+}

@@ -1,0 +1,86 @@
+//! Writes a trace as JSON. The order of events is free, so each chunk is formatted and compressed
+//! on its own, on all cores, into whole gzip members or zstd frames.
+
+use std::fs::File;
+use std::io::Write;
+
+use anyhow::Result;
+
+use super::own_keys::{self, OwnKeys};
+use super::write_event::EventWriter;
+use crate::store::{Decoder, Window};
+use crate::{Batch, Compression, Nanos, Trace, parallel};
+
+/// Text is compressed in pieces of about this length, which stay in the processor's cache.
+const MEMBER: usize = 256 << 10;
+
+#[derive(Default)]
+struct Scratch {
+    decoder: Decoder,
+    batch: Batch,
+    text: Vec<u8>,
+}
+
+/// What to add to every time. Perfetto drops events before zero.
+fn shift(trace: &Trace) -> Nanos {
+    let start = trace.totals().start;
+    if start < 0 { -start.div_euclid(1000) * 1000 } else { 0 }
+}
+
+pub fn export(trace: &Trace, mut file: &File, compression: Compression) -> Result<()> {
+    let (catalog, shift) = (trace.catalog(), shift(trace));
+    let writer = EventWriter::new(catalog, shift);
+    trace.observer().begin("exporting", trace.totals().events());
+
+    let mut names = Vec::new();
+    writer.write_names(&mut names);
+    // Every event is written behind a comma, which the first must lose.
+    let mut is_empty = names.is_empty();
+    file.write_all(
+        &compression
+            .compress(&[br#"{"traceEvents":["#, names.get(1..).unwrap_or_default()].concat())?,
+    )?;
+
+    let chunks = trace.chunks_in(Window::ALL).map(Ok);
+    let format = |Scratch { decoder, batch, text }: &mut Scratch, chunk| {
+        trace.load(chunk, decoder, batch)?;
+        let mut members = Vec::new();
+        for (event, extra) in batch.iter() {
+            writer.write(text, event, extra);
+            if text.len() >= MEMBER {
+                members.push(take_member(text, compression, members.is_empty())?);
+            }
+        }
+        if !text.is_empty() {
+            members.push(take_member(text, compression, members.is_empty())?);
+        }
+        Ok((members, chunk.events))
+    };
+    let comma = compression.compress(b",")?;
+    parallel::map_ordered(chunks, format, |(members, events)| {
+        if !members.is_empty() && !std::mem::take(&mut is_empty) {
+            file.write_all(&comma)?;
+        }
+        members.iter().try_for_each(|member| file.write_all(member))?;
+        trace.observer().advance(events.into());
+        Ok(())
+    })?;
+
+    let mut end = b"\n]".to_vec();
+    if let Some(epoch) = catalog.epoch {
+        write!(end, ",\n\"displayTimeUnit\":\"ns\",\n\"baseTimeNanoseconds\":{}", epoch - shift)?;
+    }
+    if let Some(keys) = OwnKeys::of(catalog) {
+        write!(end, ",\n\"{}\":", own_keys::KEY)?;
+        super::text::verbatim(&mut end, &serde_json::to_string(&keys)?);
+    }
+    end.push(b'}');
+    Ok(file.write_all(&compression.compress(&end)?)?)
+}
+
+/// Compresses and empties `text`, without its leading comma if it is a chunk's first.
+fn take_member(text: &mut Vec<u8>, compression: Compression, is_first: bool) -> Result<Vec<u8>> {
+    let member = compression.compress(&text[usize::from(is_first)..]);
+    text.clear();
+    member
+}

@@ -1,0 +1,14 @@
+/// Hears how long work is going, and of anything wrong that does not stop it.
+pub trait Observer: Send + Sync {
+    /// A step of `total` units begins, and the one before is over. Zero is an unknown total.
+    fn begin(&self, _step: &str, _total: u64) {}
+    /// So many more units of the step are done.
+    fn advance(&self, _units: u64) {}
+    /// Something was damaged, missing or left out. The text may hold parts of the trace.
+    fn warn(&self, _message: &str) {}
+}
+
+/// An observer that ignores everything.
+pub struct Silent;
+
+impl Observer for Silent {}

@@ -1,0 +1,121 @@
+//! Files that appear under their names only once they are whole.
+
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use tempfile::{NamedTempFile, TempPath};
+
+/// The hidden files behind every [`Output`] and [`Finished`].
+static PARTIAL: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+fn partial_files() -> MutexGuard<'static, Vec<PathBuf>> {
+    PARTIAL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Removes every output that is not whole yet, and ends the process. For a signal's sake, since
+/// that runs no destructors.
+pub fn abandon_all_and_exit(status: i32) -> ! {
+    let partial = partial_files();
+    partial.iter().for_each(|path| drop(fs::remove_file(path)));
+    std::process::exit(status)
+}
+
+/// A file being written. Dropping it leaves nothing behind.
+pub struct Output {
+    file: File,
+    hidden: Finished,
+}
+
+/// A closed file that waits for its name. Dropping it leaves nothing behind.
+pub struct Finished {
+    hidden: Option<TempPath>,
+    path: PathBuf,
+    replace: bool,
+}
+
+impl Output {
+    /// Checks that `path` can be written, and unless `replace` is set, that it is free.
+    pub fn create(path: &Path, replace: bool) -> Result<Output> {
+        ensure!(!path.is_dir(), "cannot write {}: it is a folder", path.display());
+        if !replace && path.symlink_metadata().is_ok() {
+            return Err(exists(path));
+        }
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+        let mut partial = partial_files();
+        let create =
+            |hidden: &Path| File::options().read(true).write(true).create_new(true).open(hidden);
+        let (file, hidden) = tempfile::Builder::new()
+            .prefix(".tickscope-")
+            .suffix(".partial")
+            .make_in(folder.unwrap_or(Path::new(".")), create)
+            .map(NamedTempFile::into_parts)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        partial.push(hidden.to_path_buf());
+        // A trace that its owner made private stays so when it is replaced.
+        if let Ok(old) = path.metadata() {
+            let _ =
+                file.set_permissions(fs::Permissions::from_mode(old.permissions().mode() & 0o777));
+        }
+        Ok(Output {
+            file,
+            hidden: Finished { hidden: Some(hidden), path: path.to_owned(), replace },
+        })
+    }
+
+    /// The file to write to.
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
+    /// The name that it will get.
+    pub fn path(&self) -> &Path {
+        &self.hidden.path
+    }
+
+    /// Closes the file.
+    pub fn close(self) -> Finished {
+        self.hidden
+    }
+}
+
+impl Finished {
+    /// Gives the file its name, and returns its length.
+    pub fn publish(mut self) -> Result<u64> {
+        let hidden = self.hidden.take().context("published twice")?;
+        let mut partial = partial_files();
+        partial.retain(|path| **path != *hidden);
+        let len = hidden.metadata()?.len();
+        let renamed = if self.replace {
+            hidden.persist(&self.path)
+        } else {
+            hidden.persist_noclobber(&self.path)
+        };
+        renamed.map(|()| len).map_err(|failure| match failure.error.kind() {
+            ErrorKind::AlreadyExists => exists(&self.path),
+            _ => anyhow!("cannot write {}: {}", self.path.display(), failure.error),
+        })
+    }
+}
+
+impl Drop for Finished {
+    fn drop(&mut self) {
+        if let Some(hidden) = self.hidden.take() {
+            partial_files().retain(|path| **path != *hidden);
+        }
+    }
+}
+
+fn exists(path: &Path) -> anyhow::Error {
+    anyhow!("{} exists; pass --force to replace it", path.display())
+}
+
+/// A file for intermediate results, which has no name and so cannot be left behind.
+pub fn scratch_file() -> Result<File> {
+    let folder = std::env::temp_dir();
+    tempfile::tempfile_in(&folder)
+        .with_context(|| format!("cannot make a scratch file in {}; set TMPDIR", folder.display()))
+}

@@ -1,0 +1,55 @@
+use rustc_hash::FxHashMap;
+
+use crate::{Catalog, Event, extra};
+
+/// Past this many names, or bytes of them, the rest are counted under [`OVERFLOW`].
+const MAX_NAMES: usize = 250_000;
+const MAX_BYTES: usize = 32 << 20;
+const OVERFLOW: &str = "(other names)";
+
+/// Numbers the names of events from zero up. Sites that share a name share a number.
+pub struct Interner<'a> {
+    catalog: &'a Catalog,
+    of_site: Vec<Option<u32>>,
+    numbers: FxHashMap<std::rc::Rc<str>, u32>,
+    names: Vec<std::rc::Rc<str>>,
+    bytes: usize,
+}
+
+impl<'a> Interner<'a> {
+    pub fn new(catalog: &'a Catalog) -> Interner<'a> {
+        let of_site = vec![None; catalog.sites.len()];
+        Interner { catalog, of_site, numbers: FxHashMap::default(), names: Vec::new(), bytes: 0 }
+    }
+
+    #[inline]
+    pub fn number(&mut self, event: &Event, extra: &[u8]) -> usize {
+        let number = match (extra::name(extra), self.of_site[event.site as usize]) {
+            (Some(name), _) => self.intern(name),
+            (None, Some(known)) => known,
+            (None, None) => {
+                let number = self.intern(&self.catalog.sites[event.site as usize].name);
+                *self.of_site[event.site as usize].insert(number)
+            }
+        };
+        number as usize
+    }
+
+    fn intern(&mut self, name: &str) -> u32 {
+        if let Some(&known) = self.numbers.get(name) {
+            return known;
+        }
+        if name != OVERFLOW && (self.names.len() >= MAX_NAMES || self.bytes > MAX_BYTES) {
+            return self.intern(OVERFLOW);
+        }
+        let (name, number) = (std::rc::Rc::<str>::from(name), self.names.len() as u32);
+        self.bytes += name.len();
+        self.names.push(name.clone());
+        self.numbers.insert(name, number);
+        number
+    }
+
+    pub fn name(&self, number: usize) -> &str {
+        &self.names[number]
+    }
+}

@@ -1,0 +1,63 @@
+use crate::{Event, Nanos};
+
+/// The search for the parent of a zone that overlaps another goes no further than this.
+const MAX_SEARCH: usize = 256;
+
+#[derive(Clone, Copy)]
+struct Lane<T> {
+    end: Nanos,
+    /// Children cover it up to here. They may overlap each other, and must count once.
+    covered: Nanos,
+    tag: T,
+}
+
+/// Where a zone lies among the others of its thread.
+pub struct Placement<T> {
+    pub depth: usize,
+    /// The tag of the zone around it, and the time that it takes off that zone's own.
+    pub parent: Option<(T, Nanos)>,
+}
+
+/// Works out how zones nest, from their times. They come in the order of their starts, the longer
+/// of two with one start first.
+pub struct Nesting<T> {
+    /// For each thread, the last zone at each depth.
+    threads: Vec<Vec<Lane<T>>>,
+}
+
+impl<T: Copy> Nesting<T> {
+    pub fn new(threads: usize) -> Nesting<T> {
+        Nesting { threads: vec![Vec::new(); threads] }
+    }
+
+    /// Places the next zone. `tag` is given its parent's tag, and makes its own.
+    #[inline]
+    pub fn place(&mut self, zone: &Event, tag: impl FnOnce(Option<T>) -> T) -> Placement<T> {
+        let lanes = &mut self.threads[zone.thread as usize];
+        while lanes.pop_if(|lane| lane.end <= zone.start).is_some() {}
+        // A zone that outlasts the innermost one is not its child, and takes the first free lane
+        // below its real parent.
+        let searched = lanes.len().saturating_sub(MAX_SEARCH);
+        let parent = lanes[searched..]
+            .iter()
+            .rposition(|lane| lane.end >= zone.end())
+            .map(|at| searched + at);
+        let below = parent.map_or(searched, |parent| parent + 1);
+        let free = lanes[below..].iter().position(|lane| lane.end <= zone.start);
+        let depth = free.map_or(lanes.len(), |at| below + at).min(u16::MAX.into());
+
+        let parent = parent.map(|parent| {
+            let lane = &mut lanes[parent];
+            let taken = (zone.end() - lane.covered.max(zone.start)).max(0);
+            lane.covered = lane.covered.max(zone.end());
+            (lane.tag, taken)
+        });
+        let lane =
+            Lane { end: zone.end(), covered: zone.start, tag: tag(parent.map(|(tag, _)| tag)) };
+        match lanes.get_mut(depth) {
+            Some(free) => *free = lane,
+            None => lanes.push(lane),
+        }
+        Placement { depth, parent }
+    }
+}

@@ -1,0 +1,44 @@
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use anyhow::Result;
+use tickscope_wire::preamble;
+
+use super::Trace;
+use crate::Observer;
+
+/// A `.tick` file that whole chunks are appended to. It can be opened at any moment.
+pub struct ChunkFile {
+    file: File,
+    len: u64,
+}
+
+impl ChunkFile {
+    /// Begins a trace in an empty file that is open for reading and writing.
+    pub fn new(file: File) -> io::Result<ChunkFile> {
+        let mut new = ChunkFile { file, len: 0 };
+        new.append(&preamble::bytes())?;
+        Ok(new)
+    }
+
+    /// Appends a chunk. If that fails, the file ends with the one before.
+    pub fn append(&mut self, chunk: &[u8]) -> io::Result<()> {
+        self.file
+            .write_all_at(chunk, self.len)
+            .inspect_err(|_| drop(self.file.set_len(self.len)))?;
+        self.len += chunk.len() as u64;
+        Ok(())
+    }
+
+    /// The bytes written so far.
+    pub fn written(&self) -> u64 {
+        self.len
+    }
+
+    /// Appends the index, and opens the trace.
+    pub fn finish(self, observer: Arc<dyn Observer>) -> Result<Trace> {
+        super::finish::finish(self.file, observer)
+    }
+}

@@ -1,0 +1,185 @@
+//! Follows one program from chunk to chunk: makes whole the zones and lifetimes that cross
+//! between them, and accounts for the chunks that are missing.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tickscope_wire::meta::Position;
+use tickscope_wire::{Header, Level, extra};
+
+use crate::{Batch, Event, Flags, Kind, Nanos};
+
+/// A panic this close before an abort is taken to have caused it. Printing a backtrace takes time.
+const PANIC_TO_ABORT: Nanos = 10_000_000_000;
+/// The most ends of lifetimes to remember whose beginnings may yet come, from another thread.
+const MAX_EARLY_ENDS: usize = 1 << 20;
+
+#[derive(Clone)]
+struct Open {
+    event: Event,
+    extra: Vec<u8>,
+    /// The number of holes at the time when it was last seen open.
+    holes_before: usize,
+}
+
+/// Chunks that are missing.
+#[derive(Clone)]
+struct Hole {
+    from: Position,
+    next_sequence: u64,
+    until: Nanos,
+    zones: u64,
+}
+
+#[derive(Clone)]
+struct Panic {
+    thread: u32,
+    time: Nanos,
+    text: String,
+}
+
+/// How a program ended.
+pub(super) struct Ending {
+    pub cause: Option<String>,
+    pub fatal_panic: Option<(u32, Nanos)>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Crossing {
+    position: Position,
+    /// By thread and start.
+    zones: BTreeMap<(u32, Nanos), Open>,
+    lifetimes: FxHashMap<u64, Open>,
+    early_ends: FxHashSet<u64>,
+    holes: Vec<Hole>,
+    last_panic: Option<Panic>,
+    ending: Option<(Nanos, String)>,
+}
+
+fn sane(time: Nanos) -> Nanos {
+    time.clamp(-Event::MAX_TIME / 2, Event::MAX_TIME / 2)
+}
+
+impl Crossing {
+    pub fn new(delivered: Position) -> Crossing {
+        Crossing { position: delivered, ..Crossing::default() }
+    }
+
+    /// Whether this chunk has been seen already.
+    pub fn has(&self, header: &Header) -> bool {
+        header.sequence < self.position.sequence
+    }
+
+    /// Moves on to the next chunk that is here, whose first event is at `start`.
+    pub fn enter(&mut self, header: &Header, start: Nanos) {
+        if header.sequence > self.position.sequence {
+            let zones = header.zones_before.saturating_sub(self.position.zones);
+            self.holes.push(Hole {
+                from: self.position,
+                next_sequence: header.sequence,
+                until: start,
+                zones,
+            });
+        }
+        self.position = Position::after(header);
+    }
+
+    /// Takes a row that is open or carried. Adds to `whole` the event that it completes, if any.
+    pub fn join(&mut self, event: &Event, extra: &[u8], whole: &mut Batch) {
+        let open = || Open { event: *event, extra: extra.to_vec(), holes_before: self.holes.len() };
+        let flags = Flags(event.flags.0 & Flags::UNFINISHED.0);
+        match (event.kind, event.flags.any(Flags::OPEN)) {
+            (Kind::ZONE, is_open) => {
+                let key = (event.thread, event.start);
+                let known =
+                    if is_open { self.zones.insert(key, open()) } else { self.zones.remove(&key) };
+                if known.is_none() && event.flags.any(Flags::CARRIED) {
+                    self.rescue_from_hole(event.value);
+                }
+                if !is_open {
+                    whole.push(Event { flags, value: 0, ..*event }, extra);
+                }
+            }
+            (_, true) if self.early_ends.remove(&event.value) => {}
+            (_, true) => drop(self.lifetimes.insert(event.value, open())),
+            (_, false) => {
+                let begun = self.lifetimes.remove(&event.value).map(|open| open.event);
+                if begun.is_none() {
+                    if self.early_ends.len() == MAX_EARLY_ENDS {
+                        self.early_ends.clear();
+                    }
+                    self.early_ends.insert(event.value);
+                }
+                // The beginning was timed when it was fresh, and so more exactly.
+                let Event { start, thread, .. } = begun.unwrap_or(*event);
+                let start = start.min(event.end());
+                whole.push(
+                    Event { start, duration: event.end() - start, thread, flags, ..*event },
+                    extra,
+                );
+            }
+        }
+    }
+
+    /// A zone that began in the missing chunk `sequence` has turned up after all.
+    fn rescue_from_hole(&mut self, sequence: u64) {
+        let index = self.holes.partition_point(|hole| hole.next_sequence <= sequence);
+        if let Some(hole) = self.holes.get_mut(index).filter(|hole| hole.from.sequence <= sequence)
+        {
+            hole.zones = hole.zones.saturating_sub(1);
+        }
+    }
+
+    /// Takes note of what tells how the program ended.
+    pub fn watch(&mut self, event: &Event, extra: &[u8]) {
+        let text = || extra::text(extra).unwrap_or_default().to_owned();
+        if event.kind == Kind::ENDING {
+            self.ending = Some((event.start, text()));
+        } else if event.value == Level::Panic as u64
+            && self.last_panic.as_ref().is_none_or(|last| last.time <= event.start)
+        {
+            self.last_panic = Some(Panic { thread: event.thread, time: event.start, text: text() });
+        }
+    }
+
+    /// Adds to `whole` what is still open, as unfinished, and a gap for each hole.
+    pub fn finish(self, whole: &mut Batch) -> Ending {
+        let mut lifetimes: Vec<_> = self.lifetimes.into_values().collect();
+        lifetimes.sort_by_key(|open| (open.event.start, open.event.value));
+        for Open { event, extra, holes_before } in self.zones.into_values().chain(lifetimes) {
+            // Its end may have been in the next hole, so it is only known to last until then.
+            let end =
+                self.holes.get(holes_before).map_or(self.position.time, |hole| hole.from.time);
+            let duration = (sane(end) - event.start).max(0);
+            let value = if event.kind == Kind::ZONE { 0 } else { event.value };
+            whole.push(Event { duration, value, flags: Flags::UNFINISHED, ..event }, &extra);
+        }
+        for Hole { from, until, zones, .. } in self.holes {
+            let (start, end) = (sane(from.time.min(until)), sane(from.time.max(until)));
+            let gap = Event {
+                kind: Kind::GAP,
+                start,
+                duration: end - start,
+                value: zones,
+                ..Event::default()
+            };
+            whole.push(gap, &[]);
+        }
+
+        let Some((ended, cause)) = self.ending else {
+            return Ending { cause: None, fatal_panic: None };
+        };
+        let is_fatal = |panic: &Panic| match &*cause {
+            "exit with status 101" => true,
+            "SIGABRT" => ended - panic.time < PANIC_TO_ABORT,
+            _ => false,
+        };
+        match self.last_panic.filter(is_fatal) {
+            Some(Panic { thread, time, text }) => Ending {
+                cause: Some(format!("{cause}, {text}")),
+                fatal_panic: Some((thread, time)),
+            },
+            None => Ending { cause: Some(cause), fatal_panic: None },
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Merges overlapping chunks into one stream in time order.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::iter::Peekable;
+
+use anyhow::Result;
+
+use super::{ChunkEntry, Decoder, Trace};
+use crate::{Batch, Event, Kind, Nanos};
+
+/// A stretch of time: from `from` up to, and not including, `to`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct Window {
+    pub from: Nanos,
+    pub to: Nanos,
+}
+
+impl Window {
+    /// All of time.
+    pub const ALL: Window = Window::new(Nanos::MIN, Nanos::MAX);
+
+    /// The window between two times.
+    pub const fn new(from: Nanos, to: Nanos) -> Window {
+        Window { from, to }
+    }
+
+    /// Whether the event starts in the window, or starts before it and lasts into it.
+    #[inline]
+    pub fn holds(&self, event: &Event) -> bool {
+        event.start < self.to && (event.start >= self.from || event.end() > self.from)
+    }
+}
+
+/// What orders events. Among equal keys, the order in which they were stored decides.
+#[inline]
+pub(super) fn key(event: &Event) -> (Nanos, u32, Kind) {
+    (event.start, event.thread, event.kind)
+}
+
+/// The key of a loaded chunk's next event, the chunk's rank in storage, and its slot.
+type Head = ((Nanos, u32, Kind), usize, usize);
+
+/// Events in the order of their starts. It holds only the chunks that overlap the current time.
+pub struct Cursor<'a> {
+    trace: &'a Trace,
+    window: Window,
+    waiting: Peekable<Box<dyn Iterator<Item = usize> + Send + 'a>>,
+    /// Loaded chunks, and the next row of each.
+    slots: Vec<(Batch, usize)>,
+    free_slots: Vec<usize>,
+    /// The chunk with the next event is kept out of the heap, which spares long runs its cost.
+    current: Option<Head>,
+    heads: BinaryHeap<Reverse<Head>>,
+    decoder: Decoder,
+    reports_progress: bool,
+}
+
+impl<'a> Cursor<'a> {
+    pub(super) fn new(trace: &'a Trace, window: Window) -> Cursor<'a> {
+        let waiting: Box<dyn Iterator<Item = _> + Send> =
+            Box::new(trace.order().overlapping(window));
+        Cursor {
+            trace,
+            window,
+            waiting: waiting.peekable(),
+            slots: Vec::new(),
+            free_slots: Vec::new(),
+            current: None,
+            heads: BinaryHeap::new(),
+            decoder: Decoder::default(),
+            reports_progress: false,
+        }
+    }
+
+    /// Tells the trace's observer how far it has come, as the step of this name.
+    pub fn with_progress(self, step: &str) -> Self {
+        let events = self.trace.chunks_in(self.window).map(|chunk| u64::from(chunk.events));
+        self.trace.observer().begin(step, events.sum());
+        Cursor { reports_progress: true, ..self }
+    }
+
+    /// The next event and its extra bytes.
+    #[inline]
+    pub fn next_event(&mut self) -> Result<Option<(Event, &[u8])>> {
+        if let Some((_, rank, slot)) = self.current {
+            let (batch, row) = &self.slots[slot];
+            self.current = batch.events.get(*row).map(|event| (key(event), rank, slot));
+            if self.current.is_none() {
+                self.free_slots.push(slot);
+            }
+        }
+        loop {
+            if self
+                .heads
+                .peek()
+                .is_some_and(|next| self.current.is_none_or(|current| next.0 < current))
+            {
+                let next = self.heads.pop().map(|next| next.0);
+                self.heads.extend(std::mem::replace(&mut self.current, next).map(Reverse));
+            }
+            let (chunks, current) = (&self.trace.index.chunks, self.current);
+            let is_due =
+                |&number: &usize| current.is_none_or(|(key, ..)| chunks[number].start <= key.0);
+            let Some(&number) = self.waiting.peek().filter(|number| is_due(number)) else { break };
+            self.waiting.next();
+            self.load(number, &chunks[number])?;
+        }
+        let Some((.., slot)) = self.current else { return Ok(None) };
+        let (batch, row) = &mut self.slots[slot];
+        let event = batch.events[*row];
+        *row += 1;
+        Ok(Some((event, batch.extra(&event))))
+    }
+
+    #[inline(never)]
+    fn load(&mut self, number: usize, chunk: &ChunkEntry) -> Result<()> {
+        let slot = self.free_slots.pop().unwrap_or(self.slots.len());
+        if slot == self.slots.len() {
+            self.slots.push(Default::default());
+        }
+        let (batch, row) = &mut self.slots[slot];
+        self.trace.load(chunk, &mut self.decoder, batch)?;
+        if chunk.start < self.window.from || chunk.last_start >= self.window.to {
+            batch.events.retain(|event| self.window.holds(event));
+            batch.events.shrink_to_fit();
+        }
+        batch.events.sort_by_key(key);
+        *row = 0;
+        match batch.events.first() {
+            Some(first) => self.heads.push(Reverse((key(first), number, slot))),
+            None => self.free_slots.push(slot),
+        }
+        if self.reports_progress {
+            self.trace.observer().advance(chunk.events.into());
+        }
+        Ok(())
+    }
+}

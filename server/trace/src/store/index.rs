@@ -1,0 +1,102 @@
+//! What is known of a file without reading its events. All of it can be rebuilt by a scan.
+
+use std::collections::BTreeMap;
+
+use bincode::{Decode, Encode};
+use tickscope_wire::meta;
+
+use super::names::Stream;
+use super::shelf::Place;
+use crate::{Catalog, Event, Kind, Nanos};
+
+/// An index of another version is ignored, and the file is scanned instead.
+pub(super) const INDEX_VERSION: u64 = 1;
+
+/// One chunk of events.
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct ChunkEntry {
+    pub(super) place: Place,
+    pub(super) stream: u32,
+    /// The number of its events.
+    pub events: u32,
+    /// The start of its first event.
+    pub start: Nanos,
+    /// The start of its last event.
+    pub last_start: Nanos,
+    /// The latest end of any of its events.
+    pub end: Nanos,
+}
+
+/// What one thread did.
+#[derive(Clone, Copy, Debug, Default, Encode, Decode)]
+pub struct ThreadTotals {
+    /// Its events of every kind.
+    pub events: u64,
+    /// Its zones.
+    pub zones: u64,
+    /// The zones that it dropped.
+    pub dropped_zones: u64,
+}
+
+/// Counts over a whole trace.
+#[derive(Clone, Debug, Default, Encode, Decode)]
+pub struct Totals {
+    pub(super) by_kind: BTreeMap<u8, u64>,
+    /// Zones whose ends were never seen.
+    pub unfinished_zones: u64,
+    /// Zones that the programs opened and that are not here.
+    pub dropped_zones: u64,
+    /// Other events that found no room in a ring.
+    pub dropped_others: u64,
+    /// The start of the first event.
+    pub start: Nanos,
+    /// The latest end of any event.
+    pub end: Nanos,
+    /// The counts of each of [`Catalog::threads`].
+    pub threads: Vec<ThreadTotals>,
+    /// The bytes of the events chunks before compression.
+    pub raw_bytes: u64,
+}
+
+impl Totals {
+    /// The number of events of one kind.
+    pub fn count(&self, kind: Kind) -> u64 {
+        self.by_kind.get(&kind.0).copied().unwrap_or(0)
+    }
+
+    /// The number of events of all kinds.
+    pub fn events(&self) -> u64 {
+        self.by_kind.values().fold(0, |sum, &count| sum.saturating_add(count))
+    }
+}
+
+#[derive(Clone, Default, Encode, Decode)]
+pub(super) struct Index {
+    pub catalog: Catalog,
+    pub streams: Vec<Stream>,
+    pub chunks: Vec<ChunkEntry>,
+    pub totals: Totals,
+    /// The codec and level of the first events chunk.
+    pub compression: Option<(u8, u8)>,
+    /// What the scan found wrong with the file.
+    pub warnings: Vec<String>,
+}
+
+impl Index {
+    /// Decodes an index, unless it refers to anything that it does not have.
+    pub fn decode(bytes: &[u8]) -> Option<Index> {
+        let index: Index = meta::decode(bytes).ok()?;
+        let in_order =
+            |times: &[Nanos]| [&[-Event::MAX_TIME], times, &[Event::MAX_TIME]].concat().is_sorted();
+        let is_sound = index.catalog.is_sound()
+            && index.totals.threads.len() == index.catalog.threads.len()
+            && in_order(&[index.totals.start, index.totals.end])
+            && index.streams.iter().all(|stream| stream.is_sound(&index.catalog))
+            && index.chunks.iter().all(|chunk| {
+                (chunk.stream as usize) < index.streams.len()
+                    && -Event::MAX_TIME <= chunk.start
+                    && [chunk.start, chunk.last_start, chunk.end, Event::MAX_TIME].is_sorted()
+            });
+        is_sound.then_some(index)
+    }
+}

@@ -1,0 +1,46 @@
+//! Finds chunks by time. Their ranges overlap, and one long zone can make a range very wide.
+
+use super::{ChunkEntry, Window};
+use crate::Nanos;
+
+/// The chunks in the order of their starts, under a tree of their latest ends.
+pub(super) struct ChunkOrder {
+    /// Each chunk's start and its number in the index.
+    by_start: Vec<(Nanos, usize)>,
+    /// A binary heap's layout: the leaves are the second half.
+    latest_end: Vec<Nanos>,
+}
+
+impl ChunkOrder {
+    pub fn new(chunks: &[ChunkEntry]) -> ChunkOrder {
+        let mut by_start: Vec<_> = chunks.iter().map(|chunk| chunk.start).zip(0..).collect();
+        by_start.sort();
+        let leaves = chunks.len().next_power_of_two();
+        let mut latest_end = vec![Nanos::MIN; 2 * leaves];
+        for (leaf, &(_, number)) in latest_end[leaves..].iter_mut().zip(&by_start) {
+            *leaf = chunks[number].end;
+        }
+        for node in (1..leaves).rev() {
+            latest_end[node] = latest_end[2 * node].max(latest_end[2 * node + 1]);
+        }
+        ChunkOrder { by_start, latest_end }
+    }
+
+    /// The numbers of the chunks whose ranges touch the window.
+    pub fn overlapping(&self, window: Window) -> impl Iterator<Item = usize> + Send {
+        let leaves = self.latest_end.len() / 2;
+        let mut pending = vec![1];
+        let touching = std::iter::from_fn(move || {
+            while let Some(node) = pending.pop() {
+                if self.latest_end[node] >= window.from {
+                    if node >= leaves {
+                        return self.by_start.get(node - leaves);
+                    }
+                    pending.extend([2 * node + 1, 2 * node]);
+                }
+            }
+            None
+        });
+        touching.take_while(move |(start, _)| *start < window.to).map(|&(_, number)| number)
+    }
+}

@@ -1,0 +1,139 @@
+//! Gathers the programs of a file into one catalog, on one time axis.
+
+use bincode::{Decode, Encode};
+use rustc_hash::{FxHashMap, FxHashSet};
+use tickscope_wire::meta::{Definition, Program};
+
+use crate::catalog::{Id, Process, Thread};
+use crate::{Catalog, Event, Flags, Kind, Nanos};
+
+/// Made-up ids begin above any that Linux hands out.
+const FIRST_MADE_UP_ID: i64 = 5_000_000;
+
+/// How the numbers and times in one program's chunks become those of the trace.
+#[derive(Clone, Default, Encode, Decode)]
+pub(super) struct Stream {
+    pub id: u64,
+    pub process: u32,
+    /// Added to its times.
+    pub offset: Nanos,
+    sites: FxHashMap<u32, u32>,
+    threads: FxHashMap<u32, u32>,
+    /// The thread and time of the panic that ended it.
+    pub fatal_panic: Option<(u32, Nanos)>,
+}
+
+impl Stream {
+    pub fn is_sound(&self, catalog: &Catalog) -> bool {
+        (self.process as usize) < catalog.processes.len()
+            && self.sites.values().all(|&site| (site as usize) < catalog.sites.len())
+            && self.threads.values().all(|&thread| (thread as usize) < catalog.threads.len())
+    }
+
+    /// A time of this stream on the trace's axis, unless it is out of all range.
+    pub fn time(&self, own: Nanos) -> Option<Nanos> {
+        own.checked_add(self.offset).filter(|time| time.unsigned_abs() <= Event::MAX_TIME as u64)
+    }
+
+    /// Puts events in the trace's terms. `None` if one makes no sense there.
+    pub fn translate(&self, events: &mut [Event]) -> Option<()> {
+        let (mut site, mut thread) = ((0, 0), None);
+        for event in events {
+            if event.site != site.0 {
+                site = (event.site, self.sites.get(&event.site).copied().unwrap_or(0));
+            }
+            let known = match thread {
+                Some((own, known)) if own == event.thread => known,
+                _ => thread.insert((event.thread, *self.threads.get(&event.thread)?)).1,
+            };
+            // Unwinding ran this zone's guard, but its work never finished.
+            if let Some((panicked, at)) = self.fatal_panic
+                && (event.kind, event.thread) == (Kind::ZONE, panicked)
+                && (event.start..event.end()).contains(&at)
+            {
+                event.flags = event.flags | Flags::UNFINISHED;
+            }
+            self.time(event.end())?;
+            (event.start, event.site, event.thread) = (self.time(event.start)?, site.1, known);
+        }
+        Some(())
+    }
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Names {
+    pub catalog: Catalog,
+    pub streams: Vec<Stream>,
+    by_id: FxHashMap<u64, usize>,
+    /// Programs that share a monotonic clock share an offset, whatever the wall clock did between.
+    clocks: FxHashMap<String, Nanos>,
+    /// Process ids, and thread ids within a process.
+    taken: FxHashSet<(Option<u32>, i64)>,
+    made_up: i64,
+}
+
+impl Names {
+    pub fn find(&self, id: u64) -> Option<usize> {
+        self.by_id.get(&id).copied()
+    }
+
+    /// Adds a stream. Without a `program`, whose chunk was damaged, it is put at `first_time`.
+    pub fn add(&mut self, id: u64, program: Option<&Program>, first_time: Nanos) -> usize {
+        let offset = match program {
+            Some(program) => self.offset(program),
+            None => self.streams.first().map_or(first_time.saturating_neg(), |other| other.offset),
+        };
+        let pid = self.unique(None, program.map_or(0, |program| program.pid.into()));
+        let name = program.map_or_else(String::new, |program| program.name.clone());
+        let process = self.catalog.processes.len() as u32;
+        self.catalog.processes.push(Process { pid, name, ending: None });
+        self.by_id.insert(id, self.streams.len());
+        self.streams.push(Stream { id, process, offset, ..Stream::default() });
+        self.streams.len() - 1
+    }
+
+    fn offset(&mut self, program: &Program) -> Nanos {
+        let wall = program.started_wall.clamp(0, Event::MAX_TIME);
+        let by_wall =
+            (wall - *self.catalog.epoch.get_or_insert(wall)).saturating_sub(program.started);
+        match &*program.boot_id {
+            "" => by_wall,
+            boot => *self.clocks.entry(boot.to_owned()).or_insert(by_wall),
+        }
+    }
+
+    /// Viewers merge tracks that share an id, and take zero for none.
+    fn unique(&mut self, process: Option<u32>, mut id: i64) -> Id {
+        while id <= 0 || !self.taken.insert((process, id)) {
+            self.made_up += 1;
+            id = FIRST_MADE_UP_ID + self.made_up;
+        }
+        Id::Number(id)
+    }
+
+    pub fn define(&mut self, stream: usize, definition: Definition) {
+        let (stream, catalog) = (&mut self.streams[stream], &mut self.catalog);
+        match definition {
+            Definition::Site(id, site) => {
+                stream.sites.entry(id).or_insert_with(|| {
+                    catalog.sites.push(site);
+                    catalog.sites.len() as u32 - 1
+                });
+            }
+            Definition::Plot(name, style) => drop(catalog.plots.insert(name, style)),
+            Definition::ProcessName(name) => catalog.processes[stream.process as usize].name = name,
+        }
+    }
+
+    /// The trace's number for a stream's thread, which is added with `tid` if it is new.
+    pub fn thread(&mut self, stream: usize, own: u32, tid: u32) -> u32 {
+        if let Some(&known) = self.streams[stream].threads.get(&own) {
+            return known;
+        }
+        let (process, number) = (self.streams[stream].process, self.catalog.threads.len() as u32);
+        let tid = if own == 0 { Id::Missing } else { self.unique(Some(process), tid.into()) };
+        self.catalog.threads.push(Thread { process, tid, name: String::new() });
+        self.streams[stream].threads.insert(own, number);
+        number
+    }
+}

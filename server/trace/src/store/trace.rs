@@ -1,0 +1,232 @@
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use anyhow::{Context, Result};
+use tickscope_wire::columns;
+
+use super::cursor::{Cursor, Window};
+use super::finish::read_index;
+use super::index::{ChunkEntry, Index, Totals};
+use super::indexer::{Indexer, is_whole};
+use super::lookup::ChunkOrder;
+use super::scan::{Found, Scanner, check_preamble};
+use super::shelf::{Place, Shelf};
+use crate::catalog::Id;
+use crate::{Batch, Catalog, Compression, Flags, Kind, Observer, codec};
+
+/// Opening checks every checksum of a file up to this size. Damage in a larger one is found by
+/// whatever reads the damaged chunk.
+const VERIFY_UP_TO: u64 = 16 << 20;
+
+/// An open trace. It keeps the catalog and the list of chunks in memory, and no events.
+pub struct Trace {
+    pub(super) file: Arc<File>,
+    pub(super) len: u64,
+    pub(super) index: Index,
+    scratch: Option<Arc<File>>,
+    order: OnceLock<ChunkOrder>,
+    observer: Arc<dyn Observer>,
+    reported_damage: Mutex<BTreeSet<u64>>,
+}
+
+/// Buffers that one thread reuses from chunk to chunk.
+#[derive(Default)]
+pub struct Decoder {
+    scanner: Scanner,
+    raw: Vec<u8>,
+}
+
+impl Trace {
+    /// Opens a `.tick` file. One that is cut short or damaged opens with what is left of it, and
+    /// a warning to the observer.
+    pub fn open(path: &Path, observer: Arc<dyn Observer>) -> Result<Trace> {
+        let open = || Trace::from_file(File::open(path)?, false, observer);
+        open().with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    /// The same for an open file. With `verify`, all checksums are checked whatever its size.
+    pub fn from_file(file: File, verify: bool, observer: Arc<dyn Observer>) -> Result<Trace> {
+        check_preamble(&file)?;
+        let (len, file) = (file.metadata()?.len(), Arc::new(file));
+        let trace = match read_index(&file, len)? {
+            Some(index) if !verify && len > VERIFY_UP_TO || is_intact(&file, len)? => {
+                Trace::new(file, None, index, observer)?
+            }
+            _ => Trace::scan(file, len, observer)?,
+        };
+        trace.index.warnings.iter().for_each(|warning| trace.observer.warn(warning));
+        Ok(trace)
+    }
+
+    fn scan(file: Arc<File>, len: u64, observer: Arc<dyn Observer>) -> Result<Trace> {
+        observer.begin("indexing", len);
+        let mut indexer = Indexer::new(Shelf::Scratch { file: None, end: 0 });
+        indexer.read(&file, len, &*observer)?;
+        let cut = (!indexer.reached_end(len)).then(|| indexer.offset().min(len));
+        let (mut index, shelf) = indexer.finish()?;
+        index.warnings.extend(cut.map(|whole| {
+            format!("the file is cut off or still being written; its first {whole} bytes are whole, and were read")
+        }));
+        Trace::from_scan(file, shelf.scratch_file(), index, observer)
+    }
+
+    fn new(
+        file: Arc<File>,
+        scratch: Option<Arc<File>>,
+        index: Index,
+        observer: Arc<dyn Observer>,
+    ) -> Result<Trace> {
+        index.compression.map(|(codec, level)| Compression::from_id(codec, level)).transpose()?;
+        let len = file.metadata()?.len();
+        Ok(Trace {
+            file,
+            len,
+            index,
+            scratch,
+            order: OnceLock::new(),
+            observer,
+            reported_damage: Mutex::default(),
+        })
+    }
+
+    /// Completes a fresh index with what only its last chunk revealed.
+    pub(super) fn from_scan(
+        file: Arc<File>,
+        scratch: Option<Arc<File>>,
+        index: Index,
+        observer: Arc<dyn Observer>,
+    ) -> Result<Trace> {
+        let mut trace = Trace::new(file, scratch, index, observer)?;
+        let (mut decoder, mut batch) = (Decoder::default(), Batch::default());
+        let mut unwound = 0;
+        for (number, stream) in trace.index.streams.iter().enumerate() {
+            let Some((thread, own_time)) = stream.fatal_panic else { continue };
+            let time = stream.time(own_time).unwrap_or_default();
+            for chunk in trace.chunks_in(Window::new(time, time + 1)) {
+                if chunk.stream as usize == number
+                    && trace.decode(&chunk.place, &mut decoder, &mut batch)?
+                {
+                    let zones = batch
+                        .events
+                        .iter()
+                        .filter(|zone| (zone.kind, zone.thread) == (Kind::ZONE, thread));
+                    let finished =
+                        zones.filter(|zone| is_whole(zone) && !zone.flags.any(Flags::UNFINISHED));
+                    unwound += finished
+                        .filter(|zone| (zone.start..zone.end()).contains(&own_time))
+                        .count();
+                }
+            }
+        }
+        trace.index.totals.unfinished_zones += unwound as u64;
+        Ok(trace)
+    }
+
+    /// Its processes, threads and sites.
+    pub fn catalog(&self) -> &Catalog {
+        &self.index.catalog
+    }
+
+    /// Its counts and its time range.
+    pub fn totals(&self) -> &Totals {
+        &self.index.totals
+    }
+
+    /// The number of threads that have events.
+    pub fn active_threads(&self) -> usize {
+        let threads = self.catalog().threads.iter().zip(&self.totals().threads);
+        threads
+            .filter(|(thread, totals)| {
+                totals.zones > 0 || totals.events > 0 && thread.tid != Id::Missing
+            })
+            .count()
+    }
+
+    /// How its events are compressed.
+    pub fn compression(&self) -> Compression {
+        let stored = self
+            .index
+            .compression
+            .and_then(|(codec, level)| Compression::from_id(codec, level).ok());
+        stored.unwrap_or(Compression::LZ4)
+    }
+
+    /// The length of its file.
+    pub fn file_len(&self) -> u64 {
+        self.len
+    }
+
+    /// What was found wrong with the file when it was opened.
+    pub fn warnings(&self) -> &[String] {
+        &self.index.warnings
+    }
+
+    /// Who hears of progress and of damage.
+    pub fn observer(&self) -> &Arc<dyn Observer> {
+        &self.observer
+    }
+
+    pub(super) fn order(&self) -> &ChunkOrder {
+        self.order.get_or_init(|| ChunkOrder::new(&self.index.chunks))
+    }
+
+    /// The chunks that may hold an event of the window, by their first event's start. Finding each
+    /// takes logarithmic time.
+    pub fn chunks_in(&self, window: Window) -> impl Iterator<Item = &ChunkEntry> + Send {
+        self.order().overlapping(window).map(|number| &self.index.chunks[number])
+    }
+
+    /// The events of a window, in the order of their starts.
+    pub fn events(&self, window: Window) -> Cursor<'_> {
+        Cursor::new(self, window)
+    }
+
+    /// Replaces `batch` with a chunk's events, grouped by thread and kind. A damaged chunk is
+    /// reported to the observer, and has none.
+    pub fn load(&self, chunk: &ChunkEntry, decoder: &mut Decoder, batch: &mut Batch) -> Result<()> {
+        let is_decoded = self.decode(&chunk.place, decoder, batch)?;
+        batch.events.retain(is_whole);
+        if !is_decoded
+            || self.index.streams[chunk.stream as usize].translate(&mut batch.events).is_none()
+        {
+            batch.clear();
+            self.report_damage(chunk.place.offset());
+        }
+        Ok(())
+    }
+
+    /// Returns false if the chunk is damaged.
+    fn decode(&self, place: &Place, decoder: &mut Decoder, batch: &mut Batch) -> Result<bool> {
+        let Decoder { scanner, raw } = decoder;
+        let (file, offset) = match (place, &self.scratch) {
+            (Place::Memory(payload), _) => return Ok(columns::decode(payload, batch).is_ok()),
+            (Place::Scratch(offset), Some(scratch)) => (scratch, *offset),
+            (Place::File(offset) | Place::Scratch(offset), _) => (&self.file, *offset),
+        };
+        scanner.seek(offset);
+        let Some((_, Found::Chunk(header))) = scanner.next(file, file.metadata()?.len())? else {
+            return Ok(false);
+        };
+        Ok(codec::decompress(&header, scanner.stored(), raw).is_ok()
+            && columns::decode(raw, batch).is_ok())
+    }
+
+    pub(super) fn report_damage(&self, offset: u64) {
+        let is_new = self.reported_damage.lock().is_ok_and(|mut reported| reported.insert(offset));
+        if is_new && self.index.warnings.is_empty() {
+            self.observer.warn(&format!("a damaged chunk was skipped, at byte {offset}"));
+        }
+    }
+}
+
+fn is_intact(file: &File, len: u64) -> Result<bool> {
+    let mut scanner = Scanner::new();
+    while let Some((_, found)) = scanner.next(file, len)? {
+        if let Found::Damage = found {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
