@@ -1,0 +1,97 @@
+//! The programs that the benchmark runs against a real collector.
+//!
+//! Usage: `load LOAD THREADS ROUNDS`, `load flood|hold ZONES`, `load crowd THREADS ZONES` or
+//! `load idle SECONDS`
+
+use std::hint::black_box;
+use std::sync::Barrier;
+
+use tickscope::{instrument_zone, plot, zone};
+use tickscope_benches::meter::measure;
+
+#[inline(never)]
+fn empty(iterations: u64) {
+    for _ in 0..iterations {
+        zone!("empty");
+    }
+}
+
+/// Four zones, two of them with a field, and a plot sample.
+#[inline(never)]
+fn mix(iterations: u64) {
+    for index in 0..iterations {
+        zone!("outer", index = index);
+        {
+            zone!("middle");
+            zone!("inner", index = index);
+        }
+        zone!("last");
+        plot!("level", index % 100);
+    }
+}
+
+#[inline(never)]
+fn plots(iterations: u64) {
+    for index in 0..iterations {
+        plot!("level", index % 100);
+    }
+}
+
+#[inline(never)]
+fn plain_function(number: u64) {
+    black_box(number);
+}
+
+#[inline(never)]
+#[instrument_zone]
+fn instrumented_function(number: u64) {
+    black_box(number);
+}
+
+/// Threads that are all alive at once.
+fn crowd(threads: usize, zones: u64) {
+    let barrier = Barrier::new(threads);
+    std::thread::scope(|scope| {
+        for _ in 0..threads {
+            let work = || {
+                empty(zones / 2);
+                barrier.wait();
+                empty(zones - zones / 2);
+            };
+            std::thread::Builder::new()
+                .stack_size(64 << 10)
+                .spawn_scoped(scope, work)
+                .expect("a thread starts");
+        }
+    });
+}
+
+/// Records half its zones, says so once they have arrived, and the rest when stdin closes.
+fn hold(zones: u64) {
+    empty(zones / 2);
+    assert!(tickscope::flush(std::time::Duration::from_secs(60)));
+    println!();
+    std::io::stdin().lines().for_each(drop);
+    empty(zones - zones / 2);
+}
+
+fn main() {
+    let arguments: Vec<String> = std::env::args().collect();
+    let number = |index: usize| arguments[index].parse::<u64>().expect("a number");
+    let load: fn(u64) = match &*arguments[1] {
+        "flood" => return empty(number(2)),
+        "crowd" => return crowd(number(2) as usize, number(3)),
+        "idle" => {
+            empty(1);
+            return std::thread::sleep(std::time::Duration::from_secs(number(2)));
+        }
+        "hold" => return hold(number(2)),
+        "empty" => empty,
+        "mix" => mix,
+        "plot" => plots,
+        "plain-function" => |iterations| (0..iterations).for_each(plain_function),
+        "instrumented-function" => |iterations| (0..iterations).for_each(instrumented_function),
+        other => panic!("there is no load called {other}"),
+    };
+    measure(number(2) as usize, number(3), load);
+}

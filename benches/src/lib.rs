@@ -1,0 +1,4 @@
+//! What the benchmark's driver and its load programs share.
+
+pub mod meter;
+pub mod system;

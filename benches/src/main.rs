@@ -1,0 +1,27 @@
+//! Builds the collector and the load programs, and prints each figure beside its target.
+//!
+//! Usage: `cargo run --release -p tickscope-benches [SUITE...]`. Run nothing else meanwhile.
+
+mod lab;
+mod suites;
+
+use anyhow::{Result, ensure};
+
+fn main() -> Result<()> {
+    let chosen: Vec<String> = std::env::args().skip(1).collect();
+    let names = suites::ALL.map(|(name, _)| name);
+    for name in &chosen {
+        ensure!(
+            names.contains(&&**name),
+            "there is no suite {name}; there are {}",
+            names.join(", ")
+        );
+    }
+    let is_chosen = |name: &str| chosen.is_empty() || chosen.iter().any(|each| each == name);
+    let lab = lab::Lab::build(is_chosen("peers"))?;
+    for (name, suite) in suites::ALL.into_iter().filter(|(name, _)| is_chosen(name)) {
+        println!("\n## {name}\n");
+        suite(&lab)?;
+    }
+    Ok(())
+}
