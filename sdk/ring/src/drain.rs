@@ -3,10 +3,11 @@
 use bincode::{Decode, Encode};
 use tickscope_wire::extra::{Entry, Value};
 use tickscope_wire::meta::{Definition, Position};
-use tickscope_wire::{ChunkKind, Event, Header, Kind, Nanos, columns};
+use tickscope_wire::{ChunkKind, Event, Header, Kind, Nanos};
 
 use crate::consumer::Snapshot;
-use crate::thread::{Output, ThreadState};
+use crate::output::Output;
+use crate::thread::ThreadState;
 use crate::{Arena, Consumer, Reading, Timebase};
 
 /// A sealed events chunk.
@@ -51,9 +52,8 @@ pub struct Drain<'a> {
     changed: Vec<u32>,
     sweep: Option<Sweep>,
     output: Output,
-    lost_zones: u64,
-    encoder: columns::Encoder,
-    payload: Vec<u8>,
+    /// The latest time of anything in `output`.
+    latest: Nanos,
 }
 
 impl<'a> Drain<'a> {
@@ -71,9 +71,7 @@ impl<'a> Drain<'a> {
             changed: Vec::new(),
             sweep: None,
             output: Output::default(),
-            lost_zones: 0,
-            encoder: columns::Encoder::default(),
-            payload: Vec::new(),
+            latest: started,
         }
     }
 
@@ -101,9 +99,10 @@ impl<'a> Drain<'a> {
 
     /// Records that the process is ending, at `now` if that is later than all else it did.
     pub fn note_ending(&mut self, now: Nanos, cause: &str) {
-        let event =
-            Event { kind: Kind::ENDING, start: now.max(self.position.time), ..Event::default() };
-        self.output.push_other(event, &Entry::Text(cause).to_vec());
+        self.latest = self.latest.max(now).max(self.position.time);
+        let event = Event { kind: Kind::ENDING, start: self.latest, ..Event::default() };
+        self.output.push(&event, &Entry::Text(cause).to_vec());
+        self.output.finish_thread(0);
     }
 
     /// The next chunk of the sweep, or `None` once it is over. `now` reads the monotonic clock
@@ -122,18 +121,16 @@ impl<'a> Drain<'a> {
                 return Some(self.seal());
             }
             sweep.next_slot += 1;
-            if self.is_full() {
+            if self.output.events > 0 && self.is_full() {
                 self.sweep = Some(sweep);
                 return Some(self.seal());
             }
         }
-        (sweep.forced || !self.output.others.is_empty()).then(|| self.seal())
+        (sweep.forced || self.output.events > 0).then(|| self.seal())
     }
 
     fn is_full(&self) -> bool {
-        let Output { zones, others, definitions, .. } = &self.output;
-        let bytes = zones.extras.len() + definitions.len() * 512;
-        zones.events.len() + others.len() + bytes / 32 >= self.chunk_events
+        self.output.weight() >= self.chunk_events
     }
 
     /// Reads one ring. Returns false if the chunk filled up first.
@@ -178,14 +175,12 @@ impl<'a> Drain<'a> {
         if has_news || thread.is_retired || restate && thread.has_open_zones() {
             thread.leave_chunk(restate && is_done, &mut self.output);
             let (start, value) = (thread.last_time, snapshot.tid.into());
-            let event = Event {
-                kind: Kind::THREAD,
-                thread: thread.serial,
-                start,
-                value,
-                ..Event::default()
-            };
-            self.output.push_other(event, &thread.name);
+            self.output.push(
+                &Event { kind: Kind::THREAD, start, value, ..Event::default() },
+                &thread.name,
+            );
+            self.output.finish_thread(thread.serial);
+            self.latest = self.latest.max(start);
             self.changed.push(number as u32);
         }
         is_done
@@ -206,53 +201,33 @@ impl<'a> Drain<'a> {
         }
         (thread.reported_zones, thread.reported_others) =
             (snapshot.lost_zones, snapshot.lost_others);
-        self.lost_zones = self.lost_zones.saturating_add(zones);
+        self.output.opened_zones = self.output.opened_zones.saturating_add(zones);
 
         let (first, last) = self.consumer.take_loss_times(snapshot);
         self.timebase.bound(now());
         let start = self.timebase.after(self.started, first);
         let duration = self.timebase.after(start, last) - start;
-        let gap = Event {
-            kind: Kind::GAP,
-            thread: thread.serial,
-            start,
-            duration,
-            value: zones,
-            ..Event::default()
-        };
-        self.output
-            .push_other(gap, &Entry::Field("dropped_others", Value::Unsigned(others)).to_vec());
+        let gap = Event { kind: Kind::GAP, start, duration, value: zones, ..Event::default() };
+        self.latest = self.latest.max(gap.end());
+        self.output.push(&gap, &Entry::Field("dropped_others", Value::Unsigned(others)).to_vec());
         true
     }
 
     fn seal(&mut self) -> Sealed {
-        let Output { zones, others, definitions, .. } = &mut self.output;
-        others.sort_by_key(|event| (event.thread, event.kind));
-        self.payload.clear();
-        self.encoder.encode(&zones.events, &zones.extras, &mut self.payload);
-        self.encoder.encode(others, &zones.extras, &mut self.payload);
-
-        // Each thread's own row is at its last time, so the zones need not be searched.
-        let latest = others.iter().map(Event::end).fold(self.timebase.now(), Nanos::max);
-        let opened =
-            (zones.events.len() as u64).saturating_add(std::mem::take(&mut self.lost_zones));
+        let Output { payload, events, opened_zones, definitions, .. } = &mut self.output;
         let header = Header {
             sequence: self.position.sequence,
             zones_before: self.position.zones,
-            zones_after: self.position.zones.saturating_add(opened),
-            start: zones.events.first().map_or(latest, |zone| zone.start),
-            end: latest.max(self.position.time),
-            events: (zones.events.len() + others.len()) as u32,
+            zones_after: self.position.zones.saturating_add(std::mem::take(opened_zones)),
+            start: self.position.time,
+            end: self.latest.max(self.timebase.now()).max(self.position.time),
+            events: std::mem::take(events) as u32,
             ..Header::new(ChunkKind::EVENTS, self.stream)
         };
         self.position = Position::after(&header);
-        zones.clear();
-        others.clear();
-        Sealed {
-            header,
-            bytes: header.seal_lz4(&self.payload),
-            definitions: std::mem::take(definitions),
-        }
+        let bytes = header.seal_lz4(payload);
+        payload.clear();
+        Sealed { header, bytes, definitions: std::mem::take(definitions) }
     }
 
     /// Lets the threads reuse what the sealed chunks were made of.

@@ -11,6 +11,7 @@ pub mod blackbox;
 mod consumer;
 mod drain;
 mod fast_lane;
+mod output;
 mod pool;
 mod producer;
 pub mod record;

@@ -144,6 +144,12 @@ impl Code {
         !(op::PART..=op::THREAD_NAME).contains(&self.op())
     }
 
+    /// The code and the clock's lower half in a record's first word.
+    #[inline(always)]
+    pub(crate) fn split(word: u64) -> (Code, u32) {
+        (Code((word >> 32) as u32), word as u32)
+    }
+
     #[inline(always)]
     pub(crate) fn word(self, clock_low: u32) -> u64 {
         u64::from(self.0) << 32 | u64::from(clock_low)

@@ -5,10 +5,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use bincode::{Decode, Encode};
 use tickscope_wire::extra::{self, Entry};
 use tickscope_wire::meta::{Definition, Site};
-use tickscope_wire::{Batch, Event, Flags, Kind, Nanos};
+use tickscope_wire::{Event, Flags, Kind, Nanos};
 
+use crate::output::Output;
 use crate::record::{self, Code, Token, op};
-use crate::{Cursor, Ticks, Timebase, Word};
+use crate::timebase::Epoch;
+use crate::{Cursor, Timebase, Word};
 
 /// At this depth the innermost quarter of the open zones is taken to be forgotten, and is cut off.
 const MAX_DEPTH: usize = 16_384;
@@ -16,23 +18,6 @@ const MAX_DEPTH: usize = 16_384;
 const MAX_EXTRA: usize = 512 << 10;
 /// An idle thread keeps no larger buffers than this.
 const IDLE_BUFFER: usize = 256;
-
-/// What goes into the next chunk.
-#[derive(Default)]
-pub(crate) struct Output {
-    /// Zones that begin in this chunk, in order, and the extra bytes of all events.
-    pub zones: Batch,
-    pub others: Vec<Event>,
-    pub definitions: Vec<Definition>,
-    pub sequence: u64,
-}
-
-impl Output {
-    pub fn push_other(&mut self, event: Event, extra: &[u8]) {
-        let event = self.zones.with_extra(event, extra);
-        self.others.push(event);
-    }
-}
 
 #[derive(Clone, Copy, Debug, Encode, Decode)]
 struct OpenZone {
@@ -87,33 +72,77 @@ impl ThreadState {
     }
 
     /// Translates a run of whole records that begins `offset` words from the thread's slot.
-    pub fn translate(&mut self, words: &[Word], offset: u32, clock: &Timebase, out: &mut Output) {
-        let mut at = 0;
+    pub fn translate(
+        &mut self,
+        words: &[Word],
+        offset: u32,
+        timebase: &Timebase,
+        out: &mut Output,
+    ) {
+        let (mut at, mut clock) = (0, timebase.epoch(self.epoch));
         while let Some(word) = words.get(at) {
-            let word = word.load(Relaxed);
-            let (code, low) = (Code((word >> 32) as u32), word as u32);
-            let token = Token::new(low, offset.wrapping_add(at as u32)).bits();
-            at += 1;
+            let (code, low) = Code::split(word.load(Relaxed));
+            let place = offset.wrapping_add(at as u32);
+            let token = Token::new(low, place).bits();
             if code.is_end() {
-                let now = self.advance(clock, low);
-                self.end(code.0, now, out);
+                self.last_time = clock.after(self.last_time, low);
+                self.end(code.0, self.last_time, out);
+                at += 1;
             } else if code.op() == op::BEGIN {
-                let now = self.advance(clock, low);
-                self.begin(code.site_id(), token, now, out);
-            } else {
-                match self.translate_longer(code, low, token, &words[at..], clock, out) {
-                    Some(used) => at += used,
-                    None => return,
+                if self.open.len() < MAX_DEPTH
+                    && words
+                        .get(at + 1)
+                        .is_some_and(|next| Code::split(next.load(Relaxed)).0.0 == token)
+                {
+                    at += self.translate_leaves(&words[at..], place, &clock, out);
+                } else {
+                    self.last_time = clock.after(self.last_time, low);
+                    self.begin(code.site_id(), token, self.last_time, out);
+                    at += 1;
                 }
+            } else if code == Code::EPOCH {
+                (self.epoch, clock) = (low, timebase.epoch(low));
+                at += 1;
+            } else {
+                if code.is_timed() {
+                    self.last_time = clock.after(self.last_time, low);
+                }
+                let Some(used) =
+                    self.translate_longer(code, token, &words[at + 1..], timebase, out)
+                else {
+                    return;
+                };
+                at += 1 + used;
             }
         }
     }
 
+    /// Translates the leading zones that have nothing within them, and returns their words. The
+    /// densest stretches of a trace are made of those, and they need no stack.
     #[inline(always)]
-    fn advance(&mut self, clock: &Timebase, low: u32) -> Nanos {
-        let ticks = Ticks::from(self.epoch) << 32 | Ticks::from(low);
-        self.last_time = clock.after(self.last_time, ticks);
-        self.last_time
+    fn translate_leaves(
+        &mut self,
+        words: &[Word],
+        mut place: u32,
+        clock: &Epoch<'_>,
+        out: &mut Output,
+    ) -> usize {
+        let (depth, mut last, mut previous) =
+            (self.open.len() as u16, self.last_time, out.zones.previous);
+        let before = out.zones.rows.len();
+        for [begin, end] in words.as_chunks().0 {
+            let ((begin, begin_low), (end, end_low)) =
+                (Code::split(begin.load(Relaxed)), Code::split(end.load(Relaxed)));
+            if begin.op() != op::BEGIN || end.0 != Token::new(begin_low, place).bits() {
+                break;
+            }
+            let start = clock.after(last, begin_low);
+            last = clock.after(start, end_low);
+            out.zones.rows.push(previous.row(begin.0, depth, start, last - start));
+            place = place.wrapping_add(2);
+        }
+        (self.last_time, out.zones.previous) = (last, previous);
+        2 * (out.zones.rows.len() - before)
     }
 
     #[inline(always)]
@@ -121,9 +150,9 @@ impl ThreadState {
         if self.open.len() == MAX_DEPTH {
             self.cut(MAX_DEPTH / 4 * 3, start, out);
         }
-        let (thread, depth) = (self.serial, self.open.len() as u16);
-        let (row, fields_at) = (out.zones.events.len() as u32, self.fields.len() as u32);
-        out.zones.events.push(Event { start, site, thread, depth, ..Event::default() });
+        let (row, fields_at) = (out.zones.rows.len() as u32, self.fields.len() as u32);
+        out.zones
+            .push(&Event { start, site, depth: self.open.len() as u16, ..Event::default() }, &[]);
         self.open.push(OpenZone { start, sequence: out.sequence, row, site, token, fields_at });
     }
 
@@ -155,8 +184,7 @@ impl ThreadState {
     fn close_innermost(&mut self, now: Nanos, flags: Flags, out: &mut Output) {
         let Some(zone) = self.open.pop() else { return };
         if zone.sequence == out.sequence && zone.fields_at as usize == self.fields.len() {
-            let event = &mut out.zones.events[zone.row as usize];
-            (event.duration, event.flags) = (now - zone.start, flags);
+            out.zones.complete(zone.row as usize, now - zone.start, flags);
         } else {
             self.describe(&zone, self.open.len(), now - zone.start, flags, out);
             self.fields.truncate(zone.fields_at as usize);
@@ -173,13 +201,26 @@ impl ThreadState {
         out: &mut Output,
     ) {
         let fields = &self.fields[zone.fields_at as usize..self.fields_end(depth)];
-        let (start, site, thread, depth) = (zone.start, zone.site, self.serial, depth as u16);
-        let event = Event { start, duration, site, thread, depth, flags, ..Event::default() };
         if zone.sequence == out.sequence {
-            out.zones.events[zone.row as usize] = out.zones.with_extra(event, fields);
+            out.zones.complete(zone.row as usize, duration, flags);
+            if !fields.is_empty() {
+                out.zones.set_extra(zone.row as usize, fields);
+            }
         } else {
-            let flags = flags | Flags::CARRIED;
-            out.push_other(Event { flags, value: zone.sequence, ..event }, fields);
+            let (start, site, depth, flags) =
+                (zone.start, zone.site, depth as u16, flags | Flags::CARRIED);
+            out.push(
+                &Event {
+                    start,
+                    duration,
+                    site,
+                    depth,
+                    flags,
+                    value: zone.sequence,
+                    ..Event::default()
+                },
+                fields,
+            );
         }
     }
 
@@ -201,84 +242,92 @@ impl ThreadState {
         self.open.shrink_to(IDLE_BUFFER / size_of::<OpenZone>());
     }
 
-    /// Handles any record but a plain beginning or end. Returns how many of `rest` it used.
-    #[inline(never)]
+    /// Handles a record of more than one word, whose time is `last_time`. Returns how many of
+    /// `rest` it used.
+    #[inline(always)]
     fn translate_longer(
         &mut self,
         code: Code,
-        low: u32,
         token: u32,
         rest: &[Word],
-        clock: &Timebase,
+        timebase: &Timebase,
         out: &mut Output,
     ) -> Option<usize> {
-        if code == Code::EPOCH {
-            self.epoch = low;
-            return Some(0);
-        }
-        let value = rest.first()?.load(Relaxed);
+        let (now, value) = (self.last_time, rest.first()?.load(Relaxed));
         let (kind, site) = (Kind(code.op() & op::KIND_MASK), code.site_id());
-        let event = Event { kind, site, value, thread: self.serial, ..Event::default() };
+        let event = Event { kind, site, value, start: now, ..Event::default() };
+        let if_lifetime = |flags| if kind == Kind::LIFETIME { flags } else { Flags::default() };
         match (code.op(), code.op() & !op::KIND_MASK) {
+            (_, op::INSTANT) => {
+                out.push(&Event { flags: if_lifetime(Flags::OPEN), ..event }, &[]);
+                Some(1)
+            }
             (op::NEXT, _) => {
-                let now = self.advance(clock, low);
                 self.end(value as u32, now, out);
                 self.begin(site, token, now, out);
                 Some(1)
             }
-            (_, op::INSTANT) => {
-                let flags = if kind == Kind::LIFETIME { Flags::OPEN } else { Flags::default() };
-                out.others.push(Event { start: self.advance(clock, low), flags, ..event });
-                Some(1)
-            }
             (_, op::SPAN) => {
-                let end = self.advance(clock, low);
-                let start = clock.after(0, rest.get(1)?.load(Relaxed)).min(end);
-                let flags = if kind == Kind::LIFETIME { Flags::CARRIED } else { Flags::default() };
-                out.others.push(Event { start, duration: end - start, flags, ..event });
+                let start = timebase.after(0, rest.get(1)?.load(Relaxed)).min(now);
+                out.push(
+                    &Event {
+                        start,
+                        duration: now - start,
+                        flags: if_lifetime(Flags::CARRIED),
+                        ..event
+                    },
+                    &[],
+                );
                 Some(2)
             }
-            _ => {
-                let lengths = rest.get(1)?.load(Relaxed);
-                let (here, ahead) = (lengths as u32 as usize, (lengths >> 32) as usize);
-                let blob = rest.get(2..2 + here.div_ceil(8))?;
-                // Only blobs that were never completed can pile up this high.
-                if self.parts.len() > MAX_EXTRA {
-                    self.parts.clear();
-                }
-                let before = self.parts.len();
-                blob.iter().for_each(|word| self.parts.extend(word.load(Relaxed).to_le_bytes()));
-                self.parts.truncate(before + here);
-                if code != Code::PART {
-                    let parts = std::mem::take(&mut self.parts);
-                    let begin = before.checked_sub(ahead);
-                    let whole = begin.map_or(&[][..], |begin| &parts[begin..]);
-                    self.take_blob(code, low, event, whole, clock, out);
-                    self.parts = parts;
-                    self.parts.truncate(begin.unwrap_or(0));
-                }
-                Some(2 + blob.len())
-            }
+            _ => self.translate_blob(code, &event, &rest[1..], out).map(|used| 1 + used),
         }
     }
 
-    fn take_blob(
+    #[inline(never)]
+    fn translate_blob(
         &mut self,
         code: Code,
-        low: u32,
-        event: Event,
-        blob: &[u8],
-        clock: &Timebase,
+        event: &Event,
+        rest: &[Word],
         out: &mut Output,
-    ) {
+    ) -> Option<usize> {
+        let lengths = rest.first()?.load(Relaxed);
+        let (here, ahead) = (lengths as u32 as usize, (lengths >> 32) as usize);
+        let words = rest.get(1..1 + here.div_ceil(8))?;
+        let mut buffer = [[0; 8]; record::MAX_BLOB_PART / 8];
+        buffer
+            .iter_mut()
+            .zip(words)
+            .for_each(|(bytes, word)| *bytes = word.load(Relaxed).to_le_bytes());
+        let bytes = buffer.as_flattened().get(..here)?;
+
+        if code == Code::PART {
+            // Only blobs that were never completed can pile up this high.
+            if self.parts.len() > MAX_EXTRA {
+                self.parts.clear();
+            }
+            self.parts.extend_from_slice(bytes);
+        } else if ahead == 0 {
+            self.take_blob(code, event, bytes, out);
+        } else if let Some(begin) = self.parts.len().checked_sub(ahead) {
+            let whole = [&self.parts.split_off(begin), bytes].concat();
+            self.take_blob(code, event, &whole, out);
+        }
+        Some(1 + words.len())
+    }
+
+    #[inline(always)]
+    fn take_blob(&mut self, code: Code, event: &Event, blob: &[u8], out: &mut Output) {
         match code.op() {
             op::FIELDS => self.add_fields(event.value as u32, blob),
-            op::THREAD_NAME => self.name = blob.to_vec(),
+            op::THREAD_NAME => self.name = blob[..blob.len().min(record::MAX_BLOB_PART)].to_vec(),
             op::SITE => out.definitions.push(Definition::Site(event.site, site(event.value, blob))),
-            _ => out.push_other(Event { start: self.advance(clock, low), ..event }, blob),
+            _ => out.push(event, blob),
         }
     }
 
+    #[inline(always)]
     fn add_fields(&mut self, token: u32, blob: &[u8]) {
         let Some(depth) = self.open.iter().rposition(|zone| zone.token == token) else { return };
         if self.fields.len() + blob.len() > MAX_EXTRA {
@@ -286,8 +335,12 @@ impl ThreadState {
         }
         let end = self.fields_end(depth);
         self.fields.extend_from_slice(blob);
-        self.fields[end..].rotate_right(blob.len());
-        self.open[depth + 1..].iter_mut().for_each(|inner| inner.fields_at += blob.len() as u32);
+        if depth + 1 < self.open.len() {
+            self.fields[end..].rotate_right(blob.len());
+            self.open[depth + 1..]
+                .iter_mut()
+                .for_each(|inner| inner.fields_at += blob.len() as u32);
+        }
     }
 }
 

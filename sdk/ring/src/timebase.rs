@@ -91,12 +91,46 @@ impl Timebase {
         if nanos > last && nanos <= self.horizon { nanos } else { self.mend(last, ticks) }
     }
 
+    /// The mapping for the ticks that have this upper half.
+    pub(crate) fn epoch(&self, high: u32) -> Epoch<'_> {
+        let ticks = Ticks::from(high) << 32;
+        Epoch {
+            timebase: self,
+            ticks,
+            nanos: self.on_line(self.anchor, ticks),
+            slope: self.slope as u64,
+            horizon: self.horizon,
+        }
+    }
+
     #[cold]
     fn mend(&self, last: Nanos, ticks: Ticks) -> Nanos {
         let is_off =
             (self.on_line(self.anchor, ticks).saturating_sub(last)).saturating_abs() > STEP;
         let earlier = self.before_step.filter(|_| is_off).map(|anchor| self.on_line(anchor, ticks));
         earlier.filter(|&nanos| nanos > last && nanos <= self.horizon).unwrap_or(last + 1)
+    }
+}
+
+/// [`Timebase::after`] with most of the arithmetic done beforehand.
+#[derive(Clone, Copy)]
+pub(crate) struct Epoch<'a> {
+    timebase: &'a Timebase,
+    ticks: Ticks,
+    nanos: Nanos,
+    slope: u64,
+    horizon: Nanos,
+}
+
+impl Epoch<'_> {
+    #[inline(always)]
+    pub fn after(&self, last: Nanos, low: u32) -> Nanos {
+        let since = (u128::from(u64::from(low) << 32) * u128::from(self.slope)) >> 64;
+        let nanos = self.nanos.wrapping_add(since as Nanos);
+        if nanos > last && nanos <= self.horizon {
+            return nanos;
+        }
+        self.timebase.mend(last, self.ticks | Ticks::from(low))
     }
 }
 

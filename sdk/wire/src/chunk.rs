@@ -80,7 +80,7 @@ pub struct Header {
     /// Zones that the program opened before this chunk, kept or dropped. With `zones_after` it
     /// tells a reader exactly how many zones a missing chunk held.
     pub zones_before: u64,
-    /// The time of the first event.
+    /// The `end` of the chunk before. Events may be older: they can wait in a ring.
     pub start: Nanos,
     /// The time up to which the program is known to have lived.
     pub end: Nanos,

@@ -156,6 +156,11 @@ impl Batch {
         self.events.iter().map(|event| (event, self.extra(event)))
     }
 
+    /// The runs of events that share a thread and a kind.
+    pub fn sections(&self) -> impl Iterator<Item = &[Event]> {
+        self.events.chunk_by(|a, b| (a.thread, a.kind) == (b.thread, b.kind))
+    }
+
     /// Empties the batch and keeps its memory.
     pub fn clear(&mut self) {
         self.events.clear();

@@ -3,15 +3,10 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tickscope_wire::chunk::{self, HEADER_LEN, MAX_FILE_PAYLOAD};
+use tickscope_wire::columns::encode;
 use tickscope_wire::extra::{self, Entry, Value};
 use tickscope_wire::meta::{self, Definition, Hello, PlotStyle, Position, Program, Reply, Site};
 use tickscope_wire::{Batch, ChunkKind, Error, Event, Flags, Header, Kind, columns, preamble};
-
-fn encode(batch: &Batch) -> Vec<u8> {
-    let mut payload = Vec::new();
-    columns::Encoder::default().encode(&batch.events, &batch.extras, &mut payload);
-    payload
-}
 
 fn rows(batch: &Batch) -> Vec<(Event, Vec<u8>)> {
     batch.iter().map(|(event, extra)| (Event { extra_at: 0, ..*event }, extra.to_vec())).collect()
@@ -25,7 +20,7 @@ fn batches() -> impl Strategy<Value = Batch> {
     let depth = prop_oneof![0..4_u16, any::<u16>()];
     let extra = prop_oneof![Just(vec![]), prop::collection::vec(any::<u8>(), 0..200)];
     let row = (time, duration, value, site, depth, 0..8_u8, extra);
-    let section = (0..3_u32, 0..3_u8, prop::collection::vec(row, 0..30));
+    let section = (0..3_u32, 0..3_u8, prop::collection::vec(row, 0..40));
     prop::collection::vec(section, 0..5).prop_map(|sections| {
         let mut batch = Batch::default();
         for (thread, kind, rows) in sections {
@@ -107,6 +102,21 @@ proptest! {
         prop_assert_eq!(extra::entries(&bytes).collect::<Vec<_>>(), written);
         prop_assert_eq!(extra::name(&bytes), Some(text.as_str()));
     }
+}
+
+#[test]
+fn long_sections_of_mostly_small_numbers_survive() {
+    let mut batch = Batch::default();
+    for row in 0..1000 {
+        let (start, duration) =
+            (row * 50 + row / 97 * 9000, if row % 61 == 0 { 300 } else { row % 40 });
+        let value = if row % 300 == 7 { 5 } else { 0 };
+        batch
+            .push(Event { start, duration, value, depth: row as u16 % 3, ..Event::default() }, b"");
+    }
+    let mut decoded = Batch::default();
+    columns::decode(&encode(&batch), &mut decoded).unwrap();
+    assert_eq!(decoded.events, batch.events);
 }
 
 #[test]

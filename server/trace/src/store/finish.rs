@@ -26,22 +26,20 @@ pub(super) fn finish(file: File, observer: Arc<dyn Observer>) -> Result<Trace> {
 
 fn append_index(file: &Arc<File>, len: u64, observer: Arc<dyn Observer>) -> Result<Trace> {
     observer.begin("indexing", len);
-    let mut indexer = Indexer::new(Shelf::File { file: file.clone(), end: len });
+    let mut indexer = Indexer::new(Shelf::behind(file.clone(), len));
     indexer.read(file, len, &*observer)?;
-    let compression = indexer.compression();
     let (index, mut shelf) = indexer.finish()?;
     let mut trace = Trace::from_scan(file.clone(), None, index, observer)?;
 
     let mut first_piece = None;
     for piece in meta::encode(&trace.index).chunks(PIECE) {
         let header = Header { sequence: INDEX_VERSION, ..Header::new(INDEX, 0) };
-        let place =
-            shelf.append(&compression.seal(header, piece)?).context("cannot store the index")?;
+        let place = shelf.append(header, piece).context("cannot store the index")?;
         first_piece.get_or_insert(place);
     }
     let Some(Place::File(sequence)) = first_piece else { anyhow::bail!("the index is empty") };
-    let end = Header { sequence, ..Header::new(ChunkKind::END, 0) }.seal_plain(&[]);
-    shelf.append(&end).context("cannot store the index")?;
+    let end = Header { sequence, ..Header::new(ChunkKind::END, 0) };
+    shelf.append(end, &[]).context("cannot store the index")?;
     trace.len = file.metadata()?.len();
     Ok(trace)
 }

@@ -6,6 +6,7 @@ use bincode::{Decode, Encode};
 use tickscope_wire::meta;
 
 use super::names::Stream;
+use super::pyramid::Node;
 use super::shelf::Place;
 use crate::{Catalog, Event, Kind, Nanos};
 
@@ -17,6 +18,8 @@ pub(super) const INDEX_VERSION: u64 = 1;
 pub struct ChunkEntry {
     pub(super) place: Place,
     pub(super) stream: u32,
+    /// It holds [`FRAME_TIME`](super::FRAME_TIME)s, which are no events of the trace.
+    pub(super) is_for_views: bool,
     /// The number of its events.
     pub events: u32,
     /// The start of its first event.
@@ -75,6 +78,7 @@ pub(super) struct Index {
     pub catalog: Catalog,
     pub streams: Vec<Stream>,
     pub chunks: Vec<ChunkEntry>,
+    pub nodes: Vec<Node>,
     pub totals: Totals,
     /// The codec and level of the first events chunk.
     pub compression: Option<(u8, u8)>,
@@ -97,6 +101,20 @@ impl Index {
                     && -Event::MAX_TIME <= chunk.start
                     && [chunk.start, chunk.last_start, chunk.end, Event::MAX_TIME].is_sorted()
             });
-        is_sound.then_some(index)
+        (is_sound && index.has_sound_trees()).then_some(index)
+    }
+
+    /// Whether each child exists, comes before its parent, and has no other.
+    fn has_sound_trees(&self) -> bool {
+        let mut has_parent = [vec![false; self.nodes.len()], vec![false; self.chunks.len()]];
+        self.nodes.iter().enumerate().all(|(number, node)| {
+            let possible =
+                if node.is_lowest { &mut has_parent[1][..] } else { &mut has_parent[0][..number] };
+            let mut adopt = |child: u32| {
+                possible.get_mut(child as usize).is_some_and(|had| !std::mem::replace(had, true))
+            };
+            (node.stream as usize) < self.streams.len()
+                && node.children.iter().all(|&child| adopt(child))
+        })
     }
 }

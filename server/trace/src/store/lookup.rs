@@ -13,7 +13,8 @@ pub(super) struct ChunkOrder {
 
 impl ChunkOrder {
     pub fn new(chunks: &[ChunkEntry]) -> ChunkOrder {
-        let mut by_start: Vec<_> = chunks.iter().map(|chunk| chunk.start).zip(0..).collect();
+        let of_events = chunks.iter().zip(0..).filter(|(chunk, _)| !chunk.is_for_views);
+        let mut by_start: Vec<_> = of_events.map(|(chunk, number)| (chunk.start, number)).collect();
         by_start.sort();
         let leaves = chunks.len().next_power_of_two();
         let mut latest_end = vec![Nanos::MIN; 2 * leaves];

@@ -7,23 +7,32 @@ mod chunk_file;
 mod crossing;
 mod cursor;
 mod finish;
+mod fold;
 mod index;
 mod indexer;
 mod lookup;
 mod names;
+mod overview;
+mod pyramid;
 mod scan;
 mod shelf;
+mod tally;
 mod trace;
 
 pub use chunk_file::ChunkFile;
 pub use cursor::{Cursor, Window};
 pub(crate) use finish::recompress;
+pub use fold::{Cell, Detail, Lane};
 pub use index::{ChunkEntry, ThreadTotals, Totals};
+pub use overview::Overview;
 pub(crate) use scan::{Found, Scanner, check_preamble};
 use tickscope_wire::ChunkKind;
 pub use trace::{Decoder, Trace};
 
-/// Events that the indexer made whole from several chunks.
+/// The stretch between two marks of a series of frames. It occurs only in an [`Overview`].
+pub const FRAME_TIME: crate::Kind = crate::Kind(128);
+
+/// Events that the indexer made whole from several chunks, or the cells of a summary.
 const DERIVED: ChunkKind = ChunkKind(ChunkKind::FIRST_STORE_KIND);
 /// A piece of the index.
 const INDEX: ChunkKind = ChunkKind(ChunkKind::FIRST_STORE_KIND + 1);

@@ -125,6 +125,11 @@ impl Names {
         }
     }
 
+    pub fn site_name(&self, stream: usize, own: u32) -> &str {
+        &self.catalog.sites[self.streams[stream].sites.get(&own).map_or(0, |&site| site as usize)]
+            .name
+    }
+
     /// The trace's number for a stream's thread, which is added with `tid` if it is new.
     pub fn thread(&mut self, stream: usize, own: u32, tid: u32) -> u32 {
         if let Some(&known) = self.streams[stream].threads.get(&own) {

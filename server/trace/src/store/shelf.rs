@@ -31,53 +31,44 @@ impl Place {
     }
 }
 
-#[derive(Clone)]
-pub(super) enum Shelf {
-    /// Behind the events of the file that is being finished.
-    File {
-        file: Arc<File>,
-        end: u64,
-    },
-    Scratch {
-        file: Option<Arc<File>>,
-        end: u64,
-    },
+#[derive(Clone, Default)]
+pub(super) struct Shelf {
+    /// The file that is being finished. Without one, chunks go to `scratch`.
+    own: Option<Arc<File>>,
+    pub scratch: Option<Arc<File>>,
+    end: u64,
+    /// That of the first events chunk.
+    pub compression: Option<Compression>,
+    /// Keep chunks in memory: this belongs to a copy, finished early to look at a growing file.
+    pub is_provisional: bool,
 }
 
 impl Shelf {
-    pub fn scratch_file(&self) -> Option<Arc<File>> {
-        match self {
-            Shelf::File { .. } => None,
-            Shelf::Scratch { file, .. } => file.clone(),
-        }
+    /// A shelf behind the first `len` bytes of a file.
+    pub fn behind(file: Arc<File>, len: u64) -> Shelf {
+        Shelf { own: Some(file), end: len, ..Shelf::default() }
     }
 
-    /// Stores a batch. A `provisional` one stays in memory.
-    pub fn put(
-        &mut self,
-        kind: ChunkKind,
-        batch: &Batch,
-        compression: Compression,
-        provisional: bool,
-    ) -> Result<Place> {
-        let mut payload = Vec::new();
-        columns::Encoder::default().encode(&batch.events, &batch.extras, &mut payload);
-        if provisional {
+    pub fn put(&mut self, kind: ChunkKind, batch: &Batch) -> Result<Place> {
+        let payload = columns::encode(batch);
+        if self.is_provisional {
             return Ok(Place::Memory(Arc::new(payload)));
         }
-        let header = Header { events: batch.events.len() as u32, ..Header::new(kind, 0) };
-        self.append(&compression.seal(header, &payload)?)
+        self.append(Header { events: batch.events.len() as u32, ..Header::new(kind, 0) }, &payload)
     }
 
-    pub fn append(&mut self, chunk: &[u8]) -> Result<Place> {
-        let (file, end, place): (&File, _, fn(u64) -> Place) = match self {
-            Shelf::File { file, end } => (file, end, Place::File),
-            Shelf::Scratch { file: Some(file), end } => (file, end, Place::Scratch),
-            Shelf::Scratch { file: none, end } => {
-                (none.insert(scratch_file()?.into()), end, Place::Scratch)
-            }
+    pub fn append(&mut self, header: Header, payload: &[u8]) -> Result<Place> {
+        let (file, place) = match (&self.own, &mut self.scratch) {
+            (Some(file), _) => (file, Place::File(self.end)),
+            (None, Some(file)) => (&*file, Place::Scratch(self.end)),
+            (None, none) => (&*none.insert(scratch_file()?.into()), Place::Scratch(self.end)),
         };
-        file.write_all_at(chunk, *end)?;
-        Ok(place(std::mem::replace(end, *end + chunk.len() as u64)))
+        let chunk = match payload {
+            [] => header.seal_plain(payload),
+            _ => self.compression.unwrap_or(Compression::LZ4).seal(header, payload)?,
+        };
+        file.write_all_at(&chunk, self.end)?;
+        self.end += chunk.len() as u64;
+        Ok(place)
     }
 }

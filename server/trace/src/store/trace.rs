@@ -62,14 +62,14 @@ impl Trace {
 
     fn scan(file: Arc<File>, len: u64, observer: Arc<dyn Observer>) -> Result<Trace> {
         observer.begin("indexing", len);
-        let mut indexer = Indexer::new(Shelf::Scratch { file: None, end: 0 });
+        let mut indexer = Indexer::new(Shelf::default());
         indexer.read(&file, len, &*observer)?;
         let cut = (!indexer.reached_end(len)).then(|| indexer.offset().min(len));
         let (mut index, shelf) = indexer.finish()?;
         index.warnings.extend(cut.map(|whole| {
             format!("the file is cut off or still being written; its first {whole} bytes are whole, and were read")
         }));
-        Trace::from_scan(file, shelf.scratch_file(), index, observer)
+        Trace::from_scan(file, shelf.scratch, index, observer)
     }
 
     fn new(
@@ -186,13 +186,22 @@ impl Trace {
     /// Replaces `batch` with a chunk's events, grouped by thread and kind. A damaged chunk is
     /// reported to the observer, and has none.
     pub fn load(&self, chunk: &ChunkEntry, decoder: &mut Decoder, batch: &mut Batch) -> Result<()> {
-        let is_decoded = self.decode(&chunk.place, decoder, batch)?;
+        self.load_at(&chunk.place, chunk.stream, decoder, batch)
+    }
+
+    pub(super) fn load_at(
+        &self,
+        place: &Place,
+        stream: u32,
+        decoder: &mut Decoder,
+        batch: &mut Batch,
+    ) -> Result<()> {
+        let is_decoded = self.decode(place, decoder, batch)?;
         batch.events.retain(is_whole);
-        if !is_decoded
-            || self.index.streams[chunk.stream as usize].translate(&mut batch.events).is_none()
+        if !is_decoded || self.index.streams[stream as usize].translate(&mut batch.events).is_none()
         {
             batch.clear();
-            self.report_damage(chunk.place.offset());
+            self.report_damage(place.offset());
         }
         Ok(())
     }
