@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::compiler_fence;
 
-use crate::arena::slot::{self, BUSY, EPOCH, HEAD, LIMIT};
+use crate::arena::slot::{BUSY, EPOCH, HEAD, LIMIT};
 use crate::record::{Record, Token};
 use crate::{Producer, Word};
 
@@ -21,7 +21,7 @@ pub struct FastLane<'a> {
 impl FastLane<'static> {
     /// A lane that refuses every record, for a thread that has no ring.
     pub const CLOSED: Self = {
-        static NO_SLOT: [Word; slot::WORDS] = [const { Word::new(0) }; slot::WORDS];
+        static NO_SLOT: [Word; crate::arena::slot::WORDS] = [const { Word::new(0) }; _];
         FastLane { slot: NO_SLOT.as_ptr(), arena: PhantomData }
     };
 }

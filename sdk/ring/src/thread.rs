@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use bincode::{Decode, Encode};
+use tickscope_wire::columns::Row;
 use tickscope_wire::extra::{self, Entry};
 use tickscope_wire::meta::{Definition, Site};
 use tickscope_wire::{Event, Flags, Kind, Nanos};
@@ -16,6 +17,8 @@ use crate::{Cursor, Timebase, Word};
 const MAX_DEPTH: usize = 16_384;
 /// The most bytes of fields on a thread's open zones together, and of one blob.
 const MAX_EXTRA: usize = 512 << 10;
+/// From this many in a row, zones without children are worth a loop of their own.
+const MANY_LEAVES: usize = 2;
 /// An idle thread keeps no larger buffers than this.
 const IDLE_BUFFER: usize = 256;
 
@@ -89,12 +92,11 @@ impl ThreadState {
                 self.end(code.0, self.last_time, out);
                 at += 1;
             } else if code.op() == op::BEGIN {
-                if self.open.len() < MAX_DEPTH
-                    && words
-                        .get(at + 1)
-                        .is_some_and(|next| Code::split(next.load(Relaxed)).0.0 == token)
-                {
-                    at += self.translate_leaves(&words[at..], place, &clock, out);
+                let may_skip_stack = self.open.len() < MAX_DEPTH && !timebase.has_stepped();
+                let leaves = if may_skip_stack { count_leaves(&words[at..], place) } else { 0 };
+                if leaves >= MANY_LEAVES {
+                    self.translate_leaves(&words[at..].as_chunks().0[..leaves], &clock, out);
+                    at += 2 * leaves;
                 } else {
                     self.last_time = clock.after(self.last_time, low);
                     self.begin(code.site_id(), token, self.last_time, out);
@@ -117,32 +119,21 @@ impl ThreadState {
         }
     }
 
-    /// Translates the leading zones that have nothing within them, and returns their words. The
-    /// densest stretches of a trace are made of those, and they need no stack.
-    #[inline(always)]
-    fn translate_leaves(
-        &mut self,
-        words: &[Word],
-        mut place: u32,
-        clock: &Epoch<'_>,
-        out: &mut Output,
-    ) -> usize {
-        let (depth, mut last, mut previous) =
-            (self.open.len() as u16, self.last_time, out.zones.previous);
-        let before = out.zones.rows.len();
-        for [begin, end] in words.as_chunks().0 {
-            let ((begin, begin_low), (end, end_low)) =
-                (Code::split(begin.load(Relaxed)), Code::split(end.load(Relaxed)));
-            if begin.op() != op::BEGIN || end.0 != Token::new(begin_low, place).bits() {
-                break;
-            }
-            let start = clock.after(last, begin_low);
-            last = clock.after(start, end_low);
-            out.zones.rows.push(previous.row(begin.0, depth, start, last - start));
-            place = place.wrapping_add(2);
+    /// Translates zones that have nothing within them. The densest stretches of a trace are made of
+    /// those, and they need no stack.
+    #[inline(never)]
+    fn translate_leaves(&mut self, leaves: &[[Word; 2]], clock: &Epoch<'_>, out: &mut Output) {
+        let (depth, clock) = (self.open.len() as u16, *clock);
+        let (mut last, mut previous) = (self.last_time, out.zones.previous);
+        let first = out.zones.rows.len();
+        out.zones.rows.resize(first + leaves.len(), Row::default());
+        for (row, [begin, end]) in out.zones.rows[first..].iter_mut().zip(leaves) {
+            let (site, low) = Code::split(begin.load(Relaxed));
+            let start = clock.after_if_steady(last, low);
+            last = clock.after_if_steady(start, end.load(Relaxed) as u32);
+            *row = previous.row(site.0, depth, start, last - start);
         }
         (self.last_time, out.zones.previous) = (last, previous);
-        2 * (out.zones.rows.len() - before)
     }
 
     #[inline(always)]
@@ -342,6 +333,17 @@ impl ThreadState {
                 .for_each(|inner| inner.fields_at += blob.len() as u32);
         }
     }
+}
+
+/// How many of the leading records are a beginning with its end right behind it.
+#[inline(always)]
+fn count_leaves(words: &[Word], place: u32) -> usize {
+    let is_leaf = |([begin, end], pair): &(&[Word; 2], u32)| {
+        let (begin, low) = Code::split(begin.load(Relaxed));
+        let token = Token::new(low, place.wrapping_add(2 * pair));
+        begin.op() == op::BEGIN && Code::split(end.load(Relaxed)).0 == Code::end(token)
+    };
+    words.as_chunks().0.iter().zip(0..).take_while(is_leaf).count()
 }
 
 fn site(line_and_color: u64, blob: &[u8]) -> Site {

@@ -91,6 +91,10 @@ impl Timebase {
         if nanos > last && nanos <= self.horizon { nanos } else { self.mend(last, ticks) }
     }
 
+    pub(crate) fn has_stepped(&self) -> bool {
+        self.before_step.is_some()
+    }
+
     /// The mapping for the ticks that have this upper half.
     pub(crate) fn epoch(&self, high: u32) -> Epoch<'_> {
         let ticks = Ticks::from(high) << 32;
@@ -124,13 +128,30 @@ pub(crate) struct Epoch<'a> {
 
 impl Epoch<'_> {
     #[inline(always)]
-    pub fn after(&self, last: Nanos, low: u32) -> Nanos {
+    fn on_line(&self, low: u32) -> Nanos {
         let since = (u128::from(u64::from(low) << 32) * u128::from(self.slope)) >> 64;
-        let nanos = self.nanos.wrapping_add(since as Nanos);
+        self.nanos.wrapping_add(since as Nanos)
+    }
+
+    #[inline(always)]
+    pub fn after(&self, last: Nanos, low: u32) -> Nanos {
+        let nanos = self.on_line(low);
         if nanos > last && nanos <= self.horizon {
             return nanos;
         }
         self.timebase.mend(last, self.ticks | Ticks::from(low))
+    }
+
+    /// The same without a call, for a clock that has never stepped.
+    #[inline(always)]
+    pub fn after_if_steady(&self, last: Nanos, low: u32) -> Nanos {
+        let nanos = self.on_line(low);
+        if nanos > last && nanos <= self.horizon {
+            return nanos;
+        }
+        // A branch keeps one zone's times from waiting for those of the zone before.
+        std::hint::cold_path();
+        last + 1
     }
 }
 

@@ -9,13 +9,14 @@
 //! | shape | a varint a row: `depth << 3 \| flags` |
 //! | start | a zigzag varint a row: the time since the start of the row before if this row is deeper, else since its end |
 //! | duration | a varint a row |
-//! | value | a varint a row, or nothing if all are zero |
+//! | value | a varint a row |
 //! | extra places | for each row that has extra bytes, two varints: rows since the last such row, and length |
 //! | extras | those bytes, one after another |
 //!
-//! Before the first row, start, end and depth count as zero.
+//! Before the first row, start, end and depth count as zero. Each of the first five columns may end
+//! early: its last number then repeats, and an empty one is all zeros.
 
-use crate::varint::{Reader, put, put_column, unzigzag, zigzag};
+use crate::varint::{Column, Reader, put, put_column, unzigzag, zigzag};
 use crate::{Batch, Error, Event, Flags, Kind, Nanos};
 
 /// The most events in one chunk.
@@ -47,7 +48,7 @@ impl Previous {
 }
 
 /// The columns that every event has.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Row {
     site: u32,
     shape: u32,
@@ -180,15 +181,16 @@ fn decode_section(
     let rows = reader.number::<u32>()? as usize;
     let first = batch.events.len();
     Error::check_limit("events in a chunk", first as u64 + rows as u64, MAX_EVENTS as u64)?;
-    let mut column = || reader.bytes().map(Reader);
-    let core = [column()?, column()?, column()?, column()?];
-    let (mut values, mut places, extras) = (column()?, column()?, column()?.0);
+    let mut column = || reader.bytes().map(Column::new);
+    let (core, mut values) = ([column()?, column()?, column()?, column()?], column()?);
+    let (mut places, extras) = (Reader(reader.bytes()?), reader.bytes()?);
 
     decode_rows(core, rows, thread, kind, block, &mut batch.events).ok_or(MALFORMED)?;
     let events = &mut batch.events[first..];
-    if !values.0.is_empty() {
-        for event in events.iter_mut() {
-            event.value = values.next().ok_or(MALFORMED)?;
+    for events in events.chunks_mut(BLOCK) {
+        if !values.is_zero() {
+            values.fill(&mut block[0][..events.len()]).ok_or(MALFORMED)?;
+            events.iter_mut().zip(&block[0]).for_each(|(event, &value)| event.value = value);
         }
     }
 
@@ -208,14 +210,13 @@ fn decode_section(
 
 #[inline(never)]
 fn decode_rows(
-    mut columns: [Reader<'_>; 4],
+    mut columns: [Column<'_>; 4],
     rows: usize,
     thread: u32,
     kind: Kind,
     [sites, shapes, gaps, durations]: &mut [[u64; BLOCK]; 4],
     events: &mut Vec<Event>,
 ) -> Option<()> {
-    events.reserve(rows.min(columns[0].0.len()));
     let mut previous = Previous::default();
     for first in (0..rows).step_by(BLOCK) {
         let len = BLOCK.min(rows - first);

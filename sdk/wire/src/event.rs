@@ -158,7 +158,21 @@ impl Batch {
 
     /// The runs of events that share a thread and a kind.
     pub fn sections(&self) -> impl Iterator<Item = &[Event]> {
-        self.events.chunk_by(|a, b| (a.thread, a.kind) == (b.thread, b.kind))
+        let mut rest = &self.events[..];
+        std::iter::from_fn(move || {
+            let first = rest.first()?;
+            // Runs are long, and a group is checked without a branch for each event.
+            let differs = |event: &Event| {
+                (event.thread ^ first.thread) | u32::from(event.kind.0 ^ first.kind.0)
+            };
+            let groups = rest.as_chunks::<8>().0.iter();
+            let same = 8 * groups
+                .take_while(|group| group.iter().fold(0, |any, event| any | differs(event)) == 0)
+                .count();
+            rest.split_off(
+                ..same + rest[same..].iter().take_while(|event| differs(event) == 0).count(),
+            )
+        })
     }
 
     /// Empties the batch and keeps its memory.

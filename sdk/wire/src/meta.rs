@@ -5,6 +5,7 @@
 
 use bincode::{Decode, Encode};
 
+use crate::chunk::CODEC_NONE;
 use crate::{ChunkKind, Error, Header, Nanos};
 
 /// The longest payload of a [`Hello`] or a [`Reply`].
@@ -17,6 +18,16 @@ pub struct Hello {
     pub token: String,
     /// Who is calling.
     pub program: Program,
+}
+
+impl Hello {
+    /// Reads the first chunk of a connection, whose checksums are right.
+    pub fn parse(header: &Header, payload: &[u8]) -> Result<Hello, Error> {
+        if header.kind != ChunkKind::HELLO || header.codec != CODEC_NONE || header.stream == 0 {
+            return Err(Error::Malformed("handshake"));
+        }
+        decode(payload)
+    }
 }
 
 /// One run of one program.

@@ -13,7 +13,7 @@ pub(crate) fn put(out: &mut Vec<u8>, mut number: u64) {
     out.push(number as u8);
 }
 
-/// Appends a column: its length in bytes, then one number for each row.
+/// Appends a column: its length in bytes, then one number for each row, less the repeats at its end.
 #[inline]
 pub(crate) fn put_column<Row>(
     out: &mut Vec<u8>,
@@ -21,6 +21,13 @@ pub(crate) fn put_column<Row>(
     rows: &[Row],
     number: impl Fn(&Row) -> u64,
 ) {
+    let last = rows.last().map_or(0, &number);
+    let is_repeat =
+        |group: &&[Row; 8]| group.iter().fold(0, |any, row| any | number(row) ^ last) == 0;
+    let repeats = 8 * rows.as_rchunks().1.iter().rev().take_while(is_repeat).count();
+    let differing = rows[..rows.len() - repeats].iter().rposition(|row| number(row) != last);
+    let differing = differing.map_or(0, |row| row + 1);
+    let rows = &rows[..if differing == 0 && last == 0 { 0 } else { differing + 1 }];
     // Most numbers take one byte, and eight of those are moved with a single check.
     let (groups, rest) = rows.as_chunks::<8>();
     for group in groups {
@@ -84,33 +91,6 @@ impl<'a> Reader<'a> {
         None
     }
 
-    /// Reads as many numbers as `numbers` holds. Returns a bound: none has a bit above its highest.
-    #[inline(never)]
-    pub(crate) fn fill(&mut self, numbers: &mut [u64]) -> Option<u64> {
-        let (mut reader, mut bound) = (*self, 0x7f);
-        let mut one_by_one = |reader: &mut Self, numbers: &mut [u64]| {
-            for number in numbers {
-                *number = reader.next()?;
-                bound |= *number;
-            }
-            Some(())
-        };
-        let (groups, rest) = numbers.as_chunks_mut::<16>();
-        for group in groups {
-            match reader.0.split_first_chunk::<16>() {
-                Some((bytes, later))
-                    if u128::from_ne_bytes(*bytes) & u128::from_ne_bytes([0x80; 16]) == 0 =>
-                {
-                    (*group, reader.0) = (bytes.map(u64::from), later);
-                }
-                _ => one_by_one(&mut reader, group)?,
-            }
-        }
-        one_by_one(&mut reader, rest)?;
-        *self = reader;
-        Some(bound)
-    }
-
     pub(crate) fn number<T: TryFrom<u64>>(&mut self) -> Result<T, Error> {
         self.next().and_then(|number| T::try_from(number).ok()).ok_or(MALFORMED)
     }
@@ -119,5 +99,49 @@ impl<'a> Reader<'a> {
     pub(crate) fn bytes(&mut self) -> Result<&'a [u8], Error> {
         let len = self.number()?;
         self.0.split_off(..len).ok_or(MALFORMED)
+    }
+}
+
+/// The unread rest of a column, whose last number repeats for ever.
+pub(crate) struct Column<'a> {
+    rest: Reader<'a>,
+    last: u64,
+}
+
+impl<'a> Column<'a> {
+    pub(crate) fn new(bytes: &'a [u8]) -> Column<'a> {
+        Column { rest: Reader(bytes), last: 0 }
+    }
+
+    /// Whether every number still to come is zero.
+    pub(crate) fn is_zero(&self) -> bool {
+        self.rest.0.is_empty() && self.last == 0
+    }
+
+    /// Reads as many numbers as `numbers` holds. Returns a bound: none has a bit above its highest.
+    #[inline(never)]
+    pub(crate) fn fill(&mut self, mut numbers: &mut [u64]) -> Option<u64> {
+        let (mut reader, mut last) = (self.rest, self.last);
+        if reader.0.is_empty() {
+            numbers.fill(last);
+            return Some(last);
+        }
+        let mut bound = 0x7f | last;
+        while !numbers.is_empty() {
+            // Most numbers take one byte, and a run of those is widened in one go.
+            let groups = reader.0[..reader.0.len().min(numbers.len())].as_chunks::<8>().0.iter();
+            let short = 8 * groups
+                .take_while(|group| u64::from_ne_bytes(**group) & 0x8080_8080_8080_8080 == 0)
+                .count();
+            let (bytes, run) = (reader.0.split_off(..short)?, numbers.split_off_mut(..short)?);
+            run.iter_mut().zip(bytes).for_each(|(number, &byte)| *number = byte.into());
+            last = run.last().copied().unwrap_or(last);
+            for number in numbers.split_off_mut(..numbers.len().min(8))? {
+                last = if reader.0.is_empty() { last } else { reader.next()? };
+                (*number, bound) = (last, bound | last);
+            }
+        }
+        (self.rest, self.last) = (reader, last);
+        Some(bound)
     }
 }

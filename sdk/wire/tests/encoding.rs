@@ -186,7 +186,7 @@ fn golden_bytes_of_the_columns() {
     batch.push(Event { start: 160, flags: Flags::OPEN, ..zone }, b"");
     let golden: [&[u8]; 8] = [
         &[2, 0, 3],
-        &[3, 5, 5, 5],
+        &[1, 5],
         &[3, 0, 8, 1],
         &[4, 200, 1, 20, 90],
         &[3, 50, 5, 0],

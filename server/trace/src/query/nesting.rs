@@ -13,7 +13,6 @@ struct Lane<T> {
 
 /// Where a zone lies among the others of its thread.
 pub struct Placement<T> {
-    pub depth: usize,
     /// The tag of the zone around it, and the time that it takes off that zone's own.
     pub parent: Option<(T, Nanos)>,
 }
@@ -58,6 +57,6 @@ impl<T: Copy> Nesting<T> {
             Some(free) => *free = lane,
             None => lanes.push(lane),
         }
-        Placement { depth, parent }
+        Placement { parent }
     }
 }

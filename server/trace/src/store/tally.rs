@@ -27,21 +27,25 @@ enum Series {
     FrameTimes,
 }
 
-/// The times of a chunk's events, in its stream's own terms.
+/// What one pass over a chunk's events finds. The times are in its stream's own terms.
 #[derive(Clone, Copy)]
 pub(super) struct Extent {
     pub start: Nanos,
     pub last_start: Nanos,
     pub end: Nanos,
+    unfinished_zones: u64,
 }
 
 impl Extent {
-    pub const EMPTY: Extent = Extent { start: Nanos::MAX, last_start: Nanos::MIN, end: Nanos::MIN };
+    pub const EMPTY: Extent =
+        Extent { start: Nanos::MAX, last_start: Nanos::MIN, end: Nanos::MIN, unfinished_zones: 0 };
 
     #[inline]
     pub fn with(self, event: &Event) -> Extent {
         let (start, last_start) = (self.start.min(event.start), self.last_start.max(event.start));
-        Extent { start, last_start, end: self.end.max(event.end()) }
+        let is_unfinished = event.kind == Kind::ZONE && event.flags.any(Flags::UNFINISHED);
+        let unfinished_zones = self.unfinished_zones + u64::from(is_unfinished);
+        Extent { start, last_start, end: self.end.max(event.end()), unfinished_zones }
     }
 }
 
@@ -152,6 +156,8 @@ impl Tally {
         self.totals.start = if number == 0 { start } else { self.totals.start.min(start) };
         self.totals.end = if number == 0 { end } else { self.totals.end.max(end) };
 
+        self.totals.unfinished_zones += extent.unfinished_zones;
+
         let mut frames = Vec::new();
         for section in batch.sections() {
             self.pyramids.entry(key).or_default().add_section(section, batch);
@@ -193,11 +199,7 @@ impl Tally {
         let thread = &mut totals.threads[thread];
         thread.events += count;
         match kind {
-            Kind::ZONE => {
-                thread.zones += count;
-                totals.unfinished_zones +=
-                    section.iter().filter(|zone| zone.flags.any(Flags::UNFINISHED)).count() as u64;
-            }
+            Kind::ZONE => thread.zones += count,
             Kind::GAP => {
                 for gap in section {
                     thread.dropped_zones = thread.dropped_zones.saturating_add(gap.value);
