@@ -1,7 +1,7 @@
 //! Rewrites the body of one function.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{quote, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Error, Expr, ReturnType, Signature, Stmt, Type, parse_quote};
 
@@ -36,11 +36,13 @@ fn site(options: &Options, signature: &Signature) -> TokenStream {
         Some(color) => quote!(::core::option::Option::Some(#color)),
         None => quote!(::core::option::Option::None),
     };
+    // Otherwise every method of an `impl` block would get the line of the attribute.
+    let line = signature.ident.span();
     match &options.name {
-        Some(name) => quote!(::tickscope::__site!(#name, #color)),
+        Some(name) => quote_spanned!(line=> ::tickscope::__site!(#name, #color)),
         None => {
             let name = syn::ext::IdentExt::unraw(&signature.ident).to_string();
-            quote!(::tickscope::__site!(fn #name, #color))
+            quote_spanned!(line=> ::tickscope::__site!(fn #name, #color))
         }
     }
 }

@@ -22,11 +22,12 @@ pub struct Zone {
     stays_on_its_thread: PhantomData<*const ()>,
 }
 
+// Inlined without optimisation, these would add a kilobyte to each caller's stack frame.
 #[doc(hidden)]
 impl Zone {
     pub const __NONE: Zone = Zone { token: None, stays_on_its_thread: PhantomData };
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn __open(site: SiteId, fields: &[(&str, Value<'_>)]) -> Zone {
         let code = Code::begin(site.0);
         let token = local::write_fast(Record::bare(code)).or_else(|| begin_slowly(code));
@@ -45,7 +46,7 @@ impl Zone {
         zone
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn __next(&mut self, site: SiteId, fields: &[(&str, Value<'_>)]) {
         let joined = self.token.and_then(|token| {
             let numbers = &[token.bits().into()];
@@ -59,12 +60,12 @@ impl Zone {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn __is_recorded(&self) -> bool {
         self.token.is_some()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn __add(&self, fields: &[(&str, Value<'_>)]) {
         if let Some(token) = self.token
             && !fields.is_empty()
@@ -86,7 +87,7 @@ impl Zone {
 }
 
 impl Drop for Zone {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn drop(&mut self) {
         if let Some(token) = self.token
             && local::write_fast(Record::bare(Code::end(token))).is_none()

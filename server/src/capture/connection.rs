@@ -89,10 +89,7 @@ impl Connection {
             checked => checked?,
         }
         let header = self.read_chunk(MAX_HANDSHAKE).await?;
-        if header.kind != ChunkKind::HELLO || header.codec != CODEC_NONE || header.stream == 0 {
-            return refuse("malformed handshake");
-        }
-        Ok((header.stream, meta::decode(&self.payload)?))
+        Ok((header.stream, Hello::parse(&header, &self.payload)?))
     }
 
     async fn read_chunk(&mut self, max_payload: u32) -> Result<Header, Parting> {

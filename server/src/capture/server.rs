@@ -52,6 +52,7 @@ pub struct Server {
 
 impl Server {
     pub fn bind(address: SocketAddr, options: &Options) -> Result<Server> {
+        let recorder = RefCell::new(Recorder::new(options)?);
         let listen = || {
             let socket =
                 if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
@@ -60,7 +61,6 @@ impl Server {
             socket.listen(4096)
         };
         let listener = listen().with_context(|| format!("cannot listen on {address}"))?;
-        let recorder = RefCell::new(Recorder::new(options)?);
         let shared = Shared {
             recorder,
             token: super::token(),

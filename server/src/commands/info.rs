@@ -54,12 +54,28 @@ fn as_json(trace: &Trace) -> serde_json::Value {
 }
 
 fn as_text(trace: &Trace) -> String {
-    let totals = trace.totals();
-    let facts = [
-        ("duration", units::time(totals.end - totals.start)),
-        ("zones", units::count(totals.count(Kind::ZONE))),
-        ("unfinished zones", units::count(totals.unfinished_zones)),
-        ("dropped zones", units::count(totals.dropped_zones)),
+    let (totals, catalog) = (trace.totals(), trace.catalog());
+    let counts = [
+        ("zones", totals.count(Kind::ZONE)),
+        ("unfinished zones", totals.unfinished_zones),
+        ("dropped zones", totals.dropped_zones),
+        ("dropped others", totals.dropped_others),
+        ("gaps", totals.count(Kind::GAP)),
+        ("async spans", totals.count(Kind::LIFETIME)),
+        ("plot samples", totals.count(Kind::PLOT)),
+        ("messages", totals.count(Kind::MESSAGE)),
+        ("frames", totals.count(Kind::FRAME)),
     ];
-    facts.map(|(label, value)| format!("{label:<18}{value}")).join("\n")
+    let facts = [("duration", units::time(totals.end - totals.start))]
+        .into_iter()
+        .chain(counts.map(|(label, count)| (label, units::count(count))));
+    let facts: String = facts.map(|(label, value)| format!("{label:<18}{value}\n")).collect();
+    let processes = catalog.processes.iter().map(|process| {
+        vec![
+            process.name.clone(),
+            process.pid.to_string(),
+            process.ending.clone().unwrap_or_default(),
+        ]
+    });
+    format!("{facts}\n{}", terminal::table(&["process", ">pid", "ending"], processes))
 }

@@ -111,8 +111,9 @@ impl Connection {
 
     fn next_chunk(&mut self, backlog: &Backlog, end_after: Option<u64>) -> Option<Chunk> {
         let progress = self.progress.as_mut()?;
+        // A collector may exit on the end marker, so the last acknowledgement must be here first.
         if end_after != self.ended_at
-            && end_after.is_some_and(|sequence| sequence <= progress.events)
+            && end_after.is_some_and(|sequence| sequence <= backlog.written().sequence)
         {
             self.ended_at = end_after;
             return Some(Arc::new(backlog.identity.end_chunk()));
