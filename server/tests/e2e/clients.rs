@@ -1,0 +1,169 @@
+//! The collector trusts nobody.
+
+use std::io::{Read, Write};
+use std::net::TcpListener;
+
+use rustix::process::Signal;
+use tickscope_wire::extra::Entry;
+use tickscope_wire::meta::{self, Definition, Program, Reply, Site};
+use tickscope_wire::{Batch, ChunkKind, Event, Header, Kind, preamble};
+
+use crate::support::Lab;
+use crate::support::raw_client::RawClient;
+
+#[test]
+fn beyond_loopback_it_needs_a_token_or_a_waiver() {
+    let lab = Lab::new();
+    // The output cannot be written, so it stops after the check and before it listens.
+    let arguments = "--listen 0.0.0.0:0 -o missing/t.tick";
+    lab.collector(arguments).said(1, "set TICKSCOPE_TOKEN");
+    lab.collector(&format!("{arguments} --no-token")).said(1, "cannot write");
+    lab.collector(&format!("{arguments} TICKSCOPE_TOKEN=secret")).said(1, "cannot write");
+}
+
+#[test]
+fn only_the_right_token_gets_in_and_it_is_never_stored() {
+    let lab = Lab::new();
+    let collector = lab.listen("--once --compression none -o trace.tick TICKSCOPE_TOKEN=sesame");
+    lab.program(&collector.address, "zones=1").wait().said(0, "needs TICKSCOPE_TOKEN");
+    lab.program(&collector.address, "TICKSCOPE_TOKEN=sesamy zones=2")
+        .wait()
+        .said(0, "wrong TICKSCOPE_TOKEN");
+    lab.program(&collector.address, "TICKSCOPE_TOKEN=sesame zones=4").wait().succeeded();
+    collector.process.wait().succeeded().mentioned("wrong TICKSCOPE_TOKEN");
+    assert_eq!(lab.counts("trace.tick"), "work:4");
+    assert_eq!(
+        memchr::memmem::find(&std::fs::read(lab.path("trace.tick")).unwrap(), b"sesame"),
+        None
+    );
+}
+
+#[test]
+fn both_sides_name_both_versions() {
+    let lab = Lab::new();
+    let collector = lab.listen("");
+    let mut client = RawClient::connect(&collector.address);
+    client.send(b"TICKSCOP\x07\0\0\0");
+    assert_eq!(
+        client.refusal(),
+        "it speaks version 7 of the protocol, and this collector version 1"
+    );
+
+    let newer = TcpListener::bind("127.0.0.1:0").unwrap();
+    let program = lab.program(&newer.local_addr().unwrap().to_string(), "zones=1");
+    std::thread::spawn(move || {
+        for mut socket in newer.incoming().flatten().take(100) {
+            socket.write_all(b"TICKSCOP\x07\0\0\0").unwrap();
+            let _ = socket.read_to_end(&mut Vec::new());
+        }
+    });
+    program.wait().said(0, "it speaks version 7 of the protocol, and this program version 1");
+}
+
+#[test]
+fn bad_and_silent_clients_are_told_why_and_disturb_nobody() {
+    let lab = Lab::new();
+    let collector = lab.listen("--once -o trace.tick");
+    let address = &collector.address;
+    let mut program = lab.program(address, "zones=1000 flush=60000 hear zones=1000");
+    program.line();
+
+    let mut silent: Vec<_> = (0..513).map(|_| RawClient::connect(address)).collect();
+    let (first, last) = (silent.remove(0).refusal(), silent.pop().unwrap());
+    assert!(first.contains("handshake"), "{first}");
+
+    let mut web = RawClient::connect(address);
+    web.send(b"GET / HTTP/1.1\r\n\r\n");
+    assert_eq!(web.refusal(), "not tickscope data");
+
+    let mut wordy = RawClient::connect(address);
+    wordy.send(&preamble::bytes());
+    wordy.send(&Header { stored_len: 9000, ..wordy.header(ChunkKind::HELLO, 0) }.to_bytes());
+    assert_eq!(wordy.refusal(), "9000 bytes in a chunk is past the limit of 8192");
+
+    let refusal = |spoil: &dyn Fn(Header) -> Vec<u8>| {
+        let mut client = RawClient::greeted(address, Program::default());
+        client.send(&spoil(client.header(ChunkKind::EVENTS, 0)));
+        client.refusal()
+    };
+    let huge = refusal(&|header| Header { stored_len: u32::MAX, ..header }.to_bytes().into());
+    assert_eq!(huge, "4294967295 bytes in a chunk is past the limit of 8388608");
+    assert_eq!(
+        refusal(&|header| Header { checksum: 1, ..header }.to_bytes().into()),
+        "wrong checksum"
+    );
+    assert_eq!(
+        refusal(&|header| Header { stream: 1, ..header }.seal_plain(b"")),
+        "malformed chunk header"
+    );
+    let forged_index = refusal(&|header| Header { kind: ChunkKind(33), ..header }.seal_plain(b""));
+    assert_eq!(forged_index, "a chunk of kind 33 is not expected");
+    let names = refusal(&|header| {
+        let names = |sequence| Header { kind: ChunkKind::DEFINITIONS, sequence, ..header };
+        (0..9).flat_map(|sequence| names(sequence).seal_lz4(&vec![0; 8 << 20])).collect()
+    });
+    assert_eq!(names, "75497472 bytes of names is past the limit of 67108864");
+
+    let mut garbled = RawClient::greeted(address, Program::default());
+    garbled.send(&garbled.header(ChunkKind::EVENTS, 0).seal_plain(&[0xff; 99]));
+    assert_eq!(garbled.reply(), Reply::Written(1));
+    garbled.say_goodbye();
+
+    assert_eq!(last.refusal(), "no handshake within 5 s");
+    program.wait().succeeded();
+    collector.process.wait().succeeded().mentioned("1 damaged chunk");
+    assert_eq!(
+        (lab.counts("trace.tick"), lab.zones("trace.tick")),
+        ("work:2000".into(), [2000, 0, 0])
+    );
+}
+
+#[test]
+fn past_the_limit_of_programs_it_refuses() {
+    let maximum = rustix::process::getrlimit(rustix::process::Resource::Nofile).maximum;
+    let limit = rustix::process::Rlimit { current: maximum, maximum };
+    rustix::process::setrlimit(rustix::process::Resource::Nofile, limit).unwrap();
+    let lab = Lab::new();
+    let collector = lab.listen("");
+    let greeted = |_| RawClient::greeted(&collector.address, Program::default());
+    let _all: Vec<_> = (0..2048).map(greeted).collect();
+    let refused = RawClient::connect(&collector.address).say_hello(Program::default());
+    assert_eq!(refused, Reply::Refused("the limit of 2048 programs at once is reached".into()));
+}
+
+#[test]
+fn names_and_reused_ids_stay_harmless_and_apart() {
+    let lab = Lab::new();
+    let collector = lab.listen("-o trace.json");
+    let name = "../../escape\u{1b}]0;owned\u{7}\u{9b}2J";
+    let program = Program { pid: 7, name: name.into(), ..Program::default() };
+    let mut clients = [(); 2].map(|()| RawClient::greeted(&collector.address, program.clone()));
+    for client in &mut clients {
+        let site = vec![Definition::Site(1, Site { name: name.into(), ..Site::default() })];
+        client.send(&meta::chunk(ChunkKind::DEFINITIONS, client.stream, &site));
+        let mut batch = Batch::default();
+        for thread in [1, 2] {
+            let event = Event { thread, start: thread.into(), ..Event::default() };
+            batch
+                .push(Event { kind: Kind::THREAD, value: 9, ..event }, &Entry::Name(name).to_vec());
+            batch.push(Event { site: 1, duration: 10, ..event }, &[]);
+        }
+        client.send_events(0, &batch);
+    }
+    let mut shown = collector.process.stop(Signal::TERM).succeeded().stderr;
+    for command in [
+        "info trace.tick",
+        "info trace.tick --json",
+        "report trace.tick",
+        "report trace.tick --json",
+    ] {
+        shown += &lab.collector(command).succeeded().stdout;
+    }
+    assert!(shown.contains("escape") && !shown.contains(['\u{1b}', '\u{7}', '\u{9b}']), "{shown}");
+    assert_eq!(lab.files("."), ["trace.json", "trace.tick"]);
+    let tracks = lab
+        .events("trace.json", "X")
+        .into_iter()
+        .map(|zone| format!("{} {}", zone["pid"], zone["tid"]));
+    assert_eq!(tracks.collect::<std::collections::BTreeSet<_>>().len(), 4);
+}

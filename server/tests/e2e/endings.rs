@@ -1,0 +1,149 @@
+//! Every ending keeps the tail, and is the ending that it would have been.
+
+use std::os::unix::fs::PermissionsExt;
+
+use rustix::process::Signal;
+
+use crate::support::{COLLECTOR, Lab, Running, built, unused_address};
+
+/// The step, the status or minus the signal, and the recorded cause.
+const ENDINGS: [(&str, i32, &str); 9] = [
+    ("exit", 3, "exit with status 3"),
+    ("panic", 101, "the reactor is on fire"),
+    ("abort", -6, "SIGABRT"),
+    ("segv", -11, "SIGSEGV"),
+    ("overflow", -6, "SIGABRT"),
+    ("sigint", -2, "SIGINT"),
+    ("sigterm", -15, "SIGTERM"),
+    ("sigkill", -9, "SIGKILL"),
+    ("_exit", 4, "exit with status 4"),
+];
+
+#[track_caller]
+fn assert_whole(lab: &Lab, cause: &str) {
+    assert_eq!(lab.zones("trace.tick"), [100_001, 0, 1], "{cause}");
+    let report = lab.report("trace.tick");
+    assert_eq!(
+        (&report["open"]["unfinished"], &report["work"]["unfinished"]),
+        (&1.into(), &0.into())
+    );
+    let ending = lab.info("trace.tick")["process_list"][0]["ending"].to_string();
+    assert!(ending.contains(cause), "{ending} is not {cause}");
+}
+
+#[test]
+fn under_listen() {
+    for (step, status, cause) in &ENDINGS[..7] {
+        let lab = Lab::new();
+        assert_eq!(lab.record(&format!("open zones=100000 {step}")).status, *status, "{step}");
+        assert_whole(&lab, cause);
+    }
+}
+
+#[test]
+fn under_run() {
+    for (step, status, cause) in ENDINGS {
+        let lab = Lab::new();
+        let done = lab.run(&format!("open zones=100000 {step}"));
+        assert_eq!(done.status, if status < 0 { 128 - status } else { status }, "{step}");
+        assert_whole(&lab, cause);
+        assert_eq!(lab.files("."), ["trace.tick"]);
+    }
+}
+
+#[test]
+fn run_passes_a_signal_on_and_saves() {
+    let lab = Lab::new();
+    let arguments = format!("run -o trace.tick -- {} open zones=100000 say hear", built("program"));
+    let mut collector = Running::start(&mut lab.command(COLLECTOR, &arguments));
+    collector.line();
+    assert_eq!(collector.stop(Signal::TERM).status, 128 + 15);
+    assert_whole(&lab, "SIGTERM");
+}
+
+#[test]
+fn a_caught_panic_is_a_message_and_no_ending() {
+    let lab = Lab::new();
+    lab.record("zones=1 caught-panic").succeeded().mentioned("only a drill");
+    let info = lab.info("trace.tick");
+    assert_eq!((lab.zones("trace.tick"), &info["messages"]), ([2, 0, 0], &1.into()));
+    assert_eq!(info["process_list"][0]["ending"], "exit with status 0");
+}
+
+#[test]
+fn the_programs_own_handlers_stay_in_charge() {
+    let lab = Lab::new();
+    for steps in
+        ["handle-term zones=5 survive-term zones=5", "zones=5 handle-term survive-term zones=5"]
+    {
+        lab.record(steps).succeeded();
+        assert_eq!(lab.zones("trace.tick"), [10, 0, 0]);
+        assert_eq!(lab.info("trace.tick")["process_list"][0]["ending"], "exit with status 0");
+    }
+    assert_eq!(lab.record("handle-segv open zones=5 segv").status, 42);
+    assert_eq!(lab.zones("trace.tick"), [6, 0, 1]);
+}
+
+#[test]
+fn handlers_can_be_switched_off() {
+    let caught = |setting: &str| {
+        let steps = format!("TICKSCOPE_HANDLERS={setting} status=SigCgt zones=1 status=SigCgt");
+        let stdout = Lab::new().record(&steps).succeeded().stdout;
+        let masks: Vec<_> =
+            stdout.lines().map(|mask| u64::from_str_radix(mask, 16).unwrap()).collect();
+        // The C library takes signal 33 for itself when a thread is made.
+        (masks[0] ^ masks[1]) as u32
+    };
+    assert_eq!(caught("off"), 0);
+    assert_ne!(caught("on") & 1 << (15 - 1), 0);
+}
+
+#[test]
+fn recover_reads_the_black_box_of_a_killed_program() {
+    let lab = Lab::new();
+    let steps = "TICKSCOPE_BLACKBOX=boxes open zones=60000 flush=300 zones=39999 last say hear";
+    let mut program = lab.program(&unused_address(), steps);
+    assert_eq!([program.line(), program.line()], ["false", "ready"]);
+    lab.collector("recover boxes -o early.tick").mentioned("still running");
+    let folder = format!("boxes/{}", lab.files("boxes")[0]);
+    for name in lab.files(&folder).into_iter().chain([".".into()]) {
+        assert_eq!(
+            lab.path(&folder).join(name).metadata().unwrap().permissions().mode() & 0o077,
+            0
+        );
+    }
+    program.stop(Signal::KILL);
+    lab.collector("recover boxes -o trace.tick").succeeded();
+    assert_eq!(lab.counts("trace.tick"), "last:1 open:1 work:99999");
+    assert_eq!(lab.zones("trace.tick"), [100_001, 0, 1]);
+}
+
+#[test]
+fn a_kill_at_any_moment_doubles_nothing_and_leaves_no_hole() {
+    for millis in [0, 3, 11, 29, 67, 130] {
+        let lab = Lab::new();
+        let steps = "TICKSCOPE_BLACKBOX=boxes TICKSCOPE_MEMORY=8MiB TICKSCOPE_ON_FULL=wait last say run-time-names=50000000";
+        let mut program = lab.program(&unused_address(), steps);
+        program.line();
+        std::thread::sleep(std::time::Duration::from_millis(millis));
+        program.stop(Signal::KILL);
+        lab.collector("recover boxes -o trace.json").succeeded();
+        let zones = lab.events("trace.json", "X");
+        let names = zones.iter().filter_map(|zone| zone["name"].as_str()?.strip_prefix("item "));
+        let mut numbers: Vec<usize> = names.filter_map(|number| number.parse().ok()).collect();
+        numbers.sort_unstable();
+        assert!(numbers.iter().copied().eq(0..numbers.len()) && zones.len() - numbers.len() <= 2);
+    }
+}
+
+#[test]
+fn a_program_that_delivers_removes_its_black_box() {
+    let lab = Lab::new();
+    lab.record("TICKSCOPE_BLACKBOX=boxes zones=10").succeeded();
+    lab.collector("recover boxes -o none.tick").said(1, "no black box");
+    lab.program(&unused_address(), "TICKSCOPE_BLACKBOX=boxes zones=10")
+        .wait()
+        .said(0, "collector recover");
+    lab.collector("recover boxes -o kept.tick").succeeded();
+    assert_eq!(lab.zones("kept.tick"), [10, 0, 0]);
+}

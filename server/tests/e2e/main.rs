@@ -1,0 +1,16 @@
+//! Runs the real collector against real programs, on loopback.
+//!
+//! Tests marked `ignore` need the folder that `TICKSCOPE_SHARED` names, with Perfetto's importer
+//! and other programs' traces. `.ci/test` runs them when it is there.
+
+mod clients;
+mod command_line;
+mod compiled_out;
+mod contexts;
+mod damage;
+mod endings;
+mod healing;
+mod host_safety;
+mod perfetto;
+mod recording;
+mod support;

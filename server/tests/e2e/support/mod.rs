@@ -1,0 +1,194 @@
+//! A scratch folder, and the processes that a test starts in it.
+
+mod process;
+pub mod raw_client;
+
+use std::collections::BTreeMap;
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+pub use process::{Done, Running};
+use serde_json::Value;
+
+pub const COLLECTOR: &str = env!("CARGO_BIN_EXE_collector");
+
+/// Builds the test programs and the examples, and returns the folder that they are in.
+pub fn build(folder: &str, features: &str) -> PathBuf {
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join(folder);
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "-q", "-p", "tickscope-test-programs", "-p", "tickscope-examples"]);
+    cargo.args(["--features", features]).env("CARGO_TARGET_DIR", &target);
+    assert!(cargo.status().unwrap().success());
+    target.join("debug")
+}
+
+static PROGRAMS: LazyLock<PathBuf> = LazyLock::new(|| build("on", "tracing-enabled"));
+
+pub fn built(name: &str) -> String {
+    PROGRAMS.join(name).display().to_string()
+}
+
+pub fn shared(path: &str) -> PathBuf {
+    let shared = std::env::var_os("TICKSCOPE_SHARED").expect("TICKSCOPE_SHARED is set");
+    Path::new(&shared).join(path)
+}
+
+/// A loopback address at which nobody listens. Each has a host of its own, so that no other test
+/// can be given its port meanwhile.
+pub fn unused_address() -> String {
+    static NEXT: std::sync::atomic::AtomicU8 = std::sync::atomic::AtomicU8::new(2);
+    let host = NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+    let network = std::process::id() % 200 + 1;
+    TcpListener::bind(format!("127.0.{network}.{host}:0"))
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .to_string()
+}
+
+pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !is_so() {
+        assert!(began.elapsed() < Duration::from_secs(90), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+pub struct Lab(tempfile::TempDir);
+
+/// A collector that is listening.
+pub struct Listening {
+    pub process: Running,
+    pub address: String,
+}
+
+impl Lab {
+    pub fn new() -> Lab {
+        Lab(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// The names in a folder, hidden ones too.
+    pub fn files(&self, folder: &str) -> Vec<String> {
+        let entries = std::fs::read_dir(self.path(folder)).unwrap();
+        let mut names: Vec<_> =
+            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    /// `arguments` is split at spaces. Words that begin with `TICKSCOPE` set variables.
+    pub fn command(&self, program: &str, arguments: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.0.path()).env("TMPDIR", self.0.path()).env("RUST_BACKTRACE", "0");
+        for (variable, _) in std::env::vars().filter(|(name, _)| name.starts_with("TICKSCOPE")) {
+            command.env_remove(variable);
+        }
+        for word in arguments.split_whitespace() {
+            match word.split_once('=').filter(|_| word.starts_with("TICKSCOPE")) {
+                Some((variable, value)) => command.env(variable, value),
+                None => command.arg(word),
+            };
+        }
+        command
+    }
+
+    pub fn collector(&self, arguments: &str) -> Done {
+        Running::start(&mut self.command(COLLECTOR, arguments)).wait()
+    }
+
+    /// Starts the test program. Exit is patient by default, since the machine may be busy.
+    pub fn program(&self, address: &str, steps: &str) -> Running {
+        let arguments = format!("TICKSCOPE_ADDR={address} TICKSCOPE_EXIT_WAIT=60s {steps}");
+        Running::start(&mut self.command(&built("program"), &arguments))
+    }
+
+    pub fn listen_at(&self, address: &str, arguments: &str) -> Listening {
+        Listening::start(&mut self.command(COLLECTOR, &format!("--listen {address} {arguments}")))
+    }
+
+    pub fn listen(&self, arguments: &str) -> Listening {
+        self.listen_at("127.0.0.1:0", arguments)
+    }
+
+    /// Records the steps under `--listen`, into `trace.tick` and `trace.json`.
+    pub fn record(&self, steps: &str) -> Done {
+        let collector = self.listen("--once --force -o trace.json");
+        let done = self.program(&collector.address, steps).wait();
+        collector.process.wait().succeeded();
+        done
+    }
+
+    /// Records the steps under `run`, into `trace.tick`.
+    pub fn run(&self, steps: &str) -> Done {
+        self.collector(&format!("run --force -o trace.tick -- {} {steps}", built("program")))
+    }
+
+    pub fn json(&self, arguments: &str) -> Value {
+        serde_json::from_str(&self.collector(arguments).succeeded().stdout).unwrap()
+    }
+
+    pub fn info(&self, file: &str) -> Value {
+        self.json(&format!("info {file} --json"))
+    }
+
+    /// Zones kept, dropped and unfinished.
+    pub fn zones(&self, file: &str) -> [u64; 3] {
+        let info = self.info(file);
+        ["zones", "dropped_zones", "unfinished_zones"].map(|key| info[key].as_u64().unwrap())
+    }
+
+    pub fn report(&self, file: &str) -> BTreeMap<String, Value> {
+        let rows = self.json(&format!("report {file} --json"));
+        let named = |row: &Value| (row["name"].as_str().unwrap().to_owned(), row.clone());
+        rows.as_array().unwrap().iter().map(named).collect()
+    }
+
+    /// Each zone's name with its count, as `a:1 b:2`.
+    pub fn counts(&self, file: &str) -> String {
+        let counts =
+            self.report(file).into_iter().map(|(name, row)| format!("{name}:{}", row["count"]));
+        counts.collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn read_json(&self, file: &str) -> Value {
+        serde_json::from_slice(&std::fs::read(self.path(file)).unwrap()).unwrap()
+    }
+
+    /// The events of a JSON file that have this phase.
+    pub fn events(&self, file: &str, phase: &str) -> Vec<Value> {
+        let Value::Array(events) = self.read_json(file)["traceEvents"].take() else { panic!() };
+        events.into_iter().filter(|event| event["ph"] == phase).collect()
+    }
+
+    /// Perfetto's answers, each as rows of cells joined by `|`. The import must be clean.
+    pub fn perfetto<const N: usize>(&self, file: &str, queries: [&str; N]) -> [Vec<String>; N] {
+        let errors =
+            "select count(*), group_concat(name) from stats where severity != 'info' and value > 0";
+        let mut command = Command::new(shared("tools/perfetto-sql"));
+        command.arg("--no-header").arg(self.path(file)).arg(errors).args(queries);
+        let output = Running::start(&mut command).wait().succeeded().stdout;
+        let mut tables = output.split("\n\n");
+        let errors = tables.next().unwrap();
+        assert!(errors.starts_with("0\t"), "Perfetto's import errors: {errors}");
+        queries.map(|_| tables.next().unwrap().lines().map(|row| row.replace('\t', "|")).collect())
+    }
+}
+
+impl Listening {
+    pub fn start(command: &mut Command) -> Listening {
+        // Building may take longer than a collector's patience with anything.
+        LazyLock::force(&PROGRAMS);
+        let mut process = Running::start(command);
+        let line = process.line();
+        let address =
+            line.strip_prefix("listening on ").unwrap_or_else(|| panic!("{line}")).to_owned();
+        Listening { process, address }
+    }
+}

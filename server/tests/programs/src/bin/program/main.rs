@@ -1,0 +1,58 @@
+//! Does what its arguments say, one step after another: `program zones=1000 open abort`.
+#![allow(unsafe_code, clippy::undocumented_unsafe_blocks)]
+
+mod api;
+mod contexts;
+mod endings;
+
+use std::time::Duration;
+
+use tickscope::{open_zone, zone};
+
+fn zones(count: u64) {
+    for _ in 0..count {
+        zone!("work");
+    }
+}
+
+fn descend(depth: u64) {
+    zone!("level");
+    if depth > 1 {
+        descend(depth - 1);
+    }
+}
+
+fn main() {
+    let mut open = Vec::new();
+    for step in std::env::args().skip(1) {
+        let (name, value) = step.split_once('=').unwrap_or((&step, ""));
+        let number = || value.parse::<u64>().unwrap();
+        match name {
+            "zones" => zones(number()),
+            "trees" => (0..number()).for_each(|_| descend(40)),
+            "descend" => descend(number()),
+            "last" => drop(open_zone!("last")),
+            "open" => open.push(open_zone!("open", held = true)),
+            "close" => drop(open.pop()),
+            "say" => println!("ready"),
+            "hear" => drop(std::io::stdin().lines().next()),
+            "sleep" => std::thread::sleep(Duration::from_millis(number())),
+            "flush" => println!("{}", tickscope::flush(Duration::from_millis(number()))),
+            "snapshot" => tickscope::snapshot(value).unwrap(),
+            "enable" => tickscope::set_enabled(value == "true"),
+            "builder" => tickscope::builder().address(value).memory(1 << 20).apply().unwrap(),
+            "late-builder" => assert!(tickscope::builder().apply().is_err()),
+            "status" => {
+                let status = std::fs::read_to_string("/proc/self/status").unwrap();
+                let line = status.lines().find(|line| line.starts_with(value)).unwrap();
+                println!("{}", line.split_whitespace().nth(1).unwrap());
+            }
+            _ => {
+                let is_known =
+                    api::step(name) || contexts::step(name, value) || endings::step(name);
+                assert!(is_known, "unknown step {step}");
+            }
+        }
+    }
+    while open.pop().is_some() {}
+}
