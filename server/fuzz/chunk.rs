@@ -1,0 +1,28 @@
+//! Chunks with right checksums and any content, through the indexer and every way of reading.
+#![no_main]
+
+use std::sync::Arc;
+
+use tickscope_trace::output::scratch_file;
+use tickscope_trace::store::{ChunkFile, Window};
+use tickscope_trace::{Silent, query};
+use tickscope_wire::{ChunkKind, Header};
+
+/// Kind, codec, stream, sequence, two times, two counts of zones, and the payload.
+type Chunk<'a> = (u8, bool, bool, u8, [i64; 2], [u64; 2], &'a [u8]);
+
+libfuzzer_sys::fuzz_target!(|chunks: Vec<Chunk<'_>>| {
+    let mut file = ChunkFile::new(scratch_file().unwrap()).unwrap();
+    for (kind, is_lz4, stream, sequence, [start, end], [zones_before, zones_after], stored) in
+        chunks
+    {
+        let header = Header::new(ChunkKind(kind), stream.into());
+        let (codec, sequence) = (is_lz4.into(), sequence.into());
+        let header = Header { codec, sequence, start, end, zones_before, zones_after, ..header };
+        file.append(&header.frame(stored.len() << codec, stored)).unwrap();
+    }
+    let Ok(trace) = file.finish(Arc::new(Silent)) else { return };
+    let _ = query::zone_report(&trace);
+    let _ = trace.overview(Window::ALL, 1000);
+    let _ = trace.plots_before(trace.totals().end);
+});
