@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tickscope_trace::output::scratch_file;
 use tickscope_trace::store::{ChunkFile, Window};
-use tickscope_trace::{Silent, query};
+use tickscope_trace::{Selection, Silent, query};
 use tickscope_wire::{ChunkKind, Header};
 
 /// Kind, codec, stream, sequence, two times, two counts of zones, and the payload.
@@ -22,7 +22,7 @@ libfuzzer_sys::fuzz_target!(|chunks: Vec<Chunk<'_>>| {
         file.append(&header.frame(stored.len() << codec, stored)).unwrap();
     }
     let Ok(trace) = file.finish(Arc::new(Silent)) else { return };
-    let _ = query::zone_report(&trace);
+    let _ = query::report(&trace, &Selection::ALL);
     let _ = trace.overview(Window::ALL, 1000);
     let _ = trace.plots_before(trace.totals().end);
 });

@@ -21,6 +21,10 @@ pub const TAG_TEXT_FIELD: u8 = 5;
 pub const TAG_NAME: u8 = 6;
 /// The tag of [`Entry::Text`].
 pub const TAG_TEXT: u8 = 7;
+/// The tag of [`Entry::Members`].
+pub const TAG_MEMBERS: u8 = 8;
+/// The tag of [`Entry::Args`].
+pub const TAG_ARGS: u8 = 10;
 
 /// The value of a field.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -84,9 +88,9 @@ impl Entry<'_> {
             Entry::Field(key, Value::Text(_)) => (TAG_TEXT_FIELD, key),
             Entry::Name(text) => (TAG_NAME, text),
             Entry::Text(text) => (TAG_TEXT, text),
-            Entry::Members(text) => (8, text),
+            Entry::Members(text) => (TAG_MEMBERS, text),
             Entry::EndMembers(text) => (9, text),
-            Entry::Args(text) => (10, text),
+            Entry::Args(text) => (TAG_ARGS, text),
             Entry::EndArgs(text) => (11, text),
         };
         sink.put(&[tag]);
@@ -131,6 +135,45 @@ pub fn text(extra: &[u8]) -> Option<&str> {
     })
 }
 
+/// The JSON that an imported event keeps. What it lacks is empty.
+#[derive(Clone, Copy, Debug, Default)]
+#[allow(missing_docs)] // Each is the entry of that name.
+pub struct Imported<'a> {
+    pub members: &'a str,
+    pub args: &'a str,
+    pub end_members: &'a str,
+    pub end_args: &'a str,
+}
+
+/// The JSON that `extra` holds.
+pub fn imported(extra: &[u8]) -> Imported<'_> {
+    entries(extra).fold(Imported::default(), |found, entry| match entry {
+        Entry::Members(members) => Imported { members, ..found },
+        Entry::Args(args) => Imported { args, ..found },
+        Entry::EndMembers(end_members) => Imported { end_members, ..found },
+        Entry::EndArgs(end_args) => Imported { end_args, ..found },
+        _ => found,
+    })
+}
+
+impl Imported<'_> {
+    /// The extra bytes of an event with this JSON, and with `name` if that is made at run time.
+    pub fn to_vec(self, name: Option<&str>) -> Vec<u8> {
+        let mut bytes = name.map_or_else(Vec::new, |name| Entry::Name(name).to_vec());
+        let entries = [
+            (Entry::Members(self.members), self.members),
+            (Entry::Args(self.args), self.args),
+            (Entry::EndMembers(self.end_members), self.end_members),
+            (Entry::EndArgs(self.end_args), self.end_args),
+        ];
+        entries
+            .iter()
+            .filter(|(_, json)| !json.is_empty())
+            .for_each(|(entry, _)| entry.write(&mut bytes));
+        bytes
+    }
+}
+
 /// The value of the last field named `key`.
 pub fn field<'a>(extra: &'a [u8], key: &str) -> Option<Value<'a>> {
     let matching = entries(extra).filter_map(|entry| match entry {
@@ -159,9 +202,9 @@ fn read_entry<'a>(rest: &mut &'a [u8]) -> Option<Entry<'a>> {
         TAG_TEXT_FIELD => Entry::Field(text, Value::Text(read_text(rest)?)),
         TAG_NAME => Entry::Name(text),
         TAG_TEXT => Entry::Text(text),
-        8 => Entry::Members(text),
+        TAG_MEMBERS => Entry::Members(text),
         9 => Entry::EndMembers(text),
-        10 => Entry::Args(text),
+        TAG_ARGS => Entry::Args(text),
         11 => Entry::EndArgs(text),
         _ => return None,
     })

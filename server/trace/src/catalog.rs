@@ -41,6 +41,10 @@ pub struct Process {
     pub name: String,
     /// Why it ended, if that was recorded.
     pub ending: Option<String>,
+    /// Equal in all files that hold a part of this same run. Zero if there are no others.
+    pub origin: u64,
+    /// One moment of the run, by which those files are aligned exactly.
+    pub anchor: Nanos,
 }
 
 /// A thread. No two in a process have the same `tid`.
@@ -52,6 +56,30 @@ pub struct Thread {
     pub tid: Id,
     /// Its name, or nothing.
     pub name: String,
+}
+
+/// An imported event that has no place in time, such as the name of a thread.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+pub struct Metadata {
+    /// Its index in [`Catalog::threads`].
+    pub thread: u32,
+    /// Its phase letter, or zero.
+    pub phase: u8,
+    /// Its name, or nothing.
+    pub name: String,
+    /// Its other members as JSON, each behind a comma.
+    pub members: String,
+}
+
+/// A top-level member of an imported file. Its value is stored apart, and may be of any length.
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Attachment {
+    /// Its key.
+    pub key: String,
+    /// The length of its value as JSON.
+    pub len: u64,
+    /// The CRC-32 of that.
+    pub checksum: u32,
 }
 
 /// All that the events of one trace refer to.
@@ -67,6 +95,14 @@ pub struct Catalog {
     pub plots: BTreeMap<String, PlotStyle>,
     /// The Unix time, in nanoseconds, at which the trace's own time is zero, if it is known.
     pub epoch: Option<Nanos>,
+    /// Whether every time is known to be a whole number of microseconds.
+    pub is_in_whole_micros: bool,
+    /// Imported events that have no place in time.
+    pub metadata: Vec<Metadata>,
+    /// Imported top-level members.
+    pub attachments: Vec<Attachment>,
+    /// The events of the JSON that this is a whole import of, by phase. Otherwise empty.
+    pub source_phases: BTreeMap<u8, u64>,
 }
 
 impl Default for Catalog {
@@ -77,6 +113,10 @@ impl Default for Catalog {
             sites: vec![Site::default()],
             plots: BTreeMap::new(),
             epoch: None,
+            is_in_whole_micros: false,
+            metadata: Vec::new(),
+            attachments: Vec::new(),
+            source_phases: BTreeMap::new(),
         }
     }
 }
@@ -97,11 +137,43 @@ impl Catalog {
         &self.processes[self.threads[thread as usize].process as usize]
     }
 
+    /// An event's category, or nothing.
+    pub fn category(&self, event: &Event) -> &str {
+        &self.sites[event.site as usize].category
+    }
+
+    /// The processes, and the threads, whose names need an event of their own in JSON.
+    pub(crate) fn unstated_names(&self) -> impl Iterator<Item = (&Process, Option<&Thread>)> {
+        let mut stated = (vec![false; self.processes.len()], vec![false; self.threads.len()]);
+        for Metadata { thread, name, .. } in
+            self.metadata.iter().filter(|event| event.phase == b'M')
+        {
+            stated.0[self.threads[*thread as usize].process as usize] |= name == "process_name";
+            stated.1[*thread as usize] |= name == "thread_name";
+        }
+        // Perfetto counts an empty name as an error, and takes an id that is text for one.
+        let is_news =
+            |name: &str, id: &Id| !name.is_empty() && !matches!(id, Id::Text(text) if text == name);
+        let processes =
+            self.processes.iter().zip(stated.0).filter(move |(process, is_stated)| {
+                !is_stated && is_news(&process.name, &process.pid)
+            });
+        let threads =
+            self.threads.iter().zip(stated.1).filter(move |(thread, is_stated)| {
+                !is_stated && is_news(&thread.name, &thread.tid)
+            });
+        let threads =
+            threads.map(|(thread, _)| (&self.processes[thread.process as usize], Some(thread)));
+        processes.map(|(process, _)| (process, None)).chain(threads)
+    }
+
     /// Whether every index within it is in range, as one read from a file need not be.
     pub(crate) fn is_sound(&self) -> bool {
         !self.sites.is_empty()
             && self.threads.iter().all(|thread| (thread.process as usize) < self.processes.len())
-            && self.epoch.is_none_or(|epoch| epoch.unsigned_abs() <= Event::MAX_TIME as u64)
+            && self.metadata.iter().all(|event| (event.thread as usize) < self.threads.len())
+            && (self.processes.iter().map(|process| process.anchor).chain(self.epoch))
+                .all(|time| time.unsigned_abs() <= Event::MAX_TIME as u64)
     }
 }
 
@@ -120,3 +192,37 @@ pub fn unit_name(unit: Unit) -> &'static str {
 
 /// What the levels of messages are called, by [`Event::value`].
 pub const LEVELS: [&str; 6] = ["info", "trace", "debug", "warn", "error", "panic"];
+
+/// Ids that are made up begin above any that Linux hands out.
+pub(crate) const FIRST_MADE_UP_ID: i64 = 5_000_001;
+
+/// What a kind of event is called.
+pub fn kind_name(kind: Kind) -> &'static str {
+    match kind {
+        Kind::ZONE => "zone",
+        Kind::LIFETIME => "async",
+        Kind::PLOT => "plot",
+        Kind::MESSAGE => "message",
+        Kind::FRAME => "frame",
+        Kind::GAP => "gap",
+        _ => "other",
+    }
+}
+
+/// Whether a plot sample is a further key of an imported counter, whose first sample holds the
+/// whole event.
+pub(crate) fn is_further_key(extra: &[u8]) -> bool {
+    extra::name(extra).is_some() && extra::entries(extra).count() == 1
+}
+
+/// The phase that an event has in JSON, or zero if it has none. A span's end has `e`.
+pub fn phase(event: &Event) -> u8 {
+    match event.kind {
+        Kind::ZONE => b'X',
+        Kind::LIFETIME | Kind::GAP => b'b',
+        Kind::PLOT => b'C',
+        Kind::FOREIGN if (event.value as u8).is_ascii_graphic() => event.value as u8,
+        Kind::FOREIGN => 0,
+        _ => b'i',
+    }
+}

@@ -1,9 +1,10 @@
+use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::output::Output;
-use crate::{Compression, Trace, json};
+use crate::output::{Output, scratch_file};
+use crate::{Compression, Trace, folded, json, parquet, store};
 
 /// A kind of file that a trace can be saved as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,13 +17,19 @@ pub enum Format {
     JsonGzip,
     /// The same, in zstd frames.
     JsonZstd,
+    /// Folded stacks, for flame graph tools. It is only written.
+    Folded,
+    /// One row for each event, for query engines. It is only written.
+    Parquet,
 }
 
-const EXTENSIONS: [(&str, Format); 4] = [
+const EXTENSIONS: [(&str, Format); 6] = [
     (".tick", Format::Tick),
     (".json", Format::Json),
     (".json.gz", Format::JsonGzip),
     (".json.zst", Format::JsonZstd),
+    (".folded", Format::Folded),
+    (".parquet", Format::Parquet),
 ];
 
 impl Format {
@@ -42,10 +49,10 @@ impl Format {
     }
 
     /// The compression that this format has, unless it takes any. Export favours speed.
-    fn fixed_compression(self) -> Option<&'static str> {
+    pub fn fixed_compression(self) -> Option<&'static str> {
         match self {
             Format::Tick => None,
-            Format::Json => Some("none"),
+            Format::Json | Format::Folded | Format::Parquet => Some("none"),
             Format::JsonGzip => Some("gzip:1"),
             Format::JsonZstd => Some("zstd"),
         }
@@ -75,10 +82,30 @@ pub fn save(trace: &Trace, output: &Output, compression: Option<Compression>) ->
     let format = Format::of_name(output.path())?;
     let compression = format.compression(compression, trace.compression())?;
     let written = match format {
-        Format::Tick => crate::store::recompress(trace, output.file(), compression),
+        Format::Tick => {
+            store::recompress(&[trace], output.file().try_clone()?, compression).map(drop)
+        }
         Format::Json | Format::JsonGzip | Format::JsonZstd => {
             json::export(trace, output.file(), compression)
         }
+        Format::Folded => folded::export(trace, output.file()),
+        Format::Parquet => parquet::export(trace, output.file()),
     };
     written.with_context(|| format!("cannot write {}", output.path().display()))
+}
+
+/// Has `make` write a trace into an empty file, and gets that into `output` in any format.
+pub(crate) fn produce(
+    output: &Output,
+    asked: Option<Compression>,
+    inherited: Compression,
+    make: impl FnOnce(File, Compression) -> Result<Trace>,
+) -> Result<Trace> {
+    let format = Format::of_name(output.path())?;
+    let compression = format.compression(asked, inherited)?;
+    if format == Format::Tick {
+        return make(output.file().try_clone()?, compression);
+    }
+    let trace = make(scratch_file()?, Compression::LZ4)?;
+    save(&trace, output, asked).map(|()| trace)
 }

@@ -1,5 +1,6 @@
 //! Files that appear under their names only once they are whole.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
@@ -9,10 +10,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anyhow::{Context, Result, anyhow, ensure};
 use tempfile::{NamedTempFile, TempPath};
 
-/// The hidden files behind every [`Output`] and [`Finished`].
-static PARTIAL: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+/// The hidden files behind every [`Output`] and [`Finished`], and each [`Folder`] made for them.
+static PARTIAL: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
-fn partial_files() -> MutexGuard<'static, Vec<PathBuf>> {
+fn partial_files() -> MutexGuard<'static, BTreeSet<PathBuf>> {
     PARTIAL.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -20,7 +21,10 @@ fn partial_files() -> MutexGuard<'static, Vec<PathBuf>> {
 /// that runs no destructors.
 pub fn abandon_all_and_exit(status: i32) -> ! {
     let partial = partial_files();
-    partial.iter().for_each(|path| drop(fs::remove_file(path)));
+    partial
+        .iter()
+        .rev()
+        .for_each(|path| drop(fs::remove_file(path).or_else(|_| fs::remove_dir(path))));
     std::process::exit(status)
 }
 
@@ -54,7 +58,7 @@ impl Output {
             .make_in(folder.unwrap_or(Path::new(".")), create)
             .map(NamedTempFile::into_parts)
             .with_context(|| format!("cannot write {}", path.display()))?;
-        partial.push(hidden.to_path_buf());
+        partial.insert(hidden.to_path_buf());
         // A trace that its owner made private stays so when it is replaced.
         if let Ok(old) = path.metadata() {
             let _ =
@@ -83,11 +87,16 @@ impl Output {
 }
 
 impl Finished {
+    /// The name that it will get.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// Gives the file its name, and returns its length.
     pub fn publish(mut self) -> Result<u64> {
         let hidden = self.hidden.take().context("published twice")?;
         let mut partial = partial_files();
-        partial.retain(|path| **path != *hidden);
+        partial.remove(&*hidden);
         let len = hidden.metadata()?.len();
         let renamed = if self.replace {
             hidden.persist(&self.path)
@@ -104,7 +113,33 @@ impl Finished {
 impl Drop for Finished {
     fn drop(&mut self) {
         if let Some(hidden) = self.hidden.take() {
-            partial_files().retain(|path| **path != *hidden);
+            partial_files().remove(&*hidden);
+        }
+    }
+}
+
+/// A folder for outputs. What had to be made for it is removed again if it stays empty.
+pub struct Folder(Vec<PathBuf>);
+
+impl Folder {
+    /// Makes the folder, unless it is there.
+    pub fn create(path: &Path) -> Result<Folder> {
+        let path = std::path::absolute(path)?;
+        let made = Folder(
+            path.ancestors().take_while(|folder| !folder.exists()).map(Path::to_owned).collect(),
+        );
+        partial_files().extend(made.0.iter().cloned());
+        fs::create_dir_all(&path)
+            .with_context(|| format!("cannot make the folder {}", path.display()))?;
+        Ok(made)
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        for folder in &self.0 {
+            let _ = fs::remove_dir(folder);
+            partial_files().remove(folder);
         }
     }
 }

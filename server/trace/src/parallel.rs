@@ -3,6 +3,8 @@ use std::thread;
 use anyhow::Result;
 use crossbeam_channel::{Sender, bounded};
 
+use crate::{Batch, Event};
+
 /// More threads than this would gain little and take the tools past their memory.
 const MAX_THREADS: usize = 8;
 
@@ -36,5 +38,44 @@ pub fn map_ordered<Item: Send, Scratch: Default, Output: Send>(
             }
         });
         results.into_iter().try_for_each(|result| consume(result.recv()??))
+    })
+}
+
+/// Where the first stage of a [`pipe`] puts its events.
+pub struct Outlet {
+    batch: Batch,
+    sender: Sender<Batch>,
+}
+
+impl Outlet {
+    #[inline]
+    pub fn push(&mut self, event: Event, extra: &[u8]) -> Result<()> {
+        self.batch.push(event, extra);
+        if self.batch.events.len() < 4096 && self.batch.extras.len() < 1 << 18 {
+            Ok(())
+        } else {
+            self.flush()
+        }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let next = Batch { events: Vec::with_capacity(4096), extras: Vec::new() };
+        Ok(self.sender.send(std::mem::replace(&mut self.batch, next))?)
+    }
+}
+
+/// Runs `produce` on a thread of its own, and hands its events to `consume` in batches.
+pub fn pipe(
+    produce: impl FnOnce(&mut Outlet) -> Result<()> + Send,
+    mut consume: impl FnMut(&Batch) -> Result<()>,
+) -> Result<()> {
+    thread::scope(|scope| {
+        let (sender, batches) = bounded(4);
+        let producer = scope.spawn(|| {
+            let mut outlet = Outlet { batch: Batch::default(), sender };
+            produce(&mut outlet).and_then(|()| outlet.flush())
+        });
+        batches.into_iter().try_for_each(|batch| consume(&batch))?;
+        producer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }

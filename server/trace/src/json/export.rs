@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::own_keys::{self, OwnKeys};
 use super::write_event::EventWriter;
+use super::{BASE_TIME_KEY, text};
 use crate::store::{Decoder, Window};
 use crate::{Batch, Compression, Nanos, Trace, parallel};
 
@@ -21,10 +22,14 @@ struct Scratch {
     text: Vec<u8>,
 }
 
-/// What to add to every time. Perfetto drops events before zero.
+/// Perfetto reads times as doubles, which from here on cannot hold every nanosecond.
+const EXACT_BELOW: Nanos = (1 << 42) * 1000;
+
+/// What to add to every time. Perfetto drops events before zero, and rounds late ones.
 fn shift(trace: &Trace) -> Nanos {
-    let start = trace.totals().start;
-    if start < 0 { -start.div_euclid(1000) * 1000 } else { 0 }
+    let (start, end) = (trace.totals().start, trace.totals().end);
+    let would_round = end >= EXACT_BELOW && !trace.catalog().is_in_whole_micros;
+    if start < 0 || would_round { -start.div_euclid(1000) * 1000 } else { 0 }
 }
 
 pub fn export(trace: &Trace, mut file: &File, compression: Compression) -> Result<()> {
@@ -33,7 +38,7 @@ pub fn export(trace: &Trace, mut file: &File, compression: Compression) -> Resul
     trace.observer().begin("exporting", trace.totals().events());
 
     let mut names = Vec::new();
-    writer.write_names(&mut names);
+    writer.write_metadata(&mut names);
     // Every event is written behind a comma, which the first must lose.
     let mut is_empty = names.is_empty();
     file.write_all(
@@ -66,16 +71,41 @@ pub fn export(trace: &Trace, mut file: &File, compression: Compression) -> Resul
         Ok(())
     })?;
 
-    let mut end = b"\n]".to_vec();
-    if let Some(epoch) = catalog.epoch {
-        write!(end, ",\n\"displayTimeUnit\":\"ns\",\n\"baseTimeNanoseconds\":{}", epoch - shift)?;
+    file.write_all(&compression.compress(b"\n]")?)?;
+    write_keys(trace, shift, |text| Ok(file.write_all(&compression.compress(text)?)?))
+}
+
+/// Writes the top-level members that follow the events, and the end.
+fn write_keys(
+    trace: &Trace,
+    shift: Nanos,
+    mut write: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    let (catalog, mut text) = (trace.catalog(), Vec::new());
+    for (number, attachment) in trace.attachments(|_| true) {
+        text.extend_from_slice(b",\n");
+        text::string(&mut text, &attachment.key);
+        text.push(b':');
+        trace.read_attachment(number, |piece| {
+            text.extend_from_slice(piece);
+            write(&std::mem::take(&mut text))
+        })?;
     }
-    if let Some(keys) = OwnKeys::of(catalog) {
-        write!(end, ",\n\"{}\":", own_keys::KEY)?;
-        super::text::verbatim(&mut end, &serde_json::to_string(&keys)?);
+    let lacks = |key: &str| catalog.attachments.iter().all(|attachment| attachment.key != key);
+    if catalog.source_phases.is_empty() && !catalog.is_in_whole_micros && lacks("displayTimeUnit") {
+        text.extend_from_slice(b",\n\"displayTimeUnit\":\"ns\"");
     }
-    end.push(b'}');
-    Ok(file.write_all(&compression.compress(&end)?)?)
+    if let Some(base) =
+        catalog.epoch.map(|epoch| epoch - shift).filter(|&base| base != 0 && lacks(BASE_TIME_KEY))
+    {
+        write!(text, ",\n\"{BASE_TIME_KEY}\":{base}")?;
+    }
+    if let Some(keys) = OwnKeys::of(catalog, shift) {
+        write!(text, ",\n\"{}\":", own_keys::KEY)?;
+        text::verbatim(&mut text, &serde_json::to_string(&keys)?);
+    }
+    text.push(b'}');
+    write(&text)
 }
 
 /// Compresses and empties `text`, without its leading comma if it is a chunk's first.

@@ -2,11 +2,17 @@
 
 mod export;
 mod own_keys;
-mod text;
+mod read;
+pub(crate) mod scan;
+pub(crate) mod text;
 mod write_event;
 
-pub use export::export;
+pub(crate) use export::export;
+pub use read::{Budget, import};
+pub(crate) use write_event::arguments;
 
+/// The Unix time at which `ts` is zero, as PyTorch writes it.
+const BASE_TIME_KEY: &str = "baseTimeNanoseconds";
 /// Categories by which tickscope's own kinds of event are known again when they are read back.
 const MESSAGE_CATEGORY: &str = "tickscope.message";
 const FRAME_CATEGORY: &str = "tickscope.frame";

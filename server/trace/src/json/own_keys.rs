@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Catalog;
-use crate::catalog::unit_name;
+use crate::catalog::{PlotStyle, UNITS, unit_name};
+use crate::{Catalog, Event, Nanos};
 
 pub const KEY: &str = "tickscope";
 
@@ -17,6 +17,17 @@ pub struct OwnKeys {
     plots: BTreeMap<String, Style>,
     /// How each process ended, by its id.
     endings: BTreeMap<String, String>,
+    /// What tells `merge` that two files hold parts of one process, by its id.
+    runs: BTreeMap<String, Run>,
+    /// What was added to the times of the source, so that Perfetto reads them exactly.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shift_ns: Option<Nanos>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Run {
+    origin: String,
+    anchor_ns: Nanos,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -37,7 +48,7 @@ struct Style {
 }
 
 impl OwnKeys {
-    pub fn of(catalog: &Catalog) -> Option<OwnKeys> {
+    pub fn of(catalog: &Catalog, shift: Nanos) -> Option<OwnKeys> {
         let located = catalog
             .sites
             .iter()
@@ -57,8 +68,54 @@ impl OwnKeys {
             .processes
             .iter()
             .filter_map(|process| Some((process.pid.to_string(), process.ending.clone()?)));
-        let keys =
-            OwnKeys { sites: sites.collect(), plots: plots.collect(), endings: endings.collect() };
-        (keys.sites.len() + keys.plots.len() + keys.endings.len() > 0).then_some(keys)
+        let runs = catalog.processes.iter().filter(|process| process.origin != 0).map(|process| {
+            (
+                process.pid.to_string(),
+                Run {
+                    origin: format!("{:x}", process.origin),
+                    anchor_ns: process.anchor.saturating_add(shift),
+                },
+            )
+        });
+        let keys = OwnKeys {
+            sites: sites.collect(),
+            plots: plots.collect(),
+            endings: endings.collect(),
+            runs: runs.collect(),
+            shift_ns: (shift != 0).then_some(shift),
+        };
+        (keys.sites.len() + keys.plots.len() + keys.endings.len() + keys.runs.len() > 0
+            || shift != 0)
+            .then_some(keys)
+    }
+
+    /// The inverse of [`OwnKeys::of`].
+    pub fn apply(mut self, catalog: &mut Catalog) {
+        for site in &mut catalog.sites {
+            if let Some(source) = self.sites.get(&site.name) {
+                (site.file, site.line, site.color) =
+                    (source.file.clone(), source.line, source.color);
+            }
+        }
+        for (name, Style { unit, step, fill, color }) in self.plots {
+            let unit = UNITS
+                .iter()
+                .find(|(_, name)| *name == unit)
+                .map(|&(unit, _)| unit)
+                .unwrap_or_default();
+            catalog.plots.insert(name, PlotStyle { unit, step, fill, color });
+        }
+        for process in &mut catalog.processes {
+            let pid = process.pid.to_string();
+            process.ending = self.endings.remove(&pid);
+            if let Some(run) = self
+                .runs
+                .get(&pid)
+                .filter(|run| run.anchor_ns.unsigned_abs() <= Event::MAX_TIME as u64)
+            {
+                (process.origin, process.anchor) =
+                    (u64::from_str_radix(&run.origin, 16).unwrap_or(0), run.anchor_ns);
+            }
+        }
     }
 }

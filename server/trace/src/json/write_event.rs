@@ -7,8 +7,10 @@ use tickscope_wire::extra::{self, Entry, Value};
 use super::{
     FRAME_CATEGORY, GAP_CATEGORY, LIFETIME_CATEGORY, MESSAGE_CATEGORY, UNFINISHED_ARGUMENT, text,
 };
-use crate::catalog::LEVELS;
+use crate::catalog::{Id, LEVELS, Metadata, is_further_key, phase};
 use crate::{Catalog, Event, Flags, Kind, Nanos};
+
+const ARGS: &str = r#","args":"#;
 
 /// Writes events, each behind a comma. What many events repeat is formatted once, beforehand.
 pub struct EventWriter<'a> {
@@ -37,23 +39,25 @@ impl<'a> EventWriter<'a> {
         EventWriter { catalog, shift, threads: threads.collect(), sites: sites.collect() }
     }
 
-    pub fn write_names(&self, out: &mut Vec<u8>) {
-        let mut name = |what: &str, ids: &[u8], name: &str| {
-            // Perfetto counts an empty name as an error.
-            if !name.is_empty() {
-                out.extend_from_slice(&[b",\n{\"ph\":\"M\"", ids].concat());
-                let _ = write!(out, r#","name":"{what}","args":{{"name":"#);
-                text::string(out, name);
-                out.extend_from_slice(b"}}");
-            }
-        };
-        for process in &self.catalog.processes {
-            let mut pid = Vec::new();
-            text::id_member(&mut pid, "pid", &process.pid);
-            name("process_name", &pid, &process.name);
+    /// Writes the imported events that have no time, and the names that those do not give.
+    pub fn write_metadata(&self, out: &mut Vec<u8>) {
+        for Metadata { thread, phase, name, members } in &self.catalog.metadata {
+            self.write_foreign(out, *phase, *thread, |out| {
+                write_name_if_any(out, name, "");
+                out.extend_from_slice(members.as_bytes());
+            });
         }
-        for (thread, ids) in self.catalog.threads.iter().zip(&self.threads) {
-            name("thread_name", ids, &thread.name);
+        for (process, thread) in self.catalog.unstated_names() {
+            let (what, tid, name) = thread
+                .map_or(("process", &Id::Missing, &process.name), |thread| {
+                    ("thread", &thread.tid, &thread.name)
+                });
+            out.extend_from_slice(b",\n{\"ph\":\"M\"");
+            text::id_member(out, "pid", &process.pid);
+            text::id_member(out, "tid", tid);
+            let _ = write!(out, r#","name":"{what}_name","args":{{"name":"#);
+            text::string(out, name);
+            out.extend_from_slice(b"}}");
         }
     }
 
@@ -62,7 +66,7 @@ impl<'a> EventWriter<'a> {
         if event.kind != Kind::ZONE {
             return self.write_other(out, event, extra);
         }
-        self.open(out, b'X', event);
+        self.open(out, b'X', event.thread);
         match extra::name(extra) {
             Some(name) => write_name(out, name, &self.catalog.sites[event.site as usize].category),
             None => out.extend_from_slice(&self.sites[event.site as usize]),
@@ -71,68 +75,100 @@ impl<'a> EventWriter<'a> {
         out.extend_from_slice(br#","dur":"#);
         text::micros(out, event.duration);
         if !extra.is_empty() || event.flags.any(Flags::UNFINISHED) {
-            write_arguments(out, event, extra, &[]);
+            write_rest(out, event, extra);
         }
         out.push(b'}');
     }
 
     fn write_other(&self, out: &mut Vec<u8>, event: &Event, extra: &[u8]) {
-        let name = self.catalog.name(event, extra);
-        let begin = |out: &mut Vec<u8>, phase: u8, category: &str, time: Nanos| {
-            self.open(out, phase, event);
-            write_name(out, name, category);
-            self.time(out, time);
-        };
-        match event.kind {
-            Kind::PLOT => {
-                begin(out, b'C', "", event.start);
-                write_arguments(out, event, extra, &[("value", Value::Float(event.plot_value()))]);
-            }
-            Kind::MESSAGE => {
-                begin(out, b'i', MESSAGE_CATEGORY, event.start);
-                out.extend_from_slice(br#","s":"t""#);
-                let level = LEVELS.get(event.value as usize).filter(|_| event.value != 0);
-                write_arguments(
-                    out,
-                    event,
-                    extra,
-                    level.map(|level| ("level", Value::Text(level))).as_slice(),
-                );
-            }
-            Kind::FRAME => {
-                begin(out, b'i', FRAME_CATEGORY, event.start);
-                out.extend_from_slice(br#","s":"p""#);
-            }
+        let (name, category) = (self.catalog.name(event, extra), self.catalog.category(event));
+        let (category, scope) = match event.kind {
+            Kind::PLOT if is_further_key(extra) => return,
+            Kind::PLOT => (category, ""),
+            Kind::MESSAGE => (MESSAGE_CATEGORY, r#","s":"t""#),
+            Kind::FRAME => (FRAME_CATEGORY, r#","s":"p""#),
             // A gap is no zone, and may overlap some, so it goes on a track of its own.
-            Kind::LIFETIME | Kind::GAP => {
-                let (category, id, own): (_, _, &[_]) = match event.kind {
-                    Kind::GAP => {
-                        let id = format!("gap-{}-{}", event.thread, event.start);
-                        (GAP_CATEGORY, id, &[("dropped_zones", Value::Unsigned(event.value))])
-                    }
-                    _ => {
-                        let process = self.catalog.threads[event.thread as usize].process;
-                        (LIFETIME_CATEGORY, format!("{process}-{:x}", event.value), &[])
-                    }
-                };
-                begin(out, b'b', category, event.start);
-                let _ = write!(out, r#","id":"{id}""#);
-                write_arguments(out, event, extra, own);
-                out.push(b'}');
-                begin(out, b'e', category, event.end());
-                let _ = write!(out, r#","id":"{id}""#);
+            Kind::LIFETIME | Kind::GAP => return self.write_span(out, event, extra),
+            Kind::FOREIGN => {
+                return self.write_foreign(out, phase(event), event.thread, |out| {
+                    write_name_if_any(out, name, category);
+                    self.time(out, event.start);
+                    write_rest(out, event, extra);
+                });
             }
             _ => return,
+        };
+        self.open(out, phase(event), event.thread);
+        write_name(out, name, category);
+        self.time(out, event.start);
+        out.extend_from_slice(scope.as_bytes());
+        write_rest(out, event, extra);
+        out.push(b'}');
+    }
+
+    fn write_span(&self, out: &mut Vec<u8>, event: &Event, extra: &[u8]) {
+        let (imported, process) =
+            (extra::imported(extra), self.catalog.threads[event.thread as usize].process);
+        let (category, id, end_thread) = match (event.kind, imported.members) {
+            (Kind::GAP, _) => (
+                GAP_CATEGORY,
+                format!(r#","id":"gap-{}-{}""#, event.thread, event.start),
+                event.thread,
+            ),
+            (_, "") => {
+                (LIFETIME_CATEGORY, format!(r#","id":"{process}-{:x}""#, event.value), event.thread)
+            }
+            _ => (
+                self.catalog.category(event),
+                String::new(),
+                event.value.min(self.threads.len() as u64 - 1) as u32,
+            ),
+        };
+        let begin = |out: &mut Vec<u8>, phase: u8, thread: u32, time: Nanos| {
+            self.open(out, phase, thread);
+            write_name(out, self.catalog.name(event, extra), category);
+            self.time(out, time);
+            out.extend_from_slice(id.as_bytes());
+        };
+        begin(out, b'b', event.thread, event.start);
+        write_rest(out, event, extra);
+        out.push(b'}');
+        begin(out, b'e', end_thread, event.end());
+        let key = if imported.end_args.is_empty() { "" } else { ARGS };
+        [imported.end_members, key, imported.end_args, "}"]
+            .iter()
+            .for_each(|part| out.extend_from_slice(part.as_bytes()));
+    }
+
+    /// An event that may lack any member, even its phase.
+    fn write_foreign(
+        &self,
+        out: &mut Vec<u8>,
+        phase: u8,
+        thread: u32,
+        members: impl FnOnce(&mut Vec<u8>),
+    ) {
+        out.extend_from_slice(b",\n");
+        let first_comma = out.len();
+        if phase.is_ascii_graphic() {
+            out.extend_from_slice(br#","ph":"#);
+            text::string(out, char::from(phase).encode_utf8(&mut [0; 4]));
+        }
+        out.extend_from_slice(&self.threads[thread as usize]);
+        members(out);
+        match out.get_mut(first_comma) {
+            Some(comma) => *comma = b'{',
+            None => out.push(b'{'),
         }
         out.push(b'}');
     }
 
     #[inline]
-    fn open(&self, out: &mut Vec<u8>, phase: u8, event: &Event) {
+    fn open(&self, out: &mut Vec<u8>, phase: u8, thread: u32) {
         let mut opening = *b",\n{\"ph\":\"?\"";
         opening[9] = phase;
         out.extend_from_slice(&opening);
-        out.extend_from_slice(&self.threads[event.thread as usize]);
+        out.extend_from_slice(&self.threads[thread as usize]);
     }
 
     #[inline]
@@ -143,16 +179,54 @@ impl<'a> EventWriter<'a> {
 }
 
 fn write_name(out: &mut Vec<u8>, name: &str, category: &str) {
-    out.extend_from_slice(br#","name":"#);
-    text::string(out, name);
-    if !category.is_empty() {
-        out.extend_from_slice(br#","cat":"#);
-        text::string(out, category);
+    if name.is_empty() {
+        out.extend_from_slice(br#","name":"""#);
+    }
+    write_name_if_any(out, name, category);
+}
+
+fn write_name_if_any(out: &mut Vec<u8>, name: &str, category: &str) {
+    for (key, value) in [(r#","name":"#, name), (r#","cat":"#, category)] {
+        if !value.is_empty() {
+            out.extend_from_slice(key.as_bytes());
+            text::string(out, value);
+        }
     }
 }
 
-/// Writes `args`, if there are any: the mark of an unfinished event, `own`, and the event's fields.
-fn write_arguments(out: &mut Vec<u8>, event: &Event, extra: &[u8], own: &[(&str, Value<'_>)]) {
+/// Writes the members that were imported and not modelled, and `args`.
+fn write_rest(out: &mut Vec<u8>, event: &Event, extra: &[u8]) {
+    let imported = extra::imported(extra);
+    out.extend_from_slice(imported.members.as_bytes());
+    write_arguments(out, event, extra, imported.args);
+}
+
+/// The `args` of an event as JSON, or nothing.
+pub fn arguments(event: &Event, extra: &[u8]) -> String {
+    let mut out = Vec::new();
+    write_arguments(&mut out, event, extra, extra::imported(extra).args);
+    String::from_utf8_lossy(out.get(ARGS.len()..).unwrap_or_default()).into_owned()
+}
+
+/// Writes `args`, if there are any. The mark of an unfinished event comes first.
+fn write_arguments(out: &mut Vec<u8>, event: &Event, extra: &[u8], imported: &str) {
+    if !imported.is_empty() {
+        let parts = match imported.strip_prefix('{') {
+            _ if !event.flags.any(Flags::UNFINISHED) => [imported, "", "", "", ""],
+            Some("}") => ["{", UNFINISHED_ARGUMENT, "}", "", ""],
+            Some(rest) => ["{", UNFINISHED_ARGUMENT, ",", rest, ""],
+            None => ["{", UNFINISHED_ARGUMENT, ARGS, imported, "}"],
+        };
+        return [ARGS].iter().chain(&parts).for_each(|part| out.extend_from_slice(part.as_bytes()));
+    }
+    let own = match event.kind {
+        Kind::PLOT => Some(("value", Value::Float(event.plot_value()))),
+        Kind::GAP => Some(("dropped_zones", Value::Unsigned(event.value))),
+        Kind::MESSAGE if event.value != 0 => {
+            LEVELS.get(event.value as usize).map(|level| ("level", Value::Text(level)))
+        }
+        _ => None,
+    };
     let fields = extra::entries(extra).filter_map(|entry| match entry {
         Entry::Field(key, value) => Some((key, value)),
         _ => None,

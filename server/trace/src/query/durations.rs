@@ -52,6 +52,11 @@ impl Durations {
         }
     }
 
+    /// How many are exact.
+    pub fn finished(&self) -> u64 {
+        self.count - self.unfinished
+    }
+
     /// The shortest.
     pub fn min(&self) -> Nanos {
         self.min.unwrap_or(self.max)
@@ -59,7 +64,7 @@ impl Durations {
 
     /// The least duration that this share of them does not exceed.
     pub fn percentile(&self, share: f64) -> Nanos {
-        let finished = self.count - self.unfinished;
+        let finished = self.finished();
         let rank = ((share * finished as f64).ceil() as u64).clamp(1, finished.max(1)) - 1;
         let Some(sketch) = &self.sketch else {
             let mut sorted = self.few.clone();

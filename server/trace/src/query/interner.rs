@@ -49,6 +49,10 @@ impl<'a> Interner<'a> {
         number
     }
 
+    pub fn into_names(self) -> Vec<String> {
+        self.names.iter().map(|name| name.to_string()).collect()
+    }
+
     pub fn name(&self, number: usize) -> &str {
         &self.names[number]
     }

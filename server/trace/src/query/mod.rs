@@ -1,9 +1,28 @@
 //! Questions about a trace, answered in one pass and in bounded memory.
 
+mod describe;
+mod diff;
 mod durations;
 mod interner;
-mod nesting;
-mod zones;
+mod report;
+mod tree;
 
+pub use describe::Description;
+pub use diff::{Change, PERCENTILES, diff};
 pub use durations::Durations;
-pub use zones::{ZoneRow, zone_report};
+pub use report::{FrameRow, PlotRow, Report, ZoneRow, report};
+pub use tree::{CallTree, TreeNode, call_tree};
+
+use crate::store::Window;
+use crate::{Event, Flags};
+
+/// The part of a zone that lies in the window. If that is not all of it, its duration is only a
+/// lower bound, like that of an unfinished zone.
+#[inline]
+fn clip(zone: Event, window: Window) -> Event {
+    if zone.start >= window.from && zone.end() <= window.to {
+        return zone;
+    }
+    let start = zone.start.max(window.from);
+    Event { start, duration: zone.end().min(window.to) - start, flags: Flags::UNFINISHED, ..zone }
+}

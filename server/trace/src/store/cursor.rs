@@ -35,17 +35,20 @@ impl Window {
 
 /// What orders events. Among equal keys, the order in which they were stored decides.
 #[inline]
-pub(super) fn key(event: &Event) -> (Nanos, u32, Kind) {
-    (event.start, event.thread, event.kind)
+fn key(event: &Event) -> Key {
+    (event.start, event.thread, event.kind, event.depth)
 }
 
+type Key = (Nanos, u32, Kind, u16);
+
 /// The key of a loaded chunk's next event, the chunk's rank in storage, and its slot.
-type Head = ((Nanos, u32, Kind), usize, usize);
+type Head = (Key, usize, usize);
 
 /// Events in the order of their starts. It holds only the chunks that overlap the current time.
 pub struct Cursor<'a> {
     trace: &'a Trace,
     window: Window,
+    earliest_start: Nanos,
     waiting: Peekable<Box<dyn Iterator<Item = usize> + Send + 'a>>,
     /// Loaded chunks, and the next row of each.
     slots: Vec<(Batch, usize)>,
@@ -64,6 +67,7 @@ impl<'a> Cursor<'a> {
         Cursor {
             trace,
             window,
+            earliest_start: Nanos::MIN,
             waiting: waiting.peekable(),
             slots: Vec::new(),
             free_slots: Vec::new(),
@@ -114,6 +118,11 @@ impl<'a> Cursor<'a> {
         Ok(Some((event, batch.extra(&event))))
     }
 
+    /// Leaves out the events that start before the window.
+    pub fn only_starts(self) -> Self {
+        Cursor { earliest_start: self.window.from, ..self }
+    }
+
     #[inline(never)]
     fn load(&mut self, number: usize, chunk: &ChunkEntry) -> Result<()> {
         let slot = self.free_slots.pop().unwrap_or(self.slots.len());
@@ -123,7 +132,9 @@ impl<'a> Cursor<'a> {
         let (batch, row) = &mut self.slots[slot];
         self.trace.load(chunk, &mut self.decoder, batch)?;
         if chunk.start < self.window.from || chunk.last_start >= self.window.to {
-            batch.events.retain(|event| self.window.holds(event));
+            batch
+                .events
+                .retain(|event| self.window.holds(event) && event.start >= self.earliest_start);
             batch.events.shrink_to_fit();
         }
         batch.events.sort_by_key(key);

@@ -11,11 +11,8 @@ use super::index::{INDEX_VERSION, Index};
 use super::indexer::Indexer;
 use super::scan::{Found, Scanner};
 use super::shelf::{Place, Shelf};
-use super::{ChunkFile, DERIVED, INDEX, PIECE, Trace};
+use super::{ChunkFile, DERIVED, INDEX, MAX_MESSAGE, PIECE, Trace};
 use crate::{Compression, Observer, codec, parallel};
-
-/// The most that an index may decompress to.
-const MAX_INDEX: usize = 1 << 30;
 
 /// Appends the index to a file of whole chunks, so that it opens at once from then on. If that
 /// fails, the file is as it was.
@@ -58,7 +55,7 @@ pub(super) fn read_index(file: &File, len: u64) -> Result<Option<Index>> {
     while let Some((_, found)) = scanner.next(file, last)? {
         let Found::Chunk(header) = found else { return Ok(None) };
         if (header.kind, header.sequence) != (INDEX, INDEX_VERSION)
-            || bytes.len() > MAX_INDEX
+            || bytes.len() > MAX_MESSAGE
             || codec::decompress(&header, scanner.stored(), &mut piece).is_err()
         {
             return Ok(None);
@@ -68,32 +65,33 @@ pub(super) fn read_index(file: &File, len: u64) -> Result<Option<Index>> {
     Ok(Index::decode(&bytes))
 }
 
-/// Copies a trace chunk by chunk into another compression, which keeps it what it is: a capture
-/// can still be merged exactly with another part of itself.
-pub(crate) fn recompress(trace: &Trace, file: &File, compression: Compression) -> Result<()> {
-    let observer = trace.observer();
-    observer.begin("writing", trace.len);
-    let mut scanner = Scanner::new();
-    let chunks = std::iter::from_fn(|| {
-        loop {
-            let (offset, found) = match scanner.next(&trace.file, trace.len).transpose()? {
-                Ok(next) => next,
-                Err(error) => return Some(Err(error)),
-            };
-            observer.advance(scanner.offset() - offset);
-            match found {
-                Found::Chunk(header) if matches!(header.kind, DERIVED | INDEX | ChunkKind::END) => {
-                }
-                Found::Chunk(header) => return Some(Ok((header, scanner.stored().to_vec()))),
-                Found::Damage => trace.report_damage(offset),
-            }
-        }
-    });
-    let mut copy = ChunkFile::new(file.try_clone()?)?;
+/// Copies traces chunk by chunk into one file, in any compression. That keeps a capture what it is,
+/// so chunks that are in two of them count once. Only captures can be joined this way.
+pub(crate) fn recompress(traces: &[&Trace], file: File, compression: Compression) -> Result<Trace> {
+    let observer = traces[0].observer();
+    observer.begin("writing", traces.iter().map(|trace| trace.len).sum());
+    let mut copy = ChunkFile::new(file)?;
     parallel::map_ordered(
-        chunks,
+        traces.iter().flat_map(|trace| own_chunks(trace)),
         |raw: &mut Vec<u8>, (header, stored)| compression.reseal(&header, &stored, raw),
         |chunk| Ok(copy.append(&chunk)?),
     )?;
-    copy.finish(observer.clone()).map(drop)
+    copy.finish(observer.clone())
+}
+
+/// The chunks of a file that are not derived from others.
+fn own_chunks(trace: &Trace) -> impl Iterator<Item = Result<(Header, Vec<u8>)>> {
+    let mut scanner = Scanner::new();
+    let mut next = move || {
+        while let Some((offset, found)) = scanner.next(&trace.file, trace.len)? {
+            trace.observer().advance(scanner.offset() - offset);
+            match found {
+                Found::Chunk(Header { kind: DERIVED | INDEX | ChunkKind::END, .. }) => {}
+                Found::Chunk(header) => return Ok(Some((header, scanner.stored().to_vec()))),
+                Found::Damage => trace.report_damage(offset),
+            }
+        }
+        Ok(None)
+    };
+    std::iter::from_fn(move || next().transpose())
 }

@@ -30,6 +30,13 @@ pub struct ChunkEntry {
     pub end: Nanos,
 }
 
+impl ChunkEntry {
+    /// Where it lies in the file, unless it was derived while opening an unfinished one.
+    pub fn offset(&self) -> Option<u64> {
+        matches!(self.place, Place::File(_)).then(|| self.place.offset())
+    }
+}
+
 /// What one thread did.
 #[derive(Clone, Copy, Debug, Default, Encode, Decode)]
 pub struct ThreadTotals {
@@ -45,6 +52,8 @@ pub struct ThreadTotals {
 #[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Totals {
     pub(super) by_kind: BTreeMap<u8, u64>,
+    /// The events that JSON has for all of these, by phase.
+    pub by_phase: BTreeMap<u8, u64>,
     /// Zones whose ends were never seen.
     pub unfinished_zones: u64,
     /// Zones that the programs opened and that are not here.
@@ -80,6 +89,8 @@ pub(super) struct Index {
     pub chunks: Vec<ChunkEntry>,
     pub nodes: Vec<Node>,
     pub totals: Totals,
+    /// The offsets of the pieces of each attachment.
+    pub attachments: BTreeMap<u64, Vec<u64>>,
     /// The codec and level of the first events chunk.
     pub compression: Option<(u8, u8)>,
     /// What the scan found wrong with the file.

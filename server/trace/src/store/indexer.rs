@@ -1,5 +1,6 @@
 //! Builds the index by reading a file once from the front. It can go on as the file grows.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 
 use anyhow::Result;
@@ -12,7 +13,8 @@ use super::names::Names;
 use super::scan::{Found, Scanner};
 use super::shelf::Shelf;
 use super::tally::{Extent, Tally};
-use crate::{Batch, Compression, Event, Flags, Kind, Observer, codec};
+use super::{ATTACHMENT, CATALOG, MAX_MESSAGE, SORTED};
+use crate::{Batch, Catalog, Compression, Event, Flags, Kind, Observer, codec};
 
 /// Whether a row is an event as it stands, and not a part of one or a description of something.
 #[inline]
@@ -30,6 +32,9 @@ pub(super) struct Indexer {
     /// The number of damaged places, and the offset of the first.
     damage: Option<(u64, u64)>,
     has_end: bool,
+    /// The pieces of the catalog so far.
+    catalog: Vec<u8>,
+    attachments: BTreeMap<u64, Vec<u64>>,
     raw: Vec<u8>,
 }
 
@@ -42,6 +47,8 @@ impl Indexer {
             crossings: Vec::new(),
             damage: None,
             has_end: false,
+            catalog: Vec::new(),
+            attachments: BTreeMap::new(),
             raw: Vec::new(),
         }
     }
@@ -74,8 +81,17 @@ impl Indexer {
     /// Returns false if the chunk makes no sense.
     fn take_chunk(&mut self, offset: u64, header: &Header, batch: &mut Batch) -> Result<bool> {
         self.has_end = header.kind == ChunkKind::END;
-        if !matches!(header.kind, ChunkKind::PROGRAM | ChunkKind::DEFINITIONS | ChunkKind::EVENTS) {
+        if header.kind == ATTACHMENT {
+            self.attachments.entry(header.sequence).or_default().push(offset);
+        }
+        let known =
+            [ChunkKind::PROGRAM, ChunkKind::DEFINITIONS, ChunkKind::EVENTS, CATALOG, SORTED];
+        if !known.contains(&header.kind) {
             return Ok(true);
+        }
+        // Stream zero is that of the catalog, and of no program.
+        if (header.stream == 0) != matches!(header.kind, CATALOG | SORTED) {
+            return Ok(false);
         }
         let compression = Compression::from_id(header.codec, header.level)?;
         if codec::decompress(header, self.scanner.stored(), &mut self.raw).is_err() {
@@ -95,12 +111,20 @@ impl Indexer {
                     .into_iter()
                     .for_each(|definition| self.names.define(stream, definition));
             }
+            CATALOG => {
+                self.tally.shelf.compression.get_or_insert(compression);
+                return Ok(self.take_catalog(header.sequence == 0));
+            }
             _ => {
                 if columns::decode(&self.raw, batch).is_err() {
                     return Ok(false);
                 }
                 self.tally.shelf.compression.get_or_insert(compression);
-                return self.take_events(offset, header, batch);
+                self.tally.totals.raw_bytes += u64::from(header.raw_len);
+                return match header.kind {
+                    SORTED => self.take_sorted(offset, header, batch),
+                    _ => self.take_events(offset, header, batch),
+                };
             }
         }
         Ok(true)
@@ -115,13 +139,38 @@ impl Indexer {
         })
     }
 
+    fn take_catalog(&mut self, is_last_piece: bool) -> bool {
+        if !self.names.streams.is_empty() || self.catalog.len() > MAX_MESSAGE {
+            return false;
+        }
+        self.catalog.append(&mut self.raw);
+        if is_last_piece {
+            let catalog = meta::decode(&std::mem::take(&mut self.catalog)).ok();
+            let Some(catalog) = catalog.filter(Catalog::is_sound) else { return false };
+            (self.names, self.crossings) = (Names::of(catalog), vec![Crossing::default()]);
+        }
+        true
+    }
+
+    /// If the catalog was damaged, these events are kept without their names.
+    fn take_sorted(&mut self, offset: u64, header: &Header, batch: &mut Batch) -> Result<bool> {
+        let stream = self.stream(header, None);
+        let (extent, _) = take_parts(batch);
+        let terms = &self.names.streams[stream];
+        if batch.events.is_empty()
+            || terms.direct.is_some() && terms.translate(&mut batch.events).is_none()
+        {
+            return Ok(false);
+        }
+        let series = (stream, header.sequence as u8);
+        self.tally.add_stored(&mut self.names, series, offset, extent, batch).map(|()| true)
+    }
+
     fn take_events(&mut self, offset: u64, header: &Header, batch: &mut Batch) -> Result<bool> {
         let stream = self.stream(header, None);
         if self.crossings[stream].has(header) {
             return Ok(true);
         }
-        self.tally.totals.raw_bytes += u64::from(header.raw_len);
-
         let (extent, mut parts) = take_parts(batch);
         let own_times =
             if batch.events.is_empty() { vec![] } else { vec![extent.start, extent.end] };
@@ -152,7 +201,7 @@ impl Indexer {
             }
         }
         if !batch.events.is_empty() {
-            self.tally.add_recorded(&mut self.names, stream, offset, extent, batch)?;
+            self.tally.add_stored(&mut self.names, (stream, 0), offset, extent, batch)?;
         }
         self.tally.add_joined(&mut self.names, stream, &whole)?;
         Ok(true)
@@ -166,8 +215,9 @@ impl Indexer {
             self.tally.add_joined(&mut self.names, stream, &whole)?;
             let stream = &mut self.names.streams[stream];
             stream.fatal_panic = ending.fatal_panic;
-            let process = &mut self.names.catalog.processes[stream.process as usize];
-            process.ending = ending.cause.or(process.ending.take());
+            if ending.cause.is_some() {
+                self.names.catalog.processes[stream.process as usize].ending = ending.cause;
+            }
         }
         self.tally.finish(&mut self.names)?;
         let Names { catalog, streams, .. } = self.names;
@@ -178,7 +228,11 @@ impl Indexer {
         });
         let (compression, warnings) =
             (shelf.compression.map(Compression::to_id), warnings.into_iter().collect());
-        Ok((Index { catalog, streams, chunks, nodes, totals, compression, warnings }, shelf))
+        let attachments = self.attachments;
+        Ok((
+            Index { catalog, streams, chunks, nodes, totals, attachments, compression, warnings },
+            shelf,
+        ))
     }
 }
 

@@ -9,6 +9,10 @@ pub(super) struct ChunkOrder {
     by_start: Vec<(Nanos, usize)>,
     /// A binary heap's layout: the leaves are the second half.
     latest_end: Vec<Nanos>,
+    /// The chunks' first starts in order, each with the events of the chunks up to and with it.
+    pub begun: Vec<(Nanos, u64)>,
+    /// The same for their last starts.
+    pub passed: Vec<(Nanos, u64)>,
 }
 
 impl ChunkOrder {
@@ -24,7 +28,17 @@ impl ChunkOrder {
         for node in (1..leaves).rev() {
             latest_end[node] = latest_end[2 * node].max(latest_end[2 * node + 1]);
         }
-        ChunkOrder { by_start, latest_end }
+        let running_sums = |time: fn(&ChunkEntry) -> Nanos| {
+            let chunks = by_start.iter().map(|&(_, number)| &chunks[number]);
+            let mut sums: Vec<_> =
+                chunks.map(|chunk| (time(chunk), u64::from(chunk.events))).collect();
+            sums.sort();
+            (1..sums.len()).for_each(|index| sums[index].1 += sums[index - 1].1);
+            sums
+        };
+        let (begun, passed) =
+            (running_sums(|chunk| chunk.start), running_sums(|chunk| chunk.last_start));
+        ChunkOrder { by_start, latest_end, begun, passed }
     }
 
     /// The numbers of the chunks whose ranges touch the window.

@@ -1,5 +1,7 @@
 //! The `.tick` file: a preamble, chunks as programs sent them, and an index derived from those.
 //!
+//! A file that was imported or cut has a catalog and sorted chunks in place of the programs' own.
+//!
 //! A file is valid up to its last whole chunk. Finishing it appends derived chunks, the index, and
 //! an end chunk that points at the index. Without those, opening scans the file.
 
@@ -14,10 +16,12 @@ mod lookup;
 mod names;
 mod overview;
 mod pyramid;
+mod rank;
 mod scan;
 mod shelf;
 mod tally;
 mod trace;
+mod writer;
 
 pub use chunk_file::ChunkFile;
 pub use cursor::{Cursor, Window};
@@ -28,6 +32,7 @@ pub use overview::Overview;
 pub(crate) use scan::{Found, Scanner, check_preamble};
 use tickscope_wire::ChunkKind;
 pub use trace::{Decoder, Trace};
+pub use writer::Writer;
 
 /// The stretch between two marks of a series of frames. It occurs only in an [`Overview`].
 pub const FRAME_TIME: crate::Kind = crate::Kind(128);
@@ -37,5 +42,14 @@ const DERIVED: ChunkKind = ChunkKind(ChunkKind::FIRST_STORE_KIND);
 /// A piece of the index.
 const INDEX: ChunkKind = ChunkKind(ChunkKind::FIRST_STORE_KIND + 1);
 
+/// A piece of a catalog. `sequence` counts the pieces that follow.
+const CATALOG: ChunkKind = ChunkKind(ChunkKind::FIRST_STORE_KIND + 2);
+/// Whole events in the catalog's own numbers. Chunks of one `sequence` follow each other in time.
+const SORTED: ChunkKind = ChunkKind(ChunkKind::FIRST_STORE_KIND + 3);
+/// A piece of the attachment whose number is in `sequence`.
+const ATTACHMENT: ChunkKind = ChunkKind(ChunkKind::FIRST_STORE_KIND + 4);
+
+/// The most that a catalog or an index may decompress to.
+const MAX_MESSAGE: usize = 1 << 30;
 /// The length of the pieces that a long message is stored in.
 const PIECE: usize = 4 << 20;

@@ -4,11 +4,8 @@ use bincode::{Decode, Encode};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tickscope_wire::meta::{Definition, Program};
 
-use crate::catalog::{Id, Process, Thread};
+use crate::catalog::{FIRST_MADE_UP_ID, Id, Process, Thread};
 use crate::{Catalog, Event, Flags, Kind, Nanos};
-
-/// Made-up ids begin above any that Linux hands out.
-const FIRST_MADE_UP_ID: i64 = 5_000_000;
 
 /// How the numbers and times in one program's chunks become those of the trace.
 #[derive(Clone, Default, Encode, Decode)]
@@ -21,10 +18,16 @@ pub(super) struct Stream {
     threads: FxHashMap<u32, u32>,
     /// The thread and time of the panic that ended it.
     pub fatal_panic: Option<(u32, Nanos)>,
+    /// The numbers of sites and threads, if it uses the catalog's own and needs no translation.
+    pub direct: Option<(u32, u32)>,
 }
 
 impl Stream {
     pub fn is_sound(&self, catalog: &Catalog) -> bool {
+        if let Some((sites, threads)) = self.direct {
+            return sites as usize <= catalog.sites.len()
+                && threads as usize <= catalog.threads.len();
+        }
         (self.process as usize) < catalog.processes.len()
             && self.sites.values().all(|&site| (site as usize) < catalog.sites.len())
             && self.threads.values().all(|&thread| (thread as usize) < catalog.threads.len())
@@ -37,6 +40,12 @@ impl Stream {
 
     /// Puts events in the trace's terms. `None` if one makes no sense there.
     pub fn translate(&self, events: &mut [Event]) -> Option<()> {
+        if let Some((sites, threads)) = self.direct {
+            return events
+                .iter()
+                .all(|event| event.site < sites && event.thread < threads)
+                .then_some(());
+        }
         let (mut site, mut thread) = ((0, 0), None);
         for event in events {
             if event.site != site.0 {
@@ -86,10 +95,20 @@ impl Names {
         let pid = self.unique(None, program.map_or(0, |program| program.pid.into()));
         let name = program.map_or_else(String::new, |program| program.name.clone());
         let process = self.catalog.processes.len() as u32;
-        self.catalog.processes.push(Process { pid, name, ending: None });
+        let stream = Stream { id, process, offset, ..Stream::default() };
+        let anchor = program.and_then(|program| stream.time(program.started));
+        let (origin, anchor) = anchor.map_or((0, 0), |anchor| (id, anchor));
+        self.catalog.processes.push(Process { pid, name, ending: None, origin, anchor });
         self.by_id.insert(id, self.streams.len());
-        self.streams.push(Stream { id, process, offset, ..Stream::default() });
+        self.streams.push(stream);
         self.streams.len() - 1
+    }
+
+    /// The names of a file that brings its own catalog, for stream zero.
+    pub fn of(catalog: Catalog) -> Names {
+        let direct = Some((catalog.sites.len() as u32, catalog.threads.len() as u32));
+        let streams = vec![Stream { direct, ..Stream::default() }];
+        Names { catalog, streams, by_id: [(0, 0)].into_iter().collect(), ..Names::default() }
     }
 
     fn offset(&mut self, program: &Program) -> Nanos {
@@ -105,8 +124,8 @@ impl Names {
     /// Viewers merge tracks that share an id, and take zero for none.
     fn unique(&mut self, process: Option<u32>, mut id: i64) -> Id {
         while id <= 0 || !self.taken.insert((process, id)) {
-            self.made_up += 1;
             id = FIRST_MADE_UP_ID + self.made_up;
+            self.made_up += 1;
         }
         Id::Number(id)
     }
@@ -126,13 +145,15 @@ impl Names {
     }
 
     pub fn site_name(&self, stream: usize, own: u32) -> &str {
-        &self.catalog.sites[self.streams[stream].sites.get(&own).map_or(0, |&site| site as usize)]
-            .name
+        let Stream { sites, direct, .. } = &self.streams[stream];
+        let site = direct.map_or(sites.get(&own).copied().unwrap_or(0), |_| own);
+        &self.catalog.sites[site as usize].name
     }
 
     /// The trace's number for a stream's thread, which is added with `tid` if it is new.
     pub fn thread(&mut self, stream: usize, own: u32, tid: u32) -> u32 {
-        if let Some(&known) = self.streams[stream].threads.get(&own) {
+        let Stream { threads, direct, .. } = &self.streams[stream];
+        if let Some(known) = direct.map(|_| own).or(threads.get(&own).copied()) {
             return known;
         }
         let (process, number) = (self.streams[stream].process, self.catalog.threads.len() as u32);

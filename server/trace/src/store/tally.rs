@@ -11,6 +11,7 @@ use super::names::Names;
 use super::pyramid::{Node, NodeSink, Pyramid};
 use super::shelf::{Place, Shelf};
 use super::{DERIVED, FRAME_TIME};
+use crate::catalog::{is_further_key, phase};
 use crate::{Batch, Event, Flags, Kind, Nanos};
 
 /// A derived chunk is written at this many events, or bytes of extras.
@@ -20,7 +21,8 @@ const DERIVED_EXTRAS: usize = 1 << 20;
 /// Chunks of one stream that follow each other in time, and so make one tree of summaries.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Series {
-    Recorded,
+    /// As they lie in the file. A program has one such series, and a sorted file several.
+    Stored(u8),
     /// Events made whole, by the magnitude of their duration. Mixing long ones with short ones
     /// would give every derived chunk a long time range.
     Joined(u32),
@@ -58,8 +60,8 @@ pub(super) struct Tally {
     pyramids: BTreeMap<(usize, Series), Pyramid>,
     /// Derived events that wait for their chunk to fill.
     derived: BTreeMap<(usize, Series), Batch>,
-    /// The last mark of each series of frames, by stream and name.
-    last_frames: FxHashMap<(usize, String), Event>,
+    /// The last mark of each series of frames, by process and name.
+    last_frames: FxHashMap<(u32, String), Event>,
 }
 
 impl Tally {
@@ -75,16 +77,16 @@ impl Tally {
         }
     }
 
-    /// Takes a chunk as it was recorded, less the rows that are not whole.
-    pub fn add_recorded(
+    /// Takes a chunk of the file, less the rows that are not whole.
+    pub fn add_stored(
         &mut self,
         names: &mut Names,
-        stream: usize,
+        (stream, series): (usize, u8),
         offset: u64,
         extent: Extent,
         batch: &Batch,
     ) -> Result<()> {
-        self.add_chunk(names, (stream, Series::Recorded), Place::File(offset), extent, batch)
+        self.add_chunk(names, (stream, Series::Stored(series)), Place::File(offset), extent, batch)
     }
 
     /// Takes events that were made whole from several chunks.
@@ -178,9 +180,13 @@ impl Tally {
     fn end_frame(&mut self, names: &mut Names, stream: usize, mark: Event) -> Result<()> {
         let first =
             Event { kind: FRAME_TIME, value: 0, extra_len: 0, flags: Flags::default(), ..mark };
+        let thread = names.thread(stream, mark.thread, 0) as usize;
         let last = self
             .last_frames
-            .entry((stream, names.site_name(stream, mark.site).to_owned()))
+            .entry((
+                names.catalog.threads[thread].process,
+                names.site_name(stream, mark.site).to_owned(),
+            ))
             .or_insert(first);
         if mark.start <= last.start {
             return Ok(());
@@ -196,6 +202,7 @@ impl Tally {
         let totals = &mut self.totals;
         totals.threads.resize(names.catalog.threads.len(), ThreadTotals::default());
         *totals.by_kind.entry(kind.0).or_default() += count;
+        count_phases(&mut totals.by_phase, section, batch);
         let thread = &mut totals.threads[thread];
         thread.events += count;
         match kind {
@@ -227,5 +234,17 @@ impl Tally {
         }
         self.totals.threads.resize(names.catalog.threads.len(), ThreadTotals::default());
         Ok(())
+    }
+}
+
+fn count_phases(phases: &mut BTreeMap<u8, u64>, section: &[Event], batch: &Batch) {
+    let mut add = |phase: u8, count: usize| *phases.entry(phase).or_default() += count as u64;
+    match section[0].kind {
+        Kind::LIFETIME | Kind::GAP => b"be".iter().for_each(|&phase| add(phase, section.len())),
+        Kind::PLOT => {
+            add(b'C', section.iter().filter(|sample| !is_further_key(batch.extra(sample))).count())
+        }
+        Kind::FOREIGN => section.iter().for_each(|event| add(phase(event), 1)),
+        _ => add(phase(&section[0]), section.len()),
     }
 }

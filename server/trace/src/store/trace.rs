@@ -1,9 +1,8 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
-use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use tickscope_wire::columns;
 
 use super::cursor::{Cursor, Window};
@@ -13,7 +12,7 @@ use super::indexer::{Indexer, is_whole};
 use super::lookup::ChunkOrder;
 use super::scan::{Found, Scanner, check_preamble};
 use super::shelf::{Place, Shelf};
-use crate::catalog::Id;
+use crate::catalog::{Attachment, Id};
 use crate::{Batch, Catalog, Compression, Flags, Kind, Observer, codec};
 
 /// Opening checks every checksum of a file up to this size. Damage in a larger one is found by
@@ -38,20 +37,26 @@ pub struct Decoder {
     raw: Vec<u8>,
 }
 
+impl Decoder {
+    /// Decompresses the chunk at `offset`. Returns false if it is damaged.
+    fn read(&mut self, file: &File, offset: u64) -> Result<bool> {
+        self.scanner.seek(offset);
+        let Some((_, Found::Chunk(header))) = self.scanner.next(file, file.metadata()?.len())?
+        else {
+            return Ok(false);
+        };
+        Ok(codec::decompress(&header, self.scanner.stored(), &mut self.raw).is_ok())
+    }
+}
+
 impl Trace {
     /// Opens a `.tick` file. One that is cut short or damaged opens with what is left of it, and
     /// a warning to the observer.
-    pub fn open(path: &Path, observer: Arc<dyn Observer>) -> Result<Trace> {
-        let open = || Trace::from_file(File::open(path)?, false, observer);
-        open().with_context(|| format!("cannot read {}", path.display()))
-    }
-
-    /// The same for an open file. With `verify`, all checksums are checked whatever its size.
-    pub fn from_file(file: File, verify: bool, observer: Arc<dyn Observer>) -> Result<Trace> {
+    pub fn from_file(file: File, observer: Arc<dyn Observer>) -> Result<Trace> {
         check_preamble(&file)?;
         let (len, file) = (file.metadata()?.len(), Arc::new(file));
         let trace = match read_index(&file, len)? {
-            Some(index) if !verify && len > VERIFY_UP_TO || is_intact(&file, len)? => {
+            Some(index) if len > VERIFY_UP_TO || is_intact(&file, len)? => {
                 Trace::new(file, None, index, observer)?
             }
             _ => Trace::scan(file, len, observer)?,
@@ -139,9 +144,24 @@ impl Trace {
         let threads = self.catalog().threads.iter().zip(&self.totals().threads);
         threads
             .filter(|(thread, totals)| {
-                totals.zones > 0 || totals.events > 0 && thread.tid != Id::Missing
+                totals.zones > 0
+                    || totals.events > 0 && !matches!(thread.tid, Id::Missing | Id::Number(..0))
             })
             .count()
+    }
+
+    /// Its events by their phase in JSON: that of its source, if it was imported.
+    pub fn phases(&self) -> BTreeMap<u8, u64> {
+        let catalog = self.catalog();
+        if !catalog.source_phases.is_empty() {
+            return catalog.source_phases.clone();
+        }
+        let mut phases = self.totals().by_phase.clone();
+        let timeless = catalog.metadata.iter().map(|event| event.phase);
+        timeless
+            .chain(catalog.unstated_names().map(|_| b'M'))
+            .for_each(|phase| *phases.entry(phase).or_default() += 1);
+        phases
     }
 
     /// How its events are compressed.
@@ -163,9 +183,51 @@ impl Trace {
         &self.index.warnings
     }
 
+    pub(crate) fn with_warnings(mut self, warnings: Vec<String>) -> Trace {
+        self.index.warnings.extend(warnings);
+        self
+    }
+
     /// Who hears of progress and of damage.
     pub fn observer(&self) -> &Arc<dyn Observer> {
         &self.observer
+    }
+
+    /// Whether it holds chunks as programs sent them, and was not imported or cut.
+    pub(crate) fn is_capture(&self) -> bool {
+        self.index.streams.iter().all(|stream| stream.id != 0)
+    }
+
+    /// Hands on the JSON value of one of [`Catalog::attachments`], piece by piece.
+    pub fn read_attachment(
+        &self,
+        number: usize,
+        mut take: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let (mut decoder, mut len) = (Decoder::default(), 0);
+        for &offset in self.index.attachments.get(&(number as u64)).into_iter().flatten() {
+            if decoder.read(&self.file, offset)? {
+                len += decoder.raw.len() as u64;
+                take(&decoder.raw)?;
+            }
+        }
+        let attachment = &self.catalog().attachments[number];
+        ensure!(len == attachment.len, "the value of the key `{}` is damaged", attachment.key);
+        Ok(())
+    }
+
+    /// The `wanted` attachments, with their numbers. A damaged one is reported and left out.
+    pub fn attachments(
+        &self,
+        wanted: impl Fn(&Attachment) -> bool,
+    ) -> impl Iterator<Item = (usize, &Attachment)> {
+        let all = self.catalog().attachments.iter().enumerate();
+        all.filter(move |(_, attachment)| wanted(attachment)).filter(|&(number, _)| {
+            let checked = self.read_attachment(number, |_| Ok(()));
+            checked
+                .inspect_err(|error| self.observer.warn(&format!("{error}, and is left out")))
+                .is_ok()
+        })
     }
 
     pub(super) fn order(&self) -> &ChunkOrder {
@@ -208,18 +270,12 @@ impl Trace {
 
     /// Returns false if the chunk is damaged.
     fn decode(&self, place: &Place, decoder: &mut Decoder, batch: &mut Batch) -> Result<bool> {
-        let Decoder { scanner, raw } = decoder;
         let (file, offset) = match (place, &self.scratch) {
             (Place::Memory(payload), _) => return Ok(columns::decode(payload, batch).is_ok()),
             (Place::Scratch(offset), Some(scratch)) => (scratch, *offset),
             (Place::File(offset) | Place::Scratch(offset), _) => (&self.file, *offset),
         };
-        scanner.seek(offset);
-        let Some((_, Found::Chunk(header))) = scanner.next(file, file.metadata()?.len())? else {
-            return Ok(false);
-        };
-        Ok(codec::decompress(&header, scanner.stored(), raw).is_ok()
-            && columns::decode(raw, batch).is_ok())
+        Ok(decoder.read(file, offset)? && columns::decode(&decoder.raw, batch).is_ok())
     }
 
     pub(super) fn report_damage(&self, offset: u64) {

@@ -13,6 +13,7 @@ struct Lane<T> {
 
 /// Where a zone lies among the others of its thread.
 pub struct Placement<T> {
+    pub depth: u16,
     /// The tag of the zone around it, and the time that it takes off that zone's own.
     pub parent: Option<(T, Nanos)>,
 }
@@ -27,6 +28,12 @@ pub struct Nesting<T> {
 impl<T: Copy> Nesting<T> {
     pub fn new(threads: usize) -> Nesting<T> {
         Nesting { threads: vec![Vec::new(); threads] }
+    }
+
+    /// The end of the innermost zone that is open when `event` starts.
+    pub fn enclosing_end(&self, event: &Event) -> Option<Nanos> {
+        let lanes = self.threads[event.thread as usize].iter().rev().take(MAX_SEARCH);
+        lanes.map(|lane| lane.end).find(|&end| end > event.start)
     }
 
     /// Places the next zone. `tag` is given its parent's tag, and makes its own.
@@ -57,6 +64,6 @@ impl<T: Copy> Nesting<T> {
             Some(free) => *free = lane,
             None => lanes.push(lane),
         }
-        Placement { parent }
+        Placement { depth: depth as u16, parent }
     }
 }

@@ -1,0 +1,25 @@
+//! Folded stacks: a line for each path of zones, with its self time in nanoseconds.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+
+use anyhow::Result;
+
+use crate::query::{CallTree, call_tree};
+use crate::{Selection, Trace};
+
+pub fn export(trace: &Trace, file: &File) -> Result<()> {
+    let CallTree { nodes, names } = call_tree(trace, &Selection::ALL)?;
+    // The format has no escapes.
+    let names: Vec<_> =
+        names.iter().map(|name| name.replace(';', ":").replace(char::is_control, " ")).collect();
+    let (mut out, mut path) = (BufWriter::new(file), Vec::new());
+    for node in nodes {
+        path.truncate(node.depth as usize);
+        path.push(&*names[node.name as usize]);
+        if node.self_time > 0 {
+            writeln!(out, "{} {}", path.join(";"), node.self_time)?;
+        }
+    }
+    Ok(out.flush()?)
+}

@@ -1,0 +1,61 @@
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use crate::catalog::{Id, kind_name, phase};
+use crate::{Event, Flags, Kind, Nanos, Trace, extra, json};
+
+/// One event with all that it refers to, to be shown.
+#[derive(Serialize)]
+#[allow(missing_docs)]
+pub struct Description<'a> {
+    pub kind: &'static str,
+    /// Its phase in JSON.
+    pub ph: Option<char>,
+    /// For a plot sample, the name of its plot. For a message, its text.
+    pub name: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub category: &'a str,
+    /// Counted from the start of the trace.
+    pub start_ns: Nanos,
+    pub duration_ns: Nanos,
+    pub pid: &'a Id,
+    pub tid: &'a Id,
+    pub thread: &'a str,
+    pub depth: u16,
+    pub unfinished: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub args: Option<Box<RawValue>>,
+    /// What else an imported event had, such as its `id`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub members: Option<Box<RawValue>>,
+}
+
+impl<'a> Description<'a> {
+    /// Describes an event of `trace`.
+    pub fn of(trace: &'a Trace, event: &Event, extra: &'a [u8]) -> Description<'a> {
+        let (catalog, is_plot) = (trace.catalog(), event.kind == Kind::PLOT);
+        let thread = &catalog.threads[event.thread as usize];
+        let members = extra::imported(extra).members.strip_prefix(',');
+        Description {
+            kind: kind_name(event.kind),
+            ph: Some(phase(event)).filter(|&phase| phase != 0).map(char::from),
+            name: catalog.name(event, if is_plot { &[] } else { extra }),
+            category: catalog.category(event),
+            start_ns: event.start - trace.totals().start,
+            duration_ns: event.duration,
+            pid: &catalog.process_of(event.thread).pid,
+            tid: &thread.tid,
+            thread: &thread.name,
+            depth: event.depth,
+            unfinished: event.flags.any(Flags::UNFINISHED),
+            value: is_plot.then(|| event.plot_value()),
+            args: Some(json::arguments(event, extra))
+                .filter(|args| !args.is_empty())
+                .and_then(|args| RawValue::from_string(args).ok()),
+            members: members
+                .and_then(|members| RawValue::from_string(format!("{{{members}}}")).ok()),
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Puts the inputs of a merge on one time axis.
+
+use rustc_hash::FxHashMap;
+
+use super::Input;
+use crate::Nanos;
+
+pub struct Alignment {
+    /// The Unix time at which the merged trace's time is zero.
+    pub epoch: Option<Nanos>,
+    /// What is added to the times of each input.
+    pub shifts: Vec<i128>,
+    /// For each input, the first one that holds a part of the same run.
+    pub families: Vec<usize>,
+}
+
+/// Parts of one run are aligned exactly, and others by the wall clock. An input without one keeps
+/// its own times, or if others have one, starts where they do.
+pub fn align(inputs: &[Input]) -> Alignment {
+    let clocked = inputs
+        .iter()
+        .filter_map(|input| Some((input.trace.catalog().epoch?, input.trace.totals().start)));
+    let earliest = clocked.min_by_key(|&(epoch, start)| epoch + start);
+    let mut alignment = Alignment {
+        epoch: earliest.map(|(epoch, _)| epoch),
+        shifts: Vec::new(),
+        families: Vec::new(),
+    };
+    let (mut anchors, mut unaligned) = (FxHashMap::default(), Vec::new());
+    for (number, Input { trace, offset }) in inputs.iter().enumerate() {
+        let runs = || trace.catalog().processes.iter().filter(|process| process.origin != 0);
+        let known = runs().find_map(|run| {
+            anchors
+                .get(&(run.origin, *offset))
+                .map(|&(family, anchor)| (family, anchor - i128::from(run.anchor)))
+        });
+        let (family, shift) = known.unwrap_or_else(|| {
+            let shift = match (trace.catalog().epoch, earliest) {
+                (Some(own), Some((epoch, _))) => own - epoch,
+                (None, Some((_, start))) => start - trace.totals().start,
+                (_, None) => 0,
+            };
+            unaligned
+                .extend((trace.catalog().epoch.is_none() && offset.is_none()).then_some(trace));
+            (number, i128::from(shift) + i128::from(offset.unwrap_or(0)))
+        });
+        runs().for_each(|run| {
+            _ = anchors
+                .entry((run.origin, *offset))
+                .or_insert((family, i128::from(run.anchor) + shift))
+        });
+        alignment.shifts.push(shift);
+        alignment.families.push(family);
+    }
+    let placed =
+        if earliest.is_some() { "starts where the others do" } else { "keeps its own times" };
+    for trace in
+        unaligned.into_iter().filter(|_| alignment.families.iter().any(|&family| family != 0))
+    {
+        trace
+            .observer()
+            .warn(&format!("it has no wall clock to align by, and {placed}; --offset moves it"));
+    }
+    alignment
+}

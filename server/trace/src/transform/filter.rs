@@ -1,0 +1,119 @@
+use std::fs::File;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use anyhow::Result;
+use rustc_hash::FxBuildHasher;
+
+use super::carried;
+use super::memory_dumps::{self, KeptDumps};
+use crate::catalog::Attachment;
+use crate::json::scan;
+use crate::output::Output;
+use crate::store::Writer;
+use crate::{Catalog, Compression, Event, Observer, Selection, Silent, Trace, format};
+
+/// Writes the selected events to `output`, and returns that trace. It opens alone: it has all names,
+/// the whole of each zone that reaches into the window, and each plot's last value from before it.
+pub fn filter(
+    trace: &Trace,
+    selection: &Selection,
+    keep_memory_dumps: Option<usize>,
+    output: &Output,
+    compression: Option<Compression>,
+) -> Result<Trace> {
+    let dumps = keep_memory_dumps
+        .map(|count| KeptDumps::choose(trace, selection.window, count))
+        .transpose()?;
+    let excerpt = Excerpt { trace, selection, dumps, has_attachment: &|_| true, is_quiet: false };
+    format::produce(output, compression, trace.compression(), |file, compression| {
+        excerpt.write(file, compression)
+    })
+}
+
+/// A part of a trace.
+pub(super) struct Excerpt<'a> {
+    pub trace: &'a Trace,
+    pub selection: &'a Selection,
+    pub dumps: Option<KeptDumps>,
+    pub has_attachment: &'a dyn Fn(&Attachment) -> bool,
+    /// The caller reports the progress.
+    pub is_quiet: bool,
+}
+
+impl Excerpt<'_> {
+    pub fn write(&self, file: File, compression: Compression) -> Result<Trace> {
+        let Excerpt { trace, selection, .. } = *self;
+        let attachments: Vec<_> = trace.attachments(self.has_attachment).collect();
+        let catalog = Catalog {
+            attachments: attachments.iter().map(|&(_, attachment)| attachment.clone()).collect(),
+            ..self.catalog()
+        };
+        let mut writer = Writer::new(file, &catalog, compression)?;
+        for (new, (old, _)) in attachments.into_iter().enumerate() {
+            trace.read_attachment(old, |piece| writer.attach(new, piece))?;
+        }
+
+        let matcher = selection.matcher(&catalog);
+        let mut push = |event: &Event, extra: &[u8]| {
+            let is_kept = matcher.matches(event, extra)
+                && self
+                    .dumps
+                    .as_ref()
+                    .is_none_or(|dumps| dumps.keeps(event, catalog.category(event), extra));
+            if is_kept { writer.push(event, extra) } else { Ok(()) }
+        };
+        let from = selection.window.from;
+        let is_within = (trace.totals().start + 1..=trace.totals().end).contains(&from);
+        let mut carried = is_within.then(|| carried::samples(trace, from)).transpose()?;
+        let events = trace.events(selection.window);
+        let mut events = if self.is_quiet { events } else { events.with_progress("filtering") };
+        loop {
+            let next = events.next_event()?;
+            if let Some(samples) =
+                carried.take_if(|_| next.is_none_or(|(event, _)| event.start >= from))
+            {
+                samples.iter().try_for_each(|(sample, extra)| push(sample, extra))?;
+            }
+            let Some((event, extra)) = next else { break };
+            push(&event, extra)?;
+        }
+        writer.finish(if self.is_quiet {
+            Arc::new(Silent) as Arc<dyn Observer>
+        } else {
+            trace.observer().clone()
+        })
+    }
+
+    /// The trace's catalog, with every process marked as coming from it.
+    fn catalog(&self) -> Catalog {
+        let (mut catalog, totals) = (self.trace.catalog().clone(), self.trace.totals());
+        // Two imports of one file must agree on this.
+        let origin = FxBuildHasher.hash_one((
+            totals.start,
+            totals.end,
+            totals.raw_bytes,
+            &totals.by_phase,
+            &catalog.sites,
+            catalog.epoch,
+        ));
+        for (process, number) in
+            catalog.processes.iter_mut().zip(0_u64..).filter(|(process, _)| process.origin == 0)
+        {
+            (process.origin, process.anchor) =
+                (FxBuildHasher.hash_one((origin, number, &process.pid)) | 1, totals.start);
+        }
+        catalog.source_phases.clear();
+        catalog.is_in_whole_micros &=
+            self.selection.window.from <= totals.start || self.selection.window.from % 1000 == 0;
+        if self.dumps.is_some() {
+            catalog.metadata.retain(|event| {
+                !memory_dumps::is_clutter(
+                    event.phase,
+                    &scan::decode(scan::member(&event.members, "cat").unwrap_or_default()),
+                )
+            });
+        }
+        catalog
+    }
+}

@@ -1,0 +1,189 @@
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::fs::File;
+
+use anyhow::{Context, Result};
+use rustc_hash::FxHashMap;
+
+use super::union::{self, Terms};
+use super::{alignment, carried};
+use crate::catalog::{is_further_key, phase};
+use crate::output::Output;
+use crate::store::{self, Cursor, Window, Writer};
+use crate::{Batch, Catalog, Compression, Event, Flags, Kind, Nanos, Trace, format};
+
+/// Of more events than this at one moment, each batch is compared only within itself.
+const MAX_MOMENT: usize = 1 << 18;
+
+/// One of the traces to merge.
+pub struct Input {
+    /// The trace.
+    pub trace: Trace,
+    /// What to add to its times once it is aligned.
+    pub offset: Option<Nanos>,
+}
+
+/// Writes all inputs to `output` on one time axis, and returns that trace. What several inputs hold
+/// of one run counts once. Different processes with one id are kept apart.
+pub fn merge(inputs: &[Input], output: &Output, compression: Option<Compression>) -> Result<Trace> {
+    let inherited = inputs.first().context("there is nothing to merge")?.trace.compression();
+    format::produce(output, compression, inherited, |file, compression| {
+        if !inputs.iter().all(|input| input.trace.is_capture() && input.offset.is_none()) {
+            return interleave(inputs, file, compression);
+        }
+        // Captures number their chunks, which also tells exactly what lies between two of them.
+        let mut traces: Vec<_> = inputs.iter().map(|input| &input.trace).collect();
+        traces.sort_by_key(|trace| trace.catalog().epoch.unwrap_or(0) + trace.totals().end);
+        store::recompress(&traces, file, compression)
+    })
+}
+
+/// An input, read one event ahead.
+struct Reader<'a> {
+    events: Cursor<'a>,
+    terms: &'a Terms,
+    next: Event,
+    extra: Vec<u8>,
+}
+
+impl Reader<'_> {
+    /// Returns the start of the next event.
+    #[inline]
+    fn advance(&mut self) -> Result<Option<Nanos>> {
+        let Some((event, extra)) = self.events.next_event()? else { return Ok(None) };
+        let (event, extra) = self.terms.translate(&event, extra);
+        self.next = event;
+        (*extra).clone_into(&mut self.extra);
+        Ok(Some(event.start))
+    }
+}
+
+fn interleave(inputs: &[Input], file: File, compression: Compression) -> Result<Trace> {
+    let (catalog, terms) = union::unite(inputs, &alignment::align(inputs))?;
+    let mut writer = Writer::new(file, &catalog, compression)?;
+    for (input, terms) in inputs.iter().zip(&terms) {
+        for &(old, new) in &terms.attachments {
+            input.trace.read_attachment(old, |piece| writer.attach(new, piece))?;
+        }
+    }
+    let observer = inputs[0].trace.observer();
+    observer.begin("merging", inputs.iter().map(|input| input.trace.totals().events()).sum());
+
+    // An input is opened only when its time has come, so a thousand parts take the memory of a few.
+    let mut readers: Vec<Option<Reader<'_>>> = inputs.iter().map(|_| None).collect();
+    let mut heads: BinaryHeap<_> = (inputs.iter().zip(&terms).enumerate())
+        .map(|(number, (input, terms))| Reverse((input.trace.totals().start + terms.shift, number)))
+        .collect();
+    let mut moment = Moment {
+        catalog: &catalog,
+        batch: Batch::default(),
+        inputs: Vec::new(),
+        last_samples: FxHashMap::default(),
+        is_dropping: false,
+    };
+    let mut count = 0_u64;
+    while let Some(Reverse((start, number))) = heads.pop() {
+        if moment.batch.events.last().is_some_and(|last| last.start != start)
+            || moment.inputs.len() == MAX_MOMENT
+        {
+            moment.flush(&mut writer)?;
+        }
+        let reader = match &mut readers[number] {
+            Some(reader) => {
+                moment.add(reader.next, &reader.extra, number);
+                reader
+            }
+            none => none.insert(Reader {
+                events: inputs[number].trace.events(Window::ALL),
+                terms: &terms[number],
+                next: Event::default(),
+                extra: Vec::new(),
+            }),
+        };
+        match reader.advance()? {
+            Some(next) => heads.push(Reverse((next, number))),
+            None => readers[number] = None,
+        }
+        count += 1;
+        if count.is_multiple_of(1 << 16) {
+            observer.advance(1 << 16);
+        }
+    }
+    moment.flush(&mut writer)?;
+    writer.finish(observer.clone())
+}
+
+/// The events of all inputs that start at one time.
+struct Moment<'a> {
+    catalog: &'a Catalog,
+    batch: Batch,
+    /// The input of each.
+    inputs: Vec<usize>,
+    /// When each plot of each process was last sampled.
+    last_samples: FxHashMap<(u32, &'a str), Nanos>,
+    /// The last counter event was a repetition, and its further keys go with it.
+    is_dropping: bool,
+}
+
+impl Moment<'_> {
+    #[inline]
+    fn add(&mut self, event: Event, extra: &[u8], input: usize) {
+        if event.kind == Kind::PLOT {
+            if !is_further_key(extra) {
+                let plot = (
+                    self.catalog.threads[event.thread as usize].process,
+                    &*self.catalog.sites[event.site as usize].name,
+                );
+                let (age, last) =
+                    (carried::age(extra), self.last_samples.entry(plot).or_insert(Nanos::MIN));
+                let taken = event.start.saturating_sub(age.unwrap_or(0));
+                self.is_dropping = age.is_some() && taken <= *last;
+                *last = taken.max(*last);
+            }
+            if self.is_dropping {
+                return;
+            }
+        }
+        self.batch.push(event, extra);
+        self.inputs.push(input);
+    }
+
+    #[inline]
+    fn flush(&mut self, writer: &mut Writer) -> Result<()> {
+        if self.inputs.first() != self.inputs.last() {
+            self.drop_doubles();
+        }
+        self.batch.iter().try_for_each(|(event, extra)| writer.push(event, extra))?;
+        self.batch.clear();
+        self.inputs.clear();
+        Ok(())
+    }
+
+    /// Inputs share a thread only if they are parts of one run. Of the events of one name there,
+    /// those of the input that knows most are kept.
+    fn drop_doubles(&mut self) {
+        let Moment { catalog, batch, inputs, .. } = self;
+        let key =
+            |event: &Event| (event.thread, phase(event), catalog.name(event, batch.extra(event)));
+        let mut merits = FxHashMap::<_, (usize, usize, i128)>::default();
+        for (event, &input) in batch.events.iter().zip(&*inputs) {
+            let (count, finished, total) = merits.entry((key(event), input)).or_default();
+            *count += 1;
+            *finished += usize::from(!event.flags.any(Flags::UNFINISHED));
+            *total += i128::from(event.duration);
+        }
+        let mut best = FxHashMap::default();
+        for ((key, input), merit) in merits {
+            let merit = (merit, Reverse(input));
+            best.entry(key).and_modify(|best| *best = merit.max(*best)).or_insert(merit);
+        }
+        let kept = batch
+            .events
+            .iter()
+            .zip(&*inputs)
+            .filter(|&(event, &input)| best[&key(event)].1 == Reverse(input));
+        let mut kept: Vec<_> = kept.map(|(event, _)| *event).collect();
+        kept.sort_by_key(|event| (Reverse(event.duration), event.depth));
+        batch.events = kept;
+    }
+}

@@ -1,0 +1,14 @@
+//! Makes new traces from others. None of these knows a format: each reads events in time order,
+//! and writes them to whatever its output's name asks for.
+
+mod alignment;
+mod carried;
+mod filter;
+mod memory_dumps;
+mod merge;
+mod split;
+mod union;
+
+pub use filter::filter;
+pub use merge::{Input, merge};
+pub use split::{Cut, Part, split};

@@ -1,0 +1,194 @@
+//! One catalog for the inputs of a merge, and each input's events in its terms.
+
+use std::borrow::Cow;
+
+use anyhow::{Context, Result};
+use rustc_hash::{FxHashMap, FxHashSet};
+use tickscope_wire::extra::{self, Imported};
+
+use super::Input;
+use super::alignment::Alignment;
+use crate::catalog::{Attachment, FIRST_MADE_UP_ID, Id, Metadata, Process, Site, Thread, phase};
+use crate::json::scan;
+use crate::{Catalog, Event, Kind, Nanos};
+
+/// How one input's numbers and times become those of the merged trace.
+pub struct Terms {
+    sites: Vec<u32>,
+    threads: Vec<u32>,
+    pub shift: Nanos,
+    family: usize,
+    /// The numbers that its attachments had, and get.
+    pub attachments: Vec<(usize, usize)>,
+}
+
+#[derive(Default)]
+struct Union {
+    catalog: Catalog,
+    sites: FxHashMap<Site, u32>,
+    runs: FxHashMap<(u64, Option<Nanos>), u32>,
+    pids: FxHashSet<Id>,
+    made_up: i64,
+    threads: FxHashMap<(u32, Id), u32>,
+    metadata: FxHashSet<Metadata>,
+}
+
+pub fn unite(inputs: &[Input], alignment: &Alignment) -> Result<(Catalog, Vec<Terms>)> {
+    let mut union = Union::default();
+    union.sites.insert(Site::default(), 0);
+    (union.catalog.epoch, union.catalog.is_in_whole_micros) = (alignment.epoch, true);
+    let mut terms = Vec::new();
+    for ((input, &shift), &family) in inputs.iter().zip(&alignment.shifts).zip(&alignment.families)
+    {
+        let totals = input.trace.totals();
+        let fits = |&shift: &Nanos| {
+            [totals.start, totals.end]
+                .iter()
+                .all(|time| time.saturating_add(shift).unsigned_abs() <= Event::MAX_TIME as u64)
+        };
+        let shift = Nanos::try_from(shift)
+            .ok()
+            .filter(fits)
+            .context("the traces lie over a century apart")?;
+        terms.push(union.add(input, shift, family));
+    }
+    Ok((union.catalog, terms))
+}
+
+impl Union {
+    fn add(&mut self, input: &Input, shift: Nanos, family: usize) -> Terms {
+        let own = input.trace.catalog();
+        let processes: Vec<_> = own
+            .processes
+            .iter()
+            .map(|process| self.process(process, input.offset, shift))
+            .collect();
+        let Catalog { sites, threads, metadata, plots, is_in_whole_micros, .. } = &mut self.catalog;
+        let site_numbers = own.sites.iter().map(|site| {
+            *self.sites.entry(site.clone()).or_insert_with(|| {
+                sites.push(site.clone());
+                sites.len() as u32 - 1
+            })
+        });
+        let thread_numbers = own.threads.iter().map(|thread| {
+            let process = processes[thread.process as usize];
+            *self.threads.entry((process, thread.tid.clone())).or_insert_with(|| {
+                threads.push(Thread { process, ..thread.clone() });
+                threads.len() as u32 - 1
+            })
+        });
+        let (sites, threads): (Vec<_>, Vec<_>) = (site_numbers.collect(), thread_numbers.collect());
+        let own_metadata = own
+            .metadata
+            .iter()
+            .map(|event| Metadata { thread: threads[event.thread as usize], ..event.clone() });
+        let new: Vec<_> = own_metadata.filter(|event| !self.metadata.contains(event)).collect();
+        self.metadata.extend(new.iter().cloned());
+        metadata.extend(new);
+        plots.extend(own.plots.clone());
+        *is_in_whole_micros &= own.is_in_whole_micros && shift % 1000 == 0;
+
+        let attachments = input
+            .trace
+            .attachments(|_| true)
+            .filter_map(|(old, attachment)| Some((old, self.attach(attachment)?)));
+        Terms { sites, threads, shift, family, attachments: attachments.collect() }
+    }
+
+    fn process(&mut self, process: &Process, offset: Option<Nanos>, shift: Nanos) -> u32 {
+        let processes = &mut self.catalog.processes;
+        if let Some(&known) =
+            self.runs.get(&(process.origin, offset)).filter(|_| process.origin != 0)
+        {
+            let ending = &mut processes[known as usize].ending;
+            *ending = ending.take().or(process.ending.clone());
+            return known;
+        }
+        let mut pid = process.pid.clone();
+        while !self.pids.insert(pid.clone()) {
+            (pid, self.made_up) = (Id::Number(FIRST_MADE_UP_ID + self.made_up), self.made_up + 1);
+        }
+        // A run that was moved by hand is no longer the one that other files hold.
+        let origin = if offset.is_some() { 0 } else { process.origin };
+        let anchor = process.anchor.saturating_add(shift).clamp(-Event::MAX_TIME, Event::MAX_TIME);
+        processes.push(Process { pid, origin, anchor, ..process.clone() });
+        self.runs.insert((process.origin, offset), processes.len() as u32 - 1);
+        processes.len() as u32 - 1
+    }
+
+    /// The number of a new attachment. Where its key is taken by another value, it gets a number.
+    fn attach(&mut self, attachment: &Attachment) -> Option<usize> {
+        let all = &mut self.catalog.attachments;
+        for key in [attachment.key.clone()]
+            .into_iter()
+            .chain((2..).map(|number| format!("{}#{number}", attachment.key)))
+        {
+            let new = Attachment { key, ..*attachment };
+            match all.iter().find(|known| known.key == new.key) {
+                Some(known) if *known == new => break,
+                Some(_) => {}
+                None => {
+                    all.push(new);
+                    return Some(all.len() - 1);
+                }
+            }
+        }
+        None
+    }
+}
+
+impl Terms {
+    #[inline]
+    pub fn translate<'a>(&self, event: &Event, extra: &'a [u8]) -> (Event, Cow<'a, [u8]>) {
+        let (site, thread) = (self.sites[event.site as usize], self.threads[event.thread as usize]);
+        let mut event = Event { site, thread, start: event.start + self.shift, ..*event };
+        let imported = if event.kind == Kind::LIFETIME || self.family != 0 {
+            extra::imported(extra)
+        } else {
+            Imported::default()
+        };
+        if imported.members.is_empty() {
+            return (event, extra.into());
+        }
+        if event.kind == Kind::LIFETIME {
+            event.value = self
+                .threads
+                .get(event.value as usize)
+                .map_or(thread, |&end_thread| end_thread)
+                .into();
+        }
+        if self.family == 0 || !b"XbenstfSTF".contains(&phase(&event)) {
+            return (event, extra.into());
+        }
+        let (members, end_members) =
+            (&self.own_ids(imported.members), &self.own_ids(imported.end_members));
+        (event, Imported { members, end_members, ..imported }.to_vec(extra::name(extra)).into())
+    }
+
+    /// The ids of flows and async spans reach across processes, so each run gets its own.
+    fn own_ids(&self, members: &str) -> String {
+        let mark = (self.family as u64) << 44;
+        let renumber = |id: &str| match (
+            id.parse::<u64>(),
+            id.strip_prefix('"').and_then(|id| id.strip_suffix('"')),
+        ) {
+            (Ok(number), _) => (number ^ mark).to_string(),
+            (_, Some(text)) => match u64::from_str_radix(text.trim_start_matches("0x"), 16) {
+                Ok(number) => format!(r#""0x{:x}""#, number ^ mark),
+                Err(_) => format!(r#""{text}#{}""#, self.family + 1),
+            },
+            _ => id.to_owned(),
+        };
+        let rewritten = scan::members(members).map(|(key, value)| {
+            let (key, value) = (String::from_utf8_lossy(key), String::from_utf8_lossy(value));
+            match (&*key, scan::member(&value, "global")) {
+                (r#""id""# | r#""bind_id""#, _) => format!(",{key}:{}", renumber(&value)),
+                (r#""id2""#, Some(id)) => {
+                    format!(r#",{key}:{{"global":{}}}"#, renumber(&String::from_utf8_lossy(id)))
+                }
+                _ => format!(",{key}:{value}"),
+            }
+        });
+        rewritten.collect()
+    }
+}
