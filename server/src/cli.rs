@@ -3,7 +3,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::commands::{convert, info, listen, recover, report, run};
+use crate::commands::{
+    convert, diff, dump, filter, info, list, listen, merge, recover, report, run, split,
+};
 use crate::signals;
 
 const EXAMPLES: &str = "\
@@ -12,10 +14,10 @@ Examples:
   collector --listen                      record every program that connects
   collector --listen -o trace.tick        the same, without the export to JSON
   collector report trace.tick             show where the time went
-  collector convert trace.tick trace.json.gz
+  collector split big.json.gz -o parts --size 100MB
 
 TIME is 250ms, 1.5s and the like, counted from the start of the trace. BYTES is 100MB or 64MiB.
-Exit status: 0 done, 1 failed, 2 wrong usage.";
+Exit status: 0 done, 1 failed or `diff` found a regression, 2 wrong usage.";
 
 /// Captures the traces of programs that use tickscope, and cuts, queries and shows them.
 #[derive(Parser)]
@@ -34,7 +36,13 @@ enum Command {
     Run(run::Arguments),
     Info(info::Arguments),
     Report(report::Arguments),
+    Dump(dump::Arguments),
+    Diff(diff::Arguments),
     Convert(convert::Arguments),
+    Filter(filter::Arguments),
+    Split(split::Arguments),
+    Merge(merge::Arguments),
+    List(list::Arguments),
     Recover(recover::Arguments),
 }
 
@@ -50,6 +58,12 @@ impl Cli {
             Command::Run(_) => Ok(()),
             Command::Info(arguments) => arguments.execute(),
             Command::Report(arguments) => arguments.execute(),
+            Command::Dump(arguments) => arguments.execute(),
+            Command::Diff(arguments) => return arguments.execute(),
+            Command::Filter(arguments) => arguments.execute(),
+            Command::Split(arguments) => arguments.execute(),
+            Command::Merge(arguments) => arguments.execute(),
+            Command::List(arguments) => arguments.execute(),
             Command::Convert(arguments) => arguments.execute(),
             Command::Recover(arguments) => arguments.execute(),
         }

@@ -3,7 +3,10 @@
 mod capture;
 mod cli;
 mod commands;
+mod sheet;
 mod signals;
+mod summary;
+mod system;
 mod terminal;
 mod units;
 
@@ -19,6 +22,9 @@ fn main() -> ExitCode {
         // Whoever reads the results has seen enough, as `head` does.
         Err(error) if terminal::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
+            if let Some(usage) = error.downcast_ref::<clap::Error>() {
+                usage.exit();
+            }
             terminal::note(format_args!("error: {error:#}"));
             ExitCode::FAILURE
         }

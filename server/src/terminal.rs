@@ -82,10 +82,6 @@ pub fn plain_json(json: &str) -> String {
     })
 }
 
-pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
-    print(plain_json(&serde_json::to_string_pretty(value)?))
-}
-
 /// Rows under headings. A heading that begins with `>` has its column aligned to the right.
 pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     /// One long name must not widen every row.

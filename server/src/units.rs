@@ -1,13 +1,24 @@
-//! Times, sizes and counts, as users type and read them.
+//! Times, sizes, counts and file names, as users type and read them.
+
+use std::path::PathBuf;
 
 use bytesize::ByteSize;
-use tickscope_trace::{Event, Nanos};
+use tickscope_trace::catalog::Unit;
+use tickscope_trace::{Event, Format, Nanos};
 
 pub fn parse_time(text: &str) -> Result<Nanos, String> {
     let duration = humantime::parse_duration(text.trim());
     let duration = duration.map_err(|_| "expected a time with its unit, such as 250ms or 1.5s")?;
     let nanos = Nanos::try_from(duration.as_nanos()).ok().filter(|&nanos| nanos <= Event::MAX_TIME);
     nanos.ok_or_else(|| "that is more than a century".into())
+}
+
+/// A time that may have a sign.
+pub fn parse_shift(text: &str) -> Result<Nanos, String> {
+    match text.trim().strip_prefix('-') {
+        Some(magnitude) => parse_time(magnitude).map(|nanos| -nanos),
+        None => parse_time(text.trim().trim_start_matches('+')),
+    }
 }
 
 pub fn parse_period(text: &str) -> Result<Nanos, String> {
@@ -22,6 +33,11 @@ pub fn parse_size(text: &str) -> Result<u64, String> {
         .ok_or_else(|| "expected a size above zero, such as 100MB or 64MiB".into())
 }
 
+/// An output's name, which must say what format to write.
+pub fn parse_output(text: &str) -> anyhow::Result<PathBuf> {
+    Format::of_name(text.as_ref()).map(|_| text.into())
+}
+
 /// Three significant digits.
 pub fn time(nanos: impl Into<i128>) -> String {
     let nanos = nanos.into() as f64;
@@ -32,6 +48,32 @@ pub fn time(nanos: impl Into<i128>) -> String {
     };
     let decimals = [9.995, 99.95].iter().filter(|&&limit| (nanos / scale).abs() < limit).count();
     format!("{:.decimals$} {unit}", nanos / scale)
+}
+
+/// Seconds to the nanosecond, as `--at` and `--from` take them.
+pub fn moment(nanos: Nanos) -> String {
+    format!("{}.{:09}s", nanos / 1_000_000_000, nanos % 1_000_000_000)
+}
+
+/// A value of a plot.
+pub fn quantity(value: f64, unit: Unit) -> String {
+    let number = match value.abs() {
+        0.0 | 0.001..1e15 => format!("{}", (value * 1e4).round() / 1e4),
+        _ => return format!("{value:.3e}"),
+    };
+    match unit {
+        Unit::Bytes if value >= 0.0 => size(value as u64),
+        Unit::Bytes => format!("-{}", size(-value as u64)),
+        Unit::Nanoseconds => time(value as i128),
+        Unit::Percent => format!("{value:.1}%"),
+        Unit::Watts => format!("{value:.1} W"),
+        Unit::Number => number,
+    }
+}
+
+/// The phase of an event in JSON.
+pub fn phase(letter: u8) -> String {
+    if letter == 0 { "none".into() } else { char::from(letter).into() }
 }
 
 pub fn size(bytes: u64) -> String {

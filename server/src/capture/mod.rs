@@ -19,7 +19,7 @@ use crate::units;
 pub struct Options {
     /// Where to save: NAME.tick, or NAME.json.gz beside it. A taken name gets a number
     #[arg(short, long, value_name = "FILE", default_value = "trace.json.gz")]
-    #[arg(value_parser = crate::commands::parse_output)]
+    #[arg(value_parser = units::parse_output)]
     pub output: PathBuf,
     /// Replace the output if it exists
     #[arg(long)]

@@ -8,8 +8,7 @@ use tickscope_trace::output::Output;
 use tickscope_trace::store::ChunkFile;
 
 use super::files::{Ledger, Paths};
-use crate::commands::summary;
-use crate::{terminal, units};
+use crate::{summary, terminal, units};
 
 pub struct Saver {
     queue: Sender<(ChunkFile, Paths)>,

@@ -75,14 +75,6 @@ impl Server {
         })
     }
 
-    /// Each program takes a descriptor, and the usual soft limit is below our own. A command that
-    /// is to inherit the user's limit must be started before this.
-    pub fn raise_descriptor_limit() {
-        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-        let maximum = getrlimit(Resource::Nofile).maximum;
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-    }
-
     pub fn address(&self) -> Result<SocketAddr> {
         Ok(self.listener.local_addr()?)
     }

@@ -2,36 +2,34 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use tickscope_trace::Compression;
-use tickscope_trace::output::Output;
 
-use super::summary;
+use super::arguments::Writing;
+use crate::{summary, units};
 
 /// Write a trace in the format that OUT's extension names
 #[derive(Args)]
 #[command(after_help = "\
+Formats: .tick, .json, .json.gz, .json.zst, .folded (for flame graphs) and .parquet.
+
 Examples:
   collector convert trace.tick trace.json.gz
-  collector convert trace.tick small.tick --compression zstd:9")]
+  collector convert trace.tick small.tick --compression zstd:9
+  ssh host cat chrome.json.gz | collector convert - chrome.tick")]
 pub struct Arguments {
+    /// A trace, or - for stdin
     #[arg(value_name = "IN")]
     input: PathBuf,
-    #[arg(value_name = "OUT", value_parser = super::parse_output)]
+    /// The file to write
+    #[arg(value_name = "OUT", value_parser = units::parse_output)]
     output: PathBuf,
-    /// Compress OUT so, such as zstd or gzip:9
-    #[arg(long, value_name = "ALG[:LEVEL]")]
-    compression: Option<Compression>,
-    /// Replace OUT if it exists
-    #[arg(long)]
-    force: bool,
+    #[command(flatten)]
+    writing: Writing,
 }
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
-        let output = Output::create(&self.output, self.force)?;
-        let trace = super::open(&self.input)?;
-        tickscope_trace::save(&trace, &output, self.compression)?;
-        summary::saved(&trace, &[(&self.output, output.close().publish()?)]);
-        Ok(())
+        let output = self.writing.create(&self.output)?;
+        let trace = super::source(&self.input)?.convert(&output, self.writing.compression)?;
+        summary::publish(&trace, output).map(drop)
     }
 }

@@ -1,75 +1,172 @@
+use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
+use serde::Serialize;
 use serde_json::json;
-use tickscope_trace::{Kind, Trace};
+use tickscope_trace::catalog::Id;
+use tickscope_trace::store::Window;
+use tickscope_trace::{Compression, Kind, Trace};
 
+use crate::sheet::{Cell, Column, Sheet};
 use crate::{terminal, units};
 
 /// Show what a trace holds, and what it lacks
 #[derive(Args)]
 #[command(after_help = "Example:\n  collector info trace.tick --json")]
 pub struct Arguments {
+    /// A trace, or - for stdin
     file: PathBuf,
-    /// Print one JSON object
+    /// Print JSON
     #[arg(long)]
     json: bool,
+    /// List the chunks of events instead
+    #[arg(long)]
+    chunks: bool,
+}
+
+/// A table shows the busiest of more threads, or the first of more processes.
+const MAX_ROWS: usize = 50;
+
+/// The file as the user has it, which for JSON is not the trace's own.
+struct Stored {
+    format: &'static str,
+    compression: Compression,
+    len: Option<u64>,
+    /// Known for a `.tick` file.
+    raw_len: Option<u64>,
+}
+
+#[derive(Serialize)]
+struct ThreadRow<'a> {
+    pid: &'a Id,
+    tid: &'a Id,
+    name: &'a str,
+    events: u64,
+    zones: u64,
+    dropped_zones: u64,
 }
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
-        let trace = super::open(&self.file)?;
-        if self.json {
-            terminal::print_json(&as_json(&trace))
-        } else {
-            terminal::print(as_text(&trace))
+        let source = super::source(&self.file)?;
+        let (format, len, trace) = (source.format, source.len, source.into_trace()?);
+        let fixed = format.fixed_compression().and_then(|fixed| fixed.parse().ok());
+        let stored = Stored {
+            format: format.extension().trim_start_matches('.'),
+            compression: fixed.unwrap_or(trace.compression()),
+            len,
+            raw_len: fixed.is_none().then_some(trace.totals().raw_bytes),
+        };
+        let mut out = terminal::results();
+        match (self.chunks, self.json) {
+            (true, true) => chunks(&trace).write_json(&mut out)?,
+            (true, false) => chunks(&trace).write_table(&mut out)?,
+            (false, true) => writeln!(out, "{}", terminal::plain_json(&as_json(&trace, &stored)?))?,
+            (false, false) => writeln!(out, "{}", as_text(&trace, &stored))?,
         }
+        Ok(out.flush()?)
     }
 }
 
-fn as_json(trace: &Trace) -> serde_json::Value {
+fn counts(trace: &Trace) -> Vec<(&'static str, u64)> {
+    let totals = trace.totals();
+    vec![
+        ("events", totals.events()),
+        ("zones", totals.count(Kind::ZONE)),
+        ("unfinished_zones", totals.unfinished_zones),
+        ("dropped_zones", totals.dropped_zones),
+        ("dropped_others", totals.dropped_others),
+        ("gaps", totals.count(Kind::GAP)),
+        ("async_spans", totals.count(Kind::LIFETIME)),
+        ("plot_samples", totals.count(Kind::PLOT)),
+        ("messages", totals.count(Kind::MESSAGE)),
+        ("frames", totals.count(Kind::FRAME)),
+        ("threads", trace.active_threads() as u64),
+        ("processes", trace.catalog().processes.len() as u64),
+    ]
+}
+
+fn threads(trace: &Trace) -> Vec<ThreadRow<'_>> {
+    let catalog = trace.catalog();
+    let rows =
+        catalog.threads.iter().zip(&trace.totals().threads).map(|(thread, totals)| ThreadRow {
+            pid: &catalog.processes[thread.process as usize].pid,
+            tid: &thread.tid,
+            name: &thread.name,
+            events: totals.events,
+            zones: totals.zones,
+            dropped_zones: totals.dropped_zones,
+        });
+    rows.filter(|row| row.events > 0).collect()
+}
+
+fn as_json(trace: &Trace, stored: &Stored) -> Result<String> {
+    #[derive(Serialize)]
+    struct Info<'a> {
+        #[serde(flatten)]
+        counts: serde_json::Value,
+        #[serde(flatten)]
+        facts: serde_json::Value,
+        thread_list: Vec<ThreadRow<'a>>,
+    }
     let (totals, catalog) = (trace.totals(), trace.catalog());
     let processes = catalog
         .processes
         .iter()
         .map(|process| json!({"pid": process.pid, "name": process.name, "ending": process.ending}));
-    json!({
-        "zones": totals.count(Kind::ZONE),
-        "dropped_zones": totals.dropped_zones,
-        "dropped_others": totals.dropped_others,
-        "unfinished_zones": totals.unfinished_zones,
-        "async_spans": totals.count(Kind::LIFETIME),
-        "plot_samples": totals.count(Kind::PLOT),
-        "messages": totals.count(Kind::MESSAGE),
-        "frames": totals.count(Kind::FRAME),
-        "gaps": totals.count(Kind::GAP),
-        "threads": trace.active_threads(),
-        "processes": catalog.processes.len(),
+    let phases = trace.phases().into_iter().map(|(phase, count)| (units::phase(phase), count));
+    let facts = json!({
         "duration_ns": totals.end - totals.start,
-        "compression": trace.compression().name(),
-        "process_list": processes.collect::<Vec<_>>(),
+        "start_unix_ns": catalog.epoch.map(|epoch| epoch + totals.start),
+        "format": stored.format,
+        "compression": stored.compression.name(),
+        "compression_level": stored.raw_len.and(stored.compression.level()),
+        "file_bytes": stored.len,
+        "uncompressed_bytes": stored.raw_len,
+        "phases": serde_json::Value::from_iter(phases),
         "warnings": trace.warnings(),
-    })
+        "process_list": processes.collect::<Vec<_>>(),
+    });
+    Ok(serde_json::to_string_pretty(&Info {
+        counts: counts(trace).into_iter().collect(),
+        facts,
+        thread_list: threads(trace),
+    })?)
 }
 
-fn as_text(trace: &Trace) -> String {
+fn as_text(trace: &Trace, stored: &Stored) -> String {
     let (totals, catalog) = (trace.totals(), trace.catalog());
-    let counts = [
-        ("zones", totals.count(Kind::ZONE)),
-        ("unfinished zones", totals.unfinished_zones),
-        ("dropped zones", totals.dropped_zones),
-        ("dropped others", totals.dropped_others),
-        ("gaps", totals.count(Kind::GAP)),
-        ("async spans", totals.count(Kind::LIFETIME)),
-        ("plot samples", totals.count(Kind::PLOT)),
-        ("messages", totals.count(Kind::MESSAGE)),
-        ("frames", totals.count(Kind::FRAME)),
-    ];
-    let facts = [("duration", units::time(totals.end - totals.start))]
-        .into_iter()
-        .chain(counts.map(|(label, count)| (label, units::count(count))));
-    let facts: String = facts.map(|(label, value)| format!("{label:<18}{value}\n")).collect();
+    let mut file = vec![stored.format.to_owned()];
+    file.extend(stored.len.map(units::size));
+    file.extend(
+        stored.raw_len.map(|raw| format!("{} from {}", stored.compression, units::size(raw))),
+    );
+    let phases =
+        trace.phases().into_iter().map(|(phase, count)| format!("{}={count}", units::phase(phase)));
+    let started =
+        catalog.epoch.and_then(|epoch| u64::try_from(epoch + totals.start).ok()).map(|nanos| {
+            humantime::format_rfc3339_millis(
+                std::time::UNIX_EPOCH + std::time::Duration::from_nanos(nanos),
+            )
+            .to_string()
+        });
+
+    let mut facts =
+        vec![("file", file.join(", ")), ("duration", units::time(totals.end - totals.start))];
+    facts.extend(started.map(|started| ("started", started)));
+    let is_shown =
+        |&(key, count): &(&str, u64)| count > 0 || matches!(key, "zones" | "dropped_zones");
+    facts.extend(
+        counts(trace).into_iter().filter(is_shown).map(|(key, count)| (key, units::count(count))),
+    );
+    facts.push(("phases", phases.collect::<Vec<_>>().join(" ")));
+    let facts: String = facts
+        .iter()
+        .map(|(key, value)| format!("{:<18}{value}\n", key.replace('_', " ")))
+        .collect();
+
     let processes = catalog.processes.iter().map(|process| {
         vec![
             process.name.clone(),
@@ -77,5 +174,45 @@ fn as_text(trace: &Trace) -> String {
             process.ending.clone().unwrap_or_default(),
         ]
     });
-    format!("{facts}\n{}", terminal::table(&["process", ">pid", "ending"], processes))
+    let mut threads = threads(trace);
+    if threads.len() > MAX_ROWS {
+        threads.sort_by_key(|row| std::cmp::Reverse(row.events));
+    }
+    let threads = threads.iter().map(|row| {
+        let counts = [row.events, row.zones, row.dropped_zones].map(units::count);
+        [row.name.to_owned(), row.pid.to_string(), row.tid.to_string()]
+            .into_iter()
+            .chain(counts)
+            .collect()
+    });
+    format!(
+        "{facts}\n{}\n\n{}",
+        short_table(&["process", ">pid", "ending"], processes),
+        short_table(&["thread", ">pid", ">tid", ">events", ">zones", ">dropped"], threads)
+    )
+}
+
+fn short_table(headings: &[&str], rows: impl ExactSizeIterator<Item = Vec<String>>) -> String {
+    match (rows.len().saturating_sub(MAX_ROWS), terminal::table(headings, rows.take(MAX_ROWS))) {
+        (0, table) => table,
+        (more, table) => format!("{table}\nand {more} more, which --json lists"),
+    }
+}
+
+fn chunks(trace: &Trace) -> Sheet<'_> {
+    const COLUMNS: &[Column] = &[
+        ("offset", ">at byte"),
+        ("events", ">events"),
+        ("start_ns", ">start"),
+        ("end_ns", ">end"),
+    ];
+    let moment = |time| {
+        let nanos = time - trace.totals().start;
+        Cell::Shown(json!(nanos), units::moment(nanos))
+    };
+    let rows = trace.chunks_in(Window::ALL).map(move |chunk| {
+        let offset = chunk.offset().map_or(Cell::Shown(json!(null), "-".into()), Cell::Count);
+        vec![offset, Cell::Count(chunk.events.into()), moment(chunk.start), moment(chunk.end)]
+    });
+    Sheet::new(COLUMNS, rows)
 }

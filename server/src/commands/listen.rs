@@ -5,7 +5,7 @@ use clap::Args;
 
 use crate::capture::{self, Server, Until};
 use crate::signals::{self, Interrupts};
-use crate::terminal;
+use crate::{system, terminal};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -47,7 +47,7 @@ impl Arguments {
     async fn listen(&self, address: SocketAddr) -> Result<()> {
         let mut interrupts = Interrupts::new()?;
         let mut server = Server::bind(address, &self.capture)?;
-        Server::raise_descriptor_limit();
+        system::raise_descriptor_limit();
         terminal::announce(format_args!("listening on {}", server.address()?));
 
         let status = terminal::status_line();

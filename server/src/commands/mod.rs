@@ -1,25 +1,30 @@
 //! One module for each command: its arguments, its help, and how it shows its result.
 
+mod arguments;
 pub mod convert;
+pub mod diff;
+pub mod dump;
+pub mod filter;
 pub mod info;
+pub mod list;
 pub mod listen;
+pub mod merge;
 pub mod recover;
 pub mod report;
 pub mod run;
-pub mod summary;
+pub mod split;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
-use tickscope_trace::{Format, Trace};
+use tickscope_trace::{Source, Trace};
 
 use crate::terminal;
 
-fn open(path: &Path) -> Result<Trace> {
-    Trace::open(path, terminal::observer(path))
+fn source(path: &Path) -> Result<Source> {
+    Source::open(path, terminal::observer(path))
 }
 
-/// An output's name, which must say what format to write.
-pub fn parse_output(text: &str) -> Result<PathBuf> {
-    Format::of_name(text.as_ref()).map(|_| text.into())
+fn open(path: &Path) -> Result<Trace> {
+    source(path)?.into_trace()
 }

@@ -2,13 +2,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use tickscope_trace::output::{Output, scratch_file};
+use tickscope_trace::output::scratch_file;
 use tickscope_trace::recover::{BlackBox, Recovered};
 use tickscope_trace::store::ChunkFile;
 use tickscope_wire::{ChunkKind, meta};
 
-use super::summary;
-use crate::terminal;
+use super::arguments::Writing;
+use crate::{summary, terminal, units};
 
 /// Turn the black boxes of programs that were killed into a trace
 #[derive(Args)]
@@ -23,11 +23,10 @@ pub struct Arguments {
     #[arg(value_name = "DIR")]
     folder: PathBuf,
     /// The trace to write
-    #[arg(short, long, value_name = "OUT", value_parser = super::parse_output)]
+    #[arg(short, long, value_name = "OUT", value_parser = units::parse_output)]
     output: PathBuf,
-    /// Replace the output if it exists
-    #[arg(long)]
-    force: bool,
+    #[command(flatten)]
+    writing: Writing,
 }
 
 impl Arguments {
@@ -38,7 +37,7 @@ impl Arguments {
             "there is no black box in {}; a program that delivers its trace removes its own",
             self.folder.display()
         );
-        let output = Output::create(&self.output, self.force)?;
+        let output = self.writing.create(&self.output)?;
         let (mut chunks, mut recovered) = (ChunkFile::new(scratch_file()?)?, 0);
         for black_box in boxes {
             let observer = terminal::observer(black_box.folder());
@@ -65,7 +64,7 @@ impl Arguments {
             "nothing could be recovered from {}",
             self.folder.display()
         );
-        tickscope_trace::save(&trace, &output, None)?;
+        tickscope_trace::save(&trace, &output, self.writing.compression)?;
         let files = [(&*self.output, output.close().publish()?)];
         summary::saved(&trace, &files);
         summary::how_to_open(&files);

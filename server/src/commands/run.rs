@@ -14,7 +14,7 @@ use tokio::process::{Child, Command};
 
 use crate::capture::{self, Server, Until};
 use crate::signals::{self, Interrupts};
-use crate::terminal;
+use crate::{system, terminal};
 
 /// Record a command and its children into one trace, however they end
 #[derive(Args)]
@@ -57,12 +57,10 @@ impl Arguments {
             .spawn()
             .with_context(|| format!("cannot run {}", self.command[0].display()))?;
         let pid = child.id().unwrap_or(0);
-        Server::raise_descriptor_limit();
+        system::raise_descriptor_limit();
 
         let status = supervise(&mut child, &mut server, &mut interrupts).await?;
-        let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
-        let death =
-            Death { pid, time: now.tv_sec * 1_000_000_000 + now.tv_nsec, cause: describe(status) };
+        let death = Death { pid, time: system::monotonic_now(), cause: describe(status) };
         tokio::select! {
             () = outwait_children(&mut server, boxes.path()) => {}
             _ = interrupts.next() => {}

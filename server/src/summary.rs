@@ -2,9 +2,17 @@
 
 use std::path::Path;
 
+use anyhow::Result;
+use tickscope_trace::output::Output;
 use tickscope_trace::{Format, Kind, Trace};
 
 use crate::{terminal, units};
+
+/// Gives an output its name, and says so. Returns its length.
+pub fn publish(trace: &Trace, output: Output) -> Result<u64> {
+    let path = output.path().to_owned();
+    output.close().publish().inspect(|&len| saved(trace, &[(&path, len)]))
+}
 
 /// Says what was saved, and where. `files` are paths with their sizes.
 pub fn saved(trace: &Trace, files: &[(&Path, u64)]) {
@@ -41,7 +49,10 @@ pub fn how_to_open(files: &[(&Path, u64)]) {
     if let Some((json, _)) = files.iter().find(|(path, _)| is_json(path)) {
         terminal::note(format_args!("  open {} at https://ui.perfetto.dev", json.display()));
     }
-    if let Some((path, _)) = files.last() {
+    if let Some((path, _)) = files
+        .iter()
+        .rfind(|(path, _)| !matches!(Format::of_name(path), Ok(Format::Folded | Format::Parquet)))
+    {
         terminal::note(format_args!(
             "  see the hot zones with: collector report {}",
             path.display()

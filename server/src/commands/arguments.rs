@@ -1,0 +1,119 @@
+//! Arguments that several commands take.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::Result;
+use clap::Args;
+use clap::error::ErrorKind;
+use regex::Regex;
+use tickscope_trace::output::Output;
+use tickscope_trace::store::Window;
+use tickscope_trace::{Compression, Format, Nanos, Selection, Trace};
+
+use crate::sheet::Sheet;
+use crate::{terminal, units};
+
+/// An error that ends the process as a wrong argument does.
+pub fn wrong_usage(message: impl Display) -> anyhow::Error {
+    let line = format!("{}\n", terminal::plain(&message.to_string()));
+    clap::Error::raw(ErrorKind::ValueValidation, line).into()
+}
+
+#[derive(Args)]
+pub struct Writing {
+    /// Compress the output so, such as zstd or gzip:9 [default: as the input]
+    #[arg(long, value_name = "ALG[:LEVEL]")]
+    pub compression: Option<Compression>,
+    /// Replace the output if it exists
+    #[arg(long)]
+    pub force: bool,
+}
+
+impl Writing {
+    pub fn check(&self, format: Format) -> Result<()> {
+        format.compression(self.compression, Compression::LZ4).map(drop).map_err(wrong_usage)
+    }
+
+    /// Fails now if the output could not be written later.
+    pub fn create(&self, path: &Path) -> Result<Output> {
+        self.check(Format::of_name(path)?)?;
+        Output::create(path, self.force)
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Selection")]
+pub struct Selecting {
+    /// Only what reaches past this time
+    #[arg(long, value_name = "TIME", value_parser = units::parse_time)]
+    from: Option<Nanos>,
+    /// Only what starts before this time
+    #[arg(long, value_name = "TIME", value_parser = units::parse_time)]
+    to: Option<Nanos>,
+    /// Only events whose name holds a match
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    name: Option<Regex>,
+    /// Only threads whose name holds a match, or whose id is one
+    #[arg(long, value_name = "REGEX")]
+    thread: Option<Regex>,
+    /// Only events whose category holds a match
+    #[arg(long, value_name = "REGEX")]
+    category: Option<Regex>,
+    /// Only zones and async spans that last this long
+    #[arg(long, value_name = "TIME", value_parser = units::parse_time)]
+    min_duration: Option<Nanos>,
+}
+
+impl Selecting {
+    pub fn check(&self) -> Result<()> {
+        match self.from.zip(self.to) {
+            Some((from, to)) if from >= to => Err(wrong_usage("--from must be before --to")),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn of(&self, trace: &Trace) -> Selection {
+        let time = |time: Nanos| trace.totals().start + time;
+        Selection {
+            window: Window::new(
+                self.from.map_or(Nanos::MIN, time),
+                self.to.map_or(Nanos::MAX, time),
+            ),
+            name: self.name.clone(),
+            thread: self.thread.clone(),
+            category: self.category.clone(),
+            min_duration: self.min_duration.unwrap_or(0),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Printing {
+    /// Print a JSON array, with times in nanoseconds
+    #[arg(long, conflicts_with = "csv")]
+    json: bool,
+    /// Print CSV, with times in nanoseconds
+    #[arg(long)]
+    csv: bool,
+    /// Print only the first N rows
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+}
+
+impl Printing {
+    pub fn is_table(&self) -> bool {
+        !self.json && !self.csv
+    }
+
+    pub fn print(&self, sheet: Sheet<'_>) -> Result<()> {
+        let (sheet, mut out) = (sheet.top(self.top.unwrap_or(usize::MAX)), terminal::results());
+        match (self.json, self.csv) {
+            (true, _) => sheet.write_json(&mut out)?,
+            (_, true) => sheet.write_csv(&mut out)?,
+            _ => sheet.write_table(&mut out)?,
+        }
+        Ok(out.flush()?)
+    }
+}

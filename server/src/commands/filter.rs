@@ -1,0 +1,74 @@
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use tickscope_trace::{Trace, transform};
+
+use super::arguments::{Selecting, Writing};
+use crate::{summary, terminal, units};
+
+/// Keep some of the events, as a trace that opens alone
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  collector filter big.tick -o slow-frame.json.gz --from 61.2s --to 61.3s
+  collector filter big.tick -o render.tick --thread render --min-duration 1ms
+  collector filter chrome.json.gz -o small.json.gz --keep-memory-dumps 2")]
+pub struct Arguments {
+    /// A trace, or - for stdin
+    #[arg(value_name = "IN")]
+    input: PathBuf,
+    /// The trace to write
+    #[arg(short, long, value_name = "OUT", value_parser = units::parse_output)]
+    output: PathBuf,
+    #[command(flatten)]
+    writing: Writing,
+    /// Of Chrome's memory dumps, keep the last N detailed ones, filled up from the latest others
+    #[arg(long, value_name = "N")]
+    keep_memory_dumps: Option<usize>,
+    #[command(flatten)]
+    selecting: Selecting,
+}
+
+impl Arguments {
+    pub fn execute(self) -> Result<()> {
+        self.selecting.check()?;
+        let output = self.writing.create(&self.output)?;
+        let source = super::source(&self.input)?;
+        let (len_before, trace) = (source.len, source.into_trace()?);
+        let selection = self.selecting.of(&trace);
+        let kept = transform::filter(
+            &trace,
+            &selection,
+            self.keep_memory_dumps,
+            &output,
+            self.writing.compression,
+        )?;
+        let len_after = summary::publish(&kept, output)?;
+        if kept.totals().events() == 0 && trace.totals().events() > 0 {
+            let duration = units::time(trace.totals().end - trace.totals().start);
+            terminal::note(format_args!(
+                "warning: no event was selected, of a trace of {duration}"
+            ));
+        }
+        if self.keep_memory_dumps.is_some() {
+            terminal::print(comparison([&trace, &kept], [len_before, Some(len_after)]))?;
+        }
+        Ok(())
+    }
+}
+
+fn comparison(traces: [&Trace; 2], sizes: [Option<u64>; 2]) -> String {
+    let counts = traces.map(Trace::phases);
+    let phases: BTreeSet<_> = counts.iter().flat_map(|counts| counts.keys()).collect();
+    let row = |label: String, cells: [String; 2]| [label].into_iter().chain(cells).collect();
+    let rows = phases.into_iter().map(|phase| {
+        row(
+            units::phase(*phase),
+            counts.each_ref().map(|counts| counts.get(phase).unwrap_or(&0).to_string()),
+        )
+    });
+    let sizes = row("size".into(), sizes.map(|size| size.map(units::size).unwrap_or_default()));
+    terminal::table(&["phase", ">before", ">after"], rows.chain([sizes]))
+}

@@ -1,0 +1,67 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+use tickscope_trace::Nanos;
+use tickscope_trace::transform::{self, Input};
+
+use super::arguments::{Writing, wrong_usage};
+use crate::{summary, system, units};
+
+/// Put several traces on one time axis, aligned by their wall clocks
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  collector merge client.tick server.tick -o both.json.gz
+  collector merge rank0.json.gz rank1.json.gz -o job.tick --offset rank1.json.gz=-2.5ms")]
+pub struct Arguments {
+    /// The traces
+    #[arg(value_name = "IN", required = true)]
+    inputs: Vec<PathBuf>,
+    /// The trace to write
+    #[arg(short, long, value_name = "OUT", value_parser = units::parse_output)]
+    output: PathBuf,
+    /// Move the input FILE by TIME, which may be negative; without FILE, all inputs but the first
+    #[arg(long, value_name = "[FILE=]TIME", value_parser = parse_offset, allow_hyphen_values = true)]
+    offset: Vec<(Option<PathBuf>, Nanos)>,
+    #[command(flatten)]
+    writing: Writing,
+}
+
+fn parse_offset(text: &str) -> Result<(Option<PathBuf>, Nanos), String> {
+    let (file, time) =
+        text.rsplit_once('=').map_or((None, text), |(file, time)| (Some(file.into()), time));
+    Ok((file, units::parse_shift(time)?))
+}
+
+fn is_same(a: &Path, b: &Path) -> bool {
+    std::path::absolute(a).ok() == std::path::absolute(b).ok()
+}
+
+impl Arguments {
+    pub fn execute(self) -> Result<()> {
+        let mut named = self.offset.iter().filter_map(|(file, _)| file.as_ref());
+        if let Some(file) = named.find(|file| !self.inputs.iter().any(|input| is_same(input, file)))
+        {
+            return Err(wrong_usage(format_args!(
+                "--offset names {}, which is not an input",
+                file.display()
+            )));
+        }
+        let output = self.writing.create(&self.output)?;
+        system::raise_descriptor_limit();
+        let inputs = self.inputs.iter().enumerate().map(|(number, path)| {
+            let applies = |file: &Option<PathBuf>| {
+                file.as_ref().map_or(number > 0, |file| is_same(file, path))
+            };
+            let offset = self.offset.iter().rfind(|(file, _)| applies(file)).map(|&(_, time)| time);
+            Ok(Input { trace: super::open(path)?, offset })
+        });
+        let merged = transform::merge(
+            &inputs.collect::<Result<Vec<_>>>()?,
+            &output,
+            self.writing.compression,
+        )?;
+        summary::publish(&merged, output).map(drop)
+    }
+}

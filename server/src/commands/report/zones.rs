@@ -1,0 +1,166 @@
+//! The sheets of zones, async spans, frames and plots.
+
+use std::cmp::Reverse;
+
+use clap::ValueEnum;
+use serde_json::json;
+use tickscope_trace::Trace;
+use tickscope_trace::query::{CallTree, Durations, PERCENTILES, Report, ZoneRow};
+
+use crate::sheet::{Cell, Column, Sheet};
+use crate::units;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Order {
+    Total,
+    #[value(name = "self")]
+    SelfTime,
+    Count,
+    Mean,
+    Min,
+    P50,
+    P90,
+    P99,
+    Max,
+    Name,
+}
+
+impl Order {
+    /// The greatest comes first, and equal ones by name.
+    pub fn apply(self, rows: &mut [ZoneRow]) {
+        rows.sort_by(|a, b| a.name.cmp(&b.name));
+        rows.sort_by_cached_key(|ZoneRow { durations, self_time, .. }| {
+            Reverse(match self {
+                Order::Total => durations.total,
+                Order::SelfTime => *self_time,
+                Order::Count => durations.count.into(),
+                Order::Mean => durations.total / i128::from(durations.count),
+                Order::Min => durations.min().into(),
+                Order::P50 => durations.percentile(0.5).into(),
+                Order::P90 => durations.percentile(0.9).into(),
+                Order::P99 => durations.percentile(0.99).into(),
+                Order::Max => durations.max.into(),
+                Order::Name => 0,
+            })
+        });
+    }
+}
+
+/// Columns before and after those of [`spread`].
+macro_rules! around_spread {
+    ([$($before:expr),*], [$($after:expr),*]) => {
+        &[$($before,)* ("min_ns", ""), ("p50_ns", ">p50"), ("p90_ns", ">p90"), ("p99_ns", ">p99"), ("max_ns", ">max"), $($after),*]
+    };
+}
+
+fn spread(before: Vec<Cell>, durations: &Durations, after: Vec<Cell>) -> Vec<Cell> {
+    let times = [durations.min()]
+        .into_iter()
+        .chain(PERCENTILES.map(|share| durations.percentile(share)))
+        .chain([durations.max]);
+    before.into_iter().chain(times.map(Cell::time)).chain(after).collect()
+}
+
+pub fn by_name<'a>(trace: &'a Trace, rows: &'a [ZoneRow]) -> Sheet<'a> {
+    const COLUMNS: &[Column] = around_spread!(
+        [("name", "zone"), ("count", ">count"), ("total_ns", ">total"), ("self_ns", ">self")],
+        [("unfinished", ""), ("unfinished_ns", ""), ("file", ""), ("line", "")]
+    );
+    let rows = rows.iter().map(|ZoneRow { name, site, durations, self_time }| {
+        let site = &trace.catalog().sites[*site as usize];
+        spread(
+            vec![
+                Cell::text(name),
+                Cell::Count(durations.count),
+                Cell::Time(durations.total),
+                Cell::Time(*self_time),
+            ],
+            durations,
+            vec![
+                Cell::Count(durations.unfinished),
+                Cell::Time(durations.unfinished_total),
+                Cell::text(&site.file),
+                Cell::Count(site.line.into()),
+            ],
+        )
+    });
+    Sheet::new(COLUMNS, rows)
+}
+
+pub fn spans(rows: &[ZoneRow]) -> Sheet<'_> {
+    const COLUMNS: &[Column] = around_spread!(
+        [("name", "async"), ("count", ">count"), ("total_ns", ">total")],
+        [("unfinished", "")]
+    );
+    let rows = rows.iter().map(|ZoneRow { name, durations, .. }| {
+        spread(
+            vec![Cell::text(name), Cell::Count(durations.count), Cell::Time(durations.total)],
+            durations,
+            vec![Cell::Count(durations.unfinished)],
+        )
+    });
+    Sheet::new(COLUMNS, rows)
+}
+
+fn pid(trace: &Trace, process: u32) -> Cell {
+    let pid = &trace.catalog().processes[process as usize].pid;
+    Cell::Shown(json!(pid), pid.to_string())
+}
+
+pub fn frames<'a>(trace: &'a Trace, report: &'a Report) -> Sheet<'a> {
+    const COLUMNS: &[Column] = around_spread!(
+        [("name", "frames"), ("pid", ">pid"), ("count", ">count")],
+        [("slowest_at_ns", ">slowest at")]
+    );
+    let rows = report.frames.iter().map(|((process, name), row)| {
+        let slowest = row.slowest_at - trace.totals().start;
+        spread(
+            vec![Cell::text(name), pid(trace, *process), Cell::Count(row.durations.count)],
+            &row.durations,
+            vec![Cell::Shown(json!(slowest), units::moment(slowest))],
+        )
+    });
+    Sheet::new(COLUMNS, rows)
+}
+
+pub fn plots<'a>(trace: &'a Trace, report: &'a Report) -> Sheet<'a> {
+    const COLUMNS: &[Column] = &[
+        ("name", "plot"),
+        ("pid", ">pid"),
+        ("samples", ">samples"),
+        ("min", ">min"),
+        ("max", ">max"),
+        ("last", ">last"),
+    ];
+    let rows = report.plots.iter().map(|((process, name), row)| {
+        let unit = trace.catalog().plots.get(name).map(|style| style.unit).unwrap_or_default();
+        let values = [row.min, row.max, row.last]
+            .map(|value| Cell::Shown(json!(value), units::quantity(value, unit)));
+        [Cell::text(name), pid(trace, *process), Cell::Count(row.samples)]
+            .into_iter()
+            .chain(values)
+            .collect()
+    });
+    Sheet::new(COLUMNS, rows)
+}
+
+pub fn tree(tree: &CallTree) -> Sheet<'_> {
+    const COLUMNS: &[Column] = &[
+        ("total_ns", ">total"),
+        ("self_ns", ">self"),
+        ("count", ">count"),
+        ("depth", ""),
+        ("name", "zone"),
+    ];
+    let rows = tree.nodes.iter().map(|node| {
+        let (name, indent) = (&tree.names[node.name as usize], 2 * node.depth.min(30) as usize);
+        vec![
+            Cell::Time(node.total),
+            Cell::Time(node.self_time),
+            Cell::Count(node.count),
+            Cell::Count(node.depth.into()),
+            Cell::Shown(json!(name), format!("{:indent$}{name}", "")),
+        ]
+    });
+    Sheet::new(COLUMNS, rows)
+}
