@@ -20,9 +20,9 @@ const RUNS: usize = 3;
 fn run_one(lab: &Lab, profiler: &str, load: &str, threads: u64, rounds: u64) -> Result<Run> {
     let rounds = (rounds / threads / if load == "mix" { 4 } else { 1 }).max(1);
     if profiler == "tickscope" {
-        // Threads that do nothing but record can outrun the one worker. Waiting loses nothing,
-        // and shows in the wall time.
-        let on_full = if threads == 1 { "drop" } else { "wait" };
+        // Threads that do nothing but record can outrun the one worker, and so can one thread with
+        // fields. Waiting loses nothing, and shows in the wall time.
+        let on_full = if (load, threads) == ("empty", 1) { "drop" } else { "wait" };
         let settings = [("TICKSCOPE_ON_FULL", on_full), ("TICKSCOPE_EXIT_WAIT", "60s")];
         return Ok(lab
             .record("load.tick", &format!("load {load} {threads} {rounds}"), &settings)?

@@ -77,6 +77,13 @@ fn after_a_killed_collector_a_new_one_gets_the_rest() {
         ([50_001, 0, 1], [30_001, 0, 0])
     );
     assert_eq!(lab.counts("second.tick"), "open:1 work:30000");
+    lab.collector("convert first.tick first.json").succeeded();
+    for inputs in ["first.tick second.tick", "second.tick first.tick", "first.json second.tick"] {
+        lab.collector(&format!("merge {inputs} -o all.tick --force")).succeeded();
+        assert_eq!(lab.zones("all.tick"), [80_001, 0, 0], "{inputs}");
+        let [whole, second] = ["all.tick", "second.tick"].map(|file| lab.report(file));
+        assert_eq!(whole["open"]["total_ns"], second["open"]["total_ns"]);
+    }
 }
 
 /// The collector, unable to make any file longer than 200 blocks.

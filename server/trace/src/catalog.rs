@@ -22,6 +22,13 @@ pub enum Id {
     Text(String),
 }
 
+impl Id {
+    /// The number, if it is one.
+    pub fn number(&self) -> Option<i64> {
+        if let Id::Number(number) = self { Some(*number) } else { None }
+    }
+}
+
 impl fmt::Display for Id {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -143,7 +150,7 @@ impl Catalog {
     }
 
     /// The processes, and the threads, whose names need an event of their own in JSON.
-    pub(crate) fn unstated_names(&self) -> impl Iterator<Item = (&Process, Option<&Thread>)> {
+    pub(crate) fn unstated_names(&self) -> impl Iterator<Item = (&Process, Option<usize>)> {
         let mut stated = (vec![false; self.processes.len()], vec![false; self.threads.len()]);
         for Metadata { thread, name, .. } in
             self.metadata.iter().filter(|event| event.phase == b'M')
@@ -158,12 +165,11 @@ impl Catalog {
             self.processes.iter().zip(stated.0).filter(move |(process, is_stated)| {
                 !is_stated && is_news(&process.name, &process.pid)
             });
-        let threads =
-            self.threads.iter().zip(stated.1).filter(move |(thread, is_stated)| {
-                !is_stated && is_news(&thread.name, &thread.tid)
-            });
-        let threads =
-            threads.map(|(thread, _)| (&self.processes[thread.process as usize], Some(thread)));
+        let threads = self.threads.iter().enumerate().filter(move |(number, thread)| {
+            !stated.1[*number] && is_news(&thread.name, &thread.tid)
+        });
+        let threads = threads
+            .map(|(number, thread)| (&self.processes[thread.process as usize], Some(number)));
         processes.map(|(process, _)| (process, None)).chain(threads)
     }
 

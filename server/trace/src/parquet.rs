@@ -10,7 +10,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::parser::parse_message_type;
 
-use crate::catalog::{Id, kind_name};
+use crate::catalog::kind_name;
 use crate::nesting::Nesting;
 use crate::store::Window;
 use crate::{Batch, Catalog, Event, Flags, Kind, Trace, extra, json};
@@ -130,7 +130,6 @@ fn write_group(
     let of_site = |site: u32, which: usize| texts.sites[site as usize][which].clone();
     let of_thread =
         |event: &Event, which: usize| texts.threads[event.thread as usize][which].clone();
-    let number = |id: &Id| if let Id::Number(number) = id { Some(*number) } else { None };
     let kinds: Vec<_> = (0..=u8::MAX).map(|kind| text(kind_name(Kind(kind)))).collect();
     let mut parents = parents.iter();
 
@@ -145,9 +144,9 @@ fn write_group(
     })?;
     group.column::<ByteArrayType>(|event, _| of_site(event.site, 1))?;
     group.column::<ByteArrayType>(|event, _| of_thread(event, 0))?;
-    group.column::<Int64Type>(|event, _| number(&catalog.process_of(event.thread).pid))?;
+    group.column::<Int64Type>(|event, _| catalog.process_of(event.thread).pid.number())?;
     group.column::<ByteArrayType>(|event, _| of_thread(event, 1))?;
-    group.column::<Int64Type>(|event, _| number(&catalog.threads[event.thread as usize].tid))?;
+    group.column::<Int64Type>(|event, _| catalog.threads[event.thread as usize].tid.number())?;
     group.column::<Int64Type>(|event, _| Some(event.start - trace.totals().start))?;
     group.column::<Int64Type>(|event, _| Some(catalog.epoch? + event.start))?;
     group.column::<Int64Type>(|event, _| Some(event.duration))?;

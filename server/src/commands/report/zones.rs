@@ -90,13 +90,13 @@ pub fn by_name<'a>(trace: &'a Trace, rows: &'a [ZoneRow]) -> Sheet<'a> {
 pub fn spans(rows: &[ZoneRow]) -> Sheet<'_> {
     const COLUMNS: &[Column] = around_spread!(
         [("name", "async"), ("count", ">count"), ("total_ns", ">total")],
-        [("unfinished", "")]
+        [("unfinished", ""), ("unfinished_ns", "")]
     );
     let rows = rows.iter().map(|ZoneRow { name, durations, .. }| {
         spread(
             vec![Cell::text(name), Cell::Count(durations.count), Cell::Time(durations.total)],
             durations,
-            vec![Cell::Count(durations.unfinished)],
+            vec![Cell::Count(durations.unfinished), Cell::Time(durations.unfinished_total)],
         )
     });
     Sheet::new(COLUMNS, rows)

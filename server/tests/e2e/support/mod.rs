@@ -157,6 +157,29 @@ impl Lab {
         counts.collect::<Vec<_>>().join(" ")
     }
 
+    pub fn write(&self, file: &str, bytes: impl AsRef<[u8]>) {
+        std::fs::write(self.path(file), bytes).unwrap();
+    }
+
+    /// Writes zones as a JSON trace. Each is `name thread start duration`, in microseconds.
+    pub fn write_zones(&self, file: &str, zones: impl IntoIterator<Item = impl AsRef<str>>) {
+        let events = zones.into_iter().map(|zone| {
+            let [name, tid, ts, dur] = *zone.as_ref().split(' ').collect::<Vec<_>>() else {
+                panic!()
+            };
+            format!(r#"{{"ph":"X","name":"{name}","pid":1,"tid":{tid},"ts":{ts},"dur":{dur}}}"#)
+        });
+        self.write(file, format!("[{}]", events.collect::<Vec<_>>().join(",\n")));
+    }
+
+    /// Some keys of each object that a command prints, as `a b; c d`.
+    pub fn columns(&self, arguments: &str, keys: &[&str]) -> String {
+        let cell = |value: &Value| value.as_str().map_or(value.to_string(), str::to_owned);
+        let row =
+            |row: &Value| keys.iter().map(|key| cell(&row[key])).collect::<Vec<_>>().join(" ");
+        self.json(arguments).as_array().unwrap().iter().map(row).collect::<Vec<_>>().join("; ")
+    }
+
     pub fn read_json(&self, file: &str) -> Value {
         serde_json::from_slice(&std::fs::read(self.path(file)).unwrap()).unwrap()
     }

@@ -5,10 +5,12 @@ use std::fs::File;
 use std::io::Write;
 
 use anyhow::Result;
+use rustc_hash::FxHashSet;
 
-use super::own_keys::{self, OwnKeys};
+use super::own_keys::{self, OwnKeys, StandIns};
 use super::write_event::EventWriter;
 use super::{BASE_TIME_KEY, text};
+use crate::catalog::{FIRST_MADE_UP_ID, Id};
 use crate::store::{Decoder, Window};
 use crate::{Batch, Compression, Nanos, Trace, parallel};
 
@@ -32,9 +34,26 @@ fn shift(trace: &Trace) -> Nanos {
     if start < 0 || would_round { -start.div_euclid(1000) * 1000 } else { 0 }
 }
 
+/// Perfetto takes a `tid` that is zero, missing or out of range for the `pid`. Where that would
+/// merge two threads, the odd one is written with a made-up id. Returns those, by thread.
+fn stand_ins(trace: &Trace) -> StandIns {
+    let (catalog, totals) = (trace.catalog(), &trace.totals().threads);
+    let is_odd = |id: &Id| !matches!(id, Id::Text(_) | Id::Number(1..=0xffff_ffff));
+    let busy =
+        || catalog.threads.iter().zip(0..).filter(|&(_, number)| totals[number as usize].zones > 0);
+    let mains = busy().filter(|(thread, number)| {
+        !is_odd(&thread.tid) && thread.tid == catalog.process_of(*number).pid
+    });
+    let mut taken: FxHashSet<_> = mains.map(|(thread, _)| thread.process).collect();
+    let used: FxHashSet<_> = catalog.threads.iter().map(|thread| &thread.tid).collect();
+    let made_up = (FIRST_MADE_UP_ID..).map(Id::Number).filter(|tid| !used.contains(tid));
+    let merged = busy().filter(|(thread, _)| is_odd(&thread.tid) && !taken.insert(thread.process));
+    merged.map(|(_, number)| number).zip(made_up).collect()
+}
+
 pub fn export(trace: &Trace, mut file: &File, compression: Compression) -> Result<()> {
-    let (catalog, shift) = (trace.catalog(), shift(trace));
-    let writer = EventWriter::new(catalog, shift);
+    let (catalog, shift, stand_ins) = (trace.catalog(), shift(trace), stand_ins(trace));
+    let writer = EventWriter::new(catalog, shift, &stand_ins);
     trace.observer().begin("exporting", trace.totals().events());
 
     let mut names = Vec::new();
@@ -72,13 +91,14 @@ pub fn export(trace: &Trace, mut file: &File, compression: Compression) -> Resul
     })?;
 
     file.write_all(&compression.compress(b"\n]")?)?;
-    write_keys(trace, shift, |text| Ok(file.write_all(&compression.compress(text)?)?))
+    write_keys(trace, shift, &stand_ins, |text| Ok(file.write_all(&compression.compress(text)?)?))
 }
 
 /// Writes the top-level members that follow the events, and the end.
 fn write_keys(
     trace: &Trace,
     shift: Nanos,
+    stand_ins: &StandIns,
     mut write: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<()> {
     let (catalog, mut text) = (trace.catalog(), Vec::new());
@@ -100,7 +120,7 @@ fn write_keys(
     {
         write!(text, ",\n\"{BASE_TIME_KEY}\":{base}")?;
     }
-    if let Some(keys) = OwnKeys::of(catalog, shift) {
+    if let Some(keys) = OwnKeys::of(catalog, shift, stand_ins) {
         write!(text, ",\n\"{}\":", own_keys::KEY)?;
         text::verbatim(&mut text, &serde_json::to_string(&keys)?);
     }

@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::{PlotStyle, UNITS, unit_name};
+use crate::catalog::{Id, PlotStyle, UNITS, unit_name};
 use crate::{Catalog, Event, Nanos};
 
 pub const KEY: &str = "tickscope";
+
+/// The ids that some threads are written with in place of their own, by thread.
+pub type StandIns = BTreeMap<u32, Id>;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -19,6 +22,9 @@ pub struct OwnKeys {
     endings: BTreeMap<String, String>,
     /// What tells `merge` that two files hold parts of one process, by its id.
     runs: BTreeMap<String, Run>,
+    /// The real id of each thread that has a stand-in, by `pid/tid`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    real_tids: BTreeMap<String, Option<i64>>,
     /// What was added to the times of the source, so that Perfetto reads them exactly.
     #[serde(skip_serializing_if = "Option::is_none")]
     shift_ns: Option<Nanos>,
@@ -48,7 +54,7 @@ struct Style {
 }
 
 impl OwnKeys {
-    pub fn of(catalog: &Catalog, shift: Nanos) -> Option<OwnKeys> {
+    pub fn of(catalog: &Catalog, shift: Nanos, stand_ins: &StandIns) -> Option<OwnKeys> {
         let located = catalog
             .sites
             .iter()
@@ -77,7 +83,14 @@ impl OwnKeys {
                 },
             )
         });
+        let real_tids = stand_ins.iter().map(|(&thread, stand_in)| {
+            (
+                format!("{}/{stand_in}", catalog.process_of(thread).pid),
+                catalog.threads[thread as usize].tid.number(),
+            )
+        });
         let keys = OwnKeys {
+            real_tids: real_tids.collect(),
             sites: sites.collect(),
             plots: plots.collect(),
             endings: endings.collect(),
@@ -85,8 +98,9 @@ impl OwnKeys {
             shift_ns: (shift != 0).then_some(shift),
         };
         (keys.sites.len() + keys.plots.len() + keys.endings.len() + keys.runs.len() > 0
-            || shift != 0)
-            .then_some(keys)
+            || shift != 0
+            || !stand_ins.is_empty())
+        .then_some(keys)
     }
 
     /// The inverse of [`OwnKeys::of`].
@@ -104,6 +118,12 @@ impl OwnKeys {
                 .map(|&(unit, _)| unit)
                 .unwrap_or_default();
             catalog.plots.insert(name, PlotStyle { unit, step, fill, color });
+        }
+        for thread in catalog.threads.iter_mut().filter(|_| !self.real_tids.is_empty()) {
+            let pid = &catalog.processes[thread.process as usize].pid;
+            if let Some(real) = self.real_tids.get(&format!("{pid}/{}", thread.tid)) {
+                thread.tid = real.map_or(Id::Missing, Id::Number);
+            }
         }
         for process in &mut catalog.processes {
             let pid = process.pid.to_string();

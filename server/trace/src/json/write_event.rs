@@ -4,10 +4,11 @@ use std::io::Write;
 
 use tickscope_wire::extra::{self, Entry, Value};
 
+use super::own_keys::StandIns;
 use super::{
     FRAME_CATEGORY, GAP_CATEGORY, LIFETIME_CATEGORY, MESSAGE_CATEGORY, UNFINISHED_ARGUMENT, text,
 };
-use crate::catalog::{Id, LEVELS, Metadata, is_further_key, phase};
+use crate::catalog::{LEVELS, Metadata, is_further_key, phase};
 use crate::{Catalog, Event, Flags, Kind, Nanos};
 
 const ARGS: &str = r#","args":"#;
@@ -24,11 +25,11 @@ pub struct EventWriter<'a> {
 }
 
 impl<'a> EventWriter<'a> {
-    pub fn new(catalog: &'a Catalog, shift: Nanos) -> EventWriter<'a> {
-        let threads = catalog.threads.iter().map(|thread| {
+    pub fn new(catalog: &'a Catalog, shift: Nanos, stand_ins: &StandIns) -> EventWriter<'a> {
+        let threads = catalog.threads.iter().zip(0..).map(|(thread, number)| {
             let mut members = Vec::new();
             text::id_member(&mut members, "pid", &catalog.processes[thread.process as usize].pid);
-            text::id_member(&mut members, "tid", &thread.tid);
+            text::id_member(&mut members, "tid", stand_ins.get(&number).unwrap_or(&thread.tid));
             members
         });
         let sites = catalog.sites.iter().map(|site| {
@@ -48,13 +49,17 @@ impl<'a> EventWriter<'a> {
             });
         }
         for (process, thread) in self.catalog.unstated_names() {
-            let (what, tid, name) = thread
-                .map_or(("process", &Id::Missing, &process.name), |thread| {
-                    ("thread", &thread.tid, &thread.name)
-                });
             out.extend_from_slice(b",\n{\"ph\":\"M\"");
-            text::id_member(out, "pid", &process.pid);
-            text::id_member(out, "tid", tid);
+            let (what, name) = match thread {
+                Some(thread) => {
+                    out.extend_from_slice(&self.threads[thread]);
+                    ("thread", &self.catalog.threads[thread].name)
+                }
+                None => {
+                    text::id_member(out, "pid", &process.pid);
+                    ("process", &process.name)
+                }
+            };
             let _ = write!(out, r#","name":"{what}_name","args":{{"name":"#);
             text::string(out, name);
             out.extend_from_slice(b"}}");

@@ -7,7 +7,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use tickscope_wire::extra::Entry;
 
 use super::events::Stretch;
-use crate::catalog::{FIRST_MADE_UP_ID, Id, Metadata, Process, Site, Thread};
+use crate::catalog::{Id, Metadata, Process, Site, Thread};
 use crate::json::scan;
 use crate::sorter::Sorter;
 use crate::{Catalog, Event, Flags, Kind, Nanos};
@@ -34,7 +34,6 @@ pub struct Gatherer {
     sites: FxHashMap<Site, u32>,
     processes: FxHashMap<Id, u32>,
     threads: FxHashMap<(u32, Id), u32>,
-    has_zones: Vec<bool>,
     metadata_seen: FxHashSet<u64>,
     site_bytes: usize,
     other_bytes: usize,
@@ -53,7 +52,6 @@ impl Gatherer {
             sites: [(Site::default(), 0)].into_iter().collect(),
             processes: FxHashMap::default(),
             threads: FxHashMap::default(),
-            has_zones: Vec::new(),
             metadata_seen: FxHashSet::default(),
             site_bytes: 0,
             other_bytes: 0,
@@ -106,8 +104,6 @@ impl Gatherer {
             self.catalog.is_in_whole_micros = event.start % 1000 == 0 && event.duration % 1000 == 0;
         }
         let is_half = event.flags.any(Flags::OPEN);
-        self.has_zones[event.thread as usize] |=
-            event.kind == Kind::ZONE || is_half && event.value == u64::from(b'B');
         if is_half { self.halves.push(event, extra) } else { self.whole.push(event, extra) }
     }
 
@@ -138,7 +134,6 @@ impl Gatherer {
             processes.len() as u32 - 1
         });
         *self.threads.entry((process, tid)).or_insert_with_key(|(_, tid)| {
-            self.has_zones.push(false);
             threads.push(Thread { process, tid: tid.clone(), name: name(tid) });
             threads.len() as u32 - 1
         })
@@ -168,26 +163,6 @@ impl Gatherer {
         {
             self.other_bytes += size_of::<Metadata>() + event.name.len() + event.members.len();
             metadata.push(event);
-        }
-    }
-
-    /// Perfetto takes a `tid` that is zero, missing or out of range for the `pid`. Where that would
-    /// merge two threads, the odd one gets a made-up id.
-    pub fn keep_threads_apart(&mut self) {
-        let mut holders = FxHashSet::default();
-        let is_odd = |tid: &Id| !matches!(tid, Id::Text(_) | Id::Number(1..=0xffff_ffff));
-        let mut made_up = (FIRST_MADE_UP_ID..).map(Id::Number);
-        for (thread, &has_zones) in self.catalog.threads.iter_mut().zip(&self.has_zones) {
-            let process = thread.process;
-            let main =
-                self.threads.get(&(process, self.catalog.processes[process as usize].pid.clone()));
-            let is_taken = !is_odd(&self.catalog.processes[process as usize].pid)
-                && main.is_some_and(|&main| self.has_zones[main as usize]);
-            if has_zones && is_odd(&thread.tid) && (is_taken || !holders.insert(process)) {
-                thread.tid = made_up
-                    .find(|tid| !self.threads.contains_key(&(process, tid.clone())))
-                    .unwrap_or_default();
-            }
         }
     }
 }

@@ -49,8 +49,7 @@ pub fn import(
     budget: Budget,
     observer: Arc<dyn Observer>,
 ) -> Result<Trace> {
-    let Document { mut gatherer, mut top_level, mut warnings, .. } = read(source, budget)?;
-    gatherer.keep_threads_apart();
+    let Document { gatherer, mut top_level, mut warnings, .. } = read(source, budget)?;
     let Gatherer { mut catalog, mut whole, halves, events, start, end, timeless, .. } = gatherer;
     catalog.attachments = top_level.attachments.clone();
     catalog.epoch = top_level.epoch.or((events > 0 && start > EARLIEST_UNIX_TIME).then_some(0));

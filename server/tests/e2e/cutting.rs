@@ -1,0 +1,108 @@
+//! `filter`, `split` and `merge`.
+
+use serde_json::{Value, json};
+
+use crate::support::Lab;
+
+/// Ten steps of a millisecond within one zone, and a plot that is sampled at the start.
+fn steps() -> Lab {
+    let mut events = vec![
+        json!({"ph": "M", "name": "thread_name", "pid": 1, "tid": 1, "args": {"name": "main"}}),
+        json!({"ph": "C", "name": "mem", "pid": 1, "ts": 0, "args": {"value": 7}}),
+        json!({"ph": "X", "name": "all", "cat": "outer", "pid": 1, "tid": 1, "ts": 0, "dur": 10_000}),
+    ];
+    for step in 0..10 {
+        events.push(
+            json!({"ph": "X", "name": "step", "pid": 1, "tid": 1, "ts": step * 1000, "dur": 900}),
+        );
+        let leaf = |leaf| json!({"ph": "X", "name": "leaf", "pid": 1, "tid": 1, "ts": step * 1000 + leaf * 4, "dur": 1 + leaf % 3, "args": {"n": step * leaf * 7919 % 10_007}});
+        events.extend((0..200).map(leaf));
+    }
+    let lab = Lab::new();
+    lab.write("t.json", json!(events).to_string());
+    lab
+}
+
+#[test]
+#[ignore = "needs TICKSCOPE_SHARED"]
+fn a_window_opens_alone() {
+    let lab = steps();
+    lab.collector("filter t.json -o w.json.gz --from 4.5ms --to 5.5ms --min-duration 100us")
+        .succeeded();
+    let [zones, plots, threads] = lab.perfetto(
+        "w.json.gz",
+        [
+            "select name, ts, dur, depth from slice order by ts",
+            "select ts, cast(value as int) from counter",
+            "select name from thread where tid = 1",
+        ],
+    );
+    assert_eq!(zones, ["all|0|10000000|0", "step|4000000|900000|1", "step|5000000|900000|1"]);
+    assert_eq!((plots, threads), (vec!["4500000|7".into()], vec!["main".into()]));
+    lab.collector("filter t.json -o c.tick --category out --thread ^ma").succeeded();
+    assert_eq!(lab.counts("c.tick"), "all:1");
+}
+
+#[test]
+fn parts_open_alone_and_merge_back() {
+    for extension in ["tick", "json", "json.gz", "json.zst"] {
+        let lab = steps();
+        lab.collector(&format!("convert t.json whole.{extension}")).succeeded();
+        let size = lab.path(&format!("whole.{extension}")).metadata().unwrap().len() / 2;
+        for (folder, cut, parts) in [
+            ("a", "--every 2.5ms", 4..=4),
+            ("b", "--zone step", 10..=10),
+            ("c", &format!("--size {size}"), 3..=6),
+        ] {
+            lab.collector(&format!("split whole.{extension} -o {folder} {cut}")).succeeded();
+            let files: Vec<_> =
+                lab.files(folder).iter().map(|name| format!("{folder}/{name}")).collect();
+            assert!(parts.contains(&files.len()), "{files:?}");
+            for file in &files {
+                let info = lab.info(file);
+                assert_eq!(
+                    json!([info["format"], info["plot_samples"], info["thread_list"][0]["name"]]),
+                    json!([extension, 1, "main"])
+                );
+                assert!(lab.counts(file).starts_with("all:1 "));
+                assert!(folder != "c" || info["file_bytes"].as_u64().unwrap() <= size);
+            }
+            lab.collector(&format!("merge {} -o again.tick --force", files.join(" ")))
+                .said(0, "saved");
+            assert_eq!(lab.report("again.tick"), lab.report("t.json"));
+            assert_eq!(lab.info("again.tick")["plot_samples"], 1);
+        }
+        lab.collector(&format!("split whole.{extension} -o a --every 2.5ms")).said(1, "--force");
+        lab.collector(&format!("split whole.{extension} -o d --zone stop"))
+            .said(1, "no zone is named `stop`");
+        assert!(!lab.path("d").exists());
+    }
+}
+
+#[test]
+fn merge_aligns_by_the_wall_clock_and_keeps_pids_apart() {
+    let lab = Lab::new();
+    for (name, base) in [
+        ("a", json!(1_700_000_000_000_000_000_u64)),
+        ("b", json!(1_700_000_000_002_000_001_u64)),
+        ("c", Value::Null),
+    ] {
+        let zone = json!({"ph": "X", "name": name, "pid": 1, "tid": 1, "ts": 50, "dur": 10});
+        lab.write(
+            &format!("{name}.json"),
+            json!({"traceEvents": [zone], "baseTimeNanoseconds": base}).to_string(),
+        );
+    }
+    let merged = |arguments: &str, message: &str| {
+        lab.collector(&format!("merge {arguments} -o m.json --force"))
+            .succeeded()
+            .mentioned(message);
+        lab.columns("dump m.json --json", &["name", "start_ns", "pid"])
+    };
+    assert_eq!(merged("b.json a.json", "saved"), "a 0 5000001; b 2000001 1");
+    assert_eq!(merged("a.json b.json --offset b.json=-1ms", "saved"), "a 0 1; b 1000001 5000001");
+    assert_eq!(merged("a.json c.json", "c.json: it has no wall clock"), "a 0 1; c 0 5000001");
+    assert_eq!(merged("a.json c.json --offset 3us", "saved"), "a 0 1; c 3000 5000001");
+    lab.collector("merge a.json b.json -o n.json --offset z.json=1s")
+        .said(2, "z.json, which is not an input");
+}

@@ -1,0 +1,154 @@
+//! JSON as users really have it, and JSON that is broken.
+
+use std::io::Write;
+
+use serde_json::json;
+
+use crate::support::{COLLECTOR, Lab, Running};
+
+const A: &str = r#"{"ph":"X","name":"a","pid":1,"tid":1,"ts":1,"dur":10}"#;
+const B: &str = r#"{"ph":"X","name":"b","pid":1,"tid":1,"ts":2,"dur":3}"#;
+const TIMES: &[&str] = &["name", "total_ns", "self_ns"];
+
+fn gzip(text: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    encoder.write_all(text).unwrap();
+    encoder.finish().unwrap()
+}
+
+#[test]
+fn every_spelling_gives_the_same_trace() {
+    let clean = format!(r#"{{"traceEvents":[{A},{B}]}}"#);
+    let spellings = [
+        format!("[{B},{A}]"),
+        format!("\u{feff}{clean}"),
+        format!("{A}\r\n{B}\r\n"),
+        format!("[{A},{B},]"),
+        format!("[{A}\n{B}]"),
+        format!("[{},{B}]", A.replace('}', ",}")),
+        format!("[{A},{{}},{},{B}]", A.replace("\"ts\":1", "\"ts\":null")),
+        format!(
+            r#"{{"x":{{"traceEvents":[{A}]}},"traceEvents":[{A},{B}],"systemTraceEvents":{{}}}} and more"#
+        ),
+        format!(
+            r#"[{A},{{"ph":"X","name":"\u0062","pid":1,"tid":1,"ts":"2.0000001","dur":0.3e1}}]"#
+        ),
+        format!(
+            r#"[{{"ph":"E","pid":1,"tid":1,"ts":5}},{{"ph":"B","name":"b","pid":1,"tid":1,"ts":2}},{A}]"#
+        ),
+    ];
+    let utf16 = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let members = [gzip(&clean.as_bytes()[..30]), gzip(&clean.as_bytes()[30..])].concat();
+    let lab = Lab::new();
+    for bytes in spellings.map(String::into_bytes).into_iter().chain([utf16, members]) {
+        lab.write("t.json", &bytes);
+        let text = String::from_utf8_lossy(&bytes);
+        assert_eq!(
+            lab.columns("report t.json --json", TIMES),
+            "a 10000 7000; b 3000 3000",
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn every_format_is_read_from_stdin() {
+    let lab = Lab::new();
+    lab.write("t.json", format!("[{A},{B}]"));
+    for file in ["u.tick", "u.json", "u.json.gz", "u.json.zst"] {
+        lab.collector(&format!("convert t.json {file}")).succeeded();
+        let mut collector =
+            Running::start(&mut lab.command(COLLECTOR, "convert - piped.tick --force"));
+        collector.write(&std::fs::read(lab.path(file)).unwrap());
+        collector.wait().succeeded();
+        assert_eq!(lab.counts("piped.tick"), "a:1 b:1");
+    }
+}
+
+#[test]
+fn a_cut_off_file_keeps_its_whole_events() {
+    let (lab, text) = (Lab::new(), format!(r#"{{"traceEvents":[{A},{B}]}}"#));
+    let stream = gzip(text.as_bytes());
+    for (bytes, counts) in
+        [(&text.as_bytes()[..text.len() - 9], "a:1"), (&stream[..stream.len() - 4], "a:1 b:1")]
+    {
+        lab.write("t.json", bytes);
+        lab.collector("info t.json").said(0, "cut off");
+        assert_eq!(lab.counts("t.json"), counts);
+    }
+}
+
+#[test]
+fn odd_times_are_exact() {
+    let lab = Lab::new();
+    lab.write_zones("t.json", ["early 0 -5.5 10", "overlap 0 0 10"]);
+    assert_eq!(
+        lab.columns("dump t.json --json", &["start_ns", "duration_ns", "tid"]),
+        "0 10000 0; 5500 10000 0"
+    );
+    lab.write_zones("t.json", ["a 1 1712195498123456.789 0.002", "b 1 1712195498123456.791 0.001"]);
+    assert_eq!(
+        lab.columns("dump t.json --json", &["start_ns", "duration_ns", "depth"]),
+        "0 2 0; 2 1 0"
+    );
+    assert_eq!(lab.info("t.json")["start_unix_ns"], json!(1_712_195_498_123_456_789_u64));
+}
+
+#[test]
+fn broken_input_names_the_cause_and_the_byte_and_leaves_nothing() {
+    let cases = [
+        (String::new(), "it is empty".to_owned()),
+        ("name,ts\n".into(), "at byte 0: this is no trace".into()),
+        (r#"{"name":"package"}"#.into(), "no `traceEvents`".into()),
+        (format!(r#"[{A},{{"ph" "X"}}]"#), format!("at byte {}: expected `:`", A.len() + 8)),
+        (r#"[{"ph":"X","ts":"soon"}]"#.into(), "at byte 16: a time is not a number".into()),
+        (
+            format!(r#"[{{"args":{}"#, "[".repeat(100_000)),
+            "nest deeper than the limit of 1000".into(),
+        ),
+        (
+            format!(r#"[{{"name":"{}"#, "x".repeat(33 << 20)),
+            "at byte 1: an event is longer than the limit".into(),
+        ),
+    ];
+    let lab = Lab::new();
+    for (text, message) in cases {
+        lab.write("t.json", text);
+        lab.collector("convert t.json out.tick").said(1, &message);
+        lab.collector("split t.json -o parts --every 1s").said(1, &message);
+        assert_eq!(lab.files(""), ["t.json"]);
+    }
+}
+
+#[test]
+fn ctrl_c_leaves_nothing() {
+    let lab = Lab::new();
+    for command in ["convert - out.json.gz", "split - -o parts/new --every 1s"] {
+        let mut collector = Running::start(&mut lab.command(COLLECTOR, command));
+        collector.write(format!("[{}", format!("{A},").repeat(50_000)).as_bytes());
+        assert_eq!(lab.files("").len(), 1);
+        assert_eq!(collector.stop(rustix::process::Signal::INT).status, 130);
+        assert_eq!(lab.files(""), [""; 0]);
+    }
+}
+
+#[test]
+fn every_codec_is_listed_written_and_inherited() {
+    let lab = Lab::new();
+    lab.write("t.json", format!("[{A},{B}]"));
+    let list = lab.collector("list").succeeded().stdout;
+    for (codec, level) in [("none", None), ("lz4", None), ("zstd", Some(19)), ("gzip", Some(2))] {
+        assert!(list.contains(codec));
+        let suffix = level.map_or(String::new(), |level| format!(":{level}"));
+        lab.collector(&format!("convert t.json t.tick --force --compression {codec}{suffix}"))
+            .succeeded();
+        lab.collector("filter t.tick -o u.tick --force --name b").succeeded();
+        let info = lab.info("u.tick");
+        assert_eq!(
+            json!([info["compression"], info["compression_level"], info["zones"]]),
+            json!([codec, level, 1])
+        );
+    }
+    lab.collector("convert t.json u.json.gz --compression zstd")
+        .said(2, "cannot be compressed with zstd");
+}
