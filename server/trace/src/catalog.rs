@@ -211,6 +211,7 @@ pub fn kind_name(kind: Kind) -> &'static str {
         Kind::MESSAGE => "message",
         Kind::FRAME => "frame",
         Kind::GAP => "gap",
+        crate::store::FRAME_TIME => "frame time",
         _ => "other",
     }
 }

@@ -22,6 +22,7 @@
 //! [`Format`]. This crate is a part of the collector: its files are stable, its Rust API is not.
 
 pub mod catalog;
+pub mod code;
 pub mod codec;
 mod folded;
 mod format;
@@ -38,6 +39,7 @@ mod sorter;
 mod source;
 pub mod store;
 pub mod transform;
+pub mod view;
 
 pub use catalog::Catalog;
 pub use codec::Compression;

@@ -6,6 +6,10 @@ pub trait Observer: Send + Sync {
     fn advance(&self, _units: u64) {}
     /// Something was damaged, missing or left out. The text may hold parts of the trace.
     fn warn(&self, _message: &str) {}
+    /// Whether the result is no longer wanted. Reading then fails.
+    fn is_cancelled(&self) -> bool {
+        false
+    }
 }
 
 /// An observer that ignores everything.

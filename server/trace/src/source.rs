@@ -9,8 +9,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use tickscope_wire::preamble;
 
+use crate::code::SourceFolder;
 use crate::output::{Output, scratch_file};
-use crate::{Compression, Format, Observer, Trace, format, json};
+use crate::{Compression, Format, Observer, Trace, format, json, store};
 
 /// An input that has been recognised, and not read yet.
 pub struct Source {
@@ -27,17 +28,19 @@ pub struct Source {
 impl Source {
     /// Opens a file, or stdin for `-`.
     pub fn open(path: &Path, observer: Arc<dyn Observer>) -> Result<Source> {
-        let open = || {
-            let file = if path == "-" {
-                io::stdin().as_fd().try_clone_to_owned()?.into()
-            } else {
-                File::open(path)?
-            };
-            let mut head = Vec::new();
-            (&file).take(preamble::MAGIC.len() as u64).read_to_end(&mut head)?;
-            io::Result::Ok((file.metadata()?, head, file))
+        let file = if path == "-" {
+            io::stdin().as_fd().try_clone_to_owned().map(File::from)
+        } else {
+            File::open(path)
         };
-        let (metadata, head, file) = open().with_context(|| cannot_read(path))?;
+        Source::of_file(file.with_context(|| cannot_read(path))?, path, observer)
+    }
+
+    /// Takes a file that is open, and that messages call `path`.
+    pub fn of_file(file: File, path: &Path, observer: Arc<dyn Observer>) -> Result<Source> {
+        let mut head = Vec::new();
+        let read = (&file).take(preamble::MAGIC.len() as u64).read_to_end(&mut head);
+        let metadata = read.and_then(|_| file.metadata()).with_context(|| cannot_read(path))?;
         let format = match *head {
             [0x1f, 0x8b, ..] => Format::JsonGzip,
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Format::JsonZstd,
@@ -65,15 +68,30 @@ impl Source {
         open().with_context(|| cannot_read(&self.path))
     }
 
-    /// Writes all of it to `output`, in the format that its name asks for.
-    pub fn convert(self, output: &Output, compression: Option<Compression>) -> Result<Trace> {
+    /// Writes all of it to `output`, in the format that its name asks for, with the source code
+    /// that is found in `code`.
+    pub fn convert(
+        self,
+        output: &Output,
+        compression: Option<Compression>,
+        code: Option<&SourceFolder>,
+    ) -> Result<Trace> {
+        let embed = |trace: Trace| match code {
+            Some(code) => code.embed(trace),
+            None => Ok(trace),
+        };
         if self.format != Format::Tick {
             return format::produce(output, compression, Compression::LZ4, |file, compression| {
-                self.import(file, compression)
+                embed(self.import(file, compression)?)
             });
         }
         let trace = self.into_trace()?;
-        format::save(&trace, output, compression).map(|()| trace)
+        if code.is_none() {
+            return format::save(&trace, output, compression).map(|()| trace);
+        }
+        format::produce(output, compression, trace.compression(), |file, compression| {
+            embed(store::recompress(&[&trace], file, compression)?)
+        })
     }
 
     /// Imports JSON into an empty file that is open for reading and writing.

@@ -21,6 +21,8 @@ pub struct Description<'a> {
     pub pid: &'a Id,
     pub tid: &'a Id,
     pub thread: &'a str,
+    /// Its index in the catalog.
+    pub thread_number: u32,
     pub depth: u16,
     pub unfinished: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,6 +50,7 @@ impl<'a> Description<'a> {
             pid: &catalog.process_of(event.thread).pid,
             tid: &thread.tid,
             thread: &thread.name,
+            thread_number: event.thread,
             depth: event.depth,
             unfinished: event.flags.any(Flags::UNFINISHED),
             value: is_plot.then(|| event.plot_value()),

@@ -10,6 +10,7 @@ mod tree;
 pub use describe::Description;
 pub use diff::{Change, PERCENTILES, diff};
 pub use durations::Durations;
+pub(crate) use interner::Interner;
 pub use report::{FrameRow, PlotRow, Report, ZoneRow, report};
 pub use tree::{CallTree, TreeNode, call_tree};
 

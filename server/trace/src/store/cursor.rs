@@ -6,6 +6,7 @@ use std::iter::Peekable;
 
 use anyhow::Result;
 
+use super::index::kind_bit;
 use super::{ChunkEntry, Decoder, Trace};
 use crate::{Batch, Event, Kind, Nanos};
 
@@ -49,6 +50,7 @@ pub struct Cursor<'a> {
     trace: &'a Trace,
     window: Window,
     earliest_start: Nanos,
+    kinds: u32,
     waiting: Peekable<Box<dyn Iterator<Item = usize> + Send + 'a>>,
     /// Loaded chunks, and the next row of each.
     slots: Vec<(Batch, usize)>,
@@ -68,6 +70,7 @@ impl<'a> Cursor<'a> {
             trace,
             window,
             earliest_start: Nanos::MIN,
+            kinds: u32::MAX,
             waiting: waiting.peekable(),
             slots: Vec::new(),
             free_slots: Vec::new(),
@@ -123,18 +126,34 @@ impl<'a> Cursor<'a> {
         Cursor { earliest_start: self.window.from, ..self }
     }
 
+    /// Leaves out all other kinds, and reads no chunk that lacks these.
+    pub fn only_kinds(self, kinds: &[Kind]) -> Self {
+        Cursor { kinds: kinds.iter().fold(0, |bits, &kind| bits | kind_bit(kind)), ..self }
+    }
+
     #[inline(never)]
     fn load(&mut self, number: usize, chunk: &ChunkEntry) -> Result<()> {
+        if self.reports_progress {
+            self.trace.observer().advance(chunk.events.into());
+        }
+        if chunk.kinds & self.kinds == 0 || chunk.last_start < self.earliest_start {
+            return Ok(());
+        }
         let slot = self.free_slots.pop().unwrap_or(self.slots.len());
         if slot == self.slots.len() {
             self.slots.push(Default::default());
         }
         let (batch, row) = &mut self.slots[slot];
         self.trace.load(chunk, &mut self.decoder, batch)?;
-        if chunk.start < self.window.from || chunk.last_start >= self.window.to {
-            batch
-                .events
-                .retain(|event| self.window.holds(event) && event.start >= self.earliest_start);
+        if chunk.start < self.window.from
+            || chunk.last_start >= self.window.to
+            || chunk.kinds & !self.kinds != 0
+        {
+            batch.events.retain(|event| {
+                kind_bit(event.kind) & self.kinds != 0
+                    && self.window.holds(event)
+                    && event.start >= self.earliest_start
+            });
             batch.events.shrink_to_fit();
         }
         batch.events.sort_by_key(key);
@@ -142,9 +161,6 @@ impl<'a> Cursor<'a> {
         match batch.events.first() {
             Some(first) => self.heads.push(Reverse((key(first), number, slot))),
             None => self.free_slots.push(slot),
-        }
-        if self.reports_progress {
-            self.trace.observer().advance(chunk.events.into());
         }
         Ok(())
     }

@@ -11,7 +11,8 @@ use super::index::{INDEX_VERSION, Index};
 use super::indexer::Indexer;
 use super::scan::{Found, Scanner};
 use super::shelf::{Place, Shelf};
-use super::{ChunkFile, DERIVED, INDEX, MAX_MESSAGE, PIECE, Trace};
+use super::{ATTACHMENT, ChunkFile, DERIVED, INDEX, MAX_MESSAGE, PIECE, SUPPLEMENT, Trace};
+use crate::catalog::Attachment;
 use crate::{Compression, Observer, codec, parallel};
 
 /// Appends the index to a file of whole chunks, so that it opens at once from then on. If that
@@ -25,11 +26,37 @@ fn append_index(file: &Arc<File>, len: u64, observer: Arc<dyn Observer>) -> Resu
     observer.begin("indexing", len);
     let mut indexer = Indexer::new(Shelf::behind(file.clone(), len));
     indexer.read(file, len, &*observer)?;
-    let (index, mut shelf) = indexer.finish()?;
-    let mut trace = Trace::from_scan(file.clone(), None, index, observer)?;
+    let (index, shelf) = indexer.finish()?;
+    write_index(Trace::from_scan(file.clone(), None, index, observer)?, shelf)
+}
 
+impl Trace {
+    /// Adds an attachment to a trace that was just written, and a new index behind it.
+    pub(crate) fn attach(mut self, key: &str, value: &[u8]) -> Result<Trace> {
+        let mut shelf = Shelf::behind(self.file.clone(), self.len);
+        shelf.compression = Some(self.compression());
+        let attachment = Attachment {
+            key: key.into(),
+            len: value.len() as u64,
+            checksum: crc32fast::hash(value),
+        };
+        shelf.append(Header::new(SUPPLEMENT, 0), &meta::encode(&attachment))?;
+        let header = Header { sequence: u64::MAX, ..Header::new(ATTACHMENT, 0) };
+        let pieces = value
+            .chunks(PIECE)
+            .map(|piece| shelf.append(header, piece).map(|place| place.offset()));
+        let index = Arc::make_mut(&mut self.index);
+        index
+            .attachments
+            .insert(index.catalog.attachments.len() as u64, pieces.collect::<Result<_>>()?);
+        index.catalog.attachments.push(attachment);
+        write_index(self, shelf)
+    }
+}
+
+fn write_index(mut trace: Trace, mut shelf: Shelf) -> Result<Trace> {
     let mut first_piece = None;
-    for piece in meta::encode(&trace.index).chunks(PIECE) {
+    for piece in meta::encode(&*trace.index).chunks(PIECE) {
         let header = Header { sequence: INDEX_VERSION, ..Header::new(INDEX, 0) };
         let place = shelf.append(header, piece).context("cannot store the index")?;
         first_piece.get_or_insert(place);
@@ -37,7 +64,7 @@ fn append_index(file: &Arc<File>, len: u64, observer: Arc<dyn Observer>) -> Resu
     let Some(Place::File(sequence)) = first_piece else { anyhow::bail!("the index is empty") };
     let end = Header { sequence, ..Header::new(ChunkKind::END, 0) };
     shelf.append(end, &[]).context("cannot store the index")?;
-    trace.len = file.metadata()?.len();
+    trace.len = trace.file.metadata()?.len();
     Ok(trace)
 }
 

@@ -20,6 +20,8 @@ pub struct ChunkEntry {
     pub(super) stream: u32,
     /// It holds [`FRAME_TIME`](super::FRAME_TIME)s, which are no events of the trace.
     pub(super) is_for_views: bool,
+    /// A bit for each kind of event in it.
+    pub(super) kinds: u32,
     /// The number of its events.
     pub events: u32,
     /// The start of its first event.
@@ -35,6 +37,11 @@ impl ChunkEntry {
     pub fn offset(&self) -> Option<u64> {
         matches!(self.place, Place::File(_)).then(|| self.place.offset())
     }
+}
+
+/// The bit of a kind in a set of kinds. The rare ones share the last.
+pub(super) fn kind_bit(kind: Kind) -> u32 {
+    1 << kind.0.min(31)
 }
 
 /// What one thread did.

@@ -13,7 +13,7 @@ use super::names::Names;
 use super::scan::{Found, Scanner};
 use super::shelf::Shelf;
 use super::tally::{Extent, Tally};
-use super::{ATTACHMENT, CATALOG, MAX_MESSAGE, SORTED};
+use super::{ATTACHMENT, CATALOG, MAX_MESSAGE, SORTED, SUPPLEMENT};
 use crate::{Batch, Catalog, Compression, Event, Flags, Kind, Observer, codec};
 
 /// Whether a row is an event as it stands, and not a part of one or a description of something.
@@ -82,15 +82,23 @@ impl Indexer {
     fn take_chunk(&mut self, offset: u64, header: &Header, batch: &mut Batch) -> Result<bool> {
         self.has_end = header.kind == ChunkKind::END;
         if header.kind == ATTACHMENT {
-            self.attachments.entry(header.sequence).or_default().push(offset);
+            let newest = self.names.catalog.attachments.len().saturating_sub(1) as u64;
+            let number = if header.sequence == u64::MAX { newest } else { header.sequence };
+            self.attachments.entry(number).or_default().push(offset);
         }
-        let known =
-            [ChunkKind::PROGRAM, ChunkKind::DEFINITIONS, ChunkKind::EVENTS, CATALOG, SORTED];
+        let known = [
+            ChunkKind::PROGRAM,
+            ChunkKind::DEFINITIONS,
+            ChunkKind::EVENTS,
+            CATALOG,
+            SORTED,
+            SUPPLEMENT,
+        ];
         if !known.contains(&header.kind) {
             return Ok(true);
         }
         // Stream zero is that of the catalog, and of no program.
-        if (header.stream == 0) != matches!(header.kind, CATALOG | SORTED) {
+        if (header.stream == 0) != matches!(header.kind, CATALOG | SORTED | SUPPLEMENT) {
             return Ok(false);
         }
         let compression = Compression::from_id(header.codec, header.level)?;
@@ -110,6 +118,10 @@ impl Indexer {
                 definitions
                     .into_iter()
                     .for_each(|definition| self.names.define(stream, definition));
+            }
+            SUPPLEMENT => {
+                let Ok(attachment) = meta::decode(&self.raw) else { return Ok(false) };
+                self.names.catalog.attachments.push(attachment);
             }
             CATALOG => {
                 self.tally.shelf.compression.get_or_insert(compression);

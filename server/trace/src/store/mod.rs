@@ -10,6 +10,7 @@ mod crossing;
 mod cursor;
 mod finish;
 mod fold;
+mod follower;
 mod index;
 mod indexer;
 mod lookup;
@@ -27,6 +28,7 @@ pub use chunk_file::ChunkFile;
 pub use cursor::{Cursor, Window};
 pub(crate) use finish::recompress;
 pub use fold::{Cell, Detail, Lane};
+pub use follower::Follower;
 pub use index::{ChunkEntry, ThreadTotals, Totals};
 pub use overview::Overview;
 pub(crate) use scan::{Found, Scanner, check_preamble};
@@ -48,6 +50,9 @@ const CATALOG: ChunkKind = ChunkKind(ChunkKind::FIRST_STORE_KIND + 2);
 const SORTED: ChunkKind = ChunkKind(ChunkKind::FIRST_STORE_KIND + 3);
 /// A piece of the attachment whose number is in `sequence`.
 const ATTACHMENT: ChunkKind = ChunkKind(ChunkKind::FIRST_STORE_KIND + 4);
+
+/// Describes an attachment that was added later. Its pieces follow, with the number `u64::MAX`.
+const SUPPLEMENT: ChunkKind = ChunkKind(ChunkKind::FIRST_STORE_KIND + 5);
 
 /// The most that a catalog or an index may decompress to.
 const MAX_MESSAGE: usize = 1 << 30;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
 use tickscope_wire::extra::{self, Value};
 
-use super::index::{ChunkEntry, ThreadTotals, Totals};
+use super::index::{ChunkEntry, ThreadTotals, Totals, kind_bit};
 use super::names::Names;
 use super::pyramid::{Node, NodeSink, Pyramid};
 use super::shelf::{Place, Shelf};
@@ -150,6 +150,7 @@ impl Tally {
             place,
             stream: stream as u32,
             is_for_views,
+            kinds: 0,
             events,
             start,
             last_start,
@@ -162,6 +163,7 @@ impl Tally {
 
         let mut frames = Vec::new();
         for section in batch.sections() {
+            self.chunks[number as usize].kinds |= kind_bit(section[0].kind);
             self.pyramids.entry(key).or_default().add_section(section, batch);
             if !is_for_views {
                 self.count(names, stream, section, batch);

@@ -20,14 +20,15 @@ use crate::{Batch, Catalog, Compression, Flags, Kind, Observer, codec};
 const VERIFY_UP_TO: u64 = 16 << 20;
 
 /// An open trace. It keeps the catalog and the list of chunks in memory, and no events.
+#[derive(Clone)]
 pub struct Trace {
     pub(super) file: Arc<File>,
     pub(super) len: u64,
-    pub(super) index: Index,
+    pub(super) index: Arc<Index>,
     scratch: Option<Arc<File>>,
-    order: OnceLock<ChunkOrder>,
+    order: Arc<OnceLock<ChunkOrder>>,
     observer: Arc<dyn Observer>,
-    reported_damage: Mutex<BTreeSet<u64>>,
+    reported_damage: Arc<Mutex<BTreeSet<u64>>>,
 }
 
 /// Buffers that one thread reuses from chunk to chunk.
@@ -88,11 +89,11 @@ impl Trace {
         Ok(Trace {
             file,
             len,
-            index,
+            index: Arc::new(index),
             scratch,
-            order: OnceLock::new(),
+            order: Arc::default(),
             observer,
-            reported_damage: Mutex::default(),
+            reported_damage: Arc::default(),
         })
     }
 
@@ -125,7 +126,7 @@ impl Trace {
                 }
             }
         }
-        trace.index.totals.unfinished_zones += unwound as u64;
+        Arc::make_mut(&mut trace.index).totals.unfinished_zones += unwound as u64;
         Ok(trace)
     }
 
@@ -184,13 +185,18 @@ impl Trace {
     }
 
     pub(crate) fn with_warnings(mut self, warnings: Vec<String>) -> Trace {
-        self.index.warnings.extend(warnings);
+        Arc::make_mut(&mut self.index).warnings.extend(warnings);
         self
     }
 
     /// Who hears of progress and of damage.
     pub fn observer(&self) -> &Arc<dyn Observer> {
         &self.observer
+    }
+
+    /// The same trace, for work that `observer` is to hear of. This copies nothing.
+    pub fn observed_by(&self, observer: Arc<dyn Observer>) -> Trace {
+        Trace { observer, ..self.clone() }
     }
 
     /// Whether it holds chunks as programs sent them, and was not imported or cut.
@@ -258,6 +264,7 @@ impl Trace {
         decoder: &mut Decoder,
         batch: &mut Batch,
     ) -> Result<()> {
+        ensure!(!self.observer.is_cancelled(), "cancelled");
         let is_decoded = self.decode(place, decoder, batch)?;
         batch.events.retain(is_whole);
         if !is_decoded || self.index.streams[stream as usize].translate(&mut batch.events).is_none()

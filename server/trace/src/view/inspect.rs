@@ -1,0 +1,124 @@
+//! One event up close.
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::Call;
+use crate::catalog::kind_name;
+use crate::code::Excerpt;
+use crate::query::{Description, Interner};
+use crate::store::Window;
+use crate::{Batch, Event, Kind, Nanos, Trace};
+
+const MAX_CHILDREN: usize = 50;
+const MAX_PARENTS: usize = 100;
+
+/// What tells one event from all others.
+#[derive(Deserialize)]
+pub struct Address {
+    thread: u32,
+    kind: String,
+    start: Nanos,
+    duration: Nanos,
+    /// Zones may agree in all else.
+    depth: Option<u16>,
+}
+
+impl Address {
+    /// The events of the thread that are under way at the start, and which of them is meant.
+    fn resolve(&self, trace: &Trace) -> Result<(Batch, Event)> {
+        let (start, mut around) = (super::absolute(trace, self.start), Batch::default());
+        let mut events = trace.events(Window::new(start, start + 1));
+        while let Some((event, extra)) = events.next_event()? {
+            if event.thread == self.thread && (event.kind == Kind::ZONE || event.start == start) {
+                around.push(event, extra);
+            }
+        }
+        let candidates = around
+            .events
+            .iter()
+            .filter(|event| event.start == start && kind_name(event.kind) == self.kind);
+        // In a live trace, an open zone has grown since it was drawn.
+        let likeliest = candidates.min_by_key(|event| {
+            (self.depth.map(|depth| depth != event.depth), event.duration.abs_diff(self.duration))
+        });
+        let event = *likeliest.context("there is no such event")?;
+        Ok((around, event))
+    }
+}
+
+/// An event, and what lies around it.
+#[derive(Serialize)]
+pub struct Inspection {
+    event: serde_json::Value,
+    /// The zones around it, the outermost first.
+    parents: Vec<Call>,
+    source: Option<Excerpt>,
+}
+
+/// Reads only the chunks at the event's start.
+pub fn inspect(trace: &Trace, address: &Address) -> Result<Inspection> {
+    let (around, event) = address.resolve(trace)?;
+    let is_parent = |zone: &Event| {
+        zone.kind == Kind::ZONE
+            && (event.kind != Kind::ZONE || zone.depth < event.depth && zone.end() >= event.end())
+    };
+    let parents: Vec<_> = around.iter().filter(|(zone, _)| is_parent(zone)).collect();
+    let nearest = &parents[parents.len().saturating_sub(MAX_PARENTS)..];
+    Ok(Inspection {
+        event: serde_json::to_value(Description::of(trace, &event, around.extra(&event)))?,
+        parents: nearest.iter().map(|(zone, extra)| Call::of(trace, zone, extra)).collect(),
+        source: Excerpt::of(trace, &event, around.extra(&event)),
+    })
+}
+
+/// What a zone spent its time on.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Inside {
+    self_time: Nanos,
+    children: Vec<Children>,
+}
+
+/// The zones of one name right within another.
+#[derive(Serialize)]
+struct Children {
+    count: u64,
+    total: Nanos,
+    slowest: Call,
+}
+
+/// Reads all events for as long as the zone lasts.
+pub fn inside(trace: &Trace, address: &Address) -> Result<Inside> {
+    let (_, zone) = address.resolve(trace)?;
+    let (mut names, mut children) = (Interner::new(trace.catalog()), Vec::<Children>::new());
+    let (mut self_time, mut covered) = (zone.duration, zone.start);
+    let mut events =
+        trace.events(Window::new(zone.start, zone.end())).only_starts().with_progress("reading");
+    while let Some((event, extra)) = events.next_event()? {
+        if (event.kind, event.thread) != (Kind::ZONE, zone.thread)
+            || event.depth <= zone.depth
+            || event.end() > zone.end()
+        {
+            continue;
+        }
+        // One that ends within an earlier child lies deeper.
+        if event.end() <= covered && event.depth > zone.depth + 1 {
+            continue;
+        }
+        self_time -= (event.end() - covered.max(event.start)).max(0);
+        covered = covered.max(event.end());
+        let number = names.number(&event, extra);
+        if number == children.len() {
+            children.push(Children { count: 0, total: 0, slowest: Call::of(trace, &event, extra) });
+        }
+        let row = &mut children[number];
+        (row.count, row.total) = (row.count + 1, row.total.saturating_add(event.duration));
+        if event.duration > row.slowest.duration {
+            row.slowest = Call::of(trace, &event, extra);
+        }
+    }
+    children.sort_by_key(|row| std::cmp::Reverse(row.total));
+    children.truncate(MAX_CHILDREN);
+    Ok(Inside { self_time, children })
+}

@@ -1,0 +1,253 @@
+//! The tracks of a timeline, and the strips that show the whole trace above it.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use crate::catalog::{Id, kind_name, unit_name};
+use crate::json::scan;
+use crate::store::{Cell, FRAME_TIME, Lane, Window};
+use crate::{Catalog, Kind, Nanos, Trace};
+
+/// The strips have this many steps.
+const STEPS: usize = 1000;
+/// More async spans than this at once share the last row.
+const MAX_ASYNC_ROWS: usize = 32;
+
+/// What several lanes are drawn as, in the order from the top of a process.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Slot {
+    /// The first site of the name.
+    Frames(u32),
+    Thread(u32),
+    Async,
+    /// The first site of the name.
+    Plot(u32),
+}
+
+/// One track. Its `id` stays the same while a trace grows.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Track {
+    id: String,
+    process: u32,
+    r#type: &'static str,
+    name: String,
+    /// The rows of its zones or spans.
+    depth: usize,
+    /// The other kinds of event that it has.
+    kinds: BTreeSet<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    style: Option<Style>,
+    /// The start and the length of the longest frame in each step.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    frames: Vec<[Nanos; 2]>,
+}
+
+#[derive(Serialize)]
+struct Style {
+    unit: &'static str,
+    step: bool,
+    fill: bool,
+    color: Option<u32>,
+}
+
+/// All that a page needs before it draws. Its size does not depend on the number of events.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Layout {
+    duration: Nanos,
+    events: u64,
+    zones: u64,
+    dropped_zones: u64,
+    warnings: Vec<String>,
+    processes: Vec<(String, Option<String>)>,
+    tracks: Vec<Track>,
+    /// The events in each step.
+    density: Vec<u64>,
+    #[serde(skip)]
+    first_sites: Vec<u32>,
+}
+
+impl Layout {
+    /// Reads only the coarsest summaries.
+    pub fn of(trace: &Trace) -> Result<Layout> {
+        let (catalog, totals) = (trace.catalog(), trace.totals());
+        let mut firsts = FxHashMap::default();
+        let first_sites = catalog
+            .sites
+            .iter()
+            .zip(0..)
+            .map(|(site, number)| *firsts.entry(&site.name).or_insert(number));
+        let processes = catalog
+            .processes
+            .iter()
+            .map(|process| (label("process", &process.name, &process.pid), process.ending.clone()));
+        let mut layout = Layout {
+            duration: totals.end - totals.start,
+            events: totals.events(),
+            zones: totals.count(Kind::ZONE),
+            dropped_zones: totals.dropped_zones,
+            warnings: trace.warnings().to_vec(),
+            processes: processes.collect(),
+            tracks: Vec::new(),
+            density: vec![0; STEPS],
+            first_sites: first_sites.collect(),
+        };
+        let mut slots = BTreeMap::<_, Vec<_>>::new();
+        for (lane, cells) in trace.overview(Window::ALL, layout.duration / STEPS as Nanos)?.lanes {
+            for cell in cells.iter().filter(|_| lane.kind != FRAME_TIME) {
+                layout.count(cell, totals.start);
+            }
+            slots.entry(layout.slot(catalog, lane)).or_default().push((lane, cells));
+        }
+        let mut slots: Vec<_> = slots.into_iter().collect();
+        slots.sort_by_cached_key(order(trace));
+        layout.tracks = slots.into_iter().map(|(slot, lanes)| track(trace, slot, &lanes)).collect();
+        layout.add_process_labels(catalog);
+        Ok(layout)
+    }
+
+    /// PyTorch tells its processes apart only by these.
+    fn add_process_labels(&mut self, catalog: &Catalog) {
+        for labels in catalog.metadata.iter().filter(|event| event.name == "process_labels") {
+            let args = scan::member(&labels.members, "args")
+                .map(String::from_utf8_lossy)
+                .unwrap_or_default();
+            let (title, _) =
+                &mut self.processes[catalog.threads[labels.thread as usize].process as usize];
+            if let Some(text) = scan::member(&args, "labels")
+                .map(scan::decode)
+                .filter(|text| !title.contains(&**text))
+            {
+                *title = format!("{title} · {text}");
+            }
+        }
+    }
+
+    fn count(&mut self, cell: &Cell, origin: Nanos) {
+        let step = |time: Nanos| {
+            (((time - origin) as f64 / self.duration.max(1) as f64 * STEPS as f64) as usize)
+                .min(STEPS - 1)
+        };
+        let steps = step(cell.start)..=step(if cell.count > 1 { cell.end } else { cell.start });
+        let share = cell.count.div_ceil(steps.clone().count() as u64);
+        self.density[steps].iter_mut().for_each(|events| *events = events.saturating_add(share));
+    }
+
+    /// The process and the slot of a lane.
+    pub(super) fn slot(&self, catalog: &Catalog, lane: Lane) -> (u32, Slot) {
+        let slot = match lane.kind {
+            Kind::PLOT => Slot::Plot(self.first_sites[lane.key as usize]),
+            Kind::FRAME | FRAME_TIME => Slot::Frames(self.first_sites[lane.key as usize]),
+            Kind::LIFETIME => Slot::Async,
+            _ => Slot::Thread(lane.thread),
+        };
+        (catalog.threads[lane.thread as usize].process, slot)
+    }
+}
+
+/// The key that tracks are sorted by.
+fn order<T>(trace: &Trace) -> impl Fn(&((u32, Slot), T)) -> (Reverse<u64>, u32, (Slot, bool, u64)) {
+    let (catalog, totals) = (trace.catalog(), trace.totals());
+    // An imported trace may have dozens of processes, of which the busiest come first.
+    let mut zones = vec![0_u64; catalog.processes.len()];
+    for (thread, totals) in
+        catalog.threads.iter().zip(&totals.threads).filter(|_| !trace.is_capture())
+    {
+        zones[thread.process as usize] += totals.zones;
+    }
+    move |&((process, slot), _)| {
+        let within = match slot {
+            Slot::Thread(thread) => {
+                let tid = catalog.threads[thread as usize]
+                    .tid
+                    .number()
+                    .map_or(u64::MAX, |tid| tid as u64);
+                (Slot::Thread(0), totals.threads[thread as usize].zones == 0, tid)
+            }
+            _ => (slot, false, 0),
+        };
+        (Reverse(zones[process as usize]), process, within)
+    }
+}
+
+pub(super) fn track_id((process, slot): (u32, Slot)) -> String {
+    match slot {
+        Slot::Frames(site) => format!("f{process}.{site}"),
+        Slot::Thread(thread) => format!("t{thread}"),
+        Slot::Async => format!("a{process}"),
+        Slot::Plot(site) => format!("p{process}.{site}"),
+    }
+}
+
+fn label(noun: &str, name: &str, id: &Id) -> String {
+    match id {
+        Id::Number(id) if name.is_empty() => format!("{noun} {id}"),
+        Id::Number(id) if !name.contains(&format!(" {id}")) => format!("{name} ({id})"),
+        _ if name.is_empty() => "whole process".into(),
+        _ => name.into(),
+    }
+}
+
+fn track(trace: &Trace, (process, slot): (u32, Slot), lanes: &[(Lane, Vec<Cell>)]) -> Track {
+    let catalog = trace.catalog();
+    let track = Track { id: track_id((process, slot)), process, ..Track::default() };
+    let site_name = |site: u32| catalog.sites[site as usize].name.clone();
+    let cells_of = |kind: Kind| {
+        lanes.iter().filter(move |(lane, _)| lane.kind == kind).flat_map(|(_, cells)| cells)
+    };
+    match slot {
+        Slot::Frames(site) => {
+            let frames = cells_of(FRAME_TIME)
+                .map(|cell| [cell.longest_start - trace.totals().start, cell.longest]);
+            Track { r#type: "frames", name: site_name(site), frames: frames.collect(), ..track }
+        }
+        Slot::Thread(thread) => {
+            let thread = &catalog.threads[thread as usize];
+            let (zones, others): (Vec<Lane>, Vec<Lane>) =
+                lanes.iter().map(|(lane, _)| lane).partition(|lane| lane.kind == Kind::ZONE);
+            Track {
+                r#type: "thread",
+                name: label("thread", &thread.name, &thread.tid),
+                depth: zones.iter().map(|lane| lane.key as usize + 1).max().unwrap_or(0),
+                kinds: others.iter().map(|lane| kind_name(lane.kind)).collect(),
+                ..track
+            }
+        }
+        Slot::Async => {
+            let mut edges: Vec<_> = cells_of(Kind::LIFETIME)
+                .flat_map(|cell| [(cell.start, 1), (cell.end + 1, -1)])
+                .collect();
+            edges.sort_unstable();
+            let open = edges.iter().scan(0_i64, |open, (_, change)| {
+                *open += change;
+                Some(*open as usize)
+            });
+            Track {
+                r#type: "async",
+                name: "async".into(),
+                depth: open.max().unwrap_or(1).min(MAX_ASYNC_ROWS),
+                ..track
+            }
+        }
+        Slot::Plot(site) => {
+            // Chrome's counters hold their values.
+            let imported = crate::catalog::PlotStyle {
+                step: !catalog.source_phases.is_empty(),
+                ..Default::default()
+            };
+            let style = catalog.plots.get(&site_name(site)).unwrap_or(&imported);
+            let style = Style {
+                unit: unit_name(style.unit),
+                step: style.step,
+                fill: style.fill,
+                color: style.color,
+            };
+            Track { r#type: "plot", name: site_name(site), style: Some(style), ..track }
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! What one view of the timeline draws.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::Serialize;
+
+use super::Layout;
+use super::layout::track_id;
+use crate::catalog::kind_name;
+use crate::store::{Cell, Detail, Window};
+use crate::{Flags, Kind, Nanos, Trace};
+
+/// The cells of some tracks within a window.
+#[derive(Default, Serialize)]
+pub struct Scene {
+    rows: Vec<Row>,
+    /// Names, each with its colour.
+    names: Vec<(String, Option<u32>)>,
+    /// For each cell: start, end, count, thread, and then either its name, the duration and start
+    /// of its longest event and whether that is unfinished, or a plot's low, high and last value.
+    #[serde(skip)]
+    cells: Vec<[f64; 8]>,
+}
+
+#[derive(Serialize)]
+struct Row {
+    track: String,
+    kind: &'static str,
+    depth: u32,
+    /// How many of the cells are its own.
+    cells: usize,
+}
+
+impl Scene {
+    /// Folds events that lie within `width` of each other. `tracks` are ids from the layout.
+    pub fn of(
+        trace: &Trace,
+        layout: &Layout,
+        window: Window,
+        width: Nanos,
+        tracks: &FxHashSet<&str>,
+    ) -> Result<Scene> {
+        let (catalog, origin) = (trace.catalog(), trace.totals().start);
+        let mut lanes = trace.overview(window, width)?.lanes;
+        if tracks.iter().any(|track| track.starts_with('p')) {
+            // A plot enters the window with its last value from before it.
+            let last = |cell: Cell| match cell.detail {
+                Detail::Values([.., last]) => vec![Cell {
+                    start: cell.end,
+                    count: 1,
+                    detail: Detail::Values([last; 3]),
+                    ..cell
+                }],
+                _ => Vec::new(),
+            };
+            lanes.extend(
+                trace.plots_before(window.from)?.into_iter().map(|(lane, cell)| (lane, last(cell))),
+            );
+        }
+        let mut rows = BTreeMap::<_, Vec<_>>::new();
+        for (lane, cells) in &lanes {
+            let track = track_id(layout.slot(catalog, *lane));
+            if tracks.contains(&*track) {
+                let depth = if lane.kind == Kind::ZONE { lane.key } else { 0 };
+                rows.entry((track, lane.kind, depth))
+                    .or_default()
+                    .extend(cells.iter().map(|cell| (lane.thread, cell)));
+            }
+        }
+
+        let (mut scene, mut numbers) = (Scene::default(), FxHashMap::default());
+        for ((track, kind, depth), mut cells) in rows {
+            cells.sort_by_key(|(_, cell)| cell.start);
+            scene.rows.push(Row { track, kind: kind_name(kind), depth, cells: cells.len() });
+            for (thread, cell) in cells {
+                let site = &catalog.sites[cell.site as usize];
+                let own_name =
+                    if let Detail::Name(name) = &cell.detail { Some(&**name) } else { None };
+                let name = *numbers.entry((cell.site, own_name)).or_insert_with(|| {
+                    let name = own_name.unwrap_or(&site.name);
+                    scene
+                        .names
+                        .push((name[..name.floor_char_boundary(256)].to_owned(), site.color));
+                    scene.names.len() - 1
+                });
+                let rest = match cell.detail {
+                    Detail::Values([low, high, last]) => [low, high, last, 0.0],
+                    _ => [
+                        name as f64,
+                        cell.longest as f64,
+                        (cell.longest_start - origin) as f64,
+                        cell.flags.any(Flags::UNFINISHED).into(),
+                    ],
+                };
+                let [a, b, c, d] = rest;
+                scene.cells.push([
+                    (cell.start - origin) as f64,
+                    (cell.end - origin) as f64,
+                    cell.count as f64,
+                    thread.into(),
+                    a,
+                    b,
+                    c,
+                    d,
+                ]);
+            }
+        }
+        Ok(scene)
+    }
+
+    /// The length of a JSON header, that header padded to whole doubles, and the cells. Every number
+    /// is a little-endian double, which a page uses as it comes.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let mut header = serde_json::to_vec(self)?;
+        header.resize(header.len().next_multiple_of(8), b' ');
+        let mut bytes = [&(header.len() as f64).to_le_bytes(), &*header].concat();
+        bytes.extend(self.cells.as_flattened().iter().flat_map(|number| number.to_le_bytes()));
+        Ok(bytes)
+    }
+}
