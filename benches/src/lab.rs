@@ -156,7 +156,7 @@ pub fn show(what: &str, figure: f64, unit: &str) {
 
 fn judge(what: &str, figure: f64, unit: &str, target: String, holds: bool) {
     println!(
-        "{what:<62}{figure:>10.2} {unit:<12}{} {target}",
+        "{what:<62}{figure:>10.2} {unit:<14}{} {target}",
         if holds { "holds: " } else { "MISSED:" }
     );
 }

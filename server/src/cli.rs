@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    convert, diff, dump, filter, info, list, listen, merge, recover, report, run, split,
+    convert, diff, dump, filter, info, list, listen, merge, recover, report, run, split, view,
 };
 use crate::signals;
 
@@ -13,6 +13,7 @@ Examples:
   collector run -- ./game                 record one run into trace.json.gz
   collector --listen                      record every program that connects
   collector --listen -o trace.tick        the same, without the export to JSON
+  collector view trace.tick               show it in the browser
   collector report trace.tick             show where the time went
   collector split big.json.gz -o parts --size 100MB
 
@@ -34,6 +35,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Arguments),
+    View(view::Arguments),
     Info(info::Arguments),
     Report(report::Arguments),
     Dump(dump::Arguments),
@@ -56,6 +58,7 @@ impl Cli {
         signals::clean_up_when_interrupted()?;
         match command {
             Command::Run(_) => Ok(()),
+            Command::View(arguments) => arguments.execute(),
             Command::Info(arguments) => arguments.execute(),
             Command::Report(arguments) => arguments.execute(),
             Command::Dump(arguments) => arguments.execute(),

@@ -9,6 +9,7 @@ mod summary;
 mod system;
 mod terminal;
 mod units;
+mod viewer;
 
 use std::process::ExitCode;
 

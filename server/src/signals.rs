@@ -1,10 +1,20 @@
 //! Requests to stop.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+
 use anyhow::Result;
 use rustix::process::Signal;
 use tickscope_trace::output;
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{self, SignalKind};
+
+static IS_END_EXPECTED: AtomicBool = AtomicBool::new(false);
+
+/// From now on Ctrl-C is the way to end the command, and no failure.
+pub fn take_interrupts_as_the_end() {
+    IS_END_EXPECTED.store(true, SeqCst);
+}
 
 /// One thread is enough: receiving is checking and appending, and the cores are the program's.
 pub fn runtime() -> Result<Runtime> {
@@ -12,29 +22,36 @@ pub fn runtime() -> Result<Runtime> {
 }
 
 /// Ctrl-C and its kin. From its creation on they end the process only through this.
-pub struct Interrupts([unix::Signal; 2]);
+pub struct Interrupts {
+    signals: [unix::Signal; 2],
+    pub last: Option<Signal>,
+}
 
 impl Interrupts {
     pub fn new() -> Result<Interrupts> {
         let take = |signal: Signal| unix::signal(SignalKind::from_raw(signal.as_raw()));
         // Once it is taken, a write past the file size limit is an error and not a death.
         drop(take(Signal::XFSZ)?);
-        Ok(Interrupts([take(Signal::INT)?, take(Signal::TERM)?]))
+        Ok(Interrupts { signals: [take(Signal::INT)?, take(Signal::TERM)?], last: None })
     }
 
     pub async fn next(&mut self) -> Signal {
-        let [interrupt, terminate] = &mut self.0;
-        tokio::select! {
+        let [interrupt, terminate] = &mut self.signals;
+        *self.last.insert(tokio::select! {
             _ = interrupt.recv() => Signal::INT,
             _ = terminate.recv() => Signal::TERM,
-        }
+        })
     }
 
     /// Ends the process at the next signal, leaving no partial output.
     pub async fn abandon_on_next(&mut self) -> ! {
         let signal = self.next().await;
         crate::terminal::end_progress();
-        output::abandon_all_and_exit(128 + signal.as_raw())
+        output::abandon_all_and_exit(if IS_END_EXPECTED.load(SeqCst) {
+            0
+        } else {
+            128 + signal.as_raw()
+        })
     }
 }
 

@@ -53,9 +53,8 @@ pub fn how_to_open(files: &[(&Path, u64)]) {
         .iter()
         .rfind(|(path, _)| !matches!(Format::of_name(path), Ok(Format::Folded | Format::Parquet)))
     {
-        terminal::note(format_args!(
-            "  see the hot zones with: collector report {}",
-            path.display()
-        ));
+        let path = path.display();
+        terminal::note(format_args!("  see the hot zones with: collector report {path}"));
+        terminal::note(format_args!("  see the timeline with:  collector view {path}"));
     }
 }

@@ -1,5 +1,10 @@
 //! What the collector asks of the operating system beside files and sockets.
 
+use std::fs::{DirBuilder, Metadata};
+use std::hash::Hash;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::PathBuf;
+
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tickscope_trace::Nanos;
 
@@ -14,4 +19,25 @@ pub fn raise_descriptor_limit() {
 pub fn monotonic_now() -> Nanos {
     let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
     now.tv_sec * 1_000_000_000 + now.tv_nsec
+}
+
+/// Lowers the calling thread's priority, so that it takes no core from a program or from receiving.
+pub fn yield_to_others() {
+    // Only Linux keeps a priority for each thread.
+    if cfg!(target_os = "linux") {
+        let _ = rustix::process::nice(10);
+    }
+}
+
+/// What changes whenever a file is written or replaced, even if its date is set back.
+pub fn file_stamp(file: &Metadata) -> impl Hash + use<> {
+    (file.len(), file.ino(), file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec())
+}
+
+/// A folder for what can be made again, which only this user can read.
+pub fn cache_folder() -> Option<PathBuf> {
+    let own =
+        std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let folder = own.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("tickscope");
+    DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok().map(|()| folder)
 }

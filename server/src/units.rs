@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use bytesize::ByteSize;
 use tickscope_trace::catalog::Unit;
+use tickscope_trace::code::SourceFolder;
 use tickscope_trace::{Event, Format, Nanos};
 
 pub fn parse_time(text: &str) -> Result<Nanos, String> {
@@ -36,6 +37,10 @@ pub fn parse_size(text: &str) -> Result<u64, String> {
 /// An output's name, which must say what format to write.
 pub fn parse_output(text: &str) -> anyhow::Result<PathBuf> {
     Format::of_name(text.as_ref()).map(|_| text.into())
+}
+
+pub fn parse_source_folder(text: &str) -> Result<SourceFolder, String> {
+    SourceFolder::new(text.as_ref()).map_err(|error| format!("{error:#}"))
 }
 
 /// Three significant digits.

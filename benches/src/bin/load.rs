@@ -1,6 +1,6 @@
 //! The programs that the benchmark runs against a real collector.
 //!
-//! Usage: `load LOAD THREADS ROUNDS`, `load flood|hold ZONES`, `load crowd THREADS ZONES` or
+//! Usage: `load LOAD THREADS ROUNDS`, `load flood|hold|game ZONES`, `load crowd THREADS ZONES` or
 //! `load idle SECONDS`
 
 use std::hint::black_box;
@@ -66,6 +66,33 @@ fn crowd(threads: usize, zones: u64) {
     });
 }
 
+/// Frames of 1,000 zones in four levels, with a plot, on each of four threads.
+fn game(zones: u64) {
+    let frame = |number: u64| {
+        zone!("update");
+        plot!("level", number % 100);
+        for _ in 0..9 {
+            zone!("system");
+            for _ in 0..10 {
+                zone!("entity");
+                empty(10);
+            }
+        }
+    };
+    std::thread::scope(|scope| {
+        for thread in 0..4 {
+            scope.spawn(move || {
+                for number in 0..zones / 4000 {
+                    if thread == 0 {
+                        tickscope::frame!();
+                    }
+                    frame(number);
+                }
+            });
+        }
+    });
+}
+
 /// Records half its zones, says so once they have arrived, and the rest when stdin closes.
 fn hold(zones: u64) {
     empty(zones / 2);
@@ -85,6 +112,7 @@ fn main() {
             empty(1);
             return std::thread::sleep(std::time::Duration::from_secs(number(2)));
         }
+        "game" => return game(number(2)),
         "hold" => return hold(number(2)),
         "empty" => empty,
         "mix" => mix,

@@ -9,13 +9,15 @@ mod server;
 use std::path::PathBuf;
 
 use clap::Args;
-pub use server::{Server, Until};
+pub use server::{Server, Until, linger};
+use tickscope_trace::code::SourceFolder;
 use tickscope_trace::{Compression, Nanos};
 
-use crate::units;
+use crate::{units, viewer};
 
 /// The options that `--listen` and `run` share.
 #[derive(Args, Clone)]
+#[group(skip)]
 pub struct Options {
     /// Where to save: NAME.tick, or NAME.json.gz beside it. A taken name gets a number
     #[arg(short, long, value_name = "FILE", default_value = "trace.json.gz")]
@@ -36,6 +38,14 @@ pub struct Options {
     /// Delete this collector's oldest files to stay within this total
     #[arg(long, value_name = "BYTES", value_parser = units::parse_size)]
     pub max_total: Option<u64>,
+    /// Keep the source files from this folder in the trace, for the viewer to show
+    #[arg(long, value_name = "DIR", value_parser = units::parse_source_folder)]
+    pub source: Option<SourceFolder>,
+    /// Show the capture in the browser as it arrives, and afterwards until Ctrl-C
+    #[arg(long)]
+    pub view: bool,
+    #[command(flatten)]
+    pub viewer: viewer::Options,
 }
 
 /// The shared secret, if one is set.

@@ -1,6 +1,7 @@
 //! The state of a capture: who is connected, how far each has come, and the file.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -14,6 +15,7 @@ use super::Options;
 use super::files::{Namer, Paths, cannot_write};
 use super::saver::Saver;
 use crate::units;
+use crate::viewer::Subject;
 
 /// How long a program whose connection broke still counts as present.
 const RECONNECT_GRACE: Duration = Duration::from_secs(2);
@@ -47,6 +49,8 @@ struct OpenFile {
 pub struct Recorder {
     namer: Namer,
     saver: Saver,
+    /// Hears of each new file.
+    pub shown: Option<Arc<Subject>>,
     compression: Option<Compression>,
     rotate_size: Option<u64>,
     rotate_every: Option<Duration>,
@@ -73,7 +77,8 @@ impl Recorder {
         let allowance = options.max_total.map(|total| total - rotate_size.unwrap_or(0));
         Ok(Recorder {
             namer: Namer::new(options)?,
-            saver: Saver::spawn(allowance),
+            saver: Saver::spawn(allowance, options.source.clone()),
+            shown: None,
             compression: options.compression,
             rotate_size,
             rotate_every: options.rotate_every.map(|nanos| Duration::from_nanos(nanos as u64)),
@@ -191,6 +196,7 @@ impl Recorder {
                 let (file, paths) = self.namer.create()?;
                 let chunks = ChunkFile::new(file).with_context(|| cannot_write(&paths.tick))?;
                 self.files_opened += 1;
+                self.shown.iter().for_each(|subject| subject.follow(&paths.tick));
                 none.insert(OpenFile { chunks, paths, opened: Instant::now(), has_events: false })
             }
         };

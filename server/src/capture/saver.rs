@@ -4,6 +4,7 @@ use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use tickscope_trace::code::SourceFolder;
 use tickscope_trace::output::Output;
 use tickscope_trace::store::ChunkFile;
 
@@ -18,14 +19,14 @@ pub struct Saver {
 }
 
 impl Saver {
-    pub fn spawn(allowance: Option<u64>) -> Saver {
+    pub fn spawn(allowance: Option<u64>, code: Option<SourceFolder>) -> Saver {
         let (queue, closed) = mpsc::channel::<(ChunkFile, Paths)>();
         let ledger = Ledger::new(allowance);
         let own_ledger = ledger.clone();
         let thread = thread::spawn(move || {
             let mut failures = 0;
             for (chunks, paths) in closed {
-                let saved = save(chunks, &paths, allowance.is_some());
+                let saved = save(chunks, &paths, allowance.is_some(), code.as_ref());
                 terminal::end_progress();
                 if let Err(error) = saved {
                     terminal::note(format_args!(
@@ -58,14 +59,22 @@ impl Saver {
     }
 }
 
-fn save(chunks: ChunkFile, paths: &Paths, has_cap: bool) -> Result<()> {
+fn save(
+    chunks: ChunkFile,
+    paths: &Paths,
+    has_cap: bool,
+    code: Option<&SourceFolder>,
+) -> Result<()> {
     // Where saving lags behind the capture, the cap on the total may have deleted it by now.
     let is_deleted = || has_cap && !paths.tick.exists();
     if is_deleted() {
         return Ok(());
     }
     let trace = chunks.finish(terminal::observer(&paths.tick));
-    let trace = trace.with_context(|| format!("cannot index {}", paths.tick.display()))?;
+    let mut trace = trace.with_context(|| format!("cannot index {}", paths.tick.display()))?;
+    if let Some(code) = code {
+        trace = code.embed(trace)?;
+    }
     trace.warnings().iter().for_each(|warning| trace.observer().warn(warning));
     let mut files = vec![(&*paths.tick, trace.file_len())];
     if let Some(path) = &paths.export {

@@ -16,6 +16,7 @@ use super::connection::{Connection, Parting};
 use super::recorder::Recorder;
 use crate::signals::Interrupts;
 use crate::terminal;
+use crate::viewer::{Subject, Viewer};
 
 /// Past this many unfinished handshakes the oldest is dropped, so silent clients lock nobody out.
 const MAX_HANDSHAKES: usize = 512;
@@ -73,6 +74,15 @@ impl Server {
             tasks: JoinSet::new(),
             handshakes: VecDeque::new(),
         })
+    }
+
+    /// Starts the viewer, if that was asked for.
+    pub fn start_viewer(&self, options: &Options) -> Result<()> {
+        if !options.view {
+            return Ok(());
+        }
+        let subject = self.recorder().shown.insert(Subject::of_a_capture().into()).clone();
+        Viewer::bind(&options.viewer)?.show(subject)
     }
 
     pub fn address(&self) -> Result<SocketAddr> {
@@ -137,6 +147,12 @@ impl Server {
             never = interrupts.abandon_on_next() => never,
         }
     }
+}
+
+/// Leaves the viewer up once the capture is saved.
+pub async fn linger(interrupts: &mut Interrupts) {
+    terminal::note("the viewer stays until Ctrl-C");
+    interrupts.next().await;
 }
 
 async fn attend(

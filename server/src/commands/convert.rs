@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
+use tickscope_trace::code::SourceFolder;
 
 use super::arguments::Writing;
 use crate::{summary, units};
@@ -22,6 +23,9 @@ pub struct Arguments {
     /// The file to write
     #[arg(value_name = "OUT", value_parser = units::parse_output)]
     output: PathBuf,
+    /// Keep the source files from this folder in the trace, for the viewer to show
+    #[arg(long, value_name = "DIR", value_parser = units::parse_source_folder)]
+    source: Option<SourceFolder>,
     #[command(flatten)]
     writing: Writing,
 }
@@ -29,7 +33,11 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> Result<()> {
         let output = self.writing.create(&self.output)?;
-        let trace = super::source(&self.input)?.convert(&output, self.writing.compression)?;
+        let trace = super::source(&self.input)?.convert(
+            &output,
+            self.writing.compression,
+            self.source.as_ref(),
+        )?;
         summary::publish(&trace, output).map(drop)
     }
 }

@@ -49,21 +49,24 @@ impl Arguments {
         let mut server = Server::bind(address, &self.capture)?;
         system::raise_descriptor_limit();
         terminal::announce(format_args!("listening on {}", server.address()?));
+        server.start_viewer(&self.capture)?;
 
         let status = terminal::status_line();
-        loop {
+        let is_interrupted = loop {
             tokio::select! {
                 () = server.serve(Until::CaptureIsOver, Some(&status)) => {}
-                _ = interrupts.next() => break,
+                _ = interrupts.next() => break true,
             }
             if self.once || server.recorder().has_failed() {
-                break;
+                break false;
             }
             server.recorder().end_capture();
-        }
+        };
         drop(status);
         if !Server::save(server.stop().await?, &mut interrupts).await? {
             terminal::note("no program connected, so nothing was saved");
+        } else if self.capture.view && !is_interrupted {
+            capture::linger(&mut interrupts).await;
         }
         Ok(())
     }

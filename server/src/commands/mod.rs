@@ -13,6 +13,7 @@ pub mod recover;
 pub mod report;
 pub mod run;
 pub mod split;
+pub mod view;
 
 use std::path::Path;
 

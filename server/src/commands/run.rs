@@ -42,6 +42,7 @@ impl Arguments {
     async fn run(&self) -> Result<ExitStatus> {
         let mut interrupts = Interrupts::new()?;
         let mut server = Server::bind((Ipv4Addr::LOCALHOST, 0).into(), &self.capture)?;
+        server.start_viewer(&self.capture)?;
         let private = std::fs::Permissions::from_mode(0o700);
         let boxes =
             tempfile::Builder::new().prefix("tickscope-run-").permissions(private).tempdir();
@@ -79,6 +80,8 @@ impl Arguments {
             terminal::note(
                 "nothing was recorded: is the program built with tickscope's feature `tracing-enabled`?",
             );
+        } else if self.capture.view && interrupts.last != Some(Signal::TERM) {
+            capture::linger(&mut interrupts).await;
         }
         Ok(status)
     }

@@ -1,7 +1,6 @@
 //! The traces of twenty other programs.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::process::Command;
 
 use serde_json::value::RawValue;
@@ -115,7 +114,8 @@ fn read_plainly(text: &str) -> (BTreeMap<String, Value>, Vec<BTreeMap<String, Va
         });
         members.filter(|(key, value)| value != "" || !matches!(&**key, "name" | "cat")).collect()
     });
-    (keys, events.collect())
+    let events = events.collect();
+    (keys, events)
 }
 
 #[test]
@@ -125,13 +125,11 @@ fn a_round_trip_loses_nothing() {
         let (lab, file) = (Lab::new(), &*row["file"]);
         lab.collector(&format!("convert {} t.tick", sample(file))).succeeded();
         lab.collector("convert t.tick t.json").succeeded();
-        let (bytes, mut text) = (std::fs::read(sample(file)).unwrap(), String::new());
-        match file.ends_with(".gz") {
-            true => {
-                drop(flate2::read::MultiGzDecoder::new(&*bytes).read_to_string(&mut text).unwrap())
-            }
-            false => text = String::from_utf8(bytes).unwrap(),
-        }
+        let bytes = std::fs::read(sample(file)).unwrap();
+        let text = match file.ends_with(".gz") {
+            true => std::io::read_to_string(flate2::read::MultiGzDecoder::new(&*bytes)).unwrap(),
+            false => String::from_utf8(bytes).unwrap(),
+        };
         let (keys, events) = read_plainly(&text);
         let (new_keys, new_events) =
             read_plainly(&std::fs::read_to_string(lab.path("t.json")).unwrap());

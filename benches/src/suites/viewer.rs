@@ -1,0 +1,31 @@
+//! Opens ever longer traces in Chromium. `.ci/test` installs what that needs.
+
+use anyhow::Result;
+
+use crate::lab::{Lab, Run, at_most, show};
+
+const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../server/web/measure.js");
+
+pub fn run(lab: &Lab) -> Result<()> {
+    let mut shortest = None;
+    for (zones, name) in [(1_000_000, "1M"), (100_000_000, "100M"), (1_000_000_000, "1,000M")] {
+        let settings = [("TICKSCOPE_ON_FULL", "wait"), ("TICKSCOPE_EXIT_WAIT", "60s")];
+        lab.record("view.tick", &format!("load game {zones}"), &settings)?;
+        let collector = lab.command("collector");
+        let run =
+            Run::of(lab.command("node").arg(SCRIPT).arg(collector.get_program()).arg("view.tick"))?;
+        let paint = run.figure("paint_ms");
+        at_most(
+            &format!("{name} zones: from the command to a painted timeline"),
+            paint,
+            "ms",
+            1000.0,
+        );
+        at_most("  that time", paint / *shortest.get_or_insert(paint), "x at 1M", 2.0);
+        show("  a view's query, p50", run.figure("p50_ms"), "ms");
+        at_most("  a view's query, p99", run.figure("p99_ms"), "ms", 50.0);
+        at_most("  the collector's memory", run.figure("collector_mb"), "MB", 256.0);
+        show("  the page's heap", run.figure("page_mb"), "MB");
+    }
+    Ok(std::fs::remove_file(lab.path("view.tick"))?)
+}

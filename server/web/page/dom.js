@@ -1,0 +1,98 @@
+// Text from a trace enters the page only as text nodes, through `element`.
+
+/** @typedef {Node | string | false | null | undefined} Child */
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {NoInfer<Partial<HTMLElementTagNameMap[Tag]>>} properties
+ * @param {...Child} children
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
+export function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(.../** @type {(Node | string)[]} */ (children.filter(Boolean)));
+  return made;
+}
+
+/** @param {string} className @param {...Child} children */
+export const box = (className, ...children) => element("div", { className }, ...children);
+
+/** @param {string} className @param {string} text */
+export const styled = (className, text) => element("span", { className }, text);
+
+/** @param {string} text @param {() => void} onclick */
+export const button = (text, onclick) => element("button", { type: "button", onclick }, text);
+
+/** @param {string} text @param {() => void} onclick */
+export const link = (text, onclick) =>
+  element("button", { type: "button", className: "link", title: text, onclick }, text);
+
+/** @param {...Child} children */
+export const note = (...children) => element("p", { className: "note" }, ...children);
+
+/**
+ * @template {HTMLElement} Type
+ * @param {string} id
+ * @param {new () => Type} type
+ */
+export function byId(id, type) {
+  const found = document.getElementById(id);
+  if (!(found instanceof type)) throw new Error(`the page lacks #${id}`);
+  return found;
+}
+
+/** @param {string} id */
+export const part = (id) => byId(id, HTMLElement);
+
+/**
+ * Fills a share of an element's background.
+ * @template {HTMLElement} Type
+ * @param {Type} target
+ * @param {number} share
+ */
+export function withShare(target, share) {
+  target.style.setProperty("--share", `${100 * share}%`);
+  return target;
+}
+
+/** Shows lines of text beside the pointer, or with none, hides them.
+ * @param {MouseEvent} pointer @param {string[]} lines */
+export function showTooltip(pointer, lines) {
+  const tooltip = part("tooltip");
+  tooltip.hidden = lines.length === 0;
+  tooltip.textContent = lines.join("\n");
+  tooltip.style.left = "0";
+  const below = pointer.clientY + 18;
+  tooltip.style.left = `${Math.max(0, Math.min(pointer.clientX + 12, innerWidth - tooltip.offsetWidth - 4))}px`;
+  tooltip.style.top = `${below + tooltip.offsetHeight < innerHeight ? below : pointer.clientY - tooltip.offsetHeight - 8}px`;
+}
+
+/** @param {HTMLElement} target @param {(pointer: MouseEvent) => string[]} describe */
+export function addTooltip(target, describe) {
+  target.addEventListener("pointermove", (event) => showTooltip(event, event.buttons ? [] : describe(event)));
+  target.addEventListener("pointerleave", (event) => showTooltip(event, []));
+}
+
+/**
+ * Tells drags from clicks.
+ * @param {HTMLElement} target
+ * @param {(down: PointerEvent) => (now: PointerEvent) => void} begin returns what each move does
+ * @param {(click: PointerEvent) => void} click
+ */
+export function onDrag(target, begin, click = () => {}) {
+  target.addEventListener("pointerdown", (down) => {
+    if (down.button !== 0) return;
+    const move = begin(down);
+    let hasMoved = false;
+    target.setPointerCapture(down.pointerId);
+    target.onpointermove = (now) => {
+      hasMoved ||= Math.hypot(now.clientX - down.clientX, now.clientY - down.clientY) > 3;
+      if (hasMoved) move(now);
+    };
+    target.onlostpointercapture = () => {
+      target.onpointermove = null;
+      if (!hasMoved) click(down);
+    };
+  });
+}

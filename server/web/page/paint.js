@@ -1,0 +1,100 @@
+// Colours, and what all canvases share. Everything is drawn in CSS pixels.
+
+import { state, update } from "./state.js";
+
+/** @typedef {CanvasRenderingContext2D} Pen */
+
+export const colors = {
+  ground: "",
+  raised: "",
+  line: "",
+  text: "",
+  quiet: "",
+  accent: "",
+  good: "",
+  bad: "",
+};
+let font = "";
+let letterWidth = 7;
+
+/** @param {boolean} isDark */
+export function setTheme(isDark) {
+  document.documentElement.dataset.theme = isDark ? "dark" : "light";
+  const style = getComputedStyle(document.documentElement);
+  for (const key of /** @type {(keyof typeof colors)[]} */ (Object.keys(colors)))
+    colors[key] = style.getPropertyValue(`--${key}`);
+  font = `11px ${style.getPropertyValue("--mono")}`;
+  update({ isDark });
+}
+
+/** @param {string} name */
+function hue(name) {
+  let hash = 7;
+  for (let at = 0; at < name.length; at++) hash = Math.imul(hash ^ name.charCodeAt(at), 0x9e3779b1);
+  return (hash >>> 8) % 360;
+}
+
+/** @param {number} color */
+const hex = (color) => `#${(color & 0xffffff).toString(16).padStart(6, "0")}`;
+
+/** A fill, and the colour for text on it. A name always gets the same one.
+ * @param {string} name @param {number | null} chosen @returns {[string, string]} */
+export function barColors(name, chosen = null) {
+  if (chosen === null)
+    return [state.isDark ? `oklch(48% 0.09 ${hue(name)})` : `oklch(82% 0.09 ${hue(name)})`, colors.text];
+  const brightness = 0.3 * ((chosen >> 16) & 255) + 0.59 * ((chosen >> 8) & 255) + 0.11 * (chosen & 255);
+  return [hex(chosen), brightness > 125 ? "#000" : "#fff"];
+}
+
+/** @param {string} name @param {number | null} chosen */
+export const lineColor = (name, chosen) =>
+  chosen === null ? `oklch(${state.isDark ? 75 : 55}% 0.14 ${hue(name)})` : hex(chosen);
+
+/** Clears a canvas, with one of its pixels for each of the screen's.
+ * @param {HTMLCanvasElement} canvas */
+export function prepare(canvas) {
+  const { clientWidth: width, clientHeight: height } = canvas;
+  const [across, down] = [width, height].map((size) => Math.round(size * devicePixelRatio));
+  if (canvas.width !== across || canvas.height !== down)
+    Object.assign(canvas, { width: across, height: down });
+  const pen = /** @type {Pen} */ (canvas.getContext("2d"));
+  pen.reset();
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  Object.assign(pen, { font, textBaseline: "middle" });
+  letterWidth = pen.measureText("m").width;
+  return { pen, width, height };
+}
+
+/** A rectangle with sharp edges that is never too thin to see.
+ * @param {Pen} pen @param {number} left @param {number} right @param {number} top @param {number} height */
+export function bar(pen, left, right, top, height) {
+  const [from, to] = [left, right].map((x) => Math.round(x * devicePixelRatio) / devicePixelRatio);
+  pen.fillRect(from, top, Math.max(to - from, 1), height);
+}
+
+/** Writes as much of a text as fits, and of `detail` behind it only all or nothing.
+ * @param {Pen} pen @param {string} text @param {number} left @param {number} right @param {number} middle */
+export function label(pen, text, left, right, middle, detail = "") {
+  const room = Math.floor((right - left - 6) / letterWidth);
+  if (room < 3) return;
+  pen.fillText(text.length > room ? `${text.slice(0, room - 1)}…` : text, left + 3, middle, right - left - 6);
+  if (detail && text.length + detail.length + 1 <= room) {
+    const alpha = pen.globalAlpha;
+    pen.globalAlpha *= 0.7;
+    pen.fillText(detail, left + 3 + pen.measureText(text && `${text} `).width, middle);
+    pen.globalAlpha = alpha;
+  }
+}
+
+/** Returns a function that has `draw` run before the next frame, once. @param {() => void} draw */
+export function onNextFrame(draw) {
+  let isDue = false;
+  return () => {
+    if (isDue) return;
+    isDue = true;
+    requestAnimationFrame(() => {
+      isDue = false;
+      draw();
+    });
+  };
+}

@@ -1,0 +1,82 @@
+// Messages, and raw events.
+
+import { box, button, element, styled } from "../dom.js";
+import { count, counted, moment, time } from "../format.js";
+import { state } from "../state.js";
+import { LazyList } from "./lazy-list.js";
+
+/** @import {Item} from "./lazy-list.js" */
+
+/** @param {Item} item @param {number} index */
+const leading = (item, index) => [
+  styled("quiet", count(index)),
+  styled("quiet", moment(item.start)),
+  styled("quiet", item.threadName),
+];
+
+/** @param {Item} item */
+function text({ kind, name, args }) {
+  const isError = kind === "gap" || (kind === "message" && /^\{"level":"(error|panic)"/.test(args ?? ""));
+  return element(
+    "span",
+    { className: isError ? "bad" : "" },
+    name.replaceAll("\n", " ⏎ "),
+    " ",
+    styled("quiet", args === "{}" ? "" : (args ?? "")),
+  );
+}
+
+/**
+ * @param {string} noun
+ * @param {(item: Item, index: number) => HTMLElement} render
+ * @param {AbortSignal} left
+ */
+function listOf(noun, render, left) {
+  const total = styled("quiet", "");
+  const list = new LazyList(
+    `${noun}s`,
+    render,
+    (length) => total.replaceChildren(counted(length, noun)),
+    left,
+  );
+  const openHere = () => list.open(state.selected?.start ?? state.view.from);
+  return { list, openHere, bar: box("bar", button("Go to the timeline's place", openHere), total) };
+}
+
+/** @param {AbortSignal} left */
+export function messages(left) {
+  const { list, openHere, bar } = listOf(
+    "message",
+    (item, index) => box("row message", ...leading(item, index), text(item)),
+    left,
+  );
+  const input = element("input", {
+    type: "search",
+    ariaLabel: "Search the messages",
+    placeholder: "Search the messages",
+  });
+  input.oninput = () => {
+    list.parameters = { text: input.value };
+    list.open();
+  };
+  bar.prepend(input);
+  list.parameters = { text: "" };
+  openHere();
+  return [bar, list.element];
+}
+
+/** @param {AbortSignal} left */
+export function events(left) {
+  /** @param {Item} item @param {number} index */
+  const render = (item, index) =>
+    box(
+      "row",
+      ...leading(item, index),
+      styled("quiet", item.kind),
+      styled("", item.duration ? time(item.duration) : ""),
+      text(item),
+    );
+  const { list, openHere, bar } = listOf("event", render, left);
+  openHere();
+  return [bar, list.element];
+}

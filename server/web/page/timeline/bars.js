@@ -1,0 +1,139 @@
+// Draws zones, spans, frames, marks and gaps.
+
+import { counted, time } from "../format.js";
+import { bar, barColors, colors, label, lineColor } from "../paint.js";
+import { isOverBudget, state } from "../state.js";
+import { MARKS } from "./places.js";
+import { CELL, scene } from "./scene.js";
+import { addressOf, isSelected, read } from "./shapes.js";
+
+/** @import {Pen} from "../paint.js" */
+/** @import {Shape} from "./shapes.js" */
+
+/** Whether the search finds a name, as the collector decides it. @param {string} name */
+function isFound(name) {
+  const { search, tab } = state;
+  if (tab !== "find" || !search) return true;
+  return /^".*"$/s.test(search)
+    ? name === search.slice(1, -1)
+    : name.toLowerCase().includes(search.toLowerCase());
+}
+
+/** @param {Pen} pen @param {Shape[]} shapes */
+export function drawShapes(pen, shapes) {
+  const looks = scene.names.map(([name, color]) => ({
+    name,
+    colors: [...barColors(name, color), lineColor(name, color)],
+    alpha: isFound(name) ? 1 : 0.25,
+  }));
+  for (const shape of shapes) {
+    if (shape.row.kind === "gap") drawGap(pen, shape);
+    else if (shape.row.kind === "frame time") drawFrame(pen, shape);
+    else if (MARKS.includes(shape.row.kind)) drawMark(pen, shape);
+    else drawZone(pen, shape, looks[read(shape, CELL.NAME)]);
+    pen.globalAlpha = 1;
+  }
+  for (const { left, right, top, height } of shapes.filter(isSelected)) {
+    Object.assign(pen, { strokeStyle: colors.text, lineWidth: 2 });
+    pen.strokeRect(left, top, Math.max(right - left, 1), height);
+  }
+  pen.lineWidth = 1;
+}
+
+/** @param {Pen} pen @param {Shape} shape @param {{name: string, colors: string[], alpha: number}} look */
+function drawZone(pen, shape, look) {
+  const { left, right, top, height } = shape;
+  const isUnfinished = read(shape, CELL.UNFINISHED) === 1;
+  pen.globalAlpha = look.alpha * (read(shape, CELL.COUNT) > 1 ? 0.7 : 1);
+  // A thin bar needs a stronger colour to be seen.
+  pen.fillStyle = look.colors[right - left < 2 ? 2 : 0];
+  bar(pen, left, right - left > 5 ? right - 1 : right, top, height);
+  if (right - left < 6) return;
+  if (isUnfinished) {
+    pen.strokeStyle = colors.text;
+    pen.setLineDash([4, 3]);
+    pen.strokeRect(left + 0.5, top + 0.5, right - left - 2, height - 1);
+    pen.setLineDash([]);
+  }
+  if (read(shape, CELL.COUNT) > 1 || right - left < 24) return;
+  pen.fillStyle = look.colors[1];
+  const duration = time(read(shape, CELL.LONGEST));
+  label(
+    pen,
+    look.name,
+    Math.max(left, 0),
+    right,
+    top + height / 2 + 1,
+    isUnfinished ? `≥ ${duration}` : duration,
+  );
+}
+
+/** @param {Pen} pen @param {Shape} shape */
+function drawFrame(pen, shape) {
+  const { left, right, top, height } = shape;
+  const duration = read(shape, CELL.LONGEST);
+  pen.fillStyle = isOverBudget(duration) ? colors.bad : colors.good;
+  pen.globalAlpha = isOverBudget(duration) ? 0.45 : 0.25;
+  bar(pen, left, right - left > 3 ? right - 1 : right, top, height);
+  pen.globalAlpha = 1;
+  pen.fillStyle = colors.text;
+  if (read(shape, CELL.COUNT) === 1)
+    label(pen, "", Math.max(left, 0), right, top + height / 2 + 1, time(duration));
+}
+
+/** @param {Pen} pen @param {Shape} shape */
+function drawMark(pen, { row, left, right, top, height }) {
+  if (row.kind !== "message") {
+    Object.assign(pen, { fillStyle: colors.quiet, globalAlpha: 0.6 });
+    return bar(pen, left, right, top + height - 3, 3);
+  }
+  pen.fillStyle = colors.accent;
+  pen.beginPath();
+  pen.moveTo(left - 4, top + 1);
+  pen.lineTo(right + 4, top + 1);
+  pen.lineTo(right, top + height);
+  pen.lineTo(left, top + height);
+  pen.fill();
+}
+
+/** @param {Pen} pen @param {Shape} shape */
+function drawGap(pen, { left, right, top, height }) {
+  pen.save();
+  pen.beginPath();
+  pen.rect(left, top, Math.max(right - left, 2), height);
+  pen.clip();
+  Object.assign(pen, {
+    fillStyle: colors.bad,
+    strokeStyle: colors.bad,
+    globalAlpha: right - left < 8 ? 0.7 : 0.12,
+  });
+  pen.fill();
+  pen.beginPath();
+  for (let x = left - height; x < right; x += 10) {
+    pen.moveTo(x, top + height);
+    pen.lineTo(x + height, top);
+  }
+  pen.globalAlpha = 0.35;
+  pen.stroke();
+  pen.restore();
+  pen.fillStyle = colors.text;
+  label(pen, "dropped events", Math.max(left, (left + right) / 2 - 50), right, top + 10);
+}
+
+/** The lines of a tooltip. @param {Shape} shape */
+export function describeShape(shape) {
+  const { kind, duration } = addressOf(shape);
+  const name = kind === "gap" ? "Dropped events" : scene.names[read(shape, CELL.NAME)][0] || kind;
+  const count = read(shape, CELL.COUNT);
+  if (MARKS.includes(kind))
+    return [count > 1 ? counted(count, kind === "message" ? "message" : "event") : name];
+  if (count > 1)
+    return [
+      counted(count, kind === "frame time" ? "frame" : "zone"),
+      `The longest is ${name}, ${time(duration)}`,
+    ];
+  return [
+    name,
+    read(shape, CELL.UNFINISHED) ? `At least ${time(duration)}: its end is not known` : time(duration),
+  ];
+}

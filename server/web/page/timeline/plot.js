@@ -1,0 +1,91 @@
+// Draws a plot, scaled to what is in view.
+
+import { counted, quantity } from "../format.js";
+import { colors, lineColor } from "../paint.js";
+import { clamp, state } from "../state.js";
+import { HEADING } from "./places.js";
+import { CELL, scene } from "./scene.js";
+import { toPixels } from "./shapes.js";
+
+/** @import {Pen} from "../paint.js" */
+/** @import {Place} from "./places.js" */
+
+/** @typedef {{start: number, end: number, count: number, low: number, high: number, last: number}} Sample */
+
+/** The samples in view, and one to each side. @param {Place} place */
+function samplesOf(place) {
+  const cells = scene.rows.get(place.id)?.[0].cells ?? new Float64Array();
+  /** @type {Sample[]} */
+  const samples = [];
+  for (
+    let at = 0;
+    at < cells.length && !(samples[samples.length - 1]?.start > state.view.to);
+    at += CELL.SIZE
+  ) {
+    const [start, end, count, low, high, last] = [
+      CELL.START,
+      CELL.END,
+      CELL.COUNT,
+      CELL.LOW,
+      CELL.HIGH,
+      CELL.LAST,
+    ].map((field) => cells[at + field]);
+    if (end < state.view.from) samples.length = 0;
+    samples.push({ start, end, count, low, high, last });
+  }
+  return samples;
+}
+
+/** @param {Pen} pen @param {Place} place @param {number} width */
+export function drawPlot(pen, place, width) {
+  const [samples, style] = [samplesOf(place), place.track?.style];
+  const values = samples.flatMap(({ low, high, last }) => [low, high, last]).filter(Number.isFinite);
+  if (!style || values.length === 0) return;
+  const [least, most] = [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
+  const [top, bottom] = [place.top + HEADING - state.scroll, place.top + place.height - 5 - state.scroll];
+  const toY = (/** @type {number} */ value) =>
+    most === least
+      ? (top + bottom) / 2
+      : bottom - clamp((value - least) / (most - least), 0, 1) * (bottom - top);
+  // Canvases lose precision far outside themselves.
+  const toX = (/** @type {number} */ time) => clamp(toPixels(time, width), -1e6, 1e6);
+
+  const line = new Path2D();
+  let y = Number.NaN;
+  for (const { start, end, low, high, last } of samples) {
+    const [near, far] = Math.abs(toY(low) - y) < Math.abs(toY(high) - y) ? [low, high] : [high, low];
+    if (style.step) line.lineTo(toX(start), y);
+    line.lineTo(toX(start), toY(near));
+    line.lineTo(toX((start + end) / 2), toY(far));
+    y = Number.isNaN(last) ? y : toY(last);
+    line.lineTo(toX(end), y);
+  }
+  const right = toX(Math.max(state.layout.duration, samples[samples.length - 1].end));
+  line.lineTo(right, y);
+  const color = lineColor(place.name, style.color);
+  Object.assign(pen, { strokeStyle: color, fillStyle: color, lineWidth: 1.25, lineJoin: "bevel" });
+  pen.stroke(line);
+  if (samples.length < width / 12)
+    for (const { end, last } of samples) pen.fillRect(toX(end) - 1.5, toY(last) - 1.5, 3, 3);
+  if (style.fill) {
+    line.lineTo(right, bottom + 3);
+    line.lineTo(toX(samples[0].start), bottom + 3);
+    pen.globalAlpha = 0.2;
+    pen.fill(line);
+  }
+  Object.assign(pen, { globalAlpha: 1, lineWidth: 1, fillStyle: colors.quiet, textAlign: "right" });
+  pen.fillText(spread(least, most, style.unit), width - 8, top - HEADING / 2);
+  pen.textAlign = "left";
+}
+
+/** @param {number} low @param {number} high @param {string | undefined} unit */
+const spread = (low, high, unit) =>
+  low < high ? `${quantity(low, unit)} to ${quantity(high, unit)}` : quantity(high, unit);
+
+/** The lines of a tooltip. @param {Place} place @param {number} time */
+export function describePlot(place, time) {
+  const sample = samplesOf(place).findLast(({ start }) => start <= time);
+  if (!sample) return [];
+  const many = sample.count > 1 ? `, in ${counted(sample.count, "sample")}` : "";
+  return [place.name, spread(sample.low, sample.high, place.track?.style?.unit) + many];
+}

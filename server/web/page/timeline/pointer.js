@@ -1,0 +1,85 @@
+// The mouse, on the timeline and its ruler.
+
+import { addTooltip, onDrag, part } from "../dom.js";
+import { between, length, select, show, spanOf, state, update, zoom, zoomTo } from "../state.js";
+import { describeShape } from "./bars.js";
+import { within } from "./places.js";
+import { describePlot } from "./plot.js";
+import { addressOf, shapeAt, toTime } from "./shapes.js";
+import { canvas, drawn } from "./timeline.js";
+
+/** The share of the view at which the pointer last was, for the keys to zoom at. */
+export const pointer = { share: 0.5 };
+
+/** @param {MouseEvent} event */
+function locate(event) {
+  const { left, top, width } = canvas.getBoundingClientRect();
+  const [x, y] = [event.clientX - left, event.clientY - top];
+  return { x, y, time: toTime(x, width), share: x / width };
+}
+
+/** @param {MouseEvent} event */
+function shapeUnder(event) {
+  const { x, y } = locate(event);
+  return shapeAt(drawn.shapes, x, y);
+}
+
+/** @param {PointerEvent} down */
+function selectRange(down) {
+  const from = locate(down).time;
+  return (/** @type {PointerEvent} */ now) =>
+    update({ range: between(from, locate(now).time), isFollowing: false });
+}
+
+/** @param {PointerEvent} down */
+function pan(down) {
+  const { view, scroll } = state;
+  return (/** @type {PointerEvent} */ now) => {
+    show(view.from - ((now.clientX - down.clientX) / canvas.clientWidth) * length(view), length(view));
+    update({ scroll: Math.max(0, scroll - (now.clientY - down.clientY)) });
+  };
+}
+
+/** @param {MouseEvent} event */
+function click(event) {
+  const shape = shapeUnder(event);
+  if (!shape) return update({ selected: null });
+  if (shape.row.kind === "frame time") return update({ range: spanOf(addressOf(shape)), isFollowing: false });
+  select(addressOf(shape));
+  update({ tab: "details" });
+}
+
+/** @param {WheelEvent} event */
+function wheel(event) {
+  event.preventDefault();
+  const [across, down] = [event.deltaX, event.deltaY].map((delta) =>
+    event.deltaMode === 0 ? delta : 30 * delta,
+  );
+  const width = length(state.view);
+  if (event.shiftKey) update({ scroll: Math.max(0, state.scroll + (down || across)) });
+  else if (Math.abs(across) > Math.abs(down))
+    show(state.view.from + (across / canvas.clientWidth) * width, width);
+  // A pinch comes as a wheel with Ctrl, in small steps.
+  else zoom(Math.exp(down * (event.ctrlKey ? 0.01 : 0.003)), locate(event).share);
+}
+
+export function startPointer() {
+  onDrag(canvas, (down) => (down.shiftKey ? selectRange(down) : pan(down)), click);
+  onDrag(part("ruler"), selectRange, () => update({ range: null }));
+  for (const id of ["timeline", "ruler"]) part(id).addEventListener("wheel", wheel, { passive: false });
+  canvas.ondblclick = (event) => {
+    const shape = shapeUnder(event);
+    if (shape && addressOf(shape).duration > 0) zoomTo(spanOf(addressOf(shape)));
+  };
+  canvas.onmouseleave = () => {
+    pointer.share = 0.5;
+  };
+  addTooltip(canvas, (event) => {
+    const [{ y, time, share }, shape] = [locate(event), shapeUnder(event)];
+    const [place] = within(drawn.places, state.scroll + y, state.scroll + y + 1);
+    pointer.share = share;
+    canvas.style.cursor = shape ? "pointer" : "";
+    if (shape) return describeShape(shape);
+    return place?.track?.type === "plot" ? describePlot(place, time) : [];
+  });
+}

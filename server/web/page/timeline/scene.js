@@ -1,0 +1,89 @@
+// Fetches what the timeline draws. Drawing never waits for it: it uses the last answer meanwhile.
+
+import { request } from "../api.js";
+import { length, state } from "../state.js";
+
+/** @import {Span} from "../types.js" */
+
+/** Events within this many pixels are folded. */
+const FOLD_PIXELS = 3;
+/** The share of the view that is fetched beyond each edge. */
+const MARGIN = 0.25;
+
+/** The numbers of a cell. For a plot, the last four hold its values. */
+export const CELL = {
+  SIZE: 8,
+  START: 0,
+  END: 1,
+  COUNT: 2,
+  THREAD: 3,
+  NAME: 4,
+  LONGEST: 5,
+  LONGEST_START: 6,
+  UNFINISHED: 7,
+  LOW: 4,
+  HIGH: 5,
+  LAST: 6,
+};
+
+/** @typedef {{track: string, kind: string, depth: number, cells: Float64Array}} Row */
+/** @typedef {Span & {width: number, tracks: string[], version: number | undefined}} Wanted */
+
+export const scene = {
+  /** @type {Map<string, Row[]>} */
+  rows: new Map(),
+  /** @type {[name: string, color: number | null][]} */
+  names: [],
+  /** What the rows answer. @type {Wanted | null} */
+  wanted: null,
+};
+let isFetching = false;
+
+/** @param {string[]} tracks @param {number} pixels */
+export function isSceneCurrent(tracks, pixels) {
+  const [{ view }, { wanted }] = [state, scene];
+  if (!wanted || wanted.version !== state.status.trace?.version) return false;
+  const ratio = wanted.width / ((length(view) / pixels) * FOLD_PIXELS);
+  return (
+    ratio > 0.6 &&
+    ratio < 1.2 &&
+    wanted.from <= view.from &&
+    wanted.to >= view.to &&
+    tracks.every((id) => wanted.tracks.includes(id))
+  );
+}
+
+/** Returns whether there is a new scene. @param {string[]} tracks @param {number} pixels */
+export async function fetchScene(tracks, pixels) {
+  if (isFetching) return false;
+  isFetching = true;
+  const { view, status } = state;
+  const [from, to] = [
+    Math.floor(view.from - MARGIN * length(view)),
+    Math.ceil(view.to + MARGIN * length(view)),
+  ];
+  const width = (length(view) / pixels) * FOLD_PIXELS;
+  try {
+    const bytes = await (await request("scene", { from, to, width, tracks: tracks.join(",") })).arrayBuffer();
+    decode(bytes);
+    scene.wanted = { from, to, width, tracks, version: status.trace?.version };
+    return true;
+  } finally {
+    isFetching = false;
+  }
+}
+
+/** @param {ArrayBuffer} bytes */
+function decode(bytes) {
+  const numbers = new Float64Array(bytes);
+  /** @type {{rows: (Omit<Row, "cells"> & {cells: number})[], names: typeof scene.names}} */
+  const header = JSON.parse(new TextDecoder().decode(new Uint8Array(bytes, 8, numbers[0])));
+  let at = 1 + numbers[0] / 8;
+  const rows = header.rows.map((row) => {
+    const from = at;
+    at += row.cells * CELL.SIZE;
+    return { ...row, cells: numbers.subarray(from, at) };
+  });
+  scene.rows = Map.groupBy(rows, (row) => row.track);
+  scene.names = header.names;
+}

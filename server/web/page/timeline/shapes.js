@@ -1,0 +1,87 @@
+// Turns the scene's cells into rectangles on the screen, for drawing and for finding them again.
+
+import { clamp, length, state } from "../state.js";
+import { HEADING, MARKS, ROW } from "./places.js";
+import { CELL, scene } from "./scene.js";
+
+/** @import {Address} from "../types.js" */
+/** @import {Place} from "./places.js" */
+/** @import {Row} from "./scene.js" */
+
+/**
+ * One cell. Its pixels count from the top left corner of the canvas.
+ * @typedef {{row: Row, at: number, left: number, right: number, top: number, height: number}} Shape
+ */
+
+/** @param {number} time @param {number} width of the canvas */
+export const toPixels = (time, width) => ((time - state.view.from) / length(state.view)) * width;
+
+/** @param {number} x @param {number} width of the canvas */
+export const toTime = (x, width) => state.view.from + (x / width) * length(state.view);
+
+/** The top of a row within its track, and its height. Null if it is not drawn as rectangles.
+ * @param {Place} place @param {Row} row @returns {[number, number] | null} */
+function band(place, row) {
+  if (row.kind === "gap") return [0, place.height];
+  if (MARKS.includes(row.kind)) return [HEADING - 9, 8];
+  if (!place.isOpen || row.kind === "plot" || row.kind === "frame") return null;
+  return [HEADING + row.depth * ROW, ROW - 1];
+}
+
+/** @param {Place} place @param {number} width @param {number} height of the canvas */
+export function shapesOf(place, width, height) {
+  /** @type {Shape[]} */
+  const shapes = [];
+  for (const row of scene.rows.get(place.id) ?? []) {
+    const [offset, tall] = band(place, row) ?? [Number.NaN, 0];
+    const top = place.top + offset - state.scroll;
+    if (!(top < height && (row.kind === "async" || top + tall > 0))) continue;
+    // Async spans overlap, so each takes the first line that is free.
+    const lineEnds = new Array(row.kind === "async" ? place.track?.depth : 1).fill(-Infinity);
+    for (let at = 0; at < row.cells.length; at += CELL.SIZE) {
+      const [start, end] = [row.cells[at + CELL.START], row.cells[at + CELL.END]];
+      const free = lineEnds.findIndex((taken) => taken <= start);
+      const line = free < 0 ? lineEnds.length - 1 : free;
+      lineEnds[line] = Math.max(lineEnds[line], end);
+      if (end < state.view.from || start > state.view.to) continue;
+      const [left, right] = [start, end].map((time) => clamp(toPixels(time, width), -2, width + 2));
+      shapes.push({ row, at, left, right, top: top + line * ROW, height: tall });
+    }
+  }
+  return shapes;
+}
+
+/** @param {Shape} shape @param {number} field */
+export const read = (shape, field) => shape.row.cells[shape.at + field];
+
+/** The longest event of a cell. @param {Shape} shape @returns {Address} */
+export function addressOf(shape) {
+  const [thread, start, duration] = [CELL.THREAD, CELL.LONGEST_START, CELL.LONGEST].map((field) =>
+    read(shape, field),
+  );
+  return { kind: shape.row.kind, thread, start, duration, depth: shape.row.depth };
+}
+
+/** @param {Shape} shape */
+export function isSelected(shape) {
+  const { selected } = state;
+  return (
+    selected?.kind === shape.row.kind &&
+    selected.thread === read(shape, CELL.THREAD) &&
+    selected.depth === shape.row.depth &&
+    (read(shape, CELL.COUNT) === 1
+      ? selected.start === read(shape, CELL.START)
+      : selected.start >= read(shape, CELL.START) && selected.start <= read(shape, CELL.END))
+  );
+}
+
+/** @param {Shape} shape @param {number} x */
+export const distance = (shape, x) => Math.max(shape.left - x, x - shape.right, 0);
+
+/** The shape under a point, or right beside it. @param {Shape[]} shapes @param {number} x @param {number} y */
+export function shapeAt(shapes, x, y) {
+  const near = shapes.filter(
+    (shape) => y >= shape.top && y <= shape.top + shape.height && distance(shape, x) <= 4,
+  );
+  return near.reverse().sort((a, b) => a.height - b.height || distance(a, x) - distance(b, x))[0];
+}

@@ -1,0 +1,282 @@
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import fs from "node:fs";
+import http from "node:http";
+import { tmpdir } from "node:os";
+import path from "node:path";
+import { after, before, test } from "node:test";
+import { launch, settle, start } from "./harness.js";
+
+const target = path.resolve(process.env.CARGO_TARGET_DIR ?? "../../target");
+const COLLECTOR = `${target}/debug/collector`;
+// The end-to-end tests have built it.
+const PROGRAM = `${target}/tmp/on/debug/program`;
+const EVIL = "<img src=x onerror=\"document.title='taken'\">";
+const SLOW = 1234;
+
+const cwd = fs.mkdtempSync(`${tmpdir()}/viewer-`);
+const options = { cwd, env: { ...process.env, XDG_CACHE_HOME: `${cwd}/cache`, TMPDIR: cwd } };
+const run = (line) =>
+  execFileSync(COLLECTOR, line.split(" "), { ...options, encoding: "utf8", stdio: "pipe" });
+let browser;
+
+/** 3,000 frames of 10 ms, of which one takes 80. */
+function writeGame(file, solve) {
+  const at = (ts) => ({ pid: 1, tid: 1, ts });
+  const events = [{ ph: "M", name: "thread_name", pid: 1, tid: 1, args: { name: EVIL } }];
+  for (let frame = 0, ts = 0; frame <= 3000; ts += frame++ === SLOW ? 80_000 : 10_000) {
+    const dur = frame === SLOW ? 78_000 : 8000;
+    events.push({ ph: "i", cat: "tickscope.frame", name: "frame", ...at(ts) });
+    events.push({ ph: "X", name: "update", dur, args: { frame }, ...at(ts) });
+    events.push({
+      ph: "X",
+      name: frame === SLOW ? EVIL : "solve",
+      dur: frame === SLOW ? 70_000 : solve,
+      ...at(ts + 100),
+    });
+    events.push({ ph: "C", name: "mem", args: { value: frame === SLOW ? 999 : frame % 7 }, ...at(ts) });
+    events.push({
+      ph: "i",
+      cat: "tickscope.message",
+      name: `${frame === SLOW ? EVIL : "tick"} ${frame}`,
+      ...at(ts + 9000),
+    });
+  }
+  fs.writeFileSync(`${cwd}/${file}`, JSON.stringify(events));
+}
+
+before(async () => {
+  writeGame("game.json", 5000);
+  writeGame("faster.json", 4000);
+  browser = await launch();
+});
+
+after(async () => {
+  await browser.close();
+  fs.rmSync(cwd, { recursive: true });
+});
+
+async function open(context, line, state = "ready") {
+  const collector = await start(COLLECTOR, `${line} --no-open`.split(" "), options);
+  const page = await browser.newPage({ viewport: { width: 1200, height: 800 }, deviceScaleFactor: 2 });
+  const errors = [];
+  page.on("pageerror", (error) => errors.push(error));
+  context.after(async () => {
+    const injected = await page.locator("img:not(header > img)").count();
+    await page.close();
+    await collector.stop();
+    assert.deepEqual([errors, injected], [[], 0]);
+  });
+  await page.goto(collector.url);
+  await page.locator(`body[data-state=${state}]`).waitFor();
+  if (state === "ready") await settle(page);
+  const shows = (text, where = "#panel") => page.locator(where).filter({ hasText: text }).first().waitFor();
+  const tab = (name) => page.getByRole("tab", { name }).click();
+  return { page, shows, tab, ...collector };
+}
+
+/** The view in the URL, once it passes a check. */
+async function viewOf(page, check) {
+  const parse = (url) =>
+    new URLSearchParams(new URL(url).hash.slice(1)).get("view")?.split("_").map(Number) ?? [];
+  await page.waitForURL((url) => check(...parse(url)), { waitUntil: "commit" });
+  await settle(page);
+  return parse(page.url());
+}
+
+async function pointAt(page, label, x, below) {
+  const { y } = await page.locator("#labels button", { hasText: label }).boundingBox();
+  await page.mouse.move(x, y + below);
+}
+
+test("a click on the slow frame leads to its zone, whose name stays text", async (context) => {
+  const { page, shows, tab } = await open(context, "view game.json");
+  await page.locator("#frame-strip").click({ position: { x: (12.38 / 30.08) * 1200, y: 50 } });
+  assert.deepEqual(await viewOf(page, (from) => from > 0), [12_328e6, 12_432e6]);
+  await pointAt(page, EVIL, 600, 47);
+  await shows(EVIL, "#tooltip");
+  await page.mouse.down();
+  await page.mouse.up();
+  await shows("70.0 ms");
+  assert.equal(await page.locator("#panel h2").textContent(), EVIL);
+  await page.locator("#panel").getByRole("button", { name: "update" }).click();
+  await shows("Self time8.00 ms");
+  await shows(`frame${SLOW}`);
+
+  await tab("Statistics");
+  await shows(/update178\.0 ms8\.00 ms/);
+  await tab("Flame graph");
+  await page.locator("#panel canvas").hover({ position: { x: 100, y: 45 } });
+  await shows("89.7% of all", "#tooltip");
+
+  const [download] = await Promise.all([page.waitForEvent("download"), page.click("#save")]);
+  await download.saveAs(`${cwd}/range.json.gz`);
+  assert.deepEqual(
+    JSON.parse(run("report range.json.gz --json")).map((row) => row.name),
+    ["update", EVIL],
+  );
+  assert.equal(await page.title(), "game.json");
+});
+
+test("a long zone and a spike show when all else is folded", async (context) => {
+  const { page, shows } = await open(context, "view game.json");
+  const x = ((12.375 + 0.3) / (30.079 * 1.02)) * 1200;
+  await pointAt(page, EVIL, x, 47);
+  await shows(EVIL, "#tooltip");
+  let tips = "";
+  for (let offset = -4; offset <= 4; offset++) {
+    await pointAt(page, "mem", x + offset, 40);
+    tips += await page.locator("#tooltip").textContent();
+  }
+  assert.match(tips, /999/);
+});
+
+test("wheel, drag and keys move the view, and the URL brings it back", async (context) => {
+  const { page, shows } = await open(context, "view game.json");
+  await page.mouse.move(600, 400);
+  await page.mouse.wheel(0, -3000);
+  const [from, to] = await viewOf(page, (start, end) => end - start < 1e9);
+  await page.mouse.down();
+  await page.mouse.move(300, 400);
+  await page.mouse.up();
+  const [dragged] = await viewOf(page, (start) => start > from);
+  assert.ok(Math.abs(dragged - from - (to - from) / 4) < 1e4);
+  for (const key of ["a", "w", "Enter", "ArrowDown"]) {
+    await page.keyboard.press(key);
+    await settle(page);
+  }
+  await shows("solve", "#panel h2");
+  await page.waitForURL(/event=.*_1&/);
+  const url = page.url();
+  await page.reload();
+  await shows("solve", "#panel h2");
+  assert.equal(page.url(), url);
+
+  await page.locator("#labels button", { hasText: "process 1" }).click();
+  await page.locator("#labels .track").first().waitFor({ state: "detached" });
+  await page.keyboard.press("0");
+  await viewOf(page, (start) => start < 0);
+  await page.keyboard.press("t");
+  assert.equal(await page.locator("html").getAttribute("data-theme"), "dark");
+  await page.keyboard.press("?");
+  await shows("Zoom in and out", "dialog[open]");
+});
+
+test("find counts calls and steps through them", async (context) => {
+  const { page, shows } = await open(context, "view game.json");
+  await page.keyboard.press("/");
+  await page.keyboard.type("UPD");
+  await shows("3,001 calls");
+  await page.getByRole("button", { name: "Slowest", exact: true }).last().click();
+  await viewOf(page, (from, to) => from > 12e9 && to < 13e9);
+  await page.getByRole("button", { name: "Next" }).click();
+  await shows(/8\.00 ms, at 12\.420\s000 s/);
+  await page.getByRole("button", { name: "Previous" }).click();
+  await shows("78.0 ms, at");
+  await page.getByRole("searchbox").fill("nothing");
+  await shows("No zone has that");
+});
+
+test("messages are searched, and both lists scroll to their ends", async (context) => {
+  const { page, shows, tab } = await open(context, "view game.json");
+  const scrollToEnd = () =>
+    page.locator("#panel .body").evaluate((list) => list.scrollTo(0, list.scrollHeight));
+  await tab("Events");
+  await shows("15,005 events");
+  await scrollToEnd();
+  await shows(/^15,004.*tick 3000/, ".row:last-child");
+  assert.ok((await page.locator(".row").count()) < 30);
+  await tab("Messages");
+  await shows("3,001 messages");
+  await scrollToEnd();
+  await shows(/^3,000.*tick 3000/, ".row:last-child");
+  await page.getByRole("searchbox").fill("onerror");
+  await shows("1 message");
+  await page.locator(".row", { hasText: `${EVIL} ${SLOW}` }).click();
+  await page.waitForURL(/event=0_12349000000/);
+});
+
+test("a second trace is compared, and a wrong one is explained", async (context) => {
+  const { page, shows, tab } = await open(context, "view game.json");
+  await tab("Compare");
+  await page.setInputFiles("input[type=file]", {
+    name: "notes.txt",
+    mimeType: "text/plain",
+    buffer: Buffer.from("hello"),
+  });
+  await shows("this is no trace");
+  await page.setInputFiles("input[type=file]", `${cwd}/faster.json`);
+  await shows("+25.0%", "#panel .bad");
+});
+
+test("a live program is followed, paused, and shown with its source", async (context) => {
+  const source = path.resolve("../tests/programs");
+  const { page, shows, lines } = await open(
+    context,
+    `--listen 127.0.0.1:0 -o live.tick --source ${source} --view`,
+    "empty",
+  );
+  await shows("Waiting for a program", "#notice");
+  const env = { ...options.env, TICKSCOPE_ADDR: lines[0].split(" ").pop() };
+  const program = spawn(PROGRAM, "open zones=10 hear zones=5000 hear last".split(" "), { env });
+  context.after(() => program.kill());
+  await shows("11 zones", "#summary");
+  await page.getByRole("button", { name: "Live: pause" }).click();
+  const paused = await viewOf(page, (from) => from !== undefined);
+  program.stdin.write("\n");
+  await shows("5,011 zones", "#summary");
+  assert.deepEqual(await viewOf(page, () => true), paused);
+  await page.keyboard.press("/");
+  await page.keyboard.type("open");
+  await page.locator("#panel td").getByRole("button", { name: "open" }).click();
+  await page.getByRole("tab", { name: "Details" }).click();
+  await shows("its end is not known");
+
+  program.stdin.write("\n");
+  await shows("5,012 zones", "#summary");
+  await page.locator("#follow").waitFor({ state: "hidden" });
+  await shows('open_zone!("open"', ".code [aria-current]");
+});
+
+test("an empty trace and a collector that is gone are told", async (context) => {
+  fs.writeFileSync(`${cwd}/empty.json`, "[]");
+  const { shows, stop } = await open(context, "view empty.json", "empty");
+  await shows("no events", "#notice");
+  assert.equal(await stop(), 0);
+  await shows("does not answer", "#problem");
+});
+
+test("the token and the host are checked", async (context) => {
+  const { url } = await open(context, "view game.json");
+  const status = (address, headers) =>
+    new Promise((resolve) =>
+      http.get(address, { headers, agent: false }, (answer) => resolve(answer.resume().statusCode)),
+    );
+  const { origin } = new URL(url);
+  const tries = [
+    [`${url}api/layout`],
+    [`${url}api/layout`, { host: "other.example" }],
+    [`${origin}/`],
+    [`${origin}/${"0".repeat(32)}/api/layout`],
+  ];
+  assert.deepEqual(await Promise.all(tries.map((each) => status(...each))), [200, 403, 403, 403]);
+});
+
+test("the cache is used, notices a change, and stays within its size", async () => {
+  const entries = () =>
+    fs.readdirSync(`${cwd}/own/tickscope`).map((name) => fs.statSync(`${cwd}/own/tickscope/${name}`).ino);
+  const zones = async (count, size = "1GB") => {
+    const zone = '{"ph":"X","name":"a","ts":1,"dur":1}';
+    if (count) fs.writeFileSync(`${cwd}/cached.json`, `[${zone.repeat(count)}]`.padEnd(200));
+    const env = { ...options.env, XDG_CACHE_HOME: `${cwd}/own`, TICKSCOPE_CACHE_SIZE: size };
+    const { url, stop } = await start(COLLECTOR, ["view", "cached.json", "--no-open"], { cwd, env });
+    const layout = await (await fetch(`${url}api/layout`)).json();
+    await stop();
+    return layout.zones;
+  };
+  assert.equal(await zones(1), 1);
+  const first = entries();
+  assert.deepEqual([await zones(), entries()], [1, first]);
+  assert.deepEqual([await zones(2), entries().length], [2, 2]);
+  assert.deepEqual([await zones(3, "1B"), entries().length], [3, 0]);
+});
