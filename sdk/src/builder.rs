@@ -121,6 +121,12 @@ impl Builder {
         self.set("TICKSCOPE_QUIET", || switch(quiet))
     }
 
+    /// `TICKSCOPE_MACHINE`: whether to record CPU use, resident memory, power and topology.
+    #[inline(always)]
+    pub fn machine(self, record: bool) -> Self {
+        self.set("TICKSCOPE_MACHINE", || switch(record))
+    }
+
     /// Makes these the settings that the first event starts with.
     #[inline(always)]
     pub fn apply(self) -> Result<(), AlreadyStarted> {

@@ -24,10 +24,15 @@
 //! Recording never allocates, locks or blocks. When memory is full, whole zones are dropped and
 //! counted, unless you choose [`OnFull::Wait`].
 
+mod allocator;
 mod builder;
+mod device;
+#[cfg(feature = "log")]
+mod logger;
 mod macros;
 #[allow(missing_docs)] // These two are reached only through `__private`.
 mod style;
+pub mod sync;
 #[allow(missing_docs)]
 mod value;
 
@@ -38,7 +43,11 @@ mod on;
 use std::path::Path;
 use std::time::Duration;
 
+pub use allocator::{Allocator, Pool};
 pub use builder::{AlreadyStarted, Builder, OnFull};
+pub use device::{Flow, Track, TrackZone};
+#[cfg(feature = "log")]
+pub use logger::Logger;
 #[cfg(not(feature = "tracing-enabled"))]
 use off as backend;
 #[cfg(feature = "tracing-enabled")]
@@ -50,6 +59,8 @@ pub use crate::backend::{InZone, Site, Zone};
 /// What the macros expand to. Not a part of the API.
 #[doc(hidden)]
 pub mod __private {
+    #[cfg(feature = "tracing-enabled")]
+    pub use crate::backend::foreign;
     pub use crate::backend::{configure_plot, frame, message, plot};
     pub use crate::style::{PlotStyle, Unit};
     pub use crate::value::{Field, Number};
@@ -115,3 +126,26 @@ pub trait FutureExt: Future + Sized {
 }
 
 impl<F: Future> FutureExt for F {}
+
+/// A layer for `tracing_subscriber`, which needs the feature `tracing`.
+///
+/// A span is a zone each time it is entered, so each poll of a future is one, on the thread that
+/// ran it. A span that is entered more than once also gets an async span, with all its fields.
+/// Events are messages. Unlike the macros, the layer allocates for each span.
+///
+/// ```
+/// use tracing_subscriber::prelude::*;
+///
+/// tracing_subscriber::registry().with(tickscope::TracingLayer::new()).init();
+/// ```
+#[cfg(feature = "tracing")]
+#[derive(Debug, Default)]
+pub struct TracingLayer(());
+
+#[cfg(feature = "tracing")]
+impl TracingLayer {
+    /// A layer that records all that reaches it. `with_filter` narrows that.
+    pub fn new() -> TracingLayer {
+        TracingLayer(())
+    }
+}

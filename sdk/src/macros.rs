@@ -172,6 +172,24 @@ macro_rules! frame {
     };
 }
 
+/// Starts an arrow in the calling thread's open zone, and returns the [`Flow`](crate::Flow).
+///
+/// ```
+/// # tickscope::set_enabled(false);
+/// tickscope::zone!("submit");
+/// let flow = tickscope::flow!("job");
+/// std::thread::spawn(|| {
+///     tickscope::zone!("run");
+///     flow.arrive();
+/// });
+/// ```
+#[macro_export]
+macro_rules! flow {
+    ($name:expr $(,)?) => {
+        $crate::Flow::__start($crate::zone_site!($name))
+    };
+}
+
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __site {

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fmt::Arguments;
 use std::marker::PhantomData;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::AlreadyStarted;
 use crate::style::PlotStyle;
@@ -109,6 +109,68 @@ pub fn set_thread_name(_: &str) {}
 
 #[inline(always)]
 pub fn set_process_name(_: &str) {}
+
+#[inline(always)]
+pub fn heap_alloc(_: usize, _: usize) {}
+
+#[inline(always)]
+pub fn heap_free(_: usize) {}
+
+#[inline(always)]
+pub fn in_pool(_: impl FnOnce() -> Option<SiteId>, _: Option<usize>, _: Option<usize>) {}
+
+pub struct LockName;
+
+pub struct LockSpan;
+
+impl LockName {
+    #[inline(always)]
+    pub const fn new(_: &'static str) -> LockName {
+        LockName
+    }
+
+    #[inline(always)]
+    pub fn begin(&self, _: bool, _: bool) -> LockSpan {
+        LockSpan
+    }
+}
+
+pub struct Flow;
+
+impl Flow {
+    #[inline(always)]
+    pub fn start(_: &Site) -> Flow {
+        Flow
+    }
+
+    #[inline(always)]
+    pub fn arrive(self) {}
+}
+
+pub struct Track;
+
+impl Track {
+    #[inline(always)]
+    pub fn new(_: &str, _: f64) -> Track {
+        Track
+    }
+
+    #[inline(always)]
+    pub fn calibrate(&mut self, _: u64, _: Instant) {}
+
+    #[inline(always)]
+    pub fn record(&mut self, _: &mut [crate::TrackZone]) {}
+}
+
+#[cfg(feature = "log")]
+#[inline(always)]
+pub fn log(_: &log::Record<'_>) {}
+
+#[cfg(feature = "tracing")]
+impl<S: tracing_core::Subscriber + for<'a> tracing_subscriber::registry::LookupSpan<'a>>
+    tracing_subscriber::Layer<S> for crate::TracingLayer
+{
+}
 
 #[derive(Debug, Default)]
 pub struct Options;

@@ -105,6 +105,12 @@ impl<'a> Drain<'a> {
         self.output.finish_thread(0);
     }
 
+    /// Adds events of the process as a whole to the next chunk.
+    pub fn note_events(&mut self, events: impl Iterator<Item = Event>) {
+        events.for_each(|event| self.output.push(&event, &[]));
+        self.output.finish_thread(0);
+    }
+
     /// The next chunk of the sweep, or `None` once it is over. `now` reads the monotonic clock
     /// while the threads live. What the chunk was made of stays in the rings until
     /// [`Drain::release`].
@@ -169,6 +175,7 @@ impl<'a> Drain<'a> {
         let thread = &mut self.threads[number];
         if is_done && snapshot.ended {
             thread.cut(0, thread.last_time + 1, &mut self.output);
+            thread.locks.cut(thread.last_time + 1, &mut self.output);
             thread.is_retired = true;
             self.consumer.retire(snapshot, &thread.cursor);
         }
@@ -203,6 +210,9 @@ impl<'a> Drain<'a> {
             (snapshot.lost_zones, snapshot.lost_others);
         self.output.opened_zones = self.output.opened_zones.saturating_add(zones);
 
+        if others > 0 {
+            thread.locks.cut(thread.last_time, &mut self.output);
+        }
         let (first, last) = self.consumer.take_loss_times(snapshot);
         self.timebase.bound(now());
         let start = self.timebase.after(self.started, first);

@@ -11,6 +11,7 @@ pub mod blackbox;
 mod consumer;
 mod drain;
 mod fast_lane;
+mod locks;
 mod output;
 mod pool;
 mod producer;

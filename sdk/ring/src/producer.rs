@@ -47,7 +47,7 @@ impl<'a> Producer<'a> {
     pub fn attach(arena: &'a Arena<'a>, tid: u32) -> Option<Producer<'a>> {
         let producer = Producer::at(arena, arena.slots.take(arena.words)?);
         let seen = arena.words[header::THREADS_SEEN].fetch_add(1, Relaxed);
-        let serial = seen % u64::from(u32::MAX) + 1;
+        let serial = seen % u64::from(tickscope_wire::Event::TRACK - 1) + 1;
         for field in slot::HEAD..=slot::LAST_LOSS {
             producer.field(field).store(0, Relaxed);
         }

@@ -18,6 +18,10 @@
 //! | `010` kind | instant with extra bytes | site | value, blob |
 //! | `011` kind | span that ends now | site | value, clock at its start |
 //!
+//! An instant of a lock's kind begins a wait or a hold, and one with no site ends it. The blob of a
+//! lifetime begins with the clock at its start; that of a zone, which is a device's, is its start
+//! and its duration in nanoseconds, and its value is `track << 16 | depth`.
+//!
 //! A blob is a word of two lengths, then bytes. The lower half counts the bytes here; the upper
 //! half those that came ahead in leading parts.
 //!

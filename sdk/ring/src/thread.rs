@@ -8,6 +8,7 @@ use tickscope_wire::extra::{self, Entry};
 use tickscope_wire::meta::{Definition, Site};
 use tickscope_wire::{Event, Flags, Kind, Nanos};
 
+use crate::locks::Locks;
 use crate::output::Output;
 use crate::record::{self, Code, Token, op};
 use crate::timebase::Epoch;
@@ -44,6 +45,7 @@ pub(crate) struct ThreadState {
     pub reported_others: u64,
     pub name: Vec<u8>,
     pub last_time: Nanos,
+    pub locks: Locks,
     epoch: u32,
     open: Vec<OpenZone>,
     /// The extra bytes of the open zones, outermost first.
@@ -61,6 +63,7 @@ impl ThreadState {
     pub fn is_sound(&self, next_sequence: u64) -> bool {
         let times = 0..Event::MAX_TIME / 2;
         times.contains(&self.last_time)
+            && self.locks.is_sound(self.last_time)
             && self.open.len() <= MAX_DEPTH
             && self.open.is_sorted_by_key(|zone| zone.fields_at)
             && self.open.iter().all(|zone| {
@@ -71,7 +74,7 @@ impl ThreadState {
     }
 
     pub fn has_open_zones(&self) -> bool {
-        !self.open.is_empty()
+        !self.open.is_empty() || !self.locks.is_empty()
     }
 
     /// Translates a run of whole records that begins `offset` words from the thread's slot.
@@ -228,6 +231,7 @@ impl ThreadState {
             }
             self.describe(zone, depth, 0, Flags::OPEN, out);
         }
+        self.locks.leave_chunk(restate, out);
         self.parts.shrink_to(IDLE_BUFFER);
         self.fields.shrink_to(IDLE_BUFFER);
         self.open.shrink_to(IDLE_BUFFER / size_of::<OpenZone>());
@@ -247,8 +251,14 @@ impl ThreadState {
         let (now, value) = (self.last_time, rest.first()?.load(Relaxed));
         let (kind, site) = (Kind(code.op() & op::KIND_MASK), code.site_id());
         let event = Event { kind, site, value, start: now, ..Event::default() };
-        let if_lifetime = |flags| if kind == Kind::LIFETIME { flags } else { Flags::default() };
+        let if_lifetime = |flags| {
+            if matches!(kind, Kind::LIFETIME | Kind::FLOW) { flags } else { Flags::default() }
+        };
         match (code.op(), code.op() & !op::KIND_MASK) {
+            (_, op::INSTANT) if matches!(kind, Kind::LOCK_WAIT | Kind::LOCK_HOLD) => {
+                self.locks.take(&event, out);
+                Some(1)
+            }
             (_, op::INSTANT) => {
                 out.push(&Event { flags: if_lifetime(Flags::OPEN), ..event }, &[]);
                 Some(1)
@@ -271,7 +281,7 @@ impl ThreadState {
                 );
                 Some(2)
             }
-            _ => self.translate_blob(code, &event, &rest[1..], out).map(|used| 1 + used),
+            _ => self.translate_blob(code, &event, &rest[1..], timebase, out).map(|used| 1 + used),
         }
     }
 
@@ -281,6 +291,7 @@ impl ThreadState {
         code: Code,
         event: &Event,
         rest: &[Word],
+        timebase: &Timebase,
         out: &mut Output,
     ) -> Option<usize> {
         let lengths = rest.first()?.load(Relaxed);
@@ -300,21 +311,43 @@ impl ThreadState {
             }
             self.parts.extend_from_slice(bytes);
         } else if ahead == 0 {
-            self.take_blob(code, event, bytes, out);
+            self.take_blob(code, event, bytes, timebase, out);
         } else if let Some(begin) = self.parts.len().checked_sub(ahead) {
             let whole = [&self.parts.split_off(begin), bytes].concat();
-            self.take_blob(code, event, &whole, out);
+            self.take_blob(code, event, &whole, timebase, out);
         }
         Some(1 + words.len())
     }
 
     #[inline(always)]
-    fn take_blob(&mut self, code: Code, event: &Event, blob: &[u8], out: &mut Output) {
+    fn take_blob(
+        &mut self,
+        code: Code,
+        event: &Event,
+        blob: &[u8],
+        timebase: &Timebase,
+        out: &mut Output,
+    ) {
         match code.op() {
             op::FIELDS => self.add_fields(event.value as u32, blob),
             op::THREAD_NAME => self.name = blob[..blob.len().min(record::MAX_BLOB_PART)].to_vec(),
             op::SITE => out.definitions.push(Definition::Site(event.site, site(event.value, blob))),
-            _ => out.push(event, blob),
+            _ => match (event.kind, blob.split_first_chunk()) {
+                (Kind::LIFETIME, Some((started, extra))) => {
+                    let start = timebase.after(0, u64::from_le_bytes(*started)).min(event.start);
+                    out.push(
+                        &Event {
+                            start,
+                            duration: event.start - start,
+                            flags: Flags::CARRIED,
+                            ..*event
+                        },
+                        extra,
+                    );
+                }
+                (Kind::ZONE, _) => out.push_on_track(event, blob),
+                _ => out.push(event, blob),
+            },
         }
     }
 

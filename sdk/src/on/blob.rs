@@ -28,38 +28,6 @@ impl Blob {
         Blob { buffer: [[0; 8]; _], buffered: 0, ahead: 0, is_broken: false }
     }
 
-    /// Adds an entry with this tag, whose text `write` produces.
-    pub fn text(&mut self, tag: u8, write: impl FnOnce(&mut Text<'_>) -> fmt::Result) {
-        self.put(&[tag]);
-        self.end_with_text(write);
-    }
-
-    fn end_with_text(&mut self, write: impl FnOnce(&mut Text<'_>) -> fmt::Result) {
-        // A `Display` that fails leaves what it wrote up to then.
-        let _ = write(&mut Text { blob: self, room: Some(MAX_TEXT) });
-        self.put(&[TEXT_END]);
-    }
-
-    #[inline(always)]
-    pub fn field(&mut self, key: &str, value: Value<'_>) {
-        let value = match value {
-            Value::Signed(number) => extra::Value::Signed(number),
-            Value::Unsigned(number) => extra::Value::Unsigned(number),
-            Value::Float(number) => extra::Value::Float(number),
-            Value::Bool(truth) => extra::Value::Bool(truth),
-            Value::Text(text) if text.len() > MAX_TEXT => return self.long_field(key, text),
-            Value::Text(text) => extra::Value::Text(text),
-        };
-        Entry::Field(key, value).write(self);
-    }
-
-    #[cold]
-    fn long_field(&mut self, key: &str, text: &str) {
-        self.put(&[extra::TAG_TEXT_FIELD]);
-        self.put_text(key);
-        self.end_with_text(|out| fmt::Write::write_str(out, text));
-    }
-
     /// Writes the record that the blob belongs to. Returns whether all of it is in the ring.
     #[inline]
     pub fn finish(&self, code: Code, value: u64) -> bool {
@@ -82,6 +50,46 @@ impl Blob {
     }
 }
 
+/// Entries whose texts are cut to their limit.
+pub trait Entries: Sink + Sized {
+    /// Adds an entry with this tag, whose text `write` produces.
+    fn text(&mut self, tag: u8, write: impl FnOnce(&mut Text<'_, Self>) -> fmt::Result) {
+        self.put(&[tag]);
+        end_with_text(self, write);
+    }
+
+    /// Adds a field whose text `write` produces.
+    #[cold]
+    fn text_field(&mut self, key: &str, write: impl FnOnce(&mut Text<'_, Self>) -> fmt::Result) {
+        self.put(&[extra::TAG_TEXT_FIELD]);
+        self.put_text(key);
+        end_with_text(self, write);
+    }
+
+    #[inline(always)]
+    fn field(&mut self, key: &str, value: Value<'_>) {
+        let value = match value {
+            Value::Signed(number) => extra::Value::Signed(number),
+            Value::Unsigned(number) => extra::Value::Unsigned(number),
+            Value::Float(number) => extra::Value::Float(number),
+            Value::Bool(truth) => extra::Value::Bool(truth),
+            Value::Text(text) if text.len() > MAX_TEXT => {
+                return self.text_field(key, |out| fmt::Write::write_str(out, text));
+            }
+            Value::Text(text) => extra::Value::Text(text),
+        };
+        Entry::Field(key, value).write(self);
+    }
+}
+
+impl<S: Sink> Entries for S {}
+
+fn end_with_text<S: Sink>(sink: &mut S, write: impl FnOnce(&mut Text<'_, S>) -> fmt::Result) {
+    // A `Display` that fails leaves what it wrote up to then.
+    let _ = write(&mut Text { sink, room: Some(MAX_TEXT) });
+    sink.put(&[TEXT_END]);
+}
+
 impl Sink for Blob {
     #[inline(always)]
     fn put(&mut self, bytes: &[u8]) {
@@ -96,20 +104,20 @@ impl Sink for Blob {
 }
 
 /// The text of one entry, while it is being formatted.
-pub struct Text<'a> {
-    blob: &'a mut Blob,
+pub struct Text<'a, S> {
+    sink: &'a mut S,
     /// `None` once the text has been cut.
     room: Option<usize>,
 }
 
-impl fmt::Write for Text<'_> {
+impl<S: Sink> fmt::Write for Text<'_, S> {
     /// Never fails: some `Display` implementations unwrap the result.
     fn write_str(&mut self, text: &str) -> fmt::Result {
         if let Some(room) = self.room {
-            self.blob.put(prefix(text, room).as_bytes());
+            self.sink.put(prefix(text, room).as_bytes());
             self.room = room.checked_sub(text.len());
             if self.room.is_none() {
-                self.blob.put("…".as_bytes());
+                self.sink.put("…".as_bytes());
             }
         }
         Ok(())

@@ -1,17 +1,21 @@
 //! Delivers the tail of the trace when the process exits, crashes or is told to end.
 
+use std::panic::PanicHookInfo;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
+use once_cell::sync::OnceCell;
 use tickscope_wire::Level;
 
 use super::control::Cause;
 use super::runtime::{self, Runtime};
 use super::settings::{DEFAULT_EXIT_WAIT, Destination, Settings};
-use super::{events, gate, local, sys, warn};
+use super::{events, gate, local, memory, sys, warn};
 
 /// How long a worker gets to put its files in order once it is told to stop.
 const STOP_PATIENCE: Duration = Duration::from_millis(100);
+
+type PanicHook = Box<dyn Fn(&PanicHookInfo<'_>) + Send + Sync>;
 
 pub fn install_handlers(settings: &Settings) {
     static INSTALLED: std::sync::Once = std::sync::Once::new();
@@ -22,8 +26,10 @@ pub fn install_handlers(settings: &Settings) {
         }
         // `set_hook` panics on a thread that is panicking.
         if settings.handlers != Some(false) && !std::thread::panicking() {
-            let previous = std::panic::take_hook();
-            std::panic::set_hook(Box::new(move |panic| {
+            // A hook that captures nothing takes no memory, which a later `set_hook` would free.
+            static PREVIOUS: OnceCell<PanicHook> = OnceCell::new();
+            let _ = PREVIOUS.set(std::panic::take_hook());
+            std::panic::set_hook(Box::new(|panic| {
                 if let Some(site) = crate::zone_site!("").__event_id() {
                     let text = panic.payload_as_str().unwrap_or("a value that is not text");
                     let (file, line) =
@@ -34,7 +40,7 @@ pub fn install_handlers(settings: &Settings) {
                         format_args!("panicked at {file}:{line}: {text}"),
                     );
                 }
-                previous(panic);
+                PREVIOUS.get().into_iter().for_each(|previous| previous(panic));
             }));
         }
     });
@@ -66,6 +72,9 @@ pub fn on_signal(number: Option<u8>) {
 
 /// Runs after the program's own exit handlers, or when this library is unloaded.
 pub fn on_exit(status: Option<u8>) {
+    if memory::has_early_events() {
+        local::attach();
+    }
     let Some(runtime) = own_runtime() else { return };
     gate::stop();
     local::ignoring(|| {

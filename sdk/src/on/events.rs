@@ -6,9 +6,9 @@ use tickscope_ring::Priority;
 use tickscope_ring::record::{Code, Record};
 use tickscope_wire::{Event, Kind, Level, extra};
 
-use super::blob::Blob;
+use super::blob::{Blob, Entries};
 use super::local::{self, Loss};
-use super::site::SiteId;
+use super::registration::SiteId;
 
 #[inline(always)]
 #[doc(hidden)]
@@ -31,6 +31,10 @@ pub fn message(site: SiteId, text: Arguments<'_>) {
 pub fn message_at(level: Level, site: SiteId, text: Arguments<'_>) {
     let mut blob = Blob::new();
     blob.text(extra::TAG_TEXT, |out| out.write_fmt(text));
+    finish_message(level, site, &blob);
+}
+
+pub fn finish_message(level: Level, site: SiteId, blob: &Blob) {
     if !blob.finish(Code::instant_with_extra(Kind::MESSAGE, site.0), level as u64) {
         local::lose(Loss::Other);
     }

@@ -1,14 +1,10 @@
-use std::cell::Cell;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use tickscope_ring::record::{Code, Record};
-use tickscope_ring::{Priority, Ticks};
 use tickscope_wire::Kind;
 
-use super::local::{self, Loss};
-use super::site::{Site, SiteId};
-use super::{Zone, clock, events, gate};
+use super::crossing::Begun;
+use super::{Site, Zone};
 
 pin_project_lite::pin_project! {
     /// A future that records its polls and its lifetime; without `tracing-enabled`, the future
@@ -36,7 +32,7 @@ impl<F: Future> Future for InZone<F> {
         let this = self.project();
         let zone = this.site.__zone_id().map(|site| {
             if this.lifetime.is_none() {
-                *this.lifetime = Lifetime::begin(site);
+                *this.lifetime = Begun::now(Kind::LIFETIME, site).map(Lifetime);
             }
             Zone::__open(site, &[])
         });
@@ -49,31 +45,11 @@ impl<F: Future> Future for InZone<F> {
     }
 }
 
-/// A span that may end on another thread. Its end repeats its start, so it stands alone.
-struct Lifetime {
-    site: SiteId,
-    id: u64,
-    started: Ticks,
-}
-
-impl Lifetime {
-    fn begin(site: SiteId) -> Option<Lifetime> {
-        thread_local!(static BEGUN: Cell<u32> = const { Cell::new(0) });
-        let count = BEGUN.replace(BEGUN.get().wrapping_add(1));
-        let id = u64::from(local::serial()?) << 32 | u64::from(count);
-        let started = clock::now();
-        events::instant(Kind::LIFETIME, site, id).then(|| Lifetime { site, id, started })
-    }
-}
+struct Lifetime(Begun);
 
 impl Drop for Lifetime {
     fn drop(&mut self) {
-        let began_before_fork = self.site.0 < gate::first_id();
-        let code = Code::span(Kind::LIFETIME, self.site.0);
-        let record = Record { code, numbers: &[self.id, self.started], blob: &[] };
-        if !began_before_fork && local::write(record, Priority::End).is_none() {
-            local::lose(Loss::Other);
-        }
+        self.0.end(Kind::LIFETIME);
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard};
 
 use tickscope_wire::meta::{self, Definition};
 
+use super::memory::as_own;
 use super::{MAX_LABEL, prefix};
 use crate::style::{PlotStyle, Unit};
 
@@ -36,7 +37,7 @@ pub fn set_process_name(name: &str) {
         && labels.process.as_ref().is_none_or(|(_, old)| old != name)
     {
         labels.version += 1;
-        labels.process = Some((labels.version, name.to_owned()));
+        as_own(|| labels.process = Some((labels.version, name.to_owned())));
     }
 }
 
@@ -55,7 +56,7 @@ pub fn configure_plot(name: &str, PlotStyle { unit, step, fill, color }: PlotSty
     {
         labels.version += 1;
         let version = labels.version;
-        labels.plots.insert(name.to_owned(), (version, style));
+        as_own(|| labels.plots.insert(name.to_owned(), (version, style)));
     }
 }
 

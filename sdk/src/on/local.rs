@@ -8,9 +8,9 @@ use tickscope_ring::record::{Code, Record, Token};
 use tickscope_ring::{FastLane, Host, Priority, Producer};
 use tickscope_wire::extra;
 
-use super::blob::Blob;
+use super::blob::{Blob, Entries};
 use super::runtime::{self, Runtime};
-use super::{MAX_LABEL, clock, gate, prefix, sys};
+use super::{MAX_LABEL, clock, gate, memory, prefix, sys};
 
 #[derive(Clone, Copy)]
 enum State {
@@ -26,6 +26,7 @@ thread_local! {
     static LANE: Cell<FastLane<'static>> = const { Cell::new(FastLane::CLOSED) };
     static STATE: Cell<State> = const { Cell::new(State::Detached) };
     static NAME: Cell<([u8; MAX_LABEL], usize)> = const { Cell::new(([0; MAX_LABEL], 0)) };
+    static HAS_ENDED: Cell<bool> = const { Cell::new(false) };
     static NEEDS_NAME: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -99,6 +100,7 @@ pub fn attach() -> Option<&'static Runtime> {
         }
     }
     NEEDS_NAME.set(!write_name());
+    memory::replay_early_events();
     Some(runtime)
 }
 
@@ -121,6 +123,7 @@ fn take_slot(runtime: &'static Runtime) -> bool {
 /// Runs when the thread ends, after its `thread_local!` destructors. If it records again even so,
 /// it gets a new ring.
 pub fn detach() {
+    HAS_ENDED.set(true);
     sys::without_signals(|| {
         if let State::Attached(_, producer) = STATE.get() {
             forget_ring();
@@ -139,7 +142,7 @@ pub fn forget_ring() {
 pub fn ignoring<T>(work: impl FnOnce() -> T) -> T {
     let (state, lane) =
         sys::without_signals(|| (STATE.replace(State::Ignored), LANE.replace(FastLane::CLOSED)));
-    let result = work();
+    let result = memory::as_own(work);
     sys::without_signals(|| (STATE.set(state), LANE.set(lane)));
     result
 }
@@ -159,7 +162,7 @@ fn write_name() -> bool {
     let mut blob = Blob::new();
     blob.text(extra::TAG_NAME, |text| match str::from_utf8(&bytes[..len]) {
         Ok(name) if len > 0 => text.write_str(name),
-        _ => sys::with_thread_name(|name| text.write_str(prefix(name, MAX_LABEL))),
+        _ => sys::with_thread_name(HAS_ENDED.get(), |name| text.write_str(prefix(name, MAX_LABEL))),
     });
     blob.finish(Code::THREAD_NAME, 0)
 }

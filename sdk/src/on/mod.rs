@@ -6,28 +6,45 @@
 mod blob;
 mod clock;
 mod control;
+mod crossing;
 mod ending;
 mod events;
+#[allow(missing_docs)]
+pub mod foreign;
 mod future;
 mod gate;
 mod labels;
 mod local;
+mod locks;
+#[cfg(feature = "log")]
+mod log;
+mod memory;
 mod method_name;
+mod registration;
 mod runtime;
 mod settings;
 mod site;
 mod sys;
+#[cfg(feature = "tracing")]
+mod tracing;
+mod track;
 mod worker;
 mod zone;
 
+#[cfg(feature = "log")]
+pub use self::log::log;
+pub use crossing::Flow;
 pub use events::{frame, message, plot};
 pub use future::{InZone, in_zone};
 pub use gate::set_enabled;
 pub use labels::{configure_plot, set_process_name};
 pub use local::set_thread_name;
+pub use locks::{LockName, LockSpan};
+pub use memory::{heap_alloc, heap_free, in_pool};
 pub use runtime::{flush, snapshot};
 pub use settings::Options;
 pub use site::Site;
+pub use track::Track;
 pub use zone::Zone;
 
 /// The longest name of a thread or a process.

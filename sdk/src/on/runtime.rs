@@ -12,11 +12,11 @@ use tickscope_ring::{Arena, Host, Layout, Producer, Ticks};
 use super::control::{self, Control, NameBudget, POLL};
 use super::settings::{self, Settings};
 use super::worker::{self, BlackBox, History, Worker};
-use super::{clock, ending, gate, local, sys, warn};
+use super::{clock, ending, gate, local, memory, sys, warn};
 
 /// How long a thread waits for another to start the runtime. It may hold a lock that the starter
 /// needs, such as its allocator's, so it cannot wait for ever.
-const START_PATIENCE: Duration = Duration::from_secs(1);
+pub const START_PATIENCE: Duration = Duration::from_secs(1);
 const SNAPSHOT_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Runtime {
@@ -123,6 +123,7 @@ pub fn after_fork() {
     local::forget_ring();
     if let Some(parents) = current() {
         RUNTIME.set(None);
+        memory::note_hole();
         parents.memory.leave_to_parent();
     }
     match (PHASE.swap(IDLE, SeqCst), control::next_site()) {
@@ -176,7 +177,7 @@ pub fn flush(timeout: Duration) -> bool {
 
 pub fn snapshot(path: &Path) -> io::Result<()> {
     let runtime = current().ok_or_else(|| io::Error::other("tickscope has recorded nothing"))?;
-    local::ignoring(|| {
+    let saved = local::ignoring(|| {
         let (reply, history) = crossbeam_channel::bounded(1);
         let _ = runtime.snapshots.send(reply);
         runtime.control.wake();
@@ -191,5 +192,11 @@ pub fn snapshot(path: &Path) -> io::Result<()> {
                 Err(_) => return Err(io::Error::other("tickscope's worker did not answer")),
             }
         }
+    });
+    // The program frees the error, so the program must have allocated it.
+    saved.map_err(|own| {
+        let error = io::Error::new(own.kind(), own.to_string());
+        memory::as_own(|| drop(own));
+        error
     })
 }

@@ -8,6 +8,7 @@ use bytesize::ByteSize;
 use once_cell::sync::OnceCell;
 use tickscope_ring::Layout;
 
+use super::memory::as_own;
 use super::warn;
 use crate::AlreadyStarted;
 
@@ -28,9 +29,15 @@ impl std::fmt::Debug for Options {
     }
 }
 
+impl Drop for Options {
+    fn drop(&mut self) {
+        as_own(|| self.0 = Vec::new());
+    }
+}
+
 impl Options {
     pub fn set(&mut self, variable: &'static str, value: &OsStr) {
-        self.0.push((variable, value.to_owned()));
+        as_own(|| self.0.push((variable, value.to_owned())));
     }
 
     pub fn apply(self) -> Result<(), AlreadyStarted> {
@@ -91,6 +98,8 @@ pub struct Settings {
     pub handlers: Option<bool>,
     pub quiet: bool,
     pub use_counter: bool,
+    /// Where the kernel describes the machine. `None` if the machine is not to be measured.
+    pub sysfs: Option<PathBuf>,
 }
 
 /// The settings, read once.
@@ -136,6 +145,10 @@ fn read(options: &Options) -> Settings {
         handlers: options.switch("TICKSCOPE_HANDLERS"),
         quiet: options.switch("TICKSCOPE_QUIET").unwrap_or(false),
         use_counter: !choice("TICKSCOPE_CLOCK", "auto", "system"),
+        sysfs: options
+            .switch("TICKSCOPE_MACHINE")
+            .unwrap_or(true)
+            .then(|| options.path("TICKSCOPE_SYSFS").unwrap_or_else(|| "/sys".into())),
     }
 }
 

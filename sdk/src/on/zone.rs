@@ -5,9 +5,9 @@ use tickscope_ring::Priority;
 use tickscope_ring::record::{Code, Record, Token};
 use tickscope_wire::extra;
 
-use super::blob::Blob;
+use super::blob::{Blob, Entries};
 use super::local::{self, Loss};
-use super::site::SiteId;
+use super::registration::SiteId;
 use crate::value::Value;
 
 /// An open zone, which ends when this is dropped.
@@ -78,6 +78,17 @@ impl Zone {
 }
 
 impl Zone {
+    /// A number that stands for the open zone, where a guard cannot be kept. Zero is none.
+    #[inline(always)]
+    pub(super) fn into_number(self) -> u32 {
+        std::mem::ManuallyDrop::new(self).token.map_or(0, Token::bits)
+    }
+
+    #[inline(always)]
+    pub(super) fn from_number(number: u32) -> Zone {
+        Zone { token: Token::from_bits(number), stays_on_its_thread: PhantomData }
+    }
+
     #[cold]
     #[inline(never)]
     fn next_in_two_steps(&mut self, site: SiteId, fields: &[(&str, Value<'_>)]) {
@@ -119,7 +130,7 @@ fn end_slowly(token: Token) {
 }
 
 #[inline(never)]
-fn attach(token: Token, blob: &Blob) {
+pub fn attach(token: Token, blob: &Blob) {
     if !blob.finish(Code::FIELDS, token.bits().into()) {
         local::lose(Loss::Other);
     }

@@ -28,6 +28,20 @@ impl Kind {
     pub const ENDING: Self = Self(7);
     /// An imported event that tickscope does not model. `value` is its phase letter.
     pub const FOREIGN: Self = Self(8);
+    /// Memory was taken from the pool that the site names. `value` is its address, and the field
+    /// `bytes` its size.
+    pub const ALLOC: Self = Self(9);
+    /// Memory was given back: `value` is its address, or [`Event::WHOLE_POOL`]. With no site, it
+    /// tells that some allocations before it were not recorded.
+    pub const FREE: Self = Self(10);
+    /// A wait for the lock that the site names. `value` is the lock's address, plus one for
+    /// shared access.
+    pub const LOCK_WAIT: Self = Self(11);
+    /// The time for which such a lock was held.
+    pub const LOCK_HOLD: Self = Self(12);
+    /// An arrow that ends on this thread. `value` is the thread that it starts on. In a program's
+    /// stream it is made of two rows, as a lifetime is, and that thread is the upper half of `value`.
+    pub const FLOW: Self = Self(13);
 }
 
 /// How serious a message is.
@@ -40,6 +54,8 @@ pub enum Level {
     Warn = 3,
     Error = 4,
     Panic = 5,
+    /// A wrong free, which the collector found.
+    Fault = 6,
 }
 
 /// The state of a zone or a lifetime.
@@ -99,6 +115,12 @@ pub struct Event {
 impl Event {
     /// No time is further from zero than this, about 126 years, so the difference of any two fits.
     pub const MAX_TIME: Nanos = 4_000_000_000_000_000_000;
+
+    /// The address by which all of a pool is freed.
+    pub const WHOLE_POOL: u64 = u64::MAX;
+    /// In a program's stream, a `thread` with this bit is a device's track, and the rest of it is
+    /// the site that names the track.
+    pub const TRACK: u32 = 1 << 31;
 
     /// When it ended.
     #[inline]

@@ -131,6 +131,25 @@ pub enum Definition {
     Plot(String, PlotStyle),
     /// The name that the program chose for itself.
     ProcessName(String),
+    /// The machine's logical processors.
+    Cpus(Vec<Cpu>),
+    /// Something that could not be measured, and why.
+    Missing(String, String),
+}
+
+/// The category of the plots that the SDK samples by itself.
+pub const MACHINE_CATEGORY: &str = "tickscope.machine";
+
+/// Where a logical processor lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[allow(missing_docs)]
+pub struct Cpu {
+    pub number: u32,
+    pub package: Option<u32>,
+    pub die: Option<u32>,
+    pub core: Option<u32>,
+    /// Its rank among those of its core.
+    pub thread: u32,
 }
 
 /// Encodes a message.

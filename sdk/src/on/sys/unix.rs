@@ -14,16 +14,32 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
 use tickscope_ring::Word;
 use tickscope_wire::Nanos;
 
-use crate::on::{ending, local, runtime};
+use crate::on::{ending, local, memory, runtime};
 
 /// Keeps a write to a closed socket from raising SIGPIPE. The worker blocks all signals as well.
 pub const SEND_FLAGS: c_int = libc::MSG_NOSIGNAL;
 
-pub fn monotonic() -> Nanos {
+fn read_clock(clock: libc::clockid_t) -> Option<Nanos> {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` is valid for the call.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
-    time.tv_sec as Nanos * 1_000_000_000 + time.tv_nsec as Nanos
+    let is_read = unsafe { libc::clock_gettime(clock, &mut time) } == 0;
+    is_read.then_some(time.tv_sec as Nanos * 1_000_000_000 + time.tv_nsec as Nanos)
+}
+
+pub fn monotonic() -> Nanos {
+    read_clock(libc::CLOCK_MONOTONIC).unwrap_or_default()
+}
+
+/// The time that all threads of the process have spent on a processor.
+pub fn process_cpu() -> Option<Nanos> {
+    read_clock(libc::CLOCK_PROCESS_CPUTIME_ID)
+}
+
+pub fn resident_bytes() -> Option<u64> {
+    let pages: u64 =
+        std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(1)?.parse().ok()?;
+    // SAFETY: always safe.
+    Some(pages * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64)
 }
 
 /// Equal for processes whose monotonic clocks agree; empty where that is unknown.
@@ -137,6 +153,7 @@ pub fn spawn(work: Box<dyn FnOnce() + Send>) -> io::Result<JoinHandle> {
         unsafe {
             libc::prctl(libc::PR_SET_NAME, c"tickscope".as_ptr());
         }
+        memory::own_this_thread();
         // SAFETY: `spawn` leaked this box for this thread alone.
         let work = unsafe { Box::from_raw(work.cast::<Box<dyn FnOnce() + Send>>()) };
         let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
@@ -169,7 +186,7 @@ pub fn thread_id() -> u32 {
 }
 
 /// Lends the calling thread's name, without allocating.
-pub fn with_thread_name<T>(borrow: impl FnOnce(&str) -> T) -> T {
+pub fn with_thread_name<T>(has_ended: bool, borrow: impl FnOnce(&str) -> T) -> T {
     /// Linux cuts names to this length.
     const CUT: usize = 15;
     if thread_id() == std::process::id() {
@@ -182,8 +199,9 @@ pub fn with_thread_name<T>(borrow: impl FnOnce(&str) -> T) -> T {
     };
     let bytes = CStr::from_bytes_until_nul(&buffer).map_or(&[][..], CStr::to_bytes);
     // `current` is asked only for the rest of a cut name. In a library it would leave a destructor
-    // behind that outlives the library's code.
+    // behind that outlives the library's code, and on a thread that is ending it may panic.
     if bytes.len() == CUT
+        && !has_ended
         && is_in_executable()
         && let Some(whole) = std::thread::current().name()
         && whole.as_bytes().starts_with(bytes)

@@ -5,6 +5,7 @@ mod black_box;
 mod connection;
 mod file;
 mod link;
+mod machine;
 mod outlet;
 
 use std::collections::VecDeque;
@@ -18,6 +19,7 @@ use tickscope_wire::meta::{Definition, Site};
 use self::backlog::Backlog;
 pub use self::backlog::{History, Identity};
 pub use self::black_box::BlackBox;
+use self::machine::Machine;
 pub use self::outlet::Outlet;
 use super::control::{Cause, POLL};
 use super::runtime::Runtime;
@@ -46,6 +48,7 @@ pub struct Worker {
     outlet: Outlet,
     black_box: Option<BlackBox>,
     snapshot_requests: Receiver<Sender<History>>,
+    machine: Machine,
     serving: Requests,
     last_ticket: u64,
     /// Tickets that are served once the chunks below a sequence number are written.
@@ -74,6 +77,7 @@ impl Worker {
             outlet,
             black_box,
             snapshot_requests,
+            machine: Machine::default(),
             serving: Requests::default(),
             last_ticket: 0,
             awaiting: VecDeque::new(),
@@ -100,6 +104,12 @@ impl Worker {
         }
         let Stopped(runtime) = &Stopped(self.runtime);
         runtime.control.register_worker();
+        if let Some((machine, definitions)) =
+            runtime.settings.sysfs.as_deref().map(Machine::discover)
+        {
+            self.machine = machine;
+            self.define(definitions);
+        }
         while !runtime.control.should_stop.load(SeqCst) && !self.outlet.has_failed() {
             let has_worked = self.sweep();
             self.send();
@@ -157,6 +167,11 @@ impl Worker {
         }
         self.last_sweep = now;
         self.define_labels();
+        // With no collector, an idle program's samples must not push its zones out of the backlog.
+        let has_batch = self.machine.sample(sys::monotonic());
+        if is_asked || has_batch && (self.outlet.is_open() || self.runtime.arena.pressure() > 0) {
+            self.drain.note_events(self.machine.waiting.drain(..));
+        }
         if let Some(cause) = self.serving.ticket.and_then(|_| control.take_cause()) {
             self.serving.is_ending = true;
             self.drain.note_ending(sys::monotonic(), &describe(cause));

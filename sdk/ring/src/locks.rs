@@ -1,0 +1,84 @@
+//! One thread's waits for locks and holds of them, which unlike zones end in any order.
+
+use bincode::{Decode, Encode};
+use tickscope_wire::{Event, Flags, Kind, Nanos};
+
+use crate::output::Output;
+
+/// Past this many at once, the oldest is taken to be forgotten.
+const MAX_OPEN: usize = 1024;
+
+#[derive(Clone, Copy, Debug, Encode, Decode)]
+struct Open {
+    start: Nanos,
+    lock: u64,
+    site: u32,
+    kind: u8,
+    /// An earlier chunk has told of it.
+    is_carried: bool,
+}
+
+impl Open {
+    #[inline]
+    fn write(&self, end: Nanos, flags: Flags, out: &mut Output) {
+        let Open { start, lock: value, site, .. } = *self;
+        let flags = if self.is_carried { flags | Flags::CARRIED } else { flags };
+        out.push(
+            &Event {
+                kind: Kind(self.kind),
+                start,
+                duration: end - start,
+                value,
+                site,
+                flags,
+                ..Event::default()
+            },
+            &[],
+        );
+    }
+}
+
+#[derive(Clone, Debug, Default, Encode, Decode)]
+pub(crate) struct Locks(Vec<Open>);
+
+impl Locks {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn is_sound(&self, now: Nanos) -> bool {
+        self.0.len() <= MAX_OPEN && self.0.iter().all(|open| (0..=now).contains(&open.start))
+    }
+
+    /// Takes a beginning or an end.
+    #[inline]
+    pub fn take(
+        &mut self,
+        &Event { kind: Kind(kind), start, value: lock, site, .. }: &Event,
+        out: &mut Output,
+    ) {
+        if site != 0 {
+            if self.0.len() == MAX_OPEN {
+                self.0.remove(0).write(start, Flags::UNFINISHED, out);
+            }
+            self.0.push(Open { start, lock, site, kind, is_carried: false });
+        } else if let Some(at) =
+            self.0.iter().rposition(|open| (open.kind, open.lock) == (kind, lock))
+        {
+            self.0.remove(at).write(start, Flags::default(), out);
+        }
+    }
+
+    /// Ends all as unfinished, since their ends will not come or may have been lost.
+    pub fn cut(&mut self, now: Nanos, out: &mut Output) {
+        self.0.drain(..).for_each(|open| open.write(now, Flags::UNFINISHED, out));
+    }
+
+    /// Tells of those that stay open past this chunk, so that a deadlock shows.
+    pub fn leave_chunk(&mut self, restate: bool, out: &mut Output) {
+        for open in self.0.iter_mut().filter(|open| restate || !open.is_carried) {
+            open.write(open.start, Flags::OPEN, out);
+            open.is_carried = true;
+        }
+    }
+}

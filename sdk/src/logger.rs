@@ -1,0 +1,48 @@
+use log::{LevelFilter, Log, Metadata, Record, SetLoggerError};
+
+/// A logger for the crate `log` that records each line as a message, and passes it on to another.
+/// It needs the feature `log`.
+///
+/// ```
+/// # tickscope::set_enabled(false);
+/// tickscope::Logger::new().install(log::LevelFilter::Debug)?;
+/// # Ok::<(), log::SetLoggerError>(())
+/// ```
+#[derive(Default)]
+pub struct Logger(Option<Box<dyn Log>>);
+
+impl Logger {
+    /// A logger that only records.
+    pub fn new() -> Logger {
+        Logger(None)
+    }
+
+    /// A logger that also passes every line on to `inner`, which filters as it always did.
+    pub fn forwarding(inner: impl Log + 'static) -> Logger {
+        Logger(Some(Box::new(inner)))
+    }
+
+    /// Makes it the program's logger, for lines up to `level`.
+    pub fn install(self, level: LevelFilter) -> Result<(), SetLoggerError> {
+        log::set_boxed_logger(Box::new(self)).map(|()| log::set_max_level(level))
+    }
+}
+
+impl Log for Logger {
+    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
+        crate::__private::COMPILED_IN
+            || self.0.as_ref().is_some_and(|inner| inner.enabled(metadata))
+    }
+
+    fn log(&self, record: &Record<'_>) {
+        crate::backend::log(record);
+        self.0
+            .iter()
+            .filter(|inner| inner.enabled(record.metadata()))
+            .for_each(|inner| inner.log(record));
+    }
+
+    fn flush(&self) {
+        self.0.iter().for_each(|inner| inner.flush());
+    }
+}

@@ -1,0 +1,147 @@
+//! Allocations and frees.
+//!
+//! The heap's first events wait in a log. Starting the runtime for them would do so before `main`,
+//! ahead of the program's builder and of Rust's own signal handlers.
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::Instant;
+
+use tickscope_ring::record::Code;
+use tickscope_wire::{Event, Kind};
+
+use super::blob::{Blob, Entries};
+use super::control::POLL;
+use super::local::{self, Loss};
+use super::registration::SiteId;
+use super::runtime::START_PATIENCE;
+use super::{Site, events, gate};
+use crate::value::Value;
+
+static HEAP: Site = Site::__new("heap", "", 0, None, None);
+
+/// In place of a size: the event is a free.
+const FREED: usize = usize::MAX;
+/// Each is an address, which is stored last, and a size.
+static EARLY: [[AtomicUsize; 2]; 4096] = [const { [AtomicUsize::new(0), AtomicUsize::new(0)] }; _];
+static EARLY_LEN: AtomicUsize = AtomicUsize::new(0);
+const CLOSED: usize = usize::MAX / 2;
+static IS_REPLAYED: AtomicBool = AtomicBool::new(false);
+/// Events went unrecorded, so the next ones may free what the trace has never seen.
+static HAS_HOLE: AtomicBool = AtomicBool::new(false);
+
+thread_local!(static IS_OWN: Cell<bool> = const { Cell::new(false) });
+
+/// Runs code whose memory is the SDK's own. It must be freed in here too.
+#[inline]
+pub fn as_own<T>(work: impl FnOnce() -> T) -> T {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IS_OWN.set(self.0);
+        }
+    }
+    let _restore = Restore(IS_OWN.replace(true));
+    work()
+}
+
+/// Makes all that the calling thread allocates from now on the SDK's own.
+pub fn own_this_thread() {
+    IS_OWN.set(true);
+}
+
+#[inline]
+pub fn heap_alloc(address: usize, bytes: usize) {
+    on_heap(address, bytes);
+}
+
+#[inline]
+pub fn heap_free(address: usize) {
+    on_heap(address, FREED);
+}
+
+#[inline]
+fn on_heap(address: usize, bytes: usize) {
+    if !IS_OWN.get() && (IS_REPLAYED.load(Relaxed) || !keep_for_later(address, bytes)) {
+        record(HEAP.__event_id(), address as u64, (bytes != FREED).then_some(bytes));
+    }
+}
+
+#[cold]
+fn keep_for_later(address: usize, bytes: usize) -> bool {
+    let has_room =
+        |len: usize| (len < EARLY.len() && gate::level() != gate::SHUT).then_some(len + 1);
+    let Ok(index) = EARLY_LEN.fetch_update(SeqCst, SeqCst, has_room) else { return false };
+    EARLY[index][1].store(bytes, Relaxed);
+    EARLY[index][0].store(address, Release);
+    true
+}
+
+pub fn has_early_events() -> bool {
+    (1..CLOSED).contains(&EARLY_LEN.load(SeqCst))
+}
+
+/// Called by each thread that has just got its ring. The first records the log, and the others
+/// wait for that, so that no free comes before its allocation.
+pub fn replay_early_events() {
+    if IS_REPLAYED.load(Acquire) {
+        return;
+    }
+    let began = Instant::now();
+    let wait_until = |is_so: &dyn Fn() -> bool| {
+        while !is_so() && began.elapsed() < START_PATIENCE {
+            std::thread::sleep(POLL);
+        }
+    };
+    match EARLY.get(..EARLY_LEN.swap(CLOSED, SeqCst)) {
+        Some(log) => {
+            for [address, bytes] in log {
+                wait_until(&|| address.load(Acquire) != 0);
+                record(
+                    HEAP.__event_id(),
+                    address.load(Acquire) as u64,
+                    Some(bytes.load(Relaxed)).filter(|&bytes| bytes != FREED),
+                );
+            }
+        }
+        None => wait_until(&|| IS_REPLAYED.load(Acquire)),
+    }
+    IS_REPLAYED.store(true, Release);
+}
+
+pub fn note_hole() {
+    if !HAS_HOLE.load(Relaxed) {
+        HAS_HOLE.store(true, Relaxed);
+    }
+}
+
+/// An allocation of `bytes`, or without them a free.
+#[inline]
+fn record(pool: Option<SiteId>, address: u64, bytes: Option<usize>) {
+    let Some(pool) = pool else { return note_hole() };
+    if HAS_HOLE.load(Relaxed) && HAS_HOLE.swap(false, Relaxed) {
+        events::instant(Kind::FREE, SiteId(0), 0);
+    }
+    let Some(bytes) = bytes else {
+        events::instant(Kind::FREE, pool, address);
+        return;
+    };
+    let mut blob = Blob::new();
+    blob.field("bytes", Value::Unsigned(bytes as u64));
+    if !blob.finish(Code::instant_with_extra(Kind::ALLOC, pool.0), address) {
+        local::lose(Loss::Other);
+    }
+}
+
+/// The same, unless the memory is our own. Without an address, it is about the whole pool.
+#[inline]
+pub fn in_pool(
+    pool: impl FnOnce() -> Option<SiteId>,
+    address: Option<usize>,
+    bytes: Option<usize>,
+) {
+    if !IS_OWN.get() {
+        record(pool(), address.map_or(Event::WHOLE_POOL, |address| address as u64), bytes);
+    }
+}
