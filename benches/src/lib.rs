@@ -1,4 +1,5 @@
 //! What the benchmark's driver and its load programs share.
 
+pub mod loads;
 pub mod meter;
 pub mod system;

@@ -7,6 +7,7 @@ use std::hint::black_box;
 use std::sync::Barrier;
 
 use tickscope::{instrument_zone, plot, zone};
+use tickscope_benches::loads;
 use tickscope_benches::meter::measure;
 
 #[inline(never)]
@@ -117,6 +118,18 @@ fn main() {
         "empty" => empty,
         "mix" => mix,
         "plot" => plots,
+        "alloc" => |iterations| {
+            loads::allocations(&tickscope::Allocator::new(std::alloc::System), iterations)
+        },
+        "span" => loads::spans_through(tickscope::TracingLayer::new()),
+        "lock" => |iterations| {
+            let lock = tickscope::sync::Mutex::new(0);
+            (0..iterations).for_each(|_| drop(black_box(&lock).lock()));
+        },
+        "std-lock" => |iterations| {
+            let lock = std::sync::Mutex::new(0);
+            (0..iterations).for_each(|_| drop(black_box(&lock).lock()));
+        },
         "plain-function" => |iterations| (0..iterations).for_each(plain_function),
         "instrumented-function" => |iterations| (0..iterations).for_each(instrumented_function),
         other => panic!("there is no load called {other}"),

@@ -6,6 +6,7 @@ use std::io::Write;
 use std::net::TcpStream;
 use std::time::Duration;
 
+use tickscope_benches::loads;
 use tickscope_benches::meter::measure;
 
 /// A peer's loads: `empty` and `mix`.
@@ -109,15 +110,23 @@ fn fastrace() -> Loads {
     [|iterations| in_traces(iterations, |_| drop(LocalSpan::enter_with_local_parent("empty"))), mix]
 }
 
-fn tracing_chrome() -> Loads {
-    use tracing::{info, info_span};
-    use tracing_subscriber::layer::SubscriberExt;
-    let builder = tracing_chrome::ChromeLayerBuilder::new();
-    let (layer, guard) = builder.writer(std::io::sink()).include_args(true).build();
+fn chrome_spans() -> fn(u64) {
+    let (layer, guard) = tracing_chrome::ChromeLayerBuilder::new()
+        .writer(std::io::sink())
+        .include_args(true)
+        .build();
     // Its writer falls far behind; waiting for it would only lengthen the benchmark.
     std::mem::forget(guard);
-    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(layer))
-        .expect("the first subscriber");
+    loads::spans_through(layer)
+}
+
+fn tracy_allocations(iterations: u64) {
+    loads::allocations(&tracy_client::ProfiledAllocator::new(std::alloc::System, 0), iterations);
+}
+
+fn tracing_chrome() -> Loads {
+    use tracing::{info, info_span};
+    chrome_spans();
     let mix = |iterations| {
         for index in 0..iterations {
             let _outer = info_span!("outer", index).entered();
@@ -134,14 +143,20 @@ fn tracing_chrome() -> Loads {
 
 fn main() {
     let arguments: Vec<String> = std::env::args().collect();
-    let [empty, mix] = match &*arguments[1] {
-        "tracy-client" => tracy(),
-        "puffin" => puffin(),
-        "fastrace" => fastrace(),
-        "tracing-chrome" => tracing_chrome(),
-        other => panic!("there is no peer called {other}"),
+    let pick = |[empty, mix]: Loads| if arguments[2] == "mix" { mix } else { empty };
+    let load = match (&*arguments[1], &*arguments[2]) {
+        ("tracy-client", "alloc") => (tracy(), tracy_allocations as fn(u64)).1,
+        ("tracy-client", "span") => {
+            (tracy(), loads::spans_through(tracing_tracy::TracyLayer::default())).1
+        }
+        ("tracy-client", _) => pick(tracy()),
+        ("puffin", _) => pick(puffin()),
+        ("fastrace", _) => pick(fastrace()),
+        ("tracing-chrome", "span") => chrome_spans(),
+        ("tracing-chrome", _) => pick(tracing_chrome()),
+        (other, _) => panic!("there is no peer called {other}"),
     };
     let number = |index: usize| arguments[index].parse::<u64>().expect("a number");
-    measure(number(3) as usize, number(4), if arguments[2] == "mix" { mix } else { empty });
+    measure(number(3) as usize, number(4), load);
     tickscope_benches::system::exit_at_once();
 }

@@ -1,3 +1,4 @@
+mod features;
 mod overhead;
 mod peers;
 mod scale;
@@ -9,11 +10,12 @@ use crate::lab::Lab;
 
 type Suite = fn(&Lab) -> anyhow::Result<()>;
 
-pub const ALL: [(&str, Suite); 6] = [
+pub const ALL: [(&str, Suite); 7] = [
     ("overhead", overhead::run),
     ("peers", peers::run),
     ("throughput", throughput::run),
     ("scale", scale::run),
     ("store", store::run),
     ("viewer", viewer::run),
+    ("features", features::run),
 ];

@@ -17,7 +17,7 @@ const PROFILERS: [(&str, u64); 5] = [
 ];
 const RUNS: usize = 3;
 
-fn run_one(lab: &Lab, profiler: &str, load: &str, threads: u64, rounds: u64) -> Result<Run> {
+pub fn run_one(lab: &Lab, profiler: &str, load: &str, threads: u64, rounds: u64) -> Result<Run> {
     let rounds = (rounds / threads / if load == "mix" { 4 } else { 1 }).max(1);
     if profiler == "tickscope" {
         // Threads that do nothing but record can outrun the one worker, and so can one thread with

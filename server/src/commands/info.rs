@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -5,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
-use tickscope_trace::catalog::Id;
+use tickscope_trace::catalog::{Id, Process};
 use tickscope_trace::store::Window;
 use tickscope_trace::{Compression, Kind, Trace};
 
@@ -80,9 +81,13 @@ fn counts(trace: &Trace) -> Vec<(&'static str, u64)> {
         ("dropped_others", totals.dropped_others),
         ("gaps", totals.count(Kind::GAP)),
         ("async_spans", totals.count(Kind::LIFETIME)),
-        ("plot_samples", totals.count(Kind::PLOT)),
+        ("plot_samples", totals.count(Kind::PLOT).saturating_sub(totals.automatic_samples)),
+        ("automatic_samples", totals.automatic_samples),
         ("messages", totals.count(Kind::MESSAGE)),
         ("frames", totals.count(Kind::FRAME)),
+        ("allocations", totals.count(Kind::ALLOC)),
+        ("lock_holds", totals.count(Kind::LOCK_HOLD)),
+        ("flows", totals.count(Kind::FLOW)),
         ("threads", trace.active_threads() as u64),
         ("processes", trace.catalog().processes.len() as u64),
     ]
@@ -115,7 +120,10 @@ fn as_json(trace: &Trace, stored: &Stored) -> Result<String> {
     let processes = catalog
         .processes
         .iter()
-        .map(|process| json!({"pid": process.pid, "name": process.name, "ending": process.ending}));
+        .map(|process| {
+        let cpus = process.cpus.iter().map(|cpu| json!({"cpu": cpu.number, "package": cpu.package, "die": cpu.die, "core": cpu.core, "thread": cpu.thread}));
+        json!({"pid": process.pid, "name": process.name, "ending": process.ending, "cpus": cpus.collect::<Vec<_>>(), "missing": process.missing})
+    });
     let phases = trace.phases().into_iter().map(|(phase, count)| (units::phase(phase), count));
     let facts = json!({
         "duration_ns": totals.end - totals.start,
@@ -162,9 +170,13 @@ fn as_text(trace: &Trace, stored: &Stored) -> String {
         counts(trace).into_iter().filter(is_shown).map(|(key, count)| (key, units::count(count))),
     );
     facts.push(("phases", phases.collect::<Vec<_>>().join(" ")));
+    let machine: BTreeSet<_> = catalog.processes.iter().flat_map(Process::facts).collect();
+    facts.extend(machine.iter().take(MAX_ROWS).map(|(key, value)| (&**key, value.clone())));
     let facts: String = facts
         .iter()
-        .map(|(key, value)| format!("{:<18}{value}\n", key.replace('_', " ")))
+        .map(|(key, value)| {
+            format!("{:<19}{}\n", terminal::plain(&key.replace('_', " ")), terminal::plain(value))
+        })
         .collect();
 
     let processes = catalog.processes.iter().map(|process| {

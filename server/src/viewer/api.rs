@@ -60,7 +60,7 @@ impl Question {
 
 type Answer = fn(&Question) -> Result<Response>;
 
-const ANSWERS: [(&str, Answer); 12] = [
+const ANSWERS: [(&str, Answer); 14] = [
     ("layout", |question| as_json(&question.snapshot.layout)),
     ("scene", scene),
     ("inspect", |question| as_json(&view::inspect(&question.trace, &question.parameters()?)?)),
@@ -69,6 +69,8 @@ const ANSWERS: [(&str, Answer); 12] = [
     ("flame", flame),
     ("find", |question| as_json(&view::find(&question.trace, &question.parameters()?)?)),
     ("step", step),
+    ("memory", memory),
+    ("locks", locks),
     ("compare", compare),
     ("messages", messages),
     ("events", events),
@@ -176,6 +178,28 @@ fn flame(question: &Question) -> Result<Response> {
         )
     });
     as_json(&nodes.collect::<Vec<_>>())
+}
+
+fn memory(question: &Question) -> Result<Response> {
+    let (trace, mut report) =
+        (&question.trace, query::memory(&question.trace, &Selection::within(question.window()?))?);
+    report.zones.truncate(MAX_ROWS);
+    let faults = report.faults.iter().map(|(event, text)| json!({"name": text, "thread": event.thread, "start": event.start - trace.totals().start}));
+    as_json(
+        &json!({"rows": report.zones, "faults": faults.collect::<Vec<_>>(), "isComplete": report.is_complete}),
+    )
+}
+
+fn locks(question: &Question) -> Result<Response> {
+    let (origin, locks) = (
+        question.trace.totals().start,
+        query::locks(&question.trace, &Selection::within(question.window()?))?,
+    );
+    let rows = locks.iter().take(MAX_ROWS).map(|lock| {
+        let longest = lock.longest_wait.map(|(thread, start)| json!({"thread": thread, "start": start - origin}));
+        json!({"lock": lock, "longest": longest, "blocker": lock.blockers.first().map(ToString::to_string)})
+    });
+    as_json(&rows.collect::<Vec<_>>())
 }
 
 fn step(question: &Question) -> Result<Response> {

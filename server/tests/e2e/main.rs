@@ -3,6 +3,7 @@
 //! Tests marked `ignore` need the folder that `TICKSCOPE_SHARED` names, with Perfetto's importer
 //! and other programs' traces. `.ci/test` runs them when it is there.
 
+mod c_api;
 mod clients;
 mod command_line;
 mod compiled_out;
@@ -14,7 +15,9 @@ mod foreign;
 mod healing;
 mod host_safety;
 mod importing;
+mod integrations;
 mod perfetto;
 mod querying;
 mod recording;
+mod resources;
 mod support;

@@ -1,11 +1,11 @@
 //! What events refer to by number: processes, threads and call sites.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use bincode::{Decode, Encode};
 use tickscope_wire::extra;
-pub use tickscope_wire::meta::{PlotStyle, Site, Unit};
+pub use tickscope_wire::meta::{Cpu, PlotStyle, Site, Unit};
 
 use crate::{Event, Kind, Nanos};
 
@@ -52,6 +52,20 @@ pub struct Process {
     pub origin: u64,
     /// One moment of the run, by which those files are aligned exactly.
     pub anchor: Nanos,
+    /// The logical processors of its machine.
+    pub cpus: Vec<Cpu>,
+    /// What could not be measured, and why.
+    pub missing: BTreeMap<String, String>,
+}
+
+impl Process {
+    /// What is known of its machine, and what could not be measured, in words.
+    pub fn facts(&self) -> impl Iterator<Item = (String, String)> {
+        let cpus = (!self.cpus.is_empty()).then(|| ("CPUs".to_owned(), describe_cpus(&self.cpus)));
+        cpus.into_iter().chain(
+            self.missing.iter().map(|(what, why)| (what.clone(), format!("not measured: {why}"))),
+        )
+    }
 }
 
 /// A thread. No two in a process have the same `tid`.
@@ -144,6 +158,12 @@ impl Catalog {
         &self.processes[self.threads[thread as usize].process as usize]
     }
 
+    /// What to call a thread.
+    pub fn thread_label(&self, thread: u32) -> String {
+        let Thread { name, tid, .. } = &self.threads[thread as usize];
+        if name.is_empty() { format!("thread {tid}") } else { name.clone() }
+    }
+
     /// An event's category, or nothing.
     pub fn category(&self, event: &Event) -> &str {
         &self.sites[event.site as usize].category
@@ -197,10 +217,25 @@ pub fn unit_name(unit: Unit) -> &'static str {
 }
 
 /// What the levels of messages are called, by [`Event::value`].
-pub const LEVELS: [&str; 6] = ["info", "trace", "debug", "warn", "error", "panic"];
+pub const LEVELS: [&str; 7] = ["info", "trace", "debug", "warn", "error", "panic", "fault"];
 
 /// Ids that are made up begin above any that Linux hands out.
 pub(crate) const FIRST_MADE_UP_ID: i64 = 5_000_001;
+
+fn describe_cpus(cpus: &[Cpu]) -> String {
+    let distinct = |depth: usize| {
+        let places: BTreeSet<_> =
+            cpus.iter().map(|cpu| [cpu.package, cpu.die, cpu.core][..depth].to_vec()).collect();
+        places.len()
+    };
+    format!(
+        "packages {}, dies {}, cores {}, threads {}",
+        distinct(1),
+        distinct(2),
+        distinct(3),
+        cpus.len()
+    )
+}
 
 /// What a kind of event is called.
 pub fn kind_name(kind: Kind) -> &'static str {
@@ -211,6 +246,11 @@ pub fn kind_name(kind: Kind) -> &'static str {
         Kind::MESSAGE => "message",
         Kind::FRAME => "frame",
         Kind::GAP => "gap",
+        Kind::ALLOC => "alloc",
+        Kind::FREE => "free",
+        Kind::LOCK_WAIT => "lock wait",
+        Kind::LOCK_HOLD => "lock hold",
+        Kind::FLOW => "flow",
         crate::store::FRAME_TIME => "frame time",
         _ => "other",
     }
@@ -222,11 +262,14 @@ pub(crate) fn is_further_key(extra: &[u8]) -> bool {
     extra::name(extra).is_some() && extra::entries(extra).count() == 1
 }
 
-/// The phase that an event has in JSON, or zero if it has none. A span's end has `e`.
+/// The phase that an event has in JSON, or zero if it has none. A span's end has `e`, and an arrow's `f`.
 pub fn phase(event: &Event) -> u8 {
     match event.kind {
         Kind::ZONE => b'X',
-        Kind::LIFETIME | Kind::GAP => b'b',
+        Kind::LIFETIME | Kind::GAP | Kind::LOCK_WAIT | Kind::LOCK_HOLD => b'b',
+        Kind::ALLOC => b'N',
+        Kind::FREE => b'D',
+        Kind::FLOW => b's',
         Kind::PLOT => b'C',
         Kind::FOREIGN if (event.value as u8).is_ascii_graphic() => event.value as u8,
         Kind::FOREIGN => 0,

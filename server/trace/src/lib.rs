@@ -27,6 +27,7 @@ pub mod codec;
 mod folded;
 mod format;
 pub mod json;
+mod ledger;
 mod nesting;
 mod observer;
 pub mod output;

@@ -36,6 +36,13 @@ impl<T: Copy> Nesting<T> {
         lanes.map(|lane| lane.end).find(|&end| end > event.start)
     }
 
+    /// The tag of that zone.
+    #[inline]
+    pub fn enclosing(&self, event: &Event) -> Option<T> {
+        let mut lanes = self.threads[event.thread as usize].iter().rev().take(MAX_SEARCH);
+        lanes.find(|lane| lane.end > event.start).map(|lane| lane.tag)
+    }
+
     /// Places the next zone. `tag` is given its parent's tag, and makes its own.
     #[inline]
     pub fn place(&mut self, zone: &Event, tag: impl FnOnce(Option<T>) -> T) -> Placement<T> {

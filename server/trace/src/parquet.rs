@@ -153,8 +153,11 @@ fn write_group(
     group.column::<Int64Type>(|event, _| Some(event.depth.into()))?;
     group.column::<ByteArrayType>(|_, _| of_site((*parents.next()?)?, 0))?;
     group.column::<BoolType>(|event, _| Some(event.flags.any(Flags::UNFINISHED)))?;
-    group
-        .column::<DoubleType>(|event, _| (event.kind == Kind::PLOT).then(|| event.plot_value()))?;
+    group.column::<DoubleType>(|event, extra| match event.kind {
+        Kind::PLOT => Some(event.plot_value()),
+        Kind::ALLOC => Some(crate::ledger::bytes(extra) as f64),
+        _ => None,
+    })?;
     group.column::<ByteArrayType>(|event, extra| text(&json::arguments(event, extra)))?;
     group.column::<ByteArrayType>(|event, _| of_site(event.site, 2))?;
     group.column::<Int64Type>(|event, _| {

@@ -16,6 +16,7 @@ export const state = {
     droppedZones: 0,
     warnings: [],
     processes: [],
+    facts: [],
     tracks: [],
     density: [],
   },

@@ -22,6 +22,7 @@
  * @property {number} droppedZones
  * @property {string[]} warnings
  * @property {[name: string, ending: string | null][]} processes
+ * @property {[string, string][]} facts
  * @property {Track[]} tracks
  * @property {number[]} density
  */

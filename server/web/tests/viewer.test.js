@@ -238,6 +238,25 @@ test("a live program is followed, paused, and shown with its source", async (con
   await shows('open_zone!("open"', ".code [aria-current]");
 });
 
+test("a leak, a double free and a lock's wait are shown at their size and place", async (context) => {
+  run(`run -o resources.tick -- ${target}/tmp/on/debug/resources pools contend flows heap`);
+  const { page, shows, tab } = await open(context, "view resources.tick");
+  await tab("Memory");
+  await shows(/leaky110\.0 MB110\.0 MB/, "#panel tr");
+  await page.getByRole("button", { name: "double free of 0x40 from arena" }).click();
+  await tab("Details");
+  await shows("Within careless");
+  await page.keyboard.press("0");
+  await tab("Locks");
+  await shows("holder in hog blocked main in patient");
+  await page.locator("#panel td button").click();
+  await tab("Details");
+  await shows(/Held by holder, for 2\d\d ms/);
+  await settle(page);
+  await pointAt(page, "main", 300, 47);
+  await shows("waits for queue", "#tooltip");
+});
+
 test("an empty trace and a collector that is gone are told", async (context) => {
   fs.writeFileSync(`${cwd}/empty.json`, "[]");
   const { shows, stop } = await open(context, "view empty.json", "empty");

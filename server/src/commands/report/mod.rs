@@ -1,3 +1,4 @@
+mod resources;
 mod zones;
 
 use std::path::PathBuf;
@@ -47,6 +48,12 @@ struct Subject {
     /// The ranges of plots
     #[arg(long)]
     plots: bool,
+    /// Bytes allocated and leaked, by zone, and wrong frees
+    #[arg(long)]
+    memory: bool,
+    /// Waits for locks, holds, and who blocked whom
+    #[arg(long)]
+    locks: bool,
 }
 
 impl Arguments {
@@ -57,6 +64,12 @@ impl Arguments {
         summary::losses(&trace);
         if self.subject.tree {
             return printing.print(zones::tree(&query::call_tree(&trace, &selection)?));
+        }
+        if self.subject.memory {
+            return resources::memory(&trace, &selection, printing);
+        }
+        if self.subject.locks {
+            return resources::locks(&trace, &selection, printing);
         }
         let mut report = query::report(&trace, &selection)?;
         [&mut report.zones, &mut report.spans].into_iter().for_each(|rows| self.sort.apply(rows));

@@ -130,6 +130,33 @@ impl Lab {
         self.collector(&format!("run --force -o trace.tick -- {} {steps}", built("program")))
     }
 
+    /// Records any command under `run`, into `trace.tick` and `trace.json`.
+    pub fn trace(&self, command: &str) -> Done {
+        self.collector(&format!("run --force -o trace.json {command}"))
+    }
+
+    /// Runs a tool of the system, which must succeed.
+    pub fn tool(&self, program: &str, arguments: &str) -> String {
+        let output = self.command(program, arguments).output().unwrap();
+        assert!(
+            output.status.success(),
+            "{program} {arguments}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// Builds the C++ example with CMake, and returns its path.
+    pub fn build_convolution(&self, option: &str) -> String {
+        let (root, target) = (env!("CARGO_MANIFEST_DIR"), env!("CARGO_TARGET_TMPDIR"));
+        let options = format!(
+            "-DCMAKE_BUILD_TYPE=Release -DTICKSCOPE_ENABLE={option} -DTICKSCOPE_TARGET_DIR={target}/c"
+        );
+        self.tool("cmake", &format!("-S {root}/../examples/convolution -B {option} {options}"));
+        self.tool("cmake", &format!("--build {option}"));
+        format!("./{option}/convolution")
+    }
+
     pub fn json(&self, arguments: &str) -> Value {
         serde_json::from_str(&self.collector(arguments).succeeded().stdout).unwrap()
     }

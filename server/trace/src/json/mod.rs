@@ -11,12 +11,21 @@ pub(crate) use export::export;
 pub use read::{Budget, import};
 pub(crate) use write_event::arguments;
 
+use crate::Kind;
+
 /// The Unix time at which `ts` is zero, as PyTorch writes it.
 const BASE_TIME_KEY: &str = "baseTimeNanoseconds";
 /// Categories by which tickscope's own kinds of event are known again when they are read back.
 const MESSAGE_CATEGORY: &str = "tickscope.message";
 const FRAME_CATEGORY: &str = "tickscope.frame";
 const GAP_CATEGORY: &str = "tickscope.gap";
+const MEMORY_CATEGORY: &str = "tickscope.memory";
+const FLOW_CATEGORY: &str = "tickscope.flow";
+/// Spans of one thread that do not nest with its zones, and the argument that holds their value.
+const SPAN_CATEGORIES: [(Kind, &str, &str); 2] = [
+    (Kind::LOCK_WAIT, "tickscope.lock.wait", "lock"),
+    (Kind::LOCK_HOLD, "tickscope.lock.hold", "lock"),
+];
 const LIFETIME_CATEGORY: &str = "async";
 /// The first member of the `args` of an unfinished zone.
 const UNFINISHED_ARGUMENT: &str = r#""unfinished":true"#;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::{Id, PlotStyle, UNITS, unit_name};
+use crate::catalog::{Cpu, Id, PlotStyle, UNITS, unit_name};
 use crate::{Catalog, Event, Nanos};
 
 pub const KEY: &str = "tickscope";
@@ -20,6 +20,9 @@ pub struct OwnKeys {
     plots: BTreeMap<String, Style>,
     /// How each process ended, by its id.
     endings: BTreeMap<String, String>,
+    /// What is known of the machine of each process, by its id.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    machines: BTreeMap<String, Machine>,
     /// What tells `merge` that two files hold parts of one process, by its id.
     runs: BTreeMap<String, Run>,
     /// The real id of each thread that has a stand-in, by `pid/tid`.
@@ -28,6 +31,13 @@ pub struct OwnKeys {
     /// What was added to the times of the source, so that Perfetto reads them exactly.
     #[serde(skip_serializing_if = "Option::is_none")]
     shift_ns: Option<Nanos>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Machine {
+    /// Number, package, die, core and thread.
+    cpus: Vec<[Option<u32>; 5]>,
+    missing: BTreeMap<String, String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -89,7 +99,22 @@ impl OwnKeys {
                 catalog.threads[thread as usize].tid.number(),
             )
         });
+        let measured = catalog
+            .processes
+            .iter()
+            .filter(|process| process.cpus.len() + process.missing.len() > 0);
+        let machines = measured.map(|process| {
+            let cpus = process
+                .cpus
+                .iter()
+                .map(|cpu| [Some(cpu.number), cpu.package, cpu.die, cpu.core, Some(cpu.thread)]);
+            (
+                process.pid.to_string(),
+                Machine { cpus: cpus.collect(), missing: process.missing.clone() },
+            )
+        });
         let keys = OwnKeys {
+            machines: machines.collect(),
             real_tids: real_tids.collect(),
             sites: sites.collect(),
             plots: plots.collect(),
@@ -97,7 +122,12 @@ impl OwnKeys {
             runs: runs.collect(),
             shift_ns: (shift != 0).then_some(shift),
         };
-        (keys.sites.len() + keys.plots.len() + keys.endings.len() + keys.runs.len() > 0
+        (keys.sites.len()
+            + keys.plots.len()
+            + keys.endings.len()
+            + keys.runs.len()
+            + keys.machines.len()
+            > 0
             || shift != 0
             || !stand_ins.is_empty())
         .then_some(keys)
@@ -128,6 +158,13 @@ impl OwnKeys {
         for process in &mut catalog.processes {
             let pid = process.pid.to_string();
             process.ending = self.endings.remove(&pid);
+            if let Some(Machine { cpus, missing }) = self.machines.remove(&pid) {
+                let cpu = |[number, package, die, core, thread]: [Option<u32>; 5]| {
+                    Some(Cpu { number: number?, package, die, core, thread: thread? })
+                };
+                (process.cpus, process.missing) =
+                    (cpus.into_iter().filter_map(cpu).collect(), missing);
+            }
             if let Some(run) = self
                 .runs
                 .get(&pid)

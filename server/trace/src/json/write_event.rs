@@ -1,12 +1,15 @@
 //! One event as JSON.
 
+use std::hash::BuildHasher;
 use std::io::Write;
 
+use rustc_hash::FxBuildHasher;
 use tickscope_wire::extra::{self, Entry, Value};
 
 use super::own_keys::StandIns;
 use super::{
-    FRAME_CATEGORY, GAP_CATEGORY, LIFETIME_CATEGORY, MESSAGE_CATEGORY, UNFINISHED_ARGUMENT, text,
+    FLOW_CATEGORY, FRAME_CATEGORY, GAP_CATEGORY, LIFETIME_CATEGORY, MEMORY_CATEGORY,
+    MESSAGE_CATEGORY, SPAN_CATEGORIES, UNFINISHED_ARGUMENT, text,
 };
 use crate::catalog::{LEVELS, Metadata, is_further_key, phase};
 use crate::{Catalog, Event, Flags, Kind, Nanos};
@@ -92,8 +95,10 @@ impl<'a> EventWriter<'a> {
             Kind::PLOT => (category, ""),
             Kind::MESSAGE => (MESSAGE_CATEGORY, r#","s":"t""#),
             Kind::FRAME => (FRAME_CATEGORY, r#","s":"p""#),
-            // A gap is no zone, and may overlap some, so it goes on a track of its own.
-            Kind::LIFETIME | Kind::GAP => return self.write_span(out, event, extra),
+            Kind::ALLOC | Kind::FREE => {
+                (MEMORY_CATEGORY, &*format!(r#","id":"{:#x}""#, event.value))
+            }
+            Kind::FLOW => return self.write_flow(out, event, name),
             Kind::FOREIGN => {
                 return self.write_foreign(out, phase(event), event.thread, |out| {
                     write_name_if_any(out, name, category);
@@ -101,6 +106,8 @@ impl<'a> EventWriter<'a> {
                     write_rest(out, event, extra);
                 });
             }
+            // These are no zones, and may overlap some, so they go on tracks of their own.
+            _ if phase(event) == b'b' => return self.write_span(out, event, extra),
             _ => return,
         };
         self.open(out, phase(event), event.thread);
@@ -109,6 +116,19 @@ impl<'a> EventWriter<'a> {
         out.extend_from_slice(scope.as_bytes());
         write_rest(out, event, extra);
         out.push(b'}');
+    }
+
+    fn write_flow(&self, out: &mut Vec<u8>, event: &Event, name: &str) {
+        let id = FxBuildHasher.hash_one((event.thread, event.end())) >> 1;
+        for (phase, thread, time, binding) in [
+            (b's', event.value as u32, event.start, ""),
+            (b'f', event.thread, event.end(), r#","bp":"e""#),
+        ] {
+            self.open(out, phase, thread);
+            write_name(out, name, FLOW_CATEGORY);
+            self.time(out, time);
+            let _ = write!(out, r#","id":"{id:#x}"{binding}}}"#);
+        }
     }
 
     fn write_span(&self, out: &mut Vec<u8>, event: &Event, extra: &[u8]) {
@@ -120,6 +140,11 @@ impl<'a> EventWriter<'a> {
                 format!(r#","id":"gap-{}-{}""#, event.thread, event.start),
                 event.thread,
             ),
+            _ if let Some((_, category, _)) =
+                SPAN_CATEGORIES.iter().find(|(kind, ..)| *kind == event.kind) =>
+            {
+                (*category, format!(r#","id":"{}-{}""#, event.thread, event.start), event.thread)
+            }
             (_, "") => {
                 (LIFETIME_CATEGORY, format!(r#","id":"{process}-{:x}""#, event.value), event.thread)
             }
@@ -230,7 +255,10 @@ fn write_arguments(out: &mut Vec<u8>, event: &Event, extra: &[u8], imported: &st
         Kind::MESSAGE if event.value != 0 => {
             LEVELS.get(event.value as usize).map(|level| ("level", Value::Text(level)))
         }
-        _ => None,
+        _ => SPAN_CATEGORIES
+            .iter()
+            .find(|(kind, ..)| *kind == event.kind)
+            .map(|(.., key)| (*key, Value::Unsigned(event.value))),
     };
     let fields = extra::entries(extra).filter_map(|entry| match entry {
         Entry::Field(key, value) => Some((key, value)),

@@ -4,6 +4,8 @@ mod describe;
 mod diff;
 mod durations;
 mod interner;
+mod locks;
+mod memory;
 mod report;
 mod tree;
 
@@ -11,6 +13,9 @@ pub use describe::Description;
 pub use diff::{Change, PERCENTILES, diff};
 pub use durations::Durations;
 pub(crate) use interner::Interner;
+pub(crate) use locks::blocks;
+pub use locks::{Blocker, LockRow, locks};
+pub use memory::{MemoryReport, MemoryRow, memory};
 pub use report::{FrameRow, PlotRow, Report, ZoneRow, report};
 pub use tree::{CallTree, TreeNode, call_tree};
 

@@ -47,7 +47,7 @@ pub(super) struct Ending {
 #[derive(Clone, Default)]
 pub(super) struct Crossing {
     position: Position,
-    /// By thread and start.
+    /// With waits and holds of locks, by thread and start.
     zones: BTreeMap<(u32, Nanos), Open>,
     lifetimes: FxHashMap<u64, Open>,
     early_ends: FxHashSet<u64>,
@@ -89,15 +89,22 @@ impl Crossing {
         let open = || Open { event: *event, extra: extra.to_vec(), holes_before: self.holes.len() };
         let flags = Flags(event.flags.0 & Flags::UNFINISHED.0);
         match (event.kind, event.flags.any(Flags::OPEN)) {
-            (Kind::ZONE, is_open) => {
+            (Kind::ZONE | Kind::LOCK_WAIT | Kind::LOCK_HOLD, is_open) => {
                 let key = (event.thread, event.start);
                 let known =
                     if is_open { self.zones.insert(key, open()) } else { self.zones.remove(&key) };
-                if known.is_none() && event.flags.any(Flags::CARRIED) {
+                if known.is_none() && event.kind == Kind::ZONE && event.flags.any(Flags::CARRIED) {
                     self.rescue_from_hole(event.value);
                 }
                 if !is_open {
-                    whole.push(Event { flags, value: 0, ..*event }, extra);
+                    whole.push(
+                        Event {
+                            flags,
+                            value: if event.kind == Kind::ZONE { 0 } else { event.value },
+                            ..*event
+                        },
+                        extra,
+                    );
                 }
             }
             (_, true) if self.early_ends.remove(&event.value) => {}
@@ -113,8 +120,13 @@ impl Crossing {
                 // The beginning was timed when it was fresh, and so more exactly.
                 let Event { start, thread, .. } = begun.unwrap_or(*event);
                 let start = start.min(event.end());
+                let (thread, value) = if event.kind == Kind::FLOW {
+                    (event.thread, event.value >> 32)
+                } else {
+                    (thread, event.value)
+                };
                 whole.push(
-                    Event { start, duration: event.end() - start, thread, flags, ..*event },
+                    Event { start, duration: event.end() - start, thread, value, flags, ..*event },
                     extra,
                 );
             }
@@ -144,7 +156,8 @@ impl Crossing {
 
     /// Adds to `whole` what is still open, as unfinished, and a gap for each hole.
     pub fn finish(self, whole: &mut Batch) -> Ending {
-        let mut lifetimes: Vec<_> = self.lifetimes.into_values().collect();
+        let mut lifetimes: Vec<_> =
+            self.lifetimes.into_values().filter(|open| open.event.kind != Kind::FLOW).collect();
         lifetimes.sort_by_key(|open| (open.event.start, open.event.value));
         for Open { event, extra, holes_before } in self.zones.into_values().chain(lifetimes) {
             // Its end may have been in the next hole, so it is only known to last until then.

@@ -26,6 +26,7 @@ fn append_index(file: &Arc<File>, len: u64, observer: Arc<dyn Observer>) -> Resu
     observer.begin("indexing", len);
     let mut indexer = Indexer::new(Shelf::behind(file.clone(), len));
     indexer.read(file, len, &*observer)?;
+    indexer.account(&mut Default::default(), file, None, &observer)?;
     let (index, shelf) = indexer.finish()?;
     write_index(Trace::from_scan(file.clone(), None, index, observer)?, shelf)
 }

@@ -3,24 +3,34 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::accountant::Accountant;
 use super::finish::read_index;
 use super::indexer::Indexer;
 use super::shelf::Shelf;
 use super::{Trace, check_preamble};
-use crate::Observer;
+use crate::{Nanos, Observer};
+
+/// Events this much older than the newest are taken to have arrived from every thread.
+const LAG: Nanos = 300_000_000;
 
 /// Reads a `.tick` file while it is being written, each byte once.
 pub struct Follower {
     file: Arc<File>,
     /// `None` once the file is finished.
     indexer: Option<Indexer>,
+    accountant: Accountant,
     seen: Option<u64>,
 }
 
 impl Follower {
     /// Reads nothing yet.
     pub fn new(file: File) -> Follower {
-        Follower { file: Arc::new(file), indexer: Some(Indexer::new(Shelf::default())), seen: None }
+        Follower {
+            file: Arc::new(file),
+            indexer: Some(Indexer::new(Shelf::default())),
+            accountant: Accountant::default(),
+            seen: None,
+        }
     }
 
     /// Whether the file has its index, and so gets no more events.
@@ -44,9 +54,7 @@ impl Follower {
         let Some(indexer) = &mut self.indexer else { return Ok(None) };
         observer.begin("indexing", len.saturating_sub(indexer.offset()));
         indexer.read(&self.file, len, &*observer)?;
-        let mut copy = indexer.clone();
-        copy.tally.shelf.is_provisional = true;
-        let (index, shelf) = copy.finish()?;
-        Trace::from_scan(self.file.clone(), shelf.scratch, index, observer).map(Some)
+        indexer.account(&mut self.accountant, &self.file, Some(LAG), &observer)?;
+        indexer.snapshot(&self.file, observer).map(Some)
     }
 }

@@ -67,6 +67,8 @@ pub struct Totals {
     pub dropped_zones: u64,
     /// Other events that found no room in a ring.
     pub dropped_others: u64,
+    /// Those plot samples that tell of the process and the machine, or of live bytes.
+    pub automatic_samples: u64,
     /// The start of the first event.
     pub start: Nanos,
     /// The latest end of any event.

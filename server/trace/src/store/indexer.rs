@@ -2,19 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::sync::Arc;
 
 use anyhow::Result;
 use tickscope_wire::meta::{self, Definition, Position, Program};
 use tickscope_wire::{ChunkKind, Header, columns, extra};
 
+use super::accountant::Accountant;
 use super::crossing::Crossing;
 use super::index::Index;
 use super::names::Names;
 use super::scan::{Found, Scanner};
 use super::shelf::Shelf;
 use super::tally::{Extent, Tally};
-use super::{ATTACHMENT, CATALOG, MAX_MESSAGE, SORTED, SUPPLEMENT};
-use crate::{Batch, Catalog, Compression, Event, Flags, Kind, Observer, codec};
+use super::{ATTACHMENT, CATALOG, MAX_MESSAGE, SORTED, SUPPLEMENT, Trace};
+use crate::{Batch, Catalog, Compression, Event, Flags, Kind, Nanos, Observer, codec};
 
 /// Whether a row is an event as it stands, and not a part of one or a description of something.
 #[inline]
@@ -217,6 +219,37 @@ impl Indexer {
         }
         self.tally.add_joined(&mut self.names, stream, &whole)?;
         Ok(true)
+    }
+
+    /// The trace so far, in which all that is open counts as unfinished.
+    pub fn snapshot(&self, file: &Arc<File>, observer: Arc<dyn Observer>) -> Result<Trace> {
+        let mut copy = self.clone();
+        copy.tally.shelf.is_provisional = true;
+        let (index, shelf) = copy.finish()?;
+        Trace::from_scan(file.clone(), shelf.scratch, index, observer)
+    }
+
+    /// Has `accountant` go on until `lag` before the last event, or with none, to the end.
+    pub fn account(
+        &mut self,
+        accountant: &mut Accountant,
+        file: &Arc<File>,
+        lag: Option<Nanos>,
+        observer: &Arc<dyn Observer>,
+    ) -> Result<()> {
+        let totals = &self.tally.totals;
+        // A file that was imported or cut has these events among its own.
+        if totals.count(Kind::ALLOC) + totals.count(Kind::FREE) == 0 || self.names.find(0).is_some()
+        {
+            return Ok(());
+        }
+        let until = lag.map_or(Nanos::MAX, |lag| totals.end - lag);
+        accountant.advance(
+            &self.snapshot(file, observer.clone())?,
+            until,
+            &mut self.names,
+            &mut self.tally,
+        )
     }
 
     /// Ends what is still open, and returns the index with the shelf that holds its chunks.

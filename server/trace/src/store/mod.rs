@@ -5,6 +5,7 @@
 //! A file is valid up to its last whole chunk. Finishing it appends derived chunks, the index, and
 //! an end chunk that points at the index. Without those, opening scans the file.
 
+mod accountant;
 mod chunk_file;
 mod crossing;
 mod cursor;

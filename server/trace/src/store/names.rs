@@ -4,7 +4,7 @@ use bincode::{Decode, Encode};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tickscope_wire::meta::{Definition, Program};
 
-use crate::catalog::{FIRST_MADE_UP_ID, Id, Process, Thread};
+use crate::catalog::{FIRST_MADE_UP_ID, Id, Process, Site, Thread};
 use crate::{Catalog, Event, Flags, Kind, Nanos};
 
 /// How the numbers and times in one program's chunks become those of the trace.
@@ -18,6 +18,8 @@ pub(super) struct Stream {
     threads: FxHashMap<u32, u32>,
     /// The thread and time of the panic that ended it.
     pub fatal_panic: Option<(u32, Nanos)>,
+    /// An earlier file or collector has its beginning.
+    pub is_continued: bool,
     /// The numbers of sites and threads, if it uses the catalog's own and needs no translation.
     pub direct: Option<(u32, u32)>,
 }
@@ -38,12 +40,21 @@ impl Stream {
         own.checked_add(self.offset).filter(|time| time.unsigned_abs() <= Event::MAX_TIME as u64)
     }
 
+    /// Its own number for one of the trace's threads.
+    pub fn own_thread(&self, thread: u32) -> Option<u32> {
+        self.threads.iter().find(|(_, known)| **known == thread).map(|(own, _)| *own)
+    }
+
     /// Puts events in the trace's terms. `None` if one makes no sense there.
     pub fn translate(&self, events: &mut [Event]) -> Option<()> {
         if let Some((sites, threads)) = self.direct {
             return events
                 .iter()
-                .all(|event| event.site < sites && event.thread < threads)
+                .all(|event| {
+                    event.site < sites
+                        && event.thread < threads
+                        && (event.kind != Kind::FLOW || event.value < threads.into())
+                })
                 .then_some(());
         }
         let (mut site, mut thread) = ((0, 0), None);
@@ -61,6 +72,10 @@ impl Stream {
                 && (event.start..event.end()).contains(&at)
             {
                 event.flags = event.flags | Flags::UNFINISHED;
+            }
+            if event.kind == Kind::FLOW {
+                event.value =
+                    self.threads.get(&(event.value as u32)).map_or(known, |&origin| origin).into();
             }
             self.time(event.end())?;
             (event.start, event.site, event.thread) = (self.time(event.start)?, site.1, known);
@@ -95,10 +110,11 @@ impl Names {
         let pid = self.unique(None, program.map_or(0, |program| program.pid.into()));
         let name = program.map_or_else(String::new, |program| program.name.clone());
         let process = self.catalog.processes.len() as u32;
-        let stream = Stream { id, process, offset, ..Stream::default() };
+        let is_continued = program.is_none_or(|program| program.delivered.sequence > 0);
+        let stream = Stream { id, process, offset, is_continued, ..Stream::default() };
         let anchor = program.and_then(|program| stream.time(program.started));
         let (origin, anchor) = anchor.map_or((0, 0), |anchor| (id, anchor));
-        self.catalog.processes.push(Process { pid, name, ending: None, origin, anchor });
+        self.catalog.processes.push(Process { pid, name, origin, anchor, ..Process::default() });
         self.by_id.insert(id, self.streams.len());
         self.streams.push(stream);
         self.streams.len() - 1
@@ -141,13 +157,16 @@ impl Names {
             }
             Definition::Plot(name, style) => drop(catalog.plots.insert(name, style)),
             Definition::ProcessName(name) => catalog.processes[stream.process as usize].name = name,
+            Definition::Cpus(cpus) => catalog.processes[stream.process as usize].cpus = cpus,
+            Definition::Missing(what, why) => {
+                drop(catalog.processes[stream.process as usize].missing.insert(what, why))
+            }
         }
     }
 
-    pub fn site_name(&self, stream: usize, own: u32) -> &str {
+    pub fn site(&self, stream: usize, own: u32) -> &Site {
         let Stream { sites, direct, .. } = &self.streams[stream];
-        let site = direct.map_or(sites.get(&own).copied().unwrap_or(0), |_| own);
-        &self.catalog.sites[site as usize].name
+        &self.catalog.sites[direct.map_or(sites.get(&own).copied().unwrap_or(0), |_| own) as usize]
     }
 
     /// The trace's number for a stream's thread, which is added with `tid` if it is new.
@@ -158,7 +177,9 @@ impl Names {
         }
         let (process, number) = (self.streams[stream].process, self.catalog.threads.len() as u32);
         let tid = if own == 0 { Id::Missing } else { self.unique(Some(process), tid.into()) };
-        self.catalog.threads.push(Thread { process, tid, name: String::new() });
+        let name =
+            if own & Event::TRACK == 0 { "" } else { &self.site(stream, own ^ Event::TRACK).name };
+        self.catalog.threads.push(Thread { process, tid, name: name.to_owned() });
         self.streams[stream].threads.insert(own, number);
         number
     }

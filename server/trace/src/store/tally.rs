@@ -6,6 +6,8 @@ use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
 use tickscope_wire::extra::{self, Value};
 
+use tickscope_wire::meta::MACHINE_CATEGORY;
+
 use super::index::{ChunkEntry, ThreadTotals, Totals, kind_bit};
 use super::names::Names;
 use super::pyramid::{Node, NodeSink, Pyramid};
@@ -187,7 +189,7 @@ impl Tally {
             .last_frames
             .entry((
                 names.catalog.threads[thread].process,
-                names.site_name(stream, mark.site).to_owned(),
+                names.site(stream, mark.site).name.clone(),
             ))
             .or_insert(first);
         if mark.start <= last.start {
@@ -209,6 +211,14 @@ impl Tally {
         thread.events += count;
         match kind {
             Kind::ZONE => thread.zones += count,
+            Kind::PLOT => {
+                let is_automatic = |samples: &&[Event]| {
+                    names.site(stream, samples[0].site).category == MACHINE_CATEGORY
+                };
+                let runs = section.chunk_by(|a, b| a.site == b.site);
+                totals.automatic_samples +=
+                    runs.filter(is_automatic).map(|samples| samples.len() as u64).sum::<u64>();
+            }
             Kind::GAP => {
                 for gap in section {
                     thread.dropped_zones = thread.dropped_zones.saturating_add(gap.value);
@@ -242,7 +252,10 @@ impl Tally {
 fn count_phases(phases: &mut BTreeMap<u8, u64>, section: &[Event], batch: &Batch) {
     let mut add = |phase: u8, count: usize| *phases.entry(phase).or_default() += count as u64;
     match section[0].kind {
-        Kind::LIFETIME | Kind::GAP => b"be".iter().for_each(|&phase| add(phase, section.len())),
+        _ if section[0].kind != Kind::FOREIGN && phase(&section[0]) == b'b' => {
+            b"be".iter().for_each(|&phase| add(phase, section.len()))
+        }
+        Kind::FLOW => b"sf".iter().for_each(|&phase| add(phase, section.len())),
         Kind::PLOT => {
             add(b'C', section.iter().filter(|sample| !is_further_key(batch.extra(sample))).count())
         }

@@ -71,6 +71,7 @@ impl Trace {
         let mut indexer = Indexer::new(Shelf::default());
         indexer.read(&file, len, &*observer)?;
         let cut = (!indexer.reached_end(len)).then(|| indexer.offset().min(len));
+        indexer.account(&mut Default::default(), &file, None, &observer)?;
         let (mut index, shelf) = indexer.finish()?;
         index.warnings.extend(cut.map(|whole| {
             format!("the file is cut off or still being written; its first {whole} bytes are whole, and were read")

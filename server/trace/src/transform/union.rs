@@ -142,6 +142,9 @@ impl Terms {
     pub fn translate<'a>(&self, event: &Event, extra: &'a [u8]) -> (Event, Cow<'a, [u8]>) {
         let (site, thread) = (self.sites[event.site as usize], self.threads[event.thread as usize]);
         let mut event = Event { site, thread, start: event.start + self.shift, ..*event };
+        if event.kind == Kind::FLOW {
+            event.value = self.threads[event.value as usize].into();
+        }
         let imported = if event.kind == Kind::LIFETIME || self.family != 0 {
             extra::imported(extra)
         } else {

@@ -16,11 +16,11 @@ const BINS_IN_OCTAVE: f64 = 8.0;
 /// One zone.
 #[derive(Serialize)]
 pub struct Call {
-    name: String,
-    thread: u32,
-    start: Nanos,
+    pub(super) name: String,
+    pub(super) thread: u32,
+    pub(super) start: Nanos,
     pub(super) duration: Nanos,
-    depth: u16,
+    pub(super) depth: u16,
 }
 
 impl Call {

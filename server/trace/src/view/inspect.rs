@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Call;
 use crate::catalog::kind_name;
 use crate::code::Excerpt;
-use crate::query::{Description, Interner};
+use crate::query::{self, Description, Interner};
 use crate::store::Window;
 use crate::{Batch, Event, Kind, Nanos, Trace};
 
@@ -53,10 +53,28 @@ pub struct Inspection {
     event: serde_json::Value,
     /// The zones around it, the outermost first.
     parents: Vec<Call>,
+    /// For a wait, the holds that it waited for, each named after its thread.
+    holders: Vec<Call>,
     source: Option<Excerpt>,
 }
 
-/// Reads only the chunks at the event's start.
+fn holders(trace: &Trace, wait: &Event) -> Result<Vec<Call>> {
+    let (catalog, mut found) = (trace.catalog(), Vec::new());
+    let process = |event: &Event| catalog.threads[event.thread as usize].process;
+    let mut holds =
+        trace.events(Window::new(wait.start, wait.end())).only_kinds(&[Kind::LOCK_HOLD]);
+    while let Some((hold, extra)) = holds.next_event()?.filter(|_| found.len() < MAX_CHILDREN) {
+        if query::blocks(&hold, wait) && process(&hold) == process(wait) {
+            found.push(Call {
+                name: catalog.thread_label(hold.thread),
+                ..Call::of(trace, &hold, extra)
+            });
+        }
+    }
+    Ok(found)
+}
+
+/// Reads only the chunks at the event's start, or for a wait, those for as long as it lasts.
 pub fn inspect(trace: &Trace, address: &Address) -> Result<Inspection> {
     let (around, event) = address.resolve(trace)?;
     let is_parent = |zone: &Event| {
@@ -68,6 +86,7 @@ pub fn inspect(trace: &Trace, address: &Address) -> Result<Inspection> {
     Ok(Inspection {
         event: serde_json::to_value(Description::of(trace, &event, around.extra(&event)))?,
         parents: nearest.iter().map(|(zone, extra)| Call::of(trace, zone, extra)).collect(),
+        holders: if event.kind == Kind::LOCK_WAIT { holders(trace, &event)? } else { Vec::new() },
         source: Excerpt::of(trace, &event, around.extra(&event)),
     })
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use crate::catalog::{Id, kind_name, unit_name};
+use crate::catalog::{FIRST_MADE_UP_ID, Id, Process, kind_name, unit_name};
 use crate::json::scan;
 use crate::store::{Cell, FRAME_TIME, Lane, Window};
 use crate::{Catalog, Kind, Nanos, Trace};
@@ -65,6 +65,8 @@ pub struct Layout {
     dropped_zones: u64,
     warnings: Vec<String>,
     processes: Vec<(String, Option<String>)>,
+    /// What is known of the machine, and what could not be measured.
+    facts: BTreeSet<(String, String)>,
     tracks: Vec<Track>,
     /// The events in each step.
     density: Vec<u64>,
@@ -93,6 +95,7 @@ impl Layout {
             dropped_zones: totals.dropped_zones,
             warnings: trace.warnings().to_vec(),
             processes: processes.collect(),
+            facts: catalog.processes.iter().flat_map(Process::facts).take(1000).collect(),
             tracks: Vec::new(),
             density: vec![0; STEPS],
             first_sites: first_sites.collect(),
@@ -150,8 +153,10 @@ impl Layout {
     }
 }
 
-/// The key that tracks are sorted by.
-fn order<T>(trace: &Trace) -> impl Fn(&((u32, Slot), T)) -> (Reverse<u64>, u32, (Slot, bool, u64)) {
+/// What tracks are sorted by.
+type Rank = (Reverse<u64>, u32, (Slot, bool, u64));
+
+fn order<T>(trace: &Trace) -> impl Fn(&((u32, Slot), T)) -> Rank {
     let (catalog, totals) = (trace.catalog(), trace.totals());
     // An imported trace may have dozens of processes, of which the busiest come first.
     let mut zones = vec![0_u64; catalog.processes.len()];
@@ -187,7 +192,12 @@ pub(super) fn track_id((process, slot): (u32, Slot)) -> String {
 fn label(noun: &str, name: &str, id: &Id) -> String {
     match id {
         Id::Number(id) if name.is_empty() => format!("{noun} {id}"),
-        Id::Number(id) if !name.contains(&format!(" {id}")) => format!("{name} ({id})"),
+        Id::Number(id)
+            if !name.contains(&format!(" {id}"))
+                && (noun == "process" || *id < FIRST_MADE_UP_ID) =>
+        {
+            format!("{name} ({id})")
+        }
         _ if name.is_empty() => "whole process".into(),
         _ => name.into(),
     }

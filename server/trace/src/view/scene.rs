@@ -12,12 +12,18 @@ use crate::catalog::kind_name;
 use crate::store::{Cell, Detail, Window};
 use crate::{Flags, Kind, Nanos, Trace};
 
+/// Arrows are read from the events themselves, so only a view with few of both has them.
+const MAX_ARROWS: u64 = 300;
+const MAX_EVENTS_WITH_ARROWS: u64 = 500_000;
+
 /// The cells of some tracks within a window.
 #[derive(Default, Serialize)]
 pub struct Scene {
     rows: Vec<Row>,
     /// Names, each with its colour.
     names: Vec<(String, Option<u32>)>,
+    /// Each from a thread and a time to another.
+    arrows: Vec<(u64, Nanos, u32, Nanos)>,
     /// For each cell: start, end, count, thread, and then either its name, the duration and start
     /// of its longest event and whether that is unfinished, or a plot's low, high and last value.
     #[serde(skip)]
@@ -62,7 +68,9 @@ impl Scene {
         let mut rows = BTreeMap::<_, Vec<_>>::new();
         for (lane, cells) in &lanes {
             let track = track_id(layout.slot(catalog, *lane));
-            if tracks.contains(&*track) {
+            if tracks.contains(&*track)
+                && !matches!(lane.kind, Kind::ALLOC | Kind::FREE | Kind::FLOW)
+            {
                 let depth = if lane.kind == Kind::ZONE { lane.key } else { 0 };
                 rows.entry((track, lane.kind, depth))
                     .or_default()
@@ -71,6 +79,27 @@ impl Scene {
         }
 
         let (mut scene, mut numbers) = (Scene::default(), FxHashMap::default());
+        let count = |wanted: &dyn Fn(Kind) -> bool| {
+            lanes
+                .iter()
+                .filter(|(lane, _)| wanted(lane.kind))
+                .flat_map(|(_, cells)| cells)
+                .map(|cell| cell.count)
+                .fold(0, u64::saturating_add)
+        };
+        if (1..=MAX_ARROWS).contains(&count(&|kind| kind == Kind::FLOW))
+            && count(&|_| true) <= MAX_EVENTS_WITH_ARROWS
+        {
+            let mut flows = trace.events(window).only_kinds(&[Kind::FLOW]);
+            while let Some((flow, _)) = flows.next_event()? {
+                scene.arrows.push((
+                    flow.value,
+                    flow.start - origin,
+                    flow.thread,
+                    flow.end() - origin,
+                ));
+            }
+        }
         for ((track, kind, depth), mut cells) in rows {
             cells.sort_by_key(|(_, cell)| cell.start);
             scene.rows.push(Row { track, kind: kind_name(kind), depth, cells: cells.len() });

@@ -22,7 +22,7 @@ import { numeric, table } from "./table.js";
  * @property {object} [members]
  */
 /** @typedef {{file: string, line: number, lines: [number, string][]}} Excerpt */
-/** @typedef {{event: Description, parents: Call[], source: Excerpt | null}} Inspection */
+/** @typedef {{event: Description, parents: Call[], holders: Call[], source: Excerpt | null}} Inspection */
 /** @typedef {{count: number, total: number, slowest: Call}} Children */
 /** @typedef {{selfTime: number, children: Children[]}} Inside */
 
@@ -57,6 +57,7 @@ function about(event) {
   );
   const known = facts([
     ["Time", duration > 0 || event.kind === "zone" ? lasted : ""],
+    ["Kind", event.kind === "zone" ? "" : event.kind],
     ["Start", moment(event.start_ns)],
     ["Thread", event.thread || String(event.tid ?? "")],
     ["Category", event.category ?? ""],
@@ -104,16 +105,24 @@ function code({ file, line, lines }) {
 export function details(left) {
   const [outer, inner] = [new Loader(box("body"), left), new Loader(box(""), left)];
   /** @param {Address} address @param {Inspection} inspection */
-  const render = (address, { event, parents, source }) => {
+  const render = (address, { event, parents, holders, source }) => {
     if (event.kind === "zone")
       inner.load("inside", address, (/** @type {Inside} */ inside) => within(inside, event.duration_ns));
     const path = parents.flatMap((parent, index) => [
       index > 0 && " › ",
       link(parent.name, () => goTo(parent)),
     ]);
+    const held = holders.map((hold) =>
+      box(
+        "",
+        styled("quiet", "Held by "),
+        link(`${hold.name}, for ${time(hold.duration)}`, () => goTo({ ...hold, kind: "lock hold" })),
+      ),
+    );
     const relatives = box(
       "",
       parents.length > 0 && box("", styled("quiet", "Within "), ...path),
+      ...held,
       inner.target,
     );
     return box("columns", about(event), relatives, source ? code(source) : box("wide"));
@@ -123,7 +132,11 @@ export function details(left) {
     inner.show();
     if (selected)
       outer.load("inspect", selected, (/** @type {Inspection} */ found) => render(selected, found));
-    else outer.show(note("Click a zone to see its times, fields and source. Press ? for the keys."));
+    else
+      outer.show(
+        note("Click a zone to see its times, fields and source. Press ? for the keys."),
+        box("columns", facts(state.layout.facts)),
+      );
   };
   watch(["selected"], show, left);
   watch(["layout"], () => state.status.trace?.isLive || show(), left);

@@ -1,10 +1,10 @@
 // Zones by their paths, over all threads. The callers are on top.
 
-import { addTooltip, box, element, note } from "../dom.js";
+import { addTooltip, element, note } from "../dom.js";
 import { counted, percent, time } from "../format.js";
 import { bar, barColors, label, prepare } from "../paint.js";
 import { watch } from "../state.js";
-import { forRange, Loader } from "./loader.js";
+import { rangePanel } from "./loader.js";
 
 /** @typedef {[name: string, depth: number, total: number, self: number, count: number]} Answer */
 /** @typedef {{name: string, depth: number, start: number, total: number, self: number, count: number}} Block */
@@ -89,7 +89,6 @@ function graph(nodes, replaced) {
 
 /** @param {AbortSignal} left */
 export function flame(left) {
-  const loader = new Loader(box("body"), left);
   let shown = new AbortController();
   const render = (/** @type {Answer[]} */ nodes) => {
     shown.abort();
@@ -98,11 +97,5 @@ export function flame(left) {
       ? graph(nodes, AbortSignal.any([left, shown.signal]))
       : note("There are no zones here.");
   };
-  return [
-    box(
-      "bar",
-      forRange((range) => loader.load("flame", range, render), left),
-    ),
-    loader.target,
-  ];
+  return rangePanel("flame", render, left);
 }

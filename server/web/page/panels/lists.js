@@ -16,7 +16,8 @@ const leading = (item, index) => [
 
 /** @param {Item} item */
 function text({ kind, name, args }) {
-  const isError = kind === "gap" || (kind === "message" && /^\{"level":"(error|panic)"/.test(args ?? ""));
+  const isError =
+    kind === "gap" || (kind === "message" && /^\{"level":"(error|panic|fault)"/.test(args ?? ""));
   return element(
     "span",
     { className: isError ? "bad" : "" },

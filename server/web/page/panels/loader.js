@@ -1,7 +1,7 @@
 // Fills a part of a panel with the answer to a question that may take long.
 
 import { ask, explain } from "../api.js";
-import { element, note, styled } from "../dom.js";
+import { box, element, note, styled } from "../dom.js";
 import { moment, time } from "../format.js";
 import { length, state, watch } from "../state.js";
 
@@ -58,9 +58,16 @@ export class Loader {
   }
 }
 
-/** Runs `load` now and whenever the selected range changes. Returns a label that names the range.
- * @param {(range: Parameters) => void} load @param {AbortSignal} left */
-export function forRange(load, left) {
+/**
+ * A panel that shows the answer for the selected range, or else for the whole trace.
+ * @template T
+ * @param {string} question
+ * @param {(answer: T) => Node} render
+ * @param {AbortSignal} left
+ * @param {() => Parameters} [more] what else to ask for
+ */
+export function rangePanel(question, render, left, more = () => ({})) {
+  const loader = new Loader(box("body"), left);
   const label = styled("quiet", "");
   let timer = 0;
   const reload = () => {
@@ -68,7 +75,7 @@ export function forRange(load, left) {
     label.textContent = range
       ? `The selected ${time(length(range))}, from ${moment(range.from, 1000)}`
       : "The whole trace. Drag on the ruler to select a range.";
-    if (!left.aborted) load(range ?? {});
+    if (!left.aborted) loader.load(question, { ...range, ...more() }, render);
   };
   watch(
     ["range"],
@@ -79,5 +86,5 @@ export function forRange(load, left) {
     left,
   );
   reload();
-  return label;
+  return [box("bar", label), loader.target];
 }

@@ -1,7 +1,7 @@
 import { box, note } from "../dom.js";
 import { count, time } from "../format.js";
 import { nameColumn } from "./find.js";
-import { forRange, Loader } from "./loader.js";
+import { rangePanel } from "./loader.js";
 import { numeric, table } from "./table.js";
 
 /** @typedef {{name: string, self: number, times: import("../types.js").Spread}} Row */
@@ -29,13 +29,4 @@ function render({ rows, names }) {
 }
 
 /** @param {AbortSignal} left */
-export function statistics(left) {
-  const loader = new Loader(box("body"), left);
-  return [
-    box(
-      "bar",
-      forRange((range) => loader.load("statistics", range, render), left),
-    ),
-    loader.target,
-  ];
-}
+export const statistics = (left) => rangePanel("statistics", render, left);

@@ -7,6 +7,7 @@ import { details } from "./details.js";
 import { find } from "./find.js";
 import { flame } from "./flame.js";
 import { events, messages } from "./lists.js";
+import { locks, memory } from "./resources.js";
 import { statistics } from "./statistics.js";
 
 /** @type {[id: string, title: string, build: (left: AbortSignal) => HTMLElement[]][]} */
@@ -15,6 +16,8 @@ const PANELS = [
   ["statistics", "Statistics", statistics],
   ["flame", "Flame graph", flame],
   ["find", "Find", find],
+  ["memory", "Memory", memory],
+  ["locks", "Locks", locks],
   ["compare", "Compare", compare],
   ["messages", "Messages", messages],
   ["events", "Events", events],

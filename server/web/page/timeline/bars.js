@@ -19,6 +19,16 @@ function isFound(name) {
     : name.toLowerCase().includes(search.toLowerCase());
 }
 
+/** @param {Shape} shape */
+function lockLook(shape) {
+  const [verb, color] = shape.row.kind === "lock wait" ? ["waits for", colors.bad] : ["holds", colors.quiet];
+  return {
+    name: `${verb} ${scene.names[read(shape, CELL.NAME)][0]}`,
+    colors: [color, colors.ground, color],
+    alpha: 0.85,
+  };
+}
+
 /** @param {Pen} pen @param {Shape[]} shapes */
 export function drawShapes(pen, shapes) {
   const looks = scene.names.map(([name, color]) => ({
@@ -29,6 +39,7 @@ export function drawShapes(pen, shapes) {
   for (const shape of shapes) {
     if (shape.row.kind === "gap") drawGap(pen, shape);
     else if (shape.row.kind === "frame time") drawFrame(pen, shape);
+    else if (shape.row.kind.startsWith("lock")) drawZone(pen, shape, lockLook(shape));
     else if (MARKS.includes(shape.row.kind)) drawMark(pen, shape);
     else drawZone(pen, shape, looks[read(shape, CELL.NAME)]);
     pen.globalAlpha = 1;
@@ -123,13 +134,14 @@ function drawGap(pen, { left, right, top, height }) {
 /** The lines of a tooltip. @param {Shape} shape */
 export function describeShape(shape) {
   const { kind, duration } = addressOf(shape);
-  const name = kind === "gap" ? "Dropped events" : scene.names[read(shape, CELL.NAME)][0] || kind;
+  const own = kind.startsWith("lock") ? lockLook(shape).name : scene.names[read(shape, CELL.NAME)][0];
+  const name = kind === "gap" ? "Dropped events" : own || kind;
   const count = read(shape, CELL.COUNT);
   if (MARKS.includes(kind))
     return [count > 1 ? counted(count, kind === "message" ? "message" : "event") : name];
   if (count > 1)
     return [
-      counted(count, kind === "frame time" ? "frame" : "zone"),
+      counted(count, kind === "frame time" ? "frame" : kind),
       `The longest is ${name}, ${time(duration)}`,
     ];
   return [

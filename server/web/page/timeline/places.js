@@ -13,6 +13,12 @@ const MARGIN = 4;
 /** Kinds that a thread shows as marks beside its name. */
 export const MARKS = ["message", "other"];
 
+/** Kinds that a thread shows in rows of their own, below its zones. */
+const BELOW_ZONES = ["lock wait", "lock hold"];
+
+/** @param {Track} track */
+export const lowerRows = (track) => BELOW_ZONES.filter((kind) => track.kinds.includes(kind));
+
 /**
  * A track, or without one the heading of a process.
  * @typedef {{id: string, name: string, top: number, height: number, isOpen: boolean, track?: Track}} Place
@@ -21,7 +27,7 @@ export const MARKS = ["message", "other"];
 /** @param {Track} track */
 function bodyHeight(track) {
   if (track.type === "plot") return PLOT;
-  return ROW * (track.type === "frames" ? 1 : track.depth);
+  return ROW * (track.type === "frames" ? 1 : track.depth + lowerRows(track).length);
 }
 
 export function arrange() {

@@ -34,6 +34,8 @@ export const scene = {
   rows: new Map(),
   /** @type {[name: string, color: number | null][]} */
   names: [],
+  /** From a thread and a time to another. @type {number[][]} */
+  arrows: [],
   /** What the rows answer. @type {Wanted | null} */
   wanted: null,
 };
@@ -76,7 +78,7 @@ export async function fetchScene(tracks, pixels) {
 /** @param {ArrayBuffer} bytes */
 function decode(bytes) {
   const numbers = new Float64Array(bytes);
-  /** @type {{rows: (Omit<Row, "cells"> & {cells: number})[], names: typeof scene.names}} */
+  /** @type {{rows: (Omit<Row, "cells"> & {cells: number})[], names: typeof scene.names, arrows: number[][]}} */
   const header = JSON.parse(new TextDecoder().decode(new Uint8Array(bytes, 8, numbers[0])));
   let at = 1 + numbers[0] / 8;
   const rows = header.rows.map((row) => {
@@ -86,4 +88,5 @@ function decode(bytes) {
   });
   scene.rows = Map.groupBy(rows, (row) => row.track);
   scene.names = header.names;
+  scene.arrows = header.arrows;
 }

@@ -1,7 +1,7 @@
 // Turns the scene's cells into rectangles on the screen, for drawing and for finding them again.
 
 import { clamp, length, state } from "../state.js";
-import { HEADING, MARKS, ROW } from "./places.js";
+import { HEADING, lowerRows, MARKS, ROW } from "./places.js";
 import { CELL, scene } from "./scene.js";
 
 /** @import {Address} from "../types.js" */
@@ -25,7 +25,8 @@ function band(place, row) {
   if (row.kind === "gap") return [0, place.height];
   if (MARKS.includes(row.kind)) return [HEADING - 9, 8];
   if (!place.isOpen || row.kind === "plot" || row.kind === "frame") return null;
-  return [HEADING + row.depth * ROW, ROW - 1];
+  const lower = place.track ? lowerRows(place.track).indexOf(row.kind) : -1;
+  return [HEADING + (lower < 0 ? row.depth : (place.track?.depth ?? 0) + lower) * ROW, ROW - 1];
 }
 
 /** @param {Place} place @param {number} width @param {number} height of the canvas */

@@ -3,6 +3,7 @@
 import { byId, element, part } from "../dom.js";
 import { bar, colors, onNextFrame, prepare } from "../paint.js";
 import { state, update, watch } from "../state.js";
+import { drawArrows } from "./arrows.js";
 import { drawShapes } from "./bars.js";
 import { arrange, HEADING, ROW, within } from "./places.js";
 import { drawPlot } from "./plot.js";
@@ -46,6 +47,7 @@ const redraw = onNextFrame(() => {
   }
   drawRange(pen, width, height);
   drawShapes(pen, drawn.shapes);
+  drawArrows(pen, places, drawn.shapes, width);
   drawRuler(byId("ruler", HTMLCanvasElement), width);
   showLabels();
 

@@ -2,11 +2,13 @@
 //! read on all cores, each with its own numbers for sites and threads.
 
 use rustc_hash::FxHashMap;
-use tickscope_wire::extra::{Entry, Sink, TAG_ARGS, TAG_MEMBERS, TEXT_END};
+use tickscope_wire::extra::{Entry, Sink, TAG_ARGS, TAG_MEMBERS, TEXT_END, Value};
 
 use crate::catalog::{Id, LEVELS, Metadata, Site};
 use crate::json::scan::{self, Scan, Scanned, Stop, Token};
-use crate::json::{FRAME_CATEGORY, MESSAGE_CATEGORY, UNFINISHED_ARGUMENT, text};
+use crate::json::{
+    FLOW_CATEGORY, FRAME_CATEGORY, MEMORY_CATEGORY, MESSAGE_CATEGORY, UNFINISHED_ARGUMENT, text,
+};
 use crate::{Batch, Event, Flags, Kind, Nanos};
 
 /// A counter with more keys, or a longer name, is passed through and not plotted.
@@ -148,6 +150,7 @@ impl<'a> Reader<'a> {
                 (event.kind, event.value) = (Kind::FOREIGN, phase.into());
             }
         }
+        let mut size = None;
         match phase {
             b'X' | b'b' if self.take_unfinished_mark() => event.flags = Flags::UNFINISHED,
             b'C' if self.add_counter(known, event) => return Ok(()),
@@ -164,6 +167,26 @@ impl<'a> Reader<'a> {
                 self.members.clear();
                 (event.kind, event.value) = (Kind::FRAME, 0);
             }
+            b'N' | b'D' if scan::unquoted(category) == MEMORY_CATEGORY.as_bytes() => {
+                let address = scan::member(as_text(&self.members), "id")
+                    .map(scan::decode)
+                    .unwrap_or_default();
+                event.value =
+                    u64::from_str_radix(address.trim_start_matches("0x"), 16).unwrap_or(0);
+                event.kind = if phase == b'N' { Kind::ALLOC } else { Kind::FREE };
+                let bytes = scan::member(as_text(&self.args), "bytes")
+                    .and_then(|bytes| scan::decode(bytes).parse().ok());
+                size = bytes.map(|bytes| Entry::Field("bytes", Value::Unsigned(bytes)));
+                self.members.clear();
+                self.args.clear();
+                if scan::unquoted(name).is_empty() {
+                    self.push(event, size);
+                    return Ok(());
+                }
+            }
+            b's' | b'f' if scan::unquoted(category) == FLOW_CATEGORY.as_bytes() => {
+                event.flags = Flags::OPEN
+            }
             _ => {}
         }
         if event.kind == Kind::FOREIGN && b"XBEbe".contains(&phase) {
@@ -172,7 +195,7 @@ impl<'a> Reader<'a> {
         let sites = &mut self.stretch.sites;
         let new = || add_site(sites, scan::decode(name).into_owned(), category);
         event.site = *self.sites.entry([name, category]).or_insert_with(new);
-        self.push(event, None);
+        self.push(event, size);
         Ok(())
     }
 

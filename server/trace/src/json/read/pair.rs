@@ -4,7 +4,7 @@ use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tickscope_wire::extra::{self, Entry, Imported, Value};
 
-use crate::json::{GAP_CATEGORY, scan, text};
+use crate::json::{GAP_CATEGORY, SPAN_CATEGORIES, scan, text};
 use crate::sorter::Sorter;
 use crate::{Catalog, Event, Flags, Kind, Nanos};
 
@@ -47,7 +47,7 @@ impl<'a> Pairer<'a> {
         let event = Event { flags: Flags(event.flags.0 & !Flags::OPEN.0), ..event };
         match (event.value as u8, self.track(&event, extra)) {
             (b'X', _) => self.abandon(event, extra),
-            (b'B' | b'b', Some(track)) => {
+            (b'B' | b'b' | b's', Some(track)) => {
                 let open = self.open.entry(track).or_default();
                 // The sorter puts the shallower of two equal zones first.
                 let depth = open.len().min(u16::MAX.into()) as u16;
@@ -110,6 +110,23 @@ impl<'a> Pairer<'a> {
     fn join(&mut self, begin: Event, extra: &[u8], end: Option<(&Event, &[u8])>) -> Result<()> {
         let duration = end.map_or(self.end, |(end, _)| end.start) - begin.start;
         let whole = Event { kind: Kind::ZONE, value: 0, duration, ..begin };
+        match (begin.value as u8, end) {
+            (b's', Some((end, _))) => {
+                return self.out.push(
+                    Event {
+                        kind: Kind::FLOW,
+                        thread: end.thread,
+                        value: begin.thread.into(),
+                        ..whole
+                    },
+                    &[],
+                );
+            }
+            (b's', None) => {
+                return self.out.push(Event { flags: Flags::default(), ..begin }, extra);
+            }
+            _ => {}
+        }
         if begin.value != u64::from(b'b') && end.is_none_or(|(_, extra)| extra.is_empty()) {
             return self.out.push(whole, extra);
         }
@@ -121,10 +138,15 @@ impl<'a> Pairer<'a> {
             let joined = Imported { members: &members, args: &args, ..Imported::default() };
             return self.out.push(whole, &joined.to_vec(extra::name(extra)));
         }
+        let count =
+            |key| scan::member(own.args, key).and_then(|count| scan::decode(count).parse().ok());
+        if let Some(&(kind, _, key)) = SPAN_CATEGORIES
+            .iter()
+            .find(|(_, category, _)| *category == self.catalog.category(&begin))
+        {
+            return self.out.push(Event { kind, value: count(key).unwrap_or(0), ..whole }, &[]);
+        }
         if self.catalog.category(&begin) == GAP_CATEGORY {
-            let count = |key| {
-                scan::member(own.args, key).and_then(|count| scan::decode(count).parse().ok())
-            };
             let others = count("dropped_others")
                 .map(|count| Entry::Field("dropped_others", Value::Unsigned(count)).to_vec());
             let gap = Event {

@@ -1,0 +1,81 @@
+//! The reports of memory and of locks.
+
+use anyhow::Result;
+use serde_json::json;
+use tickscope_trace::{Kind, Selection, Trace, query};
+
+use crate::commands::arguments::Printing;
+use crate::sheet::{Cell, Column, Sheet};
+use crate::{terminal, units};
+
+pub fn memory(trace: &Trace, selection: &Selection, printing: &Printing) -> Result<()> {
+    const COLUMNS: &[Column] = &[
+        ("name", "zone"),
+        ("allocations", ">allocations"),
+        ("allocated_bytes", ">allocated"),
+        ("leaks", ">leaks"),
+        ("leaked_bytes", ">leaked"),
+    ];
+    let report = query::memory(trace, selection)?;
+    if trace.totals().count(Kind::ALLOC) == 0 {
+        terminal::note("no allocation was recorded; that takes tickscope::Allocator or a Pool");
+    }
+    if !report.is_complete {
+        terminal::note("warning: some allocations and frees are missing, so a leak may be none");
+    }
+    let bytes = |bytes: u64| Cell::Shown(bytes.into(), units::size(bytes));
+    let rows = report.zones.iter().map(|row| {
+        vec![
+            Cell::text(&row.name),
+            Cell::Count(row.allocations),
+            bytes(row.allocated_bytes),
+            Cell::Count(row.leaks),
+            bytes(row.leaked_bytes),
+        ]
+    });
+    printing.print(Sheet::new(COLUMNS, rows))?;
+    for (event, text) in &report.faults {
+        let line = format!(
+            "{text}, on {} at {}",
+            trace.catalog().thread_label(event.thread),
+            units::moment(event.start - trace.totals().start)
+        );
+        if printing.is_table() {
+            terminal::print(terminal::plain(&line))?;
+        } else {
+            terminal::note(format_args!("warning: {line}"));
+        }
+    }
+    Ok(())
+}
+
+pub fn locks(trace: &Trace, selection: &Selection, printing: &Printing) -> Result<()> {
+    const COLUMNS: &[Column] = &[
+        ("name", "lock"),
+        ("holds", ">holds"),
+        ("held_ns", ">held"),
+        ("waits", ">waits"),
+        ("wait_ns", ">waited"),
+        ("longest_wait_ns", ">longest"),
+        ("blockers", "most of all"),
+    ];
+    if trace.totals().count(Kind::LOCK_HOLD) == 0 {
+        terminal::note("no lock was recorded; that takes the locks of tickscope::sync");
+    }
+    let rows = query::locks(trace, selection)?.into_iter().map(|row| {
+        let worst = row
+            .blockers
+            .first()
+            .map(|blocker| format!("{blocker} for {}", units::time(blocker.wait_ns)));
+        vec![
+            Cell::Text(row.name),
+            Cell::Count(row.holds),
+            Cell::time(row.held_ns),
+            Cell::Count(row.waits),
+            Cell::time(row.wait_ns),
+            Cell::time(row.longest_wait_ns),
+            Cell::Shown(json!(row.blockers), worst.unwrap_or_default()),
+        ]
+    });
+    printing.print(Sheet::new(COLUMNS, rows))
+}

@@ -1,0 +1,154 @@
+//! Follows allocations and frees, in time order.
+//!
+//! The clocks of two threads may disagree by some microseconds in a trace. So a free that comes a
+//! moment before another thread's allocation of its address, or a moment after that thread has got
+//! the address again, is no fault.
+
+use std::collections::VecDeque;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tickscope_wire::extra::{self, Value};
+
+use crate::{Catalog, Event, Kind, Nanos};
+
+/// How far the clocks of two threads may disagree.
+const SKEW: Nanos = 50_000;
+/// Allocations that are live at once. Each takes about 30 bytes.
+const MAX_LIVE: usize = 28_000_000;
+/// A free is known as a double one for between one and two times this many frees.
+const REMEMBERED_FREES: usize = 1 << 17;
+const MAX_DOUBTS: usize = 256;
+
+/// A live allocation.
+#[derive(Clone, Copy)]
+pub struct Block {
+    pub bytes: u64,
+    /// Whatever the caller knows it by.
+    pub tag: u32,
+}
+
+#[derive(Default)]
+pub struct Pool {
+    pub process: u32,
+    pub name: String,
+    pub live: FxHashMap<u64, Block>,
+    pub live_bytes: u64,
+}
+
+/// A free of an address that was not live.
+pub struct Fault {
+    pub free: Event,
+    pub pool: usize,
+    pub is_double: bool,
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    pub pools: Vec<Pool>,
+    /// Processes of which some events are missing. They get no faults.
+    pub incomplete: FxHashSet<u32>,
+    pub faults: Vec<Fault>,
+    by_name: FxHashMap<(u32, String), usize>,
+    by_site: FxHashMap<(u32, u32), usize>,
+    live: usize,
+    freed: [FxHashSet<(usize, u64)>; 2],
+    /// Frees that an allocation may yet explain, and allocations whose address is yet to be freed.
+    doubts: VecDeque<(usize, Event)>,
+}
+
+/// The size of an allocation.
+pub fn bytes(extra: &[u8]) -> u64 {
+    if let Some(Value::Unsigned(bytes)) = extra::field(extra, "bytes") { bytes } else { 0 }
+}
+
+impl Ledger {
+    /// The kinds of event that it takes.
+    pub const KINDS: [Kind; 3] = [Kind::ALLOC, Kind::FREE, Kind::GAP];
+
+    /// Returns the pool that the event is about, if any.
+    pub fn take(
+        &mut self,
+        catalog: &Catalog,
+        event: &Event,
+        extra: &[u8],
+        tag: u32,
+    ) -> Option<usize> {
+        self.settle(event.start);
+        let process = catalog.threads[event.thread as usize].process;
+        if event.kind == Kind::GAP || event.site == 0 {
+            if extra::field(extra, "dropped_others") != Some(Value::Unsigned(0)) {
+                self.incomplete.insert(process);
+            }
+            return None;
+        }
+        let Ledger { pools, by_name, by_site, .. } = self;
+        let pool = *by_site.entry((process, event.site)).or_insert_with(|| {
+            let name = &catalog.sites[event.site as usize].name;
+            *by_name.entry((process, name.clone())).or_insert_with(|| {
+                pools.push(Pool { process, name: name.clone(), ..Pool::default() });
+                pools.len() - 1
+            })
+        });
+        let is_answer = |(doubted, other): &(usize, Event)| {
+            (*doubted, other.value) == (pool, event.value)
+                && other.kind != event.kind
+                && other.thread != event.thread
+        };
+        match (self.doubts.iter().position(is_answer), event.kind) {
+            (Some(answered), _) => drop(self.doubts.remove(answered)),
+            (None, Kind::ALLOC) => self.alloc(pool, event, Block { bytes: bytes(extra), tag }),
+            (None, _) => self.free(pool, event),
+        }
+        Some(pool)
+    }
+
+    fn alloc(&mut self, number: usize, event: &Event, block: Block) {
+        let pool = &mut self.pools[number];
+        if self.live == MAX_LIVE {
+            self.incomplete.insert(pool.process);
+            return;
+        }
+        let old = pool.live.insert(event.value, block);
+        pool.live_bytes = pool
+            .live_bytes
+            .saturating_sub(old.map_or(0, |old| old.bytes))
+            .saturating_add(block.bytes);
+        match old {
+            Some(_) => self.doubts.push_back((number, *event)),
+            None => self.live += 1,
+        }
+    }
+
+    fn free(&mut self, number: usize, event: &Event) {
+        let pool = &mut self.pools[number];
+        if event.value == Event::WHOLE_POOL {
+            (self.live, pool.live_bytes) = (self.live - std::mem::take(&mut pool.live).len(), 0);
+        } else if let Some(block) = pool.live.remove(&event.value) {
+            (self.live, pool.live_bytes) =
+                (self.live - 1, pool.live_bytes.saturating_sub(block.bytes));
+            if self.freed[0].len() == REMEMBERED_FREES {
+                self.freed.swap(0, 1);
+                self.freed[0].clear();
+            }
+            self.freed[0].insert((number, event.value));
+        } else if !self.incomplete.contains(&pool.process) {
+            self.doubts.push_back((number, *event));
+        }
+    }
+
+    /// Makes faults of the frees that nothing up to `now` has explained.
+    pub fn settle(&mut self, now: Nanos) {
+        loop {
+            let is_crowded = self.doubts.len() > MAX_DOUBTS;
+            let Some((pool, free)) =
+                self.doubts.pop_front_if(|(_, event)| is_crowded || event.start + SKEW < now)
+            else {
+                return;
+            };
+            if free.kind == Kind::FREE && !self.incomplete.contains(&self.pools[pool].process) {
+                let is_double = self.freed.iter().any(|freed| freed.contains(&(pool, free.value)));
+                self.faults.push(Fault { free, pool, is_double });
+            }
+        }
+    }
+}

@@ -1,0 +1,97 @@
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+use tickscope_wire::Level;
+
+use super::interner::Interner;
+use crate::ledger::{self, Ledger};
+use crate::nesting::Nesting;
+use crate::store::Window;
+use crate::{Event, Kind, Selection, Trace};
+
+const NO_ZONE: u32 = u32::MAX;
+const MAX_FAULTS: usize = 1000;
+
+/// What was allocated right within the zones of one name.
+#[derive(Clone, Default, serde::Serialize)]
+#[allow(missing_docs)]
+pub struct MemoryRow {
+    pub name: String,
+    pub allocations: u64,
+    pub allocated_bytes: u64,
+    /// Those that were not freed by the end of the trace.
+    pub leaks: u64,
+    pub leaked_bytes: u64,
+}
+
+/// The memory of a trace.
+pub struct MemoryReport {
+    /// The greatest leak comes first, and then the most bytes.
+    pub zones: Vec<MemoryRow>,
+    /// Wrong frees, each with its text.
+    pub faults: Vec<(Event, String)>,
+    /// Whether every free was recorded. If not, some leaks may be none.
+    pub is_complete: bool,
+}
+
+/// Sums up the allocations that are selected, by the zone around them. Later frees count too.
+pub fn memory(trace: &Trace, selection: &Selection) -> Result<MemoryReport> {
+    let (catalog, matcher) = (trace.catalog(), selection.matcher(trace.catalog()));
+    let (mut names, mut nesting) = (Interner::new(catalog), Nesting::new(catalog.threads.len()));
+    let (mut ledger, mut rows, mut faults) =
+        (Ledger::default(), FxHashMap::<u32, MemoryRow>::default(), Vec::new());
+    let mut events =
+        trace.events(Window::new(selection.window.from, i64::MAX)).with_progress("reading");
+    while let Some((event, extra)) = events.next_event()? {
+        match event.kind {
+            Kind::ZONE => {
+                _ = nesting.place(&event, |_| {
+                    (names.number(&event, extra) as u32, matcher.matches(&event, extra))
+                })
+            }
+            Kind::ALLOC if event.start < selection.window.to => {
+                let outside =
+                    || (NO_ZONE, selection.name.is_none() && matcher.matches(&event, extra));
+                let (zone, is_selected) = nesting.enclosing(&event).unwrap_or_else(outside);
+                if is_selected {
+                    let row = rows.entry(zone).or_default();
+                    (row.allocations, row.allocated_bytes) = (
+                        row.allocations + 1,
+                        row.allocated_bytes.saturating_add(ledger::bytes(extra)),
+                    );
+                    ledger.take(catalog, &event, extra, zone);
+                }
+            }
+            Kind::FREE | Kind::GAP => {
+                ledger.take(catalog, &event, extra, 0);
+                ledger.faults.clear();
+            }
+            Kind::MESSAGE
+                if event.value == Level::Fault as u64
+                    && selection.window.holds(&event)
+                    && faults.len() < MAX_FAULTS =>
+            {
+                faults.push((event, catalog.name(&event, extra).to_owned()));
+            }
+            _ => {}
+        }
+    }
+    for block in ledger.pools.iter().flat_map(|pool| pool.live.values()) {
+        let row = rows.entry(block.tag).or_default();
+        (row.leaks, row.leaked_bytes) =
+            (row.leaks + 1, row.leaked_bytes.saturating_add(block.bytes));
+    }
+    let name = |zone: u32| {
+        if zone == NO_ZONE { "(no zone)" } else { names.name(zone as usize) }.to_owned()
+    };
+    let mut zones: Vec<_> =
+        rows.into_iter().map(|(zone, row)| MemoryRow { name: name(zone), ..row }).collect();
+    zones.sort_by(|a, b| {
+        (b.leaked_bytes, b.allocated_bytes, &a.name).cmp(&(
+            a.leaked_bytes,
+            a.allocated_bytes,
+            &b.name,
+        ))
+    });
+    let is_complete = ledger.pools.iter().all(|pool| !ledger.incomplete.contains(&pool.process));
+    Ok(MemoryReport { zones, faults, is_complete })
+}
