@@ -3,6 +3,7 @@
 mod capture;
 mod cli;
 mod commands;
+mod sampling;
 mod sheet;
 mod signals;
 mod summary;

@@ -28,6 +28,10 @@ impl Cell {
         Cell::Time(nanos.into())
     }
 
+    pub fn nothing() -> Cell {
+        Cell::Shown(Value::Null, "-".into())
+    }
+
     fn shown(self) -> String {
         match self {
             Cell::Text(text) | Cell::Shown(_, text) => text,
@@ -111,7 +115,9 @@ impl<'a> Sheet<'a> {
             value => value.to_string(),
         };
         let keys = self.columns.iter().map(|column| column.0.to_owned()).collect();
-        let records = self.rows.map(|row| row.into_iter().map(field).collect::<Vec<_>>());
+        let records = self
+            .rows
+            .map(|row| row.into_iter().take(self.columns.len()).map(field).collect::<Vec<_>>());
         let mut csv = csv::Writer::from_writer(out);
         for record in [keys].into_iter().chain(records) {
             // The error itself, so that a closed pipe is known for what it is.

@@ -18,10 +18,13 @@ pub fn publish(trace: &Trace, output: Output) -> Result<u64> {
 pub fn saved(trace: &Trace, files: &[(&Path, u64)]) {
     terminal::end_progress();
     let totals = trace.totals();
+    let samples = Some(totals.count(Kind::SAMPLE)).filter(|&count| count > 0);
+    let samples =
+        samples.map_or(String::new(), |count| format!(" and {}", units::counted(count, "sample")));
     let files =
         files.iter().map(|(path, len)| format!("{} ({})", path.display(), units::size(*len)));
     terminal::note(format_args!(
-        "saved {}: {} on {} of {}, over {}",
+        "saved {}: {}{samples} on {} of {}, over {}",
         files.collect::<Vec<_>>().join(" and "),
         units::counted(totals.count(Kind::ZONE), "zone"),
         units::counted(trace.active_threads() as u64, "thread"),
@@ -34,6 +37,12 @@ pub fn saved(trace: &Trace, files: &[(&Path, u64)]) {
 /// Warns of whatever makes the figures of a trace incomplete.
 pub fn losses(trace: &Trace) {
     let totals = trace.totals();
+    if totals.lost_samples > 0 {
+        let lost = units::count(totals.lost_samples);
+        terminal::note(format_args!(
+            "warning: {lost} samples and context switches were lost, and show as gaps; lower --sample-rate"
+        ));
+    }
     if totals.dropped_zones > 0 || totals.dropped_others > 0 {
         terminal::note(format_args!(
             "warning: {} and {} were dropped, and show as gaps; raise TICKSCOPE_MEMORY or set TICKSCOPE_ON_FULL=wait",

@@ -1,6 +1,6 @@
 //! The programs that the benchmark runs against a real collector.
 //!
-//! Usage: `load LOAD THREADS ROUNDS`, `load flood|hold|game ZONES`, `load crowd THREADS ZONES` or
+//! Usage: `load LOAD THREADS ROUNDS`, `load flood|hold|game ZONES`, `load crowd THREADS ZONES` `load compute ROUNDS` or
 //! `load idle SECONDS`
 
 use std::hint::black_box;
@@ -94,6 +94,19 @@ fn game(zones: u64) {
     });
 }
 
+/// Sorts and hashes, with no zones. Prints how long that took.
+fn compute(rounds: u64) {
+    let began = std::time::Instant::now();
+    for round in 0..rounds {
+        let mut numbers: Vec<_> = (0..100_000_u64)
+            .map(|index| (index + round).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+            .collect();
+        numbers.sort();
+        black_box(numbers.iter().collect::<std::collections::HashSet<_>>());
+    }
+    println!("{}", serde_json::json!({"seconds": began.elapsed().as_secs_f64()}));
+}
+
 /// Records half its zones, says so once they have arrived, and the rest when stdin closes.
 fn hold(zones: u64) {
     empty(zones / 2);
@@ -114,6 +127,7 @@ fn main() {
             return std::thread::sleep(std::time::Duration::from_secs(number(2)));
         }
         "game" => return game(number(2)),
+        "compute" => return compute(number(2)),
         "hold" => return hold(number(2)),
         "empty" => empty,
         "mix" => mix,

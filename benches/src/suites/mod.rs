@@ -1,6 +1,7 @@
 mod features;
 mod overhead;
 mod peers;
+mod sampling;
 mod scale;
 mod store;
 mod throughput;
@@ -10,7 +11,7 @@ use crate::lab::Lab;
 
 type Suite = fn(&Lab) -> anyhow::Result<()>;
 
-pub const ALL: [(&str, Suite); 7] = [
+pub const ALL: [(&str, Suite); 8] = [
     ("overhead", overhead::run),
     ("peers", peers::run),
     ("throughput", throughput::run),
@@ -18,4 +19,5 @@ pub const ALL: [(&str, Suite); 7] = [
     ("store", store::run),
     ("viewer", viewer::run),
     ("features", features::run),
+    ("sampling", sampling::run),
 ];

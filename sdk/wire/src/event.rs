@@ -42,6 +42,11 @@ impl Kind {
     /// An arrow that ends on this thread. `value` is the thread that it starts on. In a program's
     /// stream it is made of two rows, as a lifetime is, and that thread is the upper half of `value`.
     pub const FLOW: Self = Self(13);
+    /// A call stack that the thread was seen in. `value` is the stack, and the site its innermost
+    /// function.
+    pub const SAMPLE: Self = Self(14);
+    /// A stretch in which the thread was on a processor, whose number is `value`.
+    pub const RUNNING: Self = Self(15);
 }
 
 /// How serious a message is.

@@ -45,6 +45,9 @@ pub struct Program {
     pub started_wall: i64,
     /// What earlier connections or files hold already, and so is not lost if it is absent here.
     pub delivered: Position,
+    /// This is the collector's view of the process from outside, and shares its threads with the
+    /// stream that the process sends itself.
+    pub is_sampled: bool,
 }
 
 /// A place in a stream, between two events chunks.
@@ -135,6 +138,17 @@ pub enum Definition {
     Cpus(Vec<Cpu>),
     /// Something that could not be measured, and why.
     Missing(String, String),
+    /// A call stack, with the number that samples know it by. What it refers to comes before it.
+    Stack(u32, Stack),
+}
+
+/// A function, and the stack that called it. Stack zero is the empty one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Encode, Decode)]
+pub struct Stack {
+    /// The stack without its innermost function.
+    pub caller: u32,
+    /// That function. Its category is its module.
+    pub site: u32,
 }
 
 /// The category of the plots that the SDK samples by itself.

@@ -155,9 +155,17 @@ fn another_version_is_refused_by_number() {
 fn golden_bytes_of_the_metadata() {
     let delivered = Position { sequence: 1, zones: 2, time: 3 };
     let (name, boot_id) = ("game".into(), "b".into());
-    let program = Program { pid: 300, name, boot_id, started: 5, started_wall: -1, delivered };
+    let program = Program {
+        pid: 300,
+        name,
+        boot_id,
+        started: 5,
+        started_wall: -1,
+        delivered,
+        is_sampled: false,
+    };
     let hello = Hello { token: "key".into(), program };
-    assert_eq!(meta::encode(&hello), b"\x03key\xfb\x2c\x01\x04game\x01b\x0a\x01\x01\x02\x06");
+    assert_eq!(meta::encode(&hello), b"\x03key\xfb\x2c\x01\x04game\x01b\x0a\x01\x01\x02\x06\x00");
 
     let replies = [
         Reply::Welcome { definitions: 1, events: 2 },

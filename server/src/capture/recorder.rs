@@ -245,6 +245,19 @@ impl Recorder {
         })
     }
 
+    /// Writes a whole chunk of a stream that the collector makes itself.
+    pub fn append_own(&mut self, program: &Program, chunk: &[u8]) {
+        let Some((Ok(header), stored)) = chunk
+            .split_first_chunk()
+            .map(|(header, stored)| (Header::parse(header, u32::MAX), stored))
+        else {
+            return;
+        };
+        let ticket = self.join(header.stream, program.clone()).0;
+        self.append(ticket, &header, stored);
+        self.leave(ticket, true);
+    }
+
     fn is_due_to_rotate(&self) -> bool {
         self.file.as_ref().filter(|file| file.has_events).is_some_and(|file| {
             self.rotate_size.is_some_and(|size| file.chunks.written() >= size)

@@ -8,15 +8,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use tokio::net::{TcpListener, TcpSocket};
+use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::{Notify, oneshot};
-use tokio::task::JoinSet;
+use tokio::task::{JoinHandle, JoinSet};
 
 use super::Options;
 use super::connection::{Connection, Parting};
 use super::recorder::Recorder;
 use crate::signals::Interrupts;
-use crate::terminal;
 use crate::viewer::{Subject, Viewer};
+use crate::{sampling, terminal};
 
 /// Past this many unfinished handshakes the oldest is dropped, so silent clients lock nobody out.
 const MAX_HANDSHAKES: usize = 512;
@@ -83,6 +84,16 @@ impl Server {
         }
         let subject = self.recorder().shown.insert(Subject::of_a_capture().into()).clone();
         Viewer::bind(&options.viewer)?.show(subject)
+    }
+
+    /// Records the sampler's chunks. The task ends with their channel, and must end before `stop`.
+    pub fn take_samples(&self, mut chunks: UnboundedReceiver<sampling::Chunk>) -> JoinHandle<()> {
+        let shared = self.shared.clone();
+        tokio::task::spawn_local(async move {
+            while let Some((program, chunk)) = chunks.recv().await {
+                shared.recorder.borrow_mut().append_own(&program, &chunk);
+            }
+        })
     }
 
     pub fn address(&self) -> Result<SocketAddr> {

@@ -83,6 +83,7 @@ impl Selecting {
             ),
             name: self.name.clone(),
             thread: self.thread.clone(),
+            only_thread: None,
             category: self.category.clone(),
             min_duration: self.min_duration.unwrap_or(0),
         }

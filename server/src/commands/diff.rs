@@ -83,8 +83,7 @@ impl Arguments {
 }
 
 fn row(change: &Change) -> Vec<Cell> {
-    let (sides, nothing) =
-        ([&change.before, &change.after], || Cell::Shown(json!(null), "-".into()));
+    let (sides, nothing) = ([&change.before, &change.after], Cell::nothing);
     let mut cells = vec![Cell::text(&change.name)];
     cells.extend(sides.map(|side| Cell::Count(side.count)));
     for share in query::PERCENTILES {

@@ -88,6 +88,8 @@ fn counts(trace: &Trace) -> Vec<(&'static str, u64)> {
         ("allocations", totals.count(Kind::ALLOC)),
         ("lock_holds", totals.count(Kind::LOCK_HOLD)),
         ("flows", totals.count(Kind::FLOW)),
+        ("samples", totals.count(Kind::SAMPLE)),
+        ("lost_samples", totals.lost_samples),
         ("threads", trace.active_threads() as u64),
         ("processes", trace.catalog().processes.len() as u64),
     ]
@@ -223,7 +225,7 @@ fn chunks(trace: &Trace) -> Sheet<'_> {
         Cell::Shown(json!(nanos), units::moment(nanos))
     };
     let rows = trace.chunks_in(Window::ALL).map(move |chunk| {
-        let offset = chunk.offset().map_or(Cell::Shown(json!(null), "-".into()), Cell::Count);
+        let offset = chunk.offset().map_or(Cell::nothing(), Cell::Count);
         vec![offset, Cell::Count(chunk.events.into()), moment(chunk.start), moment(chunk.end)]
     });
     Sheet::new(COLUMNS, rows)

@@ -13,6 +13,7 @@ use tickscope_trace::recover::{BlackBox, Death};
 use tokio::process::{Child, Command};
 
 use crate::capture::{self, Server, Until};
+use crate::sampling::Sampler;
 use crate::signals::{self, Interrupts};
 use crate::{system, terminal};
 
@@ -23,10 +24,17 @@ The exit status is the command's.
 
 Examples:
   collector run -- ./game --level 3
+  collector run --sample -- ./any-program
   collector run -o tests.tick -- cargo test --features tickscope/tracing-enabled")]
 pub struct Arguments {
     #[command(flatten)]
     capture: capture::Options,
+    /// Also sample the call stacks and context switches of every thread
+    #[arg(long)]
+    sample: bool,
+    /// Samples for each second that a thread runs
+    #[arg(long, value_name = "HZ", default_value_t = 1000, requires = "sample", value_parser = clap::value_parser!(u32).range(1..=20_000))]
+    sample_rate: u32,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -48,6 +56,16 @@ impl Arguments {
             tempfile::Builder::new().prefix("tickscope-run-").permissions(private).tempdir();
         let boxes = boxes.context("cannot make a folder for the black box; set TMPDIR")?;
 
+        let sampler =
+            self.sample.then(|| Sampler::start(self.sample_rate)).transpose().unwrap_or_else(
+                |error| {
+                    terminal::note(format_args!(
+                        "warning: not sampling, but still recording zones: {error:#}"
+                    ));
+                    None
+                },
+            );
+        let sampler = sampler.map(|(sampler, chunks)| (sampler, server.take_samples(chunks)));
         let mut child = Command::new(&self.command[0])
             .args(&self.command[1..])
             .env("TICKSCOPE_ADDR", server.address()?.to_string())
@@ -67,6 +85,10 @@ impl Arguments {
             _ = interrupts.next() => {}
         }
 
+        if let Some((sampler, task)) = sampler {
+            drop(sampler);
+            task.await?;
+        }
         let mut recorder = server.stop().await?;
         for black_box in
             BlackBox::find(boxes.path())?.iter().filter(|black_box| !black_box.is_in_use())

@@ -165,7 +165,19 @@ fn statistics(question: &Question) -> Result<Response> {
 }
 
 fn flame(question: &Question) -> Result<Response> {
-    let tree = query::call_tree(&question.trace, &Selection::within(question.window()?))?;
+    #[derive(Deserialize)]
+    struct Wanted {
+        samples: bool,
+        thread: Option<u32>,
+    }
+    let Wanted { samples, thread } = question.parameters()?;
+    let selection = Selection { only_thread: thread, ..Selection::within(question.window()?) };
+    let mut tree = if samples {
+        query::sample_tree(&question.trace, &selection, None)?
+    } else {
+        query::call_tree(&question.trace, &selection)?
+    };
+    tree.drop_shared_callers();
     let whole: i128 = tree.nodes.iter().filter(|node| node.depth == 0).map(|node| node.total).sum();
     let wide = tree.nodes.iter().filter(|node| node.total * NARROWEST >= whole);
     let nodes = wide.map(|node| {
@@ -175,6 +187,7 @@ fn flame(question: &Question) -> Result<Response> {
             node.total as f64,
             node.self_time as f64,
             node.count,
+            node.is_function,
         )
     });
     as_json(&nodes.collect::<Vec<_>>())

@@ -23,7 +23,7 @@ fn tower_http_under_axum_lights_up() {
     );
     assert_eq!(parents, ["query|request", "slow query|query"]);
     assert_eq!(
-        spans.join(" ").replace("[]", ""),
+        spans.join(" ").replace("[NULL]", ""),
         "query||7|1 query||7|1 query||7|1 request|/a||1 request|/b||1 request|/c||1"
     );
     assert_eq!(late, ["1|1"]);

@@ -20,4 +20,5 @@ mod perfetto;
 mod querying;
 mod recording;
 mod resources;
+mod sampling;
 mod support;

@@ -5,7 +5,7 @@ use std::fmt;
 
 use bincode::{Decode, Encode};
 use tickscope_wire::extra;
-pub use tickscope_wire::meta::{Cpu, PlotStyle, Site, Unit};
+pub use tickscope_wire::meta::{Cpu, PlotStyle, Site, Stack, Unit};
 
 use crate::{Event, Kind, Nanos};
 
@@ -112,6 +112,8 @@ pub struct Catalog {
     pub threads: Vec<Thread>,
     /// The call sites, by [`Event::site`]. The first has no name.
     pub sites: Vec<Site>,
+    /// The call stacks of samples. The first is empty, and a caller comes before its callees.
+    pub stacks: Vec<Stack>,
     /// The styles of plots, by name.
     pub plots: BTreeMap<String, PlotStyle>,
     /// The Unix time, in nanoseconds, at which the trace's own time is zero, if it is known.
@@ -132,6 +134,7 @@ impl Default for Catalog {
             processes: Vec::new(),
             threads: Vec::new(),
             sites: vec![Site::default()],
+            stacks: vec![Stack::default()],
             plots: BTreeMap::new(),
             epoch: None,
             is_in_whole_micros: false,
@@ -156,6 +159,13 @@ impl Catalog {
     /// The process that a thread belongs to.
     pub fn process_of(&self, thread: u32) -> &Process {
         &self.processes[self.threads[thread as usize].process as usize]
+    }
+
+    /// The sites of a sample's functions, the innermost first.
+    pub fn frames(&self, stack: u64) -> impl Iterator<Item = u32> {
+        let entry = |number: u64| self.stacks.get(number as usize).filter(|_| number != 0);
+        std::iter::successors(entry(stack), move |stack| entry(stack.caller.into()))
+            .map(|stack| stack.site)
     }
 
     /// What to call a thread.
@@ -196,6 +206,10 @@ impl Catalog {
     /// Whether every index within it is in range, as one read from a file need not be.
     pub(crate) fn is_sound(&self) -> bool {
         !self.sites.is_empty()
+            && !self.stacks.is_empty()
+            && (self.stacks.iter().zip(0..)).all(|(stack, number)| {
+                stack.caller < number.max(1) && (stack.site as usize) < self.sites.len()
+            })
             && self.threads.iter().all(|thread| (thread.process as usize) < self.processes.len())
             && self.metadata.iter().all(|event| (event.thread as usize) < self.threads.len())
             && (self.processes.iter().map(|process| process.anchor).chain(self.epoch))
@@ -251,6 +265,8 @@ pub fn kind_name(kind: Kind) -> &'static str {
         Kind::LOCK_WAIT => "lock wait",
         Kind::LOCK_HOLD => "lock hold",
         Kind::FLOW => "flow",
+        Kind::SAMPLE => "sample",
+        Kind::RUNNING => "running",
         crate::store::FRAME_TIME => "frame time",
         _ => "other",
     }
@@ -266,7 +282,8 @@ pub(crate) fn is_further_key(extra: &[u8]) -> bool {
 pub fn phase(event: &Event) -> u8 {
     match event.kind {
         Kind::ZONE => b'X',
-        Kind::LIFETIME | Kind::GAP | Kind::LOCK_WAIT | Kind::LOCK_HOLD => b'b',
+        Kind::LIFETIME | Kind::GAP | Kind::LOCK_WAIT | Kind::LOCK_HOLD | Kind::RUNNING => b'b',
+        Kind::SAMPLE => 0,
         Kind::ALLOC => b'N',
         Kind::FREE => b'D',
         Kind::FLOW => b's',

@@ -1,15 +1,19 @@
-//! Folded stacks: a line for each path of zones, with its self time in nanoseconds.
+//! Folded stacks: a line for each path of zones, with its self time in nanoseconds. In a trace
+//! with samples, a line for each path of zones and functions, with its samples.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
 
 use anyhow::Result;
 
-use crate::query::{CallTree, call_tree};
-use crate::{Selection, Trace};
+use crate::query::{CallTree, call_tree, sample_tree};
+use crate::{Kind, Selection, Trace};
 
 pub fn export(trace: &Trace, file: &File) -> Result<()> {
-    let CallTree { nodes, names } = call_tree(trace, &Selection::ALL)?;
+    let CallTree { nodes, names } = match trace.totals().count(Kind::SAMPLE) {
+        0 => call_tree(trace, &Selection::ALL)?,
+        _ => sample_tree(trace, &Selection::ALL, None)?,
+    };
     // The format has no escapes.
     let names: Vec<_> =
         names.iter().map(|name| name.replace(';', ":").replace(char::is_control, " ")).collect();

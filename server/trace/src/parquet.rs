@@ -9,6 +9,7 @@ use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DataType, DoubleTyp
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::parser::parse_message_type;
+use rustc_hash::FxHashMap;
 
 use crate::catalog::kind_name;
 use crate::nesting::Nesting;
@@ -32,6 +33,7 @@ const SCHEMA: &str = "message event {
     required boolean unfinished;
     optional double value;
     optional binary args (STRING);
+    optional binary stack (STRING);
     optional binary file (STRING);
     optional int64 line;
 }";
@@ -52,13 +54,17 @@ pub fn export(trace: &Trace, file: &File) -> Result<()> {
     let (mut batch, mut parents) = (Batch::default(), Vec::new());
     let mut events = trace.events(Window::ALL).with_progress("exporting");
     loop {
+        let mut stack_bytes = 0;
         while batch.events.len() < GROUP_ROWS
-            && batch.extras.len() < GROUP_BYTES
+            && batch.extras.len() + stack_bytes < GROUP_BYTES
             && let Some((event, extra)) = events.next_event()?
         {
-            let placement =
-                (event.kind == Kind::ZONE).then(|| nesting.place(&event, |_| event.site));
-            parents.push(placement.and_then(|placement| placement.parent).map(|(site, _)| site));
+            parents.push(match event.kind {
+                Kind::ZONE => nesting.place(&event, |_| event.site).parent.map(|(site, _)| site),
+                _ => nesting.enclosing(&event),
+            });
+            // A stack is spelled out, and so weighs as much as many rows.
+            stack_bytes += if event.kind == Kind::SAMPLE { 1024 } else { 0 };
             batch.push(event, extra);
         }
         if batch.events.is_empty() {
@@ -155,10 +161,24 @@ fn write_group(
     group.column::<BoolType>(|event, _| Some(event.flags.any(Flags::UNFINISHED)))?;
     group.column::<DoubleType>(|event, extra| match event.kind {
         Kind::PLOT => Some(event.plot_value()),
+        Kind::RUNNING => Some(event.value as f64),
         Kind::ALLOC => Some(crate::ledger::bytes(extra) as f64),
         _ => None,
     })?;
     group.column::<ByteArrayType>(|event, extra| text(&json::arguments(event, extra)))?;
+    let mut stacks = FxHashMap::default();
+    let spell = |&stack: &u64| {
+        let mut names: Vec<_> = catalog
+            .frames(stack)
+            .map(|site| catalog.sites[site as usize].name.replace(';', ":"))
+            .collect();
+        names.reverse();
+        text(&names.join(";"))
+    };
+    group.column::<ByteArrayType>(|event, _| {
+        (event.kind == Kind::SAMPLE)
+            .then(|| stacks.entry(event.value).or_insert_with_key(spell).clone())?
+    })?;
     group.column::<ByteArrayType>(|event, _| of_site(event.site, 2))?;
     group.column::<Int64Type>(|event, _| {
         Some(catalog.sites[event.site as usize].line.into()).filter(|&line| line > 0)

@@ -12,6 +12,8 @@ pub struct Selection {
     pub name: Option<Regex>,
     /// Its thread's name holds a match, or the thread's whole id is one.
     pub thread: Option<Regex>,
+    /// It is on the thread with this number.
+    pub only_thread: Option<u32>,
     /// Its category holds a match.
     pub category: Option<Regex>,
     /// If it is a zone or an async span, it lasts at least this long.
@@ -24,17 +26,25 @@ impl Selection {
 
     /// Every event of a window.
     pub const fn within(window: Window) -> Selection {
-        Selection { window, name: None, thread: None, category: None, min_duration: 0 }
+        Selection {
+            window,
+            name: None,
+            thread: None,
+            only_thread: None,
+            category: None,
+            min_duration: 0,
+        }
     }
 
     /// Tries the patterns once on each thread and site.
     pub(crate) fn matcher<'a>(&'a self, catalog: &'a Catalog) -> Matcher<'a> {
-        let threads = catalog.threads.iter().map(|thread| {
-            self.thread.as_ref().is_none_or(|pattern| {
-                let tid = thread.tid.to_string();
-                pattern.is_match(&thread.name)
-                    || pattern.find(&tid).is_some_and(|found| found.len() == tid.len())
-            })
+        let threads = catalog.threads.iter().zip(0..).map(|(thread, number)| {
+            self.only_thread.is_none_or(|only| only == number)
+                && self.thread.as_ref().is_none_or(|pattern| {
+                    let tid = thread.tid.to_string();
+                    pattern.is_match(&thread.name)
+                        || pattern.find(&tid).is_some_and(|found| found.len() == tid.len())
+                })
         });
         let sites = catalog
             .sites

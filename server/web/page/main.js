@@ -27,10 +27,13 @@ function showHeader() {
   const { layout, status } = state;
   const name = status.trace?.name ?? "tickscope";
   const dropped = layout.droppedZones > 0 ? [`${counted(layout.droppedZones, "zone")} dropped`] : [];
-  const loss = [...dropped, ...layout.warnings].join("; ");
+  const lost = layout.lostSamples > 0 ? [`${counted(layout.lostSamples, "sample")} lost`] : [];
+  const loss = [...dropped, ...lost, ...layout.warnings].join("; ");
+  const samples = layout.samples > 0 ? ` · ${counted(layout.samples, "sample")}` : "";
   document.title = name;
   part("name").textContent = name;
-  part("summary").textContent = status.trace && `${time(layout.duration)} · ${counted(layout.zones, "zone")}`;
+  part("summary").textContent =
+    status.trace && `${time(layout.duration)} · ${counted(layout.zones, "zone")}${samples}`;
   Object.assign(part("loss"), { textContent: loss, title: loss });
   const label = state.isFollowing ? "Live: pause" : "Paused: follow";
   Object.assign(part("follow"), {

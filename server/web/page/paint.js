@@ -46,6 +46,9 @@ export function barColors(name, chosen = null) {
   return [hex(chosen), brightness > 125 ? "#000" : "#fff"];
 }
 
+/** The same for a sampled function: a tinted grey. @param {string} name @returns {[string, string]} */
+export const functionColors = (name) => [`oklch(${state.isDark ? 36 : 90}% 0.02 ${hue(name)})`, colors.text];
+
 /** @param {string} name @param {number | null} chosen */
 export const lineColor = (name, chosen) =>
   chosen === null ? `oklch(${state.isDark ? 75 : 55}% 0.14 ${hue(name)})` : hex(chosen);

@@ -14,6 +14,8 @@ export const state = {
     events: 0,
     zones: 0,
     droppedZones: 0,
+    samples: 0,
+    lostSamples: 0,
     warnings: [],
     processes: [],
     facts: [],
@@ -22,7 +24,7 @@ export const state = {
   },
   /** @type {Span} */
   view: { from: 0, to: 1 },
-  /** @type {Span | null} */
+  /** With a thread, the flame graph is of that one alone. @type {Span & {thread?: number} | null} */
   range: null,
   /** @type {Address | null} */
   selected: null,

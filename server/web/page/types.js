@@ -20,6 +20,8 @@
  * @property {number} events
  * @property {number} zones
  * @property {number} droppedZones
+ * @property {number} samples
+ * @property {number} lostSamples
  * @property {string[]} warnings
  * @property {[name: string, ending: string | null][]} processes
  * @property {[string, string][]} facts

@@ -257,6 +257,25 @@ test("a leak, a double free and a lock's wait are shown at their size and place"
   await shows("waits for queue", "#tooltip");
 });
 
+test("a zone's samples are a flame graph, and its waiting is told", async (context) => {
+  run(`run --sample -o sampled.tick -- ${target}/tmp/on/debug/hidden-work 300`);
+  const { page, shows } = await open(context, "view sampled.tick");
+  await pointAt(page, "worker", 200, 47);
+  await shows(/sample/, "#tooltip");
+  await pointAt(page, "worker", 200, 29);
+  await page.mouse.down();
+  await page.mouse.up();
+  await shows(/Running\d.*Waiting\d.*Samples\d/);
+  await page.locator("#panel").getByRole("button", { name: "Flame graph" }).click();
+  await shows("on one thread");
+  let names = "";
+  for (let row = 1; row < 6; row++) {
+    await page.locator("#panel canvas").hover({ position: { x: 100, y: 18 * row + 9 } });
+    names += await page.locator("#tooltip").textContent();
+  }
+  assert.match(names, /^split.*three_quarters/s);
+});
+
 test("an empty trace and a collector that is gone are told", async (context) => {
   fs.writeFileSync(`${cwd}/empty.json`, "[]");
   const { shows, stop } = await open(context, "view empty.json", "empty");

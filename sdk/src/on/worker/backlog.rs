@@ -39,6 +39,7 @@ impl Identity {
             started,
             started_wall,
             delivered: Position { time: started, ..Position::default() },
+            is_sampled: false,
         };
         // A forked child inherits the hasher's keys, so the process and the time go in too.
         let stream = RandomState::new().hash_one((program.pid, started_wall)) | 1;

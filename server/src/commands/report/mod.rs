@@ -1,4 +1,5 @@
 mod resources;
+mod samples;
 mod zones;
 
 use std::path::PathBuf;
@@ -21,9 +22,12 @@ Examples:
 pub struct Arguments {
     /// A trace, or - for stdin
     file: PathBuf,
-    /// The order of the zones
-    #[arg(long, value_name = "KEY", default_value = "total")]
-    sort: Order,
+    /// The order of the zones or functions [default: total; with --samples, self]
+    #[arg(long, value_name = "KEY")]
+    sort: Option<Order>,
+    /// With --samples: only those within zones of this name
+    #[arg(long, value_name = "NAME", requires = "samples")]
+    zone: Option<String>,
     #[command(flatten)]
     printing: Printing,
     #[command(flatten)]
@@ -54,6 +58,9 @@ struct Subject {
     /// Waits for locks, holds, and who blocked whom
     #[arg(long)]
     locks: bool,
+    /// Sampled functions
+    #[arg(long)]
+    samples: bool,
 }
 
 impl Arguments {
@@ -65,6 +72,15 @@ impl Arguments {
         if self.subject.tree {
             return printing.print(zones::tree(&query::call_tree(&trace, &selection)?));
         }
+        if self.subject.samples {
+            return samples::functions(
+                &trace,
+                selection,
+                self.zone.as_deref(),
+                self.sort,
+                printing,
+            );
+        }
         if self.subject.memory {
             return resources::memory(&trace, &selection, printing);
         }
@@ -72,7 +88,9 @@ impl Arguments {
             return resources::locks(&trace, &selection, printing);
         }
         let mut report = query::report(&trace, &selection)?;
-        [&mut report.zones, &mut report.spans].into_iter().for_each(|rows| self.sort.apply(rows));
+        [&mut report.zones, &mut report.spans]
+            .into_iter()
+            .for_each(|rows| self.sort.unwrap_or(Order::Total).apply(rows));
         let others = [
             (self.subject.spans, report.spans.len(), zones::spans(&report.spans)),
             (self.subject.frames, report.frames.len(), zones::frames(&trace, &report)),

@@ -64,10 +64,20 @@ fn spread(before: Vec<Cell>, durations: &Durations, after: Vec<Cell>) -> Vec<Cel
 pub fn by_name<'a>(trace: &'a Trace, rows: &'a [ZoneRow]) -> Sheet<'a> {
     const COLUMNS: &[Column] = around_spread!(
         [("name", "zone"), ("count", ">count"), ("total_ns", ">total"), ("self_ns", ">self")],
-        [("unfinished", ""), ("unfinished_ns", ""), ("file", ""), ("line", "")]
+        [
+            ("unfinished", ""),
+            ("unfinished_ns", ""),
+            ("file", ""),
+            ("line", ""),
+            ("running_ns", ">running"),
+            ("waiting_ns", ">waiting")
+        ]
     );
-    let rows = rows.iter().map(|ZoneRow { name, site, durations, self_time }| {
+    let is_scheduled = rows.iter().any(|row| row.scheduled.is_some());
+    let rows = rows.iter().map(|ZoneRow { name, site, durations, self_time, scheduled }| {
         let site = &trace.catalog().sites[*site as usize];
+        let [running, waiting] =
+            scheduled.map_or([(); 2].map(|()| Cell::nothing()), |times| times.map(Cell::Time));
         spread(
             vec![
                 Cell::text(name),
@@ -81,10 +91,12 @@ pub fn by_name<'a>(trace: &'a Trace, rows: &'a [ZoneRow]) -> Sheet<'a> {
                 Cell::Time(durations.unfinished_total),
                 Cell::text(&site.file),
                 Cell::Count(site.line.into()),
+                running,
+                waiting,
             ],
         )
     });
-    Sheet::new(COLUMNS, rows)
+    Sheet::new(if is_scheduled { COLUMNS } else { &COLUMNS[..COLUMNS.len() - 2] }, rows)
 }
 
 pub fn spans(rows: &[ZoneRow]) -> Sheet<'_> {

@@ -9,10 +9,11 @@ use rustc_hash::FxHashSet;
 
 use super::own_keys::{self, OwnKeys, StandIns};
 use super::write_event::EventWriter;
-use super::{BASE_TIME_KEY, text};
+use super::write_samples::write_samples;
+use super::{BASE_TIME_KEY, holds_samples, text};
 use crate::catalog::{FIRST_MADE_UP_ID, Id};
 use crate::store::{Decoder, Window};
-use crate::{Batch, Compression, Nanos, Trace, parallel};
+use crate::{Batch, Compression, Kind, Nanos, Trace, parallel};
 
 /// Text is compressed in pieces of about this length, which stay in the processor's cache.
 const MEMBER: usize = 256 << 10;
@@ -91,7 +92,13 @@ pub fn export(trace: &Trace, mut file: &File, compression: Compression) -> Resul
     })?;
 
     file.write_all(&compression.compress(b"\n]")?)?;
-    write_keys(trace, shift, &stand_ins, |text| Ok(file.write_all(&compression.compress(text)?)?))
+    let mut write = |text: &[u8]| Ok(file.write_all(&compression.compress(text)?)?);
+    if trace.totals().count(Kind::SAMPLE) > 0
+        && !catalog.attachments.iter().any(|attachment| holds_samples(trace, attachment))
+    {
+        write_samples(trace, &writer, &mut write)?;
+    }
+    write_keys(trace, shift, &stand_ins, write)
 }
 
 /// Writes the top-level members that follow the events, and the end.

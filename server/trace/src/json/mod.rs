@@ -6,15 +6,26 @@ mod read;
 pub(crate) mod scan;
 pub(crate) mod text;
 mod write_event;
+mod write_samples;
 
 pub(crate) use export::export;
 pub use read::{Budget, import};
 pub(crate) use write_event::arguments;
 
-use crate::Kind;
+use crate::catalog::Attachment;
+use crate::{Kind, Trace};
 
 /// The Unix time at which `ts` is zero, as PyTorch writes it.
 const BASE_TIME_KEY: &str = "baseTimeNanoseconds";
+const FRAMES_KEY: &str = "stackFrames";
+const SAMPLES_KEY: &str = "samples";
+
+/// Whether a top-level member is one that a trace's samples were read from. A trace that is made
+/// from it leaves that out, and gets its own on export.
+pub(crate) fn holds_samples(trace: &Trace, attachment: &Attachment) -> bool {
+    [FRAMES_KEY, SAMPLES_KEY].contains(&&*attachment.key) && trace.totals().count(Kind::SAMPLE) > 0
+}
+
 /// Categories by which tickscope's own kinds of event are known again when they are read back.
 const MESSAGE_CATEGORY: &str = "tickscope.message";
 const FRAME_CATEGORY: &str = "tickscope.frame";
@@ -22,7 +33,8 @@ const GAP_CATEGORY: &str = "tickscope.gap";
 const MEMORY_CATEGORY: &str = "tickscope.memory";
 const FLOW_CATEGORY: &str = "tickscope.flow";
 /// Spans of one thread that do not nest with its zones, and the argument that holds their value.
-const SPAN_CATEGORIES: [(Kind, &str, &str); 2] = [
+const SPAN_CATEGORIES: [(Kind, &str, &str); 3] = [
+    (Kind::RUNNING, "tickscope.running", "cpu"),
     (Kind::LOCK_WAIT, "tickscope.lock.wait", "lock"),
     (Kind::LOCK_HOLD, "tickscope.lock.hold", "lock"),
 ];

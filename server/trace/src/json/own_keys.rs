@@ -1,6 +1,6 @@
 //! The top-level key `tickscope`, which holds what trace events have no place for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -65,11 +65,17 @@ struct Style {
 
 impl OwnKeys {
     pub fn of(catalog: &Catalog, shift: Nanos, stand_ins: &StandIns) -> Option<OwnKeys> {
+        let functions: BTreeSet<_> =
+            catalog.stacks.iter().map(|stack| stack.site as usize).collect();
         let located = catalog
             .sites
             .iter()
+            .enumerate()
             .rev()
-            .filter(|site| !site.file.is_empty() && !site.name.is_empty());
+            .filter(|(number, site)| {
+                !site.file.is_empty() && !site.name.is_empty() && !functions.contains(number)
+            })
+            .map(|(_, site)| site);
         let sites = located.map(|site| {
             (
                 site.name.clone(),
@@ -135,7 +141,7 @@ impl OwnKeys {
 
     /// The inverse of [`OwnKeys::of`].
     pub fn apply(mut self, catalog: &mut Catalog) {
-        for site in &mut catalog.sites {
+        for site in catalog.sites.iter_mut().filter(|site| site.file.is_empty()) {
             if let Some(source) = self.sites.get(&site.name) {
                 (site.file, site.line, site.color) =
                     (source.file.clone(), source.line, source.color);

@@ -118,6 +118,12 @@ impl<'a> EventWriter<'a> {
         out.push(b'}');
     }
 
+    /// Writes an event's `pid`, `tid` and `ts`.
+    pub fn write_place(&self, out: &mut Vec<u8>, event: &Event) {
+        out.extend_from_slice(&self.threads[event.thread as usize]);
+        self.time(out, event.start);
+    }
+
     fn write_flow(&self, out: &mut Vec<u8>, event: &Event, name: &str) {
         let id = FxBuildHasher.hash_one((event.thread, event.end())) >> 1;
         for (phase, thread, time, binding) in [

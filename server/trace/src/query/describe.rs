@@ -29,6 +29,9 @@ pub struct Description<'a> {
     pub value: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub args: Option<Box<RawValue>>,
+    /// A sample's functions, the innermost first, each with its file and line if those are known.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stack: Vec<(&'a str, &'a str, u32)>,
     /// What else an imported event had, such as its `id`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub members: Option<Box<RawValue>>,
@@ -57,6 +60,10 @@ impl<'a> Description<'a> {
             args: Some(json::arguments(event, extra))
                 .filter(|args| !args.is_empty())
                 .and_then(|args| RawValue::from_string(args).ok()),
+            stack: (catalog.frames(if event.kind == Kind::SAMPLE { event.value } else { 0 }))
+                .map(|site| &catalog.sites[site as usize])
+                .map(|site| (&*site.name, &*site.file, site.line))
+                .collect(),
             members: members
                 .and_then(|members| RawValue::from_string(format!("{{{members}}}")).ok()),
         }

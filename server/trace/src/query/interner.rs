@@ -35,7 +35,7 @@ impl<'a> Interner<'a> {
         number as usize
     }
 
-    fn intern(&mut self, name: &str) -> u32 {
+    pub fn intern(&mut self, name: &str) -> u32 {
         if let Some(&known) = self.numbers.get(name) {
             return known;
         }

@@ -7,6 +7,8 @@ mod interner;
 mod locks;
 mod memory;
 mod report;
+mod running;
+mod samples;
 mod tree;
 
 pub use describe::Description;
@@ -17,6 +19,7 @@ pub(crate) use locks::blocks;
 pub use locks::{Blocker, LockRow, locks};
 pub use memory::{MemoryReport, MemoryRow, memory};
 pub use report::{FrameRow, PlotRow, Report, ZoneRow, report};
+pub use samples::{FunctionRow, functions, sample_tree};
 pub use tree::{CallTree, TreeNode, call_tree};
 
 use crate::store::Window;

@@ -3,6 +3,7 @@ use rustc_hash::FxHashMap;
 
 use super::Durations;
 use super::interner::Interner;
+use super::running::Running;
 use crate::nesting::Nesting;
 use crate::{Catalog, Event, Flags, Kind, Nanos, Selection, Trace};
 
@@ -17,6 +18,8 @@ pub struct ZoneRow {
     pub durations: Durations,
     /// The part of that which was not spent in zones within them.
     pub self_time: i128,
+    /// The time that they were on a processor, and the rest of their time, where that is known.
+    pub scheduled: Option<[i128; 2]>,
 }
 
 /// One series of frames in one process.
@@ -59,7 +62,8 @@ pub fn report(trace: &Trace, selection: &Selection) -> Result<Report> {
     let (catalog, matcher) = (trace.catalog(), selection.matcher(trace.catalog()));
     let (mut zones, mut spans) = (ByName::new(catalog), ByName::new(catalog));
     let (mut frames, mut plots) = (FxHashMap::default(), FxHashMap::default());
-    let mut nesting = Nesting::new(catalog.threads.len());
+    let (mut nesting, mut running) =
+        (Nesting::new(catalog.threads.len()), Running::new(catalog.threads.len()));
     let mut events = trace.events(selection.window).with_progress("reading");
     while let Some((event, extra)) = events.next_event()? {
         let is_selected = matcher.matches(&event, extra);
@@ -69,10 +73,18 @@ pub fn report(trace: &Trace, selection: &Selection) -> Result<Report> {
                 let number = is_selected.then(|| zones.add(&zone, extra));
                 if let Some(number) = number {
                     zones.rows[number].self_time += i128::from(zone.duration);
+                    if trace.totals().threads[zone.thread as usize].is_scheduled {
+                        zones.rows[number].scheduled.get_or_insert_default()[1] +=
+                            i128::from(zone.duration);
+                        zones.rows[number].credit_running(running.zone(&zone, number));
+                    }
                 }
                 if let Some((Some(parent), taken)) = nesting.place(&zone, |_| number).parent {
                     zones.rows[parent].self_time -= i128::from(taken);
                 }
+            }
+            Kind::RUNNING => {
+                running.run(&event, |number, time| zones.rows[number].credit_running(time))
             }
             Kind::LIFETIME if is_selected => {
                 _ = spans.add(&super::clip(event, selection.window), extra)
@@ -105,6 +117,14 @@ pub fn report(trace: &Trace, selection: &Selection) -> Result<Report> {
         frames: in_order(frames),
         plots: in_order(plots),
     })
+}
+
+impl ZoneRow {
+    fn credit_running(&mut self, time: Nanos) {
+        self.scheduled = self
+            .scheduled
+            .map(|[running, waiting]| [running + i128::from(time), waiting - i128::from(time)]);
+    }
 }
 
 struct ByName<'a> {

@@ -6,7 +6,7 @@ use crate::nesting::Nesting;
 use crate::{Kind, Selection, Trace};
 
 /// Past this many paths, a zone on a new one counts as its parent's own time.
-const MAX_NODES: usize = 500_000;
+pub(super) const MAX_NODES: usize = 500_000;
 
 /// All zones that have one path of names.
 #[derive(Clone, Default)]
@@ -21,6 +21,8 @@ pub struct TreeNode {
     pub total: i128,
     /// The part of that which was not spent in the nodes below.
     pub self_time: i128,
+    /// It is a sampled function, and no zone.
+    pub is_function: bool,
 }
 
 /// Zones by their paths, over all threads.
@@ -70,7 +72,7 @@ pub fn call_tree(trace: &Trace, selection: &Selection) -> Result<CallTree> {
     Ok(CallTree { nodes: depth_first(&nodes, edges), names: names.into_names() })
 }
 
-fn depth_first(nodes: &[TreeNode], mut edges: Vec<(usize, usize)>) -> Vec<TreeNode> {
+pub(super) fn depth_first(nodes: &[TreeNode], mut edges: Vec<(usize, usize)>) -> Vec<TreeNode> {
     edges.sort_by_key(|&(parent, child)| (parent, nodes[child].total, std::cmp::Reverse(child)));
     let (mut ordered, mut pending) = (Vec::new(), vec![(0, 0)]);
     while let Some((number, level)) = pending.pop() {

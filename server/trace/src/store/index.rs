@@ -53,6 +53,8 @@ pub struct ThreadTotals {
     pub zones: u64,
     /// The zones that it dropped.
     pub dropped_zones: u64,
+    /// Whether the trace tells when it was on a processor.
+    pub is_scheduled: bool,
 }
 
 /// Counts over a whole trace.
@@ -67,6 +69,8 @@ pub struct Totals {
     pub dropped_zones: u64,
     /// Other events that found no room in a ring.
     pub dropped_others: u64,
+    /// Samples and context switches that the kernel had no room for.
+    pub lost_samples: u64,
     /// Those plot samples that tell of the process and the machine, or of live bytes.
     pub automatic_samples: u64,
     /// The start of the first event.

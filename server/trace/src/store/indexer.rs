@@ -204,12 +204,12 @@ impl Indexer {
         for part in &parts {
             let extra = batch.extra(part);
             match part.kind {
-                Kind::THREAD => {
-                    let thread = self.names.thread(stream, part.thread, part.value as u32);
-                    if let Some(name) = extra::name(extra) {
-                        name.clone_into(&mut self.names.catalog.threads[thread as usize].name);
-                    }
-                }
+                Kind::THREAD => self.names.describe_thread(
+                    stream,
+                    part.thread,
+                    part.value as u32,
+                    extra::name(extra),
+                ),
                 Kind::ENDING | Kind::MESSAGE => self.crossings[stream].watch(part, extra),
                 _ => self.crossings[stream].join(part, extra, &mut whole),
             }

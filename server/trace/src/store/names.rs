@@ -1,10 +1,12 @@
 //! Gathers the programs of a file into one catalog, on one time axis.
 
+use std::hash::Hash;
+
 use bincode::{Decode, Encode};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tickscope_wire::meta::{Definition, Program};
 
-use crate::catalog::{FIRST_MADE_UP_ID, Id, Process, Site, Thread};
+use crate::catalog::{FIRST_MADE_UP_ID, Id, Process, Site, Stack, Thread};
 use crate::{Catalog, Event, Flags, Kind, Nanos};
 
 /// How the numbers and times in one program's chunks become those of the trace.
@@ -16,6 +18,8 @@ pub(super) struct Stream {
     pub offset: Nanos,
     sites: FxHashMap<u32, u32>,
     threads: FxHashMap<u32, u32>,
+    stacks: FxHashMap<u32, u32>,
+    is_sampled: bool,
     /// The thread and time of the panic that ended it.
     pub fatal_panic: Option<(u32, Nanos)>,
     /// An earlier file or collector has its beginning.
@@ -73,6 +77,9 @@ impl Stream {
             {
                 event.flags = event.flags | Flags::UNFINISHED;
             }
+            if event.kind == Kind::SAMPLE {
+                event.value = self.stacks.get(&(event.value as u32)).copied().unwrap_or(0).into();
+            }
             if event.kind == Kind::FLOW {
                 event.value =
                     self.threads.get(&(event.value as u32)).map_or(known, |&origin| origin).into();
@@ -94,6 +101,32 @@ pub(super) struct Names {
     /// Process ids, and thread ids within a process.
     taken: FxHashSet<(Option<u32>, i64)>,
     made_up: i64,
+    /// The last process with each clock and real id, and the last thread with each process and id.
+    processes: FxHashMap<(String, u32), Shared>,
+    threads: FxHashMap<(u32, u32), Shared>,
+}
+
+/// A process or a thread. The stream that it sends and the one that samples it may each claim it once.
+#[derive(Clone, Copy)]
+struct Shared {
+    number: u32,
+    is_claimed: [bool; 2],
+}
+
+/// The number of what `key` stands for, or else `new`.
+fn claim<Key: Hash + Eq>(
+    known: &mut FxHashMap<Key, Shared>,
+    key: Key,
+    is_sampled: bool,
+    new: usize,
+) -> u32 {
+    let fresh = Shared { number: new as u32, is_claimed: [false; 2] };
+    let shared = known.entry(key).or_insert(fresh);
+    if shared.is_claimed[usize::from(is_sampled)] {
+        *shared = fresh;
+    }
+    shared.is_claimed[usize::from(is_sampled)] = true;
+    shared.number
 }
 
 impl Names {
@@ -107,14 +140,26 @@ impl Names {
             Some(program) => self.offset(program),
             None => self.streams.first().map_or(first_time.saturating_neg(), |other| other.offset),
         };
-        let pid = self.unique(None, program.map_or(0, |program| program.pid.into()));
-        let name = program.map_or_else(String::new, |program| program.name.clone());
-        let process = self.catalog.processes.len() as u32;
-        let is_continued = program.is_none_or(|program| program.delivered.sequence > 0);
-        let stream = Stream { id, process, offset, is_continued, ..Stream::default() };
-        let anchor = program.and_then(|program| stream.time(program.started));
-        let (origin, anchor) = anchor.map_or((0, 0), |anchor| (id, anchor));
-        self.catalog.processes.push(Process { pid, name, origin, anchor, ..Process::default() });
+        let unknown = Program::default();
+        let Program { pid, name, boot_id, is_sampled, .. } = program.unwrap_or(&unknown).clone();
+        let process =
+            claim(&mut self.processes, (boot_id, pid), is_sampled, self.catalog.processes.len());
+        let is_continued =
+            !is_sampled && program.is_none_or(|program| program.delivered.sequence > 0);
+        let stream = Stream { id, process, offset, is_continued, is_sampled, ..Stream::default() };
+        let is_new = process as usize == self.catalog.processes.len();
+        if is_new {
+            let pid = self.unique(None, pid.into());
+            self.catalog.processes.push(Process { pid, ..Process::default() });
+        }
+        if is_new || !is_sampled {
+            let (process, anchor) = (
+                &mut self.catalog.processes[process as usize],
+                program.and_then(|program| stream.time(program.started)),
+            );
+            (process.name, (process.origin, process.anchor)) =
+                (name, anchor.map_or((0, 0), |anchor| (id, anchor)));
+        }
         self.by_id.insert(id, self.streams.len());
         self.streams.push(stream);
         self.streams.len() - 1
@@ -156,6 +201,19 @@ impl Names {
                 });
             }
             Definition::Plot(name, style) => drop(catalog.plots.insert(name, style)),
+            Definition::Stack(id, Stack { caller, site }) => {
+                let known =
+                    |numbers: &FxHashMap<u32, u32>, own| numbers.get(&own).copied().unwrap_or(0);
+                catalog.stacks.push(Stack {
+                    caller: known(&stream.stacks, caller),
+                    site: known(&stream.sites, site),
+                });
+                stream.stacks.insert(id, catalog.stacks.len() as u32 - 1);
+            }
+            // A program knows its name better than the kernel does.
+            Definition::ProcessName(_)
+                if stream.is_sampled
+                    && catalog.processes[stream.process as usize].origin != stream.id => {}
             Definition::ProcessName(name) => catalog.processes[stream.process as usize].name = name,
             Definition::Cpus(cpus) => catalog.processes[stream.process as usize].cpus = cpus,
             Definition::Missing(what, why) => {
@@ -175,12 +233,34 @@ impl Names {
         if let Some(known) = direct.map(|_| own).or(threads.get(&own).copied()) {
             return known;
         }
-        let (process, number) = (self.streams[stream].process, self.catalog.threads.len() as u32);
-        let tid = if own == 0 { Id::Missing } else { self.unique(Some(process), tid.into()) };
-        let name =
-            if own & Event::TRACK == 0 { "" } else { &self.site(stream, own ^ Event::TRACK).name };
-        self.catalog.threads.push(Thread { process, tid, name: name.to_owned() });
+        let Stream { process, is_sampled, .. } = self.streams[stream];
+        let new = self.catalog.threads.len();
+        let number = if tid == 0 && own != 0 {
+            new as u32
+        } else {
+            claim(&mut self.threads, (process, tid), is_sampled, new)
+        };
+        if number as usize == new {
+            let tid = if own == 0 { Id::Missing } else { self.unique(Some(process), tid.into()) };
+            let name = if own & Event::TRACK == 0 {
+                ""
+            } else {
+                &self.site(stream, own ^ Event::TRACK).name
+            };
+            self.catalog.threads.push(Thread { process, tid, name: name.to_owned() });
+        }
         self.streams[stream].threads.insert(own, number);
         number
+    }
+
+    /// Takes in a row that describes a thread.
+    pub fn describe_thread(&mut self, stream: usize, own: u32, tid: u32, name: Option<&str>) {
+        let (thread, Stream { process, is_sampled, .. }) =
+            (self.thread(stream, own, tid), &self.streams[stream]);
+        let knows_better = *is_sampled
+            && self.threads.get(&(*process, tid)).is_some_and(|shared| shared.is_claimed[0]);
+        if let Some(name) = name.filter(|_| !knows_better) {
+            name.clone_into(&mut self.catalog.threads[thread as usize].name);
+        }
     }
 }

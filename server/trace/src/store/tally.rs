@@ -211,6 +211,7 @@ impl Tally {
         thread.events += count;
         match kind {
             Kind::ZONE => thread.zones += count,
+            Kind::RUNNING => thread.is_scheduled = true,
             Kind::PLOT => {
                 let is_automatic = |samples: &&[Event]| {
                     names.site(stream, samples[0].site).category == MACHINE_CATEGORY
@@ -223,10 +224,13 @@ impl Tally {
                 for gap in section {
                     thread.dropped_zones = thread.dropped_zones.saturating_add(gap.value);
                     totals.dropped_zones = totals.dropped_zones.saturating_add(gap.value);
-                    if let Some(Value::Unsigned(others)) =
-                        extra::field(batch.extra(gap), "dropped_others")
-                    {
-                        totals.dropped_others = totals.dropped_others.saturating_add(others);
+                    for (key, total) in [
+                        ("dropped_others", &mut totals.dropped_others),
+                        ("lost_samples", &mut totals.lost_samples),
+                    ] {
+                        if let Some(Value::Unsigned(count)) = extra::field(batch.extra(gap), key) {
+                            *total = total.saturating_add(count);
+                        }
                     }
                 }
             }
@@ -255,6 +259,7 @@ fn count_phases(phases: &mut BTreeMap<u8, u64>, section: &[Event], batch: &Batch
         _ if section[0].kind != Kind::FOREIGN && phase(&section[0]) == b'b' => {
             b"be".iter().for_each(|&phase| add(phase, section.len()))
         }
+        Kind::SAMPLE => {}
         Kind::FLOW => b"sf".iter().for_each(|&phase| add(phase, section.len())),
         Kind::PLOT => {
             add(b'C', section.iter().filter(|sample| !is_further_key(batch.extra(sample))).count())

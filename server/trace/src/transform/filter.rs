@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 use super::carried;
 use super::memory_dumps::{self, KeptDumps};
 use crate::catalog::Attachment;
-use crate::json::scan;
+use crate::json::{self, scan};
 use crate::output::Output;
 use crate::store::Writer;
 use crate::{Catalog, Compression, Event, Observer, Selection, Silent, Trace, format};
@@ -44,7 +44,11 @@ pub(super) struct Excerpt<'a> {
 impl Excerpt<'_> {
     pub fn write(&self, file: File, compression: Compression) -> Result<Trace> {
         let Excerpt { trace, selection, .. } = *self;
-        let attachments: Vec<_> = trace.attachments(self.has_attachment).collect();
+        let attachments: Vec<_> = trace
+            .attachments(|attachment| {
+                (self.has_attachment)(attachment) && !json::holds_samples(trace, attachment)
+            })
+            .collect();
         let catalog = Catalog {
             attachments: attachments.iter().map(|&(_, attachment)| attachment.clone()).collect(),
             ..self.catalog()

@@ -163,8 +163,9 @@ impl Moment<'_> {
     /// those of the input that knows most are kept.
     fn drop_doubles(&mut self) {
         let Moment { catalog, batch, inputs, .. } = self;
-        let key =
-            |event: &Event| (event.thread, phase(event), catalog.name(event, batch.extra(event)));
+        let key = |event: &Event| {
+            (event.thread, event.kind, phase(event), catalog.name(event, batch.extra(event)))
+        };
         let mut merits = FxHashMap::<_, (usize, usize, i128)>::default();
         for (event, &input) in batch.events.iter().zip(&*inputs) {
             let (count, finished, total) = merits.entry((key(event), input)).or_default();

@@ -8,14 +8,17 @@ use tickscope_wire::extra::{self, Imported};
 
 use super::Input;
 use super::alignment::Alignment;
-use crate::catalog::{Attachment, FIRST_MADE_UP_ID, Id, Metadata, Process, Site, Thread, phase};
-use crate::json::scan;
+use crate::catalog::{
+    Attachment, FIRST_MADE_UP_ID, Id, Metadata, Process, Site, Stack, Thread, phase,
+};
+use crate::json::{self, scan};
 use crate::{Catalog, Event, Kind, Nanos};
 
 /// How one input's numbers and times become those of the merged trace.
 pub struct Terms {
     sites: Vec<u32>,
     threads: Vec<u32>,
+    stacks: Vec<u32>,
     pub shift: Nanos,
     family: usize,
     /// The numbers that its attachments had, and get.
@@ -27,6 +30,7 @@ struct Union {
     catalog: Catalog,
     sites: FxHashMap<Site, u32>,
     runs: FxHashMap<(u64, Option<Nanos>), u32>,
+    stacks: FxHashMap<Stack, u32>,
     pids: FxHashSet<Id>,
     made_up: i64,
     threads: FxHashMap<(u32, Id), u32>,
@@ -63,7 +67,9 @@ impl Union {
             .iter()
             .map(|process| self.process(process, input.offset, shift))
             .collect();
-        let Catalog { sites, threads, metadata, plots, is_in_whole_micros, .. } = &mut self.catalog;
+        let Catalog {
+            sites, threads, stacks: all_stacks, metadata, plots, is_in_whole_micros, ..
+        } = &mut self.catalog;
         let site_numbers = own.sites.iter().map(|site| {
             *self.sites.entry(site.clone()).or_insert_with(|| {
                 sites.push(site.clone());
@@ -78,6 +84,15 @@ impl Union {
             })
         });
         let (sites, threads): (Vec<_>, Vec<_>) = (site_numbers.collect(), thread_numbers.collect());
+        let mut stacks = vec![0];
+        for own in &own.stacks[1..] {
+            let stack =
+                Stack { caller: stacks[own.caller as usize], site: sites[own.site as usize] };
+            stacks.push(*self.stacks.entry(stack).or_insert_with(|| {
+                all_stacks.push(stack);
+                all_stacks.len() as u32 - 1
+            }));
+        }
         let own_metadata = own
             .metadata
             .iter()
@@ -90,9 +105,9 @@ impl Union {
 
         let attachments = input
             .trace
-            .attachments(|_| true)
+            .attachments(|attachment| !json::holds_samples(&input.trace, attachment))
             .filter_map(|(old, attachment)| Some((old, self.attach(attachment)?)));
-        Terms { sites, threads, shift, family, attachments: attachments.collect() }
+        Terms { sites, threads, stacks, shift, family, attachments: attachments.collect() }
     }
 
     fn process(&mut self, process: &Process, offset: Option<Nanos>, shift: Nanos) -> u32 {
@@ -142,6 +157,9 @@ impl Terms {
     pub fn translate<'a>(&self, event: &Event, extra: &'a [u8]) -> (Event, Cow<'a, [u8]>) {
         let (site, thread) = (self.sites[event.site as usize], self.threads[event.thread as usize]);
         let mut event = Event { site, thread, start: event.start + self.shift, ..*event };
+        if event.kind == Kind::SAMPLE {
+            event.value = self.stacks.get(event.value as usize).copied().unwrap_or(0).into();
+        }
         if event.kind == Kind::FLOW {
             event.value = self.threads[event.value as usize].into();
         }

@@ -96,6 +96,9 @@ pub fn inspect(trace: &Trace, address: &Address) -> Result<Inspection> {
 #[serde(rename_all = "camelCase")]
 pub struct Inside {
     self_time: Nanos,
+    /// The time on a processor, if that is known.
+    running: Option<Nanos>,
+    samples: u64,
     children: Vec<Children>,
 }
 
@@ -112,11 +115,21 @@ pub fn inside(trace: &Trace, address: &Address) -> Result<Inside> {
     let (_, zone) = address.resolve(trace)?;
     let (mut names, mut children) = (Interner::new(trace.catalog()), Vec::<Children>::new());
     let (mut self_time, mut covered) = (zone.duration, zone.start);
-    let mut events =
-        trace.events(Window::new(zone.start, zone.end())).only_starts().with_progress("reading");
+    let mut events = trace.events(Window::new(zone.start, zone.end())).with_progress("reading");
+    let (mut running, mut samples) =
+        (trace.totals().threads[zone.thread as usize].is_scheduled.then_some(0), 0);
     while let Some((event, extra)) = events.next_event()? {
+        match (event.thread == zone.thread, event.kind) {
+            (true, Kind::SAMPLE) => samples += 1,
+            (true, Kind::RUNNING) => {
+                running = running
+                    .map(|time| time + event.end().min(zone.end()) - event.start.max(zone.start))
+            }
+            _ => {}
+        }
         if (event.kind, event.thread) != (Kind::ZONE, zone.thread)
             || event.depth <= zone.depth
+            || event.start < zone.start
             || event.end() > zone.end()
         {
             continue;
@@ -139,5 +152,5 @@ pub fn inside(trace: &Trace, address: &Address) -> Result<Inside> {
     }
     children.sort_by_key(|row| std::cmp::Reverse(row.total));
     children.truncate(MAX_CHILDREN);
-    Ok(Inside { self_time, children })
+    Ok(Inside { self_time, running, samples, children })
 }

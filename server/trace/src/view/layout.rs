@@ -63,6 +63,8 @@ pub struct Layout {
     events: u64,
     zones: u64,
     dropped_zones: u64,
+    samples: u64,
+    lost_samples: u64,
     warnings: Vec<String>,
     processes: Vec<(String, Option<String>)>,
     /// What is known of the machine, and what could not be measured.
@@ -93,6 +95,8 @@ impl Layout {
             events: totals.events(),
             zones: totals.count(Kind::ZONE),
             dropped_zones: totals.dropped_zones,
+            samples: totals.count(Kind::SAMPLE),
+            lost_samples: totals.lost_samples,
             warnings: trace.warnings().to_vec(),
             processes: processes.collect(),
             facts: catalog.processes.iter().flat_map(Process::facts).take(1000).collect(),

@@ -20,11 +20,13 @@ import { numeric, table } from "./table.js";
  * @property {boolean} unfinished
  * @property {unknown} [args]
  * @property {object} [members]
+ * @property {number} thread_number
+ * @property {[name: string, file: string, line: number][]} [stack]
  */
 /** @typedef {{file: string, line: number, lines: [number, string][]}} Excerpt */
 /** @typedef {{event: Description, parents: Call[], holders: Call[], source: Excerpt | null}} Inspection */
 /** @typedef {{count: number, total: number, slowest: Call}} Children */
-/** @typedef {{selfTime: number, children: Children[]}} Inside */
+/** @typedef {{selfTime: number, running: number | null, samples: number, children: Children[]}} Inside */
 
 /** One argument may be megabytes long. */
 const LONGEST_VALUE = 4000;
@@ -51,7 +53,8 @@ function about(event) {
     "",
     duration > 0 && button("Zoom", () => zoomTo(span)),
     " ",
-    duration > 0 && button("Flame graph", () => update({ range: span, tab: "flame" })),
+    duration > 0 &&
+      button("Flame graph", () => update({ range: { ...span, thread: event.thread_number }, tab: "flame" })),
     " ",
     event.kind === "zone" && button("All calls", () => update({ search: `"${name}"`, tab: "find" })),
   );
@@ -68,7 +71,7 @@ function about(event) {
 }
 
 /** @param {Inside} inside @param {number} duration */
-function within({ selfTime, children }, duration) {
+function within({ selfTime, running, samples, children }, duration) {
   /** @type {import("./table.js").Column<Children>[]} */
   const columns = [
     {
@@ -81,7 +84,12 @@ function within({ selfTime, children }, duration) {
   ];
   return box(
     "",
-    facts([["Self time", `${time(selfTime)}, ${percent(duration ? selfTime / duration : 1)}`]]),
+    facts([
+      ["Self time", `${time(selfTime)}, ${percent(duration ? selfTime / duration : 1)}`],
+      ["Running", running === null ? "" : time(running)],
+      ["Waiting", running === null ? "" : time(duration - running)],
+      ["Samples", samples > 0 ? count(samples) : ""],
+    ]),
     children.length > 0 && table(columns, children),
   );
 }
@@ -123,6 +131,9 @@ export function details(left) {
       "",
       parents.length > 0 && box("", styled("quiet", "Within "), ...path),
       ...held,
+      ...(event.stack ?? []).map(([name, file, line]) =>
+        box("frame", name, " ", styled("quiet", file && `${file.split("/").pop()}:${line}`)),
+      ),
       inner.target,
     );
     return box("columns", about(event), relatives, source ? code(source) : box("wide"));

@@ -2,12 +2,12 @@
 
 import { addTooltip, element, note } from "../dom.js";
 import { counted, percent, time } from "../format.js";
-import { bar, barColors, label, prepare } from "../paint.js";
-import { watch } from "../state.js";
+import { bar, barColors, functionColors, label, prepare } from "../paint.js";
+import { state, watch } from "../state.js";
 import { rangePanel } from "./loader.js";
 
-/** @typedef {[name: string, depth: number, total: number, self: number, count: number]} Answer */
-/** @typedef {{name: string, depth: number, start: number, total: number, self: number, count: number}} Block */
+/** @typedef {[name: string, depth: number, total: number, self: number, count: number, isFunction: boolean]} Answer */
+/** @typedef {{name: string, depth: number, start: number, total: number, self: number, count: number, isFunction: boolean}} Block */
 
 const ROW = 18;
 /** A taller canvas is past what browsers allow. */
@@ -16,19 +16,20 @@ const MAX_DEPTH = 400;
 /** Lays each node out right of its siblings, below one that stands for all. @param {Answer[]} nodes */
 function arrange(nodes) {
   const next = [0];
-  const blocks = nodes.map(([name, depth, total, self, count]) => {
+  const blocks = nodes.map(([name, depth, total, self, count, isFunction]) => {
     const start = next[depth];
     next.splice(depth, Infinity, start + total, start);
-    return { name, depth: depth + 1, start, total, self, count };
+    return { name, depth: depth + 1, start, total, self, count, isFunction };
   });
   return [
-    { name: "all", depth: 0, start: 0, total: next[0], self: 0, count: 0 },
+    { name: "all", depth: 0, start: 0, total: next[0], self: 0, count: 0, isFunction: false },
     ...blocks.filter(({ depth }) => depth < MAX_DEPTH),
   ];
 }
 
-/** @param {Answer[]} nodes @param {AbortSignal} replaced */
-function graph(nodes, replaced) {
+/** @param {Answer[]} nodes @param {boolean} isOfSamples @param {AbortSignal} replaced */
+function graph(nodes, isOfSamples, replaced) {
+  const amount = isOfSamples ? (/** @type {number} */ samples) => counted(samples, "sample") : time;
   const blocks = arrange(nodes);
   const canvas = element("canvas", {
     tabIndex: 0,
@@ -42,13 +43,17 @@ function graph(nodes, replaced) {
 
   const draw = () => {
     const { pen } = prepare(canvas);
-    for (const { name, depth, start, total } of blocks) {
-      const [left, right, [fill, ink]] = [toX(start), toX(start + total), barColors(name)];
+    for (const { name, depth, start, total, isFunction } of blocks) {
+      const [left, right, [fill, ink]] = [
+        toX(start),
+        toX(start + total),
+        isFunction ? functionColors(name) : barColors(name),
+      ];
       if (right - left < 0.3) continue;
       Object.assign(pen, { fillStyle: fill, globalAlpha: depth < focus.depth ? 0.45 : 1 });
       bar(pen, left, right - 1, depth * ROW, ROW - 1);
       pen.fillStyle = ink;
-      label(pen, name, left, right, (depth + 0.5) * ROW, time(total));
+      label(pen, name, left, right, (depth + 0.5) * ROW, amount(total));
     }
   };
   /** @param {MouseEvent} event */
@@ -73,11 +78,13 @@ function graph(nodes, replaced) {
   addTooltip(canvas, (event) => {
     const block = blockAt(event);
     if (!block) return [];
-    const share = `${time(block.total)}, ${percent(block.total / (blocks[0].total || 1))} of all`;
+    const share = `${amount(block.total)}, ${percent(block.total / (blocks[0].total || 1))} of all`;
     return [
       block.name,
       share,
-      ...(block.depth > 0 ? [`Self ${time(block.self)} · ${counted(block.count, "call")}`] : []),
+      ...(block.depth > 0
+        ? [`Self ${amount(block.self)}${isOfSamples ? "" : ` · ${counted(block.count, "call")}`}`]
+        : []),
     ];
   });
   const sizes = new ResizeObserver(draw);
@@ -90,12 +97,15 @@ function graph(nodes, replaced) {
 /** @param {AbortSignal} left */
 export function flame(left) {
   let shown = new AbortController();
+  const samples = element("input", { type: "checkbox", checked: state.layout.samples > 0 });
   const render = (/** @type {Answer[]} */ nodes) => {
     shown.abort();
     shown = new AbortController();
-    return nodes.length > 0
-      ? graph(nodes, AbortSignal.any([left, shown.signal]))
-      : note("There are no zones here.");
+    if (nodes.length === 0) return note(`There are no ${samples.checked ? "samples" : "zones"} here.`);
+    return graph(nodes, samples.checked, AbortSignal.any([left, shown.signal]));
   };
-  return rangePanel("flame", render, left);
+  const [heading, body] = rangePanel("flame", render, left, () => ({ samples: samples.checked }));
+  if (state.layout.samples > 0)
+    heading.prepend(element("label", {}, samples, " Samples: functions, in grey, below their zones"));
+  return [heading, body];
 }

@@ -64,7 +64,7 @@ export class Loader {
  * @param {string} question
  * @param {(answer: T) => Node} render
  * @param {AbortSignal} left
- * @param {() => Parameters} [more] what else to ask for
+ * @param {() => Parameters} [more] what else to ask for, which a control in its bar may change
  */
 export function rangePanel(question, render, left, more = () => ({})) {
   const loader = new Loader(box("body"), left);
@@ -73,7 +73,7 @@ export function rangePanel(question, render, left, more = () => ({})) {
   const reload = () => {
     const { range } = state;
     label.textContent = range
-      ? `The selected ${time(length(range))}, from ${moment(range.from, 1000)}`
+      ? `The selected ${time(length(range))}, from ${moment(range.from, 1000)}${question === "flame" && range.thread !== undefined ? ", on one thread" : ""}`
       : "The whole trace. Drag on the ruler to select a range.";
     if (!left.aborted) loader.load(question, { ...range, ...more() }, render);
   };
@@ -86,5 +86,7 @@ export function rangePanel(question, render, left, more = () => ({})) {
     left,
   );
   reload();
-  return [box("bar", label), loader.target];
+  const bar = box("bar", label);
+  bar.addEventListener("change", reload);
+  return [bar, loader.target];
 }

@@ -39,6 +39,7 @@ export function drawShapes(pen, shapes) {
   for (const shape of shapes) {
     if (shape.row.kind === "gap") drawGap(pen, shape);
     else if (shape.row.kind === "frame time") drawFrame(pen, shape);
+    else if (shape.row.kind === "running") drawRun(pen, shape);
     else if (shape.row.kind.startsWith("lock")) drawZone(pen, shape, lockLook(shape));
     else if (MARKS.includes(shape.row.kind)) drawMark(pen, shape);
     else drawZone(pen, shape, looks[read(shape, CELL.NAME)]);
@@ -68,7 +69,7 @@ function drawZone(pen, shape, look) {
   }
   if (read(shape, CELL.COUNT) > 1 || right - left < 24) return;
   pen.fillStyle = look.colors[1];
-  const duration = time(read(shape, CELL.LONGEST));
+  const duration = shape.row.kind === "sample" ? "" : time(read(shape, CELL.LONGEST));
   label(
     pen,
     look.name,
@@ -77,6 +78,16 @@ function drawZone(pen, shape, look) {
     top + height / 2 + 1,
     isUnfinished ? `≥ ${duration}` : duration,
   );
+}
+
+/** @param {Pen} pen @param {Shape} shape */
+function drawRun(pen, shape) {
+  const { left, right, top, height } = shape;
+  pen.fillStyle = colors.good;
+  bar(pen, left, right, top + 1, 4);
+  pen.fillStyle = colors.quiet;
+  if (read(shape, CELL.COUNT) === 1 && right - left > 50)
+    label(pen, scene.names[read(shape, CELL.NAME)][0], Math.max(left, 0), right, top + height - 5);
 }
 
 /** @param {Pen} pen @param {Shape} shape */
@@ -139,6 +150,9 @@ export function describeShape(shape) {
   const count = read(shape, CELL.COUNT);
   if (MARKS.includes(kind))
     return [count > 1 ? counted(count, kind === "message" ? "message" : "event") : name];
+  if (kind === "sample") return [name, count > 1 ? `The first of ${counted(count, "sample")}` : "A sample"];
+  if (kind === "running")
+    return [count > 1 ? `Running, ${counted(count, "time")}` : `Running on ${name}, ${time(duration)}`];
   if (count > 1)
     return [
       counted(count, kind === "frame time" ? "frame" : kind),

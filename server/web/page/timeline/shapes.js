@@ -13,6 +13,9 @@ import { CELL, scene } from "./scene.js";
  * @typedef {{row: Row, at: number, left: number, right: number, top: number, height: number}} Shape
  */
 
+/** The usual time between two samples. */
+const SAMPLE = 1e6;
+
 /** @param {number} time @param {number} width of the canvas */
 export const toPixels = (time, width) => ((time - state.view.from) / length(state.view)) * width;
 
@@ -44,8 +47,11 @@ export function shapesOf(place, width, height) {
       const free = lineEnds.findIndex((taken) => taken <= start);
       const line = free < 0 ? lineEnds.length - 1 : free;
       lineEnds[line] = Math.max(lineEnds[line], end);
-      if (end < state.view.from || start > state.view.to) continue;
-      const [left, right] = [start, end].map((time) => clamp(toPixels(time, width), -2, width + 2));
+      // A sample stands for the time up to the next, if that comes as soon as they usually do.
+      const next =
+        row.kind === "sample" ? Math.min(row.cells[at + CELL.SIZE] || Infinity, end + SAMPLE) : end;
+      if (next < state.view.from || start > state.view.to) continue;
+      const [left, right] = [start, next].map((time) => clamp(toPixels(time, width), -2, width + 2));
       shapes.push({ row, at, left, right, top: top + line * ROW, height: tall });
     }
   }

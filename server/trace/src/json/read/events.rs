@@ -312,7 +312,7 @@ fn add_site(sites: &mut Vec<Site>, name: String, category: Token<'_>) -> u32 {
     sites.len() as u32 - 1
 }
 
-fn id(token: Token<'_>) -> Id {
+pub fn id(token: Token<'_>) -> Id {
     let text = scan::decode(token);
     let whole = text.strip_suffix(".0").unwrap_or(&text).parse();
     match (token, whole) {

@@ -84,6 +84,10 @@ impl Gatherer {
                 }
             }
         }
+        self.check_limits()
+    }
+
+    pub fn check_limits(&self) -> Result<()> {
         ensure!(
             self.catalog.threads.len() <= MAX_THREADS,
             "it has more than the limit of {MAX_THREADS} threads"
@@ -97,7 +101,7 @@ impl Gatherer {
     }
 
     #[inline(always)]
-    fn push(&mut self, event: Event, extra: &[u8]) -> Result<()> {
+    pub fn push(&mut self, event: Event, extra: &[u8]) -> Result<()> {
         (self.start, self.end) = (self.start.min(event.start), self.end.max(event.end()));
         self.events += 1;
         if self.catalog.is_in_whole_micros {
@@ -108,7 +112,7 @@ impl Gatherer {
     }
 
     /// The number of a site. A new one gets none if there are many, unless it `is_needed`.
-    fn site(&mut self, site: &Site, is_needed: bool) -> Option<u32> {
+    pub fn site(&mut self, site: &Site, is_needed: bool) -> Option<u32> {
         let known = self.sites.get(site).copied();
         let bytes = self.site_bytes + size_of::<Site>() + site.name.len() + site.category.len();
         if known.is_some() || bytes > SHARED_NAMES && !is_needed {
@@ -121,7 +125,7 @@ impl Gatherer {
         Some(number)
     }
 
-    fn thread(&mut self, pid: Id, tid: Id) -> u32 {
+    pub fn thread(&mut self, pid: Id, tid: Id) -> u32 {
         let Catalog { processes, threads, .. } = &mut self.catalog;
         // A producer that has text for an id means it as the name.
         let mut name = |id: &Id| {

@@ -8,6 +8,7 @@ mod document;
 mod events;
 mod gather;
 mod pair;
+mod samples;
 mod top_level;
 
 use std::fs::File;
@@ -49,7 +50,10 @@ pub fn import(
     budget: Budget,
     observer: Arc<dyn Observer>,
 ) -> Result<Trace> {
-    let Document { gatherer, mut top_level, mut warnings, .. } = read(source, budget)?;
+    let Document { mut gatherer, mut top_level, mut warnings, .. } = read(source, budget)?;
+    if let Err(error) = samples::read(&top_level, &mut gatherer) {
+        warnings.push(format!("its samples are kept, but could not all be read: {error}"));
+    }
     let Gatherer { mut catalog, mut whole, halves, events, start, end, timeless, .. } = gatherer;
     catalog.attachments = top_level.attachments.clone();
     catalog.epoch = top_level.epoch.or((events > 0 && start > EARLIEST_UNIX_TIME).then_some(0));

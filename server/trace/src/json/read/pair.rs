@@ -147,15 +147,16 @@ impl<'a> Pairer<'a> {
             return self.out.push(Event { kind, value: count(key).unwrap_or(0), ..whole }, &[]);
         }
         if self.catalog.category(&begin) == GAP_CATEGORY {
-            let others = count("dropped_others")
-                .map(|count| Entry::Field("dropped_others", Value::Unsigned(count)).to_vec());
+            let counts = ["dropped_others", "lost_samples"].map(|key| {
+                count(key).map(|count| Entry::Field(key, Value::Unsigned(count)).to_vec())
+            });
             let gap = Event {
                 kind: Kind::GAP,
                 site: 0,
                 value: count("dropped_zones").unwrap_or(0),
                 ..whole
             };
-            return self.out.push(gap, &others.unwrap_or_default());
+            return self.out.push(gap, &counts.map(Option::unwrap_or_default).concat());
         }
         let end_members = if end.is_some() { ending.members } else { own.members };
         let joined = Imported { end_members, end_args: ending.args, ..own };

@@ -1,7 +1,7 @@
 //! The members beside `traceEvents`. One may be gigabytes long, so they wait in a scratch file.
 
 use std::fs::File;
-use std::io::{BufReader, Read, Seek, SeekFrom};
+use std::io::{BufReader, Read, Seek, SeekFrom, Take};
 use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -87,6 +87,16 @@ pub struct TopLevel {
 impl TopLevel {
     pub fn has(&self, key: &str) -> bool {
         self.attachments.iter().any(|attachment| attachment.key == key)
+    }
+
+    /// Reads the value of a member. One reader must be done before the next is made.
+    pub fn value(&self, key: &str) -> Result<Option<BufReader<Take<&File>>>> {
+        let number = self.attachments.iter().position(|attachment| attachment.key == key);
+        let Some((number, mut values)) = number.zip(self.values.as_ref()) else { return Ok(None) };
+        values.seek(SeekFrom::Start(
+            self.attachments[..number].iter().map(|before| before.len).sum(),
+        ))?;
+        Ok(Some(BufReader::new(values.take(self.attachments[number].len))))
     }
 
     pub fn add(&mut self, value: Value) -> Result<()> {

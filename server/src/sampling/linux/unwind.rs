@@ -1,0 +1,220 @@
+//! Follows what each process has mapped, and walks its copied stacks by their `.eh_frame` tables.
+
+use std::cell::OnceCell;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use framehop::{
+    CacheNative, ExplicitModuleSectionInfo, MayAllocateDuringUnwind, Module, UnwindRegsNative,
+    Unwinder as _, UnwinderNative,
+};
+use object::{Object, ObjectSection, ObjectSegment, ReadCache, SegmentFlags};
+use rustc_hash::FxHashMap;
+
+use super::perf::{Record, Registers, What};
+
+const MAX_FRAMES: usize = 256;
+/// Past this many binaries, those that no process has mapped are forgotten.
+const KEPT_BINARIES: usize = 256;
+
+/// A place in a file or, with no file, an address.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Frame {
+    pub file: Option<Arc<PathBuf>>,
+    pub offset: u64,
+}
+
+struct Binary {
+    path: Arc<PathBuf>,
+    /// Read when a sample first needs it.
+    tables: OnceCell<Option<Tables>>,
+}
+
+struct Tables {
+    sections: ExplicitModuleSectionInfo<Rc<[u8]>>,
+    /// The bytes of each segment of code in the file, and its address as linked.
+    code: Vec<(Range<u64>, u64)>,
+}
+
+#[derive(Clone)]
+struct Mapping {
+    range: Range<u64>,
+    offset: u64,
+    binary: Rc<Binary>,
+}
+
+#[derive(Default)]
+struct Process {
+    threads: usize,
+    /// By their starts.
+    mappings: Vec<Mapping>,
+    /// Made anew once the mappings have changed.
+    walker: Option<UnwinderNative<Rc<[u8]>, MayAllocateDuringUnwind>>,
+}
+
+#[derive(Default)]
+pub struct Unwinder {
+    processes: FxHashMap<u32, Process>,
+    binaries: FxHashMap<(Vec<u8>, u64), Rc<Binary>>,
+    cache: CacheNative<MayAllocateDuringUnwind>,
+}
+
+impl Unwinder {
+    /// Returns the record, with a sample's stack unwound.
+    pub fn take(&mut self, record: Record) -> Record {
+        let pid = record.pid;
+        match &record.what {
+            What::Sample(registers, stack) => {
+                let process = self.processes.entry(pid).or_default();
+                let frames =
+                    registers.map(|registers| process.walk(registers, stack, &mut self.cache));
+                return Record { what: What::Stack(frames.unwrap_or_default()), ..record };
+            }
+            &What::Map { start, len, offset, inode, ref path } => {
+                if self.binaries.len() >= KEPT_BINARIES {
+                    self.binaries.retain(|_, binary| Rc::strong_count(binary) > 1);
+                }
+                let new = || {
+                    Rc::new(Binary {
+                        path: Arc::new(OsStr::from_bytes(path).into()),
+                        tables: OnceCell::new(),
+                    })
+                };
+                let binary = self.binaries.entry((path.clone(), inode)).or_insert_with(new).clone();
+                self.processes.entry(pid).or_default().map(Mapping {
+                    range: start..start.saturating_add(len),
+                    offset,
+                    binary,
+                });
+            }
+            What::Name { is_exec: true, .. } => {
+                drop(self.processes.insert(pid, Process { threads: 1, ..Process::default() }))
+            }
+            &What::Fork { parent_pid, .. } if parent_pid != pid => {
+                let mappings =
+                    self.processes.get(&parent_pid).map(|parent| parent.mappings.clone());
+                self.processes.insert(
+                    pid,
+                    Process { threads: 1, mappings: mappings.unwrap_or_default(), walker: None },
+                );
+            }
+            What::Fork { .. } => self.processes.entry(pid).or_default().threads += 1,
+            What::Exit => match self.processes.get_mut(&pid) {
+                Some(process) if process.threads > 1 => process.threads -= 1,
+                _ => drop(self.processes.remove(&pid)),
+            },
+            _ => {}
+        }
+        record
+    }
+}
+
+impl Process {
+    fn map(&mut self, new: Mapping) {
+        self.mappings
+            .retain(|old| old.range.end <= new.range.start || old.range.start >= new.range.end);
+        self.mappings
+            .insert(self.mappings.partition_point(|old| old.range.start < new.range.start), new);
+        self.walker = None;
+    }
+
+    fn walk(
+        &mut self,
+        registers: Registers,
+        stack: &[u8],
+        cache: &mut CacheNative<MayAllocateDuringUnwind>,
+    ) -> Vec<Frame> {
+        #[cfg(target_arch = "x86_64")]
+        let ([.., top, here], start) =
+            (registers, UnwindRegsNative::new(registers[2], registers[1], registers[0]));
+        #[cfg(target_arch = "aarch64")]
+        let ([.., top, here], start) =
+            (registers, UnwindRegsNative::new(registers[1], registers[2], registers[0]));
+
+        let Process { mappings, walker, .. } = self;
+        let walker = walker.get_or_insert_with(|| {
+            let mut walker = UnwinderNative::new();
+            mappings
+                .iter()
+                .filter_map(Mapping::module)
+                .for_each(|module| walker.add_module(module));
+            walker
+        });
+        let mut read = |address: u64| {
+            let bytes =
+                stack.get(address.wrapping_sub(top) as usize..).and_then(<[u8]>::first_chunk);
+            bytes.map(|bytes| u64::from_ne_bytes(*bytes)).ok_or(())
+        };
+        let (mut steps, mut frames) =
+            (walker.iter_frames(here, start, cache, &mut read), Vec::new());
+        while let Ok(Some(step)) = steps.next() {
+            let address = step.address_for_lookup();
+            let below = mappings
+                [..mappings.partition_point(|mapping| mapping.range.start <= address)]
+                .last();
+            match below.filter(|mapping| mapping.range.contains(&address)) {
+                Some(Mapping { range, offset, binary }) => frames.push(Frame {
+                    file: Some(binary.path.clone()),
+                    offset: address - range.start + offset,
+                }),
+                None if frames.is_empty() => frames.push(Frame { file: None, offset: address }),
+                // The walk has gone astray.
+                None => break,
+            }
+            if frames.len() == MAX_FRAMES {
+                break;
+            }
+        }
+        frames
+    }
+}
+
+impl Mapping {
+    fn module(&self) -> Option<Module<Rc<[u8]>>> {
+        let tables = self.binary.tables.get_or_init(|| Tables::read(&self.binary.path)).as_ref()?;
+        let mapped = self.offset..self.offset.saturating_add(self.range.end - self.range.start);
+        let (bytes, linked) = tables
+            .code
+            .iter()
+            .find(|(bytes, _)| bytes.start < mapped.end && mapped.start < bytes.end)?;
+        let base = self
+            .range
+            .start
+            .wrapping_sub(self.offset)
+            .wrapping_add(bytes.start)
+            .wrapping_sub(*linked);
+        Some(Module::new(String::new(), self.range.clone(), base, tables.sections.clone()))
+    }
+}
+
+impl Tables {
+    fn read(path: &Path) -> Option<Tables> {
+        path.metadata().ok().filter(|file| path.is_absolute() && file.is_file())?;
+        let bytes = ReadCache::new(File::open(path).ok()?);
+        let file = object::File::parse(&bytes).ok()?;
+        let range = |name: &str| {
+            file.section_by_name(name)
+                .map(|section| section.address()..section.address().saturating_add(section.size()))
+        };
+        let data = |name: &str| Some(file.section_by_name(name)?.data().ok()?.into());
+        let sections = ExplicitModuleSectionInfo {
+            text_svma: range(".text"),
+            got_svma: range(".got"),
+            eh_frame_svma: range(".eh_frame"),
+            eh_frame: data(".eh_frame"),
+            eh_frame_hdr_svma: range(".eh_frame_hdr"),
+            eh_frame_hdr: data(".eh_frame_hdr"),
+            ..Default::default()
+        };
+        let code = file.segments().filter(|segment| matches!(segment.flags(), SegmentFlags::Elf { p_flags } if p_flags & object::elf::PF_X != 0));
+        let code = code
+            .map(|segment| (segment.file_range(), segment.address()))
+            .map(|((start, len), address)| (start..start.saturating_add(len), address));
+        Some(Tables { sections, code: code.collect() })
+    }
+}

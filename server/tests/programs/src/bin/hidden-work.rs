@@ -1,0 +1,48 @@
+//! Work that no zone explains: `hidden-work MILLISECONDS`.
+
+use std::hint::black_box;
+use std::time::Duration;
+
+use tickscope::zone;
+
+#[inline(always)]
+fn churn(steps: u64) -> u64 {
+    (0..steps).fold(1_u64, |state, step| black_box(state.wrapping_mul(31) ^ step))
+}
+
+#[inline(never)]
+fn three_quarters() -> u64 {
+    churn(3_000_000)
+}
+
+#[inline(never)]
+fn one_quarter() -> u64 {
+    churn(1_000_000)
+}
+
+/// Repeats `work` until this thread has run for so long, however busy the machine is.
+#[allow(unsafe_code)]
+fn run_for(time: Duration, work: fn() -> u64) {
+    let used = || {
+        let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: `now` is valid for the call.
+        unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut now) };
+        Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
+    };
+    let until = used() + time;
+    while used() < until {
+        black_box(work());
+    }
+}
+
+fn main() {
+    let time = Duration::from_millis(std::env::args().nth(1).unwrap().parse().unwrap());
+    let split = move || {
+        zone!("split");
+        run_for(time, || three_quarters() ^ one_quarter());
+    };
+    std::thread::Builder::new().name("worker".into()).spawn(split).unwrap().join().unwrap();
+    zone!("half asleep");
+    std::thread::sleep(Duration::from_millis(100));
+    run_for(Duration::from_millis(100), || churn(10_000));
+}

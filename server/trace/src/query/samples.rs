@@ -1,0 +1,152 @@
+//! Sampled call stacks, by function and as a tree below the zones that they fell in.
+
+use anyhow::Result;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::interner::Interner;
+use super::tree::{MAX_NODES, depth_first};
+use super::{CallTree, TreeNode};
+use crate::nesting::Nesting;
+use crate::{Kind, Selection, Trace};
+
+/// Paths of names, each by its parent's number. Path 0 is the empty one.
+struct Paths {
+    nodes: Vec<TreeNode>,
+    parents: Vec<usize>,
+    numbers: FxHashMap<(usize, u32, bool), usize>,
+}
+
+impl Paths {
+    /// Past the limit, a path stays as it is.
+    fn extend(&mut self, parent: usize, name: u32, is_function: bool) -> usize {
+        let key = (parent, name, is_function);
+        if self.nodes.len() < MAX_NODES && !self.numbers.contains_key(&key) {
+            self.numbers.insert(key, self.nodes.len());
+            self.nodes.push(TreeNode { name, is_function, ..TreeNode::default() });
+            self.parents.push(parent);
+        }
+        self.numbers.get(&key).copied().unwrap_or(parent)
+    }
+}
+
+/// The selected samples: first by the zones around them, and below those by their functions. Every
+/// figure counts samples. With a `zone`, only those within a zone of that name.
+pub fn sample_tree(trace: &Trace, selection: &Selection, zone: Option<&str>) -> Result<CallTree> {
+    let (catalog, matcher) = (trace.catalog(), selection.matcher(trace.catalog()));
+    let (mut names, mut nesting) = (Interner::new(catalog), Nesting::new(catalog.threads.len()));
+    let mut paths =
+        Paths { nodes: vec![TreeNode::default()], parents: vec![0], numbers: FxHashMap::default() };
+    let mut counts = FxHashMap::<(usize, u64), u64>::default();
+    let mut events = trace
+        .events(selection.window)
+        .only_kinds(&[Kind::ZONE, Kind::SAMPLE])
+        .with_progress("reading");
+    while let Some((event, extra)) = events.next_event()? {
+        let outside = (0, zone.is_none());
+        if event.kind == Kind::ZONE {
+            nesting.place(&event, |parent| {
+                let ((parent, is_within), name) =
+                    (parent.unwrap_or(outside), names.number(&event, extra));
+                (
+                    paths.extend(parent, name as u32, false),
+                    is_within || zone == Some(names.name(name)),
+                )
+            });
+        } else if let (path, true) = nesting.enclosing(&event).unwrap_or(outside)
+            && matcher.matches(&event, extra)
+        {
+            *counts.entry((path, event.value)).or_default() += 1;
+        }
+    }
+
+    let mut counts: Vec<_> = counts.into_iter().collect();
+    counts.sort_unstable();
+    for ((path, stack), count) in counts {
+        let mut frames: Vec<_> = catalog
+            .frames(stack)
+            .map(|site| names.intern(&catalog.sites[site as usize].name))
+            .collect();
+        frames.extend(frames.is_empty().then(|| names.intern("(no stack)")));
+        let leaf = frames.into_iter().rfold(path, |parent, name| paths.extend(parent, name, true));
+        paths.nodes[leaf].self_time += i128::from(count);
+    }
+    if paths.nodes.len() >= MAX_NODES {
+        trace.observer().warn(&format!(
+            "the samples have over {MAX_NODES} paths; the rest count for their callers"
+        ));
+    }
+    let Paths { mut nodes, parents, .. } = paths;
+    for number in (1..nodes.len()).rev() {
+        let node = &mut nodes[number];
+        node.total += node.self_time;
+        node.count = node.total as u64;
+        nodes[parents[number]].total += nodes[number].total;
+    }
+    let edges = (1..nodes.len())
+        .filter(|&number| nodes[number].total > 0)
+        .map(|number| (parents[number], number))
+        .collect();
+    Ok(CallTree { nodes: depth_first(&nodes, edges), names: names.into_names() })
+}
+
+impl CallTree {
+    /// Leaves out, below each zone, the outer functions that all of its samples share. Those led to
+    /// the zone, and say nothing of what it did.
+    pub fn drop_shared_callers(&mut self) {
+        /// For each node above the current one: how many of its path are dropped, and whether the
+        /// functions right below it may be.
+        struct Above(u32, bool);
+        let (mut path, old) = (Vec::<Above>::new(), std::mem::take(&mut self.nodes));
+        for (index, node) in old.iter().enumerate() {
+            path.truncate(node.depth as usize);
+            let &Above(dropped, may_drop) = path.last().unwrap_or(&Above(0, false));
+            let only_calls_one = old
+                .get(index + 1)
+                .is_some_and(|next| next.depth > node.depth && next.total == node.total);
+            let is_dropped = may_drop && node.is_function && only_calls_one;
+            path.push(Above(dropped + u32::from(is_dropped), is_dropped || !node.is_function));
+            self.nodes
+                .extend((!is_dropped).then(|| TreeNode { depth: node.depth - dropped, ..*node }));
+        }
+    }
+}
+
+/// The samples of one function.
+#[derive(Clone, Default)]
+pub struct FunctionRow {
+    /// Its name.
+    pub name: String,
+    /// Those in which it was running itself.
+    pub self_samples: u64,
+    /// Those in which it was anywhere on the stack.
+    pub total_samples: u64,
+}
+
+/// The functions of a [`sample_tree`], the one with the most samples of its own first.
+pub fn functions(tree: &CallTree) -> Vec<FunctionRow> {
+    let (mut rows, mut path, mut on_path) =
+        (FxHashMap::<u32, FunctionRow>::default(), Vec::new(), FxHashSet::default());
+    for node in &tree.nodes {
+        while let Some((_, name)) = path.pop_if(|&mut (depth, _)| depth >= node.depth) {
+            on_path.remove(&name);
+        }
+        if !node.is_function {
+            continue;
+        }
+        let row = rows.entry(node.name).or_default();
+        row.self_samples += node.self_time as u64;
+        // A function that calls itself counts once.
+        if on_path.insert(node.name) {
+            row.total_samples += node.count;
+            path.push((node.depth, node.name));
+        }
+    }
+    let mut rows: Vec<_> = rows
+        .into_iter()
+        .map(|(name, row)| FunctionRow { name: tree.names[name as usize].clone(), ..row })
+        .collect();
+    rows.sort_by(|a, b| {
+        (b.self_samples, b.total_samples, &a.name).cmp(&(a.self_samples, a.total_samples, &b.name))
+    });
+    rows
+}
