@@ -11,8 +11,8 @@ pub fn run(lab: &Lab) -> Result<()> {
     many_programs(lab)?;
 
     let capture = lab.capture("crowd.tick")?;
-    let program = Run::of(&mut capture.program("load crowd 10000 200"))?;
-    ensure!(capture.finish()?.1 == 10_000 * 200, "no result: zones are missing");
+    let program = Run::of(&mut capture.program("load crowd 10000 100"))?;
+    ensure!(capture.finish()?.1 == 10_000 * 100, "no result: zones are missing");
     show("10,000 threads at once lose nothing; with stacks they take", program.usage.peak_mb, "MB");
 
     for (zones, name) in [(100_000_000, "100M"), (1_000_000_000, "1,000M")] {

@@ -73,10 +73,11 @@ impl Layout {
     pub fn within(bytes: u64) -> Layout {
         let words = (bytes.min(Self::MAX_BYTES) / 8) as u32;
         let (small_words, large_words) = (128, if words < 1 << 18 { 512 } else { 4096 });
-        let small = words / 3 / small_words;
-        // Fewer slots than small blocks: however many threads sit idle on a block, some block is
+        // A busy thread can use small blocks too, while a quiet one wastes a large one.
+        let small = words / 8 * 5 / small_words;
+        // About two small blocks for each slot: however many threads sit idle on one, as many are
         // left for those that write.
-        let slots = small - small.div_ceil(16);
+        let slots = small / 2;
         let reserve = words / 40 / small_words;
         let used = header::WORDS as u32 + slots * slot::WORDS as u32;
         let large = words.saturating_sub(used + (small + reserve) * small_words) / large_words;

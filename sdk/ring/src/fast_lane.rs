@@ -63,10 +63,16 @@ impl<'a> FastLane<'a> {
                 let word = |at: u64| unsafe { &*self.slot.add(at as usize) };
                 word(head).store(record.code.word(low), Relaxed);
                 let mut at = head + 1;
-                record.rest().for_each(|number| {
+                let mut store = |number| {
                     word(at).store(number, Relaxed);
                     at += 1;
-                });
+                };
+                for &number in record.numbers {
+                    store(number);
+                }
+                for &bytes in record.blob {
+                    store(u64::from_le_bytes(bytes));
+                }
                 self.field(HEAD).store(last + 1, Release);
                 return Some(Token::new(low, head as u32));
             }

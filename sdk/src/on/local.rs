@@ -43,14 +43,19 @@ pub fn write_fast(record: Record<'_>) -> Option<Token> {
     LANE.get().write(record, clock::halves)
 }
 
+/// The same for a record that may need no time.
+#[inline(always)]
+pub fn try_write(record: Record<'_>) -> Option<Token> {
+    match record.code.is_timed() {
+        true => write_fast(record),
+        false => LANE.get().write_untimed(record),
+    }
+}
+
 /// Writes a record by the hot path or, failing that, the cold one.
 #[inline(always)]
 pub fn write(record: Record<'_>, priority: Priority) -> Option<Token> {
-    let written = match record.code.is_timed() {
-        true => write_fast(record),
-        false => LANE.get().write_untimed(record),
-    };
-    written.or_else(|| write_slow(record, priority))
+    try_write(record).or_else(|| write_slow(record, priority))
 }
 
 #[cold]

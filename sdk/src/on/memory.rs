@@ -11,7 +11,7 @@ use std::time::Instant;
 use tickscope_ring::record::Code;
 use tickscope_wire::{Event, Kind};
 
-use super::blob::{Blob, Entries};
+use super::blob::Short;
 use super::control::POLL;
 use super::local::{self, Loss};
 use super::registration::SiteId;
@@ -127,9 +127,9 @@ fn record(pool: Option<SiteId>, address: u64, bytes: Option<usize>) {
         events::instant(Kind::FREE, pool, address);
         return;
     };
-    let mut blob = Blob::new();
-    blob.field("bytes", Value::Unsigned(bytes as u64));
-    if !blob.finish(Code::instant_with_extra(Kind::ALLOC, pool.0), address) {
+    let size = Short::of(&[("bytes", Value::Unsigned(bytes as u64))]);
+    if !size.is_some_and(|size| size.finish(Code::instant_with_extra(Kind::ALLOC, pool.0), address))
+    {
         local::lose(Loss::Other);
     }
 }

@@ -5,7 +5,7 @@ use tickscope_ring::Priority;
 use tickscope_ring::record::{Code, Record, Token};
 use tickscope_wire::extra;
 
-use super::blob::{Blob, Entries};
+use super::blob::{Blob, Entries, Short};
 use super::local::{self, Loss};
 use super::registration::SiteId;
 use crate::value::Value;
@@ -70,9 +70,17 @@ impl Zone {
         if let Some(token) = self.token
             && !fields.is_empty()
         {
-            let mut blob = Blob::new();
-            fields.iter().for_each(|&(key, value)| blob.field(key, value));
-            attach(token, &blob);
+            match Short::of(fields) {
+                Some(short) if !short.finish(Code::FIELDS, token.bits().into()) => {
+                    local::lose(Loss::Other)
+                }
+                Some(_) => {}
+                None => {
+                    let mut blob = Blob::new();
+                    fields.iter().for_each(|&(key, value)| blob.field(key, value));
+                    attach(token, &blob);
+                }
+            }
         }
     }
 }

@@ -102,7 +102,12 @@ impl Section {
     /// Gives a row its extra bytes, once.
     #[inline]
     pub fn set_extra(&mut self, number: usize, extra: &[u8]) {
-        self.places.push((number as u32, self.extras.len() as u32, extra.len() as u32));
+        // A zone gets them when it ends, and so just after the few zones within it.
+        let later = self.places.iter().rev().take_while(|place| place.0 > number as u32).count();
+        self.places.insert(
+            self.places.len() - later,
+            (number as u32, self.extras.len() as u32, extra.len() as u32),
+        );
         self.extras.extend_from_slice(extra);
     }
 
@@ -127,8 +132,6 @@ impl Section {
         values.resize(if values.is_empty() { 0 } else { rows.len() }, 0);
         put_column(out, scratch, values, |&value| value);
 
-        // A zone gets its extra bytes when it ends, and so after the zones within it.
-        places.sort_by_key(|&(row, ..)| row);
         let mut last = 0;
         for &(row, _, len) in places.iter() {
             put(scratch, (row - std::mem::replace(&mut last, row)).into());
@@ -161,10 +164,19 @@ pub fn encode(batch: &Batch) -> Vec<u8> {
 
 /// Replaces the contents of `batch` with the events of `payload`.
 pub fn decode(payload: &[u8], batch: &mut Batch) -> Result<(), Error> {
+    decode_kinds(payload, batch, |_| true)
+}
+
+/// The same, but steps over the sections of kinds that are not `wanted`.
+pub fn decode_kinds(
+    payload: &[u8],
+    batch: &mut Batch,
+    wanted: impl Fn(Kind) -> bool,
+) -> Result<(), Error> {
     batch.clear();
     let (mut reader, mut block) = (Reader(payload), [[0; BLOCK]; 4]);
     while !reader.0.is_empty() {
-        decode_section(&mut reader, &mut block, batch)?;
+        decode_section(&mut reader, &mut block, batch, &wanted)?;
     }
     Ok(())
 }
@@ -176,6 +188,7 @@ fn decode_section(
     reader: &mut Reader<'_>,
     block: &mut [[u64; BLOCK]; 4],
     batch: &mut Batch,
+    wanted: &dyn Fn(Kind) -> bool,
 ) -> Result<(), Error> {
     let (thread, kind) = (reader.number()?, Kind(reader.number()?));
     let rows = reader.number::<u32>()? as usize;
@@ -184,6 +197,9 @@ fn decode_section(
     let mut column = || reader.bytes().map(Column::new);
     let (core, mut values) = ([column()?, column()?, column()?, column()?], column()?);
     let (mut places, extras) = (Reader(reader.bytes()?), reader.bytes()?);
+    if !wanted(kind) {
+        return Ok(());
+    }
 
     decode_rows(core, rows, thread, kind, block, &mut batch.events).ok_or(MALFORMED)?;
     let events = &mut batch.events[first..];

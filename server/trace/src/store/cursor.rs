@@ -50,7 +50,6 @@ pub struct Cursor<'a> {
     trace: &'a Trace,
     window: Window,
     earliest_start: Nanos,
-    kinds: u32,
     waiting: Peekable<Box<dyn Iterator<Item = usize> + Send + 'a>>,
     /// Loaded chunks, and the next row of each.
     slots: Vec<(Batch, usize)>,
@@ -70,7 +69,6 @@ impl<'a> Cursor<'a> {
             trace,
             window,
             earliest_start: Nanos::MIN,
-            kinds: u32::MAX,
             waiting: waiting.peekable(),
             slots: Vec::new(),
             free_slots: Vec::new(),
@@ -127,8 +125,9 @@ impl<'a> Cursor<'a> {
     }
 
     /// Leaves out all other kinds, and reads no chunk that lacks these.
-    pub fn only_kinds(self, kinds: &[Kind]) -> Self {
-        Cursor { kinds: kinds.iter().fold(0, |bits, &kind| bits | kind_bit(kind)), ..self }
+    pub fn only_kinds(mut self, kinds: &[Kind]) -> Self {
+        self.decoder.skipped = !kinds.iter().fold(0, |bits, &kind| bits | kind_bit(kind));
+        self
     }
 
     #[inline(never)]
@@ -136,7 +135,7 @@ impl<'a> Cursor<'a> {
         if self.reports_progress {
             self.trace.observer().advance(chunk.events.into());
         }
-        if chunk.kinds & self.kinds == 0 || chunk.last_start < self.earliest_start {
+        if chunk.kinds & !self.decoder.skipped == 0 || chunk.last_start < self.earliest_start {
             return Ok(());
         }
         let slot = self.free_slots.pop().unwrap_or(self.slots.len());
@@ -145,15 +144,10 @@ impl<'a> Cursor<'a> {
         }
         let (batch, row) = &mut self.slots[slot];
         self.trace.load(chunk, &mut self.decoder, batch)?;
-        if chunk.start < self.window.from
-            || chunk.last_start >= self.window.to
-            || chunk.kinds & !self.kinds != 0
-        {
-            batch.events.retain(|event| {
-                kind_bit(event.kind) & self.kinds != 0
-                    && self.window.holds(event)
-                    && event.start >= self.earliest_start
-            });
+        if chunk.start < self.window.from || chunk.last_start >= self.window.to {
+            batch
+                .events
+                .retain(|event| self.window.holds(event) && event.start >= self.earliest_start);
             batch.events.shrink_to_fit();
         }
         batch.events.sort_by_key(key);

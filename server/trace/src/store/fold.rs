@@ -134,7 +134,7 @@ impl Cell {
             Entry::Field(_, value) => Some(value),
             _ => None,
         });
-        match [(); 3].map(|()| values.next()) {
+        match [values.next(), values.next(), values.next()] {
             [Some(Value::Float(low)), Some(Value::Float(high)), Some(Value::Float(last))] => {
                 (cell.detail, cell.longest) = (Detail::Values([low, high, last]), 0);
             }
@@ -168,18 +168,18 @@ impl Folder {
     /// Adds events of one thread and kind.
     pub fn add_section(&mut self, section: &[Event], batch: &Batch) {
         let mut rest = section;
-        while let Some(first) = rest.first() {
-            let (lane, width) = (Lane::of(first), self.width);
-            let cell = self.add(lane, Cell::of(first, batch.extra(first)));
-            rest = &rest[1..];
-            if lane.kind == Kind::ZONE {
-                rest = &rest[absorb_short_zones(cell, first.depth, rest, width)..];
+        while let Some(first) = rest.split_off_first() {
+            self.add(Lane::of(first), Cell::of(first, batch.extra(first)));
+            if first.kind == Kind::ZONE
+                && let Some(depths) = self.zones.get_mut(&first.thread)
+            {
+                rest = &rest[absorb_short_zones(depths, rest, self.width)..];
             }
         }
     }
 
     #[inline]
-    pub fn add(&mut self, lane: Lane, cell: Cell) -> &mut Cell {
+    pub fn add(&mut self, lane: Lane, cell: Cell) {
         let cells = if lane.kind == Kind::ZONE {
             let depths = self.zones.entry(lane.thread).or_default();
             if depths.len() <= lane.key as usize {
@@ -189,13 +189,11 @@ impl Folder {
         } else {
             self.others.entry(lane).or_default()
         };
-        let last = cells.len().wrapping_sub(1);
-        if cells.last().is_some_and(|last| last.can_absorb(&cell, self.width)) {
-            cells[last].absorb(cell);
-            return &mut cells[last];
+        if let Some(last) = cells.last_mut().filter(|last| last.can_absorb(&cell, self.width)) {
+            return last.absorb(cell);
         }
         (self.lanes, self.cells) = (self.lanes + usize::from(cells.is_empty()), self.cells + 1);
-        cells.push_mut(cell)
+        cells.push(cell);
     }
 
     /// Puts each lane in time order, and folds it again at a width that is no smaller.
@@ -226,20 +224,29 @@ impl Folder {
     }
 }
 
-/// Counts into `cell` the leading zones that change nothing else about it, and returns how many
-/// they are. Most zones of a dense trace pass through here alone.
+/// Counts the leading zones into the last cells of their depths, as long as they change nothing
+/// else there, and returns how many they are. Most zones of a dense trace pass through here alone.
 #[inline]
-fn absorb_short_zones(cell: &mut Cell, depth: u16, zones: &[Event], width: Nanos) -> usize {
-    let (limit, longest, mut end) = (cell.start.saturating_add(width), cell.longest, cell.end);
-    let fits = |zone: &&Event| {
-        let fits = zone.depth == depth
-            && zone.start >= end
-            && zone.duration <= longest
-            && zone.end() <= limit;
-        end = if fits { zone.end() } else { end };
-        fits
-    };
-    let count = zones.iter().take_while(fits).count();
-    (cell.end, cell.count) = (end, cell.count + count as u64);
-    count
+fn absorb_short_zones(depths: &mut [Vec<Cell>], zones: &[Event], width: Nanos) -> usize {
+    let mut rest = zones;
+    while let Some(first) = rest.first()
+        && let Some(cell) =
+            depths.get_mut(usize::from(first.depth)).and_then(|cells| cells.last_mut())
+    {
+        let (limit, longest, mut end) = (cell.start.saturating_add(width), cell.longest, cell.end);
+        let fits = |zone: &&Event| {
+            let fits = zone.depth == first.depth
+                && zone.start >= end
+                && zone.duration <= longest
+                && zone.end() <= limit;
+            end = if fits { zone.end() } else { end };
+            fits
+        };
+        let count = rest.iter().take_while(fits).count();
+        if count == 0 {
+            break;
+        }
+        (cell.end, cell.count, rest) = (end, cell.count + count as u64, &rest[count..]);
+    }
+    zones.len() - rest.len()
 }

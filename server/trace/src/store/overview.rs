@@ -5,6 +5,7 @@ use std::collections::BinaryHeap;
 use anyhow::Result;
 
 use super::fold::{Cell, Folder, Lane};
+use super::index::kind_bit;
 use super::{Decoder, Trace, Window};
 use crate::{Batch, Kind, Nanos};
 
@@ -51,7 +52,7 @@ impl Trace {
         let mut parts: Vec<_> = coarsest.into_iter().map(|(_, part)| part).collect();
         parts.sort_by_key(|&part| (self.range(part), part));
         let mut folder = Folder::new(width);
-        self.fold(&parts, &mut folder, |_| true, window)?;
+        self.fold(&parts, &mut folder, 0, window)?;
         Ok(Overview { lanes: folder.into_lanes(), width })
     }
 
@@ -69,7 +70,7 @@ impl Trace {
         }
         parts.sort_by_key(|&part| (self.range(part), part));
         let mut folder = Folder::new(Nanos::MAX);
-        self.fold(&parts, &mut folder, |kind| kind == Kind::PLOT, Window::new(Nanos::MIN, time))?;
+        self.fold(&parts, &mut folder, !kind_bit(Kind::PLOT), Window::new(Nanos::MIN, time))?;
         Ok(folder
             .into_lanes()
             .into_iter()
@@ -81,15 +82,18 @@ impl Trace {
         &self,
         parts: &[Part],
         folder: &mut Folder,
-        wanted: impl Fn(Kind) -> bool,
+        skipped_kinds: u32,
         window: Window,
     ) -> Result<()> {
         let (mut decoder, mut batch) = (Decoder::default(), Batch::default());
+        decoder.skipped = skipped_kinds;
         for &part in parts {
             match part {
+                Part::Chunk(number)
+                    if self.index.chunks[number as usize].kinds & !skipped_kinds == 0 => {}
                 Part::Chunk(number) => {
                     self.load(&self.index.chunks[number as usize], &mut decoder, &mut batch)?;
-                    batch.events.retain(|event| wanted(event.kind) && window.holds(event));
+                    batch.events.retain(|event| window.holds(event));
                     batch.sections().for_each(|section| folder.add_section(section, &batch));
                 }
                 Part::Node(number) => {
@@ -99,9 +103,7 @@ impl Trace {
                     let is_shown = |row: &crate::Event| {
                         window.holds(row) || row.value > 1 && row.end() == window.from
                     };
-                    for (row, extra) in
-                        batch.iter().filter(|(row, _)| wanted(row.kind) && is_shown(row))
-                    {
+                    for (row, extra) in batch.iter().filter(|(row, _)| is_shown(row)) {
                         folder.add(Lane::of(row), Cell::load(row, extra));
                     }
                 }

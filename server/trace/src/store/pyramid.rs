@@ -156,7 +156,7 @@ impl Pyramid {
             let parent = self.level(height + 1);
             parent.folder.width = parent.folder.width.max(width);
             for (lane, cells) in lanes {
-                cells.into_iter().for_each(|cell| _ = parent.folder.add(lane, cell));
+                cells.into_iter().for_each(|cell| parent.folder.add(lane, cell));
             }
             parent.children.push(sink.nodes.len() as u32 - 1);
             parent.fold_to(parent.capacity() * 2);

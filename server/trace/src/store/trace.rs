@@ -7,7 +7,7 @@ use tickscope_wire::columns;
 
 use super::cursor::{Cursor, Window};
 use super::finish::read_index;
-use super::index::{ChunkEntry, Index, Totals};
+use super::index::{ChunkEntry, Index, Totals, kind_bit};
 use super::indexer::{Indexer, is_whole};
 use super::lookup::ChunkOrder;
 use super::scan::{Found, Scanner, check_preamble};
@@ -36,6 +36,8 @@ pub struct Trace {
 pub struct Decoder {
     scanner: Scanner,
     raw: Vec<u8>,
+    /// The bits of the kinds to leave out.
+    pub(super) skipped: u32,
 }
 
 impl Decoder {
@@ -278,12 +280,16 @@ impl Trace {
 
     /// Returns false if the chunk is damaged.
     fn decode(&self, place: &Place, decoder: &mut Decoder, batch: &mut Batch) -> Result<bool> {
+        let skipped = decoder.skipped;
+        let mut decode = |payload: &[u8]| {
+            columns::decode_kinds(payload, batch, |kind| kind_bit(kind) & skipped == 0).is_ok()
+        };
         let (file, offset) = match (place, &self.scratch) {
-            (Place::Memory(payload), _) => return Ok(columns::decode(payload, batch).is_ok()),
+            (Place::Memory(payload), _) => return Ok(decode(payload)),
             (Place::Scratch(offset), Some(scratch)) => (scratch, *offset),
             (Place::File(offset) | Place::Scratch(offset), _) => (&self.file, *offset),
         };
-        Ok(decoder.read(file, offset)? && columns::decode(&decoder.raw, batch).is_ok())
+        Ok(decoder.read(file, offset)? && decode(&decoder.raw))
     }
 
     pub(super) fn report_damage(&self, offset: u64) {

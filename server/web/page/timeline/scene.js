@@ -6,7 +6,7 @@ import { length, state } from "../state.js";
 /** @import {Span} from "../types.js" */
 
 /** Events within this many pixels are folded. */
-const FOLD_PIXELS = 3;
+const FOLD_PIXELS = 4;
 /** The share of the view that is fetched beyond each edge. */
 const MARGIN = 0.25;
 
