@@ -3,6 +3,9 @@
 //! A thread's event goes from `zone` or `events` through `local` into its ring. The first one
 //! brings up the `runtime`, whose `worker` drains the rings. `ending` sees to the last moment.
 
+// Windows has no `fork`.
+#![cfg_attr(windows, allow(dead_code))]
+
 mod blob;
 mod clock;
 mod control;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Sender, TryRecvError};
 use tickscope_ring::{Arena, Host, Layout, Producer, Ticks};
 
-use super::control::{self, Control, NameBudget, POLL};
+use super::control::{Control, NameBudget, POLL};
 use super::settings::{self, Settings};
 use super::worker::{self, BlackBox, History, Worker};
 use super::{clock, ending, gate, local, memory, sys, warn};
@@ -119,6 +119,7 @@ fn launch(
 
 /// Runs in the child of a `fork`, where only the forking thread is left. The child's first event
 /// starts a runtime of its own.
+#[cfg(unix)]
 pub fn after_fork() {
     local::forget_ring();
     if let Some(parents) = current() {
@@ -126,7 +127,7 @@ pub fn after_fork() {
         memory::note_hole();
         parents.memory.leave_to_parent();
     }
-    match (PHASE.swap(IDLE, SeqCst), control::next_site()) {
+    match (PHASE.swap(IDLE, SeqCst), super::control::next_site()) {
         // Whatever the starting thread held is never released here.
         (STARTING, _) | (_, None) => gate::stop(),
         (_, Some(first_id)) => gate::renew(first_id),

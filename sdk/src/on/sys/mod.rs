@@ -5,10 +5,14 @@
 mod signals;
 #[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows;
 
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+#[cfg(windows)]
+pub use windows::*;
 #[cfg(unix)]
 pub use {signals::*, unix::*};
 

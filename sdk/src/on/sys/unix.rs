@@ -1,4 +1,6 @@
 //! Memory, threads and process hooks on Linux and macOS.
+// The C library's types differ between the two.
+#![allow(clippy::unnecessary_cast)]
 
 use std::ffi::{CStr, c_int, c_void};
 use std::fs::{DirBuilder, File, OpenOptions};
