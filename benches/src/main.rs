@@ -18,7 +18,7 @@ fn main() -> Result<()> {
         );
     }
     let is_chosen = |name: &str| chosen.is_empty() || chosen.iter().any(|each| each == name);
-    let lab = lab::Lab::build(["peers", "features"].into_iter().any(is_chosen))?;
+    let lab = lab::Lab::build(["peers", "features", "workload"].into_iter().any(is_chosen))?;
     for (name, suite) in suites::ALL.into_iter().filter(|(name, _)| is_chosen(name)) {
         println!("\n## {name}\n");
         suite(&lab)?;

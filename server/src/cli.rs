@@ -1,12 +1,12 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
     convert, diff, dump, filter, info, list, listen, merge, recover, report, run, split, view,
 };
-use crate::signals;
+use crate::{signals, terminal};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -46,6 +46,13 @@ enum Command {
     Merge(merge::Arguments),
     List(list::Arguments),
     Recover(recover::Arguments),
+    /// Print a script that completes these commands in a shell
+    #[command(
+        after_help = "Example:\n  collector completions bash > ~/.local/share/bash-completion/completions/collector"
+    )]
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 impl Cli {
@@ -69,6 +76,11 @@ impl Cli {
             Command::List(arguments) => arguments.execute(),
             Command::Convert(arguments) => arguments.execute(),
             Command::Recover(arguments) => arguments.execute(),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "collector", &mut script);
+                terminal::print(String::from_utf8(script)?)
+            }
         }
         .map(|()| ExitCode::SUCCESS)
     }

@@ -128,6 +128,12 @@ fn main() {
         }
         "game" => return game(number(2)),
         "compute" => return compute(number(2)),
+        "pipeline" => {
+            return loads::pipeline(number(3), |work| {
+                zone!("tile");
+                work();
+            });
+        }
         "hold" => return hold(number(2)),
         "empty" => empty,
         "mix" => mix,

@@ -143,6 +143,16 @@ fn tracing_chrome() -> Loads {
 
 fn main() {
     let arguments: Vec<String> = std::env::args().collect();
+    let number = |index: usize| arguments[index].parse::<u64>().expect("a number");
+    if arguments[2] == "pipeline" {
+        tracy();
+        tickscope::set_enabled(false);
+        loads::pipeline(number(4), |work| {
+            let _zone = tracy_client::span!("tile");
+            work();
+        });
+        tickscope_benches::system::exit_at_once();
+    }
     let pick = |[empty, mix]: Loads| if arguments[2] == "mix" { mix } else { empty };
     let load = match (&*arguments[1], &*arguments[2]) {
         ("tracy-client", "alloc") => (tracy(), tracy_allocations as fn(u64)).1,
@@ -156,7 +166,6 @@ fn main() {
         ("tracing-chrome", _) => pick(tracing_chrome()),
         (other, _) => panic!("there is no peer called {other}"),
     };
-    let number = |index: usize| arguments[index].parse::<u64>().expect("a number");
     measure(number(3) as usize, number(4), load);
     tickscope_benches::system::exit_at_once();
 }

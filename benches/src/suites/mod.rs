@@ -6,12 +6,13 @@ mod scale;
 mod store;
 mod throughput;
 mod viewer;
+mod workload;
 
 use crate::lab::Lab;
 
 type Suite = fn(&Lab) -> anyhow::Result<()>;
 
-pub const ALL: [(&str, Suite); 8] = [
+pub const ALL: [(&str, Suite); 9] = [
     ("overhead", overhead::run),
     ("peers", peers::run),
     ("throughput", throughput::run),
@@ -20,4 +21,5 @@ pub const ALL: [(&str, Suite); 8] = [
     ("viewer", viewer::run),
     ("features", features::run),
     ("sampling", sampling::run),
+    ("workload", workload::run),
 ];

@@ -22,7 +22,8 @@ pub fn run_one(lab: &Lab, profiler: &str, load: &str, threads: u64, rounds: u64)
     if profiler == "tickscope" {
         // Threads that do nothing but record can outrun the one worker, and so can one thread with
         // fields. Waiting loses nothing, and shows in the wall time.
-        let on_full = if (load, threads) == ("empty", 1) { "drop" } else { "wait" };
+        let on_full =
+            if matches!((load, threads), ("empty" | "pipeline", 1)) { "drop" } else { "wait" };
         let settings = [("TICKSCOPE_ON_FULL", on_full), ("TICKSCOPE_EXIT_WAIT", "60s")];
         return Ok(lab
             .record("load.tick", &format!("load {load} {threads} {rounds}"), &settings)?
