@@ -23,6 +23,10 @@ libfuzzer_sys::fuzz_target!(|chunks: Vec<Chunk<'_>>| {
     }
     let Ok(trace) = file.finish(Arc::new(Silent)) else { return };
     let _ = query::report(&trace, &Selection::ALL);
+    let _ = query::memory(&trace, &Selection::ALL);
+    let _ = query::locks(&trace, &Selection::ALL);
+    let _ = query::sample_tree(&trace, &Selection::ALL, None);
+    let _ = tickscope_trace::view::Layout::of(&trace);
     let _ = trace.overview(Window::ALL, 1000);
     let _ = trace.plots_before(trace.totals().end);
 });

@@ -1,24 +1,4 @@
-//! The frame around every payload. All numbers are little-endian.
-//!
-//! | Offset | Bytes | Field |
-//! |---|---|---|
-//! | 0 | 4 | [`MAGIC`], by which a reader finds the next chunk after damage |
-//! | 4 | 1 | kind |
-//! | 5 | 1 | codec |
-//! | 6 | 1 | codec level |
-//! | 7 | 1 | zero |
-//! | 8 | 4 | stored length of the payload |
-//! | 12 | 4 | length of the payload once decompressed |
-//! | 16 | 8 | stream |
-//! | 24 | 8 | sequence number |
-//! | 32 | 8 | zones opened before this chunk |
-//! | 40 | 8 | start time |
-//! | 48 | 8 | end time |
-//! | 56 | 4 | events |
-//! | 60 | 4 | zero |
-//! | 64 | 8 | zones opened up to the end of this chunk |
-//! | 72 | 4 | CRC-32 of the stored payload |
-//! | 76 | 4 | CRC-32 of the 76 bytes above |
+//! The frame around every payload. `docs/formats.md` has its bytes.
 
 use crate::{Error, Nanos};
 

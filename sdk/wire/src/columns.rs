@@ -1,20 +1,5 @@
 //! The payload of an events chunk: sections, each with the events of one kind on one thread.
-//!
-//! A section is three varints (thread, kind, number of rows) and then seven columns, each behind
-//! its length in bytes as a varint.
-//!
-//! | Column | Holds |
-//! |---|---|
-//! | site | a varint a row |
-//! | shape | a varint a row: `depth << 3 \| flags` |
-//! | start | a zigzag varint a row: the time since the start of the row before if this row is deeper, else since its end |
-//! | duration | a varint a row |
-//! | value | a varint a row |
-//! | extra places | for each row that has extra bytes, two varints: rows since the last such row, and length |
-//! | extras | those bytes, one after another |
-//!
-//! Before the first row, start, end and depth count as zero. Each of the first five columns may end
-//! early: its last number then repeats, and an empty one is all zeros.
+//! `docs/formats.md` has its bytes.
 
 use crate::varint::{Column, Reader, put, put_column, unzigzag, zigzag};
 use crate::{Batch, Error, Event, Flags, Kind, Nanos};

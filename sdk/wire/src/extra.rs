@@ -1,14 +1,4 @@
-//! An event's extra bytes: a list of entries, each a tag byte and what that tag calls for.
-//!
-//! | Tag | Entry | Followed by |
-//! |---|---|---|
-//! | 0, 1, 2 | a signed, unsigned or floating-point field | key, 8 bytes little-endian |
-//! | 3, 4 | a field that is false, or true | key |
-//! | 5 | a text field | key, text |
-//! | 6 | a name that replaces the site's | text |
-//! | 7 | the text of a message | text |
-//! | 8, 9 | JSON members of an imported event, or of the event that ended it | text |
-//! | 10, 11 | the JSON `args` of an imported event, or of the event that ended it | text |
+//! An event's extra bytes: a list of entries, whose tags `docs/formats.md` lists.
 //!
 //! Keys and texts are UTF-8 and end at a byte 0xFF, which UTF-8 never holds. So a writer can
 //! stream a text whose length it does not know yet.

@@ -1,9 +1,4 @@
 //! The first bytes of a file, and of each direction of a connection.
-//!
-//! | Offset | Bytes | Field |
-//! |---|---|---|
-//! | 0 | 8 | `TICKSCOP` |
-//! | 8 | 4 | format version, little-endian |
 
 use crate::Error;
 

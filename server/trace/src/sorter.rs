@@ -10,7 +10,6 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result, anyhow};
-use bincode::config::standard;
 
 use crate::output::scratch_file;
 use crate::{Batch, Event, Flags, Kind, Nanos};
@@ -18,8 +17,9 @@ use crate::{Batch, Event, Flags, Kind, Nanos};
 /// A run is written and read in blocks of about this length.
 const BLOCK: usize = 64 << 10;
 
-/// An event in a run: the time since the start of the one before, and the rest of its columns.
-type Record<'a> = (u64, u64, u64, u32, u32, u16, u8, u8, &'a [u8]);
+/// An event in a run is this many bytes, and then its extra bytes. Varints would halve that, and
+/// take longer than the copying that they save.
+const RECORD: usize = 40;
 /// Where the blocks of one run are.
 type Run = Vec<Range<u64>>;
 type Key = (Nanos, Reverse<Nanos>, u16);
@@ -123,23 +123,17 @@ fn sorted(batch: &Batch) -> impl Iterator<Item = &Event> {
 }
 
 fn write_run(batch: &Batch, file: &File, mut offset: u64) -> Result<Run> {
-    let (mut run, mut block, mut last) = (Run::new(), Vec::new(), 0);
+    let (mut run, mut block) = (Run::new(), Vec::new());
     let mut events = sorted(batch).peekable();
     while let Some(event) = events.next() {
-        let Event { start, duration, value, site, thread, depth, kind, flags, .. } = *event;
-        let step = start.wrapping_sub(std::mem::replace(&mut last, start)) as u64;
-        let record: Record<'_> = (
-            step,
-            duration as u64,
-            value,
-            site,
-            thread,
-            depth,
-            kind.0,
-            flags.0,
-            batch.extra(event),
-        );
-        bincode::encode_into_std_write(record, &mut block, standard())?;
+        let Event { start, duration, value, site, thread, extra_len, depth, kind, flags, .. } =
+            *event;
+        let pair = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
+        let shape = u32::from(depth) << 16 | u32::from(kind.0) << 8 | u32::from(flags.0);
+        let words =
+            [start as u64, duration as u64, value, pair(site, thread), pair(extra_len, shape)];
+        block.extend_from_slice(words.map(u64::to_ne_bytes).as_flattened());
+        block.extend_from_slice(batch.extra(event));
         if block.len() >= BLOCK || events.peek().is_none() {
             file.write_all_at(&block, offset)?;
             run.push(offset..offset + block.len() as u64);
@@ -177,14 +171,22 @@ impl RunReader {
             file.read_exact_at(&mut self.block, place.start)?;
             self.extra = 0..0;
         }
-        let (record, len) =
-            bincode::borrow_decode_from_slice(&self.block[self.extra.end..], standard())?;
-        let (step, duration, value, site, thread, depth, kind, flags, extra): Record<'_> = record;
-        let (start, duration) = (self.event.start.wrapping_add(step as Nanos), duration as Nanos);
-        let (kind, flags, end) = (Kind(kind), Flags(flags), self.extra.end + len);
-        self.event =
-            Event { start, duration, value, site, thread, depth, kind, flags, ..self.event };
-        self.extra = end - extra.len()..end;
+        let at = self.extra.end + RECORD;
+        let words = self.block[at - RECORD..at].as_chunks().0;
+        let [start, duration, value, place, shape] =
+            std::array::from_fn(|index| u64::from_ne_bytes(words[index]));
+        self.event = Event {
+            start: start as Nanos,
+            duration: duration as Nanos,
+            value,
+            site: place as u32,
+            thread: (place >> 32) as u32,
+            depth: (shape >> 48) as u16,
+            kind: Kind((shape >> 40) as u8),
+            flags: Flags((shape >> 32) as u8),
+            ..Event::default()
+        };
+        self.extra = at..at + shape as u32 as usize;
         Ok(Some(key(&self.event)))
     }
 }

@@ -1,6 +1,8 @@
 //! Reads a stretch of the list of events. It needs nothing from the text before, so stretches are
 //! read on all cores, each with its own numbers for sites and threads.
 
+use std::hash::{Hash, Hasher};
+
 use rustc_hash::FxHashMap;
 use tickscope_wire::extra::{Entry, Sink, TAG_ARGS, TAG_MEMBERS, TEXT_END, Value};
 
@@ -42,11 +44,23 @@ struct Known<'a> {
     duration: Option<(Nanos, Token<'a>)>,
 }
 
+/// Two tokens as a key. Each event has two of these looked up, so they are hashed in few steps.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Pair<'a>(Token<'a>, Token<'a>);
+
+impl Hash for Pair<'_> {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write(self.0);
+        hasher.write(self.1);
+    }
+}
+
 struct Reader<'a> {
     stretch: Stretch,
-    sites: FxHashMap<[Token<'a>; 2], u32>,
+    sites: FxHashMap<Pair<'a>, u32>,
     series: FxHashMap<(String, Token<'a>), u32>,
-    threads: FxHashMap<[Token<'a>; 2], u32>,
+    threads: FxHashMap<Pair<'a>, u32>,
     /// Of the current event: the other members, each behind a comma, and `args`.
     members: Vec<u8>,
     args: Vec<u8>,
@@ -194,7 +208,7 @@ impl<'a> Reader<'a> {
         }
         let sites = &mut self.stretch.sites;
         let new = || add_site(sites, scan::decode(name).into_owned(), category);
-        event.site = *self.sites.entry([name, category]).or_insert_with(new);
+        event.site = number(&mut self.sites, Pair(name, category), new);
         self.push(event, size);
         Ok(())
     }
@@ -202,7 +216,7 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     fn thread(&mut self, known: &Known<'a>) -> u32 {
         let threads = &mut self.stretch.threads;
-        *self.threads.entry([known.pid, known.tid]).or_insert_with(|| {
+        number(&mut self.threads, Pair(known.pid, known.tid), || {
             threads.push((id(known.pid), id(known.tid)));
             threads.len() as u32 - 1
         })
@@ -295,6 +309,15 @@ impl<'a> Reader<'a> {
         }
         true
     }
+}
+
+#[inline(always)]
+fn number<'a>(
+    known: &mut FxHashMap<Pair<'a>, u32>,
+    key: Pair<'a>,
+    new: impl FnOnce() -> u32,
+) -> u32 {
+    known.get(&key).copied().unwrap_or_else(|| *known.entry(key).or_insert(new()))
 }
 
 #[inline(always)]
