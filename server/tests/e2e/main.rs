@@ -22,3 +22,4 @@ mod recording;
 mod resources;
 mod sampling;
 mod support;
+mod version_1;
