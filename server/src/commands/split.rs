@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -53,6 +54,24 @@ impl Arguments {
         };
         let parts =
             transform::split(&trace, &cut, &path, self.writing.force, self.writing.compression)?;
+
+        let own: HashSet<_> = parts.iter().map(|part| part.file.path().to_owned()).collect();
+        let is_stale = |path: &PathBuf| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let number = name
+                .strip_prefix(&format!("{stem}-"))
+                .and_then(|rest| rest.strip_suffix(extension));
+            number.is_some_and(|number| number.parse::<u32>().is_ok()) && !own.contains(path)
+        };
+        let mut stale =
+            std::fs::read_dir(&self.output)?.flatten().map(|entry| entry.path()).filter(is_stale);
+        if let Some(first) = stale.next() {
+            terminal::note(format_args!(
+                "warning: {} and {} more are left from an earlier split",
+                first.display(),
+                stale.count()
+            ));
+        }
 
         let mut lines = Vec::new();
         for Part { window, file } in parts {

@@ -108,7 +108,7 @@ async fn status(State(shared): State<Arc<Shared>>) -> Response {
     let (subject, progress) = (shared.subject.clone(), shared.jobs.progress());
     let work = move |observer| {
         subject.refresh(observer)?;
-        let trace = subject.current().map(|now| json!({"name": now.name, "file": now.file, "version": now.version, "isLive": now.is_live()}));
+        let trace = subject.current().map(|now| json!({"name": now.name, "file": now.file, "version": now.version, "isLive": now.is_live(), "isOpen": now.is_open}));
         let compared = lock(&subject.compared).as_ref().map(|(name, _)| name.clone());
         as_json(&json!({"trace": trace, "compared": compared, "progress": progress}))
     };
@@ -244,7 +244,7 @@ fn compare(question: &Question) -> Result<Response> {
         let [p50, _, p99] = query::PERCENTILES.map(|share| (change.percent(share), change.is_beyond_noise(share)));
         json!({"name": change.name, "before": spread(&change.before), "after": spread(&change.after), "p50": p50, "p99": p99})
     });
-    as_json(&rows.collect::<Vec<_>>())
+    as_json(&json!({"rows": rows.collect::<Vec<_>>(), "warnings": other.warnings()}))
 }
 
 /// A stretch of a list, from an index or from a time.

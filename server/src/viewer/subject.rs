@@ -27,6 +27,8 @@ pub struct Snapshot {
     pub layout: Layout,
     /// The last search.
     pub messages: Mutex<Option<(String, Arc<MessageList>)>>,
+    /// Its file has no index: it is being written, or was cut off.
+    pub is_open: bool,
     grown: Option<Instant>,
 }
 
@@ -66,7 +68,7 @@ impl Subject {
     }
 
     pub fn show(&self, path: &Path, trace: Trace) -> Result<()> {
-        self.publish(short_name(path), trace, true, false)
+        self.publish(short_name(path), trace, true, None)
     }
 
     pub fn compare_with(&self, path: &Path, trace: Trace) {
@@ -90,18 +92,19 @@ impl Subject {
         };
         // The trace outlives the request that made it.
         let trace = trace.observed_by(Arc::new(Silent));
-        let has_grown = !follower.is_finished() && (next.is_none() || self.is_of_a_capture);
+        let has_grown = (!follower.is_finished()).then_some(next.is_none() || self.is_of_a_capture);
         self.publish(name.clone(), trace, next.is_some(), has_grown)
     }
 
+    /// `has_grown` is `None` for a trace that is finished.
     fn publish(
         &self,
         name: String,
         trace: Trace,
         is_new_file: bool,
-        has_grown: bool,
+        has_grown: Option<bool>,
     ) -> Result<()> {
-        let (layout, grown) = (Layout::of(&trace)?, has_grown.then(Instant::now));
+        let (layout, grown) = (Layout::of(&trace)?, (has_grown == Some(true)).then(Instant::now));
         let mut current = lock(&self.current);
         let (file, version) = current
             .as_ref()
@@ -113,6 +116,7 @@ impl Subject {
             trace,
             layout,
             messages: Mutex::default(),
+            is_open: has_grown.is_some(),
             grown,
         }));
         Ok(())

@@ -73,6 +73,8 @@ fn parts_open_alone_and_merge_back() {
             assert_eq!(lab.info("again.tick")["plot_samples"], 1);
         }
         lab.collector(&format!("split whole.{extension} -o a --every 2.5ms")).said(1, "--force");
+        lab.collector(&format!("split whole.{extension} -o a --every 5ms --force"))
+            .mentioned("and 1 more are left from an earlier split");
         lab.collector(&format!("split whole.{extension} -o d --zone stop"))
             .said(1, "no zone is named `stop`");
         assert!(!lab.path("d").exists());

@@ -68,10 +68,13 @@ export function showTooltip(pointer, lines) {
   tooltip.style.top = `${below + tooltip.offsetHeight < innerHeight ? below : pointer.clientY - tooltip.offsetHeight - 8}px`;
 }
 
+const hideTooltip = () => part("tooltip").toggleAttribute("hidden", true);
+
 /** @param {HTMLElement} target @param {(pointer: MouseEvent) => string[]} describe */
 export function addTooltip(target, describe) {
   target.addEventListener("pointermove", (event) => showTooltip(event, event.buttons ? [] : describe(event)));
-  target.addEventListener("pointerleave", (event) => showTooltip(event, []));
+  for (const name of ["pointerleave", "wheel"]) target.addEventListener(name, hideTooltip, { passive: true });
+  addEventListener("keydown", hideTooltip);
 }
 
 /**

@@ -5,7 +5,7 @@ import { byId, part } from "./dom.js";
 import { counted, time } from "./format.js";
 import { setTheme } from "./paint.js";
 import { startPanels } from "./panels/tabs.js";
-import { fit, follow, isFollowingLive, state, update, watch } from "./state.js";
+import { fit, follow, isFollowingLive, LIVE_WIDTH, state, update, watch } from "./state.js";
 import { startKeys } from "./timeline/keys.js";
 import { startPointer } from "./timeline/pointer.js";
 import { startStrips } from "./timeline/strips.js";
@@ -15,8 +15,6 @@ import { keepUrl, readUrl } from "./url.js";
 /** @import {Layout, Status} from "./types.js" */
 
 const POLL_MS = 120;
-/** What a live view spans at first. */
-const LIVE_WIDTH = 2e9;
 
 /** @param {string} text */
 function showProblem(text) {
@@ -28,7 +26,11 @@ function showHeader() {
   const name = status.trace?.name ?? "tickscope";
   const dropped = layout.droppedZones > 0 ? [`${counted(layout.droppedZones, "zone")} dropped`] : [];
   const lost = layout.lostSamples > 0 ? [`${counted(layout.lostSamples, "sample")} lost`] : [];
-  const loss = [...dropped, ...lost, ...layout.warnings].join("; ");
+  const cut =
+    status.trace?.isOpen && !status.trace.isLive
+      ? ["the file has no end: it is cut off, or its program is paused"]
+      : [];
+  const loss = [...cut, ...dropped, ...lost, ...layout.warnings].join("; ");
   const samples = layout.samples > 0 ? ` · ${counted(layout.samples, "sample")}` : "";
   document.title = name;
   part("name").textContent = name;
@@ -50,7 +52,7 @@ async function poll() {
   /** @type {Layout} */
   const layout = now && now.version !== before?.version ? await ask("layout") : state.layout;
   const isFirst = state.layout.events === 0 && layout.events > 0;
-  const hasEnded = isFollowingLive() && !now?.isLive;
+  const hasEnded = state.isFollowing && before?.isOpen && !now?.isOpen;
   if (before && now?.file !== before.file)
     update({ selected: null, range: null, collapsed: [], isFollowing: true });
   document.body.dataset.state = layout.events > 0 ? "ready" : "empty";
@@ -59,7 +61,7 @@ async function poll() {
   update({ status, layout });
 
   if (isFirst && !before?.file && readUrl()) return;
-  if (isFollowingLive()) follow(isFirst || !before?.isLive ? LIVE_WIDTH : undefined);
+  if (isFollowingLive()) follow(isFirst || now?.file !== before?.file ? LIVE_WIDTH : undefined);
   else if (isFirst || hasEnded || now?.file !== before?.file) {
     fit();
     update({ isFollowing: true });

@@ -5,6 +5,9 @@
 /** The narrowest view, in nanoseconds. */
 const NARROWEST = 20;
 
+/** What a live view spans at first. */
+export const LIVE_WIDTH = 2e9;
+
 export const state = {
   /** @type {Status} */
   status: { trace: null, compared: null, progress: {} },
@@ -60,6 +63,22 @@ export function update(changes) {
   }
 }
 
+/** Calls `listener` when the trace has changed and has stopped growing, and not at each step of a live one.
+ * @param {() => void} listener @param {AbortSignal} until */
+export function whenSettled(listener, until) {
+  let seen = state.status.trace?.version;
+  watch(
+    ["status"],
+    () => {
+      const { trace } = state.status;
+      if (trace?.isLive || trace?.version === seen) return;
+      seen = trace?.version;
+      listener();
+    },
+    until,
+  );
+}
+
 /** @param {number} value @param {number} least @param {number} most */
 export const clamp = (value, least, most) => Math.max(least, Math.min(most, value));
 
@@ -103,7 +122,8 @@ export function follow(width = length(state.view)) {
 /** @param {number} factor @param {number} share of the view, where time stands still */
 export function zoom(factor, share) {
   const before = length(state.view);
-  if (isFollowingLive()) return follow(Math.max(before * factor, 1000));
+  if (isFollowingLive())
+    return follow(clamp(before * factor, 1000, Math.max(1.5 * state.layout.duration, LIVE_WIDTH)));
   const width = allowedWidth(before * factor);
   show(state.view.from + share * (before - width), width);
 }
@@ -111,7 +131,14 @@ export function zoom(factor, share) {
 /** @param {Address | Call} event */
 export function select({ thread, start, duration, depth, ...rest }) {
   update({
-    selected: { kind: "kind" in rest ? rest.kind : "zone", thread, start, duration, depth },
+    selected: {
+      kind: "kind" in rest ? rest.kind : "zone",
+      thread,
+      start,
+      duration,
+      depth,
+      name: [...(rest.name ?? "")].slice(0, 100).join(""),
+    },
     isFollowing: false,
   });
 }

@@ -29,11 +29,11 @@
  * @property {number[]} density
  */
 
-/** @typedef {{name: string, file: number, version: number, isLive: boolean}} TraceStatus */
+/** @typedef {{name: string, file: number, version: number, isLive: boolean, isOpen: boolean}} TraceStatus */
 /** @typedef {{trace: TraceStatus | null, compared: string | null, progress: Record<string, number>}} Status */
 
 /** What tells one event from all others.
- * @typedef {{kind: string, thread: number, start: number, duration: number, depth: number}} Address */
+ * @typedef {{kind: string, thread: number, start: number, duration: number, depth: number, name?: string}} Address */
 /** @typedef {Omit<Address, "kind"> & {name: string}} Call */
 /** @typedef {{count: number, total: number, p50: number, p90: number, p99: number, max: number}} Spread */
 

@@ -16,13 +16,14 @@ export function readUrl() {
     .map((ends) => ends && between(ends[0], ends[1]));
   const event = numbers(given.get("event"), 4);
   update({
-    range,
+    range: range && { ...range, thread: numbers(given.get("thread"), 1)?.[0] },
     selected: event && {
       thread: event[0],
       start: event[1],
       duration: event[2],
       depth: event[3],
       kind: given.get("kind") ?? "zone",
+      name: given.get("name") ?? "",
     },
     collapsed: given.get("collapsed")?.split("_") ?? [],
     search: given.get("find") ?? "",
@@ -42,6 +43,8 @@ function writeUrl() {
     range: range && joined(range.from, range.to),
     event: selected && joined(selected.thread, selected.start, selected.duration, selected.depth),
     kind: selected?.kind !== "zone" && selected?.kind,
+    name: selected?.kind !== "zone" && selected?.name,
+    thread: range?.thread?.toString(),
     collapsed: state.collapsed.join("_"),
     y: Math.round(state.scroll),
     tab: state.tab,

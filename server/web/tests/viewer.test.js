@@ -276,6 +276,33 @@ test("a zone's samples are a flame graph, and its waiting is told", async (conte
   assert.match(names, /^split.*three_quarters/s);
 });
 
+test("twins are told apart, an overlap takes no self time, and a cut file says so", async (context) => {
+  const zones = [
+    ["a", 0, 100],
+    ["b", 50, 100],
+    ["c", 60, 10],
+  ].map(([name, ts, dur]) => ({ ph: "X", name, ts, dur }));
+  fs.writeFileSync(
+    `${cwd}/odd.json`,
+    JSON.stringify([...zones, ...["first", "second"].map((name) => ({ ph: "i", name, ts: 5 }))]),
+  );
+  run("convert odd.json odd.tick");
+  fs.truncateSync(`${cwd}/odd.tick`, fs.statSync(`${cwd}/odd.tick`).size - 1);
+  const { page, shows, tab } = await open(context, "view odd.tick");
+  await shows("cut off", "#loss");
+  for (const [row, expected] of [
+    [2, "second"],
+    [0, "Self time100 µs"],
+  ]) {
+    await page.keyboard.press("Escape");
+    await page.keyboard.press("0");
+    await tab("Events");
+    await page.locator(".row").nth(row).click();
+    await tab("Details");
+    await shows(expected);
+  }
+});
+
 test("an empty trace and a collector that is gone are told", async (context) => {
   fs.writeFileSync(`${cwd}/empty.json`, "[]");
   const { shows, stop } = await open(context, "view empty.json", "empty");

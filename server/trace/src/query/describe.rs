@@ -38,6 +38,10 @@ pub struct Description<'a> {
 }
 
 impl<'a> Description<'a> {
+    pub(crate) fn name_of(trace: &'a Trace, event: &Event, extra: &'a [u8]) -> &'a str {
+        trace.catalog().name(event, if event.kind == Kind::PLOT { &[] } else { extra })
+    }
+
     /// Describes an event of `trace`.
     pub fn of(trace: &'a Trace, event: &Event, extra: &'a [u8]) -> Description<'a> {
         let (catalog, is_plot) = (trace.catalog(), event.kind == Kind::PLOT);
@@ -46,7 +50,7 @@ impl<'a> Description<'a> {
         Description {
             kind: kind_name(event.kind),
             ph: Some(phase(event)).filter(|&phase| phase != 0).map(char::from),
-            name: catalog.name(event, if is_plot { &[] } else { extra }),
+            name: Description::name_of(trace, event, extra),
             category: catalog.category(event),
             start_ns: event.start - trace.totals().start,
             duration_ns: event.duration,

@@ -22,6 +22,9 @@ pub struct Address {
     duration: Nanos,
     /// Zones may agree in all else.
     depth: Option<u16>,
+    /// How its name begins, for other events that do.
+    #[serde(default)]
+    name: String,
 }
 
 impl Address {
@@ -40,7 +43,11 @@ impl Address {
             .filter(|event| event.start == start && kind_name(event.kind) == self.kind);
         // In a live trace, an open zone has grown since it was drawn.
         let likeliest = candidates.min_by_key(|event| {
-            (self.depth.map(|depth| depth != event.depth), event.duration.abs_diff(self.duration))
+            (
+                self.depth.map(|depth| depth != event.depth),
+                !Description::name_of(trace, event, around.extra(event)).starts_with(&self.name),
+                event.duration.abs_diff(self.duration),
+            )
         });
         let event = *likeliest.context("there is no such event")?;
         Ok((around, event))
@@ -114,7 +121,7 @@ struct Children {
 pub fn inside(trace: &Trace, address: &Address) -> Result<Inside> {
     let (_, zone) = address.resolve(trace)?;
     let (mut names, mut children) = (Interner::new(trace.catalog()), Vec::<Children>::new());
-    let (mut self_time, mut covered) = (zone.duration, zone.start);
+    let (mut self_time, mut covered, mut is_overlapped) = (zone.duration, zone.start, false);
     let mut events = trace.events(Window::new(zone.start, zone.end())).with_progress("reading");
     let (mut running, mut samples) =
         (trace.totals().threads[zone.thread as usize].is_scheduled.then_some(0), 0);
@@ -130,8 +137,12 @@ pub fn inside(trace: &Trace, address: &Address) -> Result<Inside> {
         if (event.kind, event.thread) != (Kind::ZONE, zone.thread)
             || event.depth <= zone.depth
             || event.start < zone.start
-            || event.end() > zone.end()
         {
+            continue;
+        }
+        // One that outlasts the zone only overlaps it, and has the later ones within itself.
+        is_overlapped |= event.end() > zone.end();
+        if is_overlapped {
             continue;
         }
         // One that ends within an earlier child lies deeper.

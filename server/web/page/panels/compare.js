@@ -3,7 +3,7 @@
 import { explain, request } from "../api.js";
 import { box, button, element, note, styled } from "../dom.js";
 import { count, time } from "../format.js";
-import { state } from "../state.js";
+import { state, whenSettled } from "../state.js";
 import { nameColumn } from "./find.js";
 import { Loader } from "./loader.js";
 import { numeric, table } from "./table.js";
@@ -24,7 +24,8 @@ function columnsOf(percentile) {
   });
   const show = (/** @type {Row} */ row) => {
     const [percent, isReal] = row[percentile];
-    if (percent === null) return styled("quiet", row.before.count ? "gone" : "new");
+    if (percent === null)
+      return styled("quiet", row.after.count === 0 ? "gone" : row.before.count === 0 ? "new" : "unfinished");
     const text = `${percent < 0 ? "" : "+"}${percent.toFixed(1)}%`;
     return isReal ? styled(percent > 0 ? "bad" : "good", text) : styled("quiet", `~${text}`);
   };
@@ -49,7 +50,13 @@ export function compare(left) {
   const [loader, label] = [new Loader(box("body"), left), styled("quiet", "")];
   const load = (/** @type {string} */ name) => {
     label.textContent = `Against ${name}. A change marked ~ is within noise.`;
-    loader.load("compare", {}, (/** @type {Row[]} */ rows) => table(COLUMNS, rows));
+    loader.load("compare", {}, (/** @type {{rows: Row[], warnings: string[]}} */ { rows, warnings }) =>
+      box(
+        "",
+        ...warnings.map((warning) => box("bar", styled("bad", `${name}: ${warning}`))),
+        table(COLUMNS, rows),
+      ),
+    );
   };
   const picker = element("input", { type: "file", hidden: true });
   picker.onchange = async () => {
@@ -63,6 +70,7 @@ export function compare(left) {
       loader.show(note(styled("bad", explain(error))));
     }
   };
+  whenSettled(() => state.status.compared && load(state.status.compared), left);
   if (state.status.compared) load(state.status.compared);
   else loader.show(note("Choose an earlier trace, to see which zones have become slower or faster."));
   return [

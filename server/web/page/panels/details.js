@@ -2,7 +2,7 @@
 
 import { box, button, element, link, note, styled } from "../dom.js";
 import { count, moment, percent, time } from "../format.js";
-import { goTo, spanOf, state, update, watch, zoomTo } from "../state.js";
+import { goTo, spanOf, state, update, watch, whenSettled, zoomTo } from "../state.js";
 import { Loader } from "./loader.js";
 import { numeric, table } from "./table.js";
 
@@ -150,7 +150,7 @@ export function details(left) {
       );
   };
   watch(["selected"], show, left);
-  watch(["layout"], () => state.status.trace?.isLive || show(), left);
+  whenSettled(show, left);
   show();
   return [outer.target];
 }

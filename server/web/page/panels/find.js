@@ -3,7 +3,7 @@
 import { ask } from "../api.js";
 import { box, button, element, link, note, styled, withShare } from "../dom.js";
 import { count, counted, moment, time } from "../format.js";
-import { goTo, state, update, watch } from "../state.js";
+import { goTo, state, update, watch, whenSettled } from "../state.js";
 import { Loader } from "./loader.js";
 import { numeric, table } from "./table.js";
 
@@ -72,6 +72,7 @@ export function find(left) {
     });
   };
   watch(["search"], search, left);
+  whenSettled(search, left);
   search();
   return [
     box(

@@ -3,7 +3,7 @@
 import { ask, explain } from "../api.js";
 import { box, element, note, styled } from "../dom.js";
 import { moment, time } from "../format.js";
-import { length, state, watch } from "../state.js";
+import { length, state, watch, whenSettled } from "../state.js";
 
 /** @import {Parameters} from "../api.js" */
 
@@ -74,7 +74,7 @@ export function rangePanel(question, render, left, more = () => ({})) {
     const { range } = state;
     label.textContent = range
       ? `The selected ${time(length(range))}, from ${moment(range.from, 1000)}${question === "flame" && range.thread !== undefined ? ", on one thread" : ""}`
-      : "The whole trace. Drag on the ruler to select a range.";
+      : `${state.status.trace?.isLive ? `The first ${time(state.layout.duration)}` : "The whole trace"}. Drag on the ruler to select a range.`;
     if (!left.aborted) loader.load(question, { ...range, ...more() }, render);
   };
   watch(
@@ -85,6 +85,7 @@ export function rangePanel(question, render, left, more = () => ({})) {
     },
     left,
   );
+  whenSettled(reload, left);
   reload();
   const bar = box("bar", label);
   bar.addEventListener("change", reload);

@@ -39,6 +39,7 @@ export function drawShapes(pen, shapes) {
   for (const shape of shapes) {
     if (shape.row.kind === "gap") drawGap(pen, shape);
     else if (shape.row.kind === "frame time") drawFrame(pen, shape);
+    else if (shape.isCrowded) drawCrowded(pen, shape);
     else if (shape.row.kind === "running") drawRun(pen, shape);
     else if (shape.row.kind.startsWith("lock")) drawZone(pen, shape, lockLook(shape));
     else if (MARKS.includes(shape.row.kind)) drawMark(pen, shape);
@@ -78,6 +79,12 @@ function drawZone(pen, shape, look) {
     top + height / 2 + 1,
     isUnfinished ? `≥ ${duration}` : duration,
   );
+}
+
+/** A stripe below the last line. @param {Pen} pen @param {Shape} shape */
+function drawCrowded(pen, { left, right, top, height }) {
+  Object.assign(pen, { fillStyle: colors.text, globalAlpha: 0.35 });
+  bar(pen, left, right, top + height + 1, 3);
 }
 
 /** @param {Pen} pen @param {Shape} shape */

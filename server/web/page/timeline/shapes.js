@@ -9,8 +9,8 @@ import { CELL, scene } from "./scene.js";
 /** @import {Row} from "./scene.js" */
 
 /**
- * One cell. Its pixels count from the top left corner of the canvas.
- * @typedef {{row: Row, at: number, left: number, right: number, top: number, height: number}} Shape
+ * One cell. Its pixels count from the top left corner of the canvas. A crowded one found no free line.
+ * @typedef {{row: Row, at: number, left: number, right: number, top: number, height: number, isCrowded: boolean}} Shape
  */
 
 /** The usual time between two samples. */
@@ -46,13 +46,14 @@ export function shapesOf(place, width, height) {
       const [start, end] = [row.cells[at + CELL.START], row.cells[at + CELL.END]];
       const free = lineEnds.findIndex((taken) => taken <= start);
       const line = free < 0 ? lineEnds.length - 1 : free;
+      const isCrowded = free < 0 && row.kind === "async";
       lineEnds[line] = Math.max(lineEnds[line], end);
       // A sample stands for the time up to the next, if that comes as soon as they usually do.
       const next =
         row.kind === "sample" ? Math.min(row.cells[at + CELL.SIZE] || Infinity, end + SAMPLE) : end;
       if (next < state.view.from || start > state.view.to) continue;
       const [left, right] = [start, next].map((time) => clamp(toPixels(time, width), -2, width + 2));
-      shapes.push({ row, at, left, right, top: top + line * ROW, height: tall });
+      shapes.push({ row, at, left, right, top: top + line * ROW, height: tall, isCrowded });
     }
   }
   return shapes;
@@ -66,7 +67,14 @@ export function addressOf(shape) {
   const [thread, start, duration] = [CELL.THREAD, CELL.LONGEST_START, CELL.LONGEST].map((field) =>
     read(shape, field),
   );
-  return { kind: shape.row.kind, thread, start, duration, depth: shape.row.depth };
+  return {
+    kind: shape.row.kind,
+    thread,
+    start,
+    duration,
+    depth: shape.row.depth,
+    name: scene.names[read(shape, CELL.NAME)][0],
+  };
 }
 
 /** @param {Shape} shape */
