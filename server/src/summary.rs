@@ -40,7 +40,7 @@ pub fn losses(trace: &Trace) {
     if totals.lost_samples > 0 {
         let lost = units::count(totals.lost_samples);
         terminal::note(format_args!(
-            "warning: {lost} samples and context switches were lost, and show as gaps; lower --sample-rate"
+            "warning: {lost} samples and context switches were lost, and show as gaps, which count as waiting; lower --sample-rate"
         ));
     }
     if totals.dropped_zones > 0 || totals.dropped_others > 0 {

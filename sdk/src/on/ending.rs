@@ -76,6 +76,7 @@ pub fn on_exit(status: Option<u8>) {
         local::attach();
     }
     let Some(runtime) = own_runtime() else { return };
+    memory::before_exit();
     gate::stop();
     local::ignoring(|| {
         let is_executable = sys::is_in_executable();

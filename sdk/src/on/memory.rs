@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 use std::time::Instant;
 
 use tickscope_ring::record::Code;
@@ -28,8 +28,10 @@ static EARLY: [[AtomicUsize; 2]; 4096] = [const { [AtomicUsize::new(0), AtomicUs
 static EARLY_LEN: AtomicUsize = AtomicUsize::new(0);
 const CLOSED: usize = usize::MAX / 2;
 static IS_REPLAYED: AtomicBool = AtomicBool::new(false);
-/// Events went unrecorded, so the next ones may free what the trace has never seen.
-static HAS_HOLE: AtomicBool = AtomicBool::new(false);
+static STATE: AtomicU8 = AtomicU8::new(0);
+const HAS_RECORDED: u8 = 1;
+/// Events went unrecorded, so the trace has frees of what it never saw, or lacks some.
+const HAS_HOLE: u8 = 2;
 
 thread_local!(static IS_OWN: Cell<bool> = const { Cell::new(false) });
 
@@ -111,8 +113,22 @@ pub fn replay_early_events() {
 }
 
 pub fn note_hole() {
-    if !HAS_HOLE.load(Relaxed) {
-        HAS_HOLE.store(true, Relaxed);
+    if STATE.load(Relaxed) & HAS_HOLE == 0 {
+        STATE.fetch_or(HAS_HOLE, Relaxed);
+    }
+}
+
+#[cold]
+fn tell_of_hole() {
+    if STATE.swap(HAS_RECORDED, Relaxed) & HAS_HOLE != 0 {
+        events::instant(Kind::FREE, SiteId(0), 0);
+    }
+}
+
+/// A pause that lasts until the exit has no later event to tell of it.
+pub fn before_exit() {
+    if STATE.load(Relaxed) == HAS_RECORDED | HAS_HOLE {
+        tell_of_hole();
     }
 }
 
@@ -120,8 +136,8 @@ pub fn note_hole() {
 #[inline]
 fn record(pool: Option<SiteId>, address: u64, bytes: Option<usize>) {
     let Some(pool) = pool else { return note_hole() };
-    if HAS_HOLE.load(Relaxed) && HAS_HOLE.swap(false, Relaxed) {
-        events::instant(Kind::FREE, SiteId(0), 0);
+    if STATE.load(Relaxed) != HAS_RECORDED {
+        tell_of_hole();
     }
     let Some(bytes) = bytes else {
         events::instant(Kind::FREE, pool, address);

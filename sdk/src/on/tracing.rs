@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tickscope_ring::Ticks;
 use tickscope_ring::record::{Code, Token};
-use tickscope_wire::extra::{self, Sink};
+use tickscope_wire::extra::{self, Entry, Sink};
 use tickscope_wire::{Kind, Level};
 use tracing_core::field::{Field, Visit};
 use tracing_core::span::{Attributes, Id, Record};
@@ -26,8 +26,6 @@ use crate::value::Value;
 
 /// Spans that one thread is within at once. Deeper ones are dropped, and counted.
 const MAX_ENTERED: usize = 256;
-/// A span takes no more fields once it has this many bytes of them.
-const MAX_FIELDS: usize = 128 << 10;
 
 thread_local! {
     /// Each span's id and its zone. These have no destructor, so they work while a thread ends.
@@ -47,6 +45,19 @@ struct Kept {
 
 #[derive(Default)]
 struct OwnBytes(Vec<u8>);
+
+impl OwnBytes {
+    /// These fields, behind those of `old` that they do not replace.
+    fn after(&self, old: &OwnBytes) -> OwnBytes {
+        let is_replaced = |entry: &Entry<'_>| matches!(entry, Entry::Field(key, _) if extra::field(&self.0, key).is_some());
+        let mut all = OwnBytes::default();
+        extra::entries(&old.0)
+            .filter(|entry| !is_replaced(entry))
+            .for_each(|entry| entry.write(&mut all));
+        all.put(&self.0);
+        all
+    }
+}
 
 impl Sink for OwnBytes {
     #[inline]
@@ -144,10 +155,8 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
         let mut fields = OwnBytes::default();
         values.record(&mut Fields { sink: &mut fields, wants_text: false });
         let is_entered = with_entry(id, |entries| attach(entries[0].get().1, &fields.0)).is_some();
-        if let Some(kept) =
-            span.extensions_mut().get_mut::<Kept>().filter(|kept| kept.fields.0.len() < MAX_FIELDS)
-        {
-            kept.fields.put(&fields.0);
+        if let Some(kept) = span.extensions_mut().get_mut::<Kept>() {
+            kept.fields = fields.after(&kept.fields);
             if !is_entered && *kept.uses.get_mut() > 0 {
                 *kept.uses.get_mut() = 2;
             }

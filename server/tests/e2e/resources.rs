@@ -80,10 +80,11 @@ fn wrong_frees_are_named_and_the_capture_goes_on() {
 
 #[test]
 fn a_pause_in_recording_makes_no_false_fault() {
-    let lab = record("pause");
-    for file in FORMATS {
-        lab.collector(&format!("report {file} --memory --json"))
-            .said(0, "some allocations and frees are missing");
+    for lab in ["pause", "pause-for-good"].map(record) {
+        for file in FORMATS {
+            lab.collector(&format!("report {file} --memory --json"))
+                .said(0, "some allocations and frees are missing");
+        }
     }
 }
 

@@ -1,20 +1,28 @@
 //! Names the functions of stacks, and numbers them for one stream.
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use blazesym::symbolize::source::{Elf, Source};
 use blazesym::symbolize::{CodeInfo, Input, Symbolizer};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tickscope_wire::meta::{Definition, Site, Stack};
 
 use super::unwind::Frame;
 
-/// The names of a whole run. Past this, a new stack counts as the part of it that is known.
+/// The names of a whole run, and what each process gets even past that. Past both, a new stack
+/// counts as the part of it that is known.
 const MAX_BYTES: usize = 96 << 20;
+const OWN_BYTES: usize = 32 << 10;
+/// The symbolizer keeps all that it has read, so it is replaced after this many binaries.
+const MAX_BINARIES: usize = 96;
 const MAX_NAME: usize = 1024;
 
 pub struct Symbols {
     symbolizer: Symbolizer,
     /// What the names of all streams take.
     bytes: usize,
+    binaries: FxHashSet<Arc<PathBuf>>,
 }
 
 /// What one stream has defined.
@@ -26,12 +34,14 @@ pub struct Dictionary {
     /// A frame's function, and then those that were inlined into it.
     frames: FxHashMap<Frame, Vec<u32>>,
     stacks: FxHashMap<Stack, u32>,
+    bytes: usize,
 }
 
 impl Dictionary {
     pub fn site(&mut self, site: Site) -> u32 {
         let next = self.sites.len() as u32 + 1;
         *self.sites.entry(site).or_insert_with_key(|site| {
+            self.bytes += size_of::<Site>() + site.name.len() + site.file.len();
             self.new.push(Definition::Site(next, site.clone()));
             next
         })
@@ -45,19 +55,32 @@ impl Dictionary {
 
 impl Symbols {
     pub fn new() -> Symbols {
-        Symbols { symbolizer: Symbolizer::new(), bytes: 0 }
+        Symbols { symbolizer: Symbolizer::new(), bytes: 0, binaries: FxHashSet::default() }
     }
 
     /// The number of a stack, and the site of its innermost function.
     pub fn stack(&mut self, frames: &[Frame], known: &mut Dictionary) -> (u32, u32) {
+        let (before, had_room) = (known.bytes, self.bytes < MAX_BYTES);
+        let found = self.look_up(frames, known, had_room || known.bytes < OWN_BYTES);
+        self.bytes += known.bytes - before;
+        if had_room && self.bytes >= MAX_BYTES {
+            crate::terminal::note(
+                "warning: the samples have too many names; new stacks are cut short from here on",
+            );
+        }
+        found
+    }
+
+    fn look_up(&mut self, frames: &[Frame], known: &mut Dictionary, has_room: bool) -> (u32, u32) {
         let mut innermost = (0, 0);
         for frame in frames.iter().rev() {
-            if !known.frames.contains_key(frame) && self.bytes < MAX_BYTES {
+            if !known.frames.contains_key(frame) && has_room {
+                self.binaries.extend(frame.file.clone());
+                if self.binaries.len() > MAX_BINARIES {
+                    (self.symbolizer, self.binaries) = Default::default();
+                }
                 let functions = self.functions(frame);
-                self.bytes += functions
-                    .iter()
-                    .map(|site| size_of::<Site>() + site.name.len() + site.file.len())
-                    .sum::<usize>();
+                known.bytes += 32;
                 let sites = functions.into_iter().map(|site| known.site(site)).collect();
                 known.frames.insert(frame.clone(), sites);
             }
@@ -65,8 +88,8 @@ impl Symbols {
             for &site in sites {
                 let (stack, next) =
                     (Stack { caller: innermost.0, site }, known.stacks.len() as u32 + 1);
-                if !known.stacks.contains_key(&stack) && self.bytes < MAX_BYTES {
-                    self.bytes += 32;
+                if !known.stacks.contains_key(&stack) && has_room {
+                    known.bytes += 32;
                     known.stacks.insert(stack, next);
                     known.new.push(Definition::Stack(next, stack));
                 }

@@ -14,7 +14,7 @@ use framehop::{
     Unwinder as _, UnwinderNative,
 };
 use object::{Object, ObjectSection, ObjectSegment, ReadCache, SegmentFlags};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::perf::{Record, Registers, What};
 
@@ -50,7 +50,8 @@ struct Mapping {
 
 #[derive(Default)]
 struct Process {
-    threads: usize,
+    /// Those that have been seen. A count would go wrong with one lost record.
+    threads: FxHashSet<u32>,
     /// By their starts.
     mappings: Vec<Mapping>,
     /// Made anew once the mappings have changed.
@@ -67,10 +68,11 @@ pub struct Unwinder {
 impl Unwinder {
     /// Returns the record, with a sample's stack unwound.
     pub fn take(&mut self, record: Record) -> Record {
-        let pid = record.pid;
+        let Record { pid, tid, .. } = record;
         match &record.what {
             What::Sample(registers, stack) => {
                 let process = self.processes.entry(pid).or_default();
+                process.threads.insert(tid);
                 let frames =
                     registers.map(|registers| process.walk(registers, stack, &mut self.cache));
                 return Record { what: What::Stack(frames.unwrap_or_default()), ..record };
@@ -92,22 +94,31 @@ impl Unwinder {
                     binary,
                 });
             }
-            What::Name { is_exec: true, .. } => {
-                drop(self.processes.insert(pid, Process { threads: 1, ..Process::default() }))
-            }
+            What::Name { is_exec: true, .. } => drop(self.processes.insert(
+                pid,
+                Process { threads: FxHashSet::from_iter([tid]), ..Process::default() },
+            )),
             &What::Fork { parent_pid, .. } if parent_pid != pid => {
                 let mappings =
                     self.processes.get(&parent_pid).map(|parent| parent.mappings.clone());
                 self.processes.insert(
                     pid,
-                    Process { threads: 1, mappings: mappings.unwrap_or_default(), walker: None },
+                    Process {
+                        threads: FxHashSet::from_iter([tid]),
+                        mappings: mappings.unwrap_or_default(),
+                        walker: None,
+                    },
                 );
             }
-            What::Fork { .. } => self.processes.entry(pid).or_default().threads += 1,
-            What::Exit => match self.processes.get_mut(&pid) {
-                Some(process) if process.threads > 1 => process.threads -= 1,
-                _ => drop(self.processes.remove(&pid)),
-            },
+            What::Fork { .. } => _ = self.processes.entry(pid).or_default().threads.insert(tid),
+            What::Exit => {
+                let is_last = |process: &mut Process| {
+                    process.threads.remove(&tid) && process.threads.is_empty()
+                };
+                if self.processes.get_mut(&pid).is_some_and(is_last) {
+                    self.processes.remove(&pid);
+                }
+            }
             _ => {}
         }
         record

@@ -9,6 +9,7 @@ use crate::store::Window;
 use crate::{Event, Kind, Selection, Trace};
 
 const NO_ZONE: u32 = u32::MAX;
+const NOT_SELECTED: u32 = u32::MAX - 1;
 const MAX_FAULTS: usize = 1000;
 
 /// What was allocated right within the zones of one name.
@@ -39,8 +40,7 @@ pub fn memory(trace: &Trace, selection: &Selection) -> Result<MemoryReport> {
     let (mut names, mut nesting) = (Interner::new(catalog), Nesting::new(catalog.threads.len()));
     let (mut ledger, mut rows, mut faults) =
         (Ledger::default(), FxHashMap::<u32, MemoryRow>::default(), Vec::new());
-    let mut events =
-        trace.events(Window::new(selection.window.from, i64::MAX)).with_progress("reading");
+    let mut events = trace.events(Window::ALL).with_progress("reading");
     while let Some((event, extra)) = events.next_event()? {
         match event.kind {
             Kind::ZONE => {
@@ -48,17 +48,18 @@ pub fn memory(trace: &Trace, selection: &Selection) -> Result<MemoryReport> {
                     (names.number(&event, extra) as u32, matcher.matches(&event, extra))
                 })
             }
-            Kind::ALLOC if event.start < selection.window.to => {
+            Kind::ALLOC => {
                 let outside =
                     || (NO_ZONE, selection.name.is_none() && matcher.matches(&event, extra));
                 let (zone, is_selected) = nesting.enclosing(&event).unwrap_or_else(outside);
+                let is_selected = is_selected && selection.window.holds(&event);
+                ledger.take(catalog, &event, extra, if is_selected { zone } else { NOT_SELECTED });
                 if is_selected {
                     let row = rows.entry(zone).or_default();
                     (row.allocations, row.allocated_bytes) = (
                         row.allocations + 1,
                         row.allocated_bytes.saturating_add(ledger::bytes(extra)),
                     );
-                    ledger.take(catalog, &event, extra, zone);
                 }
             }
             Kind::FREE | Kind::GAP => {
@@ -75,7 +76,12 @@ pub fn memory(trace: &Trace, selection: &Selection) -> Result<MemoryReport> {
             _ => {}
         }
     }
-    for block in ledger.pools.iter().flat_map(|pool| pool.live.values()) {
+    for block in ledger
+        .pools
+        .iter()
+        .flat_map(|pool| pool.live.values())
+        .filter(|block| block.tag != NOT_SELECTED)
+    {
         let row = rows.entry(block.tag).or_default();
         (row.leaks, row.leaked_bytes) =
             (row.leaks + 1, row.leaked_bytes.saturating_add(block.bytes));
@@ -92,6 +98,9 @@ pub fn memory(trace: &Trace, selection: &Selection) -> Result<MemoryReport> {
             &b.name,
         ))
     });
-    let is_complete = ledger.pools.iter().all(|pool| !ledger.incomplete.contains(&pool.process));
+    let is_complete = ledger.pools.iter().all(|pool| {
+        !ledger.incomplete.contains(&pool.process)
+            && catalog.processes[pool.process as usize].ending.is_some()
+    });
     Ok(MemoryReport { zones, faults, is_complete })
 }

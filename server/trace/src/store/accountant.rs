@@ -6,6 +6,7 @@ use tickscope_wire::Level;
 use tickscope_wire::extra::Entry;
 use tickscope_wire::meta::{Definition, MACHINE_CATEGORY, PlotStyle, Site, Unit};
 
+use super::index::kind_bit;
 use super::names::Names;
 use super::tally::Tally;
 use super::{Trace, Window};
@@ -29,6 +30,7 @@ pub(super) struct Accountant {
     plots: Vec<Stretch>,
     faults: usize,
     done_until: Option<Nanos>,
+    chunks_seen: usize,
 }
 
 /// Programs number their sites from below, so these are free.
@@ -50,6 +52,16 @@ impl Accountant {
         self.ledger.incomplete.extend(
             names.streams.iter().filter(|stream| stream.is_continued).map(|stream| stream.process),
         );
+        // In a live view, a program that lags may deliver what this has already passed.
+        let of_memory = kind_bit(Kind::ALLOC) | kind_bit(Kind::FREE);
+        let new_chunks =
+            &tally.chunks[std::mem::replace(&mut self.chunks_seen, tally.chunks.len())..];
+        let late = new_chunks
+            .iter()
+            .filter(|chunk| chunk.kinds & of_memory != 0 && chunk.start < window.from);
+        self.ledger
+            .incomplete
+            .extend(late.map(|chunk| names.streams[chunk.stream as usize].process));
         let mut events = trace
             .events(window)
             .only_starts()

@@ -154,6 +154,15 @@ fn main() {
                 tickscope::set_enabled(true);
                 drop(block);
             }
+            "pause-for-good" => {
+                let _block = (
+                    {
+                        zone!("early");
+                        black_box(Box::new(0))
+                    },
+                    tickscope::set_enabled(false),
+                );
+            }
             "contend" => contend(false),
             "deadlock" => contend(true),
             "lock-api" => lock_api(),

@@ -27,7 +27,7 @@ impl log::Log for Printer {
 async fn answer() -> &'static str {
     let query = async {
         tokio::time::sleep(Duration::from_millis(30)).await;
-        Span::current().record("rows", 7);
+        (0..=7).for_each(|rows| _ = Span::current().record("rows", rows));
         tracing::warn!(table = "users", "slow query");
     };
     query.instrument(info_span!("query", rows = field::Empty)).await;
