@@ -19,9 +19,14 @@ fn main() -> Result<()> {
     }
     let is_chosen = |name: &str| chosen.is_empty() || chosen.iter().any(|each| each == name);
     let lab = lab::Lab::build(["peers", "features", "workload"].into_iter().any(is_chosen))?;
+    let mut failed = Vec::new();
     for (name, suite) in suites::ALL.into_iter().filter(|(name, _)| is_chosen(name)) {
         println!("\n## {name}\n");
-        suite(&lab)?;
+        if let Err(error) = suite(&lab) {
+            println!("FAILED: {error:#}");
+            failed.push(name);
+        }
     }
+    ensure!(failed.is_empty(), "these suites gave no result: {}", failed.join(", "));
     Ok(())
 }

@@ -1,7 +1,6 @@
 //! The programs that the benchmark runs against a real collector.
 //!
-//! Usage: `load LOAD THREADS ROUNDS`, `load flood|hold|game ZONES`, `load crowd THREADS ZONES` `load compute ROUNDS` or
-//! `load idle SECONDS`
+//! `main` lists them, with their arguments. Those that are measured in rounds take `THREADS ROUNDS`.
 
 use std::hint::black_box;
 use std::sync::Barrier;
@@ -134,6 +133,7 @@ fn main() {
                 work();
             });
         }
+        "on-demand" => return std::io::stdin().lines().for_each(|_| empty(1)),
         "hold" => return hold(number(2)),
         "empty" => empty,
         "mix" => mix,

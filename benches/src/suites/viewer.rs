@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::lab::{Lab, Run, at_most, show};
 
-const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../server/web/measure.js");
+const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../server/web");
 
 pub fn run(lab: &Lab) -> Result<()> {
     let mut shortest = None;
@@ -12,8 +12,12 @@ pub fn run(lab: &Lab) -> Result<()> {
         let settings = [("TICKSCOPE_ON_FULL", "wait"), ("TICKSCOPE_EXIT_WAIT", "60s")];
         lab.record("view.tick", &format!("load game {zones}"), &settings)?;
         let collector = lab.command("collector");
-        let run =
-            Run::of(lab.command("node").arg(SCRIPT).arg(collector.get_program()).arg("view.tick"))?;
+        let run = Run::of(
+            lab.command("node")
+                .arg(format!("{SCRIPTS}/measure.js"))
+                .arg(collector.get_program())
+                .arg("view.tick"),
+        )?;
         let paint = run.figure("paint_ms");
         at_most(
             &format!("{name} zones: from the command to a painted timeline"),
@@ -27,5 +31,9 @@ pub fn run(lab: &Lab) -> Result<()> {
         at_most("  the collector's memory", run.figure("collector_mb"), "MB", 256.0);
         show("  the page's heap", run.figure("page_mb"), "MB");
     }
+    let programs = ["collector", "load"].map(|name| lab.command(name).get_program().to_owned());
+    let live =
+        Run::of(lab.command("node").arg(format!("{SCRIPTS}/measure-live.js")).args(programs))?;
+    at_most("from a live zone to the page, at worst", live.figure("longest_ms"), "ms", 500.0);
     Ok(std::fs::remove_file(lab.path("view.tick"))?)
 }
