@@ -16,7 +16,13 @@ pub fn run(lab: &Lab) -> Result<()> {
     show("10,000 threads at once lose nothing; with stacks they take", program.usage.peak_mb, "MB");
 
     for (zones, name) in [(100_000_000, "100M"), (1_000_000_000, "1,000M")] {
-        let (program, collector) = lab.record("long.tick", &format!("load flood {zones}"), &[])?;
+        // Over half a minute the machine may stall the worker for longer than the rings last.
+        // Waiting then fills them, which is the worst case for memory.
+        let (program, collector) = lab.record(
+            "long.tick",
+            &format!("load flood {zones}"),
+            &[("TICKSCOPE_ON_FULL", "wait")],
+        )?;
         at_most(
             &format!("the program's memory over {name} zones"),
             program.usage.peak_mb,
