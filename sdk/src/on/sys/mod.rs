@@ -33,3 +33,15 @@ impl<T: Sync> LeakedRef<T> {
         self.0.store(value.map_or(std::ptr::null(), std::ptr::from_ref).cast_mut(), Release);
     }
 }
+
+/// The body of the thread that `spawn` starts.
+///
+/// # Safety
+///
+/// `work` is a leaked `Box<Box<dyn FnOnce() + Send>>`, which nothing else uses.
+unsafe fn run_as_worker(work: *mut std::ffi::c_void) {
+    super::memory::own_this_thread();
+    // SAFETY: the caller's promise.
+    let work = unsafe { Box::from_raw(work.cast::<Box<dyn FnOnce() + Send>>()) };
+    let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+}

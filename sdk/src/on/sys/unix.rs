@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
 use tickscope_ring::Word;
 use tickscope_wire::Nanos;
 
-use crate::on::{ending, local, memory, runtime};
+use crate::on::{ending, local, runtime};
 
 /// Keeps a write to a closed socket from raising SIGPIPE. The worker blocks all signals as well.
 pub const SEND_FLAGS: c_int = libc::MSG_NOSIGNAL;
@@ -155,10 +155,8 @@ pub fn spawn(work: Box<dyn FnOnce() + Send>) -> io::Result<JoinHandle> {
         unsafe {
             libc::prctl(libc::PR_SET_NAME, c"tickscope".as_ptr());
         }
-        memory::own_this_thread();
         // SAFETY: `spawn` leaked this box for this thread alone.
-        let work = unsafe { Box::from_raw(work.cast::<Box<dyn FnOnce() + Send>>()) };
-        let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+        unsafe { super::run_as_worker(work) };
         null_mut()
     }
     let work = Box::into_raw(Box::new(work)).cast();

@@ -4,21 +4,22 @@ use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::io::{self, Write};
 use std::mem::ManuallyDrop;
-use std::os::windows::io::FromRawHandle;
+use std::os::windows::io::{AsRawHandle, FromRawHandle, HandleOrNull, OwnedHandle};
 use std::path::Path;
 use std::ptr::{dangling, null, null_mut};
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
+use once_cell::sync::OnceCell;
 use tickscope_ring::Word;
 use tickscope_wire::Nanos;
 use windows_sys::Win32::Foundation::FILETIME;
+use windows_sys::Win32::System::Diagnostics::Debug;
 use windows_sys::Win32::System::{
     Console, LibraryLoader, Memory, Performance, ProcessStatus, Threading,
 };
 
-use crate::on::{ending, local, memory};
+use crate::on::{ending, local};
 
 pub const SEND_FLAGS: c_int = 0;
 
@@ -105,24 +106,37 @@ impl Mapping {
     }
 }
 
-pub struct JoinHandle(Mutex<Option<std::thread::JoinHandle<()>>>);
+pub struct JoinHandle(OwnedHandle);
 
 impl JoinHandle {
     pub fn detach(&self) {}
 
     pub fn join(&self) {
-        let _ = self.0.lock().ok().and_then(|mut thread| thread.take()).map(|thread| thread.join());
+        // SAFETY: the handle is a thread's, and is open.
+        unsafe { Threading::WaitForSingleObject(self.0.as_raw_handle(), Threading::INFINITE) };
     }
 }
 
+/// `std::thread::spawn` allocates on the new thread, which would be recorded as the program's.
 pub fn spawn(work: Box<dyn FnOnce() + Send>) -> io::Result<JoinHandle> {
-    let run = || {
-        memory::own_this_thread();
-        work();
+    extern "system" fn run(work: *mut c_void) -> u32 {
+        // SAFETY: `spawn` leaked this box for this thread alone.
+        unsafe { super::run_as_worker(work) };
+        0
+    }
+    let work = Box::into_raw(Box::new(work)).cast();
+    // SAFETY: `run` takes the box over, and the result is null or a handle that is ours.
+    let thread = unsafe {
+        HandleOrNull::from_raw_handle(Threading::CreateThread(
+            null(),
+            0,
+            Some(run),
+            work,
+            0,
+            null_mut(),
+        ))
     };
-    Ok(JoinHandle(Mutex::new(Some(
-        std::thread::Builder::new().name("tickscope".into()).spawn(run)?,
-    ))))
+    thread.try_into().map(JoinHandle).map_err(|_| io::Error::last_os_error())
 }
 
 pub fn thread_id() -> u32 {
@@ -151,18 +165,39 @@ pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
-pub fn signal_name(_: u8) -> &'static str {
-    "Ctrl-C, or a closed console"
+const CONSOLE_EVENT: u8 = 0;
+const EXCEPTION: u8 = 1;
+
+pub fn signal_name(number: u8) -> &'static str {
+    if number == EXCEPTION { "an unhandled exception" } else { "Ctrl-C, or a closed console" }
 }
 
 pub fn install_signal_handlers() {
+    static PREVIOUS: OnceCell<Debug::LPTOP_LEVEL_EXCEPTION_FILTER> = OnceCell::new();
+
     /// Runs on a thread of its own, and passes the event on.
     extern "system" fn on_console_event(_: u32) -> i32 {
-        ending::on_signal(Some(2));
+        ending::on_signal(Some(CONSOLE_EVENT));
         0
     }
-    // SAFETY: the handler stays loaded.
-    unsafe { Console::SetConsoleCtrlHandler(Some(on_console_event), 1) };
+    extern "system" fn on_exception(exception: *const Debug::EXCEPTION_POINTERS) -> i32 {
+        let mut verdict = Debug::EXCEPTION_CONTINUE_SEARCH;
+        if let Some(Some(previous)) = PREVIOUS.get() {
+            // The program's own filter may mend the fault, or may never return.
+            ending::on_signal(None);
+            // SAFETY: it gets what the system would have given it.
+            verdict = unsafe { previous(exception) };
+        }
+        if verdict != Debug::EXCEPTION_CONTINUE_EXECUTION {
+            ending::on_signal(Some(EXCEPTION));
+        }
+        verdict
+    }
+    // SAFETY: both handlers stay loaded.
+    unsafe {
+        Console::SetConsoleCtrlHandler(Some(on_console_event), 1);
+        let _ = PREVIOUS.set(Debug::SetUnhandledExceptionFilter(Some(on_exception)));
+    }
 }
 
 static THREAD_KEY: AtomicU32 = AtomicU32::new(Threading::FLS_OUT_OF_INDEXES);

@@ -64,14 +64,14 @@ impl Machine {
         let (mut machine, mut definitions) = (Machine::default(), Vec::new());
         let missing =
             |what: &str, why: &dyn ToString| Definition::Missing(what.into(), why.to_string());
-        definitions.push(
-            topology(sysfs).map_or_else(|why| missing("CPU topology", &why), Definition::Cpus),
-        );
+        let sysfs = cfg!(target_os = "linux").then_some(sysfs).ok_or("it is read on Linux only");
+        let cpus = sysfs.map_err(String::from).and_then(topology);
+        definitions.push(cpus.map_or_else(|why| missing("CPU topology", &why), Definition::Cpus));
         let mut sources = vec![
             ("process CPU".into(), Unit::Percent, Source::Cpu),
             ("resident memory".into(), Unit::Bytes, Source::Resident),
         ];
-        match power_domains(sysfs) {
+        match sysfs.map_err(String::from).and_then(power_domains) {
             Ok(domains) => sources
                 .extend(domains.into_iter().map(|(name, source)| (name, Unit::Watts, source))),
             Err(why) => definitions.push(missing("power", &why)),
