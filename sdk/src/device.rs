@@ -36,7 +36,7 @@ impl Track {
     }
 
     /// Records zones that have ended. They are sorted here, and nest by their times. Before the
-    /// first calibration they count as dropped.
+    /// first calibration they count as dropped, and one line on stderr says so.
     #[inline(always)]
     pub fn record(&mut self, zones: &mut [TrackZone]) {
         self.0.record(zones);

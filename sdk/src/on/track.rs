@@ -10,7 +10,7 @@ use super::blob::Blob;
 use super::local::{self, Loss};
 use super::memory::as_own;
 use super::registration::{Description, Registration};
-use super::{MAX_LABEL, prefix, sys};
+use super::{MAX_LABEL, prefix, sys, warn};
 use crate::TrackZone;
 
 const MAX_PAIRS: usize = 64;
@@ -26,6 +26,7 @@ pub struct Track {
     pairs: Vec<(u64, Nanos)>,
     /// The zones around the last one, and that one.
     open: Vec<(u64, u64)>,
+    has_warned: bool,
 }
 
 impl Track {
@@ -36,6 +37,7 @@ impl Track {
             nanos_per_tick,
             pairs: Vec::with_capacity(MAX_PAIRS),
             open: Vec::with_capacity(MAX_DEPTH),
+            has_warned: false,
         })
     }
 
@@ -85,6 +87,10 @@ impl Track {
             else {
                 continue;
             };
+            if self.pairs.is_empty() && !std::mem::replace(&mut self.has_warned, true) {
+                let name = &self.name;
+                as_own(|| warn(format_args!("track `{name}` drops its zones until `calibrate`")));
+            }
             let is_recorded = self
                 .host_time(start)
                 .zip(self.host_time(end.max(start)))

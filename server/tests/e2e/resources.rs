@@ -144,7 +144,9 @@ fn the_locks_behave_as_std_s() {
 #[test]
 #[ignore = "needs TICKSCOPE_SHARED"]
 fn a_device_is_aligned_by_its_pairs() {
-    let lab = record("device");
+    let lab = Lab::new();
+    let run = lab.trace(&format!("-- {} device", built("resources"))).succeeded();
+    run.mentioned("track `queue` drops its zones until `calibrate`");
     let [zones] = lab.perfetto(
         "trace.json",
         ["select t.name, s.name, depth, cast(round(dur / 1e6) as int), cast(round((ts - (select ts from slice where name = 'origin')) / 1e7) as int)
