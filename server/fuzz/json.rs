@@ -10,7 +10,8 @@ use tickscope_trace::{Compression, Silent};
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     let read = |block: usize| {
         let budget = Budget { block, ..Budget::default() };
-        let trace = import(text, scratch_file().unwrap(), Compression::LZ4, budget, Arc::new(Silent));
+        let trace =
+            import(text, scratch_file().unwrap(), Compression::LZ4, budget, Arc::new(Silent));
         trace.ok().map(|trace| (trace.phases(), trace.totals().events(), trace.totals().end))
     };
     assert_eq!(read(1 << 16), read(8 + text.len() % 64));
