@@ -127,6 +127,7 @@ fn main() {
         }
         "game" => return game(number(2)),
         "compute" => return compute(number(2)),
+        "compute-on-demand" => return std::io::stdin().lines().for_each(|_| compute(number(2))),
         "pipeline" => {
             return loads::pipeline(number(3), |work| {
                 zone!("tile");
