@@ -158,10 +158,18 @@ fn spread(durations: &Durations) -> serde_json::Value {
 }
 
 fn statistics(question: &Question) -> Result<Response> {
-    let mut zones = query::report(&question.trace, &Selection::within(question.window()?))?.zones;
-    zones.sort_by_key(|row| std::cmp::Reverse(row.durations.total));
-    let rows = zones.iter().take(MAX_ROWS).map(|row| json!({"name": row.name, "self": row.self_time as f64, "times": spread(&row.durations)}));
-    as_json(&json!({"rows": rows.collect::<Vec<_>>(), "names": zones.len()}))
+    let report = query::report(&question.trace, &Selection::within(question.window()?))?;
+    let row = |row: &query::ZoneRow| {
+        json!({
+            "name": row.name, "self": row.self_time as f64, "times": spread(&row.durations),
+            "longest": view::Call::of(&question.trace, &row.longest, &[]),
+        })
+    };
+    let [zones, spans] = [report.zones, report.spans].map(|mut rows| {
+        rows.sort_by_key(|row| std::cmp::Reverse(row.durations.total));
+        json!({"rows": rows.iter().take(MAX_ROWS).map(row).collect::<Vec<_>>(), "names": rows.len()})
+    });
+    as_json(&json!({"zones": zones, "spans": spans}))
 }
 
 fn flame(question: &Question) -> Result<Response> {
@@ -259,10 +267,10 @@ struct Page {
 /// An event as a list shows it. One may have megabytes of arguments.
 fn list_row(trace: &Trace, event: &Event, extra: &[u8]) -> serde_json::Value {
     let cut = |text: &str| text[..text.floor_char_boundary(400)].to_owned();
-    let Description { kind, name, start_ns, duration_ns, thread, tid, depth, args, .. } =
+    let Description { kind, ph, name, start_ns, duration_ns, thread, tid, depth, args, .. } =
         Description::of(trace, event, extra);
     json!({
-        "kind": kind, "name": cut(name), "start": start_ns, "duration": duration_ns, "thread": event.thread, "depth": depth,
+        "kind": kind, "phase": ph, "name": cut(name), "start": start_ns, "duration": duration_ns, "thread": event.thread, "depth": depth,
         "threadName": if thread.is_empty() { tid.to_string() } else { cut(thread) },
         "args": args.map(|args| cut(args.get())),
     })

@@ -276,6 +276,26 @@ test("a zone's samples are a flame graph, and its waiting is told", async (conte
   assert.match(names, /^split.*three_quarters/s);
 });
 
+test("statistics tell async spans from their polls, and lead to the slowest of each", async (context) => {
+  const request = (id, ts, dur) => [
+    { ph: "b", cat: "web", name: "request", id, ts, args: { id } },
+    { ph: "X", name: "request", ts, dur: 5 - id, args: { poll: id } },
+    { ph: "e", cat: "web", name: "request", id, ts: ts + dur },
+  ];
+  const events = [request(1, 0, 100), request(2, 50, 700), request(3, 900, 100)];
+  fs.writeFileSync(`${cwd}/requests.json`, JSON.stringify(events.flat()));
+  const { page, shows, tab } = await open(context, "view requests.json");
+  for (const [sums, slowest, details] of [
+    [/^request39\.00 µs/, "4.00 µs", "poll1"],
+    [/^request3900 µs300 µs/, "700 µs", /Time700 µsKindasync.*id2/],
+  ]) {
+    await tab("Statistics");
+    await page.locator("#panel tr", { hasText: sums }).getByRole("button", { name: slowest }).click();
+    await tab("Details");
+    await shows(details);
+  }
+});
+
 test("twins are told apart, an overlap takes no self time, and a cut file says so", async (context) => {
   const zones = [
     ["a", 0, 100],

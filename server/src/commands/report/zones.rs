@@ -74,28 +74,29 @@ pub fn by_name<'a>(trace: &'a Trace, rows: &'a [ZoneRow]) -> Sheet<'a> {
         ]
     );
     let is_scheduled = rows.iter().any(|row| row.scheduled.is_some());
-    let rows = rows.iter().map(|ZoneRow { name, site, durations, self_time, scheduled }| {
-        let site = &trace.catalog().sites[*site as usize];
-        let [running, waiting] =
-            scheduled.map_or([(); 2].map(|()| Cell::nothing()), |times| times.map(Cell::Time));
-        spread(
-            vec![
-                Cell::text(name),
-                Cell::Count(durations.count),
-                Cell::Time(durations.total),
-                Cell::Time(*self_time),
-            ],
-            durations,
-            vec![
-                Cell::Count(durations.unfinished),
-                Cell::Time(durations.unfinished_total),
-                Cell::text(&site.file),
-                Cell::Count(site.line.into()),
-                running,
-                waiting,
-            ],
-        )
-    });
+    let rows =
+        rows.iter().map(|ZoneRow { name, site, durations, self_time, scheduled, .. }| {
+            let site = &trace.catalog().sites[*site as usize];
+            let [running, waiting] =
+                scheduled.map_or([(); 2].map(|()| Cell::nothing()), |times| times.map(Cell::Time));
+            spread(
+                vec![
+                    Cell::text(name),
+                    Cell::Count(durations.count),
+                    Cell::Time(durations.total),
+                    Cell::Time(*self_time),
+                ],
+                durations,
+                vec![
+                    Cell::Count(durations.unfinished),
+                    Cell::Time(durations.unfinished_total),
+                    Cell::text(&site.file),
+                    Cell::Count(site.line.into()),
+                    running,
+                    waiting,
+                ],
+            )
+        });
     Sheet::new(if is_scheduled { COLUMNS } else { &COLUMNS[..COLUMNS.len() - 2] }, rows)
 }
 

@@ -16,6 +16,8 @@ pub struct ZoneRow {
     pub site: u32,
     /// How long they took.
     pub durations: Durations,
+    /// The one that took longest within the selection, with its whole length.
+    pub longest: Event,
     /// The part of that which was not spent in zones within them.
     pub self_time: i128,
     /// The time that they were on a processor, and the rest of their time, where that is known.
@@ -70,7 +72,7 @@ pub fn report(trace: &Trace, selection: &Selection) -> Result<Report> {
         match event.kind {
             Kind::ZONE => {
                 let zone = super::clip(event, selection.window);
-                let number = is_selected.then(|| zones.add(&zone, extra));
+                let number = is_selected.then(|| zones.add(&event, zone.duration, extra));
                 if let Some(number) = number {
                     zones.rows[number].self_time += i128::from(zone.duration);
                     if trace.totals().threads[zone.thread as usize].is_scheduled {
@@ -87,7 +89,7 @@ pub fn report(trace: &Trace, selection: &Selection) -> Result<Report> {
                 running.run(&event, |number, time| zones.rows[number].credit_running(time))
             }
             Kind::LIFETIME if is_selected => {
-                _ = spans.add(&super::clip(event, selection.window), extra)
+                _ = spans.add(&event, super::clip(event, selection.window).duration, extra)
             }
             Kind::FRAME if is_selected => {
                 FrameRow::add(frames.entry(series(catalog, &event)).or_default(), event.start)
@@ -137,15 +139,24 @@ impl<'a> ByName<'a> {
         ByName { names: Interner::new(catalog), rows: Vec::new() }
     }
 
-    /// Returns the number of the event's row.
+    /// Counts `duration` of the event, and returns the number of its row.
     #[inline]
-    fn add(&mut self, event: &Event, extra: &[u8]) -> usize {
+    fn add(&mut self, event: &Event, duration: Nanos, extra: &[u8]) -> usize {
         let number = self.names.number(event, extra);
         if number == self.rows.len() {
             let name = self.names.name(number).to_owned();
-            self.rows.push(ZoneRow { name, site: event.site, ..ZoneRow::default() });
+            self.rows.push(ZoneRow {
+                name,
+                site: event.site,
+                longest: *event,
+                ..ZoneRow::default()
+            });
         }
-        self.rows[number].durations.add(event.duration, event.flags.any(Flags::UNFINISHED));
+        let row = &mut self.rows[number];
+        if duration > row.durations.max {
+            row.longest = *event;
+        }
+        row.durations.add(duration, event.flags.any(Flags::UNFINISHED));
         number
     }
 }

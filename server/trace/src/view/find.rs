@@ -24,7 +24,8 @@ pub struct Call {
 }
 
 impl Call {
-    pub(super) fn of(trace: &Trace, zone: &Event, extra: &[u8]) -> Call {
+    /// Names and places an event of `trace`.
+    pub fn of(trace: &Trace, zone: &Event, extra: &[u8]) -> Call {
         let Event { thread, start, duration, depth, .. } = *zone;
         Call {
             name: trace.catalog().name(zone, extra).into(),
