@@ -26,8 +26,8 @@ function columnsOf(percentile) {
     const [percent, isReal] = row[percentile];
     if (percent === null)
       return styled("quiet", row.after.count === 0 ? "gone" : row.before.count === 0 ? "new" : "unfinished");
-    const text = `${percent < 0 ? "" : "+"}${percent.toFixed(1)}%`;
-    return isReal ? styled(percent > 0 ? "bad" : "good", text) : styled("quiet", `~${text}`);
+    const text = `${percent < 0 ? "−" : "+"}${Math.abs(percent).toFixed(1)}%`;
+    return isReal ? styled(percent > 0 ? "bad" : "good", text) : styled("quiet", `(${text})`);
   };
   return [
     times(`${percentile} before`, "before"),
@@ -49,7 +49,7 @@ const COLUMNS = [
 export function compare(left) {
   const [loader, label] = [new Loader(box("body"), left), styled("quiet", "")];
   const load = (/** @type {string} */ name) => {
-    label.textContent = `Against ${name}. A change marked ~ is within noise.`;
+    label.textContent = `Against ${name}. A change in brackets may be noise, or rests on too few calls.`;
     loader.load("compare", {}, (/** @type {{rows: Row[], warnings: string[]}} */ { rows, warnings }) =>
       box(
         "",

@@ -136,7 +136,7 @@ export function details(left) {
       ),
       inner.target,
     );
-    return box("columns", about(event), relatives, source ? code(source) : box("wide"));
+    return box("columns", about(event), relatives, source && code(source));
   };
   const show = () => {
     const { selected } = state;

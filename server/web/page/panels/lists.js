@@ -14,6 +14,10 @@ const leading = (item, index) => [
   styled("quiet", item.threadName),
 ];
 
+/** @param {string} className @param {...string} titles those after the leading ones */
+const headings = (className, ...titles) =>
+  box(className, ...["#", "Start", "Thread", ...titles].map((title) => styled("quiet", title)));
+
 /** @param {Item} item */
 function text({ kind, name, args }) {
   const isError =
@@ -41,7 +45,7 @@ function listOf(noun, render, left) {
     left,
   );
   const openHere = () => list.open(state.selected?.start ?? state.view.from);
-  return { list, openHere, bar: box("bar", button("Go to the timeline's place", openHere), total) };
+  return { list, openHere, bar: box("bar", button("Scroll to the view", openHere), total) };
 }
 
 /** @param {AbortSignal} left */
@@ -63,7 +67,7 @@ export function messages(left) {
   bar.prepend(input);
   list.parameters = { text: "" };
   openHere();
-  return [bar, list.element];
+  return [bar, headings("headings message", "Message"), list.element];
 }
 
 /** @param {AbortSignal} left */
@@ -73,11 +77,11 @@ export function events(left) {
     box(
       "row",
       ...leading(item, index),
-      styled("quiet", item.kind),
+      styled("quiet", item.kind === "other" && item.phase ? `phase ${item.phase}` : item.kind),
       styled("", item.duration ? time(item.duration) : ""),
       text(item),
     );
   const { list, openHere, bar } = listOf("event", render, left);
   openHere();
-  return [bar, list.element];
+  return [bar, headings("headings", "Kind", "Time", "Name and fields"), list.element];
 }

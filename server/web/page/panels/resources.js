@@ -28,7 +28,7 @@ const MEMORY = [
 /** @type {Column<LockRow>[]} */
 const LOCKS = [
   { title: "Lock", key: (row) => row.lock.name, show: (row) => row.lock.name },
-  { title: "Most of all", key: (row) => row.blocker ?? "", show: (row) => row.blocker ?? "" },
+  { title: "Who blocked whom most", key: (row) => row.blocker ?? "", show: (row) => row.blocker ?? "" },
   numeric("Holds", (row) => row.lock.holds, count),
   numeric("Held", (row) => row.lock.held_ns, time, true),
   numeric("Waits", (row) => row.lock.waits, count),
