@@ -79,6 +79,15 @@ fn a_cut_off_file_keeps_its_whole_events() {
 }
 
 #[test]
+fn an_end_under_another_name_is_told() {
+    let lab = Lab::new();
+    let halves = r#"{"ph":"B","name":"load","ts":2},{"ph":"E","name":"lode","ts":3}"#;
+    lab.write("t.json", format!("[{A},{halves}]"));
+    lab.collector("info t.json").said(0, r#"1 of them, the first "lode""#);
+    assert_eq!(lab.info("t.json")["unfinished_zones"], 1);
+}
+
+#[test]
 fn odd_times_are_exact() {
     let lab = Lab::new();
     lab.write_zones("t.json", ["early 0 -5.5 10", "overlap 0 0 10"]);

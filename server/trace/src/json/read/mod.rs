@@ -63,12 +63,7 @@ pub fn import(
     let mut pairer = Pairer::new(&catalog, &mut whole, end);
     halves.drain(|event, extra| pairer.take(event, extra))?;
     pairer.abandon_all()?;
-    if pairer.has_overflowed {
-        warnings.push(
-            "too many events were open at once; some count as unfinished though they have an end"
-                .into(),
-        );
-    }
+    warnings.extend(pairer.warnings());
     if timeless > 0 {
         warnings.push(format!(
             "events without `ts` are kept, but lie nowhere in time: {timeless} of them"

@@ -28,7 +28,9 @@ pub struct Pairer<'a> {
     end: Nanos,
     open: FxHashMap<Track, Vec<(Event, Vec<u8>)>>,
     open_bytes: usize,
-    pub has_overflowed: bool,
+    has_overflowed: bool,
+    /// The count of `E` events that have the name of none of their open zones, and the name of the first.
+    misnamed: Option<(u64, String)>,
 }
 
 impl<'a> Pairer<'a> {
@@ -40,7 +42,18 @@ impl<'a> Pairer<'a> {
             open: FxHashMap::default(),
             open_bytes: 0,
             has_overflowed: false,
+            misnamed: None,
         }
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let overflow = self.has_overflowed.then(|| {
+            "too many events were open at once; some count as unfinished though they have an end".into()
+        });
+        let misnamed = self.misnamed.iter().map(|(count, name)| {
+            format!("`E` events with the name of no open `B` end nothing: {count} of them, the first {name:?}")
+        });
+        overflow.into_iter().chain(misnamed)
     }
 
     pub fn take(&mut self, event: Event, extra: &[u8]) -> Result<()> {
@@ -94,11 +107,12 @@ impl<'a> Pairer<'a> {
             .rev()
             .take(MAX_SEARCH)
             .filter(|&at| name.is_empty() || catalog.name(&open[at].0, &open[at].1) == name);
-        let found = named
-            .clone()
-            .find(|&at| process(&open[at].0) == process(end))
-            .or_else(|| named.next())?;
-        let begin = open.remove(found);
+        let found =
+            named.clone().find(|&at| process(&open[at].0) == process(end)).or_else(|| named.next());
+        if found.is_none() && !open.is_empty() && matches!(track, Track::Thread(_)) {
+            self.misnamed.get_or_insert_with(|| (0, format!("{name:.100}"))).0 += 1;
+        }
+        let begin = open.remove(found?);
         if open.is_empty() && matches!(track, Track::Async(..)) {
             self.open.remove(&track);
         }
