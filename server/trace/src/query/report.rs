@@ -66,8 +66,7 @@ pub fn report(trace: &Trace, selection: &Selection) -> Result<Report> {
     let (mut frames, mut plots) = (FxHashMap::default(), FxHashMap::default());
     let (mut nesting, mut running) =
         (Nesting::new(catalog.threads.len()), Running::new(catalog.threads.len()));
-    let mut events = trace.events(selection.window).with_progress("reading");
-    while let Some((event, extra)) = events.next_event()? {
+    trace.events(selection.window).with_progress("reading").for_each(|event, extra| {
         let is_selected = matcher.matches(&event, extra);
         match event.kind {
             Kind::ZONE => {
@@ -111,7 +110,7 @@ pub fn report(trace: &Trace, selection: &Selection) -> Result<Report> {
             }
             _ => {}
         }
-    }
+    })?;
     frames.retain(|_, row| row.durations.count > 0);
     Ok(Report {
         zones: zones.rows,

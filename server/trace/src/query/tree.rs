@@ -39,30 +39,29 @@ pub fn call_tree(trace: &Trace, selection: &Selection) -> Result<CallTree> {
     let (mut names, mut nesting) = (Interner::new(catalog), Nesting::new(catalog.threads.len()));
     // Node 0 stands above all others.
     let (mut nodes, mut numbers) = (vec![TreeNode::default()], FxHashMap::default());
-    let mut events = trace.events(selection.window).with_progress("reading");
-    while let Some((event, extra)) = events.next_event()? {
+    trace.events(selection.window).with_progress("reading").for_each(|event, extra| {
         if event.kind != Kind::ZONE || !matcher.matches(&event, extra) {
-            continue;
+            return;
         }
         let (zone, name, mut own) =
             (super::clip(event, selection.window), names.number(&event, extra) as u32, None);
         let placement = nesting.place(&zone, |parent| {
             let parent = parent.unwrap_or(Some(0))?;
-            if (nodes.len() < MAX_NODES || parent == 0) && !numbers.contains_key(&(parent, name)) {
-                numbers.insert((parent, name), nodes.len());
+            own = numbers.get(&(parent, name)).copied();
+            if own.is_none() && (nodes.len() < MAX_NODES || parent == 0) {
+                own = Some(*numbers.entry((parent, name)).or_insert(nodes.len()));
                 nodes.push(TreeNode { name, ..TreeNode::default() });
             }
-            own = numbers.get(&(parent, name)).copied();
             own
         });
-        let Some(node) = own.map(|own| &mut nodes[own]) else { continue };
+        let Some(node) = own.map(|own| &mut nodes[own]) else { return };
         node.count += 1;
         node.total += i128::from(zone.duration);
         node.self_time += i128::from(zone.duration);
         if let Some((Some(parent), taken)) = placement.parent {
             nodes[parent].self_time -= i128::from(taken);
         }
-    }
+    })?;
     if nodes.len() >= MAX_NODES {
         trace.observer().warn(&format!(
             "the call tree has over {MAX_NODES} paths; the rest count as their parents' own time"

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::index::kind_bit;
 use super::{ChunkEntry, Decoder, Trace};
-use crate::{Batch, Event, Kind, Nanos};
+use crate::{Batch, Event, Kind, Nanos, parallel};
 
 /// A stretch of time: from `from` up to, and not including, `to`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,6 +117,23 @@ impl<'a> Cursor<'a> {
         let event = batch.events[*row];
         *row += 1;
         Ok(Some((event, batch.extra(&event))))
+    }
+
+    /// Hands every event to `visit`, while another thread reads ahead.
+    #[inline]
+    pub(crate) fn for_each(mut self, mut visit: impl FnMut(Event, &[u8])) -> Result<()> {
+        parallel::pipe(
+            |out| {
+                while let Some((event, extra)) = self.next_event()? {
+                    out.push(event, extra)?;
+                }
+                Ok(())
+            },
+            |batch| {
+                batch.iter().for_each(|(event, extra)| visit(*event, extra));
+                Ok(())
+            },
+        )
     }
 
     /// Leaves out the events that start before the window.

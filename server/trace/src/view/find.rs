@@ -73,8 +73,8 @@ pub fn find(trace: &Trace, pattern: &Pattern) -> Result<Found> {
     let (matcher, mut names) = (selection.matcher(trace.catalog()), Interner::new(trace.catalog()));
     let (mut found, mut counts, mut durations) =
         (Found::default(), Vec::new(), Durations::default());
-    let mut events = trace.events(Window::ALL).only_kinds(&[Kind::ZONE]).with_progress("searching");
-    while let Some((zone, extra)) = events.next_event()? {
+    let zones = trace.events(Window::ALL).only_kinds(&[Kind::ZONE]).with_progress("searching");
+    zones.for_each(|zone, extra| {
         if matcher.matches(&zone, extra) {
             let number = names.number(&zone, extra);
             counts.resize(counts.len().max(number + 1), 0);
@@ -82,7 +82,7 @@ pub fn find(trace: &Trace, pattern: &Pattern) -> Result<Found> {
             durations.add(zone.duration, zone.flags.any(Flags::UNFINISHED));
             found.add(zone.duration, || Call::of(trace, &zone, extra));
         }
-    }
+    })?;
     found.histogram.drain(..found.histogram.iter().take_while(|bin| bin.1 == 0).count());
     found.names = names.into_names().into_iter().zip(counts).collect();
     found.names.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
