@@ -21,6 +21,8 @@ pub enum Cause {
     /// The library that holds the SDK was unloaded, or its program exited.
     Unload,
     Signal(u8),
+    #[cfg_attr(windows, allow(dead_code))]
+    StackOverflow,
 }
 
 #[derive(Default)]
@@ -59,6 +61,7 @@ impl Control {
             Cause::Exit(Some(status)) => 0x200 | u32::from(status),
             Cause::Unload => 0x300,
             Cause::Signal(number) => 0x400 | u32::from(number),
+            Cause::StackOverflow => 0x500,
         };
         self.cause.store(code, SeqCst);
     }
@@ -70,6 +73,7 @@ impl Control {
             2 => Some(Cause::Exit(Some(code as u8))),
             3 => Some(Cause::Unload),
             4 => Some(Cause::Signal(code as u8)),
+            5 => Some(Cause::StackOverflow),
             _ => None,
         }
     }

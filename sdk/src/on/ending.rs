@@ -62,11 +62,11 @@ fn deliver(runtime: &Runtime, cause: Option<Cause>, patience: Option<Duration>) 
 }
 
 /// Async-signal-safe. Recording goes on afterwards, in case the program survives. Without a
-/// `number`, the signal is not known to be fatal.
-pub fn on_signal(number: Option<u8>) {
+/// `cause`, the signal is not known to be fatal.
+pub fn on_signal(cause: Option<Cause>) {
     if let Some(runtime) = own_runtime() {
         let patience = runtime.settings.exit_wait.unwrap_or(DEFAULT_EXIT_WAIT);
-        deliver(runtime, number.map(Cause::Signal), Some(patience));
+        deliver(runtime, cause, Some(patience));
     }
 }
 

@@ -12,7 +12,7 @@ const ENDINGS: [(&str, i32, &str); 9] = [
     ("panic", 101, "the reactor is on fire"),
     ("abort", -6, "SIGABRT"),
     ("segv", -11, "SIGSEGV"),
-    ("overflow", -6, "SIGABRT"),
+    ("overflow", -6, "stack overflow"),
     ("sigint", -2, "SIGINT"),
     ("sigterm", -15, "SIGTERM"),
     ("sigkill", -9, "SIGKILL"),
@@ -46,7 +46,8 @@ fn under_run() {
         let lab = Lab::new();
         let done = lab.run(&format!("open zones=100000 {step}"));
         assert_eq!(done.status, if status < 0 { 128 - status } else { status }, "{step}");
-        assert_whole(&lab, cause);
+        // `run` records the status that it saw.
+        assert_whole(&lab, if step == "overflow" { "SIGABRT" } else { cause });
         assert_eq!(lab.files("."), ["trace.tick"]);
     }
 }
@@ -82,6 +83,28 @@ fn the_programs_own_handlers_stay_in_charge() {
     }
     assert_eq!(lab.record("handle-segv open zones=5 segv").status, 42);
     assert_eq!(lab.zones("trace.tick"), [6, 0, 1]);
+}
+
+#[test]
+fn a_handler_that_aborts_on_a_small_signal_stack_still_aborts() {
+    let lab = Lab::new();
+    assert_eq!(lab.record("abort-on-segv open zones=5 segv").status, -6);
+    assert_eq!(lab.zones("trace.tick"), [6, 0, 1]);
+    // Installed after ours, it has the fault to itself.
+    assert_eq!(lab.run("open zones=5 abort-on-segv segv").status, 128 + 6);
+    assert_eq!(lab.zones("trace.tick"), [6, 0, 1]);
+}
+
+#[test]
+fn a_signal_during_the_last_delivery_does_not_change_the_ending() {
+    let lab = Lab::new();
+    let stopped = lab.listen("-o trace.tick");
+    let steps = "TICKSCOPE_EXIT_WAIT=1s zones=5 flush=60000 hear zones=5 term-then-hangup";
+    let mut program = lab.program(&stopped.address, steps);
+    assert_eq!(program.line(), "true");
+    stopped.process.signal(Signal::STOP);
+    program.tell();
+    assert_eq!(program.wait().status, -15);
 }
 
 #[test]

@@ -2,6 +2,8 @@
 #![allow(unsafe_code)]
 
 #[cfg(unix)]
+mod signal_stack;
+#[cfg(unix)]
 mod signals;
 #[cfg(unix)]
 mod unix;

@@ -2,12 +2,14 @@
 
 use std::ffi::{c_int, c_void};
 use std::ptr::{null, null_mut};
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use libc::{SIG_DFL, SIG_IGN, sigaction, siginfo_t};
 use once_cell::sync::OnceCell;
 
+use super::signal_stack;
+use crate::on::control::Cause;
 use crate::on::ending;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,8 +35,12 @@ const SIGNALS: [(c_int, &str, Class); 10] = [
     (libc::SIGABRT, "SIGABRT", Class::Abort),
 ];
 
-/// Our handlers block these two, which marks them for another copy of the SDK in the process.
+/// Our handlers block these two and not SIGWINCH, which marks them for another copy of the SDK.
 const SIGNATURE: [c_int; 2] = [libc::SIGURG, libc::SIGTTOU];
+
+/// The bytes of signal stack that a delivery needs, and that a second signal needs with it.
+const ROOM_TO_DELIVER: usize = 2 << 10;
+const ROOM_TO_NEST: usize = 16 << 10;
 
 static PREVIOUS: [OnceCell<sigaction>; SIGNALS.len()] = [const { OnceCell::new() }; _];
 
@@ -100,9 +106,11 @@ pub fn install_signal_handlers() {
         action.sa_sigaction = handle as Handler as usize;
         action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
         if is_default_or_tickscope(previous) {
-            for mark in SIGNATURE {
-                // SAFETY: the set is valid.
-                unsafe { libc::sigaddset(&mut action.sa_mask, mark) };
+            // The program is about to end of this signal, and a later one must not overtake it.
+            // SAFETY: the set is valid.
+            unsafe {
+                libc::sigfillset(&mut action.sa_mask);
+                libc::sigdelset(&mut action.sa_mask, libc::SIGWINCH);
             }
         } else {
             // The program's handler runs inside ours, and must find what it asked for.
@@ -124,30 +132,59 @@ fn keep_library_loaded() {
 }
 
 extern "C" fn handle(number: c_int, details: *mut siginfo_t, context: *mut c_void) {
-    let Some(index) = SIGNALS.iter().position(|signal| signal.0 == number) else { return };
-    let Some(previous) = PREVIOUS[index].get() else { return };
-    let deliver =
-        |fatal: bool| preserving_errno(|| ending::on_signal(fatal.then_some(number as u8)));
-
-    if is_default_or_tickscope(previous) {
-        // A handler that the program installed after ours may chain to it, as tokio's does. The
-        // program then has the signal in hand, and would not have died of it.
-        if installed(number).sa_sigaction == handle as Handler as usize {
-            deliver(true);
-            install(number, previous);
-            // SAFETY: always safe. The signal is blocked until this handler returns.
-            unsafe { libc::raise(number) };
-        }
+    let Some((class, previous)) = class_and_previous(number) else { return };
+    if !is_default_or_tickscope(previous) {
+        return chain(number, class, previous, details, context);
+    }
+    // A handler that the program installed after ours may chain to it, as tokio's does. The
+    // program then has the signal in hand, and would not have died of it.
+    if installed(number).sa_sigaction != handle as Handler as usize {
         return;
     }
-
-    // The program's handler may never return. But it may also recover from thousands of faults, so
-    // only the first one waits for the worker.
-    static HAS_FAULTED: AtomicBool = AtomicBool::new(false);
-    let is_abort = SIGNALS[index].2 == Class::Abort;
-    if is_abort || !HAS_FAULTED.swap(true, SeqCst) {
-        deliver(is_abort);
+    // Without us, a process that is ending would be gone before a later request came.
+    static ENDING_PROCESS: AtomicU32 = AtomicU32::new(0);
+    let pid = std::process::id();
+    if ENDING_PROCESS.swap(pid, SeqCst) == pid && class == Class::Request {
+        return;
     }
+    deliver(Some(Cause::Signal(number as u8)));
+    install(number, previous);
+    // SAFETY: always safe. The signal is blocked until this handler returns.
+    unsafe { libc::raise(number) };
+}
+
+fn class_and_previous(number: c_int) -> Option<(Class, &'static sigaction)> {
+    let index = SIGNALS.iter().position(|signal| signal.0 == number)?;
+    Some((SIGNALS[index].2, PREVIOUS[index].get()?))
+}
+
+/// Delivers, and calls the handler that the program had installed.
+#[inline(never)]
+fn chain(
+    number: c_int,
+    class: Class,
+    previous: &sigaction,
+    details: *mut siginfo_t,
+    context: *mut c_void,
+) {
+    static HAS_FAULTED: AtomicBool = AtomicBool::new(false);
+    let fatal = Some(Cause::Signal(number as u8));
+    let is_cramped =
+        class == Class::Fault && signal_stack::room().is_some_and(|room| room < ROOM_TO_NEST);
+    // SAFETY: they are what the handler was given.
+    if is_cramped && unsafe { signal_stack::is_overflow(details, context) } {
+        deliver(Some(Cause::StackOverflow));
+    } else if class == Class::Abort {
+        deliver(fatal);
+    } else if !HAS_FAULTED.swap(true, SeqCst) {
+        // The program's handler may never return. But it may also recover from thousands of faults,
+        // so only the first one waits for the worker.
+        deliver(None);
+    }
+
+    // A handler may abort, as Rust's does on a stack overflow, and ours would not fit below it.
+    let for_abort = class_and_previous(libc::SIGABRT).filter(|_| is_cramped);
+    let ours = for_abort.and_then(|(_, theirs)| replace_own(libc::SIGABRT, theirs));
     // SAFETY: the address is a handler, of the type that its flags declare.
     unsafe {
         if previous.sa_flags & libc::SA_SIGINFO != 0 {
@@ -156,9 +193,30 @@ extern "C" fn handle(number: c_int, details: *mut siginfo_t, context: *mut c_voi
             std::mem::transmute::<usize, extern "C" fn(c_int)>(previous.sa_sigaction)(number);
         }
     }
+    if let (Some(ours), Some((_, theirs))) = (&ours, for_abort)
+        && installed(libc::SIGABRT).sa_sigaction == theirs.sa_sigaction
+    {
+        install(libc::SIGABRT, ours);
+    }
     // Rust's own handler, for one, restores the default action and lets the fault happen again.
-    if !is_abort && installed(number).sa_sigaction == SIG_DFL {
-        deliver(true);
+    if class != Class::Abort && installed(number).sa_sigaction == SIG_DFL {
+        deliver(fatal);
+    }
+}
+
+/// Installs `action` if the signal's handler is ours, and then returns that.
+fn replace_own(number: c_int, action: &sigaction) -> Option<sigaction> {
+    let current = installed(number);
+    (current.sa_sigaction == handle as Handler as usize).then(|| {
+        install(number, action);
+        current
+    })
+}
+
+/// Waits for the worker. Another signal meanwhile might not fit on the stack, so it waits too.
+fn deliver(cause: Option<Cause>) {
+    if signal_stack::room().is_none_or(|room| room >= ROOM_TO_DELIVER) {
+        preserving_errno(|| without_signals(|| ending::on_signal(cause)));
     }
 }
 

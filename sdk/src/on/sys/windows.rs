@@ -19,6 +19,7 @@ use windows_sys::Win32::System::{
     Console, LibraryLoader, Memory, Performance, ProcessStatus, Threading,
 };
 
+use crate::on::control::Cause;
 use crate::on::{ending, local};
 
 pub const SEND_FLAGS: c_int = 0;
@@ -177,7 +178,7 @@ pub fn install_signal_handlers() {
 
     /// Runs on a thread of its own, and passes the event on.
     extern "system" fn on_console_event(_: u32) -> i32 {
-        ending::on_signal(Some(CONSOLE_EVENT));
+        ending::on_signal(Some(Cause::Signal(CONSOLE_EVENT)));
         0
     }
     extern "system" fn on_exception(exception: *const Debug::EXCEPTION_POINTERS) -> i32 {
@@ -189,7 +190,7 @@ pub fn install_signal_handlers() {
             verdict = unsafe { previous(exception) };
         }
         if verdict != Debug::EXCEPTION_CONTINUE_EXECUTION {
-            ending::on_signal(Some(EXCEPTION));
+            ending::on_signal(Some(Cause::Signal(EXCEPTION)));
         }
         verdict
     }

@@ -279,5 +279,6 @@ fn describe(cause: Cause) -> String {
         Cause::Exit(None) => "exit".into(),
         Cause::Unload => "exit or unload".into(),
         Cause::Signal(number) => sys::signal_name(number).into(),
+        Cause::StackOverflow => "a stack overflow".into(),
     }
 }

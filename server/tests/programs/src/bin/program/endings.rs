@@ -27,6 +27,15 @@ pub fn step(name: &str) -> bool {
         "sigint" => die_of(libc::SIGINT),
         "sigterm" => die_of(libc::SIGTERM),
         "sigkill" => die_of(libc::SIGKILL),
+        "term-then-hangup" => {
+            let main = unsafe { libc::pthread_self() };
+            std::thread::spawn(move || {
+                std::thread::sleep(std::time::Duration::from_millis(200));
+                unsafe { libc::pthread_kill(main, libc::SIGHUP) };
+            });
+            unsafe { libc::raise(libc::SIGTERM) };
+        }
+        "abort-on-segv" => handle(libc::SIGSEGV, aborting),
         "handle-term" => handle(libc::SIGTERM, chaining),
         "handle-segv" => handle(libc::SIGSEGV, exiting),
         "survive-term" => {
@@ -50,7 +59,8 @@ fn die_of(signal: c_int) {
 
 fn handle(signal: c_int, handler: Handler) {
     let [mut action, mut previous] = [unsafe { std::mem::zeroed::<libc::sigaction>() }; 2];
-    (action.sa_sigaction, action.sa_flags) = (handler as usize, libc::SA_SIGINFO);
+    (action.sa_sigaction, action.sa_flags) =
+        (handler as usize, libc::SA_SIGINFO | libc::SA_ONSTACK);
     unsafe { libc::sigaction(signal, &action, &mut previous) };
     CHAINED_TO.store(previous.sa_sigaction, SeqCst);
 }
@@ -67,4 +77,8 @@ extern "C" fn chaining(signal: c_int, details: *mut libc::siginfo_t, context: *m
 /// Never returns, as a crash reporter's does not.
 extern "C" fn exiting(_: c_int, _: *mut libc::siginfo_t, _: *mut libc::c_void) {
     unsafe { libc::_exit(42) }
+}
+
+extern "C" fn aborting(_: c_int, _: *mut libc::siginfo_t, _: *mut libc::c_void) {
+    std::process::abort()
 }
