@@ -147,12 +147,15 @@ fn a_device_is_aligned_by_its_pairs() {
     let lab = Lab::new();
     let run = lab.trace(&format!("-- {} device", built("resources"))).succeeded();
     run.mentioned("track `queue` drops its zones until `calibrate`");
-    let [zones] = lab.perfetto(
+    let [zones, around] = lab.perfetto(
         "trace.json",
-        ["select t.name, s.name, depth, cast(round(dur / 1e6) as int), cast(round((ts - (select ts from slice where name = 'origin')) / 1e7) as int)
-          from slice s join thread_track k on k.id = track_id join thread t using (utid) where dur > 0 order by ts, depth"],
+        ["select t.name, s.name, depth, cast(round(dur / 1e6) as int), cast(round((ts - (select ts from slice where name = 'pass')) / 1e6) as int)
+          from slice s join thread_track k on k.id = track_id join thread t using (utid) where dur > 0 order by ts, depth",
+         "select count(*) from slice before, slice pass, slice after where (before.name, pass.name, after.name) = ('before', 'pass', 'after')
+          and pass.ts - 50e6 between before.ts - 1e6 and after.ts + 1e6"],
     );
-    assert_eq!(zones, ["queue|pass|0|30|5", "queue|draw|1|10|5", "queue|present|0|10|8"]);
+    assert_eq!(zones, ["queue|pass|0|30|0", "queue|draw|1|10|0", "queue|present|0|10|30"]);
+    assert_eq!(around, ["1"], "the pass begins 50 ms after the first pair");
     assert_eq!(lab.zones("trace.tick"), [3, 1, 0]);
 }
 

@@ -112,8 +112,9 @@ fn lock_api() {
 
 /// A device whose clock ticks every 2 ns, and is believed to tick every 3.
 fn device() {
+    tickscope::message!("before");
     let (mut queue, origin) = (Track::new("queue", 3.0), Instant::now());
-    tickscope::message!("origin");
+    tickscope::message!("after");
     queue.record(&mut [TrackZone::new(zone_site!("too early"), 0, 1)]);
     let (base, millis) = (1 << 60, 500_000);
     for after in [0, 100] {
