@@ -1,8 +1,6 @@
 //! Loads that are the same code for tickscope and its peers.
 
 use std::alloc::{GlobalAlloc, Layout};
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use rayon::prelude::*;
@@ -30,30 +28,34 @@ pub fn spans_through(layer: impl Layer<Registry> + Send + Sync) -> fn(u64) {
     |iterations| (0..iterations).for_each(|index| drop(info_span!("span", index).entered()))
 }
 
-/// The tutorial's pipeline on all cores, grading each photo at full size with a zone for each tile.
-/// Rounds with zones and without take turns. Prints, as JSON, what the zones cost.
+/// The tutorial's pipeline on all cores, grading each photo at full size with a zone for each tile,
+/// or on a fast machine for as many as make a million a second. Rounds with zones and without
+/// take turns. Prints, as JSON, what the zones cost.
 pub fn pipeline(rounds: u64, grade_in_zone: fn(&mut dyn FnMut())) {
-    const PHOTOS: u64 = 8;
+    const PHOTOS: usize = 8;
+    // The zones slow the program, and the rate must not fall below a million.
+    const ZONES_A_SECOND: f64 = 1.05e6;
     let file = thumbnails::photo(0).expect("a photo");
-    let (tiles, mut ratios, mut rates) = (AtomicU64::new(0), Vec::new(), Vec::new());
-    let seconds = |around: fn(&mut dyn FnMut())| {
+    let tiles = thumbnails::tiles(&thumbnails::decode(&file).expect("a JPEG file")).count();
+    let plain: fn(&mut dyn FnMut()) = |work| work();
+    let seconds = |zones: usize| {
         let began = Instant::now();
         (0..PHOTOS).into_par_iter().for_each(|_| {
             let mut image = thumbnails::decode(&file).expect("a JPEG file");
-            let count = thumbnails::tiles(&image)
-                .map(|tile| around(&mut || thumbnails::grade(&mut image, tile)))
-                .count();
-            tiles.store(count as u64, Relaxed);
+            for (number, tile) in thumbnails::tiles(&image).enumerate() {
+                let around = if number < zones { grade_in_zone } else { plain };
+                around(&mut || thumbnails::grade(&mut image, tile));
+            }
             thumbnails::encode(&thumbnails::shrink(&image, true)).expect("a PNG file");
         });
         began.elapsed().as_secs_f64()
     };
+    let zones = tiles.min((ZONES_A_SECOND * median([0; 5].map(seconds)) / PHOTOS as f64) as usize);
+    let (mut ratios, mut rates) = (Vec::new(), Vec::new());
     for _ in 0..rounds {
-        let plain: fn(&mut dyn FnMut()) = |work| work();
-        let [before, first, second, after] =
-            [plain, grade_in_zone, grade_in_zone, plain].map(seconds);
+        let [before, first, second, after] = [0, zones, zones, 0].map(seconds);
         ratios.push((first + second) / (before + after));
-        rates.push((2 * PHOTOS * tiles.load(Relaxed)) as f64 / (first + second));
+        rates.push((2 * PHOTOS * zones) as f64 / (first + second));
     }
     println!(
         "{}",

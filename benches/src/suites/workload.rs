@@ -8,7 +8,7 @@ use crate::lab::{Lab, Run, at_most, show};
 
 pub fn run(lab: &Lab) -> Result<()> {
     let (mut ours, mut tracys) = (Vec::new(), Vec::new());
-    for _ in 0..3 {
+    for _ in 0..7 {
         ours.push(run_one(lab, "tickscope", "pipeline", 1, 20)?);
         tracys.push(run_one(lab, "tracy-client", "pipeline", 1, 20)?);
     }
