@@ -1,4 +1,4 @@
-// The longest time from a zone in a quiet program to its count on the page. Prints one JSON object.
+// The longest time from a zone in an idle program to its count on the page. Prints one JSON object.
 // Usage: node measure-live.js COLLECTOR LOAD
 
 import { launch, start } from "./tests/harness.js";
@@ -14,7 +14,8 @@ const collector = await start(binary, [
 await page.goto(collector.url);
 const delays = [];
 for (let zones = 1; zones <= 40; zones++) {
-  await page.waitForTimeout((zones * 37) % 200);
+  // After a second without events the program's worker sleeps longer.
+  await page.waitForTimeout(1200 + ((zones * 37) % 250));
   const began = performance.now();
   collector.child.stdin.write("\n");
   await page.evaluate(async (text) => {

@@ -85,6 +85,11 @@ impl<'a> Drain<'a> {
         self.sweep.is_some()
     }
 
+    /// Whether the last chunk held anything from a thread.
+    pub fn heard_a_thread(&self) -> bool {
+        !self.changed.is_empty()
+    }
+
     /// Takes in a fresh reading of both clocks.
     pub fn observe(&mut self, reading: Reading) {
         self.timebase.observe(reading);

@@ -27,8 +27,13 @@ use super::{clock, gate, labels, sys, warn};
 
 /// The longest that an event waits in its ring, and the worker's sleep in a quiet program.
 const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
-/// The worker's sleep in a busy program. Polling spares the threads from waking it.
+/// The same once no thread has recorded for [`IDLE_AFTER`], when waking is most of what we cost.
+const IDLE_SWEEP_INTERVAL: Duration = Duration::from_millis(250);
+const IDLE_AFTER: Duration = Duration::from_secs(1);
+/// The worker's sleep in a busy program, which grows while it finds too little to sweep. Polling
+/// spares the threads from waking it.
 const BUSY_SLEEP: Duration = Duration::from_millis(1);
+const LONGEST_BUSY_SLEEP: Duration = Duration::from_millis(5);
 const STAY_BUSY: Duration = Duration::from_millis(250);
 /// A quiet program still sends a chunk this often, so that its open zones are known to last.
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -56,6 +61,7 @@ pub struct Worker {
     labels_seen: u64,
     last_sweep: Instant,
     last_chunk: Instant,
+    last_heard: Instant,
     busy_until: Instant,
 }
 
@@ -84,6 +90,7 @@ impl Worker {
             labels_seen: 0,
             last_sweep: now,
             last_chunk: now,
+            last_heard: now,
             busy_until: now,
         };
         worker.journal(|black_box, drain, _| black_box.begin_journal(drain));
@@ -140,6 +147,9 @@ impl Worker {
             self.drain.release();
             self.backlog.push(sealed.header, sealed.bytes, self.runtime.settings.wait_when_full);
             self.last_chunk = Instant::now();
+            if self.drain.heard_a_thread() {
+                self.last_heard = self.last_chunk;
+            }
         }
         if !self.drain.is_sweeping() {
             let sequence = self.drain.position().sequence;
@@ -162,7 +172,7 @@ impl Worker {
 
         if self.runtime.arena.pressure() >= self.runtime.sweep_pressure {
             self.busy_until = now + STAY_BUSY;
-        } else if !is_asked && now < self.last_sweep + SWEEP_INTERVAL && !self.is_waited_for(now) {
+        } else if !is_asked && now < self.next_sweep() && !self.is_waited_for(now) {
             return false;
         }
         self.last_sweep = now;
@@ -180,6 +190,11 @@ impl Worker {
         let restate = self.serving.is_ending || !self.serving.snapshots.is_empty();
         self.drain.begin_sweep(is_asked || needs_heartbeat, restate);
         true
+    }
+
+    fn next_sweep(&self) -> Instant {
+        let is_idle = self.last_sweep > self.last_heard + IDLE_AFTER;
+        self.last_sweep + if is_idle { IDLE_SWEEP_INTERVAL } else { SWEEP_INTERVAL }
     }
 
     /// With many threads, each holding a block, room can run out below the usual pressure.
@@ -245,12 +260,15 @@ impl Worker {
 
     fn sleep(&mut self) {
         let now = Instant::now();
-        let next_sweep = (self.last_sweep + SWEEP_INTERVAL).saturating_duration_since(now);
-        let own = if now < self.busy_until { BUSY_SLEEP } else { next_sweep };
+        let is_busy = now < self.busy_until;
+        let own = match is_busy {
+            true => (now - self.last_sweep).clamp(BUSY_SLEEP, LONGEST_BUSY_SLEEP),
+            false => self.next_sweep().saturating_duration_since(now),
+        };
         // While the backlog blocks sweeps, the next one is overdue for as long as that lasts.
         let own = if own.is_zero() { BUSY_SLEEP * 10 } else { own };
         let nap = self.outlet.next_look(now).map_or(own, |outlets| outlets.min(own)).max(POLL);
-        self.runtime.control.is_dozing.store(nap > BUSY_SLEEP, SeqCst);
+        self.runtime.control.is_dozing.store(!is_busy && nap > BUSY_SLEEP, SeqCst);
         std::thread::park_timeout(nap);
         self.runtime.control.is_dozing.store(false, Relaxed);
     }
