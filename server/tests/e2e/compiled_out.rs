@@ -2,11 +2,11 @@
 
 use std::process::Command;
 
-use crate::support::{Lab, Running, build, built};
+use crate::support::{Lab, Running, built};
 
 #[test]
 fn no_code_string_or_thread_remains_even_in_a_debug_build() {
-    let program = build("off", "").join("program").display().to_string();
+    let program = built("program-off");
     let lab = Lab::new();
     let steps = "unevaluated basics names guards futures snapshot=none.tick flush=1 status=Threads";
     let done = Running::start(&mut lab.command(&program, steps)).wait().succeeded();

@@ -96,7 +96,7 @@ fn read_plainly(text: &str) -> (BTreeMap<String, Value>, Vec<BTreeMap<String, Va
     let mut keys: BTreeMap<String, &RawValue> = serde_json::from_str(&text).unwrap();
     let events: Vec<BTreeMap<String, &RawValue>> =
         serde_json::from_str(keys.remove("traceEvents").unwrap().get()).unwrap();
-    let value = |raw: &RawValue| serde_json::from_str::<Value>(raw.get()).unwrap();
+    let value = |raw: &RawValue| raw.get().parse::<Value>().unwrap();
     let keys: BTreeMap<_, _> = keys.into_iter().map(|(key, raw)| (key, value(raw))).collect();
     let shift = keys.get("tickscope").and_then(|own| own["shift_ns"].as_i64()).unwrap_or(0);
     let events = events.into_iter().map(|event| {

@@ -10,7 +10,7 @@ import { launch, settle, start } from "./harness.js";
 const target = path.resolve(process.env.CARGO_TARGET_DIR ?? "../../target");
 const COLLECTOR = `${target}/debug/collector`;
 // The end-to-end tests have built it.
-const PROGRAM = `${target}/tmp/on/debug/program`;
+const PROGRAM = `${target}/tmp/programs/debug/program`;
 const EVIL = "<img src=x onerror=\"document.title='taken'\">";
 const SLOW = 1234;
 
@@ -239,7 +239,7 @@ test("a live program is followed, paused, and shown with its source", async (con
 });
 
 test("a leak, a double free and a lock's wait are shown at their size and place", async (context) => {
-  run(`run -o resources.tick -- ${target}/tmp/on/debug/resources pools contend flows heap`);
+  run(`run -o resources.tick -- ${target}/tmp/programs/debug/resources pools contend flows heap`);
   const { page, shows, tab } = await open(context, "view resources.tick");
   await tab("Memory");
   await shows(/leaky110\.0 MB110\.0 MB/, "#panel tr");
@@ -258,7 +258,7 @@ test("a leak, a double free and a lock's wait are shown at their size and place"
 });
 
 test("a zone's samples are a flame graph, and its waiting is told", async (context) => {
-  run(`run --sample -o sampled.tick -- ${target}/tmp/on/debug/hidden-work 300`);
+  run(`run --sample -o sampled.tick -- ${target}/tmp/programs/debug/hidden-work 300`);
   const { page, shows } = await open(context, "view sampled.tick");
   await pointAt(page, "worker", 200, 47);
   await shows(/sample/, "#tooltip");

@@ -15,17 +15,20 @@ use serde_json::Value;
 
 pub const COLLECTOR: &str = env!("CARGO_BIN_EXE_collector");
 
-/// Builds the test programs and the examples, and returns the folder that they are in.
-pub fn build(folder: &str, features: &str) -> PathBuf {
-    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join(folder);
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "-q", "-p", "tickscope-test-programs", "-p", "tickscope-examples"]);
-    cargo.args(["--features", features]).env("CARGO_TARGET_DIR", &target);
-    assert!(cargo.status().unwrap().success());
-    target.join("debug")
-}
-
-static PROGRAMS: LazyLock<PathBuf> = LazyLock::new(|| build("on", "tracing-enabled"));
+/// The folder of the test programs and the examples. `program-off` is built without the feature.
+static PROGRAMS: LazyLock<PathBuf> = LazyLock::new(|| {
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("programs");
+    let build = |arguments: [&str; 2]| {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.args(["build", "-q", "-p", "tickscope-test-programs", "-p", "tickscope-examples"]);
+        assert!(cargo.args(arguments).env("CARGO_TARGET_DIR", &target).status().unwrap().success());
+    };
+    let folder = target.join("debug");
+    build(["--bin", "program"]);
+    std::fs::rename(folder.join("program"), folder.join("program-off")).unwrap();
+    build(["--features", "tracing-enabled"]);
+    folder
+});
 
 pub fn built(name: &str) -> String {
     PROGRAMS.join(name).display().to_string()
