@@ -27,6 +27,12 @@ pub(crate) mod slot {
     /// The clock at the first loss that the drain has not seen yet, or zero.
     pub const FIRST_LOSS: usize = 11;
     pub const LAST_LOSS: usize = 12;
+    /// The code and the clock of the last end of a zone that found no room. It is written ahead of
+    /// the thread's next record.
+    pub const OWED_END: usize = 13;
+    pub const OWED_TIME: usize = 14;
+    /// The words that this thread keeps for ends in each block.
+    pub const TAIL: usize = 15;
     pub const WORDS: usize = 16;
 
     pub const FREE: u64 = 0;
@@ -61,7 +67,7 @@ pub struct Layout {
     pub large: (u32, u32),
     /// The same for blocks that only hold the ends of zones, once all others are taken.
     pub reserve: (u32, u32),
-    /// Words at the end of each block that are kept for the ends of zones.
+    /// Words at the end of each block that are kept for the ends of zones, at first.
     pub tail: u32,
 }
 

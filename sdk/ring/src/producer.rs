@@ -12,6 +12,9 @@ use crate::{Arena, Ticks, Word};
 
 /// A thread takes small blocks until it has filled this many.
 const QUIET_BLOCKS: u64 = 16;
+/// A thread that needed the reserve keeps this many times the room for ends. Otherwise a deep stack
+/// would take a block of the reserve each time that the rings fill.
+const DEEP_TAIL: usize = 4;
 
 /// What the rings need from the program around them.
 pub trait Host {
@@ -48,9 +51,10 @@ impl<'a> Producer<'a> {
         let producer = Producer::at(arena, arena.slots.take(arena.words)?);
         let seen = arena.words[header::THREADS_SEEN].fetch_add(1, Relaxed);
         let serial = seen % u64::from(tickscope_wire::Event::TRACK - 1) + 1;
-        for field in slot::HEAD..=slot::LAST_LOSS {
+        for field in slot::HEAD..slot::TAIL {
             producer.field(field).store(0, Relaxed);
         }
+        producer.field(slot::TAIL).store(arena.tail as u64, Relaxed);
         producer.field(slot::EPOCH).store(u64::MAX, Relaxed);
         producer.field(slot::IDENTITY).store(u64::from(tid) << 32 | serial, Relaxed);
         producer.field(slot::STATE).store(slot::LIVE, Release);
@@ -103,45 +107,62 @@ impl<'a> Producer<'a> {
         // Finding room is not the zone's own time: an end is timed before it, all else after.
         let ended = (priority == Priority::End).then(|| host.now());
         let head = claim(self.field(slot::HEAD));
-        let room = if head < BUSY { self.find_room(head, record, priority, host) } else { None };
+        let owed = Token::from_bits(self.field(slot::OWED_END).load(Relaxed) as u32);
+        // Each record may need an epoch before it.
+        let needed = record.rest_len() + if owed.is_some() { 4 } else { 2 };
+        let room = if head < BUSY { self.find_room(head, needed, priority, host) } else { None };
         let Some(mut at) = room else {
+            if let Some(time) = ended.filter(|_| head < BUSY && record.code.is_end()) {
+                self.field(slot::OWED_END).store(record.code.0.into(), Relaxed);
+                self.field(slot::OWED_TIME).store(time, Relaxed);
+            }
             self.field(slot::HEAD).store(head, Release);
             return None;
         };
 
-        let mut low = 0;
-        if record.code.is_timed() {
-            let now = ended.unwrap_or_else(|| host.now());
-            low = now as u32;
-            if now >> 32 != self.field(slot::EPOCH).load(Relaxed) {
-                self.field(slot::EPOCH).store(now >> 32, Relaxed);
-                self.arena.words[at].store(Code::EPOCH.word((now >> 32) as u32), Relaxed);
-                at += 1;
-            }
+        if let Some(token) = owed {
+            self.field(slot::OWED_END).store(0, Relaxed);
+            let time = self.field(slot::OWED_TIME).load(Relaxed);
+            self.put(&mut at, Record::bare(Code::end(token)), Some(time));
         }
-        let token = Token::new(low, (at - self.slot) as u32);
-        for word in std::iter::once(record.code.word(low)).chain(record.rest()) {
-            self.arena.words[at].store(word, Relaxed);
-            at += 1;
-        }
+        let time = record.code.is_timed().then(|| ended.unwrap_or_else(|| host.now()));
+        let token = self.put(&mut at, record, time);
         self.field(slot::HEAD).store((at - self.slot) as u64, Release);
         Some(token)
     }
 
-    /// The index from which the record fits, with an epoch before it.
+    /// Stores a record from the index `at`, which it moves on.
+    fn put(&self, at: &mut usize, record: Record<'_>, time: Option<Ticks>) -> Token {
+        if let Some(epoch) = time.map(|time| time >> 32)
+            && epoch != self.field(slot::EPOCH).load(Relaxed)
+        {
+            self.field(slot::EPOCH).store(epoch, Relaxed);
+            self.arena.words[*at].store(Code::EPOCH.word(epoch as u32), Relaxed);
+            *at += 1;
+        }
+        let low = time.unwrap_or(0) as u32;
+        let token = Token::new(low, (*at - self.slot) as u32);
+        for word in std::iter::once(record.code.word(low)).chain(record.rest()) {
+            self.arena.words[*at].store(word, Relaxed);
+            *at += 1;
+        }
+        token
+    }
+
+    /// The index from which `needed` words fit.
     fn find_room(
         &self,
         head: u64,
-        record: Record<'_>,
+        needed: usize,
         priority: Priority,
         host: &impl Host,
     ) -> Option<usize> {
         let arena = self.arena;
         let at = self.slot + head as usize;
-        let needed = record.rest_len() + 2;
+        let tail = self.field(slot::TAIL).load(Relaxed) as usize;
         let block = self.field(slot::BLOCK).load(Relaxed) as usize;
         let left = arena.pool_of(block).map_or(0, |pool| block + pool.item_words - at);
-        if needed + arena.tail <= left && !arena.reserve.holds(block) {
+        if needed + tail <= left && !arena.reserve.holds(block) {
             return Some(at);
         }
         let pools = match self.field(slot::BLOCKS_TAKEN).load(Relaxed) {
@@ -149,9 +170,9 @@ impl<'a> Producer<'a> {
             _ => [&arena.large, &arena.small],
         };
         loop {
-            for pool in pools.into_iter().filter(|pool| needed + arena.tail < pool.item_words) {
+            for pool in pools.into_iter().filter(|pool| needed + tail < pool.item_words) {
                 if let Some(next) = pool.take(arena.words) {
-                    let limit = next + pool.item_words - arena.tail - self.slot;
+                    let limit = next + pool.item_words - tail - self.slot;
                     let words = pool.item_words as u64;
                     host.took_block(
                         arena.words[header::PRESSURE].fetch_add(words, Relaxed) + words,
@@ -170,9 +191,12 @@ impl<'a> Producer<'a> {
                 break;
             }
         }
-        let may_use_reserve = priority == Priority::End && needed < arena.reserve.item_words;
-        let next = may_use_reserve.then(|| arena.reserve.take(arena.words))??;
-        Some(self.move_to(next, at, 0))
+        if priority == Priority::Begin || needed >= arena.reserve.item_words {
+            return None;
+        }
+        let deep_tail = (DEEP_TAIL * arena.tail).min(arena.small.item_words / 2).max(tail);
+        self.field(slot::TAIL).store(deep_tail as u64, Relaxed);
+        Some(self.move_to(arena.reserve.take(arena.words)?, at, 0))
     }
 
     /// Links `next` behind the current block, whose records end at `end`. The drain follows the

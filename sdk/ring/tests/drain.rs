@@ -68,6 +68,57 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
     prop::collection::vec(step, 0..600)
 }
 
+/// Opens `depth` zones, fills the ring with leaves inside them, and ends the zones. Returns how many
+/// ends found room.
+fn overflow_at(depth: usize, producer: &Producer<'_>, clock: &Clock) -> usize {
+    let write = |code, priority| {
+        clock.0.set(clock.now() + 7);
+        producer.write(Record::bare(code), priority, clock)
+    };
+    let begin = || write(Code::begin(1), Priority::Begin);
+    let end = |token| write(Code::end(token), Priority::End);
+    let open: Vec<_> = (0..depth).map(|_| begin().unwrap()).collect();
+    while let Some(leaf) = begin() {
+        end(leaf).unwrap();
+    }
+    open.into_iter().rev().filter_map(end).count()
+}
+
+fn with_reserve(blocks: u32, test: impl FnOnce(&Producer<'_>, &Clock, &mut Drain<'_>)) {
+    let layout =
+        Layout { slots: 1, small: (8, 128), large: (0, 128), reserve: (blocks, 128), tail: 16 };
+    let words: Vec<_> = (0..layout.words()).map(|_| Word::new(0)).collect();
+    let (arena, clock) = (Arena::new(&words, layout).unwrap(), Clock(Cell::new(1)));
+    let mut drain = Drain::new(arena, 1, Timebase::new(Reading::default(), 1 << 32), 1000);
+    test(&Producer::attach(&arena, 1).unwrap(), &clock, &mut drain);
+}
+
+#[test]
+fn a_deep_stack_needs_the_reserve_only_once() {
+    with_reserve(1, |producer, clock, drain| {
+        for _ in 0..4 {
+            assert_eq!(overflow_at(40, producer, clock), 40);
+            sweep(drain, clock, &mut Zones::default());
+        }
+    });
+}
+
+#[test]
+fn ends_that_found_no_room_spoil_no_later_zone() {
+    with_reserve(0, |producer, clock, drain| {
+        let (mut found, began) = (Zones::default(), clock.now() as i64 + 7);
+        assert!(overflow_at(40, producer, clock) < 40);
+        let ended = clock.now() as i64;
+        sweep(drain, clock, &mut found);
+        clock.0.set(clock.now() + (5 << 31));
+        let later = clock.now() as i64 + 7;
+        assert_eq!(overflow_at(1, producer, clock), 1);
+        sweep(drain, clock, &mut found);
+        assert_eq!((found.0[&began], found.0[&later].0), ((0, ended - began), 0));
+        assert!(found.0.range(..ended).all(|(start, (_, duration))| start + duration <= ended));
+    });
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 

@@ -126,7 +126,7 @@ fn begin_slowly(code: Code) -> Option<Token> {
     token
 }
 
-/// If even this finds no room, the zone stays open until the one around it ends.
+/// If even this finds no room, the thread's next record ends the outermost such zone.
 #[cold]
 #[inline(never)]
 fn end_slowly(token: Token) {
