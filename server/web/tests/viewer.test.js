@@ -260,9 +260,16 @@ test("a leak, a double free and a lock's wait are shown at their size and place"
 test("a zone's samples are a flame graph, and its waiting is told", async (context) => {
   run(`run --sample -o sampled.tick -- ${target}/tmp/programs/debug/hidden-work 300`);
   const { page, shows } = await open(context, "view sampled.tick");
-  await pointAt(page, "worker", 200, 47);
-  await shows(/sample/, "#tooltip");
-  await pointAt(page, "worker", 200, 29);
+  // Where the zone begins, and when its thread ran, differs from run to run.
+  const seek = async (text, below) => {
+    for (let x = 500; !text.test(await page.locator("#tooltip").textContent()); x += 5) {
+      assert.ok(x < 1200, `nothing matches ${text}`);
+      await pointAt(page, "worker", x, below);
+      await settle(page);
+    }
+  };
+  await seek(/sample/, 47);
+  await seek(/^split/, 29);
   await page.mouse.down();
   await page.mouse.up();
   await shows(/Running\d.*Waiting\d.*Samples\d/);
