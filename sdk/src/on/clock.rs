@@ -13,7 +13,7 @@ struct Source {
 
 static SOURCE: OnceCell<Source> = OnceCell::new();
 
-/// Picks the clock, which takes quanta a few milliseconds, and takes the first reading.
+/// Picks the clock, which takes quanta 1 to 200 ms, and takes the first reading.
 pub fn start(use_counter: bool) -> Timebase {
     let source = SOURCE.get_or_init(|| {
         let counter = use_counter.then(quanta::Clock::new);
