@@ -129,11 +129,15 @@ impl Capture<'_> {
         command
     }
 
-    /// Waits for the file. Returns the collector's usage and the number of zones. A run that
-    /// dropped anything is no result, and so an error.
-    pub fn finish(self) -> Result<(Usage, u64)> {
+    /// Waits for the file. Returns the collector's usage and what `info` says.
+    pub fn summary(self) -> Result<(Usage, Value)> {
         let usage = system::wait(self.child)?;
-        let info = self.lab.run(&format!("collector info {} --json", self.file))?.json()?;
+        Ok((usage, self.lab.run(&format!("collector info {} --json", self.file))?.json()?))
+    }
+
+    /// The same with the number of zones. A run that dropped anything is no result, and so an error.
+    pub fn finish(self) -> Result<(Usage, u64)> {
+        let (usage, info) = self.summary()?;
         let is_whole = info["dropped_zones"] == 0 && info["dropped_others"] == 0;
         ensure!(
             is_whole,

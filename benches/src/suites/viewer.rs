@@ -1,12 +1,16 @@
-//! Opens ever longer traces in Chromium. `.ci/test` installs what that needs.
+//! Opens ever longer traces in Chromium.
+
+use std::process::Command;
 
 use anyhow::Result;
 
 use crate::lab::{Lab, Run, at_most, show};
 
 const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../server/web");
+const INSTALL_TOOLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../.ci/tools");
 
 pub fn run(lab: &Lab) -> Result<()> {
+    Run::of(&mut Command::new(INSTALL_TOOLS))?;
     let mut shortest = None;
     for (zones, name) in [(1_000_000, "1M"), (100_000_000, "100M"), (1_000_000_000, "1,000M")] {
         let settings = [("TICKSCOPE_ON_FULL", "wait"), ("TICKSCOPE_EXIT_WAIT", "60s")];
