@@ -173,13 +173,16 @@ pub fn field<'a>(extra: &'a [u8], key: &str) -> Option<Value<'a>> {
     matching.last()
 }
 
+#[inline]
 fn read_text<'a>(rest: &mut &'a [u8]) -> Option<&'a str> {
     let len = rest.iter().position(|&byte| byte == TEXT_END)?;
-    let text = str::from_utf8(&rest[..len]).ok()?;
+    // The fields of a summary's cells have no keys, and a wide view reads many thousands.
+    let text = if len == 0 { "" } else { str::from_utf8(&rest[..len]).ok()? };
     *rest = &rest[len + 1..];
     Some(text)
 }
 
+#[inline]
 fn read_entry<'a>(rest: &mut &'a [u8]) -> Option<Entry<'a>> {
     let tag = *rest.split_off_first()?;
     let text = read_text(rest)?;

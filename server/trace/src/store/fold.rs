@@ -196,6 +196,13 @@ impl Folder {
         cells.push(cell);
     }
 
+    /// Adds what another folder held.
+    pub fn add_lanes(&mut self, lanes: Vec<(Lane, Vec<Cell>)>) {
+        for (lane, cells) in lanes {
+            cells.into_iter().for_each(|cell| self.add(lane, cell));
+        }
+    }
+
     /// Puts each lane in time order, and folds it again at a width that is no smaller.
     pub fn refold(&mut self, width: Nanos) {
         (self.width, self.cells) = (width, 0);

@@ -7,10 +7,12 @@ use anyhow::Result;
 use super::fold::{Cell, Folder, Lane};
 use super::index::kind_bit;
 use super::{Decoder, Trace, Window};
-use crate::{Batch, Kind, Nanos};
+use crate::{Batch, Kind, Nanos, parallel};
 
 /// A view reads at most about this many rows, and is coarser than was asked if it needs more.
 const ROW_BUDGET: u64 = 1_200_000;
+/// Nodes and chunks are shared out among the cores this many at a time.
+const PARTS_IN_SHARE: usize = 4;
 
 /// A trace within a window, folded for drawing.
 pub struct Overview {
@@ -51,9 +53,7 @@ impl Trace {
         let width = coarsest.peek().map_or(width, |(coarsest, _)| width.max(*coarsest));
         let mut parts: Vec<_> = coarsest.into_iter().map(|(_, part)| part).collect();
         parts.sort_by_key(|&part| (self.range(part), part));
-        let mut folder = Folder::new(width);
-        self.fold(&parts, &mut folder, 0, window)?;
-        Ok(Overview { lanes: folder.into_lanes(), width })
+        Ok(Overview { lanes: self.fold(&parts, width, 0, window)?, width })
     }
 
     /// For each lane of plot samples, a cell that ends with its last sample before `time`.
@@ -69,36 +69,55 @@ impl Trace {
             }
         }
         parts.sort_by_key(|&part| (self.range(part), part));
-        let mut folder = Folder::new(Nanos::MAX);
-        self.fold(&parts, &mut folder, !kind_bit(Kind::PLOT), Window::new(Nanos::MIN, time))?;
-        Ok(folder
-            .into_lanes()
-            .into_iter()
-            .filter_map(|(lane, mut cells)| Some((lane, cells.pop()?)))
-            .collect())
+        let lanes =
+            self.fold(&parts, Nanos::MAX, !kind_bit(Kind::PLOT), Window::new(Nanos::MIN, time))?;
+        Ok(lanes.into_iter().filter_map(|(lane, mut cells)| Some((lane, cells.pop()?))).collect())
     }
 
     fn fold(
         &self,
         parts: &[Part],
-        folder: &mut Folder,
+        width: Nanos,
         skipped_kinds: u32,
         window: Window,
-    ) -> Result<()> {
-        let (mut decoder, mut batch) = (Decoder::default(), Batch::default());
-        decoder.skipped = skipped_kinds;
+    ) -> Result<Vec<(Lane, Vec<Cell>)>> {
+        let mut whole = Folder::new(width);
+        parallel::map_ordered(
+            parts.chunks(PARTS_IN_SHARE).map(Ok),
+            |(decoder, batch): &mut (Decoder, Batch), share| {
+                decoder.skipped = skipped_kinds;
+                self.fold_share(share, width, window, decoder, batch)
+            },
+            |share| {
+                whole.add_lanes(share.into_lanes());
+                Ok(())
+            },
+        )?;
+        whole.refold(width);
+        Ok(whole.into_lanes())
+    }
+
+    fn fold_share(
+        &self,
+        parts: &[Part],
+        width: Nanos,
+        window: Window,
+        decoder: &mut Decoder,
+        batch: &mut Batch,
+    ) -> Result<Folder> {
+        let mut folder = Folder::new(width);
         for &part in parts {
             match part {
                 Part::Chunk(number)
-                    if self.index.chunks[number as usize].kinds & !skipped_kinds == 0 => {}
+                    if self.index.chunks[number as usize].kinds & !decoder.skipped == 0 => {}
                 Part::Chunk(number) => {
-                    self.load(&self.index.chunks[number as usize], &mut decoder, &mut batch)?;
+                    self.load(&self.index.chunks[number as usize], decoder, batch)?;
                     batch.events.retain(|event| window.holds(event));
-                    batch.sections().for_each(|section| folder.add_section(section, &batch));
+                    batch.sections().for_each(|section| folder.add_section(section, batch));
                 }
                 Part::Node(number) => {
                     let node = &self.index.nodes[number as usize];
-                    self.load_at(&node.place, node.stream, &mut decoder, &mut batch)?;
+                    self.load_at(&node.place, node.stream, decoder, batch)?;
                     // A cell's last instant lies at its very end.
                     let is_shown = |row: &crate::Event| {
                         window.holds(row) || row.value > 1 && row.end() == window.from
@@ -109,8 +128,7 @@ impl Trace {
                 }
             }
         }
-        folder.refold(folder.width);
-        Ok(())
+        Ok(folder)
     }
 
     fn roots(&self) -> impl Iterator<Item = Part> {

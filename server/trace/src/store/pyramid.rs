@@ -155,9 +155,7 @@ impl Pyramid {
         if !is_root {
             let parent = self.level(height + 1);
             parent.folder.width = parent.folder.width.max(width);
-            for (lane, cells) in lanes {
-                cells.into_iter().for_each(|cell| parent.folder.add(lane, cell));
-            }
+            parent.folder.add_lanes(lanes);
             parent.children.push(sink.nodes.len() as u32 - 1);
             parent.fold_to(parent.capacity() * 2);
         }
