@@ -7,7 +7,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
+use tickscope_benches::meter::median;
 use tickscope_benches::system::{self, Usage};
+
+/// The setting for a load that outruns the worker, and must lose nothing.
+pub const WAIT: (&str, &str) = ("TICKSCOPE_ON_FULL", "wait");
+/// The setting for a load that may end with much left to deliver.
+pub const PATIENT_EXIT: (&str, &str) = ("TICKSCOPE_EXIT_WAIT", "60s");
 
 pub struct Lab {
     binaries: PathBuf,
@@ -152,6 +158,16 @@ impl Capture<'_> {
         );
         Ok((usage, info["zones"].as_u64().unwrap_or(0)))
     }
+}
+
+/// The median of one figure of some runs.
+pub fn figure(runs: &[Run], key: &str) -> f64 {
+    median(runs.iter().map(|run| run.figure(key)))
+}
+
+/// The same, with each run's figure over its own floor.
+pub fn in_floors(runs: &[Run], key: &str) -> f64 {
+    median(runs.iter().map(|run| run.figure(key) / run.figure("floor")))
 }
 
 pub fn show(what: &str, figure: f64, unit: &str) {

@@ -3,3 +3,4 @@
 pub mod loads;
 pub mod meter;
 pub mod system;
+pub mod trees;

@@ -1,5 +1,4 @@
-//! Times a load in short rounds, each right beside a round of the floor. The machine's speed
-//! drifts, so only neighbours compare.
+//! Times a load right beside the floor. The machine's speed drifts, so only neighbours compare.
 
 use std::hint::black_box;
 use std::sync::Barrier;
@@ -7,25 +6,16 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::system::thread_cpu;
+use crate::system::{process_cpu, thread_cpu};
 
 /// Iterations in one round.
 pub const ROUND: u64 = 100_000;
 
-/// The floor: two readings of quanta's raw clock.
-#[inline(never)]
-pub fn two_clock_reads(clock: &quanta::Clock, iterations: u64) {
-    for _ in 0..iterations {
-        black_box(clock.raw());
-        black_box(clock.raw());
-    }
-}
-
-/// The same with the bare instruction, which no profiler can go below.
+/// The floor: two bare readings of the processor's clock, which no profiler can go below.
 #[inline(never)]
 #[cfg(target_arch = "x86_64")]
 #[allow(unsafe_code)]
-fn two_bare_reads(_: &quanta::Clock, iterations: u64) {
+fn two_clock_reads(iterations: u64) {
     for _ in 0..iterations {
         // SAFETY: every x86-64 processor has `rdtsc`.
         let read = || black_box(unsafe { std::arch::x86_64::_rdtsc() });
@@ -34,8 +24,13 @@ fn two_bare_reads(_: &quanta::Clock, iterations: u64) {
     }
 }
 
+#[inline(never)]
 #[cfg(not(target_arch = "x86_64"))]
-use two_clock_reads as two_bare_reads;
+fn two_clock_reads(iterations: u64) {
+    static CLOCK: std::sync::LazyLock<quanta::Clock> = std::sync::LazyLock::new(quanta::Clock::new);
+    let clock = &*CLOCK;
+    (0..iterations).for_each(|_| _ = black_box((clock.raw(), clock.raw())));
+}
 
 /// The middle one of some values.
 pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
@@ -44,34 +39,54 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     values.get(values.len() / 2).copied().unwrap_or(f64::NAN)
 }
 
-/// Runs `load` for `rounds` rounds on each of `threads` threads. Prints, as JSON, the mean
-/// nanoseconds that an iteration took: every round counts, slow ones too.
-pub fn measure(threads: usize, rounds: u64, load: fn(u64)) {
-    let (clock, barrier) = (quanta::Clock::new(), Barrier::new(threads));
-    let timed = |work: &dyn Fn()| {
-        let (wall, cpu) = (Instant::now(), thread_cpu());
-        work();
-        [thread_cpu() - cpu, wall.elapsed()]
-    };
+/// The thread's CPU time and the wall time of one iteration, in nanoseconds.
+fn time(load: fn(u64), iterations: u64) -> [f64; 2] {
+    let (wall, cpu) = (Instant::now(), thread_cpu());
+    load(iterations);
+    [thread_cpu() - cpu, wall.elapsed()].map(|time| time.as_nanos() as f64 / iterations as f64)
+}
+
+/// Runs rounds of the floor, of `load` and of `unrecorded` in turn, on each of `threads` threads.
+/// Prints, as JSON, the mean nanoseconds that recording adds to an iteration: every round counts,
+/// slow ones too.
+pub fn measure(threads: usize, rounds: u64, load: fn(u64), unrecorded: fn(u64)) {
+    let barrier = Barrier::new(threads);
     let one_thread = || {
         load(ROUND);
         barrier.wait();
-        let mut sums = [Duration::ZERO; 4];
-        for _ in 0..rounds {
-            let [floor, _] = timed(&|| two_clock_reads(&clock, ROUND));
-            let [cpu, wall] = timed(&|| load(ROUND));
-            let [bare, _] = timed(&|| two_bare_reads(&clock, ROUND));
-            sums.iter_mut().zip([cpu, wall, floor, bare]).for_each(|(sum, time)| *sum += time);
-        }
-        sums
+        let round = |_| [two_clock_reads, load, unrecorded].map(|load| time(load, ROUND));
+        (0..rounds).map(round).collect::<Vec<_>>()
     };
-    let sums: Vec<_> = std::thread::scope(|scope| {
+    let rounds: Vec<_> = std::thread::scope(|scope| {
         let threads: Vec<_> = (0..threads).map(|_| scope.spawn(one_thread)).collect();
-        threads.into_iter().map(|thread| thread.join().expect("a load does not panic")).collect()
+        threads
+            .into_iter()
+            .flat_map(|thread| thread.join().expect("a load does not panic"))
+            .collect()
     });
-    let iterations = (threads as u64 * rounds * ROUND) as f64;
-    let mean = |index: usize| {
-        sums.iter().map(|sums| sums[index].as_nanos() as f64).sum::<f64>() / iterations
+    let mean = |load: usize, clock: usize| {
+        rounds.iter().map(|round| round[load][clock]).sum::<f64>() / rounds.len() as f64
     };
-    println!("{}", json!({"cpu": mean(0), "wall": mean(1), "floor": mean(2), "bare": mean(3)}));
+    let [cpu, wall] = [0, 1].map(|clock| mean(1, clock) - mean(2, clock));
+    println!(
+        "{}",
+        json!({"cpu": cpu, "wall": wall, "floor": mean(0, 0), "unrecorded": mean(2, 0)})
+    );
+}
+
+/// Runs `load` at full rate, with no pause in which tickscope's worker could catch up. Prints, as
+/// JSON, the nanoseconds that a zone takes of this thread and of the worker.
+pub fn flood(zones: u64, load: fn(u64), unrecorded: fn(u64)) {
+    let references =
+        || [two_clock_reads, unrecorded].map(|load| time(load, zones.min(50 * ROUND))[0]);
+    let others_cpu = || process_cpu().saturating_sub(thread_cpu());
+    let before = references();
+    let [cpu, _] = time(load, zones);
+    assert!(tickscope::flush(Duration::from_secs(600)));
+    let (worker, after) = (others_cpu().as_nanos() as f64 / zones as f64, references());
+    let [floor, unrecorded] = [0, 1].map(|at| before[at].midpoint(after[at]));
+    println!(
+        "{}",
+        json!({"cpu": cpu - unrecorded, "worker": worker, "floor": floor, "unrecorded": unrecorded})
+    );
 }

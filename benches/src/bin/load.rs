@@ -6,27 +6,16 @@ use std::hint::black_box;
 use std::sync::Barrier;
 
 use tickscope::{instrument_zone, plot, zone};
-use tickscope_benches::loads;
-use tickscope_benches::meter::measure;
+use tickscope_benches::meter::{flood, measure};
+use tickscope_benches::trees::unrecorded;
+use tickscope_benches::{call_trees, loads};
+
+call_trees!(zone, plot);
 
 #[inline(never)]
 fn empty(iterations: u64) {
     for _ in 0..iterations {
         zone!("empty");
-    }
-}
-
-/// Four zones, two of them with a field, and a plot sample.
-#[inline(never)]
-fn mix(iterations: u64) {
-    for index in 0..iterations {
-        zone!("outer", index = index);
-        {
-            zone!("middle");
-            zone!("inner", index = index);
-        }
-        zone!("last");
-        plot!("level", index % 100);
     }
 }
 
@@ -54,9 +43,9 @@ fn crowd(threads: usize, zones: u64) {
     std::thread::scope(|scope| {
         for _ in 0..threads {
             let work = || {
-                empty(zones / 2);
+                tree(zones / 2);
                 barrier.wait();
-                empty(zones - zones / 2);
+                tree(zones - zones / 2);
             };
             std::thread::Builder::new()
                 .stack_size(64 << 10)
@@ -66,27 +55,17 @@ fn crowd(threads: usize, zones: u64) {
     });
 }
 
-/// Frames of 1,000 zones in four levels, with a plot, on each of four threads.
-fn game(zones: u64) {
-    let frame = |number: u64| {
-        zone!("update");
-        plot!("level", number % 100);
-        for _ in 0..9 {
-            zone!("system");
-            for _ in 0..10 {
-                zone!("entity");
-                empty(10);
-            }
-        }
-    };
+/// Frames of 1,000 zones on each of four threads.
+fn game(zones: u64, load: fn(u64)) {
     std::thread::scope(|scope| {
         for thread in 0..4 {
             scope.spawn(move || {
-                for number in 0..zones / 4000 {
+                for _ in 0..zones / 4000 {
                     if thread == 0 {
                         tickscope::frame!();
                     }
-                    frame(number);
+                    zone!("update");
+                    load(999);
                 }
             });
         }
@@ -108,41 +87,27 @@ fn compute(rounds: u64) {
 
 /// Records half its zones, says so once they have arrived, and the rest when stdin closes.
 fn hold(zones: u64) {
-    empty(zones / 2);
+    tree(zones / 2);
     assert!(tickscope::flush(std::time::Duration::from_secs(60)));
     println!();
     std::io::stdin().lines().for_each(drop);
-    empty(zones - zones / 2);
+    tree(zones - zones / 2);
 }
 
-fn main() {
-    let arguments: Vec<String> = std::env::args().collect();
-    let number = |index: usize| arguments[index].parse::<u64>().expect("a number");
-    let load: fn(u64) = match &*arguments[1] {
-        "flood" => return empty(number(2)),
-        "crowd" => return crowd(number(2) as usize, number(3)),
-        "idle" => {
-            empty(1);
-            return std::thread::sleep(std::time::Duration::from_secs(number(2)));
-        }
-        "game" => return game(number(2)),
-        "compute" => return compute(number(2)),
-        "compute-on-demand" => return std::io::stdin().lines().for_each(|_| compute(number(2))),
-        "pipeline" => {
-            return loads::pipeline(number(3), |work| {
-                zone!("tile");
-                work();
-            });
-        }
-        "on-demand" => return std::io::stdin().lines().for_each(|_| empty(1)),
-        "hold" => return hold(number(2)),
+/// A load that runs a given number of iterations.
+fn named(load: &str) -> fn(u64) {
+    match load {
+        "tree" => tree,
+        "service" => service,
         "empty" => empty,
-        "mix" => mix,
         "plot" => plots,
         "alloc" => |iterations| {
             loads::allocations(&tickscope::Allocator::new(std::alloc::System), iterations)
         },
-        "span" => loads::spans_through(tickscope::TracingLayer::new()),
+        "tree-of-spans" => {
+            loads::install(tickscope::TracingLayer::new());
+            loads::spans::tree
+        }
         "lock" => |iterations| {
             let lock = tickscope::sync::Mutex::new(0);
             (0..iterations).for_each(|_| drop(black_box(&lock).lock()));
@@ -154,6 +119,29 @@ fn main() {
         "plain-function" => |iterations| (0..iterations).for_each(plain_function),
         "instrumented-function" => |iterations| (0..iterations).for_each(instrumented_function),
         other => panic!("there is no load called {other}"),
-    };
-    measure(number(2) as usize, number(3), load);
+    }
+}
+
+fn main() {
+    let arguments: Vec<String> = std::env::args().collect();
+    let number = |index: usize| arguments[index].parse::<u64>().expect("a number");
+    match &*arguments[1] {
+        "flood" => flood(number(3), named(&arguments[2]), unrecorded::named(&arguments[2])),
+        "game" => game(number(3), named(&arguments[2])),
+        "crowd" => crowd(number(2) as usize, number(3)),
+        "idle" => {
+            empty(1);
+            std::thread::sleep(std::time::Duration::from_secs(number(2)));
+        }
+        "compute" => compute(number(2)),
+        "compute-on-demand" => std::io::stdin().lines().for_each(|_| compute(number(2))),
+        "busy-tree" => loads::busy_tree(number(3), tree),
+        "pipeline" => loads::pipeline(number(3), |work| {
+            zone!("tile");
+            work();
+        }),
+        "on-demand" => std::io::stdin().lines().for_each(|_| empty(1)),
+        "hold" => hold(number(2)),
+        load => measure(number(2) as usize, number(3), named(load), unrecorded::named(load)),
+    }
 }

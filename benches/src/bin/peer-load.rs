@@ -8,15 +8,58 @@ use std::time::Duration;
 
 use tickscope_benches::loads;
 use tickscope_benches::meter::measure;
+use tickscope_benches::trees::unrecorded;
 
-/// A peer's loads: `empty` and `mix`.
-type Loads = [fn(u64); 2];
+/// A peer's loads: `tree`, `service` and `empty`.
+type Loads = [fn(u64); 3];
 
-/// Peers that collect by frame or by trace get a new one after this many iterations.
+/// Peers that collect by frame or by trace get a new one after this many zones.
 const BATCH: u64 = 1000;
 
+/// Defines a peer's `tree`, `service` and `empty`, from its macros for a zone and a plot sample.
+macro_rules! loads {
+    ($zone:ident, $plot:ident) => {
+        tickscope_benches::call_trees!($zone, $plot);
+
+        fn empty(zones: u64) {
+            for _ in 0..zones {
+                $zone!("empty");
+            }
+        }
+    };
+}
+
+macro_rules! no_plot {
+    ($name:expr, $value:expr) => {
+        std::hint::black_box($value);
+    };
+}
+
+/// Tracy's zones take whole numbers and texts, and no keys.
+trait TracyField: Copy {
+    fn emit(self, zone: &tracy_client::Span);
+}
+
+macro_rules! tracy_numbers {
+    ($($number:ty),*) => {$(
+        impl TracyField for $number {
+            fn emit(self, zone: &tracy_client::Span) {
+                zone.emit_value(self as u64);
+            }
+        }
+    )*};
+}
+
+tracy_numbers!(u64, i8, f32, bool);
+
+impl TracyField for &str {
+    fn emit(self, zone: &tracy_client::Span) {
+        zone.emit_text(self);
+    }
+}
+
 fn tracy() -> Loads {
-    use tracy_client::{Client, plot, span};
+    use tracy_client::Client;
     // A port of our own, so that the sink cannot reach another program's Tracy.
     let port: u16 =
         std::env::var("TRACY_PORT").expect("TRACY_PORT is set").parse().expect("a port");
@@ -34,50 +77,43 @@ fn tracy() -> Loads {
     };
     assert!((0..250).any(is_connected), "Tracy did not take the sink");
 
-    let mix = |iterations| {
-        for index in 0..iterations {
-            let outer = span!("outer");
-            outer.emit_value(index);
-            {
-                let _middle = span!("middle");
-                span!("inner").emit_value(index);
-            }
-            let _last = span!("last");
-            plot!("level", (index % 100) as f64);
-        }
-    };
-    [|iterations| (0..iterations).for_each(|_| drop(span!("empty"))), mix]
+    macro_rules! zone {
+        ($name:expr $(, $key:ident = $value:expr)*) => {
+            let _zone = tracy_client::span!($name);
+            $($value.emit(&_zone);)*
+        };
+    }
+    macro_rules! plot {
+        ($name:expr, $value:expr) => {
+            tracy_client::plot!($name, $value as f64);
+        };
+    }
+    loads!(zone, plot);
+    [tree, service, empty]
 }
 
-/// puffin has no plots, and its fields are text.
+/// puffin has no plots, and its fields are one text.
 fn puffin() -> Loads {
-    use puffin::{GlobalProfiler, profile_scope};
-    fn in_frames(iterations: u64, body: impl Fn(u64)) {
-        for _ in 0..iterations / BATCH {
+    macro_rules! zone {
+        ($name:expr) => {
+            puffin::profile_scope!($name);
+        };
+        ($name:expr $(, $key:ident = $value:expr)+) => {
+            puffin::profile_scope!($name, [$($value.to_string()),+].join(" "));
+        };
+    }
+    loads!(zone, no_plot);
+    fn in_frames(zones: u64, load: fn(u64)) {
+        for _ in 0..zones / BATCH {
             {
-                profile_scope!("frame");
-                (0..BATCH).for_each(&body);
+                puffin::profile_scope!("frame");
+                load(BATCH - 1);
             }
-            GlobalProfiler::lock().new_frame();
+            puffin::GlobalProfiler::lock().new_frame();
         }
     }
     puffin::set_scopes_on(true);
-    let empty = |iterations| {
-        in_frames(iterations, |_| {
-            profile_scope!("empty");
-        });
-    };
-    let mix = |iterations| {
-        in_frames(iterations, |index| {
-            profile_scope!("outer", index.to_string());
-            {
-                profile_scope!("middle");
-                profile_scope!("inner", index.to_string());
-            }
-            profile_scope!("last");
-        });
-    };
-    [empty, mix]
+    [|n| in_frames(n, tree), |n| in_frames(n, service), |n| in_frames(n, empty)]
 }
 
 /// fastrace has no plots, and its fields are text.
@@ -88,84 +124,69 @@ fn fastrace() -> Loads {
     impl Reporter for Discard {
         fn report(&mut self, _: Vec<SpanRecord>) {}
     }
-    fn in_traces(iterations: u64, body: impl Fn(u64)) {
-        for _ in 0..iterations / BATCH {
+    macro_rules! zone {
+        ($name:expr $(, $key:ident = $value:expr)*) => {
+            let _zone = LocalSpan::enter_with_local_parent($name)
+                $(.with_property(|| (stringify!($key), $value.to_string())))*;
+        };
+    }
+    loads!(zone, no_plot);
+    fn in_traces(zones: u64, load: fn(u64)) {
+        for _ in 0..zones / BATCH {
             let root = Span::root("root", SpanContext::random());
             let _parent = root.set_local_parent();
-            (0..BATCH).for_each(&body);
+            load(BATCH - 1);
         }
     }
     fastrace::set_reporter(Discard, Config::default());
-    let mix = |iterations| {
-        in_traces(iterations, |index| {
-            let field = || ("index", index.to_string());
-            let _outer = LocalSpan::enter_with_local_parent("outer").with_property(field);
-            {
-                let _middle = LocalSpan::enter_with_local_parent("middle");
-                let _inner = LocalSpan::enter_with_local_parent("inner").with_property(field);
-            }
-            let _last = LocalSpan::enter_with_local_parent("last");
-        });
-    };
-    [|iterations| in_traces(iterations, |_| drop(LocalSpan::enter_with_local_parent("empty"))), mix]
+    [|n| in_traces(n, tree), |n| in_traces(n, service), |n| in_traces(n, empty)]
 }
 
-fn chrome_spans() -> fn(u64) {
+fn tracing_chrome() -> Loads {
     let (layer, guard) = tracing_chrome::ChromeLayerBuilder::new()
         .writer(std::io::sink())
         .include_args(true)
         .build();
     // Its writer falls far behind; waiting for it would only lengthen the benchmark.
     std::mem::forget(guard);
-    loads::spans_through(layer)
+    loads::install(layer);
+    [loads::spans::tree, loads::spans::service, loads::spans::empty]
 }
 
 fn tracy_allocations(iterations: u64) {
     loads::allocations(&tracy_client::ProfiledAllocator::new(std::alloc::System, 0), iterations);
 }
 
-fn tracing_chrome() -> Loads {
-    use tracing::{info, info_span};
-    chrome_spans();
-    let mix = |iterations| {
-        for index in 0..iterations {
-            let _outer = info_span!("outer", index).entered();
-            {
-                let _middle = info_span!("middle").entered();
-                let _inner = info_span!("inner", index).entered();
-            }
-            let _last = info_span!("last").entered();
-            info!(level = index % 100);
-        }
-    };
-    [|iterations| (0..iterations).for_each(|_| drop(info_span!("empty").entered())), mix]
-}
-
 fn main() {
     let arguments: Vec<String> = std::env::args().collect();
     let number = |index: usize| arguments[index].parse::<u64>().expect("a number");
-    if arguments[2] == "pipeline" {
-        tracy();
-        tickscope::set_enabled(false);
-        loads::pipeline(number(4), |work| {
-            let _zone = tracy_client::span!("tile");
-            work();
-        });
-        tickscope_benches::system::exit_at_once();
-    }
-    let pick = |[empty, mix]: Loads| if arguments[2] == "mix" { mix } else { empty };
-    let load = match (&*arguments[1], &*arguments[2]) {
-        ("tracy-client", "alloc") => (tracy(), tracy_allocations as fn(u64)).1,
-        ("tracy-client", "span") => {
-            (tracy(), loads::spans_through(tracing_tracy::TracyLayer::default())).1
-        }
-        ("tracy-client", _) => pick(tracy()),
-        ("puffin", _) => pick(puffin()),
-        ("fastrace", _) => pick(fastrace()),
-        ("tracing-chrome", "span") => chrome_spans(),
-        ("tracing-chrome", _) => pick(tracing_chrome()),
-        (other, _) => panic!("there is no peer called {other}"),
+    let (peer, name, rounds) = (&*arguments[1], &*arguments[2], number(4));
+    let measure = |load| measure(number(3) as usize, rounds, load, unrecorded::named(name));
+    let [tree, service, empty] = match peer {
+        "tracy-client" => tracy(),
+        "puffin" => puffin(),
+        "fastrace" => fastrace(),
+        "tracing-chrome" => tracing_chrome(),
+        other => panic!("there is no peer called {other}"),
     };
-    measure(number(3) as usize, number(4), load);
+    match (peer, name) {
+        (_, "tree") | ("tracing-chrome", "tree-of-spans") => measure(tree),
+        (_, "service") => measure(service),
+        (_, "empty") => measure(empty),
+        (_, "busy-tree") => loads::busy_tree(rounds, tree),
+        ("tracy-client", "alloc") => measure(tracy_allocations),
+        ("tracy-client", "tree-of-spans") => {
+            loads::install(tracing_tracy::TracyLayer::default());
+            measure(loads::spans::tree);
+        }
+        ("tracy-client", "pipeline") => {
+            tickscope::set_enabled(false);
+            loads::pipeline(rounds, |work| {
+                let _zone = tracy_client::span!("tile");
+                work();
+            });
+        }
+        _ => panic!("{peer} has no load called {name}"),
+    }
     tickscope_benches::system::exit_at_once();
 }

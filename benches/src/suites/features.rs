@@ -1,10 +1,9 @@
 //! Allocations, the `tracing` layer, locks and C++, each beside what it is to beat.
 
 use anyhow::Result;
-use tickscope_benches::meter::median;
 
 use super::peers::run_one;
-use crate::lab::{Lab, Run, at_least, at_most, show};
+use crate::lab::{Lab, Run, at_least, at_most, figure, in_floors, show};
 
 const RUNS: usize = 5;
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
@@ -13,9 +12,9 @@ pub fn run(lab: &Lab) -> Result<()> {
     let cases = [
         ("an allocation and its free", "tickscope", "alloc", 30),
         ("  with tracy-client's ProfiledAllocator", "tracy-client", "alloc", 30),
-        ("a tracing span with a field", "tickscope", "span", 20),
-        ("  with tracing-tracy", "tracy-client", "span", 20),
-        ("  with tracing-chrome", "tracing-chrome", "span", 4),
+        ("a tracing span of the tree", "tickscope", "tree-of-spans", 20),
+        ("  with tracing-tracy", "tracy-client", "tree-of-spans", 20),
+        ("  with tracing-chrome", "tracing-chrome", "tree-of-spans", 4),
         ("an uncontended lock", "tickscope", "lock", 50),
         ("a zone", "tickscope", "empty", 50),
     ];
@@ -26,17 +25,20 @@ pub fn run(lab: &Lab) -> Result<()> {
         }
         plain_locks.push(lab.run("load std-lock 1 50")?);
     }
-    let in_floors =
-        |runs: &Vec<Run>| median(runs.iter().map(|run| run.figure("cpu") / run.figure("floor")));
     for (runs, (what, ..)) in runs.iter().zip(cases) {
-        show(what, median(runs.iter().map(|run| run.figure("cpu"))), "ns");
+        show(what, figure(runs, "cpu"), "ns");
     }
     let [alloc, tracy_alloc, span, tracy_span, chrome_span, lock, zone] =
-        runs.each_ref().map(in_floors);
+        runs.each_ref().map(|runs| in_floors(runs, "cpu"));
     at_least("allocation tracking, faster than Tracy's", tracy_alloc / alloc, "x", 1.0);
     at_least("the layer, faster than tracing-tracy", tracy_span / span, "x", 1.0);
     at_least("the layer, faster than tracing-chrome", chrome_span / span, "x", 4.0);
-    at_most("what a lock adds to std's", (lock - in_floors(&plain_locks)) / zone, "zones", 2.0);
+    at_most(
+        "what a lock adds to std's",
+        (lock - in_floors(&plain_locks, "cpu")) / zone,
+        "zones",
+        2.0,
+    );
 
     Run::of(
         lab.command(env!("CARGO"))
@@ -50,8 +52,9 @@ pub fn run(lab: &Lab) -> Result<()> {
             .arg(lab.command("libtickscope_c.a").get_program()),
     )?;
     let program = lab.path("zone").display().to_string();
-    let runs =
+    let runs: Vec<_> =
         (0..RUNS).map(|_| Ok(lab.record("load.tick", &program, &[])?.0)).collect::<Result<_>>()?;
-    at_most("a C++ zone", in_floors(&runs), "x floor", 1.25);
+    at_most("a C++ zone of the tree", in_floors(&runs, "tree"), "x floor", 1.25);
+    at_most("a flat C++ zone", in_floors(&runs, "flat"), "x floor", 1.25);
     Ok(())
 }

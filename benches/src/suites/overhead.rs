@@ -1,40 +1,41 @@
 //! What an event costs the thread that records it.
 
 use anyhow::Result;
-use tickscope_benches::meter::median;
 
-use crate::lab::{Lab, Run, at_most, show};
+use crate::lab::{Lab, Run, at_most, figure, in_floors, show};
 
 const RUNS: usize = 7;
 
 pub fn run(lab: &Lab) -> Result<()> {
-    let mut runs: [Vec<Run>; 5] = Default::default();
+    let mut runs: [Vec<Run>; 7] = Default::default();
     for _ in 0..RUNS {
-        let [zones, boxed, plots, plain, off] = &mut runs;
-        zones.push(lab.record("load.tick", "load empty 1 200", &[])?.0);
+        let [tree, service, flat, boxed, plots, plain, off] = &mut runs;
+        for (runs, load) in [(tree, "tree"), (service, "service"), (flat, "empty"), (plots, "plot")]
+        {
+            runs.push(lab.record("load.tick", &format!("load {load} 1 100"), &[])?.0);
+        }
         boxed.push(
-            lab.record("load.tick", "load empty 1 200", &[("TICKSCOPE_BLACKBOX", "boxes")])?.0,
+            lab.record("load.tick", "load tree 1 100", &[("TICKSCOPE_BLACKBOX", "boxes")])?.0,
         );
-        plots.push(lab.record("load.tick", "load plot 1 100", &[])?.0);
         plain.push(lab.run("load plain-function 1 100")?);
         off.push(Run::of(lab.command("load instrumented-function 1 100").env("TICKSCOPE", "off"))?);
     }
-    let [zones, boxed, plots, plain, off] = &runs;
-    let nanos = |runs: &[Run], key| median(runs.iter().map(|run| run.figure(key)));
-    let ratio =
-        |runs: &[Run], floor| median(runs.iter().map(|run| run.figure("cpu") / run.figure(floor)));
+    let [tree, service, flat, boxed, plots, plain, off] = &runs;
+    let cost = |runs: &[Run]| in_floors(runs, "cpu");
+    let worst = tree.chunks(1).map(cost).fold(0.0, f64::max);
 
-    show("the floor: two reads of quanta::Clock::raw", nanos(zones, "floor"), "ns");
-    show("two bare rdtsc", nanos(zones, "bare"), "ns");
-    show("a zone, CPU on the thread", nanos(zones, "cpu"), "ns");
-    show("a zone, wall time", nanos(zones, "wall"), "ns");
-    at_most("a zone", ratio(zones, "floor"), "x floor", 1.10);
-    show("a zone", ratio(zones, "bare"), "x two bare rdtsc");
-    at_most("a zone, with the black box", ratio(boxed, "floor"), "x floor", 1.15);
-    at_most("a plot sample", ratio(plots, "floor") / ratio(zones, "floor"), "x zone", 1.0);
+    show("the floor: two bare rdtsc", figure(tree, "floor"), "ns");
+    show("a call of the tree, with no zone", figure(tree, "unrecorded"), "ns");
+    show("what its zone adds, CPU on the thread", figure(tree, "cpu"), "ns");
+    at_most("a zone of the tree", cost(tree), "x floor", 1.15);
+    show("  in the slowest run", worst, "x floor");
+    at_most("  with the black box", cost(boxed), "x floor", 1.15);
+    show("a zone of the service", cost(service), "x floor");
+    at_most("a flat zone", cost(flat), "x floor", 1.10);
+    at_most("a plot sample", cost(plots) / cost(flat), "x flat zone", 1.0);
     at_most(
         "switched off, over an empty function",
-        nanos(off, "cpu") - nanos(plain, "cpu"),
+        figure(off, "cpu") - figure(plain, "cpu"),
         "ns",
         1.0,
     );

@@ -5,7 +5,7 @@ use std::process::Stdio;
 use anyhow::{Result, ensure};
 use tickscope_benches::system;
 
-use crate::lab::{Lab, Run, at_most, show};
+use crate::lab::{Lab, Run, WAIT, at_most, show};
 
 pub fn run(lab: &Lab) -> Result<()> {
     many_programs(lab)?;
@@ -18,11 +18,8 @@ pub fn run(lab: &Lab) -> Result<()> {
     for (zones, name) in [(100_000_000, "100M"), (1_000_000_000, "1,000M")] {
         // Over half a minute the machine may stall the worker for longer than the rings last.
         // Waiting then fills them, which is the worst case for memory.
-        let (program, collector) = lab.record(
-            "long.tick",
-            &format!("load flood {zones}"),
-            &[("TICKSCOPE_ON_FULL", "wait")],
-        )?;
+        let (program, collector) =
+            lab.record("long.tick", &format!("load flood tree {zones}"), &[WAIT])?;
         at_most(
             &format!("the program's memory over {name} zones"),
             program.usage.peak_mb,

@@ -6,7 +6,7 @@ use std::io::{BufWriter, Write};
 use anyhow::{Result, ensure};
 use tickscope_benches::meter::median;
 
-use crate::lab::{Lab, at_most, show};
+use crate::lab::{Lab, WAIT, at_most, show};
 
 const EVENTS: u64 = 5_000_000;
 
@@ -35,9 +35,22 @@ fn write_shuffled(lab: &Lab, events: u64) -> Result<()> {
     Ok(out.flush()?)
 }
 
+/// The irregular tree, as the collector exports it.
+fn write_tree(lab: &Lab, events: u64) -> Result<()> {
+    lab.record("tree.tick", &format!("load flood tree {events}"), &[WAIT])?;
+    lab.run("collector convert tree.tick big.json --force").map(drop)
+}
+
 pub fn run(lab: &Lab) -> Result<()> {
-    write_shuffled(lab, EVENTS)?;
-    show("5M shuffled events", lab.path("big.json").metadata()?.len() as f64 / 1e6, "MB");
+    commands(lab, "zones of the tree", write_tree)?;
+    commands(lab, "shuffled zones", write_shuffled)?;
+    lookups(lab)
+}
+
+/// `write` makes `big.json` with so many zones.
+fn commands(lab: &Lab, what: &str, write: fn(&Lab, u64) -> Result<()>) -> Result<()> {
+    write(lab, EVENTS)?;
+    show(&format!("5M {what}"), lab.path("big.json").metadata()?.len() as f64 / 1e6, "MB");
     fs::write(
         lab.path("load.py"),
         "import json, os; trace = json.load(open('big.json')); os._exit(0)",
@@ -51,7 +64,7 @@ pub fn run(lab: &Lab) -> Result<()> {
     at_most("their import", median(pairs.iter().map(|pair| pair.1)), "x json.load", 0.2);
 
     let small = every_command(lab, EVENTS)?;
-    write_shuffled(lab, 10 * EVENTS)?;
+    write(lab, 10 * EVENTS)?;
     let large = every_command(lab, 10 * EVENTS)?;
     println!("\n{:<62}{:>18}{:>18}", "Seconds / MB", "5M events", "50M events");
     for ((command, small), (_, large)) in small.iter().zip(&large) {
@@ -68,8 +81,8 @@ pub fn run(lab: &Lab) -> Result<()> {
         "x",
         11.5,
     );
-    fs::remove_file(lab.path("big.json"))?;
-    lookups(lab)
+    println!();
+    Ok(fs::remove_file(lab.path("big.json"))?)
 }
 
 fn every_command(lab: &Lab, events: u64) -> Result<Vec<(&'static str, [f64; 2])>> {
@@ -100,7 +113,7 @@ fn lookups(lab: &Lab) -> Result<()> {
     let sizes = [("short.tick", 1_000_000), ("long.tick", 100_000_000)];
     let mut commands = Vec::new();
     for (file, zones) in sizes {
-        lab.record(file, &format!("load flood {zones}"), &[("TICKSCOPE_ON_FULL", "wait")])?;
+        lab.record(file, &format!("load flood tree {zones}"), &[WAIT])?;
         let middle =
             lab.run(&format!("collector info {file} --json"))?.figure("duration_ns") as u64 / 2;
         commands.push([
@@ -112,7 +125,6 @@ fn lookups(lab: &Lab) -> Result<()> {
             ),
         ]);
     }
-    println!();
     for (index, what) in ["info", "dump --nth", "a filter of 1 ms"].into_iter().enumerate() {
         let pair = |_| {
             Ok([lab.run(&commands[0][index])?.seconds(), lab.run(&commands[1][index])?.seconds()])
@@ -130,12 +142,12 @@ fn lookups(lab: &Lab) -> Result<()> {
             3.0,
         );
     }
-    lab.run("collector convert long.tick small.tick --force --compression zstd")?;
-    at_most(
-        "empty zones with zstd",
-        lab.path("small.tick").metadata()?.len() as f64 / 1e8,
-        "bytes a zone",
-        0.9,
-    );
+    let with_zstd = || {
+        lab.run("collector convert long.tick small.tick --force --compression zstd")?;
+        anyhow::Ok(lab.path("small.tick").metadata()?.len() as f64 / 1e8)
+    };
+    show("the tree with zstd", with_zstd()?, "bytes a zone");
+    lab.record("long.tick", "load flood empty 100000000", &[WAIT])?;
+    at_most("flat zones with zstd", with_zstd()?, "bytes a zone", 0.9);
     Ok(())
 }

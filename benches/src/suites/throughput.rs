@@ -3,62 +3,63 @@
 use anyhow::{Result, ensure};
 use tickscope_benches::meter::median;
 
-use crate::lab::{Lab, Run, at_most, show};
+use crate::lab::{Lab, Run, WAIT, at_most, show};
 
 const ZONES: u64 = 100_000_000;
 const RUNS: usize = 5;
-const WAIT: (&str, &str) = ("TICKSCOPE_ON_FULL", "wait");
 
 pub fn run(lab: &Lab) -> Result<()> {
-    let flood = format!("load flood {ZONES}");
-    keeps_up(lab, &flood)?;
-
-    // A run that dropped zones would look cheap, so these runs wait for room.
-    let floor = || anyhow::Ok(lab.run("load plain-function 1 100")?.figure("floor"));
-    let (mut costs, mut program_mb, mut collector_mb) = (Vec::new(), 0.0_f64, 0.0_f64);
-    for _ in 0..RUNS {
-        let before = floor()?;
-        let capture = lab.capture("flood.tick")?;
-        let program = Run::of(capture.program(&flood).envs([WAIT]))?.usage;
-        let (collector, zones) = capture.finish()?;
-        ensure!(zones == ZONES, "no result: {zones} zones arrived");
-        let [own, its] =
-            [program, collector].map(|usage| usage.cpu.as_nanos() as f64 / ZONES as f64);
-        costs.push([own, its, (own + its) / before.midpoint(floor()?)]);
-        (program_mb, collector_mb) =
-            (program_mb.max(program.peak_mb), collector_mb.max(collector.peak_mb));
+    for load in ["tree", "service", "empty"] {
+        println!("100M zones of `{load}`, on one thread at full rate");
+        flood(lab, load)?;
+        println!();
     }
-    let cost = |index: usize| median(costs.iter().map(|cost| cost[index]));
-    at_most("the program's memory, at its highest", program_mb, "MB", 80.0);
-    at_most("the collector's memory, at its highest", collector_mb, "MB", 64.0);
-    show("CPU of the program, worker included", cost(0), "ns a zone");
-    show("CPU of the collector, index included", cost(1), "ns a zone");
-    at_most("all CPU", cost(2), "x floor", 2.5);
-    show(
-        "the file, with lz4",
-        lab.path("flood.tick").metadata()?.len() as f64 / ZONES as f64,
-        "bytes a zone",
-    );
     export(lab)
 }
 
-/// Whether default settings lose any of the flood.
-fn keeps_up(lab: &Lab, flood: &str) -> Result<()> {
-    let mut losses = Vec::new();
+/// The targets are those of the tree. The other loads stand beside it.
+fn flood(lab: &Lab, load: &str) -> Result<()> {
+    let line = format!("load flood {load} {ZONES}");
+    let (mut losses, mut costs, mut memory) = (Vec::new(), Vec::new(), [0.0_f64; 2]);
     for _ in 0..RUNS {
         let capture = lab.capture("flood.tick")?;
-        Run::of(&mut capture.program(flood))?;
-        let kept = capture.summary()?.1["zones"].as_u64().unwrap_or(0);
-        losses.push(100.0 * ZONES.abs_diff(kept) as f64 / ZONES as f64);
+        let mut program = Run::of(&mut capture.program(&line))?;
+        let (mut collector, info) = capture.summary()?;
+        losses.push(ZONES.abs_diff(info["zones"].as_u64().unwrap_or(0)) as f64 / ZONES as f64);
+        // A run that dropped anything would look cheap, so its cost comes from one that waits.
+        if info["zones"] != ZONES || info["dropped_others"] != 0 {
+            (program, collector) = lab.record("flood.tick", &line, &[WAIT])?;
+        }
+        let collectors = collector.cpu.as_nanos() as f64 / ZONES as f64;
+        let nanos = [program.figure("cpu"), program.figure("worker"), collectors];
+        costs.push(nanos.map(|nanos| nanos / program.figure("floor")));
+        memory = [memory[0].max(program.usage.peak_mb), memory[1].max(collector.peak_mb)];
     }
+    ensure!(lab.run("collector info flood.tick --json")?.figure("zones") == ZONES as f64);
+    let report = lab.run("collector report flood.tick")?.usage.cpu.as_nanos() as f64 / ZONES as f64;
+
+    let judge = |what: &str, figure: f64, unit: &str, limit: f64| match load {
+        "tree" => at_most(what, figure, unit, limit),
+        _ => show(what, figure, unit),
+    };
+    let cost = |index: usize| median(costs.iter().map(|cost| cost[index]));
     let lossy = losses.iter().filter(|&&loss| loss > 0.0).count() as f64;
-    at_most("100M zones back to back: runs that dropped any", lossy, &format!("of {RUNS}"), 0.0);
-    show("  the most that one dropped", losses.into_iter().fold(0.0, f64::max), "%");
+    judge("  runs on default settings that dropped any", lossy, &format!("of {RUNS}"), 0.0);
+    show("  the most that one dropped", 100.0 * losses.into_iter().fold(0.0, f64::max), "%");
+    judge("  the recording thread", cost(0), "x floor", 1.15);
+    judge("  the worker", cost(1), "x floor", 0.8);
+    judge("  the collector, index included", cost(2), "x floor", 0.8);
+    judge("  all three", median(costs.iter().map(|cost| cost.iter().sum())), "x floor", 2.5);
+    judge("  the program's memory, at its highest", memory[0], "MB", 80.0);
+    judge("  the collector's memory, at its highest", memory[1], "MB", 64.0);
+    let bytes = lab.path("flood.tick").metadata()?.len() as f64 / ZONES as f64;
+    judge("  the file", bytes, "bytes a zone", 4.5);
+    show("  the CPU of a report", report, "ns a zone");
     Ok(())
 }
 
 fn export(lab: &Lab) -> Result<()> {
-    lab.record("export.tick", "load flood 10000000", &[WAIT])?;
+    lab.record("export.tick", "load flood tree 10000000", &[WAIT])?;
     lab.run("collector convert export.tick text.json --force")?;
     let (mut ratios, mut seconds, mut peak_mb) = (Vec::new(), Vec::new(), 0.0_f64);
     for _ in 0..3 {
@@ -67,7 +68,7 @@ fn export(lab: &Lab) -> Result<()> {
         seconds.push(ours.seconds());
         peak_mb = peak_mb.max(ours.usage.peak_mb);
     }
-    show("export of 10M zones to .json.gz", median(seconds), "s");
+    show("export of 10M zones of the tree to .json.gz", median(seconds), "s");
     at_most("that export", median(ratios), "x gzip -1", 0.3);
     at_most("its memory", peak_mb, "MB", 128.0);
     Ok(std::fs::remove_file(lab.path("text.json"))?)

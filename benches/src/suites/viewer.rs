@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::lab::{Lab, Run, at_most, show};
+use crate::lab::{Lab, PATIENT_EXIT, Run, WAIT, at_most, show};
 
 const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../server/web");
 const INSTALL_TOOLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../.ci/tools");
@@ -12,9 +12,13 @@ const INSTALL_TOOLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../.ci/tools")
 pub fn run(lab: &Lab) -> Result<()> {
     Run::of(&mut Command::new(INSTALL_TOOLS))?;
     let mut shortest = None;
-    for (zones, name) in [(1_000_000, "1M"), (100_000_000, "100M"), (1_000_000_000, "1,000M")] {
-        let settings = [("TICKSCOPE_ON_FULL", "wait"), ("TICKSCOPE_EXIT_WAIT", "60s")];
-        lab.record("view.tick", &format!("load game {zones}"), &settings)?;
+    for (load, zones, name) in [
+        ("tree", 1_000_000, "the tree, 1M"),
+        ("tree", 100_000_000, "the tree, 100M"),
+        ("tree", 1_000_000_000, "the tree, 1,000M"),
+        ("empty", 100_000_000, "flat, 100M"),
+    ] {
+        lab.record("view.tick", &format!("load game {load} {zones}"), &[WAIT, PATIENT_EXIT])?;
         let collector = lab.command("collector");
         let run = Run::of(
             lab.command("node")
@@ -23,12 +27,7 @@ pub fn run(lab: &Lab) -> Result<()> {
                 .arg("view.tick"),
         )?;
         let paint = run.figure("paint_ms");
-        at_most(
-            &format!("{name} zones: from the command to a painted timeline"),
-            paint,
-            "ms",
-            1000.0,
-        );
+        at_most(&format!("{name} zones: until the timeline is painted"), paint, "ms", 1000.0);
         at_most("  that time", paint / *shortest.get_or_insert(paint), "x at 1M", 2.0);
         show("  a view's query, p50", run.figure("p50_ms"), "ms");
         at_most("  a view's query, p99", run.figure("p99_ms"), "ms", 50.0);
