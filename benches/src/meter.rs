@@ -74,17 +74,24 @@ pub fn measure(threads: usize, rounds: u64, load: fn(u64), unrecorded: fn(u64)) 
     );
 }
 
-/// Runs `load` at full rate, with no pause in which tickscope's worker could catch up. Prints, as
-/// JSON, the nanoseconds that a zone takes of this thread and of the worker.
+/// Runs `load` at full rate. Prints, as JSON, the nanoseconds that a zone takes of this thread and
+/// of the worker.
+///
+/// The machine's speed drifts within a run, so the floor and `unrecorded` are sampled all through
+/// it. That takes under a hundredth of the time, which is too little for the worker to catch up in.
 pub fn flood(zones: u64, load: fn(u64), unrecorded: fn(u64)) {
-    let references =
-        || [two_clock_reads, unrecorded].map(|load| time(load, zones.min(50 * ROUND))[0]);
-    let others_cpu = || process_cpu().saturating_sub(thread_cpu());
-    let before = references();
-    let [cpu, _] = time(load, zones);
+    const SLICE: u64 = 4_000_000;
+    let mut sums = [0.0; 3];
+    for slice in (0..zones).step_by(SLICE as usize).map(|done| SLICE.min(zones - done)) {
+        let sample = slice.div_ceil(200);
+        let parts = [(load, slice), (two_clock_reads, sample), (unrecorded, sample)];
+        for (sum, (load, iterations)) in sums.iter_mut().zip(parts) {
+            *sum += time(load, iterations)[0] * slice as f64 / zones as f64;
+        }
+    }
     assert!(tickscope::flush(Duration::from_secs(600)));
-    let (worker, after) = (others_cpu().as_nanos() as f64 / zones as f64, references());
-    let [floor, unrecorded] = [0, 1].map(|at| before[at].midpoint(after[at]));
+    let worker = process_cpu().saturating_sub(thread_cpu()).as_nanos() as f64 / zones as f64;
+    let [cpu, floor, unrecorded] = sums;
     println!(
         "{}",
         json!({"cpu": cpu - unrecorded, "worker": worker, "floor": floor, "unrecorded": unrecorded})

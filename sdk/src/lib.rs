@@ -61,7 +61,7 @@ pub use crate::backend::{InZone, Site, Zone};
 pub mod __private {
     #[cfg(feature = "tracing-enabled")]
     pub use crate::backend::foreign;
-    pub use crate::backend::{configure_plot, frame, message, plot};
+    pub use crate::backend::{Key, configure_plot, frame, message, plot};
     pub use crate::style::{PlotStyle, Unit};
     pub use crate::value::{Field, Number};
 

@@ -215,7 +215,14 @@ macro_rules! __site {
 #[macro_export]
 macro_rules! __fields {
     ($($key:ident = $value:expr),*) => {
-        &[$((::core::stringify!($key), $crate::__private::Field::to_value(&$value))),*]
+        &[$((
+            {
+                static TICKSCOPE_KEY: $crate::__private::Key =
+                    $crate::__private::Key::new(::core::stringify!($key));
+                &TICKSCOPE_KEY
+            },
+            $crate::__private::Field::to_value(&$value),
+        )),*]
     };
 }
 

@@ -38,6 +38,16 @@ impl Site {
     }
 }
 
+/// The key of a field.
+pub struct Key(());
+
+#[doc(hidden)]
+impl Key {
+    pub const fn new(_: &str) -> Key {
+        Key(())
+    }
+}
+
 /// An open zone, which ends when this is dropped.
 #[derive(Debug)]
 #[must_use = "the zone ends when this is dropped"]
@@ -54,7 +64,7 @@ impl Drop for Zone {
 impl Zone {
     pub const __NONE: Zone = Zone(PhantomData);
 
-    pub fn __open(_: SiteId, _: &[(&str, Value<'_>)]) -> Zone {
+    pub fn __open(_: SiteId, _: &[(&Key, Value<'_>)]) -> Zone {
         Zone::__NONE
     }
 
@@ -62,13 +72,13 @@ impl Zone {
         Zone::__NONE
     }
 
-    pub fn __next(&mut self, _: SiteId, _: &[(&str, Value<'_>)]) {}
+    pub fn __next(&mut self, _: SiteId, _: &[(&Key, Value<'_>)]) {}
 
     pub fn __is_recorded(&self) -> bool {
         false
     }
 
-    pub fn __add(&self, _: &[(&str, Value<'_>)]) {}
+    pub fn __add(&self, _: &[(&Key, Value<'_>)]) {}
 }
 
 /// A future that records its polls and its lifetime; without `tracing-enabled`, the future itself.

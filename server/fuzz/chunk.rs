@@ -8,18 +8,27 @@ use tickscope_trace::store::{ChunkFile, Window};
 use tickscope_trace::{Selection, Silent, query};
 use tickscope_wire::{ChunkKind, Header};
 
-/// Kind, codec, stream, sequence, two times, two counts of zones, and the payload.
-type Chunk<'a> = (u8, bool, bool, u8, [i64; 2], [u64; 2], &'a [u8]);
+/// Kind, codec, whether it is of version 1, stream, sequence, two times, two counts of zones, and the payload.
+type Chunk<'a> = (u8, bool, bool, bool, u8, [i64; 2], [u64; 2], &'a [u8]);
 
 libfuzzer_sys::fuzz_target!(|chunks: Vec<Chunk<'_>>| {
     let mut file = ChunkFile::new(scratch_file().unwrap()).unwrap();
-    for (kind, is_lz4, stream, sequence, [start, end], [zones_before, zones_after], stored) in
-        chunks
+    for (
+        kind,
+        is_lz4,
+        is_old,
+        stream,
+        sequence,
+        [start, end],
+        [zones_before, zones_after],
+        stored,
+    ) in chunks
     {
         let header = Header::new(ChunkKind(kind), stream.into());
+        let header = if is_old { Header { version: 0, ..header } } else { header };
         let (codec, sequence) = (is_lz4.into(), sequence.into());
         let header = Header { codec, sequence, start, end, zones_before, zones_after, ..header };
-        file.append(&header.frame(stored.len() << codec, stored)).unwrap();
+        file.append(&header.frame(stored.len() << codec, stored, &[])).unwrap();
     }
     let Ok(trace) = file.finish(Arc::new(Silent)) else { return };
     let _ = query::report(&trace, &Selection::ALL);

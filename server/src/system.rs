@@ -41,14 +41,3 @@ pub fn cache_folder() -> Option<PathBuf> {
     let folder = own.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("tickscope");
     DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok().map(|()| folder)
 }
-
-/// What the SDK sends to tell that it records by that clock.
-#[cfg(target_os = "linux")]
-pub fn clock_identity() -> String {
-    let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-    format!(
-        "{}{}",
-        boot.trim(),
-        std::fs::read_link("/proc/self/ns/time").unwrap_or_default().display()
-    )
-}

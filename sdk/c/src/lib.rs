@@ -7,7 +7,7 @@
 #![cfg(feature = "tracing-enabled")]
 #![allow(unsafe_code, missing_docs, clippy::missing_safety_doc)]
 
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::fmt::{self, Write};
 use std::time::Duration;
 
@@ -59,6 +59,18 @@ macro_rules! id {
             ($site.name.name(), $site.file.name(), $site.line, color($site.color))
         })
     };
+}
+
+/// What the header needs to write a zone itself. It has the layout of both.
+#[repr(C)]
+pub struct Thread {
+    slot: *const c_void,
+    gate: *const c_void,
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn tickscope_find_thread_2(thread: &mut Thread) {
+    (thread.slot, thread.gate) = foreign::hot_path_addresses();
 }
 
 #[unsafe(no_mangle)]

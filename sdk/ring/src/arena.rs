@@ -1,4 +1,5 @@
-//! Where everything lies: a header, one slot for each thread, and three pools of blocks.
+//! Where everything lies: a header, one slot for each thread, three pools of blocks, and the keys
+//! of fields.
 //!
 //! A thread's ring is a chain of blocks. A block's first word is written when the thread moves
 //! on: the next block in its upper half, the end of this block's records in its lower half.
@@ -7,6 +8,7 @@ use bincode::{Decode, Encode};
 
 use crate::Word;
 use crate::pool::Pool;
+use crate::record::MAX_SITE;
 
 /// The words of a slot. Word 0 belongs to the pool of slots.
 pub(crate) mod slot {
@@ -50,6 +52,8 @@ pub(crate) mod header {
     pub const THREADS_SEEN: usize = 8;
     /// Slots whose threads have ended, and which the drain will free.
     pub const ENDED_SLOTS: usize = 9;
+    /// The words that keys have taken.
+    pub const KEY_WORDS: usize = 10;
     pub const POOLS: usize = 16;
     /// A slot that counts the losses of threads that found no slot of their own.
     pub const SLOTLESS: usize = 48;
@@ -69,6 +73,8 @@ pub struct Layout {
     pub reserve: (u32, u32),
     /// Words at the end of each block that are kept for the ends of zones, at first.
     pub tail: u32,
+    /// Words for the keys of fields.
+    pub keys: u32,
 }
 
 impl Layout {
@@ -85,7 +91,8 @@ impl Layout {
         // left for those that write.
         let slots = small / 2;
         let reserve = words / 40 / small_words;
-        let used = header::WORDS as u32 + slots * slot::WORDS as u32;
+        let keys = (words / 128).min(MAX_SITE);
+        let used = header::WORDS as u32 + slots * slot::WORDS as u32 + keys;
         let large = words.saturating_sub(used + (small + reserve) * small_words) / large_words;
         Layout {
             slots,
@@ -93,6 +100,7 @@ impl Layout {
             large: (large, large_words),
             reserve: (reserve, small_words),
             tail: 16,
+            keys,
         }
     }
 
@@ -100,7 +108,10 @@ impl Layout {
     pub fn words(&self) -> u64 {
         let size = |(items, words): (u32, u32)| u64::from(items) * u64::from(words);
         let pools = [(self.slots, slot::WORDS as u32), self.small, self.large, self.reserve];
-        pools.map(size).into_iter().fold(header::WORDS as u64, u64::saturating_add)
+        pools
+            .map(size)
+            .into_iter()
+            .fold(header::WORDS as u64 + u64::from(self.keys), u64::saturating_add)
     }
 }
 
@@ -113,6 +124,7 @@ pub struct Arena<'a> {
     pub(crate) large: Pool,
     pub(crate) reserve: Pool,
     pub(crate) tail: usize,
+    pub(crate) keys: &'a [Word],
 }
 
 impl<'a> Arena<'a> {
@@ -133,7 +145,8 @@ impl<'a> Arena<'a> {
         };
         let slots = pool((layout.slots, slot::WORDS as u32));
         let [small, large, reserve] = blocks.map(pool);
-        Some(Arena { words, slots, small, large, reserve, tail: layout.tail as usize })
+        let keys = &words[reserve.end()..][..layout.keys as usize];
+        Some(Arena { words, slots, small, large, reserve, tail: layout.tail as usize, keys })
     }
 
     /// Words handed to threads since the last sweep began.

@@ -46,6 +46,10 @@ impl<'a> Consumer<'a> {
         self.arena.slots.touched(self.arena.words) + 1
     }
 
+    pub(crate) fn arena(&self) -> &Arena<'a> {
+        &self.arena
+    }
+
     pub(crate) fn relieve_pressure(&self) {
         self.arena.words[header::PRESSURE].store(0, Relaxed);
     }

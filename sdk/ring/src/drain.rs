@@ -3,9 +3,10 @@
 use bincode::{Decode, Encode};
 use tickscope_wire::extra::{Entry, Value};
 use tickscope_wire::meta::{Definition, Position};
-use tickscope_wire::{ChunkKind, Event, Header, Kind, Nanos};
+use tickscope_wire::{Cause, ChunkKind, Event, Header, Kind, Nanos};
 
 use crate::consumer::Snapshot;
+use crate::nest::Run;
 use crate::output::Output;
 use crate::thread::ThreadState;
 use crate::{Arena, Consumer, Reading, Timebase};
@@ -103,10 +104,10 @@ impl<'a> Drain<'a> {
     }
 
     /// Records that the process is ending, at `now` if that is later than all else it did.
-    pub fn note_ending(&mut self, now: Nanos, cause: &str) {
+    pub fn note_ending(&mut self, now: Nanos, Cause(value): Cause) {
         self.latest = self.latest.max(now).max(self.position.time);
-        let event = Event { kind: Kind::ENDING, start: self.latest, ..Event::default() };
-        self.output.push(&event, &Entry::Text(cause).to_vec());
+        let event = Event { kind: Kind::ENDING, start: self.latest, value, ..Event::default() };
+        self.output.push(&event, &[]);
         self.output.finish_thread(0);
     }
 
@@ -169,7 +170,8 @@ impl<'a> Drain<'a> {
             if !std::mem::replace(&mut has_news, true) {
                 self.timebase.bound(now());
             }
-            self.threads[number].translate(words, offset, &self.timebase, &mut self.output);
+            let run = Run { words, offset, arena: self.consumer.arena() };
+            self.threads[number].translate(run, &self.timebase, &mut self.output);
             if self.is_full() {
                 is_done = false;
                 break;
@@ -179,7 +181,7 @@ impl<'a> Drain<'a> {
 
         let thread = &mut self.threads[number];
         if is_done && snapshot.ended {
-            thread.cut(0, thread.last_time + 1, &mut self.output);
+            thread.zones.cut(0, thread.last_time + 1, &mut self.output);
             thread.locks.cut(thread.last_time + 1, &mut self.output);
             thread.is_retired = true;
             self.consumer.retire(snapshot, &thread.cursor);
@@ -229,7 +231,8 @@ impl<'a> Drain<'a> {
     }
 
     fn seal(&mut self) -> Sealed {
-        let Output { payload, events, opened_zones, definitions, .. } = &mut self.output;
+        let Output { payload, events, extra_bytes, opened_zones, definitions, .. } =
+            &mut self.output;
         let header = Header {
             sequence: self.position.sequence,
             zones_before: self.position.zones,
@@ -240,8 +243,8 @@ impl<'a> Drain<'a> {
             ..Header::new(ChunkKind::EVENTS, self.stream)
         };
         self.position = Position::after(&header);
-        let bytes = header.seal_lz4(payload);
-        payload.clear();
+        let bytes = payload.seal_lz4(header);
+        *extra_bytes = 0;
         Sealed { header, bytes, definitions: std::mem::take(definitions) }
     }
 

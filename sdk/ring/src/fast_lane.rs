@@ -1,4 +1,6 @@
 //! The hot path: a write into the current block, with no bounds check and no locked instruction.
+//!
+//! `sdk/c/include/tickscope.h` does the same in C, and must change with it.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
@@ -11,6 +13,7 @@ use crate::{Producer, Word};
 
 /// One thread's way into its ring. It is neither `Send` nor `Sync`: a ring has one writer.
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub struct FastLane<'a> {
     /// Points at a slot, and may reach all of the arena behind it.
     slot: *const Word,
@@ -61,6 +64,7 @@ impl<'a> FastLane<'a> {
             if high == self.field(EPOCH).load(Relaxed) {
                 // SAFETY: `head..=last` is below the limit, and so within the arena.
                 let word = |at: u64| unsafe { &*self.slot.add(at as usize) };
+                fetch_for_writing(self.slot.wrapping_add(head as usize + FETCH_AHEAD));
                 word(head).store(record.code.word(low), Relaxed);
                 let mut at = head + 1;
                 let mut store = |number| {
@@ -101,4 +105,18 @@ pub(crate) fn claim(head: &Word) -> u64 {
     let old = head.fetch_add(BUSY, Relaxed);
     compiler_fence(SeqCst);
     old
+}
+
+/// How many words ahead of the head the ring is fetched.
+const FETCH_AHEAD: usize = 48;
+
+/// A block that the worker has read lies in another core's cache. Taking it back early keeps the
+/// thread's stores from queueing up behind that.
+#[inline(always)]
+fn fetch_for_writing(_word: *const Word) {
+    #[cfg(all(target_arch = "x86_64", not(loom)))]
+    // SAFETY: a prefetch changes nothing that a program can see, and no address makes it fault.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) _word, options(nostack, readonly, preserves_flags));
+    }
 }

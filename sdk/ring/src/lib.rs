@@ -7,17 +7,21 @@
 //! This crate is a part of tickscope's implementation. Its Rust API is not stable.
 
 mod arena;
+mod batch;
 pub mod blackbox;
 mod consumer;
 mod drain;
 mod fast_lane;
+mod keys;
 mod locks;
+mod nest;
 mod output;
 mod pool;
 mod producer;
 pub mod record;
 mod thread;
 mod timebase;
+mod zones;
 
 pub use arena::{Arena, Layout};
 pub use consumer::{Consumer, Cursor};

@@ -1,9 +1,12 @@
 //! The chunk that a drain is building.
 
-use tickscope_wire::columns::Section;
+use std::collections::BTreeSet;
+
+use tickscope_wire::columns::{Payload, RowWriter};
 use tickscope_wire::meta::Definition;
 use tickscope_wire::{Event, Kind, Nanos};
 
+use crate::nest::Nest;
 use crate::record::op::KIND_MASK;
 
 /// A section that has gone unused keeps no more room than this.
@@ -13,14 +16,17 @@ const KEPT_ROWS: usize = 256;
 pub(crate) struct Output {
     pub sequence: u64,
     /// The zones that begin in this chunk, on the thread being read.
-    pub zones: Section,
+    pub nest: Nest,
+    /// The depths of its older zones that got fields.
+    pub changed_depths: BTreeSet<usize>,
     /// That thread's other events, by kind.
-    others: [Section; KIND_MASK as usize + 1],
+    others: [RowWriter; KIND_MASK as usize + 1],
     /// The zones that it recorded for devices.
     tracks: Vec<Event>,
     /// The sections of the threads before it.
-    pub payload: Vec<u8>,
+    pub payload: Payload,
     pub events: usize,
+    pub extra_bytes: usize,
     pub opened_zones: u64,
     pub definitions: Vec<Definition>,
 }
@@ -29,7 +35,12 @@ impl Output {
     /// Adds anything but a zone that begins in this chunk.
     #[inline(always)]
     pub fn push(&mut self, event: &Event, extra: &[u8]) {
-        self.others[usize::from(event.kind.0 & KIND_MASK)].push(event, extra);
+        self.rows_of(event.kind).push(event, extra);
+    }
+
+    #[inline(always)]
+    pub fn rows_of(&mut self, kind: Kind) -> &mut RowWriter {
+        &mut self.others[usize::from(kind.0 & KIND_MASK)]
     }
 
     /// Adds a device's zone, from its record.
@@ -44,34 +55,40 @@ impl Output {
 
     /// The size so far, with other bytes counted as so many events.
     pub fn weight(&self) -> usize {
-        let open = self.others.iter().chain([&self.zones]);
-        let open: usize = open.map(|section| section.rows.len() + section.extra_bytes() / 32).sum();
-        open + self.tracks.len()
-            + self.events.max(self.payload.len() / 32)
+        let others = self.others.iter().map(|rows| rows.rows() + rows.entries.bytes() / 32);
+        let zones = self.nest.edges.rows() + self.nest.edges.entries.bytes() / 32;
+        others.sum::<usize>()
+            + zones
+            + self.tracks.len()
+            + self.events.max(self.extra_bytes / 32)
             + self.definitions.len() * 16
     }
 
-    fn finish_zones(&mut self, thread: u32) {
-        self.opened_zones = self.opened_zones.saturating_add(self.zones.rows.len() as u64);
-        self.events += self.zones.rows.len();
-        self.zones.finish(thread, Kind::ZONE, &mut self.payload);
+    fn count_zones(&mut self, zones: usize) {
+        self.opened_zones = self.opened_zones.saturating_add(zones as u64);
+        self.events += zones;
     }
 
     /// Encodes the events of the thread being read.
     pub fn finish_thread(&mut self, thread: u32) {
-        self.finish_zones(thread);
+        self.count_zones(self.nest.edges.rows());
+        self.extra_bytes += self.nest.edges.entries.bytes();
+        self.nest.finish(thread, &mut self.payload);
         let mut tracks = std::mem::take(&mut self.tracks);
         tracks.sort_by_key(|zone| zone.thread);
         for zones in tracks.chunk_by(|a, b| a.thread == b.thread) {
-            zones.iter().for_each(|zone| self.zones.push(zone, &[]));
-            self.finish_zones(zones[0].thread);
+            let mut rows = RowWriter::default();
+            zones.iter().for_each(|zone| rows.push(zone, &[]));
+            self.count_zones(zones.len());
+            rows.finish(zones[0].thread, Kind::ZONE, &mut self.payload);
         }
         for (section, kind) in self.others.iter_mut().zip((0..).map(Kind)) {
-            let rows = section.rows.len();
-            self.events += rows;
+            let rows = section.rows();
+            (self.events, self.extra_bytes) =
+                (self.events + rows, self.extra_bytes + section.entries.bytes());
             section.finish(thread, kind, &mut self.payload);
-            if rows == 0 && section.rows.capacity() > KEPT_ROWS {
-                *section = Section::default();
+            if rows == 0 && section.capacity() > KEPT_ROWS {
+                *section = RowWriter::default();
             }
         }
     }

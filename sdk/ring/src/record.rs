@@ -14,6 +14,8 @@
 //! | `0000_0100` | fields of an open zone | | token, blob |
 //! | `0000_0101` | definition of a site | site | line and colour, blob |
 //! | `0000_0110` | name of the thread | | zero, blob |
+//! | `0000_1` tag | one field of an open zone | key | token and a text's length; the value, or the text's last bytes; its whole words |
+//! | `0001_0000` | allocation | site | address, size |
 //! | `001` kind | instant | site | value |
 //! | `010` kind | instant with extra bytes | site | value, blob |
 //! | `011` kind | span that ends now | site | value, clock at its start |
@@ -29,8 +31,12 @@
 //! order ends no other zone. It is the beginning's time plus its place in the ring.
 
 use std::num::NonZeroU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tickscope_wire::Kind;
+use tickscope_wire::extra::TAG_TEXT_FIELD;
+
+use crate::Word;
 
 /// The highest number that a site can have.
 pub const MAX_SITE: u32 = (1 << 24) - 1;
@@ -45,6 +51,9 @@ pub(crate) mod op {
     pub const FIELDS: u8 = 4;
     pub const SITE: u8 = 5;
     pub const THREAD_NAME: u8 = 6;
+    pub const FIELD: u8 = 8;
+    pub const TAG_MASK: u8 = 7;
+    pub const ALLOC: u8 = 0x10;
     pub const INSTANT: u8 = 0x20;
     pub const INSTANT_WITH_EXTRA: u8 = 0x40;
     pub const SPAN: u8 = 0x60;
@@ -112,6 +121,17 @@ impl Code {
         Code::new(op::SITE, site)
     }
 
+    /// `key` is from [`Arena::add_key`](crate::Arena::add_key), and `tag` is that of an entry.
+    #[inline(always)]
+    pub const fn field(tag: u8, key: u32) -> Code {
+        Code::new(op::FIELD | tag, key)
+    }
+
+    #[inline(always)]
+    pub const fn alloc(site: u32) -> Code {
+        Code::new(op::ALLOC, site)
+    }
+
     #[inline(always)]
     pub const fn instant(kind: Kind, site: u32) -> Code {
         Code::new(op::INSTANT | kind.0, site)
@@ -142,10 +162,27 @@ impl Code {
         self.0 & MAX_SITE
     }
 
+    /// Whether it is a beginning or an end.
+    #[inline(always)]
+    pub(crate) fn is_edge(self) -> bool {
+        self.0 as i32 <= MAX_SITE as i32
+    }
+
+    /// Whether it is a field, with a tag that fields have.
+    #[inline(always)]
+    pub(crate) fn is_field(self) -> bool {
+        (op::FIELD..=op::FIELD | TAG_TEXT_FIELD).contains(&self.op())
+    }
+
+    #[inline(always)]
+    pub(crate) fn field_tag(self) -> u8 {
+        self.op() & op::TAG_MASK
+    }
+
     /// Whether the record needs the clock at all.
     #[inline(always)]
     pub fn is_timed(self) -> bool {
-        !(op::PART..=op::THREAD_NAME).contains(&self.op())
+        !(op::PART..op::ALLOC).contains(&self.op())
     }
 
     /// The code and the clock's lower half in a record's first word.
@@ -194,6 +231,66 @@ impl Record<'_> {
 #[inline(always)]
 pub fn blob_lengths(here: usize, ahead: usize) -> u64 {
     (ahead as u64) << 32 | here as u64
+}
+
+/// The numbers and the blob of the record of a text field, which is at most [`MAX_BLOB_PART`] long.
+#[inline(always)]
+pub fn text_field(zone: Token, text: &str) -> ([u64; 2], &[[u8; 8]]) {
+    let (words, rest) = text.as_bytes().as_chunks();
+    let last = match text.as_bytes().last_chunk() {
+        Some(&last) => u64::from_le_bytes(last).unbounded_shr(64 - 8 * rest.len() as u32),
+        None => rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
+    };
+    ([(text.len() as u64) << 32 | u64::from(zone.bits()), last], words)
+}
+
+/// The record of a field, after its first word.
+#[derive(Clone, Copy)]
+pub(crate) struct Field<'a> {
+    pub zone: u32,
+    pub value: u64,
+    text_len: usize,
+    text: &'a [Word],
+}
+
+impl<'a> Field<'a> {
+    #[inline(always)]
+    pub fn read(code: Code, words: &'a [Word]) -> Option<Field<'a>> {
+        let ([subject, value], rest) = words.split_first_chunk().filter(|_| code.is_field())?;
+        let (subject, value) = (subject.load(Relaxed), value.load(Relaxed));
+        let text_len = (subject >> 32) as usize;
+        Some(Field {
+            zone: subject as u32 | END_BIT,
+            value,
+            text_len,
+            text: rest.get(..text_len / 8)?,
+        })
+    }
+
+    pub fn words(&self) -> usize {
+        2 + self.text.len()
+    }
+
+    pub fn with_text<T>(&self, lend: impl FnOnce(&[u8]) -> T) -> T {
+        lend(copy_bytes(self.text, self.value, self.text_len, &mut [[0; _]; _]).unwrap_or_default())
+    }
+}
+
+/// Room for the bytes of one record.
+pub(crate) type Bytes = [[u8; 8]; MAX_BLOB_PART / 8 + 1];
+
+/// The first `len` bytes of `words` and then of `last`. `None` if no record has so many.
+#[inline]
+pub(crate) fn copy_bytes<'a>(
+    words: &[Word],
+    last: u64,
+    len: usize,
+    room: &'a mut Bytes,
+) -> Option<&'a [u8]> {
+    let (last_room, first) = room.get_mut(..=words.len())?.split_last_mut()?;
+    first.iter_mut().zip(words).for_each(|(bytes, word)| *bytes = word.load(Relaxed).to_le_bytes());
+    *last_room = last.to_le_bytes();
+    room.as_flattened().get(..len)
 }
 
 /// The value of a site's definition. Its blob is three text entries: name, category and file.

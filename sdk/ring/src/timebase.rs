@@ -91,20 +91,10 @@ impl Timebase {
         if nanos > last && nanos <= self.horizon { nanos } else { self.mend(last, ticks) }
     }
 
-    pub(crate) fn has_stepped(&self) -> bool {
-        self.before_step.is_some()
-    }
-
     /// The mapping for the ticks that have this upper half.
     pub(crate) fn epoch(&self, high: u32) -> Epoch<'_> {
         let ticks = Ticks::from(high) << 32;
-        Epoch {
-            timebase: self,
-            ticks,
-            nanos: self.on_line(self.anchor, ticks),
-            slope: self.slope as u64,
-            horizon: self.horizon,
-        }
+        Epoch { timebase: self, ticks, nanos: self.on_line(self.anchor, ticks) }
     }
 
     #[cold]
@@ -122,36 +112,52 @@ pub(crate) struct Epoch<'a> {
     timebase: &'a Timebase,
     ticks: Ticks,
     nanos: Nanos,
-    slope: u64,
-    horizon: Nanos,
 }
 
 impl Epoch<'_> {
+    /// The time of a reading as it stands, which may be too early or past the horizon.
     #[inline(always)]
-    fn on_line(&self, low: u32) -> Nanos {
-        let since = (u128::from(u64::from(low) << 32) * u128::from(self.slope)) >> 64;
+    pub fn on_line(&self, low: u32) -> Nanos {
+        let since =
+            (u128::from(u64::from(low) << 32) * u128::from(self.timebase.slope as u64)) >> 64;
         self.nanos.wrapping_add(since as Nanos)
+    }
+
+    /// The same line, for the lower halves of times.
+    #[inline(always)]
+    pub fn low_line(&self) -> LowLine {
+        let slope = self.timebase.slope as u64;
+        LowLine { nanos: self.nanos as u32, whole: (slope >> 32) as u32, fraction: slope as u32 }
+    }
+
+    #[inline(always)]
+    pub fn horizon(&self) -> Nanos {
+        self.timebase.horizon
     }
 
     #[inline(always)]
     pub fn after(&self, last: Nanos, low: u32) -> Nanos {
         let nanos = self.on_line(low);
-        if nanos > last && nanos <= self.horizon {
+        if nanos > last && nanos <= self.horizon() {
             return nanos;
         }
         self.timebase.mend(last, self.ticks | Ticks::from(low))
     }
+}
 
-    /// The same without a call, for a clock that has never stepped.
+/// [`Epoch::on_line`] in 32 bits, of which a vector holds twice as many.
+#[derive(Clone, Copy)]
+pub(crate) struct LowLine {
+    nanos: u32,
+    whole: u32,
+    fraction: u32,
+}
+
+impl LowLine {
     #[inline(always)]
-    pub fn after_if_steady(&self, last: Nanos, low: u32) -> Nanos {
-        let nanos = self.on_line(low);
-        if nanos > last && nanos <= self.horizon {
-            return nanos;
-        }
-        // A branch keeps one zone's times from waiting for those of the zone before.
-        std::hint::cold_path();
-        last + 1
+    pub fn at(self, low: u32) -> u32 {
+        let fraction = (u64::from(low) * u64::from(self.fraction)) >> 32;
+        self.nanos.wrapping_add(low.wrapping_mul(self.whole)).wrapping_add(fraction as u32)
     }
 }
 

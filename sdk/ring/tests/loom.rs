@@ -10,7 +10,8 @@ use tickscope_ring::{Arena, Consumer, Cursor, FastLane, Host, Layout, Priority, 
 use tickscope_wire::Kind;
 
 /// A block has room for two of the records below, so three make a thread change blocks.
-const LAYOUT: Layout = Layout { slots: 2, small: (2, 7), large: (0, 7), reserve: (0, 7), tail: 1 };
+const LAYOUT: Layout =
+    Layout { slots: 2, small: (2, 7), large: (0, 7), reserve: (0, 7), tail: 1, keys: 0 };
 
 struct Still;
 

@@ -50,56 +50,6 @@ impl Blob {
     }
 }
 
-/// A blob of a few fields that are numbers. Their keys are constants, so the compiler builds it in
-/// registers.
-#[derive(Clone, Copy, Default)]
-pub struct Short {
-    buffer: [[u8; 8]; 8],
-    len: usize,
-}
-
-impl Short {
-    #[inline(always)]
-    pub fn of(fields: &[(&str, Value<'_>)]) -> Option<Short> {
-        let mut short = Short::default();
-        let is_number = |value: &Value<'_>| !matches!(value, Value::Text(_));
-        for &(key, value) in fields.iter().take_while(|(_, value)| is_number(value)) {
-            short.field(key, value);
-        }
-        (short.len <= size_of_val(&short.buffer)
-            && fields.iter().all(|(_, value)| is_number(value)))
-        .then_some(short)
-    }
-
-    /// As [`Blob::finish`].
-    #[inline(always)]
-    pub fn finish(self, code: Code, value: u64) -> bool {
-        let blob = self.buffer.get(..self.len.div_ceil(8)).unwrap_or_default();
-        let record = Record { code, numbers: &[value, record::blob_lengths(self.len, 0)], blob };
-        local::try_write(record).is_some()
-            || Short { buffer: self.buffer, len: self.len }.finish_slowly(code, value)
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn finish_slowly(self, code: Code, value: u64) -> bool {
-        let mut blob = Blob::new();
-        blob.put(self.buffer.as_flattened().get(..self.len).unwrap_or_default());
-        blob.finish(code, value)
-    }
-}
-
-impl Sink for Short {
-    #[inline(always)]
-    fn put(&mut self, bytes: &[u8]) {
-        if let Some(room) = self.buffer.as_flattened_mut().get_mut(self.len..self.len + bytes.len())
-        {
-            room.copy_from_slice(bytes);
-        }
-        self.len += bytes.len();
-    }
-}
-
 /// Entries whose texts are cut to their limit.
 pub trait Entries: Sink + Sized {
     /// Adds an entry with this tag, whose text `write` produces.

@@ -7,23 +7,12 @@ use std::time::{Duration, Instant};
 
 use once_cell::sync::OnceCell;
 use tickscope_ring::record::MAX_SITE;
+use tickscope_wire::Cause;
 
 use super::gate;
 
 /// How often a thread that waits for the worker looks again.
 pub const POLL: Duration = Duration::from_micros(200);
-
-/// Why the process is ending.
-#[derive(Clone, Copy)]
-pub enum Cause {
-    /// `exit` was called or `main` returned, with this status if it is known.
-    Exit(Option<u8>),
-    /// The library that holds the SDK was unloaded, or its program exited.
-    Unload,
-    Signal(u8),
-    #[cfg_attr(windows, allow(dead_code))]
-    StackOverflow,
-}
 
 #[derive(Default)]
 pub struct Control {
@@ -40,7 +29,7 @@ pub struct Control {
     /// The worker is to stop; then, that it has.
     pub should_stop: AtomicBool,
     pub has_stopped: AtomicBool,
-    cause: AtomicU32,
+    cause: AtomicU64,
 }
 
 impl Control {
@@ -56,26 +45,11 @@ impl Control {
     }
 
     pub fn set_cause(&self, cause: Cause) {
-        let code = match cause {
-            Cause::Exit(None) => 0x100,
-            Cause::Exit(Some(status)) => 0x200 | u32::from(status),
-            Cause::Unload => 0x300,
-            Cause::Signal(number) => 0x400 | u32::from(number),
-            Cause::StackOverflow => 0x500,
-        };
-        self.cause.store(code, SeqCst);
+        self.cause.store(cause.0, SeqCst);
     }
 
     pub fn take_cause(&self) -> Option<Cause> {
-        let code = self.cause.swap(0, SeqCst);
-        match code >> 8 {
-            1 => Some(Cause::Exit(None)),
-            2 => Some(Cause::Exit(Some(code as u8))),
-            3 => Some(Cause::Unload),
-            4 => Some(Cause::Signal(code as u8)),
-            5 => Some(Cause::StackOverflow),
-            _ => None,
-        }
+        Some(Cause(self.cause.swap(0, SeqCst))).filter(|&cause| cause != Cause::default())
     }
 
     /// Has everything so far delivered, and returns whether it was within `patience`. If

@@ -5,9 +5,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use once_cell::sync::OnceCell;
-use tickscope_wire::Level;
+use tickscope_wire::{Cause, Level};
 
-use super::control::Cause;
 use super::runtime::{self, Runtime};
 use super::settings::{DEFAULT_EXIT_WAIT, Destination, Settings};
 use super::{events, gate, local, memory, sys, warn};
@@ -80,7 +79,11 @@ pub fn on_exit(status: Option<u8>) {
     gate::stop();
     local::ignoring(|| {
         let is_executable = sys::is_in_executable();
-        let cause = if is_executable { Cause::Exit(status) } else { Cause::Unload };
+        let cause = match status {
+            _ if !is_executable => Cause::UNLOAD,
+            Some(status) => Cause::status(status.into()),
+            None => Cause::EXIT,
+        };
         let is_delivered = deliver(runtime, Some(cause), runtime.settings.exit_wait);
 
         let control = &runtime.control;

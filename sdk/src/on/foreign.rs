@@ -1,10 +1,12 @@
 //! What `tickscope-c` needs, whose sites are statics of another language.
 
-use super::Zone;
-use super::local::Loss;
+use std::ffi::c_void;
+
+use super::local::{self, Loss};
 pub use super::memory::in_pool;
 pub use super::registration::Registration;
 use super::registration::{Description, SiteId};
+use super::{Zone, gate};
 
 /// `describe` gives the name, the file, the line and the colour.
 #[inline(always)]
@@ -17,6 +19,11 @@ pub fn site_id<'a>(
         let (name, file, line, color) = describe();
         Description { name, file, line, color, ..Description::default() }
     })
+}
+
+/// Where the calling thread keeps the pointer to its slot, and where the gate is.
+pub fn hot_path_addresses() -> (*const c_void, *const c_void) {
+    (local::lane_address().cast(), gate::address().cast())
 }
 
 /// Returns what ends the zone.

@@ -24,6 +24,11 @@ pub fn level() -> u32 {
     GATE.load(Relaxed)
 }
 
+pub fn address() -> *const AtomicU32 {
+    &GATE
+}
+
+#[inline(always)]
 pub fn first_id() -> u32 {
     FIRST_ID.load(SeqCst)
 }

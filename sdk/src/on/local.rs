@@ -43,19 +43,17 @@ pub fn write_fast(record: Record<'_>) -> Option<Token> {
     LANE.get().write(record, clock::halves)
 }
 
-/// The same for a record that may need no time.
+/// The same for a record that needs no time.
 #[inline(always)]
-pub fn try_write(record: Record<'_>) -> Option<Token> {
-    match record.code.is_timed() {
-        true => write_fast(record),
-        false => LANE.get().write_untimed(record),
-    }
+pub fn write_untimed(record: Record<'_>) -> Option<Token> {
+    LANE.get().write_untimed(record)
 }
 
 /// Writes a record by the hot path or, failing that, the cold one.
 #[inline(always)]
 pub fn write(record: Record<'_>, priority: Priority) -> Option<Token> {
-    try_write(record).or_else(|| write_slow(record, priority))
+    let written = if record.code.is_timed() { write_fast(record) } else { write_untimed(record) };
+    written.or_else(|| write_slow(record, priority))
 }
 
 #[cold]
@@ -77,6 +75,10 @@ pub fn lose(loss: Loss) {
         State::Detached => runtime::lose_without_slot(loss == Loss::Zone),
         State::Ignored => {}
     }
+}
+
+pub fn lane_address() -> *const FastLane<'static> {
+    LANE.with(Cell::as_ptr)
 }
 
 pub fn is_attached() -> bool {

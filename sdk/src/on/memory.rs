@@ -8,16 +8,15 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 use std::time::Instant;
 
-use tickscope_ring::record::Code;
+use tickscope_ring::Priority;
+use tickscope_ring::record::{Code, Record};
 use tickscope_wire::{Event, Kind};
 
-use super::blob::Short;
 use super::control::POLL;
 use super::local::{self, Loss};
 use super::registration::SiteId;
 use super::runtime::START_PATIENCE;
 use super::{Site, events, gate};
-use crate::value::Value;
 
 static HEAP: Site = Site::__new("heap", "", 0, None, None);
 
@@ -143,9 +142,8 @@ fn record(pool: Option<SiteId>, address: u64, bytes: Option<usize>) {
         events::instant(Kind::FREE, pool, address);
         return;
     };
-    let size = Short::of(&[("bytes", Value::Unsigned(bytes as u64))]);
-    if !size.is_some_and(|size| size.finish(Code::instant_with_extra(Kind::ALLOC, pool.0), address))
-    {
+    let record = Record { code: Code::alloc(pool.0), numbers: &[address, bytes as u64], blob: &[] };
+    if local::write(record, Priority::Begin).is_none() {
         local::lose(Loss::Other);
     }
 }

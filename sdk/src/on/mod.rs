@@ -12,6 +12,7 @@ mod control;
 mod crossing;
 mod ending;
 mod events;
+mod field;
 #[allow(missing_docs)]
 pub mod foreign;
 mod future;
@@ -38,6 +39,7 @@ mod zone;
 pub use self::log::log;
 pub use crossing::Flow;
 pub use events::{frame, message, plot};
+pub use field::Key;
 pub use future::{InZone, in_zone};
 pub use gate::set_enabled;
 pub use labels::{configure_plot, set_process_name};

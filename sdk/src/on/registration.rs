@@ -56,12 +56,10 @@ impl Registration {
     ) -> Option<SiteId> {
         let (id, gate) = (self.id.load(Relaxed), gate::level());
         if id >= gate {
-            Some(SiteId(id))
-        } else if gate == gate::SHUT {
-            None
-        } else {
-            self.register(loss, describe)
+            return Some(SiteId(id));
         }
+        std::hint::cold_path();
+        if gate == gate::SHUT { None } else { self.register(loss, describe) }
     }
 
     #[cold]

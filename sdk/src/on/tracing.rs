@@ -20,7 +20,7 @@ use super::blob::{Blob, Entries};
 use super::local::{self, Loss};
 use super::memory::as_own;
 use super::registration::{Description, SiteId, keyed};
-use super::{Zone, clock, crossing, events, gate, zone};
+use super::{Zone, clock, crossing, events, field, gate};
 use crate::TracingLayer;
 use crate::value::Value;
 
@@ -125,7 +125,7 @@ fn attach(zone: u32, fields: &[u8]) {
     if let Some(token) = Token::from_bits(zone).filter(|_| !fields.is_empty()) {
         let mut blob = Blob::new();
         blob.put(fields);
-        zone::attach(token, &blob);
+        field::attach(token, &blob);
     }
 }
 

@@ -5,7 +5,8 @@ use tickscope_ring::Priority;
 use tickscope_ring::record::{Code, Record, Token};
 use tickscope_wire::extra;
 
-use super::blob::{Blob, Entries, Short};
+use super::blob::{Blob, Entries};
+use super::field::{self, Key};
 use super::local::{self, Loss};
 use super::registration::SiteId;
 use crate::value::Value;
@@ -28,7 +29,7 @@ impl Zone {
     pub const __NONE: Zone = Zone { token: None, stays_on_its_thread: PhantomData };
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn __open(site: SiteId, fields: &[(&str, Value<'_>)]) -> Zone {
+    pub fn __open(site: SiteId, fields: &[(&Key, Value<'_>)]) -> Zone {
         let code = Code::begin(site.0);
         let token = local::write_fast(Record::bare(code)).or_else(|| begin_slowly(code));
         let zone = Zone { token, stays_on_its_thread: PhantomData };
@@ -41,13 +42,13 @@ impl Zone {
         blob.text(extra::TAG_NAME, |text| text.write_fmt(name));
         let zone = Zone::__open(site, &[]);
         if let Some(token) = zone.token {
-            attach(token, &blob);
+            field::attach(token, &blob);
         }
         zone
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn __next(&mut self, site: SiteId, fields: &[(&str, Value<'_>)]) {
+    pub fn __next(&mut self, site: SiteId, fields: &[(&Key, Value<'_>)]) {
         let joined = self.token.and_then(|token| {
             let numbers = &[token.bits().into()];
             local::write(Record { code: Code::next(site.0), numbers, blob: &[] }, Priority::Begin)
@@ -66,20 +67,10 @@ impl Zone {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn __add(&self, fields: &[(&str, Value<'_>)]) {
-        if let Some(token) = self.token
-            && !fields.is_empty()
-        {
-            match Short::of(fields) {
-                Some(short) if !short.finish(Code::FIELDS, token.bits().into()) => {
-                    local::lose(Loss::Other)
-                }
-                Some(_) => {}
-                None => {
-                    let mut blob = Blob::new();
-                    fields.iter().for_each(|&(key, value)| blob.field(key, value));
-                    attach(token, &blob);
-                }
+    pub fn __add(&self, fields: &[(&Key, Value<'_>)]) {
+        if let Some(token) = self.token {
+            for &(key, value) in fields {
+                field::write(token, key, value);
             }
         }
     }
@@ -99,7 +90,7 @@ impl Zone {
 
     #[cold]
     #[inline(never)]
-    fn next_in_two_steps(&mut self, site: SiteId, fields: &[(&str, Value<'_>)]) {
+    fn next_in_two_steps(&mut self, site: SiteId, fields: &[(&Key, Value<'_>)]) {
         *self = Zone::__NONE;
         *self = Zone::__open(site, fields);
     }
@@ -133,13 +124,6 @@ fn end_slowly(token: Token) {
     if local::is_attached()
         && local::write_slow(Record::bare(Code::end(token)), Priority::End).is_none()
     {
-        local::lose(Loss::Other);
-    }
-}
-
-#[inline(never)]
-pub fn attach(token: Token, blob: &Blob) {
-    if !blob.finish(Code::FIELDS, token.bits().into()) {
         local::lose(Loss::Other);
     }
 }

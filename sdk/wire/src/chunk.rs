@@ -1,6 +1,6 @@
 //! The frame around every payload. `docs/formats.md` has its bytes.
 
-use crate::{Error, Nanos};
+use crate::{Error, Nanos, preamble};
 
 /// What every header begins with.
 pub const MAGIC: [u8; 4] = *b"\xc7TCK";
@@ -36,6 +36,8 @@ impl ChunkKind {
     pub const END: Self = Self(6);
     /// How far a black box's rings have been drained.
     pub const CHECKPOINT: Self = Self(7);
+    /// The first of the kinds that a later program may send.
+    pub const FIRST_UNKNOWN_KIND: u8 = 8;
     /// The first of the kinds that only the collector writes and reads.
     pub const FIRST_STORE_KIND: u8 = 32;
 }
@@ -49,10 +51,14 @@ pub struct Header {
     pub codec: u8,
     /// The level it was compressed at, for derived files to inherit.
     pub level: u8,
+    /// The format version of the payload. A file may hold chunks of several.
+    pub version: u8,
     /// The length of the payload that follows.
     pub stored_len: u32,
     /// Its length once decompressed.
     pub raw_len: u32,
+    /// So many bytes at its end are stored as they are, behind the compressed ones.
+    pub plain_len: u32,
     /// A random number that stands for one run of one program.
     pub stream: u64,
     /// Counts a stream's chunks of this kind from zero.
@@ -73,9 +79,9 @@ pub struct Header {
 }
 
 impl Header {
-    /// A header with only its kind and stream set.
+    /// A header of the current version, with only its kind and stream set.
     pub fn new(kind: ChunkKind, stream: u64) -> Header {
-        Header { kind, stream, ..Header::default() }
+        Header { kind, stream, version: preamble::VERSION as u8, ..Header::default() }
     }
 
     /// Reads a header, refusing payloads longer than `max_payload`.
@@ -94,8 +100,10 @@ impl Header {
             kind: ChunkKind(bytes[4]),
             codec: bytes[5],
             level: bytes[6],
+            version: bytes[7],
             stored_len: short(8),
             raw_len: short(12),
+            plain_len: short(60),
             stream: long(16),
             sequence: long(24),
             zones_before: long(32),
@@ -112,7 +120,7 @@ impl Header {
         let mut bytes = [0; HEADER_LEN];
         let mut put = |at: usize, field: &[u8]| bytes[at..at + field.len()].copy_from_slice(field);
         put(0, &MAGIC);
-        put(4, &[self.kind.0, self.codec, self.level]);
+        put(4, &[self.kind.0, self.codec, self.level, self.version]);
         put(8, &self.stored_len.to_le_bytes());
         put(12, &self.raw_len.to_le_bytes());
         put(16, &self.stream.to_le_bytes());
@@ -121,6 +129,7 @@ impl Header {
         put(40, &self.start.to_le_bytes());
         put(48, &self.end.to_le_bytes());
         put(56, &self.events.to_le_bytes());
+        put(60, &self.plain_len.to_le_bytes());
         put(64, &self.zones_after.to_le_bytes());
         put(72, &self.checksum.to_le_bytes());
         let checksum = crc32fast::hash(&bytes[..76]);
@@ -136,22 +145,50 @@ impl Header {
         Ok(())
     }
 
-    /// A whole chunk around a payload that is already compressed with `self.codec`.
-    pub fn frame(mut self, raw_len: usize, stored: &[u8]) -> Vec<u8> {
-        self.raw_len = raw_len as u32;
-        self.stored_len = stored.len() as u32;
-        self.checksum = crc32fast::hash(stored);
-        [&self.to_bytes(), stored].concat()
+    /// A whole chunk around a payload: `raw_len` bytes that `self.codec` has made into
+    /// `compressed`, and then `plain`.
+    pub fn frame(mut self, raw_len: usize, compressed: &[u8], plain: &[u8]) -> Vec<u8> {
+        let mut chunk = [&[0; HEADER_LEN], compressed, plain].concat();
+        self.raw_len = (raw_len + plain.len()) as u32;
+        self.plain_len = plain.len() as u32;
+        self.stored_len = (chunk.len() - HEADER_LEN) as u32;
+        self.checksum = crc32fast::hash(&chunk[HEADER_LEN..]);
+        chunk[..HEADER_LEN].copy_from_slice(&self.to_bytes());
+        chunk
     }
 
     /// A whole chunk with `raw` stored as it is.
     pub fn seal_plain(self, raw: &[u8]) -> Vec<u8> {
-        Header { codec: CODEC_NONE, ..self }.frame(raw.len(), raw)
+        Header { codec: CODEC_NONE, ..self }.frame(raw.len(), raw, &[])
     }
 
     /// A whole chunk with `raw` compressed by LZ4.
     pub fn seal_lz4(self, raw: &[u8]) -> Vec<u8> {
-        Header { codec: CODEC_LZ4, ..self }.frame(raw.len(), &lz4_compress(raw))
+        self.seal_partly_lz4(raw, &[])
+    }
+
+    /// A whole chunk whose payload is `raw`, which is compressed by LZ4, and then `plain`.
+    pub(crate) fn seal_partly_lz4(self, raw: &[u8], plain: &[u8]) -> Vec<u8> {
+        Header { codec: CODEC_LZ4, level: 0, ..self }.frame(raw.len(), &lz4_compress(raw), plain)
+    }
+
+    /// Makes `raw` the whole payload. `decompress` is handed the compressed part of `stored`, and
+    /// the bytes that it must fill.
+    pub fn unseal<E: From<Error>>(
+        &self,
+        stored: &[u8],
+        raw: &mut Vec<u8>,
+        decompress: impl FnOnce(&[u8], &mut [u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let before_plain = |len: usize| len.checked_sub(self.plain_len as usize);
+        let (Some(compressed_len), Some(filled_len)) =
+            (before_plain(stored.len()), before_plain(self.raw_len as usize))
+        else {
+            return Err(Error::Malformed("chunk header").into());
+        };
+        raw.resize(self.raw_len as usize, 0);
+        raw[filled_len..].copy_from_slice(&stored[compressed_len..]);
+        decompress(&stored[..compressed_len], &mut raw[..filled_len])
     }
 }
 

@@ -38,7 +38,7 @@ impl fmt::Display for Error {
             Error::NotTickscope => write!(f, "not tickscope data"),
             Error::Version(found) => write!(
                 f,
-                "the data has format version {found}, but this build reads version {}",
+                "the data has format version {found}, but this build reads up to version {}",
                 crate::preamble::VERSION
             ),
             Error::Checksum => write!(f, "wrong checksum"),

@@ -1,53 +1,9 @@
 use std::ops::BitOr;
 
+use crate::Kind;
+
 /// A time in nanoseconds. In a program's stream it counts on that machine's monotonic clock.
 pub type Nanos = i64;
-
-/// What an [`Event`] is. Every kind has the same columns, so a reader carries along the kinds
-/// that it does not know.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Kind(pub u8);
-
-impl Kind {
-    /// A stretch of work on one thread.
-    pub const ZONE: Self = Self(0);
-    /// The life of a future. `value` identifies it within its process.
-    pub const LIFETIME: Self = Self(1);
-    /// A sample of a plot. See [`Event::plot_value`].
-    pub const PLOT: Self = Self(2);
-    /// A line of text, in the extra bytes. `value` is its [`Level`].
-    pub const MESSAGE: Self = Self(3);
-    /// The boundary between two frames of the series that the site names.
-    pub const FRAME: Self = Self(4);
-    /// A stretch in which events were lost. `value` counts the zones among them.
-    pub const GAP: Self = Self(5);
-    /// Describes the thread, in each chunk that has events of it. `value` is the system's thread
-    /// id; the extra bytes hold its name.
-    pub const THREAD: Self = Self(6);
-    /// The process is ending. The extra bytes hold the cause as text.
-    pub const ENDING: Self = Self(7);
-    /// An imported event that tickscope does not model. `value` is its phase letter.
-    pub const FOREIGN: Self = Self(8);
-    /// Memory was taken from the pool that the site names. `value` is its address, and the field
-    /// `bytes` its size.
-    pub const ALLOC: Self = Self(9);
-    /// Memory was given back: `value` is its address, or [`Event::WHOLE_POOL`]. With no site, it
-    /// tells that some allocations before it were not recorded.
-    pub const FREE: Self = Self(10);
-    /// A wait for the lock that the site names. `value` is the lock's address, plus one for
-    /// shared access.
-    pub const LOCK_WAIT: Self = Self(11);
-    /// The time for which such a lock was held.
-    pub const LOCK_HOLD: Self = Self(12);
-    /// An arrow that ends on this thread. `value` is the thread that it starts on. In a program's
-    /// stream it is made of two rows, as a lifetime is, and that thread is the upper half of `value`.
-    pub const FLOW: Self = Self(13);
-    /// A call stack that the thread was seen in. `value` is the stack, and the site its innermost
-    /// function.
-    pub const SAMPLE: Self = Self(14);
-    /// A stretch in which the thread was on a processor, whose number is `value`.
-    pub const RUNNING: Self = Self(15);
-}
 
 /// How serious a message is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -134,7 +90,7 @@ impl Event {
     }
 
     /// The `value` of a plot sample. The bytes are swapped so that round numbers, whose low bits
-    /// are zero, make short varints.
+    /// are zero, become small.
     #[inline]
     pub fn pack_plot_value(sample: f64) -> u64 {
         sample.to_bits().swap_bytes()
@@ -181,25 +137,6 @@ impl Batch {
     /// Each event with its extra bytes.
     pub fn iter(&self) -> impl Iterator<Item = (&Event, &[u8])> {
         self.events.iter().map(|event| (event, self.extra(event)))
-    }
-
-    /// The runs of events that share a thread and a kind.
-    pub fn sections(&self) -> impl Iterator<Item = &[Event]> {
-        let mut rest = &self.events[..];
-        std::iter::from_fn(move || {
-            let first = rest.first()?;
-            // Runs are long, and a group is checked without a branch for each event.
-            let differs = |event: &Event| {
-                (event.thread ^ first.thread) | u32::from(event.kind.0 ^ first.kind.0)
-            };
-            let groups = rest.as_chunks::<8>().0.iter();
-            let same = 8 * groups
-                .take_while(|group| group.iter().fold(0, |any, event| any | differs(event)) == 0)
-                .count();
-            rest.split_off(
-                ..same + rest[same..].iter().take_while(|event| differs(event) == 0).count(),
-            )
-        })
     }
 
     /// Empties the batch and keeps its memory.

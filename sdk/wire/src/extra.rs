@@ -1,10 +1,21 @@
 //! An event's extra bytes: a list of entries, whose tags `docs/formats.md` lists.
 //!
+//! An entry is a head and a body. The head is a tag, and for most tags a key. The tag's range tells
+//! what the body is, so an entry of an unknown tag can be stepped over or carried along.
+//!
 //! Keys and texts are UTF-8 and end at a byte 0xFF, which UTF-8 never holds. So a writer can
 //! stream a text whose length it does not know yet.
 
 /// Ends a key or a text.
 pub const TEXT_END: u8 = 0xff;
+/// The tag of a field whose value is [`Value::Signed`].
+pub const TAG_SIGNED: u8 = 0;
+/// The tag of a field whose value is [`Value::Unsigned`].
+pub const TAG_UNSIGNED: u8 = 1;
+/// The tag of a field whose value is [`Value::Float`].
+pub const TAG_FLOAT: u8 = 2;
+/// The tag of a field that is false. That of one that is true is the next.
+pub const TAG_FALSE: u8 = 3;
 /// The tag of a field whose value is [`Value::Text`].
 pub const TAG_TEXT_FIELD: u8 = 5;
 /// The tag of [`Entry::Name`].
@@ -15,6 +26,51 @@ pub const TAG_TEXT: u8 = 7;
 pub const TAG_MEMBERS: u8 = 8;
 /// The tag of [`Entry::Args`].
 pub const TAG_ARGS: u8 = 10;
+
+/// What follows the head of an entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Body {
+    /// The tag says it all.
+    Nothing,
+    /// Eight bytes.
+    Number,
+    /// A text with its end.
+    Text,
+}
+
+impl Body {
+    /// The body of the entries with this tag.
+    #[inline(always)]
+    pub fn of(tag: u8) -> Body {
+        match tag {
+            0..=2 | 16..=127 => Body::Number,
+            3 | 4 => Body::Nothing,
+            _ => Body::Text,
+        }
+    }
+}
+
+/// Takes the head of an entry off the front of `rest`.
+#[inline]
+pub fn split_head<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let len = match rest.split_first()? {
+        (TAG_NAME..=15, _) => 1,
+        (_, key) => 2 + memchr::memchr(TEXT_END, key)?,
+    };
+    rest.split_off(..len)
+}
+
+/// Takes an entry off the front of `rest`. Returns its head, and its body without a text's end.
+#[inline]
+pub fn split_entry<'a>(rest: &mut &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
+    let head = split_head(rest)?;
+    let body = match Body::of(head[0]) {
+        Body::Nothing => &[],
+        Body::Number => rest.split_off(..8)?,
+        Body::Text => rest.split_off(..=memchr::memchr(TEXT_END, rest)?)?.split_last()?.1,
+    };
+    Some((head, body))
+}
 
 /// The value of a field.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -71,10 +127,10 @@ impl Entry<'_> {
     #[inline(always)]
     pub fn write(self, sink: &mut impl Sink) {
         let (tag, text) = match self {
-            Entry::Field(key, Value::Signed(_)) => (0, key),
-            Entry::Field(key, Value::Unsigned(_)) => (1, key),
-            Entry::Field(key, Value::Float(_)) => (2, key),
-            Entry::Field(key, Value::Bool(truth)) => (3 + u8::from(truth), key),
+            Entry::Field(key, Value::Signed(_)) => (TAG_SIGNED, key),
+            Entry::Field(key, Value::Unsigned(_)) => (TAG_UNSIGNED, key),
+            Entry::Field(key, Value::Float(_)) => (TAG_FLOAT, key),
+            Entry::Field(key, Value::Bool(truth)) => (TAG_FALSE + u8::from(truth), key),
             Entry::Field(key, Value::Text(_)) => (TAG_TEXT_FIELD, key),
             Entry::Name(text) => (TAG_NAME, text),
             Entry::Text(text) => (TAG_TEXT, text),
@@ -102,9 +158,10 @@ impl Entry<'_> {
     }
 }
 
-/// The entries of `extra`, up to the first that is malformed or of an unknown tag.
+/// The entries of `extra`, less those that this build cannot read.
 pub fn entries(mut extra: &[u8]) -> impl Iterator<Item = Entry<'_>> {
-    std::iter::from_fn(move || read_entry(&mut extra)).fuse()
+    let all = std::iter::from_fn(move || split_entry(&mut extra)).fuse();
+    all.filter_map(|(head, body)| read_entry(head, body))
 }
 
 /// The name made at run time that `extra` holds, if any.
@@ -112,7 +169,7 @@ pub fn entries(mut extra: &[u8]) -> impl Iterator<Item = Entry<'_>> {
 pub fn name(extra: &[u8]) -> Option<&str> {
     // Writers put a name first, which keeps this cheap for the many events without one.
     match extra {
-        [TAG_NAME, rest @ ..] => read_text(&mut &*rest),
+        [TAG_NAME, ..] => str::from_utf8(split_entry(&mut &*extra)?.1).ok(),
         _ => None,
     }
 }
@@ -174,31 +231,22 @@ pub fn field<'a>(extra: &'a [u8], key: &str) -> Option<Value<'a>> {
 }
 
 #[inline]
-fn read_text<'a>(rest: &mut &'a [u8]) -> Option<&'a str> {
-    let len = rest.iter().position(|&byte| byte == TEXT_END)?;
-    // The fields of a summary's cells have no keys, and a wide view reads many thousands.
-    let text = if len == 0 { "" } else { str::from_utf8(&rest[..len]).ok()? };
-    *rest = &rest[len + 1..];
-    Some(text)
-}
-
-#[inline]
-fn read_entry<'a>(rest: &mut &'a [u8]) -> Option<Entry<'a>> {
-    let tag = *rest.split_off_first()?;
-    let text = read_text(rest)?;
-    let mut number = || <[u8; 8]>::try_from(rest.split_off(..8)?).ok();
-    Some(match tag {
-        0 => Entry::Field(text, Value::Signed(i64::from_le_bytes(number()?))),
-        1 => Entry::Field(text, Value::Unsigned(u64::from_le_bytes(number()?))),
-        2 => Entry::Field(text, Value::Float(f64::from_le_bytes(number()?))),
-        3 | 4 => Entry::Field(text, Value::Bool(tag == 4)),
-        TAG_TEXT_FIELD => Entry::Field(text, Value::Text(read_text(rest)?)),
-        TAG_NAME => Entry::Name(text),
-        TAG_TEXT => Entry::Text(text),
-        TAG_MEMBERS => Entry::Members(text),
-        9 => Entry::EndMembers(text),
-        TAG_ARGS => Entry::Args(text),
-        11 => Entry::EndArgs(text),
-        _ => return None,
-    })
+fn read_entry<'a>(head: &'a [u8], body: &'a [u8]) -> Option<Entry<'a>> {
+    let text = || str::from_utf8(body).ok();
+    let number = || body.try_into().ok().map(u64::from_le_bytes);
+    let field = |value| Some(Entry::Field(str::from_utf8(&head[1..head.len() - 1]).ok()?, value));
+    match head[0] {
+        TAG_SIGNED => field(Value::Signed(number()? as i64)),
+        TAG_UNSIGNED => field(Value::Unsigned(number()?)),
+        TAG_FLOAT => field(Value::Float(f64::from_bits(number()?))),
+        tag @ (TAG_FALSE | 4) => field(Value::Bool(tag != TAG_FALSE)),
+        TAG_TEXT_FIELD => field(Value::Text(text()?)),
+        TAG_NAME => text().map(Entry::Name),
+        TAG_TEXT => text().map(Entry::Text),
+        TAG_MEMBERS => text().map(Entry::Members),
+        9 => text().map(Entry::EndMembers),
+        TAG_ARGS => text().map(Entry::Args),
+        11 => text().map(Entry::EndArgs),
+        _ => None,
+    }
 }

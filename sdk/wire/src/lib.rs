@@ -1,19 +1,25 @@
-//! The chunk format that serves both the socket and the `.tick` file. No I/O, no threads.
+//! The chunk format that serves both the socket and the `.tick` file. No sockets, no threads.
 //!
 //! A stream is a [`preamble`] and then chunks. A chunk is a [`Header`] and a payload, which holds
 //! either events in [`columns`] or one of the messages of [`meta`].
 //!
 //! This crate is a part of tickscope's implementation. The bytes are stable; the Rust API is not.
 
+mod cause;
 pub mod chunk;
 pub mod columns;
 mod error;
 mod event;
 pub mod extra;
+mod kind;
 pub mod meta;
+mod packed;
 pub mod preamble;
-mod varint;
+pub mod varint;
+pub mod vector;
 
+pub use cause::Cause;
 pub use chunk::{ChunkKind, Header};
 pub use error::Error;
-pub use event::{Batch, Event, Flags, Kind, Level, Nanos};
+pub use event::{Batch, Event, Flags, Level, Nanos};
+pub use kind::{Kind, LaneKey, Pairing, Traits};

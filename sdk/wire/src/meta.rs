@@ -1,21 +1,31 @@
 //! The handshake and the metadata, in bincode's standard encoding: fields in order, integers and
 //! lengths as its varints, an enum as the index of its variant and then that variant's fields.
 //!
-//! Variants and fields keep their places for good. Golden tests pin the bytes.
+//! Variants and fields keep their places for good, and new ones go at the end. A reader ignores
+//! the bytes after the fields that it knows, and skips a message of a variant that it does not.
 
-use bincode::{Decode, Encode};
+use bincode::error::DecodeError;
+use bincode::{BorrowDecode, Decode, Encode};
 
 use crate::chunk::CODEC_NONE;
 use crate::{ChunkKind, Error, Header, Nanos};
 
+const MALFORMED: Error = Error::Malformed("metadata");
+
 /// The longest payload of a [`Hello`] or a [`Reply`].
 pub const MAX_HANDSHAKE: u32 = 8 << 10;
+
+/// Counts the additions to this version of the format: kinds of chunk and of event, columns, tags,
+/// variants and fields. Each side tells the other its own, and so what it understands.
+pub const REVISION: u32 = 0;
 
 /// What a program says first.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Hello {
     /// The shared secret, or nothing.
     pub token: String,
+    /// The program's [`REVISION`].
+    pub revision: u32,
     /// Who is calling.
     pub program: Program,
 }
@@ -50,6 +60,17 @@ pub struct Program {
     pub is_sampled: bool,
 }
 
+/// The [`Program::boot_id`] of this process: its machine's boot, and its time namespace. Only Linux
+/// tells of those.
+pub fn clock_identity() -> String {
+    if !cfg!(target_os = "linux") {
+        return String::new();
+    }
+    let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    let namespace = std::fs::read_link("/proc/self/ns/time").unwrap_or_default();
+    format!("{}{}", boot.trim(), namespace.display())
+}
+
 /// A place in a stream, between two events chunks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct Position {
@@ -78,6 +99,8 @@ pub enum Reply {
         definitions: u64,
         /// The number of the first events chunk that is wanted.
         events: u64,
+        /// The collector's [`REVISION`].
+        revision: u32,
     },
     /// Every events chunk numbered below this is written, or will never be asked for.
     Written(u64),
@@ -172,8 +195,13 @@ pub fn encode(message: &impl Encode) -> Vec<u8> {
     bincode::encode_to_vec(message, bincode::config::standard()).unwrap_or_default()
 }
 
-/// Decodes a message. Bytes after it are ignored, which leaves room for later fields.
+/// Decodes a message.
 pub fn decode<T: Decode<()>>(payload: &[u8]) -> Result<T, Error> {
+    decode_if_known(payload)?.ok_or(MALFORMED)
+}
+
+/// Decodes a message, unless it has a variant that this build does not know.
+pub fn decode_if_known<T: Decode<()>>(payload: &[u8]) -> Result<Option<T>, Error> {
     // bincode reserves memory for a declared length before it finds that the bytes are not there.
     // Its limit is a constant, so one is picked that is in proportion to the payload.
     let config = bincode::config::standard();
@@ -184,7 +212,34 @@ pub fn decode<T: Decode<()>>(payload: &[u8]) -> Result<T, Error> {
         }
         _ => bincode::decode_from_slice(payload, config.with_limit::<{ 1 << 30 }>()),
     };
-    decoded.map(|(message, _)| message).map_err(|_| Error::Malformed("metadata"))
+    match decoded {
+        Ok((message, _)) => Ok(Some(message)),
+        Err(DecodeError::UnexpectedVariant { .. }) => Ok(None),
+        Err(_) => Err(MALFORMED),
+    }
+}
+
+/// Encodes messages one after the other, each behind its length.
+pub fn encode_items<T: Encode>(items: impl IntoIterator<Item = T>) -> Vec<u8> {
+    items.into_iter().flat_map(|item| encode(&encode(&item))).collect()
+}
+
+/// Decodes such messages, less those that this build does not know. An error is the last.
+pub fn decode_items<T: Decode<()>>(mut payload: &[u8]) -> impl Iterator<Item = Result<T, Error>> {
+    let items = std::iter::from_fn(move || {
+        let rest = std::mem::take(&mut payload);
+        (!rest.is_empty()).then(|| {
+            let (bytes, len) = borrow::<&[u8]>(rest)?;
+            let item = decode_if_known(bytes)?;
+            payload = &rest[len..];
+            Ok(item)
+        })
+    });
+    items.filter_map(Result::transpose)
+}
+
+fn borrow<'a, T: BorrowDecode<'a, ()>>(bytes: &'a [u8]) -> Result<(T, usize), Error> {
+    bincode::borrow_decode_from_slice(bytes, bincode::config::standard()).map_err(|_| MALFORMED)
 }
 
 /// A whole, uncompressed chunk that holds `message`.

@@ -3,7 +3,7 @@
 use crate::Error;
 
 /// The format version that this build writes.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 /// What every stream begins with.
 pub const MAGIC: [u8; 8] = *b"TICKSCOP";
 /// The length of the preamble.
@@ -17,14 +17,14 @@ pub fn bytes() -> [u8; LEN] {
     bytes
 }
 
-/// Checks that this build can read what follows `bytes`.
-pub fn check(bytes: &[u8; LEN]) -> Result<(), Error> {
+/// The version that `bytes` name, unless it is newer than this build.
+pub fn check(bytes: &[u8; LEN]) -> Result<u32, Error> {
     let [magic @ .., a, b, c, d] = *bytes;
     if magic != MAGIC {
         return Err(Error::NotTickscope);
     }
     match u32::from_le_bytes([a, b, c, d]) {
-        VERSION => Ok(()),
+        version @ 1..=VERSION => Ok(version),
         other => Err(Error::Version(other)),
     }
 }

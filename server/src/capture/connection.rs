@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use tickscope_trace::upgrade;
 use tickscope_wire::chunk::{CODEC_LZ4, CODEC_NONE, HEADER_LEN, MAX_SENT_PAYLOAD};
 use tickscope_wire::meta::{self, Hello, MAX_HANDSHAKE, Reply};
 use tickscope_wire::{ChunkKind, Error, Header, columns, preamble};
@@ -47,12 +48,18 @@ pub struct Connection {
     socket: BufReader<TcpStream>,
     pub peer: SocketAddr,
     payload: Vec<u8>,
+    has_sent_preamble: bool,
 }
 
 impl Connection {
     pub fn new(socket: TcpStream, peer: SocketAddr) -> Connection {
         let _ = socket.set_nodelay(true);
-        Connection { socket: BufReader::new(socket), peer, payload: Vec::new() }
+        Connection {
+            socket: BufReader::new(socket),
+            peer,
+            payload: Vec::new(),
+            has_sent_preamble: false,
+        }
     }
 
     /// Hears who is calling, and checks the token.
@@ -76,7 +83,6 @@ impl Connection {
     }
 
     async fn read_hello(&mut self) -> Result<(u64, Hello), Parting> {
-        self.socket.write_all(&preamble::bytes()).await?;
         let mut bytes = [0; preamble::LEN];
         self.socket.read_exact(&mut bytes).await?;
         match preamble::check(&bytes) {
@@ -86,10 +92,13 @@ impl Connection {
                     "it speaks version {theirs} of the protocol, and this collector version {ours}"
                 ));
             }
-            checked => checked?,
+            checked => _ = checked?,
         }
+        // An older program accepts only its own version. It can read our replies all the same.
+        self.socket.write_all(&bytes).await?;
+        self.has_sent_preamble = true;
         let header = self.read_chunk(MAX_HANDSHAKE).await?;
-        Ok((header.stream, Hello::parse(&header, &self.payload)?))
+        Ok((header.stream, Hello::parse(&header, &upgrade::message(&header, &self.payload)?)?))
     }
 
     async fn read_chunk(&mut self, max_payload: u32) -> Result<Header, Parting> {
@@ -170,6 +179,9 @@ impl Connection {
                 let bytes = recorder.definition_bytes(ticket) + u64::from(header.raw_len);
                 Error::check_limit("bytes of names", bytes, MAX_DEFINITION_BYTES)?;
             }
+            ChunkKind(ChunkKind::FIRST_UNKNOWN_KIND..ChunkKind::FIRST_STORE_KIND) => {
+                return Ok(None);
+            }
             ChunkKind(other) => return refuse(format!("a chunk of kind {other} is not expected")),
         }
         let next = recorder.append(ticket, header, &self.payload).ok_or(Parting::Gone)?;
@@ -180,6 +192,9 @@ impl Connection {
     /// connection and lose it.
     pub async fn turn_away(mut self, reason: String) {
         let farewell = async {
+            if !self.has_sent_preamble {
+                self.socket.write_all(&preamble::bytes()).await?;
+            }
             self.reply(&Reply::Refused(reason)).await?;
             self.socket.shutdown().await?;
             let mut rest = (&mut self.socket).take(MAX_SENT_PAYLOAD.into());

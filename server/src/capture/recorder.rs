@@ -136,6 +136,7 @@ impl Recorder {
         let welcome = Reply::Welcome {
             definitions: member.definitions,
             events: member.program.delivered.sequence,
+            revision: meta::REVISION,
         };
         (Ticket { stream, connection: self.connections_seen }, welcome)
     }
@@ -196,7 +197,9 @@ impl Recorder {
                 let (file, paths) = self.namer.create()?;
                 let chunks = ChunkFile::new(file).with_context(|| cannot_write(&paths.tick))?;
                 self.files_opened += 1;
-                self.shown.iter().for_each(|subject| subject.follow(&paths.tick));
+                if let Some(subject) = &self.shown {
+                    subject.follow(&paths.tick, chunks.follower()?);
+                }
                 none.insert(OpenFile { chunks, paths, opened: Instant::now(), has_events: false })
             }
         };

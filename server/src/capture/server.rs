@@ -7,6 +7,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use tickscope_wire::meta;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::{Notify, oneshot};
@@ -177,7 +178,13 @@ async fn attend(
         _ = crowded_out => Err(Parting::Refused(format!("over {MAX_HANDSHAKES} handshakes at once"))),
     };
     let parting = match greeted {
-        Ok((stream, hello)) => connection.record(stream, hello, &shared.recorder).await,
+        Ok((stream, hello)) => {
+            let news = "is newer than this collector, which skips what it does not understand";
+            if hello.revision > meta::REVISION && is_news(&mut shared.refusals.borrow_mut(), news) {
+                terminal::note(format_args!("warning: {} {news}", hello.program.name));
+            }
+            connection.record(stream, hello, &shared.recorder).await
+        }
         Err(parting) => parting,
     };
     shared.someone_left.notify_one();

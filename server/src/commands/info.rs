@@ -124,7 +124,7 @@ fn as_json(trace: &Trace, stored: &Stored) -> Result<String> {
         .iter()
         .map(|process| {
         let cpus = process.cpus.iter().map(|cpu| json!({"cpu": cpu.number, "package": cpu.package, "die": cpu.die, "core": cpu.core, "thread": cpu.thread}));
-        json!({"pid": process.pid, "name": process.name, "ending": process.ending, "cpus": cpus.collect::<Vec<_>>(), "missing": process.missing})
+        json!({"pid": process.pid, "name": process.name, "ending": process.ending.as_ref().map(ToString::to_string), "cpus": cpus.collect::<Vec<_>>(), "missing": process.missing})
     });
     let phases = trace.phases().into_iter().map(|(phase, count)| (units::phase(phase), count));
     let facts = json!({
@@ -185,7 +185,7 @@ fn as_text(trace: &Trace, stored: &Stored) -> String {
         vec![
             process.name.clone(),
             process.pid.to_string(),
-            process.ending.clone().unwrap_or_default(),
+            process.ending.as_ref().map(ToString::to_string).unwrap_or_default(),
         ]
     });
     let mut threads = threads(trace);

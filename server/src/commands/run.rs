@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use clap::Args;
 use rustix::process::{Pid, Signal};
+use tickscope_trace::Cause;
 use tickscope_trace::recover::{BlackBox, Death};
 use tokio::process::{Child, Command};
 
@@ -79,7 +80,7 @@ impl Arguments {
         system::raise_descriptor_limit();
 
         let status = supervise(&mut child, &mut server, &mut interrupts).await?;
-        let death = Death { pid, time: system::monotonic_now(), cause: describe(status) };
+        let death = Death { pid, time: system::monotonic_now(), cause: cause_of(status) };
         tokio::select! {
             () = outwait_children(&mut server, boxes.path()) => {}
             _ = interrupts.next() => {}
@@ -159,12 +160,10 @@ async fn outwait_children(server: &mut Server, boxes: &Path) {
 }
 
 /// In the words that the SDK uses for the endings that it sees itself.
-fn describe(status: ExitStatus) -> String {
-    match (status.code(), status.signal()) {
-        (Some(code), _) => format!("exit with status {code}"),
-        (None, signal) => {
-            let name = signal.and_then(signal_hook::low_level::signal_name);
-            name.map_or_else(|| status.to_string(), str::to_owned)
-        }
-    }
+fn cause_of(status: ExitStatus) -> Cause {
+    let Some(signal) = status.signal() else {
+        return status.code().map_or(Cause::EXIT, Cause::status);
+    };
+    let name = signal_hook::low_level::signal_name(signal);
+    name.and_then(Cause::signal_named).unwrap_or(Cause::signal(signal as u32))
 }

@@ -1,9 +1,11 @@
+use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
 use tickscope_trace::Format;
+use tickscope_trace::store::Follower;
 
 use crate::viewer::{self, Subject, Viewer, cache};
 use crate::{signals, terminal};
@@ -31,7 +33,9 @@ impl Arguments {
         let (viewer, subject) = (Viewer::bind(&self.viewer)?, Arc::new(Subject::default()));
         // Recognising a pipe would use up its first bytes.
         if self.file.is_file() && super::source(&self.file)?.format == Format::Tick {
-            subject.follow(&self.file);
+            let file = File::open(&self.file)
+                .with_context(|| format!("cannot read {}", self.file.display()))?;
+            subject.follow(&self.file, Follower::new(file));
             subject.refresh(terminal::observer(&self.file))?;
         } else {
             subject.show(&self.file, cache::open(&self.file)?)?;

@@ -1,7 +1,6 @@
 //! The trace that is shown, which may still grow, and the one that it is compared with.
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -42,7 +41,7 @@ impl Snapshot {
 pub struct Subject {
     is_of_a_capture: bool,
     /// Apart from `followed`, so that naming a file never waits for reading one.
-    next_file: Mutex<Option<PathBuf>>,
+    next_file: Mutex<Option<(String, Follower)>>,
     followed: Mutex<Option<(String, Follower)>>,
     current: Mutex<Option<Arc<Snapshot>>>,
     pub compared: Mutex<Option<(String, Trace)>>,
@@ -63,8 +62,8 @@ impl Subject {
     }
 
     /// Goes on to a `.tick` file at the next refresh.
-    pub fn follow(&self, path: &Path) {
-        *lock(&self.next_file) = Some(path.to_owned());
+    pub fn follow(&self, path: &Path, follower: Follower) {
+        *lock(&self.next_file) = Some((short_name(path), follower));
     }
 
     pub fn show(&self, path: &Path, trace: Trace) -> Result<()> {
@@ -79,10 +78,9 @@ impl Subject {
     pub fn refresh(&self, observer: Arc<dyn Observer>) -> Result<()> {
         let Ok(mut followed) = self.followed.try_lock() else { return Ok(()) };
         let next = lock(&self.next_file).take();
-        if let Some(path) = &next {
-            let file =
-                File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-            *followed = Some((short_name(path), Follower::new(file)));
+        let is_new_file = next.is_some();
+        if is_new_file {
+            *followed = next;
         }
         let Some((name, follower)) = &mut *followed else { return Ok(()) };
         let Some(trace) =
@@ -92,8 +90,8 @@ impl Subject {
         };
         // The trace outlives the request that made it.
         let trace = trace.observed_by(Arc::new(Silent));
-        let has_grown = (!follower.is_finished()).then_some(next.is_none() || self.is_of_a_capture);
-        self.publish(name.clone(), trace, next.is_some(), has_grown)
+        let has_grown = (!follower.is_finished()).then_some(!is_new_file || self.is_of_a_capture);
+        self.publish(name.clone(), trace, is_new_file, has_grown)
     }
 
     /// `has_grown` is `None` for a trace that is finished.

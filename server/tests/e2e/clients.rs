@@ -1,10 +1,10 @@
 //! The collector trusts nobody.
 
 use std::io::{Read, Write};
-use std::net::TcpListener;
+use std::net::{Shutdown, TcpListener, TcpStream};
 
 use rustix::process::Signal;
-use tickscope_wire::extra::Entry;
+use tickscope_wire::extra::{Entry, Value};
 use tickscope_wire::meta::{self, Definition, Program, Reply, Site};
 use tickscope_wire::{Batch, ChunkKind, Event, Header, Kind, preamble};
 
@@ -46,7 +46,7 @@ fn both_sides_name_both_versions() {
     client.send(b"TICKSCOP\x07\0\0\0");
     assert_eq!(
         client.refusal(),
-        "it speaks version 7 of the protocol, and this collector version 1"
+        "it speaks version 7 of the protocol, and this collector version 2"
     );
 
     let newer = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -57,7 +57,61 @@ fn both_sides_name_both_versions() {
             let _ = socket.read_to_end(&mut Vec::new());
         }
     });
-    program.wait().said(0, "it speaks version 7 of the protocol, and this program version 1");
+    program.wait().said(0, "it speaks version 7 of the protocol, and this program version 2");
+}
+
+#[test]
+fn a_newer_program_loses_only_what_the_collector_does_not_know() {
+    let lab = Lab::new();
+    let collector = lab.listen("--once -o trace.json");
+    let mut client = RawClient::connect(&collector.address);
+    let welcome =
+        client.say_hello(meta::REVISION + 1, Program { name: "next".into(), ..Program::default() });
+    assert_eq!(welcome, Reply::Welcome { definitions: 0, events: 0, revision: meta::REVISION });
+    client.send(&client.header(ChunkKind(20), 0).seal_plain(b"a new kind of chunk"));
+    let site =
+        meta::encode_items([Definition::Site(1, Site { name: "known".into(), ..Site::default() })]);
+    client.send(
+        &client.header(ChunkKind::DEFINITIONS, 0).seal_plain(&[b"\x02\x63?", &site[..]].concat()),
+    );
+
+    let (mut batch, event) = (Batch::default(), Event { site: 1, thread: 1, ..Event::default() });
+    let field = Entry::Field("n", Value::Unsigned(3)).to_vec();
+    batch.push(Event { duration: 10, ..event }, &[&b"\x10\xff12345678"[..], &field].concat());
+    batch.push(Event { kind: Kind(16), start: 5, value: 7, ..event }, &[]);
+    batch.push(Event { kind: Kind::ENDING, start: 20, value: 99 << 32, ..Event::default() }, &[]);
+    client.send_events(0, &batch);
+    client.say_goodbye();
+    collector.process.wait().succeeded().mentioned("next is newer than this collector");
+    let events = lab.columns("dump trace.tick --json", &["kind", "name"]);
+    assert_eq!(events, "zone known; other known");
+    assert_eq!(lab.events("trace.json", "X")[0]["args"].to_string(), r#"{"n":3}"#);
+    assert!(
+        lab.collector("info trace.tick").stdout.contains("a cause that this version does not know")
+    );
+}
+
+#[test]
+fn a_program_skips_the_replies_that_it_does_not_know() {
+    let lab = Lab::new();
+    let collector = lab.listen("--once -o trace.tick");
+    let (newer, real) = (TcpListener::bind("127.0.0.1:0").unwrap(), collector.address.clone());
+    let program = lab.program(&newer.local_addr().unwrap().to_string(), "zones=5 flush=60000");
+    let (mut front, mut back) = (newer.accept().unwrap().0, TcpStream::connect(real).unwrap());
+    let news =
+        [ChunkKind::REPLY, ChunkKind(20)].map(|kind| Header::new(kind, 0).seal_plain(b"\x63new"));
+    front.write_all(&[&preamble::bytes()[..], &news.concat()].concat()).unwrap();
+    let (mut from_program, mut to_collector) =
+        (front.try_clone().unwrap(), back.try_clone().unwrap());
+    std::thread::spawn(move || {
+        let _ = std::io::copy(&mut from_program, &mut to_collector);
+        to_collector.shutdown(Shutdown::Write)
+    });
+    back.read_exact(&mut [0; preamble::LEN]).unwrap();
+    let _ = std::io::copy(&mut back, &mut front);
+    assert_eq!(program.wait().succeeded().stdout, "true\n");
+    collector.process.wait().succeeded();
+    assert_eq!(lab.counts("trace.tick"), "work:5");
 }
 
 #[test]
@@ -127,7 +181,7 @@ fn past_the_limit_of_programs_it_refuses() {
     let collector = lab.listen("");
     let greeted = |_| RawClient::greeted(&collector.address, Program::default());
     let _all: Vec<_> = (0..2048).map(greeted).collect();
-    let refused = RawClient::connect(&collector.address).say_hello(Program::default());
+    let refused = RawClient::connect(&collector.address).say_hello(0, Program::default());
     assert_eq!(refused, Reply::Refused("the limit of 2048 programs at once is reached".into()));
 }
 
@@ -140,7 +194,8 @@ fn names_and_reused_ids_stay_harmless_and_apart() {
     let mut clients = [(); 2].map(|()| RawClient::greeted(&collector.address, program.clone()));
     for client in &mut clients {
         let site = vec![Definition::Site(1, Site { name: name.into(), ..Site::default() })];
-        client.send(&meta::chunk(ChunkKind::DEFINITIONS, client.stream, &site));
+        client
+            .send(&client.header(ChunkKind::DEFINITIONS, 0).seal_plain(&meta::encode_items(site)));
         let mut batch = Batch::default();
         for thread in [1, 2] {
             let event = Event { thread, start: thread.into(), ..Event::default() };

@@ -95,7 +95,8 @@ fn a_newer_version_or_an_unknown_codec_is_refused_by_name() {
     lab.collector("info codec.tick").said(1, "unknown codec 77");
     bytes[8] = 9;
     std::fs::write(lab.path("newer.tick"), bytes).unwrap();
-    lab.collector("info newer.tick").said(1, "format version 9, but this build reads version 1");
+    lab.collector("info newer.tick")
+        .said(1, "format version 9, but this build reads up to version 2");
 }
 
 #[test]

@@ -22,4 +22,4 @@ mod recording;
 mod resources;
 mod sampling;
 mod support;
-mod version_1;
+mod versions;

@@ -7,7 +7,7 @@ use bincode::{Decode, Encode};
 use tickscope_wire::extra;
 pub use tickscope_wire::meta::{Cpu, PlotStyle, Site, Stack, Unit};
 
-use crate::{Event, Kind, Nanos};
+use crate::{Cause, Event, Kind, Nanos};
 
 /// A process or thread id, as its source spelled it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Encode, Decode, serde::Serialize)]
@@ -39,6 +39,39 @@ impl fmt::Display for Id {
     }
 }
 
+/// Why a process ended.
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Ending {
+    /// Zero for an imported ending whose words are no cause of ours.
+    pub cause: Cause,
+    /// The message of the panic that led to it, or those words. It may be empty.
+    pub detail: String,
+}
+
+impl Ending {
+    /// The ending that is printed as these words.
+    pub fn from_words(words: &str) -> Ending {
+        let with_detail = || {
+            let (cause, detail) =
+                words.split_once(", ").filter(|(_, detail)| !detail.is_empty())?;
+            Some((Cause::from_words(cause)?, detail))
+        };
+        let whole = Cause::from_words(words).map(|cause| (cause, ""));
+        let (cause, detail) = whole.or_else(with_detail).unwrap_or((Cause::default(), words));
+        Ending { cause, detail: detail.to_owned() }
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Ending { cause: Cause(0), detail } => f.write_str(detail),
+            Ending { cause, detail } if detail.is_empty() => cause.fmt(f),
+            Ending { cause, detail } => write!(f, "{cause}, {detail}"),
+        }
+    }
+}
+
 /// One run of one program. No two in a trace have the same `pid`.
 #[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Process {
@@ -47,7 +80,7 @@ pub struct Process {
     /// Its name, or nothing.
     pub name: String,
     /// Why it ended, if that was recorded.
-    pub ending: Option<String>,
+    pub ending: Option<Ending>,
     /// Equal in all files that hold a part of this same run. Zero if there are no others.
     pub origin: u64,
     /// One moment of the run, by which those files are aligned exactly.
@@ -251,27 +284,6 @@ fn describe_cpus(cpus: &[Cpu]) -> String {
     )
 }
 
-/// What a kind of event is called.
-pub fn kind_name(kind: Kind) -> &'static str {
-    match kind {
-        Kind::ZONE => "zone",
-        Kind::LIFETIME => "async",
-        Kind::PLOT => "plot",
-        Kind::MESSAGE => "message",
-        Kind::FRAME => "frame",
-        Kind::GAP => "gap",
-        Kind::ALLOC => "alloc",
-        Kind::FREE => "free",
-        Kind::LOCK_WAIT => "lock wait",
-        Kind::LOCK_HOLD => "lock hold",
-        Kind::FLOW => "flow",
-        Kind::SAMPLE => "sample",
-        Kind::RUNNING => "running",
-        crate::store::FRAME_TIME => "frame time",
-        _ => "other",
-    }
-}
-
 /// Whether a plot sample is a further key of an imported counter, whose first sample holds the
 /// whole event.
 pub(crate) fn is_further_key(extra: &[u8]) -> bool {
@@ -281,15 +293,7 @@ pub(crate) fn is_further_key(extra: &[u8]) -> bool {
 /// The phase that an event has in JSON, or zero if it has none. A span's end has `e`, and an arrow's `f`.
 pub fn phase(event: &Event) -> u8 {
     match event.kind {
-        Kind::ZONE => b'X',
-        Kind::LIFETIME | Kind::GAP | Kind::LOCK_WAIT | Kind::LOCK_HOLD | Kind::RUNNING => b'b',
-        Kind::SAMPLE => 0,
-        Kind::ALLOC => b'N',
-        Kind::FREE => b'D',
-        Kind::FLOW => b's',
-        Kind::PLOT => b'C',
         Kind::FOREIGN if (event.value as u8).is_ascii_graphic() => event.value as u8,
-        Kind::FOREIGN => 0,
-        _ => b'i',
+        kind => kind.traits().phases.first().copied().unwrap_or(0),
     }
 }

@@ -40,6 +40,7 @@ mod sorter;
 mod source;
 pub mod store;
 pub mod transform;
+pub mod upgrade;
 pub mod view;
 
 pub use catalog::Catalog;
@@ -49,4 +50,4 @@ pub use observer::{Observer, Silent};
 pub use selection::Selection;
 pub use source::Source;
 pub use store::Trace;
-pub use tickscope_wire::{Batch, Event, Flags, Kind, Nanos, extra};
+pub use tickscope_wire::{Batch, Cause, Event, Flags, Kind, Nanos, extra};

@@ -11,7 +11,6 @@ use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::parser::parse_message_type;
 use rustc_hash::FxHashMap;
 
-use crate::catalog::kind_name;
 use crate::nesting::Nesting;
 use crate::store::Window;
 use crate::{Batch, Catalog, Event, Flags, Kind, Trace, extra, json};
@@ -136,7 +135,7 @@ fn write_group(
     let of_site = |site: u32, which: usize| texts.sites[site as usize][which].clone();
     let of_thread =
         |event: &Event, which: usize| texts.threads[event.thread as usize][which].clone();
-    let kinds: Vec<_> = (0..=u8::MAX).map(|kind| text(kind_name(Kind(kind)))).collect();
+    let kinds: Vec<_> = (0..=u8::MAX).map(|kind| text(Kind(kind).traits().name)).collect();
     let mut parents = parents.iter();
 
     group.column::<ByteArrayType>(|event, _| kinds[usize::from(event.kind.0)].clone())?;

@@ -12,7 +12,7 @@ use tickscope_wire::meta::{self, Program};
 use tickscope_wire::{ChunkKind, Header};
 
 use crate::store::{Found, Scanner, check_preamble};
-use crate::{Event, Nanos};
+use crate::{Cause, Event, Nanos, upgrade};
 
 const CHUNK_EVENTS: usize = 16_384;
 
@@ -28,7 +28,7 @@ pub struct Death {
     /// When, on the monotonic clock.
     pub time: Nanos,
     /// Why.
-    pub cause: String,
+    pub cause: Cause,
 }
 
 /// What [`BlackBox::replay`] hands on.
@@ -76,7 +76,9 @@ impl BlackBox {
                         program.insert((header.stream, meta::decode::<Program>(stored)?));
                     take(Recovered::Program(*stream, program))?;
                 }
-                ChunkKind::CHECKPOINT => shape = Some(meta::decode::<Shape>(stored)?),
+                ChunkKind::CHECKPOINT => {
+                    shape = Some(meta::decode::<Shape>(&upgrade::shape(header, stored)?)?)
+                }
                 ChunkKind::DEFINITIONS if program.is_some() => {
                     next_definitions = header.sequence.saturating_add(1);
                     take(Recovered::Chunk(header, stored))?;
@@ -103,7 +105,7 @@ impl BlackBox {
         self.replay_journals(&mut drain, &mut take)?;
 
         if let Some(death) = death.filter(|death| death.pid == program.pid) {
-            drain.note_ending(death.time, &death.cause);
+            drain.note_ending(death.time, death.cause);
         }
         drain.begin_sweep(true, true);
         while let Some(sealed) = drain.next_chunk(|| None) {
@@ -112,7 +114,7 @@ impl BlackBox {
                     sequence: next_definitions,
                     ..Header::new(ChunkKind::DEFINITIONS, stream)
                 };
-                hand_on(&header.seal_lz4(&meta::encode(&definitions)), &mut take)?;
+                hand_on(&header.seal_lz4(&meta::encode_items(definitions)), &mut take)?;
                 next_definitions = next_definitions.saturating_add(1);
             }
             hand_on(&sealed.bytes, &mut take)?;
@@ -149,7 +151,7 @@ impl BlackBox {
                 if header.kind == ChunkKind::EVENTS {
                     unconfirmed = Some((*header, stored.to_vec()));
                 } else if header.kind == ChunkKind::CHECKPOINT {
-                    drain.restore(meta::decode(stored)?);
+                    drain.restore(meta::decode(&upgrade::message(header, stored)?)?);
                     has_checkpoint = true;
                     unconfirmed.take().map_or(Ok(()), |(header, stored)| {
                         take(Recovered::Chunk(&header, &stored))

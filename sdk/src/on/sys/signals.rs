@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use libc::{SIG_DFL, SIG_IGN, sigaction, siginfo_t};
 use once_cell::sync::OnceCell;
+use tickscope_wire::Cause;
 
 use super::signal_stack;
-use crate::on::control::Cause;
 use crate::on::ending;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,11 +46,8 @@ static PREVIOUS: [OnceCell<sigaction>; SIGNALS.len()] = [const { OnceCell::new()
 
 type Handler = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
 
-pub fn signal_name(number: u8) -> &'static str {
-    SIGNALS
-        .iter()
-        .find(|signal| signal.0 == c_int::from(number))
-        .map_or("a signal", |signal| signal.1)
+fn cause_of(number: c_int) -> Option<Cause> {
+    Cause::signal_named(SIGNALS.iter().find(|signal| signal.0 == number)?.1)
 }
 
 /// Runs `work` where no signal handler can interrupt it.
@@ -147,7 +144,7 @@ extern "C" fn handle(number: c_int, details: *mut siginfo_t, context: *mut c_voi
     if ENDING_PROCESS.swap(pid, SeqCst) == pid && class == Class::Request {
         return;
     }
-    deliver(Some(Cause::Signal(number as u8)));
+    deliver(cause_of(number));
     install(number, previous);
     // SAFETY: always safe. The signal is blocked until this handler returns.
     unsafe { libc::raise(number) };
@@ -168,12 +165,12 @@ fn chain(
     context: *mut c_void,
 ) {
     static HAS_FAULTED: AtomicBool = AtomicBool::new(false);
-    let fatal = Some(Cause::Signal(number as u8));
+    let fatal = cause_of(number);
     let is_cramped =
         class == Class::Fault && signal_stack::room().is_some_and(|room| room < ROOM_TO_NEST);
     // SAFETY: they are what the handler was given.
     if is_cramped && unsafe { signal_stack::is_overflow(details, context) } {
-        deliver(Some(Cause::StackOverflow));
+        deliver(Some(Cause::STACK_OVERFLOW));
     } else if class == Class::Abort {
         deliver(fatal);
     } else if !HAS_FAULTED.swap(true, SeqCst) {

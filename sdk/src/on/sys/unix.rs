@@ -44,13 +44,6 @@ pub fn resident_bytes() -> Option<u64> {
     Some(pages * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64)
 }
 
-/// Equal for processes whose monotonic clocks agree; empty where that is unknown.
-pub fn clock_identity() -> String {
-    let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-    let namespace = std::fs::read_link("/proc/self/ns/time").unwrap_or_default();
-    format!("{}{}", boot.trim(), namespace.display())
-}
-
 pub fn write_stderr(line: &str) {
     // SAFETY: the pointer and length are those of `line`.
     unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };

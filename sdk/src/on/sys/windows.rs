@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use once_cell::sync::OnceCell;
 use tickscope_ring::Word;
+use tickscope_wire::Cause;
 use tickscope_wire::Nanos;
 use windows_sys::Win32::Foundation::FILETIME;
 use windows_sys::Win32::System::Diagnostics::Debug;
@@ -19,7 +20,6 @@ use windows_sys::Win32::System::{
     Console, LibraryLoader, Memory, Performance, ProcessStatus, Threading,
 };
 
-use crate::on::control::Cause;
 use crate::on::{ending, local};
 
 pub const SEND_FLAGS: c_int = 0;
@@ -55,11 +55,6 @@ pub fn resident_bytes() -> Option<u64> {
         ProcessStatus::K32GetProcessMemoryInfo(Threading::GetCurrentProcess(), &mut counters, size)
     } != 0;
     is_read.then_some(counters.WorkingSetSize as u64)
-}
-
-/// Unknown, so programs are aligned by their wall clocks.
-pub fn clock_identity() -> String {
-    String::new()
 }
 
 pub fn write_stderr(line: &str) {
@@ -166,19 +161,12 @@ pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
-const CONSOLE_EVENT: u8 = 0;
-const EXCEPTION: u8 = 1;
-
-pub fn signal_name(number: u8) -> &'static str {
-    if number == EXCEPTION { "an unhandled exception" } else { "Ctrl-C, or a closed console" }
-}
-
 pub fn install_signal_handlers() {
     static PREVIOUS: OnceCell<Debug::LPTOP_LEVEL_EXCEPTION_FILTER> = OnceCell::new();
 
     /// Runs on a thread of its own, and passes the event on.
     extern "system" fn on_console_event(_: u32) -> i32 {
-        ending::on_signal(Some(Cause::Signal(CONSOLE_EVENT)));
+        ending::on_signal(Some(Cause::CONSOLE_EVENT));
         0
     }
     extern "system" fn on_exception(exception: *const Debug::EXCEPTION_POINTERS) -> i32 {
@@ -190,7 +178,7 @@ pub fn install_signal_handlers() {
             verdict = unsafe { previous(exception) };
         }
         if verdict != Debug::EXCEPTION_CONTINUE_EXECUTION {
-            ending::on_signal(Some(Cause::Signal(EXCEPTION)));
+            ending::on_signal(Some(Cause::EXCEPTION));
         }
         verdict
     }

@@ -35,7 +35,7 @@ impl Identity {
         let program = Program {
             pid: std::process::id(),
             name: prefix(&name, MAX_LABEL).to_owned(),
-            boot_id: sys::clock_identity(),
+            boot_id: meta::clock_identity(),
             started,
             started_wall,
             delivered: Position { time: started, ..Position::default() },
@@ -97,7 +97,7 @@ impl Backlog {
         let sequence = self.definitions.len() as u64;
         let header =
             Header { sequence, ..Header::new(ChunkKind::DEFINITIONS, self.identity.stream) };
-        let chunk = Arc::new(header.seal_lz4(&meta::encode(&definitions)));
+        let chunk = Arc::new(header.seal_lz4(&meta::encode_items(definitions)));
         self.definitions.push(chunk.clone());
         chunk
     }

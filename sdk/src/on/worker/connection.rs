@@ -36,7 +36,7 @@ fn refusal(reason: impl ToString) -> io::Error {
 impl Connection {
     pub fn dial(address: SocketAddr, token: &str, backlog: &Backlog) -> io::Result<Connection> {
         let program = Program { delivered: backlog.written(), ..backlog.identity.program.clone() };
-        let hello = Hello { token: token.to_owned(), program };
+        let hello = Hello { token: token.to_owned(), revision: meta::REVISION, program };
         let hello = meta::chunk(ChunkKind::HELLO, backlog.identity.stream, &hello);
         let connection = Connection {
             socket: Socket::new(Domain::for_address(address), Type::STREAM, None)?,
@@ -134,7 +134,7 @@ impl Connection {
             self.waiting_since = Some(Instant::now());
             while let Some(reply) = self.take_reply()? {
                 match reply {
-                    Reply::Welcome { definitions, events } => {
+                    Reply::Welcome { definitions, events, .. } => {
                         backlog.acknowledge(events);
                         self.progress =
                             Some(Progress { definitions, events: backlog.written().sequence });
@@ -150,22 +150,31 @@ impl Connection {
     fn take_reply(&mut self) -> io::Result<Option<Reply>> {
         if !self.has_preamble {
             let Some(bytes) = self.received.first_chunk() else { return Ok(None) };
-            preamble::check(bytes).map_err(|error| match error {
-                tickscope_wire::Error::Version(theirs) => refusal(format_args!(
-                    "it speaks version {theirs} of the protocol, and this program version {}",
-                    preamble::VERSION
-                )),
-                _ => refusal("it is not a tickscope collector"),
-            })?;
+            match preamble::check(bytes) {
+                Ok(preamble::VERSION) => {}
+                Ok(theirs) | Err(tickscope_wire::Error::Version(theirs)) => {
+                    return Err(refusal(format_args!(
+                        "it speaks version {theirs} of the protocol, and this program version {}",
+                        preamble::VERSION
+                    )));
+                }
+                Err(_) => return Err(refusal("it is not a tickscope collector")),
+            }
             self.received.drain(..preamble::LEN);
             self.has_preamble = true;
         }
-        let Some((header, rest)) = self.received.split_first_chunk() else { return Ok(None) };
-        let header = Header::parse(header, MAX_HANDSHAKE).map_err(io::Error::other)?;
-        let Some(payload) = rest.get(..header.stored_len as usize) else { return Ok(None) };
-        let reply = header.verify(payload).and_then(|()| meta::decode(payload));
-        self.received.drain(..HEADER_LEN + header.stored_len as usize);
-        reply.map(Some).map_err(io::Error::other)
+        while let Some((header, rest)) = self.received.split_first_chunk() {
+            let header = Header::parse(header, MAX_HANDSHAKE).map_err(io::Error::other)?;
+            let Some(payload) = rest.get(..header.stored_len as usize) else { break };
+            header.verify(payload).map_err(io::Error::other)?;
+            // A newer collector may say what this build does not know.
+            let reply = (header.kind == ChunkKind::REPLY).then(|| meta::decode_if_known(payload));
+            self.received.drain(..HEADER_LEN + header.stored_len as usize);
+            if let Some(reply) = reply.and_then(Result::transpose) {
+                return reply.map(Some).map_err(io::Error::other);
+            }
+        }
+        Ok(None)
     }
 }
 

@@ -21,7 +21,7 @@ pub use self::backlog::{History, Identity};
 pub use self::black_box::BlackBox;
 use self::machine::Machine;
 pub use self::outlet::Outlet;
-use super::control::{Cause, POLL};
+use super::control::POLL;
 use super::runtime::Runtime;
 use super::{clock, gate, labels, sys, warn};
 
@@ -184,7 +184,7 @@ impl Worker {
         }
         if let Some(cause) = self.serving.ticket.and_then(|_| control.take_cause()) {
             self.serving.is_ending = true;
-            self.drain.note_ending(sys::monotonic(), &describe(cause));
+            self.drain.note_ending(sys::monotonic(), cause);
         }
         let needs_heartbeat = self.outlet.is_open() && now >= self.last_chunk + HEARTBEAT;
         let restate = self.serving.is_ending || !self.serving.snapshots.is_empty();
@@ -288,15 +288,5 @@ impl Worker {
         if let Ok(mut shared) = self.runtime.trouble.lock() {
             *shared = trouble;
         }
-    }
-}
-
-fn describe(cause: Cause) -> String {
-    match cause {
-        Cause::Exit(Some(status)) => format!("exit with status {status}"),
-        Cause::Exit(None) => "exit".into(),
-        Cause::Unload => "exit or unload".into(),
-        Cause::Signal(number) => sys::signal_name(number).into(),
-        Cause::StackOverflow => "a stack overflow".into(),
     }
 }

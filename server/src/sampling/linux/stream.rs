@@ -172,7 +172,7 @@ impl Stream {
         let program = Program {
             pid,
             name,
-            boot_id: system::clock_identity(),
+            boot_id: meta::clock_identity(),
             started,
             started_wall,
             delivered: position,
@@ -228,7 +228,7 @@ impl Stream {
                     sequence: self.definitions,
                     ..Header::new(ChunkKind::DEFINITIONS, self.id)
                 }
-                .seal_lz4(&meta::encode(&part)),
+                .seal_lz4(&meta::encode_items(part)),
             );
             self.definitions += 1;
         }
@@ -257,7 +257,7 @@ impl Stream {
                 events,
                 ..Header::new(ChunkKind::EVENTS, self.id)
             };
-            send(header.seal_lz4(&columns::encode(&self.batch)));
+            send(columns::encode(&self.batch).seal_lz4(header));
             self.position = Position::after(&header);
             self.batch.clear();
         }

@@ -10,28 +10,30 @@ use tickscope_wire::{Batch, ChunkKind, Header, columns, preamble};
 pub struct RawClient {
     socket: TcpStream,
     pub stream: u64,
+    has_preamble: bool,
 }
 
 impl RawClient {
     pub fn connect(address: &str) -> RawClient {
-        let mut socket = TcpStream::connect(address).unwrap();
+        let socket = TcpStream::connect(address).unwrap();
         socket.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
-        let mut bytes = [0; preamble::LEN];
-        socket.read_exact(&mut bytes).unwrap();
-        assert_eq!(bytes, preamble::bytes());
-        RawClient { stream: socket.local_addr().unwrap().port().into(), socket }
+        RawClient {
+            stream: socket.local_addr().unwrap().port().into(),
+            socket,
+            has_preamble: false,
+        }
     }
 
-    pub fn say_hello(&mut self, program: Program) -> Reply {
-        let hello =
-            meta::chunk(ChunkKind::HELLO, self.stream, &Hello { token: String::new(), program });
+    pub fn say_hello(&mut self, revision: u32, program: Program) -> Reply {
+        let hello = Hello { token: String::new(), revision, program };
+        let hello = meta::chunk(ChunkKind::HELLO, self.stream, &hello);
         self.send(&[&preamble::bytes(), &*hello].concat());
         self.reply()
     }
 
     pub fn greeted(address: &str, program: Program) -> RawClient {
         let mut client = RawClient::connect(address);
-        assert!(matches!(client.say_hello(program), Reply::Welcome { .. }));
+        assert!(matches!(client.say_hello(meta::REVISION, program), Reply::Welcome { .. }));
         client
     }
 
@@ -44,8 +46,7 @@ impl RawClient {
     }
 
     pub fn send_events(&mut self, sequence: u64, batch: &Batch) {
-        let payload = columns::encode(batch);
-        self.send(&self.header(ChunkKind::EVENTS, sequence).seal_lz4(&payload));
+        self.send(&columns::encode(batch).seal_lz4(self.header(ChunkKind::EVENTS, sequence)));
         assert_eq!(self.reply(), Reply::Written(sequence + 1));
     }
 
@@ -54,6 +55,11 @@ impl RawClient {
     }
 
     pub fn reply(&mut self) -> Reply {
+        if !std::mem::replace(&mut self.has_preamble, true) {
+            let mut bytes = [0; preamble::LEN];
+            self.socket.read_exact(&mut bytes).unwrap();
+            assert_eq!(bytes, preamble::bytes());
+        }
         let mut header = [0; _];
         self.socket.read_exact(&mut header).unwrap();
         let mut payload = vec![0; Header::parse(&header, 1000).unwrap().stored_len as usize];

@@ -13,6 +13,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, bail};
 use tickscope_wire::Header;
+use tickscope_wire::columns::Payload;
 
 /// Every codec of this build.
 pub static CODECS: [&Codec; 4] = [&none::CODEC, &lz4::CODEC, &zstd::CODEC, &gzip::CODEC];
@@ -76,7 +77,16 @@ impl Compression {
     /// A whole chunk that holds `raw`.
     pub fn seal(&self, header: Header, raw: &[u8]) -> Result<Vec<u8>> {
         let header = Header { codec: self.codec.id, level: self.level, ..header };
-        Ok(header.frame(raw.len(), &self.compress(raw)?))
+        Ok(header.frame(raw.len(), &self.compress(raw)?, &[]))
+    }
+
+    /// A whole chunk that holds `events`, which is empty afterwards. LZ4 is spent only on the
+    /// columns that it shrinks; a stronger codec gains on all.
+    pub(crate) fn seal_events(&self, header: Header, events: &mut Payload) -> Result<Vec<u8>> {
+        if self.codec.id == lz4::CODEC.id {
+            return Ok(events.seal_lz4(header));
+        }
+        self.seal(header, &events.take_bytes())
     }
 
     /// A chunk in this compression, made from one in any. `raw` is scratch space. A payload that
@@ -93,8 +103,7 @@ impl Compression {
 /// Replaces `raw` with a chunk's decompressed payload.
 pub fn decompress(header: &Header, stored: &[u8], raw: &mut Vec<u8>) -> Result<()> {
     let compression = Compression::from_id(header.codec, header.level)?;
-    raw.resize(header.raw_len as usize, 0);
-    (compression.codec.decompress)(stored, raw)
+    header.unseal(stored, raw, compression.codec.decompress)
 }
 
 fn names() -> String {

@@ -26,18 +26,5 @@ pub(crate) fn holds_samples(trace: &Trace, attachment: &Attachment) -> bool {
     [FRAMES_KEY, SAMPLES_KEY].contains(&&*attachment.key) && trace.totals().count(Kind::SAMPLE) > 0
 }
 
-/// Categories by which tickscope's own kinds of event are known again when they are read back.
-const MESSAGE_CATEGORY: &str = "tickscope.message";
-const FRAME_CATEGORY: &str = "tickscope.frame";
-const GAP_CATEGORY: &str = "tickscope.gap";
-const MEMORY_CATEGORY: &str = "tickscope.memory";
-const FLOW_CATEGORY: &str = "tickscope.flow";
-/// Spans of one thread that do not nest with its zones, and the argument that holds their value.
-const SPAN_CATEGORIES: [(Kind, &str, &str); 3] = [
-    (Kind::RUNNING, "tickscope.running", "cpu"),
-    (Kind::LOCK_WAIT, "tickscope.lock.wait", "lock"),
-    (Kind::LOCK_HOLD, "tickscope.lock.hold", "lock"),
-];
-const LIFETIME_CATEGORY: &str = "async";
 /// The first member of the `args` of an unfinished zone.
 const UNFINISHED_ARGUMENT: &str = r#""unfinished":true"#;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::{Cpu, Id, PlotStyle, UNITS, unit_name};
+use crate::catalog::{Cpu, Ending, Id, PlotStyle, UNITS, unit_name};
 use crate::{Catalog, Event, Nanos};
 
 pub const KEY: &str = "tickscope";
@@ -86,10 +86,9 @@ impl OwnKeys {
             let unit = unit_name(style.unit).to_owned();
             (name.clone(), Style { unit, step: style.step, fill: style.fill, color: style.color })
         });
-        let endings = catalog
-            .processes
-            .iter()
-            .filter_map(|process| Some((process.pid.to_string(), process.ending.clone()?)));
+        let endings = catalog.processes.iter().filter_map(|process| {
+            Some((process.pid.to_string(), process.ending.as_ref()?.to_string()))
+        });
         let runs = catalog.processes.iter().filter(|process| process.origin != 0).map(|process| {
             (
                 process.pid.to_string(),
@@ -163,7 +162,7 @@ impl OwnKeys {
         }
         for process in &mut catalog.processes {
             let pid = process.pid.to_string();
-            process.ending = self.endings.remove(&pid);
+            process.ending = self.endings.get(&pid).map(|words| Ending::from_words(words));
             if let Some(Machine { cpus, missing }) = self.machines.remove(&pid) {
                 let cpu = |[number, package, die, core, thread]: [Option<u32>; 5]| {
                     Some(Cpu { number: number?, package, die, core, thread: thread? })

@@ -7,10 +7,7 @@ use rustc_hash::FxBuildHasher;
 use tickscope_wire::extra::{self, Entry, Value};
 
 use super::own_keys::StandIns;
-use super::{
-    FLOW_CATEGORY, FRAME_CATEGORY, GAP_CATEGORY, LIFETIME_CATEGORY, MEMORY_CATEGORY,
-    MESSAGE_CATEGORY, SPAN_CATEGORIES, UNFINISHED_ARGUMENT, text,
-};
+use super::{UNFINISHED_ARGUMENT, text};
 use crate::catalog::{LEVELS, Metadata, is_further_key, phase};
 use crate::{Catalog, Event, Flags, Kind, Nanos};
 
@@ -89,15 +86,15 @@ impl<'a> EventWriter<'a> {
     }
 
     fn write_other(&self, out: &mut Vec<u8>, event: &Event, extra: &[u8]) {
-        let (name, category) = (self.catalog.name(event, extra), self.catalog.category(event));
-        let (category, scope) = match event.kind {
+        let (name, traits) = (self.catalog.name(event, extra), event.kind.traits());
+        let category =
+            if traits.category.is_empty() { self.catalog.category(event) } else { traits.category };
+        let scope = match event.kind {
             Kind::PLOT if is_further_key(extra) => return,
-            Kind::PLOT => (category, ""),
-            Kind::MESSAGE => (MESSAGE_CATEGORY, r#","s":"t""#),
-            Kind::FRAME => (FRAME_CATEGORY, r#","s":"p""#),
-            Kind::ALLOC | Kind::FREE => {
-                (MEMORY_CATEGORY, &*format!(r#","id":"{:#x}""#, event.value))
-            }
+            Kind::PLOT => "",
+            Kind::MESSAGE => r#","s":"t""#,
+            Kind::FRAME => r#","s":"p""#,
+            Kind::ALLOC | Kind::FREE => &*format!(r#","id":"{:#x}""#, event.value),
             Kind::FLOW => return self.write_flow(out, event, name),
             Kind::FOREIGN => {
                 return self.write_foreign(out, phase(event), event.thread, |out| {
@@ -107,7 +104,7 @@ impl<'a> EventWriter<'a> {
                 });
             }
             // These are no zones, and may overlap some, so they go on tracks of their own.
-            _ if phase(event) == b'b' => return self.write_span(out, event, extra),
+            _ if traits.has_duration => return self.write_span(out, event, extra),
             _ => return,
         };
         self.open(out, phase(event), event.thread);
@@ -131,7 +128,7 @@ impl<'a> EventWriter<'a> {
             (b'f', event.thread, event.end(), r#","bp":"e""#),
         ] {
             self.open(out, phase, thread);
-            write_name(out, name, FLOW_CATEGORY);
+            write_name(out, name, event.kind.traits().category);
             self.time(out, time);
             let _ = write!(out, r#","id":"{id:#x}"{binding}}}"#);
         }
@@ -140,25 +137,16 @@ impl<'a> EventWriter<'a> {
     fn write_span(&self, out: &mut Vec<u8>, event: &Event, extra: &[u8]) {
         let (imported, process) =
             (extra::imported(extra), self.catalog.threads[event.thread as usize].process);
+        let own = |id: String| (event.kind.traits().category, id, event.thread);
         let (category, id, end_thread) = match (event.kind, imported.members) {
-            (Kind::GAP, _) => (
-                GAP_CATEGORY,
-                format!(r#","id":"gap-{}-{}""#, event.thread, event.start),
-                event.thread,
-            ),
-            _ if let Some((_, category, _)) =
-                SPAN_CATEGORIES.iter().find(|(kind, ..)| *kind == event.kind) =>
-            {
-                (*category, format!(r#","id":"{}-{}""#, event.thread, event.start), event.thread)
-            }
-            (_, "") => {
-                (LIFETIME_CATEGORY, format!(r#","id":"{process}-{:x}""#, event.value), event.thread)
-            }
-            _ => (
+            (Kind::GAP, _) => own(format!(r#","id":"gap-{}-{}""#, event.thread, event.start)),
+            (Kind::LIFETIME, "") => own(format!(r#","id":"{process}-{:x}""#, event.value)),
+            (Kind::LIFETIME, _) => (
                 self.catalog.category(event),
                 String::new(),
                 event.value.min(self.threads.len() as u64 - 1) as u32,
             ),
+            _ => own(format!(r#","id":"{}-{}""#, event.thread, event.start)),
         };
         let begin = |out: &mut Vec<u8>, phase: u8, thread: u32, time: Nanos| {
             self.open(out, phase, thread);
@@ -261,10 +249,8 @@ fn write_arguments(out: &mut Vec<u8>, event: &Event, extra: &[u8], imported: &st
         Kind::MESSAGE if event.value != 0 => {
             LEVELS.get(event.value as usize).map(|level| ("level", Value::Text(level)))
         }
-        _ => SPAN_CATEGORIES
-            .iter()
-            .find(|(kind, ..)| *kind == event.kind)
-            .map(|(.., key)| (*key, Value::Unsigned(event.value))),
+        kind => Some((kind.traits().value_argument, Value::Unsigned(event.value)))
+            .filter(|(key, _)| !key.is_empty()),
     };
     let fields = extra::entries(extra).filter_map(|entry| match entry {
         Entry::Field(key, value) => Some((key, value)),

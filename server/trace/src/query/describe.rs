@@ -1,7 +1,7 @@
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::catalog::{Id, kind_name, phase};
+use crate::catalog::{Id, phase};
 use crate::{Event, Flags, Kind, Nanos, Trace, extra, json};
 
 /// One event with all that it refers to, to be shown.
@@ -48,7 +48,7 @@ impl<'a> Description<'a> {
         let thread = &catalog.threads[event.thread as usize];
         let members = extra::imported(extra).members.strip_prefix(',');
         Description {
-            kind: kind_name(event.kind),
+            kind: event.kind.traits().name,
             ph: Some(phase(event)).filter(|&phase| phase != 0).map(char::from),
             name: Description::name_of(trace, event, extra),
             category: catalog.category(event),

@@ -31,6 +31,8 @@ pub(super) struct Accountant {
     faults: usize,
     done_until: Option<Nanos>,
     chunks_seen: usize,
+    /// Allocations arrived for a time that it had passed, so a fresh one would find more.
+    pub has_missed_events: bool,
 }
 
 /// Programs number their sites from below, so these are free.
@@ -59,6 +61,7 @@ impl Accountant {
         let late = new_chunks
             .iter()
             .filter(|chunk| chunk.kinds & of_memory != 0 && chunk.start < window.from);
+        self.has_missed_events |= late.clone().next().is_some();
         self.ledger
             .incomplete
             .extend(late.map(|chunk| names.streams[chunk.stream as usize].process));

@@ -6,19 +6,21 @@ use std::sync::Arc;
 use anyhow::Result;
 use tickscope_wire::preamble;
 
-use super::Trace;
+use super::follower::SharedProgress;
+use super::{Follower, Trace};
 use crate::Observer;
 
 /// A `.tick` file that whole chunks are appended to. It can be opened at any moment.
 pub struct ChunkFile {
     file: File,
     len: u64,
+    progress: SharedProgress,
 }
 
 impl ChunkFile {
     /// Begins a trace in an empty file that is open for reading and writing.
     pub fn new(file: File) -> io::Result<ChunkFile> {
-        let mut new = ChunkFile { file, len: 0 };
+        let mut new = ChunkFile { file, len: 0, progress: SharedProgress::default() };
         new.append(&preamble::bytes())?;
         Ok(new)
     }
@@ -37,8 +39,14 @@ impl ChunkFile {
         self.len
     }
 
+    /// A follower of this file. What it has indexed is not indexed again when the file is finished.
+    pub fn follower(&self) -> io::Result<Follower> {
+        Ok(Follower::sharing(self.file.try_clone()?, self.progress.clone()))
+    }
+
     /// Appends the index, and opens the trace.
     pub fn finish(self, observer: Arc<dyn Observer>) -> Result<Trace> {
-        super::finish::finish(self.file, observer)
+        let progress = self.progress.lock().ok().and_then(|mut progress| progress.take());
+        super::finish::finish(self.file, progress, observer)
     }
 }

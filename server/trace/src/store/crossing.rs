@@ -5,10 +5,13 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tickscope_wire::meta::Position;
-use tickscope_wire::{Header, Level, extra};
+use tickscope_wire::{Header, Level, Pairing, extra};
 
-use crate::{Batch, Event, Flags, Kind, Nanos};
+use crate::catalog::Ending;
+use crate::{Batch, Cause, Event, Flags, Kind, Nanos};
 
+/// What Rust exits with when the main thread panics.
+const PANIC_STATUS: Cause = Cause::status(101);
 /// A panic this close before an abort is taken to have caused it. Printing a backtrace takes time.
 const PANIC_TO_ABORT: Nanos = 10_000_000_000;
 /// The most ends of lifetimes to remember whose beginnings may yet come, from another thread.
@@ -39,8 +42,9 @@ struct Panic {
 }
 
 /// How a program ended.
-pub(super) struct Ending {
-    pub cause: Option<String>,
+#[derive(Default)]
+pub(super) struct Outcome {
+    pub ending: Option<Ending>,
     pub fatal_panic: Option<(u32, Nanos)>,
 }
 
@@ -53,7 +57,7 @@ pub(super) struct Crossing {
     early_ends: FxHashSet<u64>,
     holes: Vec<Hole>,
     last_panic: Option<Panic>,
-    ending: Option<(Nanos, String)>,
+    ending: Option<(Nanos, Ending)>,
 }
 
 fn sane(time: Nanos) -> Nanos {
@@ -88,8 +92,8 @@ impl Crossing {
     pub fn join(&mut self, event: &Event, extra: &[u8], whole: &mut Batch) {
         let open = || Open { event: *event, extra: extra.to_vec(), holes_before: self.holes.len() };
         let flags = Flags(event.flags.0 & Flags::UNFINISHED.0);
-        match (event.kind, event.flags.any(Flags::OPEN)) {
-            (Kind::ZONE | Kind::LOCK_WAIT | Kind::LOCK_HOLD, is_open) => {
+        match (event.kind.traits().pairing, event.flags.any(Flags::OPEN)) {
+            (Pairing::ByStart, is_open) => {
                 let key = (event.thread, event.start);
                 let known =
                     if is_open { self.zones.insert(key, open()) } else { self.zones.remove(&key) };
@@ -146,7 +150,9 @@ impl Crossing {
     pub fn watch(&mut self, event: &Event, extra: &[u8]) {
         let text = || extra::text(extra).unwrap_or_default().to_owned();
         if event.kind == Kind::ENDING {
-            self.ending = Some((event.start, text()));
+            let cause = Cause(event.value);
+            let detail = if cause == Cause::default() { text() } else { String::new() };
+            self.ending = Some((event.start, Ending { cause, detail }));
         } else if event.value == Level::Panic as u64
             && self.last_panic.as_ref().is_none_or(|last| last.time <= event.start)
         {
@@ -155,7 +161,7 @@ impl Crossing {
     }
 
     /// Adds to `whole` what is still open, as unfinished, and a gap for each hole.
-    pub fn finish(self, whole: &mut Batch) -> Ending {
+    pub fn finish(self, whole: &mut Batch) -> Outcome {
         let mut lifetimes: Vec<_> =
             self.lifetimes.into_values().filter(|open| open.event.kind != Kind::FLOW).collect();
         lifetimes.sort_by_key(|open| (open.event.start, open.event.value));
@@ -179,20 +185,18 @@ impl Crossing {
             whole.push(gap, &[]);
         }
 
-        let Some((ended, cause)) = self.ending else {
-            return Ending { cause: None, fatal_panic: None };
-        };
-        let is_fatal = |panic: &Panic| match &*cause {
-            "exit with status 101" => true,
-            "SIGABRT" => ended - panic.time < PANIC_TO_ABORT,
+        let Some((ended, ending)) = self.ending else { return Outcome::default() };
+        let is_fatal = |panic: &Panic| match ending.cause {
+            PANIC_STATUS => true,
+            Cause::ABORT => ended - panic.time < PANIC_TO_ABORT,
             _ => false,
         };
         match self.last_panic.filter(is_fatal) {
-            Some(Panic { thread, time, text }) => Ending {
-                cause: Some(format!("{cause}, {text}")),
+            Some(Panic { thread, time, text: detail }) => Outcome {
+                ending: Some(Ending { detail, ..ending }),
                 fatal_panic: Some((thread, time)),
             },
-            None => Ending { cause: Some(cause), fatal_panic: None },
+            None => Outcome { ending: Some(ending), fatal_panic: None },
         }
     }
 }

@@ -160,11 +160,11 @@ impl<'a> Cursor<'a> {
             self.slots.push(Default::default());
         }
         let (batch, row) = &mut self.slots[slot];
-        self.trace.load(chunk, &mut self.decoder, batch)?;
+        batch.clear();
+        let sections = self.trace.sections_within(chunk, self.window, &mut self.decoder)?;
+        sections.iter().for_each(|section| section.append_to(batch));
         if chunk.start < self.window.from || chunk.last_start >= self.window.to {
-            batch
-                .events
-                .retain(|event| self.window.holds(event) && event.start >= self.earliest_start);
+            batch.events.retain(|event| event.start >= self.earliest_start);
             batch.events.shrink_to_fit();
         }
         batch.events.sort_by_key(key);

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use tickscope_wire::chunk::HEADER_LEN;
 use tickscope_wire::{ChunkKind, Header, meta};
 
+use super::follower::Progress;
 use super::index::{INDEX_VERSION, Index};
 use super::indexer::Indexer;
 use super::scan::{Found, Scanner};
@@ -17,16 +18,34 @@ use crate::{Compression, Observer, codec, parallel};
 
 /// Appends the index to a file of whole chunks, so that it opens at once from then on. If that
 /// fails, the file is as it was.
-pub(super) fn finish(file: File, observer: Arc<dyn Observer>) -> Result<Trace> {
+pub(super) fn finish(
+    file: File,
+    progress: Option<Progress>,
+    observer: Arc<dyn Observer>,
+) -> Result<Trace> {
     let (len, file) = (file.metadata()?.len(), Arc::new(file));
-    append_index(&file, len, observer).inspect_err(|_| drop(file.set_len(len)))
+    append_index(&file, len, progress, observer).inspect_err(|_| drop(file.set_len(len)))
 }
 
-fn append_index(file: &Arc<File>, len: u64, observer: Arc<dyn Observer>) -> Result<Trace> {
-    observer.begin("indexing", len);
-    let mut indexer = Indexer::new(Shelf::behind(file.clone(), len));
-    indexer.read(file, len, &*observer)?;
-    indexer.account(&mut Default::default(), file, None, &observer)?;
+fn append_index(
+    file: &Arc<File>,
+    len: u64,
+    progress: Option<Progress>,
+    observer: Arc<dyn Observer>,
+) -> Result<Trace> {
+    let indexer = match progress.and_then(|progress| progress.complete(file, len, &observer)) {
+        Some(mut indexer) => {
+            indexer.tally.move_behind(file, len).context("cannot store the index")?;
+            indexer
+        }
+        None => {
+            observer.begin("indexing", len);
+            let mut indexer = Indexer::new(Shelf::behind(file.clone(), len));
+            indexer.read(file, len, &*observer)?;
+            indexer.account(&mut Default::default(), file, None, &observer)?;
+            indexer
+        }
+    };
     let (index, shelf) = indexer.finish()?;
     write_index(Trace::from_scan(file.clone(), None, index, observer)?, shelf)
 }
@@ -69,16 +88,21 @@ fn write_index(mut trace: Trace, mut shelf: Shelf) -> Result<Trace> {
     Ok(trace)
 }
 
+/// Where the index begins, if the file is finished.
+pub(super) fn index_offset(file: &File, len: u64) -> Result<Option<u64>> {
+    let Some(last) = len.checked_sub(HEADER_LEN as u64) else { return Ok(None) };
+    Ok(match Scanner::at(last).next(file, len)? {
+        Some((_, Found::Chunk(end))) if end.kind == ChunkKind::END && end.sequence != 0 => {
+            Some(end.sequence)
+        }
+        _ => None,
+    })
+}
+
 /// The index of a finished file. `None` if there is none, or it is damaged or of another version.
 pub(super) fn read_index(file: &File, len: u64) -> Result<Option<Index>> {
-    let Some(last) = len.checked_sub(HEADER_LEN as u64) else { return Ok(None) };
-    let mut scanner = Scanner::at(last);
-    match scanner.next(file, len)? {
-        Some((_, Found::Chunk(end))) if end.kind == ChunkKind::END && end.sequence != 0 => {
-            scanner.seek(end.sequence);
-        }
-        _ => return Ok(None),
-    }
+    let Some(offset) = index_offset(file, len)? else { return Ok(None) };
+    let (mut scanner, last) = (Scanner::at(offset), len - HEADER_LEN as u64);
     let (mut bytes, mut piece) = (Vec::new(), Vec::new());
     while let Some((_, found)) = scanner.next(file, last)? {
         let Found::Chunk(header) = found else { return Ok(None) };

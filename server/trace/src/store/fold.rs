@@ -1,9 +1,14 @@
 //! Folds events that lie close together into cells, each of which keeps what stands out.
 
-use rustc_hash::FxHashMap;
-use tickscope_wire::extra::{self, Entry, Value};
+use std::ops::Range;
 
-use crate::{Batch, Event, Flags, Kind, Nanos};
+use rustc_hash::FxHashMap;
+use tickscope_wire::LaneKey;
+use tickscope_wire::columns::{EntryWriter, RowWriter, Section};
+use tickscope_wire::extra::{self, Entry, TEXT_END, Value};
+
+use super::runs::{Run, Runs};
+use crate::{Event, Flags, Kind, Nanos};
 
 /// Events that are drawn in one row, and may be folded together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -19,10 +24,10 @@ pub struct Lane {
 impl Lane {
     /// The lane of an event.
     pub fn of(event: &Event) -> Lane {
-        let key = match event.kind {
-            Kind::ZONE => event.depth.into(),
-            Kind::PLOT | Kind::FRAME | Kind::LIFETIME | super::FRAME_TIME => event.site,
-            _ => 0,
+        let key = match event.kind.traits().lane {
+            LaneKey::Depth => event.depth.into(),
+            LaneKey::Site => event.site,
+            LaneKey::None => 0,
         };
         Lane { thread: event.thread, kind: event.kind, key }
     }
@@ -61,10 +66,10 @@ pub enum Detail {
 }
 
 impl Cell {
-    /// The cell of one event.
-    #[inline]
-    pub fn of(event: &Event, extra: &[u8]) -> Cell {
-        let detail = match (event.kind, extra::name(extra)) {
+    /// The cell of one event, which may have a run-time name.
+    #[inline(always)]
+    fn of(event: &Event, name: Option<&str>) -> Cell {
+        let detail = match (event.kind, name) {
             (Kind::PLOT, _) => Detail::Values([event.plot_value(); 3]),
             (_, Some(name)) => Detail::Name(name[..name.floor_char_boundary(256)].into()),
             (_, None) => Detail::None,
@@ -102,34 +107,43 @@ impl Cell {
         (self.start, self.end, self.count) = (start, end, count);
     }
 
-    /// Appends the cell as a row: its value is the count, and its extra bytes hold the rest.
-    pub(super) fn store(&self, lane: Lane, batch: &mut Batch) {
-        let mut bytes = Vec::new();
-        match &self.detail {
-            Detail::None => {}
-            Detail::Name(name) => Entry::Name(name).write(&mut bytes),
-            Detail::Values(values) => values
-                .iter()
-                .for_each(|&value| Entry::Field("", Value::Float(value)).write(&mut bytes)),
-        }
-        if self.count > 1 && self.longest > 0 {
-            for number in [self.longest, self.longest_start - self.start] {
-                Entry::Field("", Value::Signed(number)).write(&mut bytes);
+    /// Appends cells of one thread and kind as rows. A row's value is the count, and fields with no
+    /// key hold the rest.
+    pub(super) fn store(lanes: &[(Lane, Vec<Cell>)], rows: &mut RowWriter) {
+        let mut keys = [None; 3];
+        for (lane, cell) in
+            lanes.iter().flat_map(|(lane, cells)| cells.iter().map(move |cell| (lane, cell)))
+        {
+            let (row, entries) = (rows.rows() as u32, &mut rows.entries);
+            if let Detail::Name(name) = &cell.detail {
+                let key = entries.key(&[extra::TAG_NAME]);
+                entries.push_text(row, key, name.as_bytes());
             }
+            let mut key = |tag: u8, entries: &mut EntryWriter| {
+                *keys[usize::from(tag)].get_or_insert_with(|| entries.key(&[tag, TEXT_END]))
+            };
+            if let Detail::Values(values) = &cell.detail {
+                let key = key(extra::TAG_FLOAT, entries);
+                values.iter().for_each(|value| entries.push_number(row, key, value.to_bits()));
+            }
+            if cell.count > 1 && cell.longest > 0 {
+                let keys = [key(extra::TAG_UNSIGNED, entries), key(extra::TAG_SIGNED, entries)];
+                entries.push_number(row, keys[0], cell.longest as u64);
+                entries.push_number(row, keys[1], (cell.longest_start - cell.start) as u64);
+            }
+            let depth = if lane.kind.traits().lane == LaneKey::Depth { lane.key as u16 } else { 0 };
+            let Cell { start, count: value, site, flags, .. } = *cell;
+            let duration = cell.end - start;
+            rows.push(
+                &Event { start, duration, value, site, depth, flags, ..Event::default() },
+                &[],
+            );
         }
-        let Lane { thread, kind, key } = lane;
-        let depth = if kind == Kind::ZONE { key as u16 } else { 0 };
-        let Cell { start, count: value, site, flags, .. } = *self;
-        let duration = self.end - start;
-        batch.push(
-            Event { start, duration, value, site, thread, depth, kind, flags, ..Event::default() },
-            &bytes,
-        );
     }
 
     /// The inverse of [`Cell::store`].
     pub(super) fn load(row: &Event, extra: &[u8]) -> Cell {
-        let mut cell = Cell { count: row.value, ..Cell::of(row, extra) };
+        let mut cell = Cell { count: row.value, ..Cell::of(row, extra::name(extra)) };
         let mut values = extra::entries(extra).filter_map(|entry| match entry {
             Entry::Field(_, value) => Some(value),
             _ => None,
@@ -138,8 +152,8 @@ impl Cell {
             [Some(Value::Float(low)), Some(Value::Float(high)), Some(Value::Float(last))] => {
                 (cell.detail, cell.longest) = (Detail::Values([low, high, last]), 0);
             }
-            [Some(Value::Signed(longest)), Some(Value::Signed(offset)), _] => {
-                cell.longest = longest.clamp(0, row.duration);
+            [Some(Value::Unsigned(longest)), Some(Value::Signed(offset)), _] => {
+                cell.longest = longest.min(row.duration as u64) as Nanos;
                 cell.longest_start += offset.clamp(0, row.duration - cell.longest);
             }
             _ if cell.count > 1 => cell.longest = 0,
@@ -156,8 +170,35 @@ pub(super) struct Folder {
     /// The lanes of zones, by thread and depth.
     zones: FxHashMap<u32, Vec<Vec<Cell>>>,
     others: FxHashMap<Lane, Vec<Cell>>,
+    pub size: Size,
+    runs: Runs,
+}
+
+/// How much a folder holds.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Size {
     pub lanes: usize,
     pub cells: usize,
+}
+
+impl Size {
+    /// Adds a cell to a lane, and counts it unless the last one absorbs it.
+    #[inline(always)]
+    fn add(&mut self, cells: &mut Vec<Cell>, cell: Cell, width: Nanos) {
+        if let Some(last) = cells.last_mut().filter(|last| last.can_absorb(&cell, width)) {
+            return last.absorb(cell);
+        }
+        (self.lanes, self.cells) = (self.lanes + usize::from(cells.is_empty()), self.cells + 1);
+        cells.push(cell);
+    }
+}
+
+#[inline]
+fn lane_at(depths: &mut Vec<Vec<Cell>>, depth: usize) -> &mut Vec<Cell> {
+    if depths.len() <= depth {
+        depths.resize_with(depth + 1, Vec::new);
+    }
+    &mut depths[depth]
 }
 
 impl Folder {
@@ -165,47 +206,53 @@ impl Folder {
         Folder { width, ..Folder::default() }
     }
 
-    /// Adds events of one thread and kind.
-    pub fn add_section(&mut self, section: &[Event], batch: &Batch) {
-        let mut rest = section;
-        while let Some(first) = rest.split_off_first() {
-            self.add(Lane::of(first), Cell::of(first, batch.extra(first)));
-            if first.kind == Kind::ZONE
-                && let Some(depths) = self.zones.get_mut(&first.thread)
-            {
-                rest = &rest[absorb_short_zones(depths, rest, self.width)..];
+    /// Adds some rows of a section.
+    pub fn add_rows(&mut self, section: &Section, rows: Range<usize>) {
+        let has_names = section.has_names();
+        let name = |row: usize| if has_names { section.name(row) } else { None };
+        if section.kind.traits().lane != LaneKey::Depth {
+            for (row, event) in rows.map(|row| (row, section.event(row))) {
+                self.add(Lane::of(&event), Cell::of(&event, name(row)));
             }
+            return;
+        }
+        let depths = self.zones.entry(section.thread).or_default();
+        for run in self.runs.gather(section, rows, self.width) {
+            let Run { start, end, count, .. } = *run;
+            let longest = section.event(run.longest_row());
+            let cell = Cell { start, end, count, ..Cell::of(&longest, name(run.longest_row())) };
+            self.size.add(lane_at(depths, longest.depth.into()), cell, self.width);
         }
     }
 
     #[inline]
     pub fn add(&mut self, lane: Lane, cell: Cell) {
-        let cells = if lane.kind == Kind::ZONE {
-            let depths = self.zones.entry(lane.thread).or_default();
-            if depths.len() <= lane.key as usize {
-                depths.resize_with(lane.key as usize + 1, Vec::new);
+        let (width, size, cells) = self.lane(lane);
+        size.add(cells, cell, width);
+    }
+
+    #[inline]
+    fn lane(&mut self, lane: Lane) -> (Nanos, &mut Size, &mut Vec<Cell>) {
+        let cells = match lane.kind.traits().lane {
+            LaneKey::Depth => {
+                lane_at(self.zones.entry(lane.thread).or_default(), lane.key as usize)
             }
-            &mut depths[lane.key as usize]
-        } else {
-            self.others.entry(lane).or_default()
+            _ => self.others.entry(lane).or_default(),
         };
-        if let Some(last) = cells.last_mut().filter(|last| last.can_absorb(&cell, self.width)) {
-            return last.absorb(cell);
-        }
-        (self.lanes, self.cells) = (self.lanes + usize::from(cells.is_empty()), self.cells + 1);
-        cells.push(cell);
+        (self.width, &mut self.size, cells)
     }
 
     /// Adds what another folder held.
     pub fn add_lanes(&mut self, lanes: Vec<(Lane, Vec<Cell>)>) {
-        for (lane, cells) in lanes {
-            cells.into_iter().for_each(|cell| self.add(lane, cell));
+        for (lane, added) in lanes {
+            let (width, size, cells) = self.lane(lane);
+            added.into_iter().for_each(|cell| size.add(cells, cell, width));
         }
     }
 
     /// Puts each lane in time order, and folds it again at a width that is no smaller.
     pub fn refold(&mut self, width: Nanos) {
-        (self.width, self.cells) = (width, 0);
+        (self.width, self.size.cells) = (width, 0);
         for cells in self.zones.values_mut().flatten().chain(self.others.values_mut()) {
             cells.sort_by_key(|cell| cell.start);
             cells.dedup_by(|next, kept| {
@@ -215,7 +262,7 @@ impl Folder {
                 }
                 is_absorbed
             });
-            self.cells += cells.len();
+            self.size.cells += cells.len();
         }
     }
 
@@ -229,31 +276,4 @@ impl Folder {
         lanes.sort_by_key(|(lane, _)| *lane);
         lanes
     }
-}
-
-/// Counts the leading zones into the last cells of their depths, as long as they change nothing
-/// else there, and returns how many they are. Most zones of a dense trace pass through here alone.
-#[inline]
-fn absorb_short_zones(depths: &mut [Vec<Cell>], zones: &[Event], width: Nanos) -> usize {
-    let mut rest = zones;
-    while let Some(first) = rest.first()
-        && let Some(cell) =
-            depths.get_mut(usize::from(first.depth)).and_then(|cells| cells.last_mut())
-    {
-        let (limit, longest, mut end) = (cell.start.saturating_add(width), cell.longest, cell.end);
-        let fits = |zone: &&Event| {
-            let fits = zone.depth == first.depth
-                && zone.start >= end
-                && zone.duration <= longest
-                && zone.end() <= limit;
-            end = if fits { zone.end() } else { end };
-            fits
-        };
-        let count = rest.iter().take_while(fits).count();
-        if count == 0 {
-            break;
-        }
-        (cell.end, cell.count, rest) = (end, cell.count + count as u64, &rest[count..]);
-    }
-    zones.len() - rest.len()
 }

@@ -1,10 +1,12 @@
+//! Indexes a file while it grows, and hands that work on to whoever finishes the file.
+
 use std::fs::File;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 
 use super::accountant::Accountant;
-use super::finish::read_index;
+use super::finish::index_offset;
 use super::indexer::Indexer;
 use super::shelf::Shelf;
 use super::{Trace, check_preamble};
@@ -13,29 +15,73 @@ use crate::{Nanos, Observer};
 /// Events this much older than the newest are taken to have arrived from every thread.
 const LAG: Nanos = 300_000_000;
 
+/// An index that is partly built, in a scratch file.
+pub(super) struct Progress {
+    indexer: Indexer,
+    accountant: Accountant,
+    /// A step failed or was cancelled halfway.
+    is_spoiled: bool,
+}
+
+/// Empty until a follower reads, and again once the file is being finished.
+pub(super) type SharedProgress = Arc<Mutex<Option<Progress>>>;
+
+impl Progress {
+    fn advance(
+        &mut self,
+        file: &Arc<File>,
+        len: u64,
+        lag: Option<Nanos>,
+        observer: &Arc<dyn Observer>,
+    ) -> Result<()> {
+        observer.begin("indexing", len.saturating_sub(self.indexer.offset()));
+        let read = self.indexer.read(file, len, &**observer);
+        read.and_then(|()| self.indexer.account(&mut self.accountant, file, lag, observer))
+            .inspect_err(|_| self.is_spoiled = true)
+    }
+
+    /// Reads on to the end. `None` if the result may differ from that of a fresh start.
+    pub fn complete(
+        mut self,
+        file: &Arc<File>,
+        len: u64,
+        observer: &Arc<dyn Observer>,
+    ) -> Option<Indexer> {
+        let is_exact =
+            |progress: &Self| !progress.is_spoiled && !progress.accountant.has_missed_events;
+        (is_exact(&self) && self.advance(file, len, None, observer).is_ok() && is_exact(&self))
+            .then_some(self.indexer)
+    }
+}
+
 /// Reads a `.tick` file while it is being written, each byte once.
 pub struct Follower {
     file: Arc<File>,
-    /// `None` once the file is finished.
-    indexer: Option<Indexer>,
-    accountant: Accountant,
+    progress: SharedProgress,
+    has_begun: bool,
+    is_finished: bool,
     seen: Option<u64>,
 }
 
 impl Follower {
     /// Reads nothing yet.
     pub fn new(file: File) -> Follower {
+        Follower::sharing(file, SharedProgress::default())
+    }
+
+    pub(super) fn sharing(file: File, progress: SharedProgress) -> Follower {
         Follower {
             file: Arc::new(file),
-            indexer: Some(Indexer::new(Shelf::default())),
-            accountant: Accountant::default(),
+            progress,
+            has_begun: false,
+            is_finished: false,
             seen: None,
         }
     }
 
     /// Whether the file has its index, and so gets no more events.
     pub fn is_finished(&self) -> bool {
-        self.indexer.is_none()
+        self.is_finished
     }
 
     /// The trace as it is now, if that has changed. What is still open in it counts as unfinished.
@@ -47,14 +93,17 @@ impl Follower {
         check_preamble(&self.file)?;
         self.seen = Some(len);
         // A finished file may yet get its source code, and another index.
-        if read_index(&self.file, len)?.is_some() {
-            self.indexer = None;
+        if index_offset(&self.file, len)?.is_some() {
+            (self.is_finished, self.progress) = (true, SharedProgress::default());
             return Trace::from_file(self.file.try_clone()?, observer).map(Some);
         }
-        let Some(indexer) = &mut self.indexer else { return Ok(None) };
-        observer.begin("indexing", len.saturating_sub(indexer.offset()));
-        indexer.read(&self.file, len, &*observer)?;
-        indexer.account(&mut self.accountant, &self.file, Some(LAG), &observer)?;
-        indexer.snapshot(&self.file, observer).map(Some)
+        let Ok(mut progress) = self.progress.lock() else { return Ok(None) };
+        if !std::mem::replace(&mut self.has_begun, true) && !self.is_finished {
+            let (indexer, accountant) = (Indexer::new(Shelf::default()), Accountant::default());
+            *progress = Some(Progress { indexer, accountant, is_spoiled: false });
+        }
+        let Some(progress) = &mut *progress else { return Ok(None) };
+        progress.advance(&self.file, len, Some(LAG), &observer)?;
+        progress.indexer.snapshot(&self.file, observer).map(Some)
     }
 }

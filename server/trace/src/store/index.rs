@@ -11,14 +11,14 @@ use super::shelf::Place;
 use crate::{Catalog, Event, Kind, Nanos};
 
 /// An index of another version is ignored, and the file is scanned instead.
-pub(super) const INDEX_VERSION: u64 = 1;
+pub(super) const INDEX_VERSION: u64 = 2;
 
 /// One chunk of events.
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct ChunkEntry {
     pub(super) place: Place,
     pub(super) stream: u32,
-    /// It holds [`FRAME_TIME`](super::FRAME_TIME)s, which are no events of the trace.
+    /// It holds [`FRAME_TIME`](Kind::FRAME_TIME)s, which are no events of the trace.
     pub(super) is_for_views: bool,
     /// A bit for each kind of event in it.
     pub(super) kinds: u32,

@@ -5,8 +5,9 @@ use std::fs::File;
 use std::sync::Arc;
 
 use anyhow::Result;
+use tickscope_wire::columns::{Section, Table};
 use tickscope_wire::meta::{self, Definition, Position, Program};
-use tickscope_wire::{ChunkKind, Header, columns, extra};
+use tickscope_wire::{ChunkKind, Header, Level, extra};
 
 use super::accountant::Accountant;
 use super::crossing::Crossing;
@@ -15,14 +16,21 @@ use super::names::Names;
 use super::scan::{Found, Scanner};
 use super::shelf::Shelf;
 use super::tally::{Extent, Tally};
-use super::{ATTACHMENT, CATALOG, MAX_MESSAGE, SORTED, SUPPLEMENT, Trace};
-use crate::{Batch, Catalog, Compression, Event, Flags, Kind, Nanos, Observer, codec};
+use super::{ATTACHMENT, CATALOG, MAX_MESSAGE, SORTED, SUPPLEMENT, Trace, catalog_items};
+use crate::{Batch, Compression, Flags, Kind, Nanos, Observer, codec, upgrade};
 
-/// Whether a row is an event as it stands, and not a part of one or a description of something.
-#[inline]
-pub(super) fn is_whole(event: &Event) -> bool {
-    !event.flags.any(Flags::OPEN | Flags::CARRIED)
-        && !matches!(event.kind, Kind::THREAD | Kind::ENDING)
+/// Takes out the rows that are a part of an event, or a description of something, and shows each to
+/// `take` first. What is left is whole events, in sections that are not empty.
+pub(super) fn take_parts(table: &mut Table, mut take: impl FnMut(&Section, usize)) {
+    table.sections.retain_mut(|section| {
+        let parts: Vec<_> = match section.kind.traits().is_description {
+            true => (0..section.rows()).collect(),
+            false => section.rows_with(Flags::OPEN | Flags::CARRIED).collect(),
+        };
+        parts.iter().for_each(|&row| take(section, row));
+        section.remove(&parts);
+        section.rows() > 0
+    });
 }
 
 #[derive(Clone)]
@@ -66,10 +74,10 @@ impl Indexer {
 
     /// Takes in every whole chunk within the first `len` bytes that it has not seen yet.
     pub fn read(&mut self, file: &File, len: u64, observer: &dyn Observer) -> Result<()> {
-        let mut batch = Batch::default();
+        let mut table = Table::default();
         while let Some((offset, found)) = self.scanner.next(file, len)? {
             let is_sound = match found {
-                Found::Chunk(header) => self.take_chunk(offset, &header, &mut batch)?,
+                Found::Chunk(header) => self.take_chunk(offset, &header, &mut table)?,
                 Found::Damage => false,
             };
             if !is_sound {
@@ -81,7 +89,7 @@ impl Indexer {
     }
 
     /// Returns false if the chunk makes no sense.
-    fn take_chunk(&mut self, offset: u64, header: &Header, batch: &mut Batch) -> Result<bool> {
+    fn take_chunk(&mut self, offset: u64, header: &Header, table: &mut Table) -> Result<bool> {
         self.has_end = header.kind == ChunkKind::END;
         if header.kind == ATTACHMENT {
             let newest = self.names.catalog.attachments.len().saturating_sub(1) as u64;
@@ -113,9 +121,9 @@ impl Indexer {
                 self.stream(header, Some(&program));
             }
             ChunkKind::DEFINITIONS => {
-                let Ok(definitions) = meta::decode::<Vec<Definition>>(&self.raw) else {
-                    return Ok(false);
-                };
+                let definitions: Result<Vec<Definition>, _> = upgrade::message(header, &self.raw)
+                    .and_then(|payload| meta::decode_items(&payload).collect());
+                let Ok(definitions) = definitions else { return Ok(false) };
                 let stream = self.stream(header, None);
                 definitions
                     .into_iter()
@@ -127,17 +135,18 @@ impl Indexer {
             }
             CATALOG => {
                 self.tally.shelf.compression.get_or_insert(compression);
-                return Ok(self.take_catalog(header.sequence == 0));
+                return Ok(self.take_catalog(header));
             }
             _ => {
-                if columns::decode(&self.raw, batch).is_err() {
+                let payload = upgrade::message(header, &self.raw);
+                if payload.and_then(|payload| table.decode(&payload, |_| true)).is_err() {
                     return Ok(false);
                 }
                 self.tally.shelf.compression.get_or_insert(compression);
                 self.tally.totals.raw_bytes += u64::from(header.raw_len);
                 return match header.kind {
-                    SORTED => self.take_sorted(offset, header, batch),
-                    _ => self.take_events(offset, header, batch),
+                    SORTED => self.take_sorted(offset, header, table),
+                    _ => self.take_events(offset, header, table),
                 };
             }
         }
@@ -153,42 +162,54 @@ impl Indexer {
         })
     }
 
-    fn take_catalog(&mut self, is_last_piece: bool) -> bool {
+    fn take_catalog(&mut self, piece: &Header) -> bool {
         if !self.names.streams.is_empty() || self.catalog.len() > MAX_MESSAGE {
             return false;
         }
         self.catalog.append(&mut self.raw);
-        if is_last_piece {
-            let catalog = meta::decode(&std::mem::take(&mut self.catalog)).ok();
-            let Some(catalog) = catalog.filter(Catalog::is_sound) else { return false };
+        if piece.sequence == 0 {
+            let stored = std::mem::take(&mut self.catalog);
+            let items = upgrade::message(piece, &stored).ok();
+            let Some(catalog) = items.and_then(|items| catalog_items::decode(&items)) else {
+                return false;
+            };
             (self.names, self.crossings) = (Names::of(catalog), vec![Crossing::default()]);
         }
         true
     }
 
     /// If the catalog was damaged, these events are kept without their names.
-    fn take_sorted(&mut self, offset: u64, header: &Header, batch: &mut Batch) -> Result<bool> {
+    fn take_sorted(&mut self, offset: u64, header: &Header, table: &mut Table) -> Result<bool> {
         let stream = self.stream(header, None);
-        let (extent, _) = take_parts(batch);
+        take_parts(table, |_, _| {});
         let terms = &self.names.streams[stream];
-        if batch.events.is_empty()
-            || terms.direct.is_some() && terms.translate(&mut batch.events).is_none()
-        {
+        let is_wrong =
+            |section: &mut Section| terms.direct.is_some() && terms.translate(section).is_none();
+        if table.sections.is_empty() || table.sections.iter_mut().any(is_wrong) {
             return Ok(false);
         }
-        let series = (stream, header.sequence as u8);
-        self.tally.add_stored(&mut self.names, series, offset, extent, batch).map(|()| true)
+        let (series, sections) = ((stream, header.sequence as u8), &table.sections);
+        self.tally.add_stored(&mut self.names, series, offset, Extent::of(sections), sections)?;
+        Ok(true)
     }
 
-    fn take_events(&mut self, offset: u64, header: &Header, batch: &mut Batch) -> Result<bool> {
+    fn take_events(&mut self, offset: u64, header: &Header, table: &mut Table) -> Result<bool> {
         let stream = self.stream(header, None);
         if self.crossings[stream].has(header) {
             return Ok(true);
         }
-        let (extent, mut parts) = take_parts(batch);
-        let own_times =
-            if batch.events.is_empty() { vec![] } else { vec![extent.start, extent.end] };
-        let part_times = parts.iter().flat_map(|part| [part.start, part.end()]);
+        let mut parts = Batch::default();
+        let mut keep = |section: &Section, row| parts.push(section.event(row), &section.extra(row));
+        take_parts(table, &mut keep);
+        // A panic's message stays where it is, and also tells how the program ended.
+        for messages in table.sections.iter().filter(|section| section.kind == Kind::MESSAGE) {
+            let panics =
+                (0..messages.rows()).filter(|&row| messages.value(row) == Level::Panic as u64);
+            panics.for_each(|row| keep(messages, row));
+        }
+        let (sections, extent) = (&table.sections, Extent::of(&table.sections));
+        let own_times = if sections.is_empty() { vec![] } else { vec![extent.start, extent.end] };
+        let part_times = parts.events.iter().flat_map(|part| [part.start, part.end()]);
         if part_times
             .chain(own_times)
             .chain([header.end])
@@ -199,10 +220,9 @@ impl Indexer {
 
         self.crossings[stream].enter(header, extent.start.min(header.end));
         // Threads first, so that they are known by their own ids before any event names them.
-        parts.sort_by_key(|part| part.kind != Kind::THREAD);
+        parts.events.sort_by_key(|part| part.kind != Kind::THREAD);
         let mut whole = Batch::default();
-        for part in &parts {
-            let extra = batch.extra(part);
+        for (part, extra) in parts.iter() {
             match part.kind {
                 Kind::THREAD => self.names.describe_thread(
                     stream,
@@ -214,8 +234,8 @@ impl Indexer {
                 _ => self.crossings[stream].join(part, extra, &mut whole),
             }
         }
-        if !batch.events.is_empty() {
-            self.tally.add_stored(&mut self.names, (stream, 0), offset, extent, batch)?;
+        if !sections.is_empty() {
+            self.tally.add_stored(&mut self.names, (stream, 0), offset, extent, sections)?;
         }
         self.tally.add_joined(&mut self.names, stream, &whole)?;
         Ok(true)
@@ -256,12 +276,12 @@ impl Indexer {
     pub fn finish(mut self) -> Result<(Index, Shelf)> {
         for stream in 0..self.crossings.len() {
             let mut whole = Batch::default();
-            let ending = std::mem::take(&mut self.crossings[stream]).finish(&mut whole);
+            let outcome = std::mem::take(&mut self.crossings[stream]).finish(&mut whole);
             self.tally.add_joined(&mut self.names, stream, &whole)?;
             let stream = &mut self.names.streams[stream];
-            stream.fatal_panic = ending.fatal_panic;
-            if ending.cause.is_some() {
-                self.names.catalog.processes[stream.process as usize].ending = ending.cause;
+            stream.fatal_panic = outcome.fatal_panic;
+            if outcome.ending.is_some() {
+                self.names.catalog.processes[stream.process as usize].ending = outcome.ending;
             }
         }
         self.tally.finish(&mut self.names)?;
@@ -279,25 +299,4 @@ impl Indexer {
             shelf,
         ))
     }
-}
-
-/// Takes the rows that are not whole out of a batch, and returns the extent of the rest. Messages
-/// are returned too, and stay: one may tell how the program ended.
-fn take_parts(batch: &mut Batch) -> (Extent, Vec<Event>) {
-    let is_plain = |event: &&Event| event.kind == Kind::ZONE && event.flags == Flags::default();
-    let plain = batch.events.iter().take_while(is_plain);
-    let (plain, mut extent) =
-        plain.fold((0, Extent::EMPTY), |(count, extent), zone| (count + 1, extent.with(zone)));
-    let mut parts = Vec::new();
-    let is_part = |event: &mut Event| {
-        if is_whole(event) {
-            extent = extent.with(event);
-        }
-        if !is_whole(event) || event.kind == Kind::MESSAGE {
-            parts.push(*event);
-        }
-        !is_whole(event)
-    };
-    batch.events.extract_if(plain.., is_part).for_each(drop);
-    (extent, parts)
 }

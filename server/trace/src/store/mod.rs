@@ -6,6 +6,7 @@
 //! an end chunk that points at the index. Without those, opening scans the file.
 
 mod accountant;
+mod catalog_items;
 mod chunk_file;
 mod crossing;
 mod cursor;
@@ -19,12 +20,14 @@ mod names;
 mod overview;
 mod pyramid;
 mod rank;
+mod runs;
 mod scan;
 mod shelf;
 mod tally;
 mod trace;
 mod writer;
 
+pub(crate) use catalog_items::CatalogItem;
 pub use chunk_file::ChunkFile;
 pub use cursor::{Cursor, Window};
 pub(crate) use finish::recompress;
@@ -37,18 +40,15 @@ use tickscope_wire::ChunkKind;
 pub use trace::{Decoder, Trace};
 pub use writer::Writer;
 
-/// The stretch between two marks of a series of frames. It occurs only in an [`Overview`].
-pub const FRAME_TIME: crate::Kind = crate::Kind(128);
-
 /// Events that the indexer made whole from several chunks, or the cells of a summary.
 const DERIVED: ChunkKind = ChunkKind(ChunkKind::FIRST_STORE_KIND);
 /// A piece of the index.
 const INDEX: ChunkKind = ChunkKind(ChunkKind::FIRST_STORE_KIND + 1);
 
 /// A piece of a catalog. `sequence` counts the pieces that follow.
-const CATALOG: ChunkKind = ChunkKind(ChunkKind::FIRST_STORE_KIND + 2);
+pub(crate) const CATALOG: ChunkKind = ChunkKind(ChunkKind::FIRST_STORE_KIND + 2);
 /// Whole events in the catalog's own numbers. Chunks of one `sequence` follow each other in time.
-const SORTED: ChunkKind = ChunkKind(ChunkKind::FIRST_STORE_KIND + 3);
+pub(crate) const SORTED: ChunkKind = ChunkKind(ChunkKind::FIRST_STORE_KIND + 3);
 /// A piece of the attachment whose number is in `sequence`.
 const ATTACHMENT: ChunkKind = ChunkKind(ChunkKind::FIRST_STORE_KIND + 4);
 

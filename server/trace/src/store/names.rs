@@ -4,6 +4,7 @@ use std::hash::Hash;
 
 use bincode::{Decode, Encode};
 use rustc_hash::{FxHashMap, FxHashSet};
+use tickscope_wire::columns::Section;
 use tickscope_wire::meta::{Definition, Program};
 
 use crate::catalog::{FIRST_MADE_UP_ID, Id, Process, Site, Stack, Thread};
@@ -49,44 +50,40 @@ impl Stream {
         self.threads.iter().find(|(_, known)| **known == thread).map(|(own, _)| *own)
     }
 
-    /// Puts events in the trace's terms. `None` if one makes no sense there.
-    pub fn translate(&self, events: &mut [Event]) -> Option<()> {
-        if let Some((sites, threads)) = self.direct {
-            return events
-                .iter()
-                .all(|event| {
-                    event.site < sites
-                        && event.thread < threads
-                        && (event.kind != Kind::FLOW || event.value < threads.into())
-                })
-                .then_some(());
+    /// Puts a section in the trace's terms. `None` if it makes no sense there.
+    pub fn translate(&self, section: &mut Section) -> Option<()> {
+        let Section { thread, kind, starts, ends, sites, flags, values, .. } = section;
+        if let Some((site_count, thread_count)) = self.direct {
+            let origins = if *kind == Kind::FLOW { &values[..] } else { &[] };
+            let is_sound = *thread < thread_count
+                && sites.iter().fold(true, |is_sound, &site| is_sound & (site < site_count))
+                && origins.iter().all(|&origin| origin < thread_count.into());
+            return is_sound.then_some(());
         }
-        let (mut site, mut thread) = ((0, 0), None);
-        for event in events {
-            if event.site != site.0 {
-                site = (event.site, self.sites.get(&event.site).copied().unwrap_or(0));
-            }
-            let known = match thread {
-                Some((own, known)) if own == event.thread => known,
-                _ => thread.insert((event.thread, *self.threads.get(&event.thread)?)).1,
-            };
-            // Unwinding ran this zone's guard, but its work never finished.
-            if let Some((panicked, at)) = self.fatal_panic
-                && (event.kind, event.thread) == (Kind::ZONE, panicked)
-                && (event.start..event.end()).contains(&at)
-            {
-                event.flags = event.flags | Flags::UNFINISHED;
-            }
-            if event.kind == Kind::SAMPLE {
-                event.value = self.stacks.get(&(event.value as u32)).copied().unwrap_or(0).into();
-            }
-            if event.kind == Kind::FLOW {
-                event.value =
-                    self.threads.get(&(event.value as u32)).map_or(known, |&origin| origin).into();
-            }
-            self.time(event.end())?;
-            (event.start, event.site, event.thread) = (self.time(event.start)?, site.1, known);
+        // Unwinding ran these zones' guards, but their work never finished.
+        if let Some((panicked, at)) = self.fatal_panic
+            && (*kind, *thread) == (Kind::ZONE, panicked)
+        {
+            let unwound = (0..flags.len()).filter(|&row| (starts[row]..ends[row]).contains(&at));
+            unwound.for_each(|row| flags[row] = flags[row] | Flags::UNFINISHED);
         }
+        *thread = *self.threads.get(thread)?;
+        let renumber = |numbers: &FxHashMap<u32, u32>, own: u32| numbers.get(&own).copied();
+        sites.iter_mut().for_each(|site| *site = renumber(&self.sites, *site).unwrap_or(0));
+        let referred = match *kind {
+            Kind::SAMPLE => Some((&self.stacks, 0)),
+            Kind::FLOW => Some((&self.threads, *thread)),
+            _ => None,
+        };
+        if let Some((numbers, unknown)) = referred {
+            values.resize(starts.len(), 0);
+            for value in values {
+                *value = renumber(numbers, *value as u32).unwrap_or(unknown).into();
+            }
+        }
+        self.time(starts.iter().copied().min()?)?;
+        self.time(ends.iter().copied().max()?)?;
+        starts.iter_mut().chain(ends).for_each(|time| *time += self.offset);
         Some(())
     }
 }

@@ -111,13 +111,16 @@ impl Trace {
                 Part::Chunk(number)
                     if self.index.chunks[number as usize].kinds & !decoder.skipped == 0 => {}
                 Part::Chunk(number) => {
-                    self.load(&self.index.chunks[number as usize], decoder, batch)?;
-                    batch.events.retain(|event| window.holds(event));
-                    batch.sections().for_each(|section| folder.add_section(section, batch));
+                    let chunk = &self.index.chunks[number as usize];
+                    for section in self.sections_within(chunk, window, decoder)? {
+                        folder.add_rows(section, 0..section.rows());
+                    }
                 }
                 Part::Node(number) => {
                     let node = &self.index.nodes[number as usize];
-                    self.load_at(&node.place, node.stream, decoder, batch)?;
+                    batch.clear();
+                    let sections = self.sections_at(&node.place, node.stream, decoder)?;
+                    sections.iter().for_each(|section| section.append_to(batch));
                     // A cell's last instant lies at its very end.
                     let is_shown = |row: &crate::Event| {
                         window.holds(row) || row.value > 1 && row.end() == window.from

@@ -6,15 +6,18 @@
 
 use anyhow::Result;
 use bincode::{Decode, Encode};
+use tickscope_wire::columns::{Payload, RowWriter, Section};
 
-use super::fold::Folder;
-use super::shelf::Place;
-use crate::{Batch, Event, Nanos};
+use super::fold::{Cell, Folder, Lane, Size};
+use super::shelf::{Place, Shelf};
+use crate::Nanos;
 
 /// A lowest node takes chunks until it has this many events.
 const EVENTS_IN_NODE: u64 = 128 << 10;
 /// A higher one takes this many nodes.
 const FANOUT: usize = 8;
+/// After so many rows, a node that has too many cells is folded again.
+const ROWS_AT_ONCE: usize = 4096;
 const CELLS_IN_LANE: usize = 512;
 const CELLS_IN_NODE: usize = 8192;
 /// A node with this many lanes is closed and gets no parent, which could fold it no further.
@@ -44,12 +47,12 @@ struct Level {
 
 impl Level {
     fn capacity(&self) -> usize {
-        let lanes = self.folder.lanes;
+        let lanes = self.folder.size.lanes;
         (lanes * CELLS_IN_LANE).min(CELLS_IN_NODE).max(lanes * 2)
     }
 
     fn fold_to(&mut self, capacity: usize) {
-        while self.folder.cells > capacity {
+        while self.folder.size.cells > capacity {
             self.folder.refold(self.folder.width.saturating_mul(2).max(16));
         }
     }
@@ -60,28 +63,24 @@ impl Level {
 pub(super) struct Pyramid(Vec<Level>);
 
 /// Where closed nodes go.
-pub(super) struct NodeSink<'a, Put> {
+pub(super) struct NodeSink<'a> {
     pub stream: u32,
     pub nodes: &'a mut Vec<Node>,
-    pub put: Put,
+    pub shelf: &'a mut Shelf,
 }
 
 impl Pyramid {
     /// Adds events of one thread and kind, from the chunk that is named next.
-    pub fn add_section(&mut self, section: &[Event], batch: &Batch) {
+    pub fn add_section(&mut self, section: &Section) {
         let level = self.level(0);
-        for part in section.chunks(1024) {
-            level.folder.add_section(part, batch);
+        for first in (0..section.rows()).step_by(ROWS_AT_ONCE) {
+            level.folder.add_rows(section, first..section.rows().min(first + ROWS_AT_ONCE));
             level.fold_to(level.capacity() * 2);
         }
-        level.events += section.len() as u64;
+        level.events += section.rows() as u64;
     }
 
-    pub fn end_chunk(
-        &mut self,
-        chunk: u32,
-        sink: &mut NodeSink<'_, impl FnMut(&Batch) -> Result<Place>>,
-    ) -> Result<()> {
+    pub fn end_chunk(&mut self, chunk: u32, sink: &mut NodeSink<'_>) -> Result<()> {
         self.level(0).children.push(chunk);
         for height in 0.. {
             let level = self.level(height);
@@ -90,7 +89,7 @@ impl Pyramid {
             } else {
                 level.children.len() >= FANOUT
             };
-            if !is_full && level.folder.lanes < MAX_LANES {
+            if !is_full && level.folder.size.lanes < MAX_LANES {
                 break;
             }
             self.close(height, false, sink)?;
@@ -98,10 +97,7 @@ impl Pyramid {
         Ok(())
     }
 
-    pub fn finish(
-        mut self,
-        sink: &mut NodeSink<'_, impl FnMut(&Batch) -> Result<Place>>,
-    ) -> Result<()> {
+    pub fn finish(mut self, sink: &mut NodeSink<'_>) -> Result<()> {
         for height in 0..self.0.len() {
             let is_top = self.0[height + 1..].iter().all(|level| level.children.is_empty());
             self.close(height, is_top, sink)?;
@@ -116,29 +112,22 @@ impl Pyramid {
         &mut self.0[height]
     }
 
-    fn close(
-        &mut self,
-        height: usize,
-        is_top: bool,
-        sink: &mut NodeSink<'_, impl FnMut(&Batch) -> Result<Place>>,
-    ) -> Result<()> {
+    fn close(&mut self, height: usize, is_top: bool, sink: &mut NodeSink<'_>) -> Result<()> {
         let mut level = std::mem::take(&mut self.0[height]);
         // A node over few events need not repeat them all.
         let capacity = if height == 0 { level.events as usize / 16 } else { usize::MAX };
-        level.fold_to(level.capacity().min(capacity).max(level.folder.lanes * 2));
-        let (width, is_root) = (level.folder.width, is_top || level.folder.lanes >= MAX_LANES);
-        // The next node is probably about as dense.
-        self.0[height].folder.width = width / 4;
+        let capacity = level.capacity().min(capacity).max(level.folder.size.lanes * 2);
+        level.fold_to(capacity);
+        let (width, Size { lanes, cells }) = (level.folder.width, level.folder.size);
+        let is_root = is_top || lanes >= MAX_LANES;
+        // The next node is probably about as dense. It starts finer if this one had room to spare.
+        self.0[height].folder.width = width >> (capacity / cells.max(1)).max(1).ilog2();
 
         let lanes = level.folder.into_lanes();
-        let mut batch = Batch::default();
-        lanes
-            .iter()
-            .for_each(|(lane, cells)| cells.iter().for_each(|cell| cell.store(*lane, &mut batch)));
-        let (starts, ends) =
-            (batch.events.iter().map(|row| row.start), batch.events.iter().map(Event::end));
-        let (Some(start), Some(end)) = (starts.min(), ends.max()) else { return Ok(()) };
-        let (place, cells) = ((sink.put)(&batch)?, batch.events.len() as u32);
+        let all = || lanes.iter().flat_map(|(_, cells)| cells);
+        let (start, end) = (all().map(|cell| cell.start).min(), all().map(|cell| cell.end).max());
+        let (Some(start), Some(end)) = (start, end) else { return Ok(()) };
+        let (place, cells) = (sink.shelf.put(&mut encode(&lanes), cells)?, cells as u32);
         let (stream, is_lowest, children) = (sink.stream, height == 0, level.children);
         sink.nodes.push(Node {
             place,
@@ -161,4 +150,13 @@ impl Pyramid {
         }
         Ok(())
     }
+}
+
+fn encode(lanes: &[(Lane, Vec<Cell>)]) -> Payload {
+    let (mut payload, mut rows) = (Payload::default(), RowWriter::default());
+    for section in lanes.chunk_by(|(a, _), (b, _)| (a.thread, a.kind) == (b.thread, b.kind)) {
+        Cell::store(section, &mut rows);
+        rows.finish(section[0].0.thread, section[0].0.kind, &mut payload);
+    }
+    payload
 }

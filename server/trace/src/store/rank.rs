@@ -4,7 +4,7 @@
 use anyhow::Result;
 
 use super::{Cursor, Decoder, Trace, Window};
-use crate::{Batch, Event, Nanos};
+use crate::{Event, Nanos};
 
 impl Trace {
     /// The number of events that start before `time`.
@@ -12,12 +12,13 @@ impl Trace {
         let passed = &self.order().passed;
         let before = &passed[..passed.partition_point(|&(last_start, _)| last_start < time)];
         let mut index = before.last().map_or(0, |&(_, events)| events);
-        let (mut decoder, mut batch) = (Decoder::default(), Batch::default());
+        let mut decoder = Decoder::default();
         for chunk in
             self.chunks_in(Window::new(time, time)).filter(|chunk| chunk.last_start >= time)
         {
-            self.load(chunk, &mut decoder, &mut batch)?;
-            index += batch.events.iter().filter(|event| event.start < time).count() as u64;
+            let starts =
+                self.sections(chunk, &mut decoder)?.iter().flat_map(|section| &section.starts);
+            index += starts.filter(|&&start| start < time).count() as u64;
         }
         Ok(index)
     }

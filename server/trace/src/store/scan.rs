@@ -27,7 +27,8 @@ pub(crate) fn check_preamble(file: &File) -> Result<()> {
     let mut bytes = preamble::bytes();
     let present = file.metadata()?.len().min(preamble::LEN as u64) as usize;
     file.read_exact_at(&mut bytes[..present], 0)?;
-    Ok(preamble::check(&bytes)?)
+    preamble::check(&bytes)?;
+    Ok(())
 }
 
 fn read_header(file: &File, offset: u64) -> Result<Result<Header, Error>> {

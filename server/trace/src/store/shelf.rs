@@ -4,10 +4,12 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use bincode::{Decode, Encode};
-use tickscope_wire::{Batch, ChunkKind, Header, columns};
+use tickscope_wire::Header;
+use tickscope_wire::columns::Payload;
 
+use super::DERIVED;
 use crate::Compression;
 use crate::output::scratch_file;
 
@@ -49,25 +51,45 @@ impl Shelf {
         Shelf { own: Some(file), end: len, ..Shelf::default() }
     }
 
-    pub fn put(&mut self, kind: ChunkKind, batch: &Batch) -> Result<Place> {
-        let payload = columns::encode(batch);
-        if self.is_provisional {
-            return Ok(Place::Memory(Arc::new(payload)));
+    /// Goes on behind the first `len` bytes of a file, and copies there what the scratch file holds.
+    pub fn move_behind(&mut self, file: &Arc<File>, len: u64) -> Result<()> {
+        if let Some(scratch) = self.scratch.take() {
+            let mut buffer = vec![0; 1 << 20];
+            for at in (0..self.end).step_by(buffer.len()) {
+                let piece = (self.end - at).min(buffer.len() as u64) as usize;
+                scratch.read_exact_at(&mut buffer[..piece], at)?;
+                file.write_all_at(&buffer[..piece], len + at)?;
+            }
         }
-        self.append(Header { events: batch.events.len() as u32, ..Header::new(kind, 0) }, &payload)
+        (self.own, self.end) = (Some(file.clone()), len + self.end);
+        Ok(())
+    }
+
+    /// Keeps a derived chunk of so many events.
+    pub fn put(&mut self, payload: &mut Payload, events: usize) -> Result<Place> {
+        if self.is_provisional {
+            return Ok(Place::Memory(Arc::new(payload.take_bytes())));
+        }
+        let header = Header { events: events as u32, ..Header::new(DERIVED, 0) };
+        let chunk = self.compression.unwrap_or(Compression::LZ4).seal_events(header, payload)?;
+        self.write(&chunk).context("cannot store the index")
     }
 
     pub fn append(&mut self, header: Header, payload: &[u8]) -> Result<Place> {
+        let chunk = match payload {
+            [] => header.seal_plain(payload),
+            _ => self.compression.unwrap_or(Compression::LZ4).seal(header, payload)?,
+        };
+        self.write(&chunk)
+    }
+
+    fn write(&mut self, chunk: &[u8]) -> Result<Place> {
         let (file, place) = match (&self.own, &mut self.scratch) {
             (Some(file), _) => (file, Place::File(self.end)),
             (None, Some(file)) => (&*file, Place::Scratch(self.end)),
             (None, none) => (&*none.insert(scratch_file()?.into()), Place::Scratch(self.end)),
         };
-        let chunk = match payload {
-            [] => header.seal_plain(payload),
-            _ => self.compression.unwrap_or(Compression::LZ4).seal(header, payload)?,
-        };
-        file.write_all_at(&chunk, self.end)?;
+        file.write_all_at(chunk, self.end)?;
         self.end += chunk.len() as u64;
         Ok(place)
     }

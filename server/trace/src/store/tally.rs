@@ -1,18 +1,20 @@
 //! Lists, counts and summarises the chunks of whole events that the indexer finds or makes.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rustc_hash::FxHashMap;
+use tickscope_wire::columns::{self, Section, Table};
 use tickscope_wire::extra::{self, Value};
-
 use tickscope_wire::meta::MACHINE_CATEGORY;
+use tickscope_wire::vector::widest;
 
 use super::index::{ChunkEntry, ThreadTotals, Totals, kind_bit};
 use super::names::Names;
 use super::pyramid::{Node, NodeSink, Pyramid};
 use super::shelf::{Place, Shelf};
-use super::{DERIVED, FRAME_TIME};
 use crate::catalog::{is_further_key, phase};
 use crate::{Batch, Event, Flags, Kind, Nanos};
 
@@ -31,25 +33,30 @@ enum Series {
     FrameTimes,
 }
 
-/// What one pass over a chunk's events finds. The times are in its stream's own terms.
+/// The times of a chunk's events, in its stream's own terms.
 #[derive(Clone, Copy)]
 pub(super) struct Extent {
     pub start: Nanos,
     pub last_start: Nanos,
     pub end: Nanos,
-    unfinished_zones: u64,
 }
 
 impl Extent {
-    pub const EMPTY: Extent =
-        Extent { start: Nanos::MAX, last_start: Nanos::MIN, end: Nanos::MIN, unfinished_zones: 0 };
-
-    #[inline]
-    pub fn with(self, event: &Event) -> Extent {
-        let (start, last_start) = (self.start.min(event.start), self.last_start.max(event.start));
-        let is_unfinished = event.kind == Kind::ZONE && event.flags.any(Flags::UNFINISHED);
-        let unfinished_zones = self.unfinished_zones + u64::from(is_unfinished);
-        Extent { start, last_start, end: self.end.max(event.end()), unfinished_zones }
+    pub fn of(sections: &[Section]) -> Extent {
+        let mut extent = Extent { start: Nanos::MAX, last_start: Nanos::MIN, end: Nanos::MIN };
+        for section in sections {
+            widest(
+                &mut extent,
+                #[inline(always)]
+                |extent| {
+                    for (&start, &end) in section.starts.iter().zip(&section.ends) {
+                        let (last_start, end) = (extent.last_start.max(start), extent.end.max(end));
+                        *extent = Extent { start: extent.start.min(start), last_start, end };
+                    }
+                },
+            );
+        }
+        extent
     }
 }
 
@@ -79,6 +86,17 @@ impl Tally {
         }
     }
 
+    /// Moves the derived chunks so far, and puts all later ones, behind the first `len` bytes of a file.
+    pub fn move_behind(&mut self, file: &Arc<File>, len: u64) -> Result<()> {
+        let chunks = self.chunks.iter_mut().map(|chunk| &mut chunk.place);
+        for place in chunks.chain(self.nodes.iter_mut().map(|node| &mut node.place)) {
+            if let Place::Scratch(offset) = *place {
+                *place = Place::File(len + offset);
+            }
+        }
+        self.shelf.move_behind(file, len)
+    }
+
     /// Takes a chunk of the file, less the rows that are not whole.
     pub fn add_stored(
         &mut self,
@@ -86,9 +104,15 @@ impl Tally {
         (stream, series): (usize, u8),
         offset: u64,
         extent: Extent,
-        batch: &Batch,
+        sections: &[Section],
     ) -> Result<()> {
-        self.add_chunk(names, (stream, Series::Stored(series)), Place::File(offset), extent, batch)
+        self.add_chunk(
+            names,
+            (stream, Series::Stored(series)),
+            Place::File(offset),
+            extent,
+            sections,
+        )
     }
 
     /// Takes events that were made whole from several chunks.
@@ -125,14 +149,10 @@ impl Tally {
             return Ok(());
         }
         batch.events.sort_by_key(|event| (event.thread, event.kind, event.start));
-        let place = self.shelf.put(DERIVED, &batch).context("cannot store the index")?;
-        self.add_chunk(
-            names,
-            key,
-            place,
-            batch.events.iter().fold(Extent::EMPTY, Extent::with),
-            &batch,
-        )
+        let place = self.shelf.put(&mut columns::encode(&batch), batch.events.len())?;
+        let mut table = Table::default();
+        table.decode(&columns::encode(&batch).take_bytes(), |_| true)?;
+        self.add_chunk(names, key, place, Extent::of(&table.sections), &table.sections)
     }
 
     fn add_chunk(
@@ -141,13 +161,14 @@ impl Tally {
         key: (usize, Series),
         place: Place,
         extent: Extent,
-        batch: &Batch,
+        sections: &[Section],
     ) -> Result<()> {
         let (stream, is_for_views) = (key.0, key.1 == Series::FrameTimes);
         let times = [extent.start, extent.last_start, extent.end]
             .map(|time| names.streams[stream].time(time));
         let [Some(start), Some(last_start), Some(end)] = times else { return Ok(()) };
-        let (events, number) = (batch.events.len() as u32, u32::try_from(self.chunks.len())?);
+        let events = sections.iter().map(Section::rows).sum::<usize>() as u32;
+        let number = u32::try_from(self.chunks.len())?;
         self.chunks.push(ChunkEntry {
             place,
             stream: stream as u32,
@@ -161,19 +182,19 @@ impl Tally {
         self.totals.start = if number == 0 { start } else { self.totals.start.min(start) };
         self.totals.end = if number == 0 { end } else { self.totals.end.max(end) };
 
-        self.totals.unfinished_zones += extent.unfinished_zones;
-
         let mut frames = Vec::new();
-        for section in batch.sections() {
-            self.chunks[number as usize].kinds |= kind_bit(section[0].kind);
-            self.pyramids.entry(key).or_default().add_section(section, batch);
+        for section in sections {
+            self.chunks[number as usize].kinds |= kind_bit(section.kind);
+            self.pyramids.entry(key).or_default().add_section(section);
             if !is_for_views {
-                self.count(names, stream, section, batch);
+                self.count(names, stream, section);
             }
-            frames.extend(section.iter().take_while(|event| event.kind == Kind::FRAME));
+            if section.kind == Kind::FRAME {
+                frames.extend((0..section.rows()).map(|row| section.event(row)));
+            }
         }
-        let put = |batch: &Batch| self.shelf.put(DERIVED, batch).context("cannot store the index");
-        let mut sink = NodeSink { stream: stream as u32, nodes: &mut self.nodes, put };
+        let mut sink =
+            NodeSink { stream: stream as u32, nodes: &mut self.nodes, shelf: &mut self.shelf };
         self.pyramids.entry(key).or_default().end_chunk(number, &mut sink)?;
 
         frames.sort_by_key(|mark: &Event| mark.start);
@@ -182,8 +203,7 @@ impl Tally {
 
     /// Derives the frame that this mark ends. Its value is its number.
     fn end_frame(&mut self, names: &mut Names, stream: usize, mark: Event) -> Result<()> {
-        let first =
-            Event { kind: FRAME_TIME, value: 0, extra_len: 0, flags: Flags::default(), ..mark };
+        let first = Event { kind: Kind::FRAME_TIME, value: 0, flags: Flags::default(), ..mark };
         let thread = names.thread(stream, mark.thread, 0) as usize;
         let last = self
             .last_frames
@@ -200,35 +220,38 @@ impl Tally {
         self.derive(names, (stream, Series::FrameTimes), &frame, &[])
     }
 
-    fn count(&mut self, names: &mut Names, stream: usize, section: &[Event], batch: &Batch) {
-        let (kind, count) = (section[0].kind, section.len() as u64);
-        let thread = names.thread(stream, section[0].thread, 0) as usize;
+    fn count(&mut self, names: &mut Names, stream: usize, section: &Section) {
+        let (kind, count) = (section.kind, section.rows() as u64);
+        let thread = names.thread(stream, section.thread, 0) as usize;
         let totals = &mut self.totals;
         totals.threads.resize(names.catalog.threads.len(), ThreadTotals::default());
         *totals.by_kind.entry(kind.0).or_default() += count;
-        count_phases(&mut totals.by_phase, section, batch);
+        count_phases(&mut totals.by_phase, section);
         let thread = &mut totals.threads[thread];
         thread.events += count;
         match kind {
-            Kind::ZONE => thread.zones += count,
+            Kind::ZONE => {
+                thread.zones += count;
+                totals.unfinished_zones += section.rows_with(Flags::UNFINISHED).count() as u64;
+            }
             Kind::RUNNING => thread.is_scheduled = true,
             Kind::PLOT => {
-                let is_automatic = |samples: &&[Event]| {
-                    names.site(stream, samples[0].site).category == MACHINE_CATEGORY
-                };
-                let runs = section.chunk_by(|a, b| a.site == b.site);
+                let is_automatic =
+                    |sites: &&[u32]| names.site(stream, sites[0]).category == MACHINE_CATEGORY;
+                let runs = section.sites.chunk_by(|a, b| a == b);
                 totals.automatic_samples +=
                     runs.filter(is_automatic).map(|samples| samples.len() as u64).sum::<u64>();
             }
             Kind::GAP => {
-                for gap in section {
-                    thread.dropped_zones = thread.dropped_zones.saturating_add(gap.value);
-                    totals.dropped_zones = totals.dropped_zones.saturating_add(gap.value);
+                for row in 0..section.rows() {
+                    thread.dropped_zones = thread.dropped_zones.saturating_add(section.value(row));
+                    totals.dropped_zones = totals.dropped_zones.saturating_add(section.value(row));
                     for (key, total) in [
                         ("dropped_others", &mut totals.dropped_others),
                         ("lost_samples", &mut totals.lost_samples),
                     ] {
-                        if let Some(Value::Unsigned(count)) = extra::field(batch.extra(gap), key) {
+                        if let Some(Value::Unsigned(count)) = extra::field(&section.extra(row), key)
+                        {
                             *total = total.saturating_add(count);
                         }
                     }
@@ -244,27 +267,22 @@ impl Tally {
             self.write_derived(names, key, batch)?;
         }
         for ((stream, _), pyramid) in std::mem::take(&mut self.pyramids) {
-            let put =
-                |batch: &Batch| self.shelf.put(DERIVED, batch).context("cannot store the index");
-            pyramid.finish(&mut NodeSink { stream: stream as u32, nodes: &mut self.nodes, put })?;
+            let (nodes, shelf) = (&mut self.nodes, &mut self.shelf);
+            pyramid.finish(&mut NodeSink { stream: stream as u32, nodes, shelf })?;
         }
         self.totals.threads.resize(names.catalog.threads.len(), ThreadTotals::default());
         Ok(())
     }
 }
 
-fn count_phases(phases: &mut BTreeMap<u8, u64>, section: &[Event], batch: &Batch) {
+fn count_phases(phases: &mut BTreeMap<u8, u64>, section: &Section) {
     let mut add = |phase: u8, count: usize| *phases.entry(phase).or_default() += count as u64;
-    match section[0].kind {
-        _ if section[0].kind != Kind::FOREIGN && phase(&section[0]) == b'b' => {
-            b"be".iter().for_each(|&phase| add(phase, section.len()))
+    let rows = 0..section.rows();
+    match section.kind {
+        Kind::FOREIGN => rows.for_each(|row| add(phase(&section.event(row)), 1)),
+        Kind::PLOT if section.has_names() => {
+            add(b'C', rows.filter(|&row| !is_further_key(&section.extra(row))).count())
         }
-        Kind::SAMPLE => {}
-        Kind::FLOW => b"sf".iter().for_each(|&phase| add(phase, section.len())),
-        Kind::PLOT => {
-            add(b'C', section.iter().filter(|sample| !is_further_key(batch.extra(sample))).count())
-        }
-        Kind::FOREIGN => section.iter().for_each(|event| add(phase(event), 1)),
-        _ => add(phase(&section[0]), section.len()),
+        kind => kind.traits().phases.iter().for_each(|&phase| add(phase, rows.len())),
     }
 }

@@ -3,17 +3,18 @@ use std::fs::File;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Result, ensure};
-use tickscope_wire::columns;
+use tickscope_wire::Header;
+use tickscope_wire::columns::{Section, Table};
 
 use super::cursor::{Cursor, Window};
 use super::finish::read_index;
 use super::index::{ChunkEntry, Index, Totals, kind_bit};
-use super::indexer::{Indexer, is_whole};
+use super::indexer::{Indexer, take_parts};
 use super::lookup::ChunkOrder;
 use super::scan::{Found, Scanner, check_preamble};
 use super::shelf::{Place, Shelf};
 use crate::catalog::{Attachment, Id};
-use crate::{Batch, Catalog, Compression, Flags, Kind, Observer, codec};
+use crate::{Batch, Catalog, Compression, Flags, Kind, Observer, codec, upgrade};
 
 /// Opening checks every checksum of a file up to this size. Damage in a larger one is found by
 /// whatever reads the damaged chunk.
@@ -36,19 +37,22 @@ pub struct Trace {
 pub struct Decoder {
     scanner: Scanner,
     raw: Vec<u8>,
+    table: Table,
     /// The bits of the kinds to leave out.
     pub(super) skipped: u32,
 }
 
 impl Decoder {
-    /// Decompresses the chunk at `offset`. Returns false if it is damaged.
-    fn read(&mut self, file: &File, offset: u64) -> Result<bool> {
+    /// Decompresses the chunk at `offset`, unless it is damaged.
+    fn read(&mut self, file: &File, offset: u64) -> Result<Option<Header>> {
         self.scanner.seek(offset);
         let Some((_, Found::Chunk(header))) = self.scanner.next(file, file.metadata()?.len())?
         else {
-            return Ok(false);
+            return Ok(None);
         };
-        Ok(codec::decompress(&header, self.scanner.stored(), &mut self.raw).is_ok())
+        Ok(codec::decompress(&header, self.scanner.stored(), &mut self.raw)
+            .is_ok()
+            .then_some(header))
     }
 }
 
@@ -108,22 +112,18 @@ impl Trace {
         observer: Arc<dyn Observer>,
     ) -> Result<Trace> {
         let mut trace = Trace::new(file, scratch, index, observer)?;
-        let (mut decoder, mut batch) = (Decoder::default(), Batch::default());
-        let mut unwound = 0;
+        let (mut decoder, mut unwound) = (Decoder::default(), 0);
         for (number, stream) in trace.index.streams.iter().enumerate() {
             let Some((thread, own_time)) = stream.fatal_panic else { continue };
             let time = stream.time(own_time).unwrap_or_default();
             for chunk in trace.chunks_in(Window::new(time, time + 1)) {
-                if chunk.stream as usize == number
-                    && trace.decode(&chunk.place, &mut decoder, &mut batch)?
-                {
-                    let zones = batch
-                        .events
-                        .iter()
-                        .filter(|zone| (zone.kind, zone.thread) == (Kind::ZONE, thread));
-                    let finished =
-                        zones.filter(|zone| is_whole(zone) && !zone.flags.any(Flags::UNFINISHED));
-                    unwound += finished
+                if chunk.stream as usize == number && trace.decode(&chunk.place, &mut decoder)? {
+                    let sections = decoder.table.sections.iter();
+                    let zones =
+                        sections.filter(|zones| (zones.kind, zones.thread) == (Kind::ZONE, thread));
+                    unwound += zones
+                        .flat_map(|zones| (0..zones.rows()).map(|row| zones.event(row)))
+                        .filter(|zone| !zone.flags.any(Flags::UNFINISHED))
                         .filter(|zone| (zone.start..zone.end()).contains(&own_time))
                         .count();
                 }
@@ -215,7 +215,7 @@ impl Trace {
     ) -> Result<()> {
         let (mut decoder, mut len) = (Decoder::default(), 0);
         for &offset in self.index.attachments.get(&(number as u64)).into_iter().flatten() {
-            if decoder.read(&self.file, offset)? {
+            if decoder.read(&self.file, offset)?.is_some() {
                 len += decoder.raw.len() as u64;
                 take(&decoder.raw)?;
             }
@@ -254,42 +254,74 @@ impl Trace {
         Cursor::new(self, window)
     }
 
-    /// Replaces `batch` with a chunk's events, grouped by thread and kind. A damaged chunk is
-    /// reported to the observer, and has none.
+    /// Replaces `batch` with the events of [`Trace::sections`].
     pub fn load(&self, chunk: &ChunkEntry, decoder: &mut Decoder, batch: &mut Batch) -> Result<()> {
-        self.load_at(&chunk.place, chunk.stream, decoder, batch)
-    }
-
-    pub(super) fn load_at(
-        &self,
-        place: &Place,
-        stream: u32,
-        decoder: &mut Decoder,
-        batch: &mut Batch,
-    ) -> Result<()> {
-        ensure!(!self.observer.is_cancelled(), "cancelled");
-        let is_decoded = self.decode(place, decoder, batch)?;
-        batch.events.retain(is_whole);
-        if !is_decoded || self.index.streams[stream as usize].translate(&mut batch.events).is_none()
-        {
-            batch.clear();
-            self.report_damage(place.offset());
-        }
+        batch.clear();
+        self.sections(chunk, decoder)?.iter().for_each(|section| section.append_to(batch));
         Ok(())
     }
 
-    /// Returns false if the chunk is damaged.
-    fn decode(&self, place: &Place, decoder: &mut Decoder, batch: &mut Batch) -> Result<bool> {
-        let skipped = decoder.skipped;
-        let mut decode = |payload: &[u8]| {
-            columns::decode_kinds(payload, batch, |kind| kind_bit(kind) & skipped == 0).is_ok()
+    /// A chunk's events as columns. A damaged chunk is reported to the observer, and has none.
+    pub fn sections<'a>(
+        &self,
+        chunk: &ChunkEntry,
+        decoder: &'a mut Decoder,
+    ) -> Result<&'a [Section]> {
+        self.sections_within(chunk, Window::ALL, decoder)
+    }
+
+    /// The same, less the events that `window` does not hold.
+    pub(super) fn sections_within<'a>(
+        &self,
+        chunk: &ChunkEntry,
+        window: Window,
+        decoder: &'a mut Decoder,
+    ) -> Result<&'a [Section]> {
+        let sections = self.sections_at(&chunk.place, chunk.stream, decoder)?;
+        if chunk.start < window.from || chunk.last_start >= window.to {
+            for section in &mut *sections {
+                let outside = (0..section.rows()).filter(|&row| !window.holds(&section.event(row)));
+                section.remove(&outside.collect::<Vec<_>>());
+            }
+        }
+        Ok(sections)
+    }
+
+    pub(super) fn sections_at<'a>(
+        &self,
+        place: &Place,
+        stream: u32,
+        decoder: &'a mut Decoder,
+    ) -> Result<&'a mut [Section]> {
+        ensure!(!self.observer.is_cancelled(), "cancelled");
+        let (is_decoded, stream) =
+            (self.decode(place, decoder)?, &self.index.streams[stream as usize]);
+        let sections = &mut decoder.table.sections;
+        if !is_decoded
+            || sections.iter_mut().try_for_each(|section| stream.translate(section)).is_none()
+        {
+            sections.clear();
+            self.report_damage(place.offset());
+        }
+        Ok(sections)
+    }
+
+    /// Fills the decoder's table with a chunk's whole events, in its stream's own terms. Returns
+    /// false if the chunk is damaged.
+    fn decode(&self, place: &Place, decoder: &mut Decoder) -> Result<bool> {
+        let payload = match (place, self.scratch.as_ref()) {
+            (Place::Memory(payload), _) => Some(payload[..].into()),
+            (Place::File(offset) | Place::Scratch(offset), scratch) => {
+                let scratch = scratch.filter(|_| matches!(place, Place::Scratch(_)));
+                let header = decoder.read(scratch.unwrap_or(&self.file), *offset)?;
+                header.and_then(|header| upgrade::message(&header, &decoder.raw).ok())
+            }
         };
-        let (file, offset) = match (place, &self.scratch) {
-            (Place::Memory(payload), _) => return Ok(decode(payload)),
-            (Place::Scratch(offset), Some(scratch)) => (scratch, *offset),
-            (Place::File(offset) | Place::Scratch(offset), _) => (&self.file, *offset),
-        };
-        Ok(decoder.read(file, offset)? && decode(&decoder.raw))
+        let is_wanted = |kind| kind_bit(kind) & decoder.skipped == 0;
+        let is_sound =
+            payload.is_some_and(|payload| decoder.table.decode(&payload, is_wanted).is_ok());
+        take_parts(&mut decoder.table, |_, _| {});
+        Ok(is_sound)
     }
 
     pub(super) fn report_damage(&self, offset: u64) {

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 use tickscope_wire::chunk::MAX_FILE_PAYLOAD;
-use tickscope_wire::columns::Section;
-use tickscope_wire::{ChunkKind, Error, Header, meta};
+use tickscope_wire::columns::{Payload, RowWriter};
+use tickscope_wire::{ChunkKind, Error, Header};
 
-use super::{ATTACHMENT, CATALOG, ChunkFile, PIECE, SORTED, Trace};
+use super::{ATTACHMENT, CATALOG, ChunkFile, PIECE, SORTED, Trace, catalog_items};
 use crate::nesting::Nesting;
 use crate::{Catalog, Compression, Event, Kind, Nanos, Observer};
 
@@ -22,7 +22,7 @@ const LONG_CHUNK_EVENTS: u32 = 2048;
 
 #[derive(Default)]
 struct Pending {
-    sections: FxHashMap<(u32, Kind), Section>,
+    sections: FxHashMap<(u32, Kind), RowWriter>,
     events: u32,
     extras: usize,
     first_start: Nanos,
@@ -38,7 +38,7 @@ pub struct Writer {
     pending: BTreeMap<u8, Pending>,
     /// What counts as long: several times the range of the last ordinary chunk.
     long: Nanos,
-    payload: Vec<u8>,
+    payload: Payload,
 }
 
 impl Writer {
@@ -50,9 +50,9 @@ impl Writer {
             nesting: Nesting::new(catalog.threads.len()),
             pending: BTreeMap::new(),
             long: Nanos::MAX,
-            payload: Vec::new(),
+            payload: Payload::default(),
         };
-        let bytes = meta::encode(catalog);
+        let bytes = catalog_items::encode(catalog);
         for (piece, left) in bytes.chunks(PIECE).zip((0..bytes.len().div_ceil(PIECE) as u64).rev())
         {
             writer.append(CATALOG, left, piece)?;
@@ -112,28 +112,26 @@ impl Writer {
             return Ok(());
         };
         // The sections that were used keep their memory for the next chunk.
-        pending.sections.retain(|_, section| !section.rows.is_empty());
+        pending.sections.retain(|_, section| section.rows() > 0);
         let mut sections: Vec<_> = pending.sections.iter_mut().collect();
         sections.sort_by_key(|(key, _)| **key);
         for (&(thread, kind), section) in sections {
-            let is_oversized = section.rows.capacity() > 4 * section.rows.len() + 16
-                || section.extra_bytes() > CHUNK_EXTRAS;
+            let is_oversized = section.capacity() > 4 * section.rows() + 16
+                || section.entries.bytes() > CHUNK_EXTRAS;
             section.finish(thread, kind, &mut self.payload);
             if is_oversized {
-                *section = Section::default();
+                *section = RowWriter::default();
             }
         }
         Error::check_limit(
             "bytes in one event",
-            self.payload.len() as u64,
+            self.payload.size() as u64,
             (MAX_FILE_PAYLOAD - (1 << 20)).into(),
         )?;
         let events = std::mem::take(&mut pending.events);
         pending.extras = 0;
         let header = Header { sequence: series.into(), events, ..Header::new(SORTED, 0) };
-        self.file.append(&self.compression.seal(header, &self.payload)?)?;
-        self.payload.clear();
-        Ok(())
+        Ok(self.file.append(&self.compression.seal_events(header, &mut self.payload)?)?)
     }
 
     /// Writes the rest and the index, and opens the trace.

@@ -4,7 +4,6 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Call;
-use crate::catalog::kind_name;
 use crate::code::Excerpt;
 use crate::query::{self, Description, Interner};
 use crate::store::Window;
@@ -40,7 +39,7 @@ impl Address {
         let candidates = around
             .events
             .iter()
-            .filter(|event| event.start == start && kind_name(event.kind) == self.kind);
+            .filter(|event| event.start == start && event.kind.traits().name == self.kind);
         // In a live trace, an open zone has grown since it was drawn.
         let likeliest = candidates.min_by_key(|event| {
             (

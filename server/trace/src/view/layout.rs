@@ -7,9 +7,9 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use crate::catalog::{FIRST_MADE_UP_ID, Id, Process, kind_name, unit_name};
+use crate::catalog::{FIRST_MADE_UP_ID, Id, Process, unit_name};
 use crate::json::scan;
-use crate::store::{Cell, FRAME_TIME, Lane, Window};
+use crate::store::{Cell, Lane, Window};
 use crate::{Catalog, Kind, Nanos, Trace};
 
 /// The strips have this many steps.
@@ -86,10 +86,12 @@ impl Layout {
             .iter()
             .zip(0..)
             .map(|(site, number)| *firsts.entry(&site.name).or_insert(number));
-        let processes = catalog
-            .processes
-            .iter()
-            .map(|process| (label("process", &process.name, &process.pid), process.ending.clone()));
+        let processes = catalog.processes.iter().map(|process| {
+            (
+                label("process", &process.name, &process.pid),
+                process.ending.as_ref().map(ToString::to_string),
+            )
+        });
         let mut layout = Layout {
             duration: totals.end - totals.start,
             events: totals.events(),
@@ -106,7 +108,7 @@ impl Layout {
         };
         let mut slots = BTreeMap::<_, Vec<_>>::new();
         for (lane, cells) in trace.overview(Window::ALL, layout.duration / STEPS as Nanos)?.lanes {
-            for cell in cells.iter().filter(|_| lane.kind != FRAME_TIME) {
+            for cell in cells.iter().filter(|_| lane.kind != Kind::FRAME_TIME) {
                 layout.count(cell, totals.start);
             }
             slots.entry(layout.slot(catalog, lane)).or_default().push((lane, cells));
@@ -149,7 +151,7 @@ impl Layout {
     pub(super) fn slot(&self, catalog: &Catalog, lane: Lane) -> (u32, Slot) {
         let slot = match lane.kind {
             Kind::PLOT => Slot::Plot(self.first_sites[lane.key as usize]),
-            Kind::FRAME | FRAME_TIME => Slot::Frames(self.first_sites[lane.key as usize]),
+            Kind::FRAME | Kind::FRAME_TIME => Slot::Frames(self.first_sites[lane.key as usize]),
             Kind::LIFETIME => Slot::Async,
             _ => Slot::Thread(lane.thread),
         };
@@ -216,7 +218,7 @@ fn track(trace: &Trace, (process, slot): (u32, Slot), lanes: &[(Lane, Vec<Cell>)
     };
     match slot {
         Slot::Frames(site) => {
-            let frames = cells_of(FRAME_TIME)
+            let frames = cells_of(Kind::FRAME_TIME)
                 .map(|cell| [cell.longest_start - trace.totals().start, cell.longest]);
             Track { r#type: "frames", name: site_name(site), frames: frames.collect(), ..track }
         }
@@ -228,7 +230,7 @@ fn track(trace: &Trace, (process, slot): (u32, Slot), lanes: &[(Lane, Vec<Cell>)
                 r#type: "thread",
                 name: label("thread", &thread.name, &thread.tid),
                 depth: zones.iter().map(|lane| lane.key as usize + 1).max().unwrap_or(0),
-                kinds: others.iter().map(|lane| kind_name(lane.kind)).collect(),
+                kinds: others.iter().map(|lane| lane.kind.traits().name).collect(),
                 ..track
             }
         }

@@ -8,7 +8,6 @@ use serde::Serialize;
 
 use super::Layout;
 use super::layout::track_id;
-use crate::catalog::kind_name;
 use crate::store::{Cell, Detail, Window};
 use crate::{Flags, Kind, Nanos, Trace};
 
@@ -102,7 +101,7 @@ impl Scene {
         }
         for ((track, kind, depth), mut cells) in rows {
             cells.sort_by_key(|(_, cell)| cell.start);
-            scene.rows.push(Row { track, kind: kind_name(kind), depth, cells: cells.len() });
+            scene.rows.push(Row { track, kind: kind.traits().name, depth, cells: cells.len() });
             for (thread, cell) in cells {
                 let site = &catalog.sites[cell.site as usize];
                 let own_name =

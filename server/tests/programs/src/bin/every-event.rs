@@ -1,4 +1,4 @@
-//! One of each event that a program can record. `tests/v1` was recorded from it.
+//! One of each event that a program can record. `tests/v1` and `tests/v2` were recorded from it.
 
 use std::hint::black_box;
 use std::task::{Context, Waker};

@@ -8,9 +8,7 @@ use tickscope_wire::extra::{Entry, Sink, TAG_ARGS, TAG_MEMBERS, TEXT_END, Value}
 
 use crate::catalog::{Id, LEVELS, Metadata, Site};
 use crate::json::scan::{self, Scan, Scanned, Stop, Token};
-use crate::json::{
-    FLOW_CATEGORY, FRAME_CATEGORY, MEMORY_CATEGORY, MESSAGE_CATEGORY, UNFINISHED_ARGUMENT, text,
-};
+use crate::json::{UNFINISHED_ARGUMENT, text};
 use crate::{Batch, Event, Flags, Kind, Nanos};
 
 /// A counter with more keys, or a longer name, is passed through and not plotted.
@@ -165,10 +163,11 @@ impl<'a> Reader<'a> {
             }
         }
         let mut size = None;
+        let is_of = |kind: Kind| scan::unquoted(category) == kind.traits().category.as_bytes();
         match phase {
             b'X' | b'b' if self.take_unfinished_mark() => event.flags = Flags::UNFINISHED,
             b'C' if self.add_counter(known, event) => return Ok(()),
-            b'i' if scan::unquoted(category) == MESSAGE_CATEGORY.as_bytes() => {
+            b'i' if is_of(Kind::MESSAGE) => {
                 let level = scan::member(as_text(&self.args), "level").map(scan::decode);
                 let level = LEVELS.iter().position(|known| Some(*known) == level.as_deref());
                 self.members.clear();
@@ -177,11 +176,11 @@ impl<'a> Reader<'a> {
                 self.push(event, Some(Entry::Text(&scan::decode(name))));
                 return Ok(());
             }
-            b'i' if scan::unquoted(category) == FRAME_CATEGORY.as_bytes() => {
+            b'i' if is_of(Kind::FRAME) => {
                 self.members.clear();
                 (event.kind, event.value) = (Kind::FRAME, 0);
             }
-            b'N' | b'D' if scan::unquoted(category) == MEMORY_CATEGORY.as_bytes() => {
+            b'N' | b'D' if is_of(Kind::ALLOC) => {
                 let address = scan::member(as_text(&self.members), "id")
                     .map(scan::decode)
                     .unwrap_or_default();
@@ -198,9 +197,7 @@ impl<'a> Reader<'a> {
                     return Ok(());
                 }
             }
-            b's' | b'f' if scan::unquoted(category) == FLOW_CATEGORY.as_bytes() => {
-                event.flags = Flags::OPEN
-            }
+            b's' | b'f' if is_of(Kind::FLOW) => event.flags = Flags::OPEN,
             _ => {}
         }
         if event.kind == Kind::FOREIGN && b"XBEbe".contains(&phase) {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tickscope_wire::extra::{self, Entry, Imported, Value};
 
-use crate::json::{GAP_CATEGORY, SPAN_CATEGORIES, scan, text};
+use crate::json::{scan, text};
 use crate::sorter::Sorter;
 use crate::{Catalog, Event, Flags, Kind, Nanos};
 
@@ -154,13 +154,12 @@ impl<'a> Pairer<'a> {
         }
         let count =
             |key| scan::member(own.args, key).and_then(|count| scan::decode(count).parse().ok());
-        if let Some(&(kind, _, key)) = SPAN_CATEGORIES
-            .iter()
-            .find(|(_, category, _)| *category == self.catalog.category(&begin))
-        {
-            return self.out.push(Event { kind, value: count(key).unwrap_or(0), ..whole }, &[]);
+        let own_kind = Kind::of_span_category(self.catalog.category(&begin));
+        if let Some(kind) = own_kind.filter(|kind| !kind.traits().value_argument.is_empty()) {
+            let value = count(kind.traits().value_argument).unwrap_or(0);
+            return self.out.push(Event { kind, value, ..whole }, &[]);
         }
-        if self.catalog.category(&begin) == GAP_CATEGORY {
+        if own_kind == Some(Kind::GAP) {
             let counts = ["dropped_others", "lost_samples"].map(|key| {
                 count(key).map(|count| Entry::Field(key, Value::Unsigned(count)).to_vec())
             });

@@ -1,0 +1,117 @@
+//! The zones that begin in the chunk being built, on the thread being read.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use tickscope_wire::columns::{EdgeWriter, Payload};
+use tickscope_wire::{Flags, Nanos};
+
+use crate::batch::{Batch, Begun, REACH, Window};
+use crate::keys::KnownKeys;
+use crate::record::{Code, Field};
+use crate::timebase::Epoch;
+use crate::{Arena, Word};
+
+const WINDOW: usize = size_of::<Window>() / size_of::<Begun>();
+
+pub(crate) struct Nest {
+    pub edges: EdgeWriter,
+    keys: KnownKeys,
+    /// The open zones lie at 1 to `level`. Below them is one that no token ends, and above is room.
+    stack: Vec<Begun>,
+    level: usize,
+    batch: Box<Batch>,
+}
+
+impl Default for Nest {
+    fn default() -> Nest {
+        let (edges, keys) = Default::default();
+        Nest { edges, keys, stack: vec![Begun::default()], level: 0, batch: Box::new(Batch::EMPTY) }
+    }
+}
+
+/// Whole records that lie together in a ring.
+#[derive(Clone, Copy)]
+pub(crate) struct Run<'a> {
+    pub words: &'a [Word],
+    /// The distance of the first word from the thread's slot.
+    pub offset: u32,
+    pub arena: &'a Arena<'a>,
+}
+
+impl Run<'_> {
+    pub fn skip(&mut self, words: usize) {
+        (self.words, self.offset) = (&self.words[words..], self.offset.wrapping_add(words as u32));
+    }
+}
+
+impl Nest {
+    /// The open zones, the outermost first.
+    pub fn open(&self) -> &[Begun] {
+        &self.stack[1..=self.level]
+    }
+
+    /// Begins a zone inside `outer` zones of earlier chunks.
+    pub fn begin(&mut self, site: u32, token: u32, start: Nanos, outer: usize) {
+        let begun = Begun { token, row: self.edges.rows() as u32 };
+        self.edges.push(start, Some(site), (outer + self.level) as u16);
+        self.level += 1;
+        self.stack.resize(self.stack.len().max(self.level + 1), Begun::default());
+        self.stack[self.level] = begun;
+    }
+
+    /// Ends the innermost zone. Returns false if that is one of the `outer` ones.
+    pub fn end(&mut self, now: Nanos, flags: Flags, outer: usize) -> bool {
+        self.edges.push(now, None, (outer + self.level) as u16);
+        let Some(&Begun { row, .. }) = self.open().last() else { return false };
+        if flags != Flags::default() {
+            self.edges.set_flags(row, flags);
+        }
+        self.level -= 1;
+        true
+    }
+
+    pub fn add_field(&mut self, row: u32, code: Code, field: Field<'_>, arena: &Arena<'_>) {
+        self.keys.add(row, code, field, arena, &mut self.edges.entries);
+    }
+
+    /// Takes the usual records at the front of `run`, and moves `last_time` on. The thread has `outer`
+    /// zones of earlier chunks, and may have `room` more.
+    pub fn take_usual(
+        &mut self,
+        run: &mut Run<'_>,
+        clock: Epoch<'_>,
+        (outer, room): (usize, usize),
+        last_time: &mut Nanos,
+    ) {
+        let Nest { edges, keys, stack, level, batch } = self;
+        while run.words.first().is_some_and(|word| Code::split(word.load(Relaxed)).0.is_edge())
+            && *level + REACH <= room
+        {
+            let lowest = level.saturating_sub(WINDOW / 2);
+            stack.resize(stack.len().max(lowest + WINDOW), Begun::default());
+            let Some(open) = stack[lowest..].first_chunk_mut() else { return };
+            let used =
+                batch.gather(run.words, run.offset, edges.rows() as u32, open, *level - lowest);
+            if used == 0 {
+                return;
+            }
+            *last_time = batch.write(clock, *last_time, (outer + *level) as u16, edges);
+            *level = batch.level_after(*level);
+            for &(place, row) in batch.fields() {
+                let at = place.wrapping_sub(run.offset) as usize;
+                let code = Code::split(run.words[at].load(Relaxed)).0;
+                if let Some(field) = Field::read(code, &run.words[at + 1..]) {
+                    keys.add(row, code, field, run.arena, &mut edges.entries);
+                }
+            }
+            run.skip(used);
+        }
+    }
+
+    /// Appends the section, and forgets the zones that stay open.
+    pub fn finish(&mut self, thread: u32, out: &mut Payload) {
+        self.edges.finish(thread, out);
+        self.keys.clear();
+        self.level = 0;
+    }
+}

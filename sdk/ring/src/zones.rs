@@ -1,0 +1,170 @@
+//! All of a thread's open zones: those that it carries from earlier chunks, and within them those of
+//! the chunk's nest.
+
+use bincode::{Decode, Encode};
+use tickscope_wire::{Event, Flags, Nanos};
+
+use crate::output::Output;
+
+/// At this depth the innermost quarter of the open zones is taken to be forgotten, and is cut off.
+const MAX_DEPTH: usize = 16_384;
+/// The most bytes of fields that a thread carries from chunk to chunk.
+const MAX_FIELDS: usize = 512 << 10;
+/// A carried zone that got fields is repeated, so that they survive a kill, unless it has more bytes
+/// of them than this. One that gets a field in every chunk would otherwise cost ever more.
+const MAX_REPEATED_FIELDS: usize = 4096;
+/// An idle thread keeps no larger buffers than this.
+pub(crate) const IDLE_BUFFER: usize = 256;
+
+#[derive(Clone, Copy, Debug, Encode, Decode)]
+struct Carried {
+    start: Nanos,
+    /// The chunk that it began in.
+    sequence: u64,
+    site: u32,
+    token: u32,
+    /// Where its fields begin in [`Zones::fields`].
+    fields_at: u32,
+}
+
+#[derive(Clone, Debug, Default, Encode, Decode)]
+pub(crate) struct Zones {
+    carried: Vec<Carried>,
+    /// The extra bytes of those, the outermost first.
+    fields: Vec<u8>,
+}
+
+/// Where an open zone is kept.
+pub(crate) enum Found {
+    /// In the chunk's nest, with this row.
+    Row(u32),
+    /// Among the carried ones, at this depth.
+    Carried(usize),
+}
+
+impl Zones {
+    pub fn carries_any(&self) -> bool {
+        !self.carried.is_empty()
+    }
+
+    /// How many it carries, and how many more may be open.
+    pub fn depth_and_room(&self) -> (usize, usize) {
+        (self.carried.len(), MAX_DEPTH - self.carried.len())
+    }
+
+    /// Whether a state read from a file holds together.
+    pub fn is_sound(&self, now: Nanos, next_sequence: u64) -> bool {
+        self.carried.len() <= MAX_DEPTH
+            && self.carried.is_sorted_by_key(|zone| zone.fields_at)
+            && self.carried.iter().all(|zone| {
+                zone.sequence < next_sequence
+                    && (0..=now).contains(&zone.start)
+                    && zone.fields_at as usize <= self.fields.len()
+            })
+    }
+
+    pub fn begin(&mut self, site: u32, token: u32, start: Nanos, out: &mut Output) {
+        if self.carried.len() + out.nest.open().len() == MAX_DEPTH {
+            self.cut(MAX_DEPTH / 4 * 3, start, out);
+        }
+        out.nest.begin(site, token, start, self.carried.len());
+    }
+
+    /// Ends a zone. Any inside it were forgotten, or outlive it, and are cut off. If it is not open
+    /// at all, it was cut off that way itself, or began before a fork.
+    pub fn end(&mut self, token: u32, now: Nanos, out: &mut Output) {
+        if let Some(depth) = self.depth_of(token, out) {
+            self.cut(depth + 1, now, out);
+            self.end_innermost(now, Flags::default(), out);
+        }
+    }
+
+    fn depth_of(&self, token: u32, out: &Output) -> Option<usize> {
+        let in_nest = out.nest.open().iter().rposition(|zone| zone.token == token);
+        let carried = || self.carried.iter().rposition(|zone| zone.token == token);
+        in_nest.map(|level| self.carried.len() + level).or_else(carried)
+    }
+
+    pub fn find(&self, token: u32, out: &Output) -> Option<Found> {
+        let depth = self.depth_of(token, out)?;
+        let level = depth.checked_sub(self.carried.len());
+        Some(level.map_or(Found::Carried(depth), |level| Found::Row(out.nest.open()[level].row)))
+    }
+
+    /// Ends all but the outermost `keep` zones as unfinished.
+    pub fn cut(&mut self, keep: usize, now: Nanos, out: &mut Output) {
+        for _ in keep..self.carried.len() + out.nest.open().len() {
+            self.end_innermost(now, Flags::UNFINISHED, out);
+        }
+    }
+
+    fn end_innermost(&mut self, now: Nanos, flags: Flags, out: &mut Output) {
+        if !out.nest.end(now, flags, self.carried.len())
+            && let Some(&Carried { start, fields_at, .. }) = self.carried.last()
+        {
+            self.write_carried(self.carried.len() - 1, now - start, flags, out);
+            self.fields.truncate(fields_at as usize);
+            self.carried.pop();
+        }
+    }
+
+    fn write_carried(&self, depth: usize, duration: Nanos, flags: Flags, out: &mut Output) {
+        let Carried { start, sequence: value, site, fields_at, .. } = self.carried[depth];
+        let fields = &self.fields[fields_at as usize..self.fields_end(depth)];
+        let (depth, flags) = (depth as u16, flags | Flags::CARRIED);
+        out.push(&Event { start, duration, value, site, depth, flags, ..Event::default() }, fields);
+    }
+
+    fn fields_end(&self, depth: usize) -> usize {
+        self.carried.get(depth + 1).map_or(self.fields.len(), |inner| inner.fields_at as usize)
+    }
+
+    /// Adds extra bytes to the carried zone at this depth.
+    pub fn add_fields(&mut self, depth: usize, extra: &[u8], out: &mut Output) {
+        out.changed_depths.insert(depth);
+        self.insert_fields(depth, extra);
+    }
+
+    fn insert_fields(&mut self, depth: usize, extra: &[u8]) {
+        if self.fields.len() + extra.len() > MAX_FIELDS {
+            return;
+        }
+        let end = self.fields_end(depth);
+        self.fields.extend_from_slice(extra);
+        self.fields[end..].rotate_right(extra.len());
+        self.carried[depth + 1..]
+            .iter_mut()
+            .for_each(|inner| inner.fields_at += extra.len() as u32);
+    }
+
+    /// Takes over the zones that stay open past this chunk. With `restate`, it also repeats those
+    /// that began in earlier chunks, in case these are lost.
+    pub fn leave_chunk(&mut self, restate: bool, out: &mut Output) {
+        let changed = std::mem::take(&mut out.changed_depths);
+        let is_short = |&depth: &usize| {
+            self.fields_end(depth) - self.carried[depth].fields_at as usize <= MAX_REPEATED_FIELDS
+        };
+        let repeated: Vec<_> = match restate {
+            true => (0..self.carried.len()).collect(),
+            false => changed.range(..self.carried.len()).copied().filter(is_short).collect(),
+        };
+        for depth in repeated {
+            self.write_carried(depth, 0, Flags::OPEN, out);
+        }
+        let (open, edges) = (out.nest.open(), &out.nest.edges);
+        let rows: Vec<_> = open.iter().map(|zone| zone.row).collect();
+        let described = edges.describe_open(&rows).into_iter().zip(edges.entries.extras_of(&rows));
+        for (zone, ((site, start), extra)) in open.iter().zip(described) {
+            let (sequence, token, fields_at) = (out.sequence, zone.token, self.fields.len() as u32);
+            self.carried.push(Carried { start, sequence, site, token, fields_at });
+            let mut rest = &extra[..];
+            while let before = rest
+                && tickscope_wire::extra::split_entry(&mut rest).is_some()
+            {
+                self.insert_fields(self.carried.len() - 1, &before[..before.len() - rest.len()]);
+            }
+        }
+        self.fields.shrink_to(IDLE_BUFFER);
+        self.carried.shrink_to(IDLE_BUFFER / size_of::<Carried>());
+    }
+}

@@ -1,0 +1,222 @@
+//! Times as edges, which suits zones that nest.
+//!
+//! An edge is a beginning or an end: the time since the edge before, doubled, plus one for a
+//! beginning. Depths and durations follow from their order, so they take no room. Each beginning is
+//! a row. One with no end is open, and an end with no beginning is that of an earlier chunk's zone.
+
+use super::entries::EntryWriter;
+use super::payload::{Column, Columns, Payload, SectionHead};
+use super::section::Section;
+use super::table::Scratch;
+use crate::varint::MALFORMED;
+use crate::{Error, Event, Flags, Kind, Nanos};
+
+/// A section of edges being built.
+#[derive(Default)]
+pub struct EdgeWriter {
+    edges: Vec<u32>,
+    sites: Vec<u32>,
+    /// These two reach as far as their last number that is not zero.
+    upper_halves: Vec<u32>,
+    flags: Vec<u32>,
+    /// The times of the first edge and of the last.
+    origin: Nanos,
+    last: Nanos,
+    /// The zones that were open before the first edge.
+    depth: u16,
+    /// The extra bytes of the rows.
+    pub entries: EntryWriter,
+}
+
+impl EdgeWriter {
+    /// The edge that comes `step` nanoseconds after the last, where that is below 2^31.
+    #[inline(always)]
+    pub fn edge(step: u32, is_beginning: bool) -> u32 {
+        step << 1 | u32::from(is_beginning)
+    }
+
+    /// The number of rows so far.
+    #[inline(always)]
+    pub fn rows(&self) -> usize {
+        self.sites.len()
+    }
+
+    /// The time of the last edge.
+    #[inline(always)]
+    pub fn last_time(&self) -> Option<Nanos> {
+        (!self.edges.is_empty()).then_some(self.last)
+    }
+
+    /// Adds the beginning of a zone with this site, or else an end. It is no earlier than the last
+    /// edge. If it is the first, `depth` zones are open before it.
+    #[inline]
+    pub fn push(&mut self, time: Nanos, site: Option<u32>, depth: u16) {
+        if self.edges.is_empty() {
+            (self.origin, self.last, self.depth) = (time, time, depth);
+        }
+        let step = time.abs_diff(std::mem::replace(&mut self.last, time));
+        if step >> 31 != 0 {
+            self.upper_halves.resize(self.edges.len(), 0);
+            self.upper_halves.push((step >> 31) as u32);
+        }
+        self.edges.push(Self::edge(step as u32, site.is_some()));
+        self.sites.extend(site);
+    }
+
+    /// Adds edges after the first, with the sites of their beginnings. The last is at `time`.
+    #[inline]
+    pub fn extend(&mut self, edges: &[u32], sites: [&[u32]; 2], time: Nanos) {
+        self.edges.extend_from_slice(edges);
+        sites.iter().for_each(|sites| self.sites.extend_from_slice(sites));
+        self.last = time;
+    }
+
+    /// The site and the start of each of `rows`, which are all that are open, the outermost first.
+    pub fn describe_open(&self, rows: &[u32]) -> Vec<(u32, Nanos)> {
+        let (mut described, mut time, mut later) = (Vec::new(), self.last, self.edges.len());
+        for (inner, &row) in rows.iter().rev().enumerate() {
+            // Each later row has two edges, unless it is open too.
+            let first = self.edges.len() - (2 * (self.rows() - 1 - row as usize) - inner);
+            let sum = |halves: &[u32], shift: u32| {
+                let halves = &halves[first.min(halves.len())..later.min(halves.len())];
+                halves.iter().map(|half| u64::from(half >> shift)).sum::<u64>()
+            };
+            time -= (sum(&self.edges, 1) + (sum(&self.upper_halves, 0) << 31)) as Nanos;
+            later = first;
+            described.push((self.sites[row as usize], time));
+        }
+        described.reverse();
+        described
+    }
+
+    /// Sets the flags of a row.
+    pub fn set_flags(&mut self, row: u32, flags: Flags) {
+        self.flags.resize(self.flags.len().max(row as usize + 1), 0);
+        self.flags[row as usize] = flags.0.into();
+    }
+
+    /// Appends the section to `out`, unless it has no rows, and empties it.
+    pub fn finish(&mut self, thread: u32, out: &mut Payload) {
+        let (rows, origin) = (self.rows(), self.origin);
+        if rows > 0 {
+            out.begin_section(SectionHead { thread, kind: Kind::ZONE, rows, origin });
+            out.put_halves(Column::Site, &self.sites, &[]);
+            out.put_numbers(Column::Depth, [self.depth.into()].into_iter());
+            out.put_numbers(Column::Flags, self.flags.iter().map(|&flags| flags.into()));
+            out.put_halves(Column::Edges, &self.edges, &self.upper_halves);
+            self.entries.finish(out);
+            out.end_section();
+        }
+        self.edges.clear();
+        self.sites.clear();
+        self.upper_halves.clear();
+        self.flags.clear();
+    }
+}
+
+/// Edges are followed so many at a time. Rows and depths then move within windows of 256, which a
+/// byte indexes with no check.
+const GROUP: usize = 127;
+const WINDOW: usize = 256;
+
+/// Fills in the section's starts, ends and depths, and flags the zones that stay open.
+pub(super) fn read_times(
+    head: SectionHead,
+    columns: &Columns<'_>,
+    Scratch { halves, numbers, places, .. }: &mut Scratch,
+    section: &mut Section,
+) -> Result<(), Error> {
+    let depth = columns.read_narrow(Column::Depth, u16::BITS, halves.take(1))?[0] as usize;
+    let count = columns.len(Column::Edges)?;
+    if count > 2 * head.rows + depth {
+        return Err(MALFORMED);
+    }
+    let (halves, open) = (halves.take(count), places.take(depth + head.rows + WINDOW + 1));
+    let last = if columns.read_low(Column::Edges, halves)?.0.is_empty() {
+        follow(halves, head, depth, open, section)
+    } else {
+        columns.read(Column::Edges, halves, numbers)?;
+        let add = |time: Nanos, edge: &u64| time.saturating_add_unsigned(edge >> 1);
+        follow(numbers, head, depth, open, section).map(|_| numbers.iter().fold(head.origin, add))
+    };
+    let is_in_range = |time: Nanos| time.unsigned_abs() <= Event::MAX_TIME as u64;
+    if is_in_range(head.origin) && last.is_some_and(is_in_range) { Ok(()) } else { Err(MALFORMED) }
+}
+
+/// Returns the time of the last edge, which may have wrapped. `open` is room for the row at each
+/// depth, from its place [`GROUP`] on.
+fn follow<Edge: Copy + Into<u64>>(
+    edges: &[Edge],
+    SectionHead { rows, origin, .. }: SectionHead,
+    mut depth: usize,
+    open: &mut [u32],
+    section: &mut Section,
+) -> Option<Nanos> {
+    let Section { starts, ends, depths, flags, .. } = section;
+    starts.resize(rows + WINDOW, 0);
+    depths.resize(rows + WINDOW, 0);
+    // Zones of earlier chunks end in one spare row.
+    ends.resize(rows + 1, 0);
+    let (mut time, mut row, mut filled_from) = (origin, 0, depth + GROUP + 1);
+    for edges in edges.chunks(GROUP) {
+        open[depth.min(filled_from)..filled_from].fill(rows as u32);
+        filled_from = filled_from.min(depth);
+        let windows = Windows {
+            starts: starts.get_mut(row..)?.first_chunk_mut()?,
+            depths: depths.get_mut(row..)?.first_chunk_mut()?,
+            open: open.get_mut(depth..)?.first_chunk_mut()?,
+        };
+        let beginnings = follow_group(edges, &mut time, (row as u32, depth as u16), windows, ends)?;
+        (row, depth) = (row + beginnings, (depth + 2 * beginnings).checked_sub(edges.len())?);
+    }
+    if row != rows {
+        return None;
+    }
+    for row in open
+        .get(filled_from..=depth + GROUP)?
+        .iter()
+        .map(|&row| row as usize)
+        .filter(|&row| row < rows)
+    {
+        (ends[row], flags[row]) = (starts[row], flags[row] | Flags::OPEN);
+    }
+    starts.truncate(rows);
+    ends.truncate(rows);
+    depths.truncate(rows);
+    Some(time)
+}
+
+struct Windows<'a> {
+    /// These two begin at the group's first row.
+    starts: &'a mut [Nanos; WINDOW],
+    depths: &'a mut [u16; WINDOW],
+    /// The innermost open row is at [`GROUP`].
+    open: &'a mut [u32; WINDOW + 1],
+}
+
+/// Returns the number of beginnings.
+///
+/// Whether an edge is a beginning is a coin toss, so the loop does the stores of both cases. Those
+/// of the wrong case land where a later edge overwrites them.
+#[inline(never)]
+fn follow_group<Edge: Copy + Into<u64>>(
+    edges: &[Edge],
+    last: &mut Nanos,
+    (first_row, first_depth): (u32, u16),
+    Windows { starts, depths, open }: Windows<'_>,
+    ends: &mut [Nanos],
+) -> Option<usize> {
+    let (mut time, mut row, mut level) = (*last, 0_u8, GROUP as u8);
+    let depth_of_zero = first_depth.wrapping_sub(GROUP as u16);
+    for &edge in edges {
+        let is_beginning = edge.into() as u8 & 1;
+        time = time.wrapping_add_unsigned(edge.into() >> 1);
+        starts[usize::from(row)] = time;
+        depths[usize::from(row)] = depth_of_zero.wrapping_add(level.into());
+        *ends.get_mut(open[usize::from(level)] as usize)? = time;
+        open[usize::from(level) + 1] = first_row + u32::from(row);
+        (row, level) = (row + is_beginning, level.wrapping_add(2 * is_beginning).wrapping_sub(1));
+    }
+    *last = time;
+    Some(row.into())
+}

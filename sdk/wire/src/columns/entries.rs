@@ -1,0 +1,272 @@
+//! The extra bytes of a section, as a list of entries whose keys are stored once.
+//!
+//! The numbers of one key lie together in their column, so that they are packed at their own width.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::payload::{Column, Columns, Payload};
+use super::table::Scratch;
+use crate::Error;
+use crate::extra::{self, Body, TEXT_END};
+use crate::varint::{MALFORMED, unzigzag, zigzag};
+
+/// The number of a key within its section.
+#[derive(Clone, Copy, Default)]
+pub struct Key(u32);
+
+#[derive(Clone, Copy)]
+struct KeyInfo {
+    /// Where its head lies in [`Entries::heads`].
+    at: u32,
+    len: u32,
+    tag: u8,
+    body: Body,
+    entries: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    pub row: u32,
+    key: u32,
+    /// For a text, its place in [`Entries::texts`] in the upper half, and its length in the lower.
+    number: u64,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Entries {
+    pub list: Vec<Entry>,
+    keys: Vec<KeyInfo>,
+    heads: Vec<u8>,
+    texts: Vec<u8>,
+}
+
+/// Makes the numbers that a tag usually has small.
+#[inline(always)]
+fn shrink(tag: u8, number: u64) -> u64 {
+    match tag {
+        extra::TAG_SIGNED => zigzag(number as i64),
+        extra::TAG_FLOAT => number.swap_bytes(),
+        _ => number,
+    }
+}
+
+#[inline(always)]
+fn restore(tag: u8, number: u64) -> u64 {
+    match tag {
+        extra::TAG_SIGNED => unzigzag(number) as u64,
+        extra::TAG_FLOAT => number.swap_bytes(),
+        _ => number,
+    }
+}
+
+impl Entries {
+    fn clear(&mut self) {
+        self.list.clear();
+        self.keys.clear();
+        self.heads.clear();
+        self.texts.clear();
+    }
+
+    fn add_key(&mut self, head: &[u8]) -> Key {
+        let (at, len, tag) = (self.heads.len() as u32, head.len() as u32, head[0]);
+        self.heads.extend_from_slice(head);
+        self.keys.push(KeyInfo { at, len, tag, body: Body::of(tag), entries: 0 });
+        Key(self.keys.len() as u32 - 1)
+    }
+
+    #[inline]
+    fn text(&self, entry: &Entry) -> &[u8] {
+        &self.texts[(entry.number >> 32) as usize..][..entry.number as u32 as usize]
+    }
+
+    /// Appends an entry in the form that [`extra`] reads.
+    #[inline]
+    pub fn write(&self, entry: &Entry, out: &mut Vec<u8>) {
+        let key = &self.keys[entry.key as usize];
+        out.extend_from_slice(&self.heads[key.at as usize..][..key.len as usize]);
+        match key.body {
+            Body::Nothing => {}
+            Body::Number => out.extend_from_slice(&entry.number.to_le_bytes()),
+            Body::Text => {
+                out.extend_from_slice(self.text(entry));
+                out.push(TEXT_END);
+            }
+        }
+    }
+
+    /// Where the entries of a row lie in the list, once that is in the order of the rows.
+    pub fn of_row(&self, row: usize) -> Range<usize> {
+        let first = self.list.partition_point(|entry| (entry.row as usize) < row);
+        first
+            ..first
+                + self.list[first..].iter().take_while(|entry| entry.row as usize == row).count()
+    }
+
+    pub fn has_names(&self) -> bool {
+        self.keys.iter().any(|key| key.tag == extra::TAG_NAME)
+    }
+
+    /// The text of an entry that is a run-time name.
+    pub fn name(&self, entry: &Entry) -> Option<&str> {
+        let is_name = self.keys[entry.key as usize].tag == extra::TAG_NAME;
+        str::from_utf8(is_name.then(|| self.text(entry))?).ok()
+    }
+
+    /// Reads those of a section with `rows` rows, in their order. `room` is how many extra bytes the
+    /// chunk may still have.
+    pub fn read(
+        &mut self,
+        rows: usize,
+        columns: &Columns<'_>,
+        Scratch { halves, numbers, places, .. }: &mut Scratch,
+        room: &mut usize,
+    ) -> Result<(), Error> {
+        self.clear();
+        let count = columns.len(Column::EntryRow)?;
+        if count == 0 {
+            return Ok(());
+        }
+        // An entry takes more memory here than its shortest form does as bytes.
+        *room = room.checked_sub(count.saturating_mul(size_of::<Entry>())).ok_or(MALFORMED)?;
+        let mut heads = columns.bytes(Column::Keys);
+        while !heads.is_empty() && self.keys.len() < count {
+            self.add_key(extra::split_head(&mut heads).ok_or(MALFORMED)?);
+        }
+        self.texts.extend_from_slice(columns.bytes(Column::Texts));
+        let keys = columns.read_narrow(Column::EntryKey, u32::BITS, places.take(count))?;
+        for &key in keys {
+            self.keys.get_mut(key as usize).ok_or(MALFORMED)?.entries += 1;
+        }
+        let head_bytes = self.keys.iter().map(|key| u64::from(key.len) * u64::from(key.entries));
+        *room = (*room as u64).checked_sub(head_bytes.sum()).ok_or(MALFORMED)? as usize;
+        self.count_from_first_numbers();
+        columns.read(Column::EntryNumber, halves.take(count), numbers)?;
+        let steps = columns.read_narrow(Column::EntryRow, u32::BITS, halves.take(count))?;
+
+        let (mut row, mut text_at, mut is_sorted) = (0_i64, 0_u64, true);
+        self.list.reserve(count);
+        for (&step, &key) in steps.iter().zip(keys) {
+            (row, is_sorted) = (row + unzigzag(step.into()), is_sorted & (step & 1 == 0));
+            let info = &mut self.keys[key as usize];
+            let mut number = restore(info.tag, numbers[info.entries as usize]);
+            info.entries += 1;
+            if info.body == Body::Text {
+                (number, text_at) = (text_at << 32 | number, text_at.saturating_add(number));
+            }
+            if row as u64 >= rows as u64 || text_at > self.texts.len() as u64 {
+                return Err(MALFORMED);
+            }
+            self.list.push(Entry { row: row as u32, key, number });
+        }
+        if !is_sorted {
+            self.list.sort_by_key(|entry| entry.row);
+        }
+        Ok(())
+    }
+
+    /// Turns each key's count of entries into the place of its first number in the column.
+    fn count_from_first_numbers(&mut self) {
+        self.keys
+            .iter_mut()
+            .fold(0, |first, key| first + std::mem::replace(&mut key.entries, first));
+    }
+}
+
+/// The entries of a section that is being built. Rows may get them in any order.
+#[derive(Default)]
+pub struct EntryWriter {
+    entries: Entries,
+    by_head: FxHashMap<Box<[u8]>, Key>,
+    numbers: Vec<u64>,
+    steps: Vec<u32>,
+    bytes: usize,
+}
+
+impl EntryWriter {
+    /// The key for entries that begin with `head`: a tag and, if that has one, its key with its end.
+    /// It holds until the section is finished, and must get an entry.
+    #[inline]
+    pub fn key(&mut self, head: &[u8]) -> Key {
+        if let Some(&known) = self.by_head.get(head) {
+            return known;
+        }
+        let key = self.entries.add_key(head);
+        self.by_head.insert(head.into(), key);
+        key
+    }
+
+    /// Adds an entry whose body is a number, or nothing.
+    #[inline(always)]
+    pub fn push_number(&mut self, row: u32, Key(key): Key, number: u64) {
+        let info = &mut self.entries.keys[key as usize];
+        info.entries += 1;
+        self.bytes += info.len as usize + 8;
+        self.entries.list.push(Entry { row, key, number });
+    }
+
+    /// Adds an entry whose body is a text.
+    #[inline]
+    pub fn push_text(&mut self, row: u32, key: Key, text: &[u8]) {
+        self.push_number(row, key, (self.entries.texts.len() as u64) << 32 | text.len() as u64);
+        self.entries.texts.extend_from_slice(text);
+        self.bytes += text.len();
+    }
+
+    /// Adds the entries of `extra`, up to the first that is malformed.
+    pub fn push_extra(&mut self, row: u32, mut extra: &[u8]) {
+        while let Some((head, body)) = extra::split_entry(&mut extra) {
+            let key = self.key(head);
+            match Body::of(head[0]) {
+                Body::Text => self.push_text(row, key, body),
+                _ => self.push_number(row, key, body.try_into().map_or(0, u64::from_le_bytes)),
+            }
+        }
+    }
+
+    /// About the length of all entries as extra bytes.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// The extra bytes of each of `rows`, which are in order.
+    pub fn extras_of(&self, rows: &[u32]) -> Vec<Vec<u8>> {
+        let mut extras = vec![Vec::new(); rows.len()];
+        let first = rows.first().copied().unwrap_or(u32::MAX);
+        for entry in self.entries.list.iter().filter(|entry| entry.row >= first) {
+            if let Ok(index) = rows.binary_search(&entry.row) {
+                self.entries.write(entry, &mut extras[index]);
+            }
+        }
+        extras
+    }
+
+    pub(super) fn finish(&mut self, out: &mut Payload) {
+        let EntryWriter { entries, numbers, steps, .. } = self;
+        if entries.list.is_empty() {
+            return;
+        }
+        entries.count_from_first_numbers();
+        numbers.resize(entries.list.len(), 0);
+        steps.resize(entries.list.len(), 0);
+        let mut last_row = 0;
+        for (entry, step) in entries.list.iter().zip(steps.iter_mut()) {
+            let key = &mut entries.keys[entry.key as usize];
+            let number =
+                if key.body == Body::Text { entry.number as u32 as u64 } else { entry.number };
+            numbers[key.entries as usize] = shrink(key.tag, number);
+            key.entries += 1;
+            *step = zigzag(i64::from(entry.row) - last_row) as u32;
+            last_row = entry.row.into();
+        }
+        out.put_halves(Column::EntryRow, steps, &[]);
+        out.put_numbers(Column::EntryKey, entries.list.iter().map(|entry| entry.key.into()));
+        out.put_numbers(Column::EntryNumber, numbers.iter().copied());
+        out.put_bytes(Column::Keys, &entries.heads);
+        out.put_bytes(Column::Texts, &entries.texts);
+        entries.clear();
+        self.by_head.clear();
+        self.bytes = 0;
+    }
+}

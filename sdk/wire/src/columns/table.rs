@@ -1,0 +1,102 @@
+//! Decodes a whole payload into sections. It trusts no length in it.
+
+use super::payload::{Areas, Column, Columns, SectionHead};
+use super::section::Section;
+use super::{MAX_EVENTS, edges, rows};
+use crate::chunk::MAX_FILE_PAYLOAD;
+use crate::{Error, Flags, Kind};
+
+/// Room for numbers, which is cleared only when it grows.
+#[derive(Clone, Default)]
+pub(super) struct Buffer(Vec<u32>);
+
+impl Buffer {
+    pub fn take(&mut self, len: usize) -> &mut [u32] {
+        self.0.resize(self.0.len().max(len), 0);
+        &mut self.0[..len]
+    }
+}
+
+/// Buffers that decoding reuses.
+#[derive(Clone, Default)]
+pub(super) struct Scratch {
+    pub halves: Buffer,
+    pub places: Buffer,
+    pub numbers: Vec<u64>,
+    pub durations: Vec<u64>,
+}
+
+/// The events of one chunk. It keeps its memory for the next.
+#[derive(Clone, Default)]
+pub struct Table {
+    /// Its sections, in the order in which they are stored.
+    pub sections: Vec<Section>,
+    scratch: Scratch,
+}
+
+impl Table {
+    /// Replaces the sections with those of `payload` whose kinds are `wanted`. After an error
+    /// there are none.
+    pub fn decode(&mut self, payload: &[u8], wanted: impl Fn(Kind) -> bool) -> Result<(), Error> {
+        let decoded = self.decode_sections(payload, &wanted);
+        self.sections.truncate(*decoded.as_ref().unwrap_or(&0));
+        decoded.map(drop)
+    }
+
+    /// The number of its events.
+    pub fn rows(&self) -> usize {
+        self.sections.iter().map(Section::rows).sum()
+    }
+
+    /// Returns the number of sections.
+    fn decode_sections(
+        &mut self,
+        payload: &[u8],
+        wanted: &dyn Fn(Kind) -> bool,
+    ) -> Result<usize, Error> {
+        let (mut areas, mut count, mut events) = (Areas::of(payload)?, 0, 0);
+        let mut extras_room = MAX_FILE_PAYLOAD as usize;
+        while let Some((head, columns)) = areas.next_section()? {
+            events += head.rows as u64;
+            Error::check_limit("events in a chunk", events, MAX_EVENTS as u64)?;
+            if head.rows == 0 || !wanted(head.kind) {
+                continue;
+            }
+            self.sections.resize_with(self.sections.len().max(count + 1), Section::default);
+            let section = &mut self.sections[count];
+            // With many threads, each place in the list would grow to the longest section of any.
+            if section.starts.capacity() > 4 * head.rows + 64 {
+                *section = Section::default();
+            }
+            read_rows(head, &columns, &mut self.scratch, section)?;
+            section.entries.read(head.rows, &columns, &mut self.scratch, &mut extras_room)?;
+            count += 1;
+        }
+        Ok(count)
+    }
+}
+
+fn read_rows(
+    head: SectionHead,
+    columns: &Columns<'_>,
+    scratch: &mut Scratch,
+    section: &mut Section,
+) -> Result<(), Error> {
+    (section.thread, section.kind) = (head.thread, head.kind);
+    section.sites.resize(head.rows, 0);
+    columns.read_narrow(Column::Site, u32::BITS, &mut section.sites)?;
+
+    let flagged = columns.len(Column::Flags)?.min(head.rows);
+    let flags = columns.read_narrow(Column::Flags, u8::BITS, scratch.halves.take(flagged))?;
+    section.flags.clear();
+    section.flags.extend(flags.iter().map(|&flags| Flags(flags as u8)));
+    section.flags.resize(head.rows, Flags::default());
+
+    let values = if columns.bytes(Column::Value).is_empty() { 0 } else { head.rows };
+    columns.read(Column::Value, scratch.halves.take(values), &mut section.values)?;
+
+    match columns.bytes(Column::Edges) {
+        [] => rows::read_times(head, columns, scratch, section),
+        _ => edges::read_times(head, columns, scratch, section),
+    }
+}
