@@ -4,21 +4,21 @@
 //! the cause. Within an instrumented function the mistake can be named on its own line.
 
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Error, Expr, Item, StmtMacro};
+use syn::{Block, Error, Expr, Item, Path, StmtMacro};
 
-pub fn check(body: &mut Block) -> syn::Result<()> {
-    let mut checker = Checker::default();
+pub fn check(sdk: &Path, body: &mut Block) -> syn::Result<()> {
+    let mut checker = Checker { sdk, in_zone: false, error: None };
     checker.visit_block_mut(body);
     checker.error.map_or(Ok(()), Err)
 }
 
-#[derive(Default)]
-struct Checker {
+struct Checker<'a> {
+    sdk: &'a Path,
     in_zone: bool,
     error: Option<Error>,
 }
 
-impl Checker {
+impl Checker<'_> {
     fn scope(&mut self, in_zone: bool, visit: impl FnOnce(&mut Self)) {
         let outside = std::mem::replace(&mut self.in_zone, in_zone);
         visit(self);
@@ -26,15 +26,18 @@ impl Checker {
     }
 }
 
-impl VisitMut for Checker {
+impl VisitMut for Checker<'_> {
     fn visit_block_mut(&mut self, block: &mut Block) {
         self.scope(self.in_zone, |checker| visit_mut::visit_block_mut(checker, block));
     }
 
     fn visit_stmt_macro_mut(&mut self, statement: &mut StmtMacro) {
         let path = &statement.mac.path;
-        let names = path.segments.iter().map(|segment| segment.ident.to_string());
-        self.in_zone |= path.is_ident("zone") || names.eq(["tickscope", "zone"]);
+        let names = |path: &Path| -> Vec<_> {
+            path.segments.iter().map(|it| it.ident.to_string()).collect()
+        };
+        self.in_zone |=
+            path.is_ident("zone") || names(path) == [names(self.sdk), vec!["zone".into()]].concat();
     }
 
     fn visit_expr_mut(&mut self, expression: &mut Expr) {

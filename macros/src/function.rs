@@ -1,34 +1,46 @@
-//! Rewrites the body of one function.
+//! Chooses how one function is timed.
 
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
-use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Error, Expr, ReturnType, Signature, Stmt, Type, parse_quote};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{Attribute, Block, Error, Signature, Stmt, parse_quote};
 
-use crate::await_check;
 use crate::options::Options;
+use crate::{await_check, future};
 
-pub fn instrument(options: &Options, signature: &Signature, body: &mut Block) -> syn::Result<()> {
-    if let Some(keyword) = signature.constness {
+/// A function or a method.
+pub struct Function<'a> {
+    pub attributes: &'a [Attribute],
+    pub signature: &'a mut Signature,
+    pub body: &'a mut Block,
+    /// Another attribute macro may still see it, and may need its signature as it was written.
+    pub keeps_signature: bool,
+}
+
+pub fn instrument(options: &Options, mut function: Function<'_>) -> syn::Result<()> {
+    if let Some(keyword) = function.signature.constness {
         let message = "a `const fn` cannot be a zone, because it may run at compile time";
         return Err(Error::new_spanned(keyword, message));
     }
-    let site = site(options, signature);
-    if signature.asyncness.is_some() {
-        await_check::check(body)?;
-        let output = match &signature.output {
-            ReturnType::Default => parse_quote!(()),
-            ReturnType::Type(_, output) => nameable(output),
-        };
-        let statements = &body.stmts;
-        let call = quote!(::tickscope::__async_body!(#site, #output, { #(#statements)* }));
-        body.stmts = vec![Stmt::Expr(Expr::Verbatim(call), None)];
-    } else if let Some(future) = boxed_future(body) {
-        *future = parse_quote!(::tickscope::FutureExt::in_zone(#future, #site));
-    } else {
-        body.stmts.insert(0, parse_quote!(::tickscope::__function_zone!(#site);));
+    let (sdk, site) = (&options.sdk, site(options, function.signature));
+    if function.signature.asyncness.is_some() {
+        await_check::check(sdk, function.body)?;
+    }
+    // Without the feature a function stays as it is, but for a statement that checks the options.
+    if !(cfg!(feature = "tracing-enabled") && future::time_as_future(&mut function, sdk, &site)) {
+        // Behind the items at the top, which lints want ahead of all statements.
+        let statements = &mut function.body.stmts;
+        let items = statements.iter().take_while(|statement| matches!(statement, Stmt::Item(_)));
+        statements.insert(items.count(), parse_quote!(#sdk::__function_zone!(#site);));
     }
     Ok(())
+}
+
+/// Whether any of these attributes may be a macro.
+pub fn may_rewrite(attributes: &[Attribute]) -> bool {
+    const INERT: &str = "allow cfg clippy cold deny deprecated doc forbid inline rustfmt warn";
+    !attributes
+        .iter()
+        .all(|attribute| INERT.split(' ').any(|name| attribute.path().segments[0].ident == name))
 }
 
 fn site(options: &Options, signature: &Signature) -> TokenStream {
@@ -38,37 +50,15 @@ fn site(options: &Options, signature: &Signature) -> TokenStream {
     };
     // Otherwise every method of an `impl` block would get the line of the attribute.
     let line = signature.ident.span();
+    let sdk = options.sdk.to_token_stream().into_iter().map(|mut token| {
+        token.set_span(line);
+        token
+    });
     match &options.name {
-        Some(name) => quote_spanned!(line=> ::tickscope::__site!(#name, #color)),
+        Some(name) => quote_spanned!(line=> #(#sdk)*::__site!(#name, #color)),
         None => {
             let name = syn::ext::IdentExt::unraw(&signature.ident).to_string();
-            quote_spanned!(line=> ::tickscope::__site!(fn #name, #color))
+            quote_spanned!(line=> #(#sdk)*::__site!(fn #name, #color))
         }
     }
-}
-
-/// The `async` block of a body that is just `Box::pin(async move { .. })`. `async-trait` turns an
-/// `async fn` into that before this attribute sees it.
-fn boxed_future(body: &mut Block) -> Option<&mut Expr> {
-    let [Stmt::Expr(Expr::Call(call), None)] = &mut body.stmts[..] else { return None };
-    let Expr::Path(callee) = &*call.func else { return None };
-    let names = callee.path.segments.iter().rev().map(|segment| &segment.ident);
-    let is_box_pin = names.zip(["pin", "Box"]).filter(|(name, wanted)| name == wanted).count() == 2;
-    call.args.first_mut().filter(|argument| is_box_pin && matches!(argument, Expr::Async(_)))
-}
-
-/// The type with `_` for each part that cannot be written inside a body.
-fn nameable(output: &Type) -> Type {
-    struct Eraser;
-    impl VisitMut for Eraser {
-        fn visit_type_mut(&mut self, part: &mut Type) {
-            match part {
-                Type::ImplTrait(_) | Type::Never(_) => *part = parse_quote!(_),
-                _ => visit_mut::visit_type_mut(self, part),
-            }
-        }
-    }
-    let mut output = output.clone();
-    Eraser.visit_type_mut(&mut output);
-    output
 }

@@ -1,31 +1,35 @@
 //! The attribute behind `tickscope::instrument_zone`. Depend on `tickscope`, which re-exports it.
-//!
-//! The expansion is the same with and without `tracing-enabled`: it only calls macros of
-//! `tickscope`, and those decide.
 
 mod await_check;
+mod boxed_future;
 mod function;
+mod future;
 mod options;
+mod return_type;
 
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::{Attribute, Error, ImplItem, Item, ItemImpl};
 
+use crate::function::{Function, may_rewrite};
 use crate::options::Options;
 
 /// Records each call of a function as a zone.
 ///
 /// It goes on a function, on a method, or on an `impl` block, where it covers every method that
-/// is not `const`. A function's zone is named `step`, a method's `World::step`.
+/// is not `const`. A function's zone is named `step`, a method's `World::step`. Where a trace has
+/// two functions of one name, each gets as much of its path as tells them apart.
 ///
 /// An `async fn` stays `Send`. It records a zone for each poll, on the thread that ran it, and one
-/// span from its first poll until it completes or is dropped.
+/// span from its first poll until it completes or is dropped. A function that returns
+/// `impl Future` or a boxed future is timed in the same way, as that future.
 ///
 /// | Option | Meaning |
 /// |---|---|
 /// | `name = "fetch"` | The zone's name. |
 /// | `color = 0x33aaff` | Its colour, as `0xRRGGBB`. |
 /// | `skip` | Leaves one method of an instrumented `impl` block out. |
+/// | `crate = prof` | The path of `tickscope`, if the dependency is renamed or re-exported. |
 #[proc_macro_attribute]
 pub fn instrument_zone(
     arguments: proc_macro::TokenStream,
@@ -43,9 +47,14 @@ fn expand(arguments: TokenStream, item: TokenStream) -> syn::Result<TokenStream>
         return Ok(item);
     }
     match syn::parse2(item)? {
-        Item::Fn(mut function) => {
-            function::instrument(&options, &function.sig, &mut function.block)?;
-            Ok(function.into_token_stream())
+        Item::Fn(mut item) => {
+            let (attributes, signature, body) = (&item.attrs, &mut item.sig, &mut *item.block);
+            let keeps_signature = may_rewrite(attributes);
+            function::instrument(
+                &options,
+                Function { attributes, signature, body, keeps_signature },
+            )?;
+            Ok(item.into_token_stream())
         }
         Item::Impl(block) => instrument_impl(&options, block),
         _ => Err(Error::new(
@@ -65,7 +74,12 @@ fn instrument_impl(options: &Options, mut block: ItemImpl) -> syn::Result<TokenS
             && method.sig.constness.is_none()
             && !method.attrs.iter().any(is_this_attribute)
         {
-            function::instrument(options, &method.sig, &mut method.block)?;
+            let (attributes, signature, body) = (&method.attrs, &mut method.sig, &mut method.block);
+            let keeps_signature = may_rewrite(attributes) || may_rewrite(&block.attrs);
+            function::instrument(
+                options,
+                Function { attributes, signature, body, keeps_signature },
+            )?;
         }
     }
     Ok(block.into_token_stream())

@@ -1,18 +1,20 @@
 use proc_macro2::TokenStream;
 use syn::parse::Parser;
-use syn::{Error, Expr, ExprLit, Lit};
+use syn::{Error, Expr, ExprLit, Lit, Path, parse_quote};
 
 /// What stands between the attribute's parentheses.
-#[derive(Default)]
 pub struct Options {
     pub name: Option<Expr>,
     pub color: Option<Expr>,
     pub skip: bool,
+    /// The path of the crate `tickscope`.
+    pub sdk: Path,
 }
 
 impl Options {
     pub fn parse(arguments: TokenStream) -> syn::Result<Options> {
-        let mut options = Options::default();
+        let mut options =
+            Options { name: None, color: None, skip: false, sdk: parse_quote!(::tickscope) };
         let parser = syn::meta::parser(|option| {
             let value = if option.path.is_ident("name") {
                 &mut options.name
@@ -21,8 +23,13 @@ impl Options {
             } else if option.path.is_ident("skip") {
                 options.skip = true;
                 return Ok(());
+            } else if option.path.is_ident("crate") {
+                options.sdk = option.value()?.call(Path::parse_mod_style)?;
+                return Ok(());
             } else {
-                return Err(option.error("unknown option; expected `name`, `color` or `skip`"));
+                return Err(
+                    option.error("unknown option; expected `name`, `color`, `skip` or `crate`")
+                );
             };
             match value.replace(option.value()?.parse()?) {
                 Some(_) => Err(option.error("this option is given twice")),

@@ -1,7 +1,7 @@
 //! Memory: the global allocator, and pools of the program's own.
 #![allow(unsafe_code)]
 
-use std::alloc::{GlobalAlloc, Layout};
+use core::alloc::{GlobalAlloc, Layout};
 
 use crate::{Site, backend};
 

@@ -1,8 +1,8 @@
-use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
 use crate::backend::Options;
+use crate::types::AlreadyStarted;
 
 /// What a thread does when the memory for events is full.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,19 +13,6 @@ pub enum OnFull {
     /// Wait until the collector has taken some. Without a collector, that is until one appears.
     Wait,
 }
-
-/// Recording had started before [`Builder::apply`], so the settings were not taken.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct AlreadyStarted;
-
-impl fmt::Display for AlreadyStarted {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("tickscope's settings must be applied before the first event")
-    }
-}
-
-impl std::error::Error for AlreadyStarted {}
 
 /// The settings of the `TICKSCOPE_*` variables, in code.
 ///
@@ -51,7 +38,7 @@ impl Builder {
         variable: &'static str,
         value: impl FnOnce() -> T,
     ) -> Self {
-        if crate::__private::COMPILED_IN {
+        if crate::types::COMPILED_IN {
             self.0.set(variable, value().as_ref());
         }
         self

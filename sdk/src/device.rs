@@ -1,7 +1,6 @@
 //! Work that runs by another clock, and arrows between zones.
 
-use std::fmt;
-use std::time::Instant;
+use core::fmt;
 
 use crate::{Site, backend};
 
@@ -30,8 +29,9 @@ impl Track {
 
     /// Tells that the device's clock read `ticks` at `host`. One pair aligns the clocks. Further
     /// ones, at least 50 ms apart, take out their drift; the last 64 are used.
+    #[cfg(feature = "std")]
     #[inline(always)]
-    pub fn calibrate(&mut self, ticks: u64, host: Instant) {
+    pub fn calibrate(&mut self, ticks: u64, host: std::time::Instant) {
         self.0.calibrate(ticks, host);
     }
 
@@ -39,7 +39,7 @@ impl Track {
     /// first calibration they count as dropped, and one line on stderr says so.
     #[inline(always)]
     pub fn record(&mut self, zones: &mut [TrackZone]) {
-        self.0.record(zones);
+        self.0.record(zones, |zone| (zone.site, zone.start, zone.end));
     }
 }
 
@@ -51,11 +51,10 @@ impl fmt::Debug for Track {
 
 /// A zone on a [`Track`].
 #[derive(Clone, Copy, Debug)]
-#[cfg_attr(not(feature = "tracing-enabled"), allow(dead_code))]
 pub struct TrackZone {
-    pub(crate) site: &'static Site,
-    pub(crate) start: u64,
-    pub(crate) end: u64,
+    site: &'static Site,
+    start: u64,
+    end: u64,
 }
 
 impl TrackZone {

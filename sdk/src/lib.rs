@@ -23,28 +23,31 @@
 //!
 //! Recording never allocates, locks or blocks. When memory is full, whole zones are dropped and
 //! counted, unless you choose [`OnFull::Wait`].
+//!
+//! A `no_std` crate turns the default feature `std` off. It keeps the macros, and can record only
+//! where it is built with `std` after all.
+#![cfg_attr(not(feature = "std"), no_std)]
 
 mod allocator;
+#[cfg(feature = "std")]
 mod builder;
 mod device;
 #[cfg(feature = "log")]
 mod logger;
 mod macros;
-#[allow(missing_docs)] // These two are reached only through `__private`.
-mod style;
+#[cfg(feature = "std")]
 pub mod sync;
-#[allow(missing_docs)]
-mod value;
+mod types;
 
 #[cfg(not(feature = "tracing-enabled"))]
 mod off;
 #[cfg(feature = "tracing-enabled")]
 mod on;
-use std::path::Path;
-use std::time::Duration;
+use core::time::Duration;
 
 pub use allocator::{Allocator, Pool};
-pub use builder::{AlreadyStarted, Builder, OnFull};
+#[cfg(feature = "std")]
+pub use builder::{Builder, OnFull};
 pub use device::{Flow, Track, TrackZone};
 #[cfg(feature = "log")]
 pub use logger::Logger;
@@ -53,6 +56,10 @@ use off as backend;
 #[cfg(feature = "tracing-enabled")]
 use on as backend;
 pub use tickscope_macros::instrument_zone;
+#[cfg(feature = "std")]
+pub use types::AlreadyStarted;
+#[cfg(feature = "tracing")]
+pub use types::TracingLayer;
 
 pub use crate::backend::{InZone, Site, Zone};
 
@@ -61,14 +68,27 @@ pub use crate::backend::{InZone, Site, Zone};
 pub mod __private {
     #[cfg(feature = "tracing-enabled")]
     pub use crate::backend::foreign;
-    pub use crate::backend::{Key, configure_plot, frame, message, plot};
-    pub use crate::style::{PlotStyle, Unit};
-    pub use crate::value::{Field, Number};
+    pub use crate::backend::{Key, configure_plot, frame, in_zone, message, plot};
+    pub use crate::types::COMPILED_IN;
+    pub use crate::types::style::{PlotStyle, Unit};
+    pub use crate::types::value::{Field, Number};
 
-    pub const COMPILED_IN: bool = cfg!(feature = "tracing-enabled");
+    /// Makes a closure one that is called once, so that it may return what it has captured.
+    #[inline(always)]
+    pub fn call_once<T>(body: impl FnOnce() -> T) -> T {
+        body()
+    }
+
+    /// Boxes a future that was boxed already, once it is in a zone.
+    #[cfg(feature = "std")]
+    #[inline(always)]
+    pub fn pin<F>(future: F) -> core::pin::Pin<Box<F>> {
+        Box::pin(future)
+    }
 }
 
 /// Settings in code, for use before the first event. See [`Builder`].
+#[cfg(feature = "std")]
 #[inline]
 pub fn builder() -> Builder {
     Builder::default()
@@ -91,8 +111,9 @@ pub fn flush(timeout: Duration) -> bool {
 /// `.tick` file at `path`. Recording goes on.
 ///
 /// Does nothing without `tracing-enabled`. Fails if recording has never started.
+#[cfg(feature = "std")]
 #[inline]
-pub fn snapshot(path: impl AsRef<Path>) -> std::io::Result<()> {
+pub fn snapshot(path: impl AsRef<std::path::Path>) -> std::io::Result<()> {
     backend::snapshot(path.as_ref())
 }
 
@@ -126,26 +147,3 @@ pub trait FutureExt: Future + Sized {
 }
 
 impl<F: Future> FutureExt for F {}
-
-/// A layer for `tracing_subscriber`, which needs the feature `tracing`.
-///
-/// A span is a zone each time it is entered, so each poll of a future is one, on the thread that
-/// ran it. A span that is entered more than once also gets an async span, with all its fields.
-/// Events are messages. Unlike the macros, the layer allocates for each span.
-///
-/// ```
-/// use tracing_subscriber::prelude::*;
-///
-/// tracing_subscriber::registry().with(tickscope::TracingLayer::new()).init();
-/// ```
-#[cfg(feature = "tracing")]
-#[derive(Debug, Default)]
-pub struct TracingLayer(());
-
-#[cfg(feature = "tracing")]
-impl TracingLayer {
-    /// A layer that records all that reaches it. `with_filter` narrows that.
-    pub fn new() -> TracingLayer {
-        TracingLayer(())
-    }
-}

@@ -30,8 +30,7 @@ impl Logger {
 
 impl Log for Logger {
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        crate::__private::COMPILED_IN
-            || self.0.as_ref().is_some_and(|inner| inner.enabled(metadata))
+        crate::types::COMPILED_IN || self.0.as_ref().is_some_and(|inner| inner.enabled(metadata))
     }
 
     fn log(&self, record: &Record<'_>) {

@@ -1,14 +1,13 @@
 //! The build without `tracing-enabled`: the same surface as `on`, doing nothing.
+// Without `std`, what only its part of the API calls is left over.
+#![cfg_attr(not(feature = "std"), allow(dead_code))]
 
-use std::ffi::OsStr;
-use std::fmt::Arguments;
-use std::marker::PhantomData;
-use std::path::Path;
-use std::time::{Duration, Instant};
+use core::fmt::Arguments;
+use core::marker::PhantomData;
+use core::time::Duration;
 
-use crate::AlreadyStarted;
-use crate::style::PlotStyle;
-use crate::value::Value;
+use crate::types::style::PlotStyle;
+use crate::types::value::Value;
 
 /// A name and a place in the source. Made by [`zone_site!`](crate::zone_site).
 #[derive(Debug)]
@@ -84,6 +83,7 @@ impl Zone {
 /// A future that records its polls and its lifetime; without `tracing-enabled`, the future itself.
 pub type InZone<F> = F;
 
+#[doc(hidden)]
 #[inline(always)]
 pub fn in_zone<F>(future: F, _: &'static Site) -> F {
     future
@@ -109,8 +109,9 @@ pub fn flush(_: Duration) -> bool {
     true
 }
 
+#[cfg(feature = "std")]
 #[inline(always)]
-pub fn snapshot(_: &Path) -> std::io::Result<()> {
+pub fn snapshot(_: &std::path::Path) -> std::io::Result<()> {
     Ok(())
 }
 
@@ -165,11 +166,12 @@ impl Track {
         Track
     }
 
+    #[cfg(feature = "std")]
     #[inline(always)]
-    pub fn calibrate(&mut self, _: u64, _: Instant) {}
+    pub fn calibrate(&mut self, _: u64, _: std::time::Instant) {}
 
     #[inline(always)]
-    pub fn record(&mut self, _: &mut [crate::TrackZone]) {}
+    pub fn record<Z>(&mut self, _: &mut [Z], _: impl Fn(&Z) -> (&'static Site, u64, u64)) {}
 }
 
 #[cfg(feature = "log")]
@@ -178,18 +180,19 @@ pub fn log(_: &log::Record<'_>) {}
 
 #[cfg(feature = "tracing")]
 impl<S: tracing_core::Subscriber + for<'a> tracing_subscriber::registry::LookupSpan<'a>>
-    tracing_subscriber::Layer<S> for crate::TracingLayer
+    tracing_subscriber::Layer<S> for crate::types::TracingLayer
 {
 }
 
 #[derive(Debug, Default)]
 pub struct Options;
 
+#[cfg(feature = "std")]
 impl Options {
-    pub fn set(&mut self, _: &'static str, _: &OsStr) {}
+    pub fn set(&mut self, _: &'static str, _: &std::ffi::OsStr) {}
 
     #[inline(always)]
-    pub fn apply(self) -> Result<(), AlreadyStarted> {
+    pub fn apply(self) -> Result<(), crate::types::AlreadyStarted> {
         Ok(())
     }
 }
@@ -202,13 +205,4 @@ macro_rules! __function_zone {
             let _ = $site;
         }
     };
-}
-
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __async_body {
-    ($site:expr, $output:ty, { $($statements:tt)* }) => {{
-        $crate::__function_zone!($site);
-        $($statements)*
-    }};
 }

@@ -1,6 +1,7 @@
 //! What the collector asks of the operating system beside files and sockets.
 
-use std::fs::{DirBuilder, Metadata};
+use std::ffi::OsStr;
+use std::fs::{self, DirBuilder, Metadata};
 use std::hash::Hash;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::PathBuf;
@@ -40,4 +41,16 @@ pub fn cache_folder() -> Option<PathBuf> {
         std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
     let folder = own.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("tickscope");
     DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok().map(|()| folder)
+}
+
+/// The id and the name of each process that was started with this variable. Only Linux tells.
+pub fn processes_with_variable(name: &str, value: &OsStr) -> Vec<(u32, String)> {
+    let wanted = [name.as_bytes(), b"=", value.as_encoded_bytes()].concat();
+    let described = |process: fs::DirEntry| {
+        let pid = process.file_name().to_str()?.parse().ok()?;
+        let variables = fs::read(process.path().join("environ")).ok()?;
+        variables.split(|&byte| byte == 0).find(|variable| *variable == wanted)?;
+        Some((pid, fs::read_to_string(process.path().join("comm")).ok()?.trim().to_owned()))
+    };
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(described).collect()
 }

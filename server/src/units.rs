@@ -8,8 +8,8 @@ use tickscope_trace::code::SourceFolder;
 use tickscope_trace::{Event, Format, Nanos};
 
 pub fn parse_time(text: &str) -> Result<Nanos, String> {
-    let duration = humantime::parse_duration(text.trim());
-    let duration = duration.map_err(|_| "expected a time with its unit, such as 250ms or 1.5s")?;
+    let duration = tickscope_wire::parse_duration(text);
+    let duration = duration.ok_or("expected a time with its unit, such as 250ms or 1.5s")?;
     let nanos = Nanos::try_from(duration.as_nanos()).ok().filter(|&nanos| nanos <= Event::MAX_TIME);
     nanos.ok_or_else(|| "that is more than a century".into())
 }
@@ -108,7 +108,8 @@ mod tests {
         let typed = ["0", "250ms", "1.5s", " 2 us", "7µs", "1m 30s"];
         let nanos = [0, 250_000_000, 1_500_000_000, 2000, 7000, 90_000_000_000];
         assert_eq!(typed.map(parse_time), nanos.map(Ok));
-        assert!(["5", "fast", "-1s", "9999years"].iter().all(|text| parse_time(text).is_err()));
+        let wrong = ["", "5", "fast", "-1s", "9999years", "18446744073709551615s 1000ms"];
+        assert!(wrong.iter().all(|text| parse_time(text).is_err()));
     }
 
     #[test]

@@ -128,6 +128,9 @@ pub struct Arena<'a> {
 }
 
 impl<'a> Arena<'a> {
+    /// The length of the header, which comes first.
+    pub const HEADER_WORDS: usize = header::WORDS;
+
     /// Views `words`, which are zero at first, as an arena. `None` if the layout does not fit.
     pub fn new(words: &'a [Word], layout: Layout) -> Option<Arena<'a>> {
         let blocks = [layout.small, layout.large, layout.reserve];
@@ -152,6 +155,13 @@ impl<'a> Arena<'a> {
     /// Words handed to threads since the last sweep began.
     pub fn pressure(&self) -> u64 {
         self.words[header::PRESSURE].load(std::sync::atomic::Ordering::Relaxed)
+    }
+
+    /// The words that have ever been used, as the header tells. All others are still zero.
+    pub fn used_words(&self) -> [std::ops::Range<usize>; 5] {
+        let used = |pool: Pool| pool.first..pool.item(pool.touched(self.words));
+        let keys = self.reserve.end()..self.reserve.end() + self.keys.len();
+        [used(self.slots), used(self.small), used(self.large), used(self.reserve), keys]
     }
 
     /// Whether a slot was free just now.

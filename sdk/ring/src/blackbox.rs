@@ -4,7 +4,7 @@
 //! |---|---|
 //! | [`RINGS`] | The arena. It is locked for as long as the process lives. |
 //! | [`PROGRAM`] | A preamble, the program, its [`Shape`] in a checkpoint chunk, then definitions. |
-//! | [`JOURNAL`] and a number | A preamble, a checkpoint of every thread, then events chunks, each followed by a checkpoint of what it changed. |
+//! | [`JOURNAL`] and a number | A preamble, a checkpoint of every thread, then events chunks, each followed by a checkpoint of what it changed. The first checkpoint's header has the number of the next chunk, which orders the journals. |
 //!
 //! Blocks are reused only after the checkpoint that covers them is written. So whenever the
 //! process dies, the last checkpoint and the rings together hold each later event exactly once.

@@ -11,6 +11,11 @@ use crate::output::Output;
 use crate::thread::ThreadState;
 use crate::{Arena, Consumer, Reading, Timebase};
 
+/// The fields that are kept for open zones take at most this share of the arena's size, and this
+/// many bytes, which keeps a checkpoint short.
+const KEPT_FIELDS_SHARE: usize = 20;
+const MAX_KEPT_FIELDS: usize = 2 << 20;
+
 /// A sealed events chunk.
 pub struct Sealed {
     /// Its header.
@@ -49,6 +54,8 @@ pub struct Drain<'a> {
     timebase: Timebase,
     position: Position,
     threads: Vec<ThreadState>,
+    /// How many more bytes of fields they may keep.
+    fields_room: usize,
     /// Slots whose state the last chunk changed.
     changed: Vec<u32>,
     sweep: Option<Sweep>,
@@ -69,6 +76,7 @@ impl<'a> Drain<'a> {
             timebase,
             position: Position { time: started, ..Position::default() },
             threads: Vec::new(),
+            fields_room: (size_of_val(arena.words) / KEPT_FIELDS_SHARE).min(MAX_KEPT_FIELDS),
             changed: Vec::new(),
             sweep: None,
             output: Output::default(),
@@ -163,6 +171,7 @@ impl<'a> Drain<'a> {
             return true;
         }
 
+        let room = self.fields_room + self.threads[number].zones.kept_bytes();
         let (mut has_news, mut is_done) = (false, true);
         while let Some((words, offset)) =
             self.consumer.read(snapshot, &mut self.threads[number].cursor)
@@ -187,7 +196,8 @@ impl<'a> Drain<'a> {
             self.consumer.retire(snapshot, &thread.cursor);
         }
         if has_news || thread.is_retired || restate && thread.has_open_zones() {
-            thread.leave_chunk(restate && is_done, &mut self.output);
+            thread.leave_chunk(restate && is_done, room, &mut self.output);
+            self.fields_room = room - thread.zones.kept_bytes();
             let (start, value) = (thread.last_time, snapshot.tid.into());
             self.output.push(
                 &Event { kind: Kind::THREAD, start, value, ..Event::default() },

@@ -34,9 +34,14 @@ impl<'a> FastLane<'a> {
     ///
     /// # Safety
     ///
-    /// The arena's words were zero at first and are written by this crate alone, and neither the
-    /// lane nor the producer is used after [`Producer::detach`]. The slot then has one writer, so
-    /// its limit always lies within the arena.
+    /// The lane writes below its slot's limit with no other check. That limit lies within the arena
+    /// as long as all of these hold, which the caller must see to for the lane and its copies:
+    ///
+    /// - The arena's words were zero at first, and no other process or [`Arena`](crate::Arena)
+    ///   writes them.
+    /// - The arena has at most one [`Consumer`](crate::Consumer) or [`Drain`](crate::Drain), which
+    ///   is given no state but its own. Another could free this slot while it is in use.
+    /// - No copy of the lane or of the producer is used after [`Producer::detach`].
     pub unsafe fn of(producer: &Producer<'a>) -> FastLane<'a> {
         FastLane { slot: producer.words().as_ptr(), arena: PhantomData }
     }

@@ -20,8 +20,8 @@ const DEEP_TAIL: usize = 4;
 pub trait Host {
     /// Reads the raw clock.
     fn now(&self) -> Ticks;
-    /// Whether the fast lane reads the same clock, and so may be used.
-    fn has_fast_clock(&self) -> bool;
+    /// Whether the fast lane may be used. It must read the same clock.
+    fn allows_fast_lane(&self) -> bool;
     /// A block was taken; the arena's pressure is now `pressure`.
     fn took_block(&self, pressure: u64);
     /// No block is free. Returns whether to try again, after waiting.
@@ -87,6 +87,7 @@ impl<'a> Producer<'a> {
 
     /// Gives the slot up. No copy of this producer or of its fast lane may be used afterwards.
     pub fn detach(self) {
+        self.field(slot::LIMIT).store(0, Relaxed);
         self.arena.words[header::ENDED_SLOTS].fetch_add(1, Relaxed);
         self.field(slot::STATE).store(slot::ENDED, Release);
     }
@@ -180,7 +181,7 @@ impl<'a> Producer<'a> {
                     return Some(self.move_to(
                         next,
                         at,
-                        if host.has_fast_clock() { limit } else { 0 },
+                        if host.allows_fast_lane() { limit } else { 0 },
                     ));
                 }
             }

@@ -10,7 +10,7 @@
 //! | `0000_0000` | beginning of a zone | site | |
 //! | `0000_0001` | the clock's upper half, in place of the lower | | |
 //! | `0000_0010` | end of one zone and beginning of the next | site | token |
-//! | `0000_0011` | leading part of a long blob | | zero, blob |
+//! | `0000_0011` | leading part of a long blob | | zero or [`WITHDRAWN`], blob |
 //! | `0000_0100` | fields of an open zone | | token, blob |
 //! | `0000_0101` | definition of a site | site | line and colour, blob |
 //! | `0000_0110` | name of the thread | | zero, blob |
@@ -42,6 +42,8 @@ use crate::Word;
 pub const MAX_SITE: u32 = (1 << 24) - 1;
 /// The most bytes of blob in one record. It fits the smallest block.
 pub const MAX_BLOB_PART: usize = 256;
+/// The value of a part which says that its blob will never be completed.
+pub const WITHDRAWN: u64 = 1;
 
 pub(crate) mod op {
     pub const BEGIN: u8 = 0;
@@ -293,7 +295,7 @@ pub(crate) fn copy_bytes<'a>(
     room.as_flattened().get(..len)
 }
 
-/// The value of a site's definition. Its blob is three text entries: name, category and file.
+/// The value of a site's definition. Its blob is text entries: name, category, file and function path.
 pub fn line_and_color(line: u32, color: Option<u32>) -> u64 {
     u64::from(color.map_or(0, |color| 1 << 24 | color & 0xff_ffff)) << 32 | u64::from(line)
 }

@@ -52,9 +52,10 @@ impl ThreadState {
         self.zones.carries_any() || !self.locks.is_empty()
     }
 
-    /// Tells of what stays open past this chunk. With `restate`, of all that is open.
-    pub fn leave_chunk(&mut self, restate: bool, out: &mut Output) {
-        self.zones.leave_chunk(restate, out);
+    /// Tells of what stays open past this chunk. With `restate`, of all that is open. It keeps at
+    /// most `room` bytes of fields.
+    pub fn leave_chunk(&mut self, restate: bool, room: usize, out: &mut Output) {
+        self.zones.leave_chunk(restate, room, out);
         self.locks.leave_chunk(restate, out);
         self.parts.shrink_to(IDLE_BUFFER);
     }
@@ -168,7 +169,9 @@ impl ThreadState {
         let (words, mut room) = (rest.get(1..1 + here.div_ceil(8))?, [[0; _]; _]);
         let bytes = record::copy_bytes(words, 0, here, &mut room)?;
 
-        if code == Code::PART {
+        if code == Code::PART && event.value == record::WITHDRAWN {
+            self.parts.truncate(self.parts.len().saturating_sub(ahead));
+        } else if code == Code::PART {
             // Only blobs that were never completed can pile up this high.
             if self.parts.len() > MAX_PARTS {
                 self.parts.clear();
@@ -199,7 +202,7 @@ impl ThreadState {
                 None => {}
             },
             op::THREAD_NAME => self.name = blob[..blob.len().min(record::MAX_BLOB_PART)].to_vec(),
-            op::SITE => out.definitions.push(Definition::Site(event.site, site(event.value, blob))),
+            op::SITE => define_site(event, blob, &mut out.definitions),
             _ => match (event.kind, blob.split_first_chunk()) {
                 (Kind::LIFETIME, Some((started, extra))) => {
                     let start = timebase.after(0, u64::from_le_bytes(*started)).min(event.start);
@@ -213,12 +216,15 @@ impl ThreadState {
     }
 }
 
-fn site(line_and_color: u64, blob: &[u8]) -> Site {
+fn define_site(record: &Event, blob: &[u8], definitions: &mut Vec<Definition>) {
     let mut entries = extra::entries(blob);
     let mut text = || match entries.next() {
         Some(Entry::Text(text)) => text.to_owned(),
         _ => String::new(),
     };
-    let (line, color) = record::split_line_and_color(line_and_color);
-    Site { name: text(), category: text(), file: text(), line, color }
+    let (line, color) = record::split_line_and_color(record.value);
+    let site = Site { name: text(), category: text(), file: text(), line, color };
+    definitions.push(Definition::Site(record.site, site));
+    let path = Some(text()).filter(|path| !path.is_empty());
+    definitions.extend(path.map(|path| Definition::FunctionPath(record.site, path)));
 }

@@ -11,7 +11,7 @@ use crate::Ticks;
 /// The slope is measured over at least this long, once the process is old enough.
 const SLOPE_WINDOW: Nanos = 1_000_000_000;
 /// Before that, over at least this long.
-const FIRST_SLOPE_WINDOW: Nanos = 20_000_000;
+const FIRST_SLOPE_WINDOW: Nanos = 100_000;
 /// Clocks that disagree by this much, and by a hundredth of the time passed, have been stepped.
 const STEP: Nanos = 200_000;
 /// Threads go on writing during a sweep, but no sweep lags further behind its anchor than this.
@@ -47,6 +47,11 @@ impl Timebase {
         Timebase { anchor: reading, slope, slope_start: reading, horizon, ..Timebase::default() }
     }
 
+    /// Starts from `first`, with the slope from there to `later`.
+    pub fn between(first: Reading, later: Reading) -> Timebase {
+        Timebase::new(first, slope(first, later).unwrap_or(1 << 32))
+    }
+
     /// The time of the last reading.
     pub fn now(&self) -> Nanos {
         self.anchor.nanos
@@ -56,15 +61,17 @@ impl Timebase {
     pub fn observe(&mut self, reading: Reading) {
         let passed = reading.nanos - self.anchor.nanos;
         let error = self.on_line(self.anchor, reading.ticks).saturating_sub(reading.nanos);
-        if error.saturating_abs() > STEP + passed / 100 {
+        // The first estimate of the slope may be too rough to tell a step by.
+        let is_measured = self.slope_is_settled
+            || self.anchor.nanos - self.slope_start.nanos >= FIRST_SLOPE_WINDOW;
+        if is_measured && error.saturating_abs() > STEP + passed / 100 {
             self.before_step = Some(self.anchor);
             self.slope_start = reading;
         }
         let window = reading.nanos - self.slope_start.nanos;
-        let ticks = reading.ticks.wrapping_sub(self.slope_start.ticks);
         let least = if self.slope_is_settled { SLOPE_WINDOW } else { FIRST_SLOPE_WINDOW };
-        if window >= least && ticks != 0 {
-            self.slope = ((i128::from(window) << 32) / i128::from(ticks)) as i64;
+        if let Some(slope) = slope(self.slope_start, reading).filter(|_| window >= least) {
+            self.slope = slope;
             if window >= SLOPE_WINDOW {
                 (self.slope_start, self.slope_is_settled) = (reading, true);
             }
@@ -104,6 +111,12 @@ impl Timebase {
         let earlier = self.before_step.filter(|_| is_off).map(|anchor| self.on_line(anchor, ticks));
         earlier.filter(|&nanos| nanos > last && nanos <= self.horizon).unwrap_or(last + 1)
     }
+}
+
+/// The nanoseconds in 2^32 ticks, unless the raw clock has not advanced.
+fn slope(from: Reading, to: Reading) -> Option<i64> {
+    let ticks = to.ticks.checked_sub(from.ticks)?;
+    Some((i128::from(to.nanos - from.nanos) << 32).checked_div(ticks.into())? as i64)
 }
 
 /// [`Timebase::after`] with most of the arithmetic done beforehand.
@@ -182,6 +195,14 @@ mod tests {
         let mut timebase = timebase();
         observe(&mut timebase, 7210 * SECOND, 3600 * SECOND);
         assert_eq!(timebase.after(0, 3610 * SECOND as u64), 1800 * SECOND);
+    }
+
+    #[test]
+    fn a_rough_first_estimate_is_not_taken_for_a_step() {
+        let first = Reading { ticks: 0, nanos: 0 };
+        let mut timebase = Timebase::between(first, Reading { ticks: 100, nanos: 100 });
+        observe(&mut timebase, SECOND / 5, SECOND / 10);
+        assert_eq!(timebase.after(0, SECOND as u64 / 10), SECOND / 20);
     }
 
     #[test]

@@ -122,10 +122,6 @@ impl Zones {
     /// Adds extra bytes to the carried zone at this depth.
     pub fn add_fields(&mut self, depth: usize, extra: &[u8], out: &mut Output) {
         out.changed_depths.insert(depth);
-        self.insert_fields(depth, extra);
-    }
-
-    fn insert_fields(&mut self, depth: usize, extra: &[u8]) {
         if self.fields.len() + extra.len() > MAX_FIELDS {
             return;
         }
@@ -137,32 +133,43 @@ impl Zones {
             .for_each(|inner| inner.fields_at += extra.len() as u32);
     }
 
+    /// The bytes of fields that it keeps.
+    pub fn kept_bytes(&self) -> usize {
+        self.fields.len()
+    }
+
     /// Takes over the zones that stay open past this chunk. With `restate`, it also repeats those
     /// that began in earlier chunks, in case these are lost.
-    pub fn leave_chunk(&mut self, restate: bool, out: &mut Output) {
+    ///
+    /// Fields are kept only for such repeats. If they take more than `room`, they are sent and
+    /// forgotten, and the reader joins them to their zones.
+    pub fn leave_chunk(&mut self, restate: bool, room: usize, out: &mut Output) {
+        let rows: Vec<_> = out.nest.open().iter().map(|zone| zone.row).collect();
+        let extras = out.nest.edges.entries.extras_of(&rows);
+        let bytes = self.fields.len() + extras.iter().map(Vec::len).sum::<usize>();
+        let fits = bytes <= room.min(MAX_FIELDS);
+
         let changed = std::mem::take(&mut out.changed_depths);
-        let is_short = |&depth: &usize| {
-            self.fields_end(depth) - self.carried[depth].fields_at as usize <= MAX_REPEATED_FIELDS
-        };
-        let repeated: Vec<_> = match restate {
-            true => (0..self.carried.len()).collect(),
-            false => changed.range(..self.carried.len()).copied().filter(is_short).collect(),
+        let len = |depth: usize| self.fields_end(depth) - self.carried[depth].fields_at as usize;
+        let all = 0..self.carried.len();
+        let repeated: Vec<_> = match (restate, fits) {
+            (true, _) => all.collect(),
+            (_, false) => all.filter(|&depth| len(depth) > 0).collect(),
+            _ => changed.range(all).copied().filter(|&at| len(at) <= MAX_REPEATED_FIELDS).collect(),
         };
         for depth in repeated {
             self.write_carried(depth, 0, Flags::OPEN, out);
         }
-        let (open, edges) = (out.nest.open(), &out.nest.edges);
-        let rows: Vec<_> = open.iter().map(|zone| zone.row).collect();
-        let described = edges.describe_open(&rows).into_iter().zip(edges.entries.extras_of(&rows));
-        for (zone, ((site, start), extra)) in open.iter().zip(described) {
+        if !fits {
+            self.fields.clear();
+            self.carried.iter_mut().for_each(|zone| zone.fields_at = 0);
+        }
+
+        let described = out.nest.edges.describe_open(&rows).into_iter().zip(extras);
+        for (zone, ((site, start), extra)) in out.nest.open().iter().zip(described) {
             let (sequence, token, fields_at) = (out.sequence, zone.token, self.fields.len() as u32);
             self.carried.push(Carried { start, sequence, site, token, fields_at });
-            let mut rest = &extra[..];
-            while let before = rest
-                && tickscope_wire::extra::split_entry(&mut rest).is_some()
-            {
-                self.insert_fields(self.carried.len() - 1, &before[..before.len() - rest.len()]);
-            }
+            self.fields.extend_from_slice(if fits { &extra } else { &[] });
         }
         self.fields.shrink_to(IDLE_BUFFER);
         self.carried.shrink_to(IDLE_BUFFER / size_of::<Carried>());

@@ -16,7 +16,7 @@ impl Host for Clock {
     fn now(&self) -> u64 {
         self.0.get()
     }
-    fn has_fast_clock(&self) -> bool {
+    fn allows_fast_lane(&self) -> bool {
         false
     }
     fn took_block(&self, _: u64) {}

@@ -19,7 +19,7 @@ impl Host for Still {
     fn now(&self) -> u64 {
         0
     }
-    fn has_fast_clock(&self) -> bool {
+    fn allows_fast_lane(&self) -> bool {
         true
     }
     fn took_block(&self, _: u64) {}

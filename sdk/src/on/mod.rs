@@ -1,67 +1,38 @@
-//! The build with `tracing-enabled`.
+//! The build with `tracing-enabled`. Each folder uses only those below it.
 //!
-//! A thread's event goes from `zone` or `events` through `local` into its ring. The first one
-//! brings up the `runtime`, whose `worker` drains the rings. `ending` sees to the last moment.
+//! | Folder | Holds |
+//! |---|---|
+//! | `integrations` | `tracing`, `log`, locks, device tracks and C |
+//! | `record` | What a thread writes into its ring |
+//! | `lifecycle` | Every way in and out: the first event, `fork`, exit and signals |
+//! | `worker` | The thread that drains the rings and sends what it finds |
+//! | `state` | Settings, the clock, and what the threads of a process share |
+//! | `sys` | The operating system |
 
 // Windows has no `fork`.
 #![cfg_attr(windows, allow(dead_code))]
 
-mod blob;
-mod clock;
-mod control;
-mod crossing;
-mod ending;
-mod events;
-mod field;
-#[allow(missing_docs)]
-pub mod foreign;
-mod future;
-mod gate;
-mod labels;
-mod local;
-mod locks;
-#[cfg(feature = "log")]
-mod log;
-mod memory;
-mod method_name;
-mod registration;
-mod runtime;
-mod settings;
-mod site;
+mod integrations;
+mod lifecycle;
+mod record;
+mod state;
 mod sys;
-#[cfg(feature = "tracing")]
-mod tracing;
-mod track;
 mod worker;
-mod zone;
 
+pub use integrations::foreign;
+pub use integrations::locks::{LockName, LockSpan};
 #[cfg(feature = "log")]
-pub use self::log::log;
-pub use crossing::Flow;
-pub use events::{frame, message, plot};
-pub use field::Key;
-pub use future::{InZone, in_zone};
-pub use gate::set_enabled;
-pub use labels::{configure_plot, set_process_name};
-pub use local::set_thread_name;
-pub use locks::{LockName, LockSpan};
-pub use memory::{heap_alloc, heap_free, in_pool};
-pub use runtime::{flush, snapshot};
-pub use settings::Options;
-pub use site::Site;
-pub use track::Track;
-pub use zone::Zone;
-
-/// The longest name of a thread or a process.
-const MAX_LABEL: usize = 128;
-
-/// `text`, cut to at most `bytes`.
-fn prefix(text: &str, bytes: usize) -> &str {
-    &text[..text.floor_char_boundary(bytes)]
-}
-
-/// Prints one line on stderr, without std's lock, which another thread may never release.
-fn warn(message: std::fmt::Arguments<'_>) {
-    let line = format!("tickscope: {message}").replace(char::is_control, "\u{fffd}");
-    sys::write_stderr(&(line + "\n"));
-}
+pub use integrations::log::log;
+pub use integrations::track::Track;
+pub use lifecycle::delivery::{flush, snapshot};
+pub use record::events::{frame, message, plot};
+pub use record::field::Key;
+pub use record::future::{InZone, in_zone};
+pub use record::memory::{heap_alloc, heap_free, in_pool};
+pub use record::site::Site;
+pub use record::span::Flow;
+pub use record::thread_name::set_thread_name;
+pub use record::zone::Zone;
+pub use state::gate::set_enabled;
+pub use state::labels::{configure_plot, set_process_name};
+pub use state::settings::Options;

@@ -81,7 +81,7 @@ impl LockTracker {
         attempt: impl FnOnce() -> TryLockResult<Guard>,
         block: impl FnOnce() -> LockResult<Guard>,
     ) -> LockResult<Guard> {
-        match crate::__private::COMPILED_IN.then(attempt) {
+        match crate::types::COMPILED_IN.then(attempt) {
             Some(Ok(guard)) => Ok(guard),
             Some(Err(TryLockError::Poisoned(poisoned))) => Err(poisoned),
             _ => {

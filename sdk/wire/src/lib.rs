@@ -8,6 +8,7 @@
 mod cause;
 pub mod chunk;
 pub mod columns;
+mod duration;
 mod error;
 mod event;
 pub mod extra;
@@ -20,6 +21,7 @@ pub mod vector;
 
 pub use cause::Cause;
 pub use chunk::{ChunkKind, Header};
+pub use duration::parse_duration;
 pub use error::Error;
 pub use event::{Batch, Event, Flags, Level, Nanos};
 pub use kind::{Kind, LaneKey, Pairing, Traits};

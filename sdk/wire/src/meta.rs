@@ -163,6 +163,8 @@ pub enum Definition {
     Missing(String, String),
     /// A call stack, with the number that samples know it by. What it refers to comes before it.
     Stack(u32, Stack),
+    /// The whole path of the function that a site is named after. The site comes before it.
+    FunctionPath(u32, String),
 }
 
 /// A function, and the stack that called it. Stack zero is the empty one.

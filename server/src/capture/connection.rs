@@ -127,6 +127,9 @@ impl Connection {
         hello: Hello,
         recorder: &RefCell<Recorder>,
     ) -> Parting {
+        if let Some(failure) = recorder.borrow().failure() {
+            return Parting::Refused(failure);
+        }
         if recorder.borrow().connected() >= MAX_PROGRAMS {
             return Parting::Refused(format!(
                 "the limit of {MAX_PROGRAMS} programs at once is reached"
@@ -184,7 +187,10 @@ impl Connection {
             }
             ChunkKind(other) => return refuse(format!("a chunk of kind {other} is not expected")),
         }
-        let next = recorder.append(ticket, header, &self.payload).ok_or(Parting::Gone)?;
+        // A program that waits for room must hear that there will be none.
+        let next = recorder.append(ticket, header, &self.payload);
+        let next =
+            next.ok_or_else(|| recorder.failure().map_or(Parting::Gone, Parting::Refused))?;
         Ok((header.kind == ChunkKind::EVENTS).then_some(Reply::Written(next)))
     }
 

@@ -1,12 +1,10 @@
-//! Names the files of captures, and keeps their total within its cap.
+//! Names the files of captures.
 
-use std::collections::VecDeque;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use tickscope_trace::Format;
@@ -27,7 +25,7 @@ impl Paths {
         [&self.tick].into_iter().chain(&self.export)
     }
 
-    fn size(&self) -> u64 {
+    pub fn size(&self) -> u64 {
         self.all().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum()
     }
 
@@ -92,38 +90,4 @@ impl Namer {
 
 pub fn cannot_write(path: &Path) -> String {
     format!("cannot write {}", path.display())
-}
-
-/// The closed files that this collector wrote. It deletes no others.
-#[derive(Clone)]
-pub struct Ledger {
-    closed: Arc<Mutex<VecDeque<Paths>>>,
-    /// What they may take together, which leaves room for the open file.
-    allowance: Option<u64>,
-}
-
-impl Ledger {
-    pub fn new(allowance: Option<u64>) -> Ledger {
-        Ledger { closed: Arc::default(), allowance }
-    }
-
-    pub fn add(&self, paths: Paths) {
-        if let (Ok(mut closed), Some(_)) = (self.closed.lock(), self.allowance) {
-            closed.push_back(paths);
-        }
-        self.enforce();
-    }
-
-    /// Deletes the oldest files past the allowance, but never the newest.
-    pub fn enforce(&self) {
-        let (Ok(mut closed), Some(allowance)) = (self.closed.lock(), self.allowance) else {
-            return;
-        };
-        let mut total: u64 = closed.iter().map(Paths::size).sum();
-        while total > allowance && closed.len() > 1 {
-            let Some(oldest) = closed.pop_front() else { break };
-            total = total.saturating_sub(oldest.size());
-            oldest.remove();
-        }
-    }
 }

@@ -1,13 +1,16 @@
 //! Receives programs' chunks over TCP, appends them to a `.tick` file, and saves it at the end.
 
+mod black_boxes;
 mod connection;
 mod files;
+mod quota;
 mod recorder;
 mod saver;
 mod server;
 
 use std::path::PathBuf;
 
+pub use black_boxes::BlackBoxes;
 use clap::Args;
 pub use server::{Server, Until, linger};
 use tickscope_trace::code::SourceFolder;
@@ -35,7 +38,7 @@ pub struct Options {
     /// Begin a new file this often
     #[arg(long, value_name = "TIME", value_parser = units::parse_period)]
     pub rotate_every: Option<Nanos>,
-    /// Delete this collector's oldest files to stay within this total
+    /// Delete this collector's oldest files to stay within this total, exports included
     #[arg(long, value_name = "BYTES", value_parser = units::parse_size)]
     pub max_total: Option<u64>,
     /// Keep the source files from this folder in the trace, for the viewer to show

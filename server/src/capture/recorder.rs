@@ -5,17 +5,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use tickscope_trace::Compression;
 use tickscope_trace::recover::{BlackBox, Death, Recovered};
 use tickscope_trace::store::ChunkFile;
+use tickscope_trace::{Compression, Format};
 use tickscope_wire::meta::{self, Position, Program, Reply};
 use tickscope_wire::{ChunkKind, Header};
 
 use super::Options;
 use super::files::{Namer, Paths, cannot_write};
+use super::quota::export_bytes_per_event;
 use super::saver::Saver;
-use crate::units;
 use crate::viewer::Subject;
+use crate::{terminal, units};
 
 /// How long a program whose connection broke still counts as present.
 const RECONNECT_GRACE: Duration = Duration::from_secs(2);
@@ -31,6 +32,8 @@ struct Member {
     /// Its `delivered` is how far this capture has the stream.
     program: Program,
     connection: Option<u64>,
+    /// It has said that its stream is whole.
+    has_ended: bool,
     definitions: u64,
     definition_bytes: u64,
     /// Kept only where a later file will need them again.
@@ -44,6 +47,8 @@ struct OpenFile {
     paths: Paths,
     opened: Instant,
     has_events: bool,
+    /// What its export is expected to take, where that counts towards its size.
+    export_bytes: u64,
 }
 
 pub struct Recorder {
@@ -53,6 +58,8 @@ pub struct Recorder {
     pub shown: Option<Arc<Subject>>,
     compression: Option<Compression>,
     rotate_size: Option<u64>,
+    /// Zero unless `rotate_size` is a share of the total, which exports count towards.
+    export_bytes_per_event: u64,
     rotate_every: Option<Duration>,
     file: Option<OpenFile>,
     files_opened: u64,
@@ -81,6 +88,10 @@ impl Recorder {
             shown: None,
             compression: options.compression,
             rotate_size,
+            export_bytes_per_event: match options.rotate_size {
+                None => export_bytes_per_event(Format::of_name(&options.output)?),
+                Some(_) => 0,
+            },
             rotate_every: options.rotate_every.map(|nanos| Duration::from_nanos(nanos as u64)),
             file: None,
             files_opened: 0,
@@ -108,6 +119,15 @@ impl Recorder {
         self.failure.is_some()
     }
 
+    /// Why nothing more can be recorded.
+    pub fn failure(&self) -> Option<String> {
+        self.failure.as_ref().map(|failure| format!("{failure:#}"))
+    }
+
+    pub fn is_connected(&self, stream: u64) -> bool {
+        self.members.get(&stream).is_some_and(|member| member.connection.is_some())
+    }
+
     pub fn status(&self) -> String {
         let Some(file) = &self.file else { return "waiting for a program".into() };
         format!(
@@ -127,6 +147,7 @@ impl Recorder {
         let member = self.members.entry(stream).or_insert(Member {
             program,
             connection: None,
+            has_ended: false,
             definitions: 0,
             definition_bytes: 0,
             definition_chunks: Vec::new(),
@@ -152,7 +173,7 @@ impl Recorder {
         if self.is_current(ticket)
             && let Some(member) = self.members.get_mut(&ticket.stream)
         {
-            member.connection = None;
+            (member.connection, member.has_ended) = (None, for_good);
             self.connected -= 1;
             if !for_good {
                 self.expected.insert(ticket.stream, Instant::now() + RECONNECT_GRACE);
@@ -200,7 +221,13 @@ impl Recorder {
                 if let Some(subject) = &self.shown {
                     subject.follow(&paths.tick, chunks.follower()?);
                 }
-                none.insert(OpenFile { chunks, paths, opened: Instant::now(), has_events: false })
+                none.insert(OpenFile {
+                    chunks,
+                    paths,
+                    opened: Instant::now(),
+                    has_events: false,
+                    export_bytes: 0,
+                })
             }
         };
         let mut append = |chunk: &[u8]| {
@@ -222,6 +249,7 @@ impl Recorder {
                 self.zones.saturating_add(header.zones_after.saturating_sub(header.zones_before));
             member.program.delivered = Position::after(header);
             file.has_events = true;
+            file.export_bytes += u64::from(header.events) * self.export_bytes_per_event;
         } else {
             member.definitions = header.sequence.saturating_add(1);
             member.definition_bytes += u64::from(header.raw_len.max(header.stored_len));
@@ -233,9 +261,9 @@ impl Recorder {
     }
 
     /// Adds what a dead program's black box holds beyond what it delivered.
-    pub fn recover(&mut self, black_box: &BlackBox, death: &Death) -> Result<()> {
+    pub fn recover(&mut self, black_box: &BlackBox, death: Option<&Death>) -> Result<()> {
         let mut ticket = None;
-        black_box.replay(Some(death), |part| {
+        let replayed = black_box.replay(death, |part| {
             match part {
                 Recovered::Program(stream, program) => {
                     ticket = Some(self.join(stream, program.clone()).0)
@@ -245,7 +273,9 @@ impl Recorder {
                 }
             }
             Ok(())
-        })
+        });
+        ticket.into_iter().for_each(|ticket| self.leave(ticket, true));
+        replayed
     }
 
     /// Writes a whole chunk of a stream that the collector makes itself.
@@ -263,7 +293,7 @@ impl Recorder {
 
     fn is_due_to_rotate(&self) -> bool {
         self.file.as_ref().filter(|file| file.has_events).is_some_and(|file| {
-            self.rotate_size.is_some_and(|size| file.chunks.written() >= size)
+            self.rotate_size.is_some_and(|size| file.chunks.written() + file.export_bytes >= size)
                 || self.rotate_every.is_some_and(|period| file.opened.elapsed() >= period)
         })
     }
@@ -277,6 +307,17 @@ impl Recorder {
 
     /// Ends the capture, and has it saved in the background.
     pub fn end_capture(&mut self) {
+        let is_cut_off = |member: &&Member| member.connection.is_none() && !member.has_ended;
+        let mut cut_off = self.members.values().filter(is_cut_off);
+        if let Some(Member { program: Program { name, pid, .. }, .. }) = cut_off.next() {
+            let others = Some(cut_off.count() as u64).filter(|&count| count > 0);
+            let others =
+                others.map(|count| format!(" and of {}", units::counted(count, "other program")));
+            terminal::note(format_args!(
+                "warning: the end of {name} ({pid}){} is missing, as after a kill or an `exec`; `collector run` keeps it",
+                others.unwrap_or_default()
+            ));
+        }
         self.close_file();
         (self.members, self.expected, self.connected) = (HashMap::new(), HashMap::new(), 0);
     }

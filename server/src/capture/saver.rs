@@ -1,5 +1,6 @@
 //! Indexes and exports closed captures on a thread of its own, so that receiving never waits.
 
+use std::path::Path;
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
@@ -7,13 +8,15 @@ use anyhow::{Context, Result, anyhow, ensure};
 use tickscope_trace::code::SourceFolder;
 use tickscope_trace::output::Output;
 use tickscope_trace::store::ChunkFile;
+use tickscope_trace::{Format, Trace};
 
-use super::files::{Ledger, Paths};
+use super::files::{Paths, cannot_write};
+use super::quota::{Quota, export_bytes_per_event};
 use crate::{summary, terminal, units};
 
 pub struct Saver {
     queue: Sender<(ChunkFile, Paths)>,
-    ledger: Ledger,
+    quota: Option<Quota>,
     /// Returns the number of captures that could not be saved.
     thread: JoinHandle<u64>,
 }
@@ -21,12 +24,12 @@ pub struct Saver {
 impl Saver {
     pub fn spawn(allowance: Option<u64>, code: Option<SourceFolder>) -> Saver {
         let (queue, closed) = mpsc::channel::<(ChunkFile, Paths)>();
-        let ledger = Ledger::new(allowance);
-        let own_ledger = ledger.clone();
+        let quota = allowance.map(Quota::new);
+        let own_quota = quota.clone();
         let thread = thread::spawn(move || {
             let mut failures = 0;
             for (chunks, paths) in closed {
-                let saved = save(chunks, &paths, allowance.is_some(), code.as_ref());
+                let saved = save(chunks, &paths, own_quota.as_ref(), code.as_ref());
                 terminal::end_progress();
                 if let Err(error) = saved {
                     terminal::note(format_args!(
@@ -35,15 +38,15 @@ impl Saver {
                     ));
                     failures += 1;
                 }
-                own_ledger.enforce();
+                own_quota.iter().for_each(Quota::enforce);
             }
             failures
         });
-        Saver { queue, ledger, thread }
+        Saver { queue, quota, thread }
     }
 
     pub fn save(&self, chunks: ChunkFile, paths: Paths) {
-        self.ledger.add(paths.clone());
+        self.quota.iter().for_each(|quota| quota.add(paths.clone()));
         let _ = self.queue.send((chunks, paths));
     }
 
@@ -62,11 +65,11 @@ impl Saver {
 fn save(
     chunks: ChunkFile,
     paths: &Paths,
-    has_cap: bool,
+    quota: Option<&Quota>,
     code: Option<&SourceFolder>,
 ) -> Result<()> {
     // Where saving lags behind the capture, the cap on the total may have deleted it by now.
-    let is_deleted = || has_cap && !paths.tick.exists();
+    let is_deleted = || quota.is_some() && !paths.tick.exists();
     if is_deleted() {
         return Ok(());
     }
@@ -79,13 +82,42 @@ fn save(
     let mut files = vec![(&*paths.tick, trace.file_len())];
     if let Some(path) = &paths.export {
         let output = Output::create(path, paths.replace)?;
-        tickscope_trace::save(&trace, &output, None)?;
+        let fits = match quota {
+            Some(quota) => export_within(quota, &trace, paths, &output)?,
+            None => tickscope_trace::save(&trace, &output, None).map(|()| true)?,
+        };
         if is_deleted() {
             return Ok(());
         }
-        files.insert(0, (path, output.close().publish()?));
+        match fits {
+            true => files.insert(0, (path, output.close().publish()?)),
+            false => warn_of_skipped_export(path, &paths.tick),
+        }
     }
     summary::saved(&trace, &files);
     summary::how_to_open(&files);
     Ok(())
+}
+
+/// Returns false if the export has no room.
+fn export_within(quota: &Quota, trace: &Trace, paths: &Paths, output: &Output) -> Result<bool> {
+    let format = Format::of_name(output.path())?;
+    // Older files must not go for an export that cannot fit even alone.
+    let least = trace.totals().events() * export_bytes_per_event(format) / 4;
+    if trace.file_len() + least > quota.allowance {
+        return Ok(false);
+    }
+    let compression = format.compression(None, trace.compression())?;
+    let mut out = quota.meter(paths, output.file());
+    match tickscope_trace::export(trace, format, compression, &mut out) {
+        Err(_) if out.is_exceeded => Ok(false),
+        written => written.map(|()| true).with_context(|| cannot_write(output.path())),
+    }
+}
+
+fn warn_of_skipped_export(export: &Path, tick: &Path) {
+    let (export, tick) = (export.display(), tick.display());
+    terminal::note(format_args!(
+        "warning: {export} has no room within --max-total; `collector convert {tick} {export}` makes it"
+    ));
 }

@@ -26,6 +26,8 @@ const TICK: Duration = Duration::from_millis(100);
 /// A refused program tries again and again. Each reason is shown this rarely.
 const REPEAT_REFUSAL: Duration = Duration::from_secs(60);
 const MAX_REASONS: usize = 32;
+/// Every program that is connected sends something within this time.
+const REFUSAL_TIME: Duration = Duration::from_secs(2);
 
 /// When [`Server::serve`] returns, unless the file fails first.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,6 +37,8 @@ pub enum Until {
     /// Nobody is connected.
     NobodyIsLeft,
     Failure,
+    /// Not even at a failure, after which it refuses whoever comes.
+    Cancelled,
 }
 
 struct Shared {
@@ -109,6 +113,7 @@ impl Server {
     pub async fn serve(&mut self, until: Until, status: Option<&indicatif::ProgressBar>) {
         loop {
             let is_done = match until {
+                Until::Cancelled => false,
                 _ if self.recorder().has_failed() => true,
                 Until::CaptureIsOver => self.recorder().is_over(),
                 Until::NobodyIsLeft => self.recorder().connected() == 0,
@@ -146,6 +151,10 @@ impl Server {
 
     /// Closes every connection.
     pub async fn stop(mut self) -> Result<Recorder> {
+        if self.recorder().has_failed() {
+            let refuse_all = async { while self.tasks.join_next().await.is_some() {} };
+            let _ = tokio::time::timeout(REFUSAL_TIME, refuse_all).await;
+        }
         self.tasks.shutdown().await;
         let shared = Rc::into_inner(self.shared).context("a connection outlived the server")?;
         Ok(shared.recorder.into_inner())
@@ -189,7 +198,9 @@ async fn attend(
     };
     shared.someone_left.notify_one();
     if let Parting::Refused(reason) = parting {
-        if is_news(&mut shared.refusals.borrow_mut(), &reason) {
+        if !shared.recorder.borrow().has_failed()
+            && is_news(&mut shared.refusals.borrow_mut(), &reason)
+        {
             terminal::note(format_args!("warning: refused {}: {reason}", connection.peer));
         }
         connection.turn_away(reason).await;

@@ -185,7 +185,12 @@ fn as_text(trace: &Trace, stored: &Stored) -> String {
         vec![
             process.name.clone(),
             process.pid.to_string(),
-            process.ending.as_ref().map(ToString::to_string).unwrap_or_default(),
+            match &process.ending {
+                Some(ending) => ending.to_string(),
+                // Only a process that tickscope recorded has an origin.
+                None if process.origin != 0 => "not in the trace".into(),
+                None => String::new(),
+            },
         ]
     });
     let mut threads = threads(trace);

@@ -1,8 +1,6 @@
 use std::ffi::OsString;
 use std::net::Ipv4Addr;
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
 use std::process::{ExitCode, ExitStatus};
 use std::time::{Duration, Instant};
 
@@ -10,13 +8,19 @@ use anyhow::{Context, Result};
 use clap::Args;
 use rustix::process::{Pid, Signal};
 use tickscope_trace::Cause;
-use tickscope_trace::recover::{BlackBox, Death};
+use tickscope_trace::recover::Death;
 use tokio::process::{Child, Command};
 
-use crate::capture::{self, Server, Until};
+use crate::capture::{self, BlackBoxes, Server, Until};
 use crate::sampling::Sampler;
 use crate::signals::{self, Interrupts};
 use crate::{system, terminal};
+
+/// How often it looks for processes that have ended.
+const LOOK: Duration = Duration::from_millis(50);
+/// How long a process that outlives the command has to begin recording.
+const DAEMON_PATIENCE: Duration = Duration::from_secs(1);
+const BLACK_BOX_VARIABLE: &str = "TICKSCOPE_BLACKBOX";
 
 /// Record a command and its children into one trace, however they end
 #[derive(Args)]
@@ -52,10 +56,7 @@ impl Arguments {
         let mut interrupts = Interrupts::new()?;
         let mut server = Server::bind((Ipv4Addr::LOCALHOST, 0).into(), &self.capture)?;
         server.start_viewer(&self.capture)?;
-        let private = std::fs::Permissions::from_mode(0o700);
-        let boxes =
-            tempfile::Builder::new().prefix("tickscope-run-").permissions(private).tempdir();
-        let boxes = boxes.context("cannot make a folder for the black box; set TMPDIR")?;
+        let boxes = BlackBoxes::new()?;
 
         let sampler =
             self.sample.then(|| Sampler::start(self.sample_rate)).transpose().unwrap_or_else(
@@ -67,10 +68,12 @@ impl Arguments {
                 },
             );
         let sampler = sampler.map(|(sampler, chunks)| (sampler, server.take_samples(chunks)));
-        let mut child = Command::new(&self.command[0])
+        let mut command = Command::new(&self.command[0]);
+        signals::inherited::pass_on_to(&mut command);
+        let mut child = command
             .args(&self.command[1..])
             .env("TICKSCOPE_ADDR", server.address()?.to_string())
-            .env("TICKSCOPE_BLACKBOX", boxes.path())
+            .env(BLACK_BOX_VARIABLE, boxes.folder())
             // What a program cannot deliver in time is in its black box, so it has no loss to report.
             .env("TICKSCOPE_QUIET", "1")
             .env_remove("TICKSCOPE_FILE")
@@ -79,10 +82,10 @@ impl Arguments {
         let pid = child.id().unwrap_or(0);
         system::raise_descriptor_limit();
 
-        let status = supervise(&mut child, &mut server, &mut interrupts).await?;
+        let status = supervise(&mut child, &mut server, &boxes, &mut interrupts).await?;
         let death = Death { pid, time: system::monotonic_now(), cause: cause_of(status) };
         tokio::select! {
-            () = outwait_children(&mut server, boxes.path()) => {}
+            () = outwait_children(&mut server, &boxes, pid) => {}
             _ = interrupts.next() => {}
         }
 
@@ -91,19 +94,13 @@ impl Arguments {
             task.await?;
         }
         let mut recorder = server.stop().await?;
-        for black_box in
-            BlackBox::find(boxes.path())?.iter().filter(|black_box| !black_box.is_in_use())
-        {
-            if let Err(error) = recorder.recover(black_box, &death) {
-                terminal::note(format_args!("warning: cannot read a black box: {error:#}"));
-            }
-        }
-        drop(boxes);
+        warn_of_survivors(&boxes);
+        boxes.collect_rest(&death, &mut recorder);
         if !Server::save(recorder, &mut interrupts).await? {
             terminal::note(
                 "nothing was recorded: is the program built with tickscope's feature `tracing-enabled`?",
             );
-        } else if self.capture.view && interrupts.last != Some(Signal::TERM) {
+        } else if self.capture.view && interrupts.last.is_none_or(|last| last == Signal::INT) {
             capture::linger(&mut interrupts).await;
         }
         Ok(status)
@@ -114,19 +111,26 @@ impl Arguments {
 async fn supervise(
     child: &mut Child,
     server: &mut Server,
+    boxes: &BlackBoxes,
     interrupts: &mut Interrupts,
 ) -> Result<ExitStatus> {
-    let mut is_first_signal = true;
+    let (mut until, mut is_first_signal) = (Until::Failure, true);
+    let (pid, mut looks) = (child.id().unwrap_or(0), tokio::time::interval(LOOK));
+    looks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     loop {
-        let is_recording = !server.recorder().has_failed();
         tokio::select! {
             status = child.wait() => return Ok(status?),
-            // The command goes on if the file fails; the error is shown when it has ended.
-            () = server.serve(Until::Failure, None), if is_recording => {}
-            signal = interrupts.next() => {
-                // A terminal sends Ctrl-C to the command as well, which must not get it twice.
-                let has_it_too = std::mem::take(&mut is_first_signal) && signal == Signal::INT && is_in_foreground();
-                if let Some(pid) = child.id().and_then(|id| Pid::from_raw(id as i32)).filter(|_| !has_it_too) {
+            () = server.serve(until, None) => {
+                let failure = server.recorder().failure().unwrap_or_default();
+                terminal::note(format_args!("warning: the command goes on unrecorded: {failure}"));
+                until = Until::Cancelled;
+            }
+            _ = looks.tick() => boxes.collect_ended(pid, &mut server.recorder()),
+            signal = interrupts.next_to_pass_on() => {
+                // A terminal sends its keys' signals to the command as well, which must not get one twice.
+                let is_key = [Signal::INT, Signal::QUIT].contains(&signal);
+                let has_it_too = is_key && std::mem::take(&mut is_first_signal) && is_in_foreground();
+                if let Some(pid) = Pid::from_raw(pid as i32).filter(|_| !has_it_too) {
                     let _ = rustix::process::kill_process(pid, signal);
                 }
             }
@@ -141,21 +145,41 @@ fn is_in_foreground() -> bool {
     })
 }
 
-/// Records the processes that outlive the command.
-async fn outwait_children(server: &mut Server, boxes: &Path) {
-    const LOOK: Duration = Duration::from_millis(20);
-    let is_any_alive =
-        || BlackBox::find(boxes).is_ok_and(|boxes| boxes.iter().any(BlackBox::is_in_use));
-    let mut unannounced_since = Some(Instant::now());
-    while !server.recorder().has_failed() && (server.recorder().connected() > 0 || is_any_alive()) {
-        let until =
-            if server.recorder().connected() > 0 { Until::NobodyIsLeft } else { Until::Failure };
-        let _ = tokio::time::timeout(LOOK, server.serve(until, None)).await;
-        if unannounced_since.take_if(|since| since.elapsed() > Duration::from_secs(1)).is_some() {
+fn survivors(boxes: &BlackBoxes) -> Vec<(u32, String)> {
+    system::processes_with_variable(BLACK_BOX_VARIABLE, boxes.folder().as_os_str())
+}
+
+/// Records the processes that outlive the command, whose id was `pid`.
+async fn outwait_children(server: &mut Server, boxes: &BlackBoxes, pid: u32) {
+    let (began, mut has_said_so) = (Instant::now(), false);
+    while !server.recorder().has_failed() {
+        let (is_connected, is_early) =
+            (server.recorder().connected() > 0, began.elapsed() < DAEMON_PATIENCE);
+        // A daemon's parent ends at once, and the daemon's first event may come a little later.
+        if !(is_connected || boxes.is_any_in_use() || is_early && !survivors(boxes).is_empty()) {
+            return;
+        }
+        if !is_early && !std::mem::replace(&mut has_said_so, true) {
             terminal::note(
                 "the command has ended, but a process that it started still records; Ctrl-C saves now",
             );
         }
+        let until = if is_connected { Until::NobodyIsLeft } else { Until::Failure };
+        let _ = tokio::time::timeout(LOOK, server.serve(until, None)).await;
+        boxes.collect_ended(pid, &mut server.recorder());
+    }
+}
+
+fn warn_of_survivors(boxes: &BlackBoxes) {
+    if let [(pid, name), others @ ..] = &survivors(boxes)[..] {
+        let others = if others.is_empty() {
+            String::new()
+        } else {
+            format!(", with {} more,", others.len())
+        };
+        terminal::note(format_args!(
+            "warning: {name} ({pid}){others} outlives the command, and the trace lacks what it does from now on; for a daemon, use `collector --listen`"
+        ));
     }
 }
 

@@ -26,6 +26,10 @@ fn the_example_builds_both_ways_and_records_its_layers() {
         "-DTICKSCOPE_ENABLE -x none {}/c/release/libtickscope_c.a -lm",
         env!("CARGO_TARGET_TMPDIR")
     );
+    let host = format!("-I{root}/../sdk/c/include {root}/tests/programs/src/ends_main_first.c");
+    lab.tool("cc", &format!("{host} {core} -pthread -o host"));
+    assert_eq!(lab.trace("-- ./host").succeeded().stdout, "buffered\n");
+
     for (compiler, language) in [("cc", "-std=c99"), ("c++", "-std=c++11 -Wold-style-cast -x c++")]
     {
         lab.tool(compiler, &format!("{language} {source} -o off"));

@@ -165,7 +165,8 @@ fn bad_and_silent_clients_are_told_why_and_disturb_nobody() {
 
     assert_eq!(last.refusal(), "no handshake within 5 s");
     program.wait().succeeded();
-    collector.process.wait().succeeded().mentioned("1 damaged chunk");
+    // The eight chunks of names that were within the limit, and the garbled one.
+    collector.process.wait().succeeded().mentioned("9 damaged chunks");
     assert_eq!(
         (lab.counts("trace.tick"), lab.zones("trace.tick")),
         ("work:2000".into(), [2000, 0, 0])

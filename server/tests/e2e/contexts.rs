@@ -84,8 +84,9 @@ fn a_forked_child_records_as_its_own_process() {
 #[test]
 fn a_library_with_a_second_copy_loads_and_unloads() {
     let (lab, plugin) = (Lab::new(), built("libplugin.so"));
-    let done =
-        lab.record(&format!("zones=1 flush=60000 plugin={plugin} plugin={plugin} zones=1 sigterm"));
+    let done = lab.record(&format!(
+        "zones=1 flush=60000 plugin={plugin} plugin={plugin} await-handlers zones=1 sigterm"
+    ));
     assert_eq!(
         (done.status, lab.counts("trace.tick")),
         (-15, "plugin:1000 work:2".into()),

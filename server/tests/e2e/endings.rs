@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use rustix::process::Signal;
 
-use crate::support::{COLLECTOR, Lab, Running, built, unused_address};
+use crate::support::{Lab, unused_address};
 
 /// The step, the status or minus the signal, and the recorded cause.
 const ENDINGS: [(&str, i32, &str); 9] = [
@@ -35,9 +35,21 @@ fn assert_whole(lab: &Lab, cause: &str) {
 fn under_listen() {
     for (step, status, cause) in &ENDINGS[..7] {
         let lab = Lab::new();
-        assert_eq!(lab.record(&format!("open zones=100000 {step}")).status, *status, "{step}");
+        let settled = if step.starts_with("sig") { "await-handlers" } else { "" };
+        assert_eq!(
+            lab.record(&format!("open {settled} zones=100000 {step}")).status,
+            *status,
+            "{step}"
+        );
         assert_whole(&lab, cause);
     }
+}
+
+#[test]
+fn an_early_request_keeps_the_tail_if_the_handlers_were_asked_for() {
+    let lab = Lab::new();
+    assert_eq!(lab.record("TICKSCOPE_HANDLERS=on open zones=100000 sigint").status, -2);
+    assert_whole(&lab, "SIGINT");
 }
 
 #[test]
@@ -50,16 +62,6 @@ fn under_run() {
         assert_whole(&lab, if step == "overflow" { "SIGABRT" } else { cause });
         assert_eq!(lab.files("."), ["trace.tick"]);
     }
-}
-
-#[test]
-fn run_passes_a_signal_on_and_saves() {
-    let lab = Lab::new();
-    let arguments = format!("run -o trace.tick -- {} open zones=100000 say hear", built("program"));
-    let mut collector = Running::start(&mut lab.command(COLLECTOR, &arguments));
-    collector.line();
-    assert_eq!(collector.stop(Signal::TERM).status, 128 + 15);
-    assert_whole(&lab, "SIGTERM");
 }
 
 #[test]
@@ -99,7 +101,7 @@ fn a_handler_that_aborts_on_a_small_signal_stack_still_aborts() {
 fn a_signal_during_the_last_delivery_does_not_change_the_ending() {
     let lab = Lab::new();
     let stopped = lab.listen("-o trace.tick");
-    let steps = "TICKSCOPE_EXIT_WAIT=1s zones=5 flush=60000 hear zones=5 term-then-hangup";
+    let steps = "TICKSCOPE_HANDLERS=on TICKSCOPE_EXIT_WAIT=1s zones=5 flush=60000 hear zones=5 term-then-hangup";
     let mut program = lab.program(&stopped.address, steps);
     assert_eq!(program.line(), "true");
     stopped.process.signal(Signal::STOP);
@@ -118,7 +120,8 @@ fn handlers_can_be_switched_off() {
         (masks[0] ^ masks[1]) as u32
     };
     assert_eq!(caught("off"), 0);
-    assert_ne!(caught("on") & 1 << (15 - 1), 0);
+    let [abort, term] = [6, 15].map(|signal| 1 << (signal - 1));
+    assert_eq!(["on", "faults"].map(|it| caught(it) & (abort | term)), [abort | term, abort]);
 }
 
 #[test]

@@ -13,7 +13,12 @@ fn with_no_collector_exit_does_not_wait_and_says_one_line() {
     let done = lab.program(&address, "TICKSCOPE_EXIT_WAIT=1h zones=10").wait();
     done.said(0, &format!("no collector at {address}"));
     assert_eq!(lab.program(&address, "TICKSCOPE_QUIET=1 zones=10").wait().succeeded().stderr, "");
-    assert_eq!(lab.program(&address, "TICKSCOPE_EXIT_WAIT=1h zones=10 sigterm").wait().status, -15);
+    assert_eq!(
+        lab.program(&address, "TICKSCOPE_HANDLERS=on TICKSCOPE_EXIT_WAIT=1h zones=10 sigterm")
+            .wait()
+            .status,
+        -15
+    );
 }
 
 #[test]

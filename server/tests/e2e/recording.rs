@@ -91,7 +91,7 @@ fn switched_off_it_is_idle_until_switched_on() {
     let lab = Lab::new();
     let steps = "TICKSCOPE=off labels unevaluated zones=5 status=Threads enable=true open zones=2 \
                  enable=false unevaluated zones=9 close status=Threads";
-    assert_eq!(lab.record(steps).succeeded().numbers(), [1, 2]);
+    assert_eq!(lab.record(steps).succeeded().numbers(), [1, 3]);
     assert_eq!(
         (lab.counts("trace.tick"), lab.zones("trace.tick")),
         ("open:1 work:2".into(), [3, 0, 0])
@@ -186,4 +186,22 @@ fn a_capture_can_be_stored_in_another_codec() {
         (&lab.info("z.tick")["compression"], lab.zones("z.tick")),
         (&json!("zstd"), [50_000, 0, 0])
     );
+}
+
+#[test]
+fn functions_of_one_name_are_told_apart() {
+    let lab = Lab::new();
+    lab.record("same-names").succeeded();
+    for file in ["trace.tick", "trace.json"] {
+        assert_eq!(lab.counts(file), "alone:1 audio::update:1 physics::update:2 shared:2");
+    }
+}
+
+#[test]
+fn a_function_that_returns_a_future_is_timed_as_that_future() {
+    let lab = Lab::new();
+    lab.record("returned-futures").succeeded();
+    assert_eq!(lab.counts("trace.tick"), "aliased:2 handed_on:2 opaque:2");
+    let spans = lab.events("trace.json", "b").into_iter().map(|span| span["name"].clone());
+    assert_eq!(spans.collect::<Vec<_>>(), ["opaque", "aliased", "handed_on"]);
 }

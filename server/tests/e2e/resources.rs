@@ -175,8 +175,10 @@ fn the_machine_is_read_from_the_kernels_layout() {
     let lab = Lab::new();
     let write = |path: &str, text: &str| {
         std::fs::create_dir_all(lab.path(path).parent().unwrap()).unwrap();
-        lab.write("new", format!("{text}\n"));
-        std::fs::rename(lab.path("new"), lab.path(path)).unwrap();
+        // In place and in one step, as the kernel's counters change.
+        let file =
+            std::fs::File::options().write(true).create(true).truncate(false).open(lab.path(path));
+        std::io::Write::write_all(&mut file.unwrap(), format!("{text}\n").as_bytes()).unwrap();
     };
     for (cpu, package, core) in [(0, 0, 0), (1, 1, 4), (10, 0, 0)] {
         write(

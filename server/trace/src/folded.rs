@@ -1,7 +1,6 @@
 //! Folded stacks: a line for each path of zones, with its self time in nanoseconds. In a trace
 //! with samples, a line for each path of zones and functions, with its samples.
 
-use std::fs::File;
 use std::io::{BufWriter, Write};
 
 use anyhow::Result;
@@ -9,7 +8,7 @@ use anyhow::Result;
 use crate::query::{CallTree, call_tree, sample_tree};
 use crate::{Kind, Selection, Trace};
 
-pub fn export(trace: &Trace, file: &File) -> Result<()> {
+pub fn export(trace: &Trace, file: &mut (dyn Write + Send)) -> Result<()> {
     let CallTree { nodes, names } = match trace.totals().count(Kind::SAMPLE) {
         0 => call_tree(trace, &Selection::ALL)?,
         _ => sample_tree(trace, &Selection::ALL, None)?,

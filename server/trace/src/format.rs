@@ -1,4 +1,5 @@
 use std::fs::File;
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -85,13 +86,24 @@ pub fn save(trace: &Trace, output: &Output, compression: Option<Compression>) ->
         Format::Tick => {
             store::recompress(&[trace], output.file().try_clone()?, compression).map(drop)
         }
-        Format::Json | Format::JsonGzip | Format::JsonZstd => {
-            json::export(trace, output.file(), compression)
-        }
-        Format::Folded => folded::export(trace, output.file()),
-        Format::Parquet => parquet::export(trace, output.file()),
+        _ => export(trace, format, compression, &mut output.file()),
     };
     written.with_context(|| format!("cannot write {}", output.path().display()))
+}
+
+/// Writes all of `trace` in any format but [`Format::Tick`], which needs a file.
+pub fn export(
+    trace: &Trace,
+    format: Format,
+    compression: Compression,
+    out: &mut (dyn Write + Send),
+) -> Result<()> {
+    match format {
+        Format::Tick => anyhow::bail!("a .tick file is not an export"),
+        Format::Json | Format::JsonGzip | Format::JsonZstd => json::export(trace, out, compression),
+        Format::Folded => folded::export(trace, out),
+        Format::Parquet => parquet::export(trace, out),
+    }
 }
 
 /// Has `make` write a trace into an empty file, and gets that into `output` in any format.

@@ -45,7 +45,7 @@ pub mod view;
 
 pub use catalog::Catalog;
 pub use codec::Compression;
-pub use format::{Format, save};
+pub use format::{Format, export, save};
 pub use observer::{Observer, Silent};
 pub use selection::Selection;
 pub use source::Source;

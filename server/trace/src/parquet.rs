@@ -1,6 +1,6 @@
 //! Parquet: one row for each event, in time order.
 
-use std::fs::File;
+use std::io::Write;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -14,6 +14,8 @@ use rustc_hash::FxHashMap;
 use crate::nesting::Nesting;
 use crate::store::Window;
 use crate::{Batch, Catalog, Event, Flags, Kind, Trace, extra, json};
+
+type Out<'a> = &'a mut (dyn Write + Send);
 
 /// `write_group` writes the columns in this order.
 const SCHEMA: &str = "message event {
@@ -41,7 +43,7 @@ const SCHEMA: &str = "message event {
 const GROUP_ROWS: usize = 1 << 18;
 const GROUP_BYTES: usize = 8 << 20;
 
-pub fn export(trace: &Trace, file: &File) -> Result<()> {
+pub fn export(trace: &Trace, file: Out<'_>) -> Result<()> {
     let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
     let mut writer = SerializedFileWriter::new(
         file,
@@ -104,7 +106,7 @@ fn text(text: &str) -> Option<ByteArray> {
 }
 
 struct Group<'a, 'file> {
-    writer: SerializedRowGroupWriter<'a, &'file File>,
+    writer: SerializedRowGroupWriter<'a, Out<'file>>,
     batch: &'a Batch,
 }
 

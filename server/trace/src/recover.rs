@@ -1,20 +1,22 @@
 //! Reads the black box of a process that has ended, however it ended.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{BufReader, Read};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, bail, ensure};
 use tickscope_ring::blackbox::{self, Shape};
 use tickscope_ring::{Arena, Drain, Reading, Timebase, Word};
 use tickscope_wire::chunk::HEADER_LEN;
 use tickscope_wire::meta::{self, Program};
-use tickscope_wire::{ChunkKind, Header};
+use tickscope_wire::{ChunkKind, Header, preamble};
 
 use crate::store::{Found, Scanner, check_preamble};
 use crate::{Cause, Event, Nanos, upgrade};
 
 const CHUNK_EVENTS: usize = 16_384;
+const PIECE_WORDS: usize = 1 << 16;
 
 /// The folder that one process left.
 pub struct BlackBox {
@@ -59,6 +61,19 @@ impl BlackBox {
     pub fn is_in_use(&self) -> bool {
         let rings = File::open(self.folder.join(blackbox::RINGS));
         rings.is_ok_and(|rings| matches!(rings.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// Whether its process has recorded, and has then ended or called `exec`.
+    pub fn is_abandoned(&self) -> bool {
+        // A process takes the lock before it writes a journal.
+        self.journals().is_ok_and(|journals| !journals.is_empty()) && !self.is_in_use()
+    }
+
+    /// The id of its process, and that of its stream.
+    pub fn owner(&self) -> Option<(u32, u64)> {
+        let name = self.folder.file_name()?.to_str()?.strip_prefix(blackbox::FOLDER)?;
+        let (pid, stream) = name.split_once('-')?;
+        Some((pid.parse().ok()?, u64::from_str_radix(stream, 16).ok()?))
     }
 
     /// Hands on the journal, and then what was still in the rings. `death` is recorded if it is
@@ -129,13 +144,42 @@ impl BlackBox {
             words <= (file.metadata()?.len() / 8).min(u32::MAX.into()),
             "its rings are cut short"
         );
-        let (mut reader, mut bytes) = (BufReader::with_capacity(1 << 20, file), [0; 8]);
-        let mut rings = Vec::with_capacity(words as usize);
-        for _ in 0..words {
-            reader.read_exact(&mut bytes)?;
-            rings.push(Word::new(u64::from_ne_bytes(bytes)));
-        }
+        // Most programs touch little of their rings, and the rest then takes no time and no memory.
+        let rings: Vec<Word> = bytemuck::zeroed_vec(words as usize);
+        let read = |range: std::ops::Range<usize>| {
+            for (number, words) in rings[range.clone()].chunks(PIECE_WORDS).enumerate() {
+                let mut bytes = vec![[0; 8]; words.len()];
+                let offset = (range.start + number * PIECE_WORDS) * 8;
+                file.read_exact_at(bytes.as_flattened_mut(), offset as u64)?;
+                words
+                    .iter()
+                    .zip(bytes)
+                    .for_each(|(word, it)| word.store(u64::from_ne_bytes(it), Relaxed));
+            }
+            anyhow::Ok(())
+        };
+        let arena = Arena::new(&rings, shape.layout).context("its layout is damaged")?;
+        read(0..Arena::HEADER_WORDS)?;
+        arena.used_words().into_iter().try_for_each(read)?;
         Ok(rings)
+    }
+
+    /// The journals that hold anything, the oldest first.
+    fn journals(&self) -> Result<Vec<PathBuf>> {
+        let mut journals = Vec::new();
+        for path in entries(&self.folder, blackbox::JOURNAL)? {
+            let file = File::open(&path)?;
+            let len = file.metadata()?.len();
+            if len > preamble::LEN as u64 {
+                let first = match Scanner::new().next(&file, len)? {
+                    Some((_, Found::Chunk(header))) => header.sequence,
+                    _ => 0,
+                };
+                journals.push((first, path));
+            }
+        }
+        journals.sort();
+        Ok(journals.into_iter().map(|(_, path)| path).collect())
     }
 
     fn replay_journals(
@@ -144,7 +188,7 @@ impl BlackBox {
         take: &mut impl FnMut(Recovered<'_>) -> Result<()>,
     ) -> Result<()> {
         let mut has_checkpoint = false;
-        for journal in entries(&self.folder, blackbox::JOURNAL)? {
+        for journal in self.journals()? {
             // A chunk counts only once its checkpoint follows. Until then the rings still hold it.
             let mut unconfirmed: Option<(Header, Vec<u8>)> = None;
             each_chunk(&journal, |header, stored| {

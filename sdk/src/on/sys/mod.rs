@@ -2,21 +2,41 @@
 #![allow(unsafe_code)]
 
 #[cfg(unix)]
-mod signal_stack;
-#[cfg(unix)]
-mod signals;
-#[cfg(unix)]
 mod unix;
 #[cfg(windows)]
 mod windows;
 
+use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use tickscope_wire::Cause;
+#[cfg(unix)]
+pub use unix::*;
 #[cfg(windows)]
 pub use windows::*;
-#[cfg(unix)]
-pub use {signals::*, unix::*};
+
+/// What to call when the system tells of an event in the life of the process.
+pub struct Hooks {
+    /// A thread that asked for it with `call_at_thread_exit` ends.
+    pub thread_exit: fn(),
+    /// The process exits, with this status if that is known, or this library is unloaded.
+    pub exit: fn(Option<u8>),
+    /// A signal has come. Without a cause, it is not known to be fatal.
+    pub signal: fn(Option<Cause>),
+    pub before_fork: fn(),
+    pub after_fork_in_parent: fn(),
+    pub after_fork_in_child: fn(),
+}
+
+pub static HOOKS: LeakedRef<Hooks> = LeakedRef::new();
+
+fn call_hook(call: impl FnOnce(&Hooks)) {
+    if let Some(hooks) = HOOKS.get() {
+        call(hooks);
+    }
+}
 
 /// An `Option<&'static T>` that can be swapped atomically.
 pub struct LeakedRef<T>(AtomicPtr<T>);
@@ -36,14 +56,18 @@ impl<T: Sync> LeakedRef<T> {
     }
 }
 
+/// What a thread of the SDK does. It comes in a box, so that `spawn` need not allocate.
+pub trait Task: Send + 'static {
+    fn run(self: Box<Self>);
+}
+
 /// The body of the thread that `spawn` starts.
 ///
 /// # Safety
 ///
-/// `work` is a leaked `Box<Box<dyn FnOnce() + Send>>`, which nothing else uses.
-unsafe fn run_as_worker(work: *mut std::ffi::c_void) {
-    super::memory::own_this_thread();
+/// `task` is a leaked `Box<T>`, which nothing else uses.
+unsafe fn run_task<T: Task>(task: *mut c_void) {
     // SAFETY: the caller's promise.
-    let work = unsafe { Box::from_raw(work.cast::<Box<dyn FnOnce() + Send>>()) };
-    let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+    let task = unsafe { Box::from_raw(task.cast::<T>()) };
+    let _ = catch_unwind(AssertUnwindSafe(|| task.run()));
 }

@@ -14,13 +14,13 @@ use once_cell::sync::OnceCell;
 use tickscope_ring::Word;
 use tickscope_wire::Cause;
 use tickscope_wire::Nanos;
-use windows_sys::Win32::Foundation::FILETIME;
+use windows_sys::Win32::Foundation::{self, FILETIME};
 use windows_sys::Win32::System::Diagnostics::Debug;
 use windows_sys::Win32::System::{
     Console, LibraryLoader, Memory, Performance, ProcessStatus, Threading,
 };
 
-use crate::on::{ending, local};
+use super::{Task, call_hook, run_task};
 
 pub const SEND_FLAGS: c_int = 0;
 
@@ -47,14 +47,100 @@ pub fn process_cpu() -> Option<Nanos> {
     is_read.then(|| nanos(kernel) + nanos(user))
 }
 
-pub fn resident_bytes() -> Option<u64> {
-    let mut counters = ProcessStatus::PROCESS_MEMORY_COUNTERS::default();
-    let size = size_of_val(&counters) as u32;
-    // SAFETY: `counters` is valid for the call, and has that size.
-    let is_read = unsafe {
-        ProcessStatus::K32GetProcessMemoryInfo(Threading::GetCurrentProcess(), &mut counters, size)
-    } != 0;
-    is_read.then_some(counters.WorkingSetSize as u64)
+/// Tells how much memory the process has in use.
+pub struct ResidentMemory;
+
+impl ResidentMemory {
+    pub fn open() -> Option<ResidentMemory> {
+        Some(ResidentMemory)
+    }
+
+    pub fn bytes(&self) -> Option<u64> {
+        let mut counters = ProcessStatus::PROCESS_MEMORY_COUNTERS::default();
+        let size = size_of_val(&counters) as u32;
+        // SAFETY: `counters` is valid for the call, and has that size.
+        let is_read = unsafe {
+            ProcessStatus::K32GetProcessMemoryInfo(
+                Threading::GetCurrentProcess(),
+                &mut counters,
+                size,
+            )
+        } != 0;
+        is_read.then_some(counters.WorkingSetSize as u64)
+    }
+}
+
+/// A file or a socket of the worker. Programs here do not close handles that they did not open.
+pub struct Descriptor<T>(T);
+
+impl<T> Descriptor<T> {
+    pub fn new(opened: T) -> io::Result<Descriptor<T>> {
+        Ok(Descriptor(opened))
+    }
+
+    pub fn get(&self) -> io::Result<&T> {
+        Ok(&self.0)
+    }
+
+    /// Sockets are not inherited here.
+    pub fn close_in_children(&self) {}
+}
+
+pub fn leave_shared_descriptors() {}
+
+/// The kernel has no such files here.
+pub struct KernelFile;
+
+impl KernelFile {
+    pub fn open(_: &Path) -> io::Result<KernelFile> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn read(&self) -> Option<String> {
+        None
+    }
+}
+
+/// A return from `main` ends every thread here.
+pub struct ProgramThreads;
+
+impl ProgramThreads {
+    pub fn open() -> Option<ProgramThreads> {
+        None
+    }
+
+    pub fn have_all_ended(&self, _: usize) -> bool {
+        false
+    }
+}
+
+pub fn is_newly_sandboxed() -> bool {
+    false
+}
+
+pub fn prepare_for_sandbox() {}
+
+pub fn check_room_for(_: u64) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn forked_at() -> Option<Nanos> {
+    None
+}
+
+/// No thread has a tiny stack here.
+pub fn on_large_stack<T>(work: impl FnOnce() -> T) -> io::Result<T> {
+    Ok(work())
+}
+
+/// Runs `work` on a thread of the program, which then finds its last error as it left it.
+pub fn unnoticed<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: always safe.
+    let error = unsafe { Foundation::GetLastError() };
+    let result = work();
+    // SAFETY: always safe.
+    unsafe { Foundation::SetLastError(error) };
+    result
 }
 
 pub fn write_stderr(line: &str) {
@@ -100,34 +186,34 @@ impl Mapping {
     pub fn words(&self) -> &'static [Word] {
         self.0
     }
+
+    pub fn leave_to_parent(&self) {}
 }
 
 pub struct JoinHandle(OwnedHandle);
 
 impl JoinHandle {
-    pub fn detach(&self) {}
-
-    pub fn join(&self) {
+    pub fn join(self) {
         // SAFETY: the handle is a thread's, and is open.
         unsafe { Threading::WaitForSingleObject(self.0.as_raw_handle(), Threading::INFINITE) };
     }
 }
 
 /// `std::thread::spawn` allocates on the new thread, which would be recorded as the program's.
-pub fn spawn(work: Box<dyn FnOnce() + Send>) -> io::Result<JoinHandle> {
-    extern "system" fn run(work: *mut c_void) -> u32 {
+pub fn spawn<T: Task>(task: Box<T>) -> io::Result<JoinHandle> {
+    extern "system" fn run<T: Task>(task: *mut c_void) -> u32 {
         // SAFETY: `spawn` leaked this box for this thread alone.
-        unsafe { super::run_as_worker(work) };
+        unsafe { run_task::<T>(task) };
         0
     }
-    let work = Box::into_raw(Box::new(work)).cast();
+    let task = Box::into_raw(task).cast();
     // SAFETY: `run` takes the box over, and the result is null or a handle that is ours.
     let thread = unsafe {
         HandleOrNull::from_raw_handle(Threading::CreateThread(
             null(),
             0,
-            Some(run),
-            work,
+            Some(run::<T>),
+            task,
             0,
             null_mut(),
         ))
@@ -161,32 +247,41 @@ pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
-pub fn install_signal_handlers() {
-    static PREVIOUS: OnceCell<Debug::LPTOP_LEVEL_EXCEPTION_FILTER> = OnceCell::new();
+fn on_signal(cause: Option<Cause>) {
+    call_hook(|hooks| (hooks.signal)(cause));
+}
 
+/// Handles Ctrl-C and its kin. Handlers here form a list, so ours is in nobody's way.
+pub fn install_request_handlers() {
     /// Runs on a thread of its own, and passes the event on.
     extern "system" fn on_console_event(_: u32) -> i32 {
-        ending::on_signal(Some(Cause::CONSOLE_EVENT));
+        on_signal(Some(Cause::CONSOLE_EVENT));
         0
     }
+    // SAFETY: the handler stays loaded.
+    unsafe { Console::SetConsoleCtrlHandler(Some(on_console_event), 1) };
+}
+
+pub fn remove_request_handlers() {}
+
+pub fn install_fault_handlers() {
+    static PREVIOUS: OnceCell<Debug::LPTOP_LEVEL_EXCEPTION_FILTER> = OnceCell::new();
+
     extern "system" fn on_exception(exception: *const Debug::EXCEPTION_POINTERS) -> i32 {
         let mut verdict = Debug::EXCEPTION_CONTINUE_SEARCH;
         if let Some(Some(previous)) = PREVIOUS.get() {
             // The program's own filter may mend the fault, or may never return.
-            ending::on_signal(None);
+            on_signal(None);
             // SAFETY: it gets what the system would have given it.
             verdict = unsafe { previous(exception) };
         }
         if verdict != Debug::EXCEPTION_CONTINUE_EXECUTION {
-            ending::on_signal(Some(Cause::EXCEPTION));
+            on_signal(Some(Cause::EXCEPTION));
         }
         verdict
     }
-    // SAFETY: both handlers stay loaded.
-    unsafe {
-        Console::SetConsoleCtrlHandler(Some(on_console_event), 1);
-        let _ = PREVIOUS.set(Debug::SetUnhandledExceptionFilter(Some(on_exception)));
-    }
+    // SAFETY: the handler stays loaded.
+    let _ = PREVIOUS.set(unsafe { Debug::SetUnhandledExceptionFilter(Some(on_exception)) });
 }
 
 static THREAD_KEY: AtomicU32 = AtomicU32::new(Threading::FLS_OUT_OF_INDEXES);
@@ -194,10 +289,10 @@ static THREAD_KEY: AtomicU32 = AtomicU32::new(Threading::FLS_OUT_OF_INDEXES);
 /// Arranges to hear of the ends of threads, and of the return from `main`.
 pub fn install_process_hooks() {
     extern "system" fn at_thread_exit(_: *const c_void) {
-        local::detach();
+        call_hook(|hooks| (hooks.thread_exit)());
     }
     extern "C" fn at_exit() {
-        ending::on_exit(None);
+        call_hook(|hooks| (hooks.exit)(None));
     }
     unsafe extern "C" {
         fn atexit(handler: extern "C" fn()) -> c_int;
@@ -222,13 +317,10 @@ pub fn install_process_hooks() {
     }
 }
 
-/// Has `local::detach` called when this thread ends.
+/// Has the hook `thread_exit` called when this thread ends.
 pub fn call_at_thread_exit() {
     // SAFETY: a key that is not valid is refused, and the value is never read.
     unsafe { Threading::FlsSetValue(THREAD_KEY.load(SeqCst), dangling()) };
 }
 
 pub fn remove_thread_hook() {}
-
-/// Sockets are not inherited here.
-pub fn close_in_children(_: Option<&socket2::Socket>) {}

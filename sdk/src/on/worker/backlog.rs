@@ -1,20 +1,16 @@
 //! The names, and the newest chunks: what a new connection or a snapshot is made from.
 
 use std::collections::VecDeque;
-use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, Write};
-use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use tickscope_wire::meta::{self, Definition, Position, Program};
 use tickscope_wire::{ChunkKind, Header, Nanos, preamble};
 
-use crate::on::{MAX_LABEL, prefix, sys};
-
-/// A whole chunk, shared with whoever is still writing it out.
-pub type Chunk = Arc<Vec<u8>>;
+use crate::on::state::runtime::Chunk;
+use crate::on::state::{MAX_LABEL, prefix};
+use crate::on::sys;
 
 /// What keeping a chunk costs besides its bytes.
 const CHUNK_OVERHEAD: usize = 160;
@@ -89,7 +85,7 @@ impl Backlog {
     }
 
     /// The number of the oldest chunk that is kept.
-    pub fn oldest(&self) -> u64 {
+    fn oldest(&self) -> u64 {
         self.chunks.front().map_or(0, |(after, _)| after.sequence - 1)
     }
 
@@ -102,8 +98,8 @@ impl Backlog {
         chunk
     }
 
-    pub fn definitions(&self, sequence: u64) -> Option<&Chunk> {
-        self.definitions.get(usize::try_from(sequence).ok()?)
+    pub fn definitions(&self) -> &[Chunk] {
+        &self.definitions
     }
 
     /// The first chunk numbered `sequence` or later, and the number after it.
@@ -139,28 +135,12 @@ impl Backlog {
         }
     }
 
-    pub fn history(&self) -> History {
+    /// The parts of a `.tick` file.
+    pub fn history(&self) -> Vec<Chunk> {
         let events = self.chunks.iter().map(|(_, chunk)| chunk);
         let middle = self.definitions.iter().chain(events).cloned();
         let [start, end] = [self.identity.file_start(), self.identity.end_chunk()].map(Arc::new);
-        History([start].into_iter().chain(middle).chain([end]).collect())
-    }
-}
-
-/// The parts of a `.tick` file.
-pub struct History(Vec<Chunk>);
-
-impl History {
-    /// Writes beside `path` and renames, so that a failure leaves an earlier snapshot whole.
-    pub fn save(&self, path: &Path) -> io::Result<()> {
-        let partial = path.with_added_extension(format!("{}.partial", sys::thread_id()));
-        let mut file = io::BufWriter::new(File::create(&partial)?);
-        let written =
-            self.0.iter().try_for_each(|chunk| file.write_all(chunk)).and_then(|()| file.flush());
-        drop(file);
-        written.and_then(|()| std::fs::rename(&partial, path)).inspect_err(|_| {
-            let _ = std::fs::remove_file(&partial);
-        })
+        [start].into_iter().chain(middle).chain([end]).collect()
     }
 }
 
@@ -174,7 +154,7 @@ pub struct Progress {
 impl Progress {
     /// The next chunk to hand over. Names go ahead of the events that use them.
     pub fn next(&mut self, backlog: &Backlog) -> Option<Chunk> {
-        if let Some(chunk) = backlog.definitions(self.definitions) {
+        if let Some(chunk) = backlog.definitions().get(self.definitions as usize) {
             self.definitions += 1;
             return Some(chunk.clone());
         }

@@ -1,28 +1,29 @@
 //! Writes the files that [`tickscope_ring::blackbox`] describes.
 
-use std::collections::VecDeque;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use tickscope_ring::blackbox::{self, Shape};
 use tickscope_ring::{Drain, Layout};
-use tickscope_wire::{ChunkKind, meta, preamble};
+use tickscope_wire::{ChunkKind, Header, meta, preamble};
 
 use super::backlog::{Backlog, Identity};
-use crate::on::sys::{self, Mapping};
+use crate::on::sys::{self, Descriptor, Mapping};
 
-/// A journal is closed at this share of the backlog, and at most twice as many are kept.
-const JOURNALS_IN_BACKLOG: usize = 4;
+/// The journals take turns, so that no file is opened later. All but one hold as much as the backlog.
+const JOURNALS: usize = 3;
 
 pub struct BlackBox {
     folder: PathBuf,
     stream: u64,
-    program: File,
-    /// The open journal and its length.
-    journal: Option<(File, usize)>,
-    /// The number of the first chunk of each journal, which is also its name.
-    journals: VecDeque<u64>,
+    layout: Layout,
+    /// The journals, and then the program's file. Empty until the worker has opened them.
+    files: Vec<Descriptor<File>>,
+    /// The journal that is being written, and its bytes of events and of checkpoints.
+    journal: usize,
+    event_bytes: usize,
+    checkpoint_bytes: usize,
 }
 
 impl BlackBox {
@@ -36,33 +37,73 @@ impl BlackBox {
         let folder =
             parent.join(format!("{}{}-{stream:016x}", blackbox::FOLDER, identity.program.pid));
         sys::create_private_folder(&folder)?;
-        let fill = || {
-            let rings = sys::create_private_file(&folder.join(blackbox::RINGS))?;
-            rings.lock()?;
-            let memory = Mapping::of_file(&rings, layout.words() as usize)?;
-            let mut program = sys::create_private_file(&folder.join(blackbox::PROGRAM))?;
-            let shape = meta::chunk(
-                ChunkKind::CHECKPOINT,
-                stream,
-                &Shape { version: Shape::VERSION, layout },
-            );
-            program.write_all(&[identity.file_start(), shape].concat())?;
-            io::Result::Ok((program, memory))
-        };
-        let (program, memory) = fill().inspect_err(|_| drop(std::fs::remove_dir_all(&folder)))?;
-        Ok((BlackBox { folder, stream, program, journal: None, journals: VecDeque::new() }, memory))
+        let (files, journal, event_bytes, checkpoint_bytes) = Default::default();
+        let black_box =
+            BlackBox { folder, stream, layout, files, journal, event_bytes, checkpoint_bytes };
+        let memory =
+            sys::create_private_file(&black_box.folder.join(blackbox::RINGS)).and_then(|rings| {
+                rings.lock()?;
+                Mapping::of_file(&rings, layout.words() as usize)
+            });
+        memory.inspect_err(|_| black_box.remove()).map(|memory| (black_box, memory))
     }
 
     pub fn folder(&self) -> &Path {
         &self.folder
     }
 
-    pub fn remove(&self) {
-        let _ = std::fs::remove_dir_all(&self.folder);
+    /// The paths of [`BlackBox::files`].
+    fn paths(&self) -> [PathBuf; JOURNALS + 1] {
+        std::array::from_fn(|number| match number {
+            JOURNALS => self.folder.join(blackbox::PROGRAM),
+            _ => self.folder.join(format!("{}{number}", blackbox::JOURNAL)),
+        })
     }
 
-    pub fn add_definitions(&mut self, chunk: &[u8]) -> io::Result<()> {
-        self.program.write_all(chunk)
+    /// Writes what a recovery needs beside the rings, and leaves no file open.
+    pub fn describe(&self, backlog: &Backlog, drain: &Drain<'_>) -> io::Result<()> {
+        let shape = Shape { version: Shape::VERSION, layout: self.layout };
+        let mut description = backlog.identity.file_start();
+        description.extend(meta::chunk(ChunkKind::CHECKPOINT, self.stream, &shape));
+        backlog.definitions().iter().for_each(|chunk| description.extend_from_slice(chunk));
+        let [journal, .., program] = self.paths();
+        sys::create_private_file(&program)?.write_all(&description)?;
+        sys::create_private_file(&journal)?.write_all(&self.journal_start(drain))
+    }
+
+    /// Called by the worker.
+    pub fn open(&mut self) -> io::Result<()> {
+        for path in self.paths() {
+            if !path.exists() {
+                sys::create_private_file(&path)?;
+            }
+            self.files.push(Descriptor::new(File::options().append(true).open(path)?)?);
+        }
+        Ok(())
+    }
+
+    /// Deletes the box, unless a sandbox may forbid that.
+    pub fn remove(&self) {
+        if !sys::is_newly_sandboxed() {
+            let paths = self.paths().into_iter().chain([self.folder.join(blackbox::RINGS)]);
+            paths.for_each(|path| drop(fs::remove_file(path)));
+            let _ = fs::remove_dir(&self.folder);
+        }
+    }
+
+    /// A box that has missed a write would recover wrong events, so it must not stay readable.
+    pub fn discard(self) {
+        let _ = self.file(JOURNALS).and_then(|program| program.set_len(0));
+        self.remove();
+    }
+
+    fn file(&self, number: usize) -> io::Result<&File> {
+        self.files.get(number).ok_or(io::ErrorKind::NotFound)?.get()
+    }
+
+    pub fn add_definitions(&self, chunk: &[u8]) -> io::Result<()> {
+        // What is defined before the files are open goes into the description.
+        if self.files.is_empty() { Ok(()) } else { self.file(JOURNALS)?.write_all(chunk) }
     }
 
     /// Journals the chunk that `drain` has just sealed.
@@ -73,34 +114,24 @@ impl BlackBox {
         backlog: &Backlog,
     ) -> io::Result<()> {
         let checkpoint = meta::chunk(ChunkKind::CHECKPOINT, self.stream, &drain.checkpoint(false));
-        let Some((file, len)) = &mut self.journal else { return Ok(()) };
-        file.write_all(chunk)?;
-        file.write_all(&checkpoint)?;
-        *len += chunk.len() + checkpoint.len();
-        if *len > backlog.limit() / JOURNALS_IN_BACKLOG {
-            self.begin_journal(drain)?;
-        }
-        while let Some(&next) = self.journals.get(1)
-            && (next <= backlog.oldest() || self.journals.len() > 2 * JOURNALS_IN_BACKLOG)
-        {
-            std::fs::remove_file(self.journal_path(self.journals[0]))?;
-            self.journals.pop_front();
+        let mut journal = self.file(self.journal)?;
+        journal.write_all(chunk)?;
+        journal.write_all(&checkpoint)?;
+        self.event_bytes += chunk.len();
+        self.checkpoint_bytes += checkpoint.len();
+        if self.event_bytes.max(self.checkpoint_bytes) > backlog.limit() / (JOURNALS - 1) {
+            self.journal = (self.journal + 1) % JOURNALS;
+            (self.event_bytes, self.checkpoint_bytes) = (0, 0);
+            let mut journal = self.file(self.journal)?;
+            journal.set_len(0)?;
+            journal.write_all(&self.journal_start(drain))?;
         }
         Ok(())
     }
 
-    pub fn begin_journal(&mut self, drain: &Drain<'_>) -> io::Result<()> {
+    fn journal_start(&self, drain: &Drain<'_>) -> Vec<u8> {
         let sequence = drain.position().sequence;
-        let mut file = sys::create_private_file(&self.journal_path(sequence))?;
-        let checkpoint = meta::chunk(ChunkKind::CHECKPOINT, self.stream, &drain.checkpoint(true));
-        file.write_all(&[&preamble::bytes(), &*checkpoint].concat())?;
-        self.journal = Some((file, 0));
-        self.journals.push_back(sequence);
-        Ok(())
-    }
-
-    /// Padded, so that the names sort in order.
-    fn journal_path(&self, first_sequence: u64) -> PathBuf {
-        self.folder.join(format!("{}{first_sequence:020}", blackbox::JOURNAL))
+        let header = Header { sequence, ..Header::new(ChunkKind::CHECKPOINT, self.stream) };
+        [&preamble::bytes(), &*header.seal_plain(&meta::encode(&drain.checkpoint(true)))].concat()
     }
 }

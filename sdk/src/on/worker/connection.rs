@@ -10,11 +10,12 @@ use tickscope_wire::chunk::HEADER_LEN;
 use tickscope_wire::meta::{self, Hello, MAX_HANDSHAKE, Program, Reply};
 use tickscope_wire::{ChunkKind, Header, preamble};
 
-use super::backlog::{Backlog, Chunk, Progress};
-use crate::on::sys;
+use super::backlog::{Backlog, Progress};
+use crate::on::state::runtime::Chunk;
+use crate::on::sys::{self, Descriptor};
 
 pub struct Connection {
-    socket: Socket,
+    socket: Descriptor<Socket>,
     is_established: bool,
     /// The chunk being sent, and how much of it is out.
     sending: Option<(Chunk, usize)>,
@@ -39,7 +40,11 @@ impl Connection {
         let hello = Hello { token: token.to_owned(), revision: meta::REVISION, program };
         let hello = meta::chunk(ChunkKind::HELLO, backlog.identity.stream, &hello);
         let connection = Connection {
-            socket: Socket::new(Domain::for_address(address), Type::STREAM, None)?,
+            socket: Descriptor::new(Socket::new(
+                Domain::for_address(address),
+                Type::STREAM,
+                None,
+            )?)?,
             is_established: false,
             sending: Some((Arc::new([&preamble::bytes(), &*hello].concat()), 0)),
             progress: None,
@@ -48,10 +53,11 @@ impl Connection {
             has_preamble: false,
             waiting_since: Some(Instant::now()),
         };
-        sys::close_in_children(Some(&connection.socket));
-        connection.socket.set_nonblocking(true)?;
-        connection.socket.set_tcp_nodelay(true)?;
-        match connection.socket.connect(&address.into()) {
+        connection.socket.close_in_children();
+        let socket = connection.socket.get()?;
+        socket.set_nonblocking(true)?;
+        socket.set_tcp_nodelay(true)?;
+        match socket.connect(&address.into()) {
             Err(error) if !sys::is_connecting(&error) => Err(error),
             _ => Ok(connection),
         }
@@ -72,10 +78,11 @@ impl Connection {
     /// Reads and writes as much as the socket takes without waiting.
     pub fn exchange(&mut self, backlog: &mut Backlog, end_after: Option<u64>) -> io::Result<()> {
         if !self.is_established {
-            self.socket.take_error()?.map_or(Ok(()), Err)?;
-            let Ok(peer) = self.socket.peer_addr() else { return Ok(()) };
+            let socket = self.socket.get()?;
+            socket.take_error()?.map_or(Ok(()), Err)?;
+            let Ok(peer) = socket.peer_addr() else { return Ok(()) };
             // Dialling a free local port for long enough ends in a socket connected to itself.
-            if peer == self.socket.local_addr()? {
+            if peer == socket.local_addr()? {
                 return Err(ErrorKind::ConnectionRefused.into());
             }
             self.is_established = true;
@@ -97,7 +104,7 @@ impl Connection {
             }
             let Some((chunk, sent)) = &mut self.sending else { return Ok(()) };
             self.waiting_since.get_or_insert_with(Instant::now);
-            match self.socket.send_with_flags(&chunk[*sent..], sys::SEND_FLAGS) {
+            match self.socket.get()?.send_with_flags(&chunk[*sent..], sys::SEND_FLAGS) {
                 Ok(count) => *sent += count,
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
                 Err(error) => return Err(error),
@@ -125,7 +132,7 @@ impl Connection {
         let mut buffer = [0; 4096];
         // Bounded, so that a peer that floods us cannot keep the worker from the rings.
         for _ in 0..64 {
-            match (&self.socket).read(&mut buffer) {
+            match self.socket.get()?.read(&mut buffer) {
                 Ok(0) => return Err(io::Error::other("it closed the connection")),
                 Ok(count) => self.received.extend_from_slice(&buffer[..count]),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => break,
@@ -175,11 +182,5 @@ impl Connection {
             }
         }
         Ok(None)
-    }
-}
-
-impl Drop for Connection {
-    fn drop(&mut self) {
-        sys::close_in_children(None);
     }
 }

@@ -4,22 +4,20 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::backlog::{Backlog, Identity, Progress};
-use crate::on::warn;
+use super::backlog::{Backlog, Progress};
+use crate::on::sys::Descriptor;
 
 pub struct TickFile {
-    file: File,
+    file: Descriptor<File>,
     path: PathBuf,
-    /// Written with the first chunk, by the worker, whom a size limit's signal cannot reach.
-    start: Vec<u8>,
+    has_begun: bool,
     progress: Progress,
     pub is_ending: bool,
-    pub has_failed: bool,
 }
 
 impl TickFile {
     /// Takes the next free name if `wanted` exists: it may be an earlier run's, or a parent's.
-    pub fn create(wanted: &Path, identity: &Identity) -> io::Result<TickFile> {
+    pub fn create(wanted: &Path) -> io::Result<TickFile> {
         let refuse = |cause: &dyn std::fmt::Display| {
             io::Error::other(format!("TICKSCOPE_FILE={wanted:?}: {cause}"))
         };
@@ -30,17 +28,10 @@ impl TickFile {
         }
         let mut path = wanted.to_owned();
         for number in 2_u64.. {
-            match File::create_new(&path) {
+            match File::create_new(&path).and_then(Descriptor::new) {
                 Ok(file) => {
-                    let (start, progress) = (identity.file_start(), Progress::default());
-                    return Ok(TickFile {
-                        file,
-                        path,
-                        start,
-                        progress,
-                        is_ending: false,
-                        has_failed: false,
-                    });
+                    let (has_begun, progress, is_ending) = Default::default();
+                    return Ok(TickFile { file, path, has_begun, progress, is_ending });
                 }
                 Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
                     return Err(refuse(&error));
@@ -55,20 +46,20 @@ impl TickFile {
         Err(refuse(&"no name is free"))
     }
 
-    pub fn send(&mut self, backlog: &mut Backlog) {
-        if let Err(error) = self.write(backlog) {
-            warn(format_args!("recording has stopped: cannot write {:?}: {error}", self.path));
-            self.has_failed = true;
-        }
+    pub fn send(&mut self, backlog: &mut Backlog) -> io::Result<()> {
+        self.write(backlog)
+            .map_err(|error| io::Error::other(format!("cannot write {:?}: {error}", self.path)))
     }
 
     fn write(&mut self, backlog: &mut Backlog) -> io::Result<()> {
-        self.file.write_all(&std::mem::take(&mut self.start))?;
+        if !std::mem::replace(&mut self.has_begun, true) {
+            self.file.get()?.write_all(&backlog.identity.file_start())?;
+        }
         while let Some(chunk) = self.progress.next(backlog) {
-            self.file.write_all(&chunk)?;
+            self.file.get()?.write_all(&chunk)?;
         }
         if std::mem::take(&mut self.is_ending) {
-            self.file.write_all(&backlog.identity.end_chunk())?;
+            self.file.get()?.write_all(&backlog.identity.end_chunk())?;
         }
         backlog.acknowledge(self.progress.events);
         Ok(())

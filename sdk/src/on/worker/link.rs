@@ -1,15 +1,14 @@
 //! Keeps a connection to the collector: dials, and after a failure dials again.
 
 use std::io;
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::time::{Duration, Instant};
-
-use crossbeam_channel::Receiver;
 
 use super::backlog::Backlog;
 use super::connection::Connection;
-use crate::on::control::POLL;
-use crate::on::{local, sys};
+use crate::on::state::control::POLL;
+use crate::on::state::errands::Errands;
+use crate::on::sys;
 
 const FIRST_RETRY: Duration = Duration::from_millis(5);
 const LONGEST_RETRY: Duration = Duration::from_millis(500);
@@ -20,26 +19,16 @@ const SILENCE: Duration = Duration::from_secs(20);
 
 enum State {
     Resting(Instant),
-    Resolving(Lookup),
+    Resolving,
     Connected(Connection),
-}
-
-/// A host name being resolved on a thread of its own, since that can take seconds.
-struct Lookup {
-    result: Receiver<io::Result<Vec<SocketAddr>>>,
-    thread: sys::JoinHandle,
-}
-
-impl Drop for Lookup {
-    fn drop(&mut self) {
-        // Only a library must not leave a thread running in its code.
-        if sys::is_in_executable() { self.thread.detach() } else { self.thread.join() }
-    }
+    /// The program has restricted its system calls, and dialling could kill it.
+    Sandboxed,
 }
 
 pub struct Link {
     address: &'static str,
     token: &'static str,
+    errands: &'static Errands,
     state: State,
     /// Addresses of the host that this round has not tried yet.
     untried: Vec<SocketAddr>,
@@ -51,16 +40,18 @@ pub struct Link {
     failed_ticket: u64,
     /// Something has answered at the address, and has not refused us.
     was_reached: bool,
+    /// A refusal stays here until a collector welcomes us.
     last_error: Option<io::Error>,
     pub end_after: Option<u64>,
 }
 
 impl Link {
-    pub fn new(address: &'static str, token: &'static str) -> Link {
+    pub fn new(address: &'static str, token: &'static str, errands: &'static Errands) -> Link {
         let now = Instant::now();
         Link {
             address,
             token,
+            errands,
             state: State::Resting(now),
             untried: Vec::new(),
             retry: FIRST_RETRY,
@@ -78,6 +69,21 @@ impl Link {
         matches!(&self.state, State::Connected(connection) if connection.is_welcome())
     }
 
+    pub fn is_resolving(&self) -> bool {
+        matches!(self.state, State::Resolving)
+    }
+
+    fn is_refused(&self) -> bool {
+        self.last_error
+            .as_ref()
+            .is_some_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
+    }
+
+    /// Whether there is no reason to expect that the backlog will ever be taken.
+    pub fn is_hopeless(&self) -> bool {
+        self.is_refused() || matches!(self.state, State::Sandboxed)
+    }
+
     pub fn send(&mut self, backlog: &mut Backlog, awaited: Option<u64>) {
         let now = Instant::now();
         if let Some(ticket) = awaited.filter(|&ticket| ticket > self.ticket) {
@@ -87,8 +93,10 @@ impl Link {
             }
         }
         if let Err(error) = self.advance(backlog, now) {
-            self.was_reached &= error.kind() != io::ErrorKind::PermissionDenied;
-            self.last_error = Some(error);
+            if error.kind() == io::ErrorKind::PermissionDenied || !self.is_refused() {
+                self.last_error = Some(error);
+            }
+            self.was_reached &= !self.is_refused();
             if self.untried.is_empty() {
                 self.failed_ticket = self.round_ticket;
                 // A try that began before the ticket does not count for it.
@@ -103,21 +111,26 @@ impl Link {
     }
 
     fn advance(&mut self, backlog: &mut Backlog, now: Instant) -> io::Result<()> {
-        match &mut self.state {
-            State::Resting(until) if now >= *until && self.untried.is_empty() => {
+        match self.state {
+            State::Resting(until) if now < until => return Ok(()),
+            State::Resting(_) | State::Resolving if sys::is_newly_sandboxed() => {
+                (self.state, self.untried) = (State::Sandboxed, Vec::new());
+            }
+            State::Resting(_) if self.untried.is_empty() => {
                 (self.round_began, self.round_ticket) = (now, self.ticket);
                 match self.address.parse() {
                     Ok(address) => self.untried.push(address),
-                    Err(_) => self.state = State::Resolving(look_up(self.address)?),
+                    Err(_) => {
+                        self.errands.look_up(self.address);
+                        self.state = State::Resolving;
+                    }
                 }
             }
-            State::Resolving(lookup) => match lookup.result.try_recv() {
-                Ok(addresses) => {
-                    self.untried = addresses?.into_iter().rev().collect();
-                    self.state = State::Resting(now + LONGEST_RETRY);
-                }
-                Err(_) => return Ok(()),
-            },
+            State::Resolving => {
+                let Some(addresses) = self.errands.take_addresses() else { return Ok(()) };
+                self.untried = addresses?.into_iter().rev().collect();
+                self.state = State::Resting(now + LONGEST_RETRY);
+            }
             _ => {}
         }
         if !matches!(self.state, State::Connected(_))
@@ -141,6 +154,9 @@ impl Link {
 
     /// The last ticket for which it is clear that there is no collector, and never was.
     pub fn unreachable_since(&self) -> Option<u64> {
+        if let State::Sandboxed = self.state {
+            return Some(self.ticket);
+        }
         let is_stuck =
             !matches!(self.state, State::Resting(_)) && self.round_began.elapsed() > DIAL_PATIENCE;
         (!self.was_reached).then_some(if is_stuck { self.ticket } else { self.failed_ticket })
@@ -150,7 +166,8 @@ impl Link {
         // The longer an answer has been awaited, the less often it is looked for.
         match &self.state {
             State::Resting(until) => Some(until.saturating_duration_since(now)),
-            State::Resolving(_) => Some(self.round_began.elapsed() / 4),
+            State::Resolving => Some(self.round_began.elapsed() / 4),
+            State::Sandboxed => None,
             State::Connected(connection) => {
                 connection.waiting_for().map(|silence| silence / 4 + POLL)
             }
@@ -160,7 +177,10 @@ impl Link {
     pub fn trouble(&self) -> String {
         let address = self.address;
         match (&self.last_error, self.was_reached) {
-            (Some(error), _) if error.kind() == io::ErrorKind::PermissionDenied => {
+            _ if matches!(self.state, State::Sandboxed) => format!(
+                "the trace is not whole: the program restricted its system calls, so {address} was not dialled again"
+            ),
+            (Some(error), _) if self.is_refused() => {
                 format!("the trace was not saved: the collector at {address} refused it: {error}")
             }
             (Some(error), false) => {
@@ -172,10 +192,4 @@ impl Link {
             ),
         }
     }
-}
-
-fn look_up(address: &'static str) -> io::Result<Lookup> {
-    let (sender, result) = crossbeam_channel::bounded(1);
-    let resolve = move || drop(sender.try_send(address.to_socket_addrs().map(Iterator::collect)));
-    Ok(Lookup { result, thread: sys::spawn(Box::new(|| local::ignoring(resolve)))? })
 }

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use tickscope_wire::meta::{Cpu, Definition, MACHINE_CATEGORY, PlotStyle, Site, Unit};
 use tickscope_wire::{Event, Kind, Nanos};
 
-use crate::on::{control, gate, sys};
+use crate::on::state::{gate, name_budget};
+use crate::on::sys::{self, KernelFile, ResidentMemory};
 
 const INTERVAL: Nanos = 100_000_000;
 /// Samples are sent together this often, which spares an idle program most of their cost.
@@ -17,17 +18,17 @@ const MAX_WAITING: usize = 256;
 
 enum Source {
     Cpu,
-    Resident,
+    Resident(Option<ResidentMemory>),
     /// A counter of microjoules, and the value past which it wraps.
-    Energy(PathBuf, u64),
+    Energy(KernelFile, u64),
 }
 
 impl Source {
     fn read(&self) -> Option<u64> {
         match self {
             Source::Cpu => sys::process_cpu().map(|nanos| nanos as u64),
-            Source::Resident => sys::resident_bytes(),
-            Source::Energy(path, _) => read_number(path).ok(),
+            Source::Resident(memory) => memory.as_ref()?.bytes(),
+            Source::Energy(counter, _) => counter.read()?.trim().parse().ok(),
         }
     }
 
@@ -36,7 +37,7 @@ impl Source {
             Source::Cpu => {
                 (1000.0 * now.saturating_sub(before) as f64 / passed as f64).round() / 10.0
             }
-            Source::Resident => now as f64,
+            Source::Resident(_) => now as f64,
             Source::Energy(_, range) => {
                 let used = now
                     .checked_sub(before)
@@ -69,7 +70,7 @@ impl Machine {
         definitions.push(cpus.map_or_else(|why| missing("CPU topology", &why), Definition::Cpus));
         let mut sources = vec![
             ("process CPU".into(), Unit::Percent, Source::Cpu),
-            ("resident memory".into(), Unit::Bytes, Source::Resident),
+            ("resident memory".into(), Unit::Bytes, Source::Resident(ResidentMemory::open())),
         ];
         match sysfs.map_err(String::from).and_then(power_domains) {
             Ok(domains) => sources
@@ -77,7 +78,7 @@ impl Machine {
             Err(why) => definitions.push(missing("power", &why)),
         }
         for (name, unit, source) in sources {
-            let Some((first, site)) = source.read().zip(control::next_site()) else {
+            let Some((first, site)) = source.read().zip(name_budget::next_site()) else {
                 definitions.push(missing(&name, &"this system does not tell it"));
                 continue;
             };
@@ -167,7 +168,9 @@ fn power_domains(sysfs: &Path) -> Result<Vec<(String, Source)>, String> {
         };
         let range = read("energy_uj").and(read("max_energy_range_uj"))?;
         let whole = id.split_once(':').map_or(String::new(), |(whole, _)| name(whole) + " ");
-        Ok((format!("power {whole}{}", name(&id)), Source::Energy(path.join("energy_uj"), range)))
+        let counter =
+            KernelFile::open(&path.join("energy_uj")).map_err(|error| error.to_string())?;
+        Ok((format!("power {whole}{}", name(&id)), Source::Energy(counter, range)))
     });
     let domains: Vec<_> = domains.collect::<Result<_, String>>()?;
     if domains.is_empty() {

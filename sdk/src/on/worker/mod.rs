@@ -9,6 +9,7 @@ mod machine;
 mod outlet;
 
 use std::collections::VecDeque;
+use std::io;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 
@@ -17,13 +18,17 @@ use tickscope_ring::{Drain, Timebase};
 use tickscope_wire::meta::{Definition, Site};
 
 use self::backlog::Backlog;
-pub use self::backlog::{History, Identity};
+pub use self::backlog::Identity;
 pub use self::black_box::BlackBox;
+use self::link::Link;
 use self::machine::Machine;
-pub use self::outlet::Outlet;
-use super::control::POLL;
-use super::runtime::Runtime;
-use super::{clock, gate, labels, sys, warn};
+use self::outlet::Outlet;
+use super::state::control::POLL;
+use super::state::fork_pause::between_forks;
+use super::state::runtime::{Chunk, Runtime};
+use super::state::settings::Destination;
+use super::state::{clock, gate, labels, process, thread};
+use super::sys::{self, ProgramThreads};
 
 /// The longest that an event waits in its ring, and the worker's sleep in a quiet program.
 const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
@@ -37,13 +42,21 @@ const LONGEST_BUSY_SLEEP: Duration = Duration::from_millis(5);
 const STAY_BUSY: Duration = Duration::from_millis(250);
 /// A quiet program still sends a chunk this often, so that its open zones are known to last.
 const HEARTBEAT: Duration = Duration::from_secs(1);
+/// The program has this long to install its own handlers for SIGINT and its kin. Until then such a
+/// signal loses what has not been sent, so sweeps come more often.
+const HANDLER_DELAY: Duration = Duration::from_millis(1500);
+const UNGUARDED_SWEEP_INTERVAL: Duration = Duration::from_millis(4);
+/// How long the start waits for the collector's host name to be resolved.
+const LOOKUP_PATIENCE: Duration = Duration::from_millis(20);
+/// The worker and its helper.
+const OWN_THREADS: usize = 2;
 
 /// What was asked for before a sweep began.
 #[derive(Default)]
 struct Requests {
     ticket: Option<u64>,
     is_ending: bool,
-    snapshots: Vec<Sender<History>>,
+    snapshots: Vec<Sender<Vec<Chunk>>>,
 }
 
 pub struct Worker {
@@ -52,8 +65,14 @@ pub struct Worker {
     backlog: Backlog,
     outlet: Outlet,
     black_box: Option<BlackBox>,
-    snapshot_requests: Receiver<Sender<History>>,
+    snapshot_requests: Receiver<Sender<Vec<Chunk>>>,
     machine: Machine,
+    /// `None` once they have all ended, or where that cannot be told.
+    program_threads: Option<ProgramThreads>,
+    /// Installs the handlers that are to come after [`HANDLER_DELAY`].
+    pub late_handlers: Option<fn()>,
+    began: Instant,
+    last_look_at_program: Instant,
     serving: Requests,
     last_ticket: u64,
     /// Tickets that are served once the chunks below a sequence number are written.
@@ -65,25 +84,54 @@ pub struct Worker {
     busy_until: Instant,
 }
 
+impl sys::Task for Worker {
+    fn run(mut self: Box<Self>) {
+        /// Releases whoever waits for the worker, even if it panics.
+        struct Stopped(&'static Runtime);
+        impl Drop for Stopped {
+            fn drop(&mut self) {
+                process::end();
+                self.0.control.has_stopped.store(true, SeqCst);
+                self.0.errands.wake_helper();
+            }
+        }
+        thread::ignore_for_good();
+        let Stopped(runtime) = &Stopped(self.runtime);
+        if let Err(error) = between_forks(|| self.open()) {
+            self.black_box.take().into_iter().for_each(BlackBox::discard);
+            return runtime.errands.warn(format!("not recording: {error}"));
+        }
+        runtime.control.is_ready.store(true, SeqCst);
+        match self.work() {
+            Ok(()) => self.finish(),
+            Err(error) => runtime.errands.warn(format!("recording has stopped: {error}")),
+        }
+    }
+}
+
 impl Worker {
     /// Runs on the thread that starts recording, so that a black box is whole before any event.
     pub fn new(
         runtime: &'static Runtime,
         identity: Identity,
         timebase: Timebase,
-        outlet: Outlet,
+        destination: &'static Destination,
         black_box: Option<BlackBox>,
-        snapshot_requests: Receiver<Sender<History>>,
+        snapshot_requests: Receiver<Sender<Vec<Chunk>>>,
     ) -> Worker {
         let (memory, now) = (runtime.settings.memory, Instant::now());
         let mut worker = Worker {
             runtime,
             drain: Drain::new(runtime.arena, identity.stream, timebase, memory.chunk_events()),
             backlog: Backlog::new(identity, memory.backlog()),
-            outlet,
+            outlet: Outlet::new(destination, runtime),
             black_box,
             snapshot_requests,
             machine: Machine::default(),
+            program_threads: None,
+            late_handlers: None,
+            began: now,
+            last_look_at_program: now,
             serving: Requests::default(),
             last_ticket: 0,
             awaiting: VecDeque::new(),
@@ -93,43 +141,88 @@ impl Worker {
             last_heard: now,
             busy_until: now,
         };
-        worker.journal(|black_box, drain, _| black_box.begin_journal(drain));
         let overflow = Site { name: "(too many names)".into(), ..Site::default() };
-        worker.define(vec![Definition::Site(gate::first_id(), overflow)]);
+        let mut definitions = vec![Definition::Site(gate::first_id(), overflow)];
+        definitions.extend(clock::counter_flaw().map(|flaw| {
+            Definition::Missing(
+                "cycle counter".into(),
+                format!("{flaw}, so the system's clock is read"),
+            )
+        }));
+        worker.define(definitions);
         worker.define_labels();
+        worker.journal(|black_box, drain, backlog| black_box.describe(backlog, drain));
         worker
     }
 
-    pub fn run(mut self) {
-        /// Releases whoever waits for the worker, even if it panics.
-        struct Stopped(&'static Runtime);
-        impl Drop for Stopped {
-            fn drop(&mut self) {
-                gate::stop();
-                self.0.control.has_stopped.store(true, SeqCst);
-            }
-        }
-        let Stopped(runtime) = &Stopped(self.runtime);
-        runtime.control.register_worker();
-        if let Some((machine, definitions)) =
-            runtime.settings.sysfs.as_deref().map(Machine::discover)
-        {
-            self.machine = machine;
+    pub fn has_black_box(&self) -> bool {
+        self.black_box.is_some()
+    }
+
+    /// Opens every file that the worker will need, and dials for the first time.
+    fn open(&mut self) -> io::Result<()> {
+        let Runtime { control, settings, .. } = self.runtime;
+        control.register_worker();
+        sys::leave_shared_descriptors();
+        sys::prepare_for_sandbox();
+        self.outlet.open()?;
+        self.journal(|black_box, _, _| black_box.open());
+        self.program_threads = ProgramThreads::open();
+        if settings.measures_machine {
+            let definitions;
+            (self.machine, definitions) = Machine::discover(&settings.sysfs);
             self.define(definitions);
         }
-        while !runtime.control.should_stop.load(SeqCst) && !self.outlet.has_failed() {
-            let has_worked = self.sweep();
-            self.send();
+        self.began = Instant::now();
+        self.send()?;
+        while self.outlet.link().is_some_and(Link::is_resolving)
+            && self.began.elapsed() < LOOKUP_PATIENCE
+        {
+            std::thread::sleep(POLL);
+            self.send()?;
+        }
+        Ok(())
+    }
+
+    fn work(&mut self) -> io::Result<()> {
+        while !self.runtime.control.should_stop.load(SeqCst) {
+            let has_worked = between_forks(|| {
+                self.look_at_program();
+                let has_worked = self.sweep();
+                self.send().map(|()| has_worked)
+            })?;
             if !has_worked {
                 self.sleep();
             }
         }
-        self.finish();
+        Ok(())
+    }
+
+    fn look_at_program(&mut self) {
+        let now = Instant::now();
+        if now < self.last_look_at_program + SWEEP_INTERVAL / 2 {
+            return;
+        }
+        self.last_look_at_program = now;
+        if let Some(install) = self.late_handlers.take_if(|_| now >= self.began + HANDLER_DELAY)
+            && !sys::is_newly_sandboxed()
+        {
+            install();
+        }
+        if self.program_threads.take_if(|threads| threads.have_all_ended(OWN_THREADS)).is_some() {
+            self.runtime.control.is_abandoned.store(true, SeqCst);
+            self.runtime.errands.wake_helper();
+        }
+    }
+
+    /// Whether the backlog holds on to what is not written, and so makes the threads wait.
+    fn loses_nothing(&self) -> bool {
+        self.runtime.settings.wait_when_full && !self.outlet.link().is_some_and(Link::is_hopeless)
     }
 
     /// Seals one chunk if one is due. Returns whether it is worth coming back at once.
     fn sweep(&mut self) -> bool {
-        if self.runtime.settings.wait_when_full && self.backlog.is_full_of_unwritten() {
+        if self.loses_nothing() && self.backlog.is_full_of_unwritten() {
             // The rings cannot be drained, so a snapshot gets what there is.
             self.serving.snapshots.extend(self.snapshot_requests.try_iter());
             self.answer_snapshots();
@@ -145,7 +238,7 @@ impl Worker {
                 black_box.add_events(&sealed.bytes, drain, backlog)
             });
             self.drain.release();
-            self.backlog.push(sealed.header, sealed.bytes, self.runtime.settings.wait_when_full);
+            self.backlog.push(sealed.header, sealed.bytes, self.loses_nothing());
             self.last_chunk = Instant::now();
             if self.drain.heard_a_thread() {
                 self.last_heard = self.last_chunk;
@@ -179,20 +272,25 @@ impl Worker {
         self.define_labels();
         // With no collector, an idle program's samples must not push its zones out of the backlog.
         let has_batch = self.machine.sample(sys::monotonic());
-        if is_asked || has_batch && (self.outlet.is_open() || self.runtime.arena.pressure() > 0) {
+        if is_asked
+            || has_batch && (self.outlet.is_connected() || self.runtime.arena.pressure() > 0)
+        {
             self.drain.note_events(self.machine.waiting.drain(..));
         }
         if let Some(cause) = self.serving.ticket.and_then(|_| control.take_cause()) {
             self.serving.is_ending = true;
             self.drain.note_ending(sys::monotonic(), cause);
         }
-        let needs_heartbeat = self.outlet.is_open() && now >= self.last_chunk + HEARTBEAT;
+        let needs_heartbeat = self.outlet.is_connected() && now >= self.last_chunk + HEARTBEAT;
         let restate = self.serving.is_ending || !self.serving.snapshots.is_empty();
         self.drain.begin_sweep(is_asked || needs_heartbeat, restate);
         true
     }
 
     fn next_sweep(&self) -> Instant {
+        if self.late_handlers.is_some() && self.outlet.link().is_none_or(Link::is_welcome) {
+            return self.last_sweep + UNGUARDED_SWEEP_INTERVAL;
+        }
         let is_idle = self.last_sweep > self.last_heard + IDLE_AFTER;
         self.last_sweep + if is_idle { IDLE_SWEEP_INTERVAL } else { SWEEP_INTERVAL }
     }
@@ -224,25 +322,24 @@ impl Worker {
         }
     }
 
-    /// A black box that missed a write would recover wrong events, so it is removed.
     fn journal(
         &mut self,
-        write: impl FnOnce(&mut BlackBox, &Drain<'_>, &Backlog) -> std::io::Result<()>,
+        write: impl FnOnce(&mut BlackBox, &Drain<'_>, &Backlog) -> io::Result<()>,
     ) {
         if let Some(black_box) = &mut self.black_box
             && let Err(error) = write(black_box, &self.drain, &self.backlog)
         {
-            warn(format_args!("giving up the black box {}: {error}", black_box.folder().display()));
-            black_box.remove();
-            self.black_box = None;
+            let folder = black_box.folder().display();
+            self.runtime.errands.warn(format!("giving up the black box {folder}: {error}"));
+            self.black_box.take().into_iter().for_each(BlackBox::discard);
         }
     }
 
-    fn send(&mut self) {
+    fn send(&mut self) -> io::Result<()> {
         let control = &self.runtime.control;
         let ticket = control.requested.load(SeqCst);
         let is_awaited = ticket > control.delivered.load(SeqCst);
-        self.outlet.send(&mut self.backlog, is_awaited.then_some(ticket));
+        self.outlet.send(&mut self.backlog, is_awaited.then_some(ticket))?;
         let written = self.backlog.written().sequence;
         while let Some((ticket, _)) =
             self.awaiting.pop_front_if(|(_, sequence)| *sequence <= written)
@@ -253,9 +350,10 @@ impl Worker {
         if self.awaiting.len() > 64 {
             self.awaiting.remove(32);
         }
-        if let Some(ticket) = self.outlet.unreachable_since() {
+        if let Some(ticket) = self.outlet.link().and_then(Link::unreachable_since) {
             control.unreachable.store(ticket, SeqCst);
         }
+        Ok(())
     }
 
     fn sleep(&mut self) {
@@ -267,17 +365,18 @@ impl Worker {
         };
         // While the backlog blocks sweeps, the next one is overdue for as long as that lasts.
         let own = if own.is_zero() { BUSY_SLEEP * 10 } else { own };
-        let nap = self.outlet.next_look(now).map_or(own, |outlets| outlets.min(own)).max(POLL);
+        let links = self.outlet.link().and_then(|link| link.next_look(now));
+        let nap = links.map_or(own, |links| links.min(own)).max(POLL);
         self.runtime.control.is_dozing.store(!is_busy && nap > BUSY_SLEEP, SeqCst);
         std::thread::park_timeout(nap);
         self.runtime.control.is_dozing.store(false, Relaxed);
     }
 
-    fn finish(mut self) {
+    fn finish(&self) {
         let is_whole = self.backlog.written() == self.drain.position() && self.awaiting.is_empty();
-        let is_whole = is_whole && !self.drain.is_sweeping() && !self.outlet.has_failed();
-        let mut trouble = self.outlet.trouble();
-        match &mut self.black_box {
+        let is_whole = is_whole && !self.drain.is_sweeping();
+        let mut trouble = self.outlet.link().map(Link::trouble).unwrap_or_default();
+        match &self.black_box {
             Some(black_box) if is_whole => black_box.remove(),
             Some(black_box) if !trouble.is_empty() => {
                 let folder = black_box.folder().display();

@@ -1,7 +1,6 @@
 //! Writes a trace as JSON. The order of events is free, so each chunk is formatted and compressed
 //! on its own, on all cores, into whole gzip members or zstd frames.
 
-use std::fs::File;
 use std::io::Write;
 
 use anyhow::Result;
@@ -52,7 +51,11 @@ fn stand_ins(trace: &Trace) -> StandIns {
     merged.map(|(_, number)| number).zip(made_up).collect()
 }
 
-pub fn export(trace: &Trace, mut file: &File, compression: Compression) -> Result<()> {
+pub fn export(
+    trace: &Trace,
+    file: &mut (dyn Write + Send),
+    compression: Compression,
+) -> Result<()> {
     let (catalog, shift, stand_ins) = (trace.catalog(), shift(trace), stand_ins(trace));
     let writer = EventWriter::new(catalog, shift, &stand_ins);
     trace.observer().begin("exporting", trace.totals().events());

@@ -1,6 +1,7 @@
 //! Follows one program from chunk to chunk: makes whole the zones and lifetimes that cross
 //! between them, and accounts for the chunks that are missing.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -16,6 +17,8 @@ const PANIC_STATUS: Cause = Cause::status(101);
 const PANIC_TO_ABORT: Nanos = 10_000_000_000;
 /// The most ends of lifetimes to remember whose beginnings may yet come, from another thread.
 const MAX_EARLY_ENDS: usize = 1 << 20;
+/// A zone keeps no more of its earlier rows' entries than these bytes.
+const MAX_EARLIER_ENTRIES: usize = 512 << 10;
 
 #[derive(Clone)]
 struct Open {
@@ -64,6 +67,26 @@ fn sane(time: Nanos) -> Nanos {
     time.clamp(-Event::MAX_TIME / 2, Event::MAX_TIME / 2)
 }
 
+/// A zone's entries: those of its `later` row, behind the `earlier` ones that it does not repeat. A
+/// program that is short of memory does not repeat them.
+fn joined<'a>(mut earlier: &[u8], later: &'a [u8]) -> Cow<'a, [u8]> {
+    if later.starts_with(earlier) {
+        return later.into();
+    }
+    let mut rest = later;
+    let heads = std::iter::from_fn(|| extra::split_entry(&mut rest)).map(|(head, _)| head);
+    let (repeated, mut all): (FxHashSet<_>, _) = (heads.collect(), Vec::new());
+    while let before = earlier
+        && let Some((head, _)) = extra::split_entry(&mut earlier)
+    {
+        if !repeated.contains(head) && all.len() < MAX_EARLIER_ENTRIES {
+            all.extend_from_slice(&before[..before.len() - earlier.len()]);
+        }
+    }
+    all.extend_from_slice(later);
+    all.into()
+}
+
 impl Crossing {
     pub fn new(delivered: Position) -> Crossing {
         Crossing { position: delivered, ..Crossing::default() }
@@ -90,13 +113,17 @@ impl Crossing {
 
     /// Takes a row that is open or carried. Adds to `whole` the event that it completes, if any.
     pub fn join(&mut self, event: &Event, extra: &[u8], whole: &mut Batch) {
-        let open = || Open { event: *event, extra: extra.to_vec(), holes_before: self.holes.len() };
+        let holes_before = self.holes.len();
+        let open = |extra: &[u8]| Open { event: *event, extra: extra.to_vec(), holes_before };
         let flags = Flags(event.flags.0 & Flags::UNFINISHED.0);
         match (event.kind.traits().pairing, event.flags.any(Flags::OPEN)) {
             (Pairing::ByStart, is_open) => {
                 let key = (event.thread, event.start);
-                let known =
-                    if is_open { self.zones.insert(key, open()) } else { self.zones.remove(&key) };
+                let known = self.zones.remove(&key);
+                let extra = &*joined(known.as_ref().map_or(&[], |known| &known.extra), extra);
+                if is_open {
+                    self.zones.insert(key, open(extra));
+                }
                 if known.is_none() && event.kind == Kind::ZONE && event.flags.any(Flags::CARRIED) {
                     self.rescue_from_hole(event.value);
                 }
@@ -112,7 +139,7 @@ impl Crossing {
                 }
             }
             (_, true) if self.early_ends.remove(&event.value) => {}
-            (_, true) => drop(self.lifetimes.insert(event.value, open())),
+            (_, true) => drop(self.lifetimes.insert(event.value, open(extra))),
             (_, false) => {
                 let begun = self.lifetimes.remove(&event.value).map(|open| open.event);
                 if begun.is_none() {

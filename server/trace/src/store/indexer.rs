@@ -285,6 +285,7 @@ impl Indexer {
             }
         }
         self.tally.finish(&mut self.names)?;
+        self.names.tell_functions_apart();
         let Names { catalog, streams, .. } = self.names;
         let Tally { shelf, chunks, nodes, totals, .. } = self.tally;
         let warnings = self.damage.map(|(count, offset)| match count {

@@ -101,6 +101,8 @@ pub(super) struct Names {
     /// The last process with each clock and real id, and the last thread with each process and id.
     processes: FxHashMap<(String, u32), Shared>,
     threads: FxHashMap<(u32, u32), Shared>,
+    /// The sites that are named after functions, with those functions' paths.
+    functions: Vec<(u32, String)>,
 }
 
 /// A process or a thread. The stream that it sends and the one that samples it may each claim it once.
@@ -124,6 +126,15 @@ fn claim<Key: Hash + Eq>(
     }
     shared.is_claimed[usize::from(is_sampled)] = true;
     shared.number
+}
+
+/// The length of the modules that two paths both begin with.
+fn shared_modules(a: &str, b: &str) -> usize {
+    let is_module = |part: &str| {
+        part.ends_with("::") && !part.contains('<') && !part.starts_with(char::is_uppercase)
+    };
+    let pairs = a.split_inclusive("::").zip(b.split_inclusive("::"));
+    pairs.take_while(|(a, b)| a == b && is_module(a)).map(|(module, _)| module.len()).sum()
 }
 
 impl Names {
@@ -197,6 +208,9 @@ impl Names {
                     catalog.sites.len() as u32 - 1
                 });
             }
+            Definition::FunctionPath(id, path) => {
+                self.functions.extend(stream.sites.get(&id).map(|&site| (site, path)))
+            }
             Definition::Plot(name, style) => drop(catalog.plots.insert(name, style)),
             Definition::Stack(id, Stack { caller, site }) => {
                 let known =
@@ -215,6 +229,21 @@ impl Names {
             Definition::Cpus(cpus) => catalog.processes[stream.process as usize].cpus = cpus,
             Definition::Missing(what, why) => {
                 drop(catalog.processes[stream.process as usize].missing.insert(what, why))
+            }
+        }
+    }
+
+    /// Renames the functions that share a name, each to as much of its path as differs.
+    pub fn tell_functions_apart(&mut self) {
+        let (sites, mut by_name) = (&mut self.catalog.sites, FxHashMap::<_, Vec<_>>::default());
+        for (site, path) in &self.functions {
+            by_name.entry(sites[*site as usize].name.clone()).or_default().push((*site, &**path));
+        }
+        for functions in by_name.values().filter(|all| all.iter().any(|one| one.1 != all[0].1)) {
+            let shared =
+                functions.iter().map(|(_, path)| shared_modules(path, functions[0].1)).min();
+            for &(site, path) in functions {
+                path[shared.unwrap_or(0)..].clone_into(&mut sites[site as usize].name);
             }
         }
     }

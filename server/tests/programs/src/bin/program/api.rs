@@ -16,6 +16,8 @@ pub fn step(name: &str) -> bool {
         "strings" => strings(),
         "guards" => guards(),
         "futures" => futures(),
+        "returned-futures" => returned_futures(),
+        "same-names" => same_names(),
         "threads" => threads(),
         "timed" => timed(),
         "labels" => labels(),
@@ -263,4 +265,47 @@ fn unevaluated() {
     plot!("SECRET plot", never());
     message!("SECRET message {}", never());
     frame!("SECRET frame");
+}
+
+fn same_names() {
+    mod physics {
+        #[tickscope::instrument_zone]
+        pub fn update() {}
+    }
+    mod audio {
+        #[tickscope::instrument_zone]
+        pub fn update() {}
+    }
+    #[instrument_zone]
+    fn alone() {}
+    [physics::update, physics::update, audio::update, alone].iter().for_each(|call| call());
+    // Names that are written out are meant to be shared.
+    zone!("shared");
+    zone!("shared");
+}
+
+/// Each is polled twice.
+fn returned_futures() {
+    type Boxed = Pin<Box<dyn Future<Output = ()>>>;
+    #[instrument_zone]
+    fn opaque(is_early: bool) -> impl Future<Output = ()> {
+        if is_early {
+            return YieldOnce(false);
+        }
+        YieldOnce(true)
+    }
+    #[instrument_zone]
+    fn aliased() -> Boxed {
+        let future = YieldOnce(false);
+        Box::pin(async move {
+            future.await;
+        })
+    }
+    #[instrument_zone]
+    fn handed_on(future: Boxed) -> Pin<Box<dyn Future<Output = ()>>> {
+        future
+    }
+    for mut future in [Box::pin(opaque(true)), aliased(), handed_on(Box::pin(YieldOnce(false)))] {
+        while future.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {}
+    }
 }

@@ -11,6 +11,15 @@ type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut libc::c_void);
 
 pub fn step(name: &str) -> bool {
     match name {
+        "await-handlers" => unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            // That for SIGINT is installed before it.
+            while libc::sigaction(libc::SIGTERM, std::ptr::null(), &mut action) == 0
+                && action.sa_sigaction == libc::SIG_DFL
+            {
+                std::thread::sleep(std::time::Duration::from_millis(5));
+            }
+        },
         "exit" => std::process::exit(3),
         "panic" => panic!("the reactor is on fire"),
         "caught-panic" => {

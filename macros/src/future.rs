@@ -1,0 +1,112 @@
+//! Times a function as the future that it is, or that it returns.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, FnArg, Pat, Path, ReturnType, Stmt, Type, parse_quote};
+
+use crate::function::Function;
+use crate::{boxed_future, return_type};
+
+/// Returns false, with nothing changed, if the function is not known to be or return a future.
+pub fn time_as_future(function: &mut Function<'_>, sdk: &Path, site: &TokenStream) -> bool {
+    let output: Type = match &function.signature.output {
+        ReturnType::Default => parse_quote!(()),
+        ReturnType::Type(_, output) => (**output).clone(),
+    };
+    // A closure would not know the function's caller.
+    let tracks_caller = function.attributes.iter().any(|it| it.path().is_ident("track_caller"));
+    let timed = if function.signature.asyncness.is_some() {
+        async_function(function, &output, sdk, site)
+    } else if return_type::is_opaque_future(&output) && !tracks_caller {
+        let body = moved_body(function);
+        quote!(#sdk::__private::in_zone(#sdk::__private::call_once(move || { #body }), #site))
+    } else {
+        return boxed_future::wrap_exits(function.body, &output, sdk, site);
+    };
+    function.body.stmts = vec![Stmt::Expr(Expr::Verbatim(timed), None)];
+    true
+}
+
+fn async_function(
+    function: &mut Function<'_>,
+    output: &Type,
+    sdk: &Path,
+    site: &TokenStream,
+) -> TokenStream {
+    let (body, hint) = (moved_body(function), nameable(output));
+    let value = syn::Ident::new("value", Span::mixed_site());
+    // An `async` block has no declared type. The `return` gives it the function's, so that `?` and
+    // coercions in the body work as they did.
+    let future = quote!(#sdk::__private::in_zone(
+        async move {
+            if let ::core::option::Option::Some(#value) = ::core::option::Option::None::<#hint> {
+                return #value;
+            }
+            #body
+        },
+        #site
+    ));
+    if function.keeps_signature || matches!(output, Type::Never(_)) {
+        return quote!(#future.await);
+    }
+    // A second `async` around it would halve the depth of calls to which the compiler can check
+    // `Send`, and hold the arguments once more.
+    function.signature.asyncness = None;
+    function.signature.output = parse_quote!(-> impl ::core::future::Future<Output = #output>);
+    future
+}
+
+/// The body, for a closure or an `async` block, which would drop what it captures in another order
+/// than a function drops its arguments. So each argument becomes a local variable first.
+fn moved_body(function: &mut Function<'_>) -> TokenStream {
+    let mut bindings = TokenStream::new();
+    for (number, argument) in function.signature.inputs.iter_mut().enumerate() {
+        let argument = match argument {
+            // It comes first, and so is dropped last, as what is captured is.
+            FnArg::Receiver(syn::Receiver { self_token, .. }) => {
+                bindings.extend(quote!(let _ = &#self_token;));
+                continue;
+            }
+            FnArg::Typed(argument) => argument,
+        };
+        let (attributes, pattern) = (argument.attrs.clone(), argument.pat.clone());
+        match &mut *argument.pat {
+            Pat::Ident(syn::PatIdent { by_ref: None, subpat: None, mutability, ident, .. })
+                if !ident.to_string().starts_with('_') =>
+            {
+                *mutability = None;
+                bindings.extend(quote!(#(#attributes)* let #pattern = #ident;));
+            }
+            _ if function.keeps_signature => continue,
+            whole => {
+                let name = format_ident!("argument{number}", span = Span::mixed_site());
+                let conditions = attributes.iter().filter(|it| it.path().is_ident("cfg"));
+                bindings.extend(quote!(#(#conditions)* let mut #name = #name;));
+                bindings.extend(quote!(#(#attributes)* let #pattern = #name;));
+                *whole = parse_quote!(#name);
+            }
+        }
+        argument.attrs.retain(|attribute| !attribute.path().is_ident("expect"));
+    }
+    // The `if` drops the temporaries of the body's last expression before the arguments. The body
+    // keeps its own braces, whose edition decides the rest of the order.
+    let body = &function.body;
+    quote!(#bindings if true #body else { ::core::unreachable!() })
+}
+
+/// The type with `_` for each part that cannot be written inside a body.
+fn nameable(output: &Type) -> Type {
+    struct Eraser;
+    impl VisitMut for Eraser {
+        fn visit_type_mut(&mut self, part: &mut Type) {
+            match part {
+                Type::ImplTrait(_) | Type::Never(_) => *part = parse_quote!(_),
+                _ => visit_mut::visit_type_mut(self, part),
+            }
+        }
+    }
+    let mut output = output.clone();
+    Eraser.visit_type_mut(&mut output);
+    output
+}

@@ -1,0 +1,59 @@
+use std::panic::Location;
+
+use tickscope_ring::Priority;
+use tickscope_ring::record::{Code, Record};
+use tickscope_wire::Kind;
+
+use crate::on::record::events;
+use crate::on::record::registration::{Description, keyed};
+use crate::on::record::ring::{self, Loss};
+
+/// Its address tells one lock from the others of its name.
+pub struct LockName {
+    name: &'static str,
+    place: &'static Location<'static>,
+}
+
+impl LockName {
+    #[track_caller]
+    pub const fn new(name: &'static str) -> LockName {
+        LockName { name, place: Location::caller() }
+    }
+
+    #[inline]
+    pub fn begin(&self, is_wait: bool, is_shared: bool) -> LockSpan {
+        let LockName { name, place } = *self;
+        let describe = || Description {
+            name,
+            is_named_by_place: true,
+            file: place.file(),
+            line: place.line(),
+            ..Description::default()
+        };
+        let site = keyed(
+            [std::ptr::from_ref(place).addr(), name.as_ptr().addr() ^ name.len().reverse_bits()],
+            Loss::Other,
+            describe,
+        );
+        let kind = if is_wait { Kind::LOCK_WAIT } else { Kind::LOCK_HOLD };
+        let lock = std::ptr::from_ref(self).addr() as u64 | u64::from(is_shared);
+        LockSpan(site.is_some_and(|site| events::instant(kind, site, lock)).then_some((kind, lock)))
+    }
+}
+
+pub struct LockSpan(Option<(Kind, u64)>);
+
+impl Drop for LockSpan {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some((kind, lock)) = self.0
+            && ring::write(
+                Record { code: Code::instant(kind, 0), numbers: &[lock], blob: &[] },
+                Priority::End,
+            )
+            .is_none()
+        {
+            ring::lose(Loss::Other);
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! Events that come from other libraries, other languages and other clocks.
+
+#[allow(missing_docs)]
+pub mod foreign;
+pub mod locks;
+#[cfg(feature = "log")]
+pub mod log;
+#[cfg(feature = "tracing")]
+mod tracing;
+pub mod track;

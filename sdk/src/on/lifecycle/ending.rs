@@ -1,0 +1,72 @@
+//! Delivers the tail of the trace when the process exits, crashes or is told to end.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use tickscope_wire::Cause;
+
+use super::{RECORDING_HOOKS, threads};
+use crate::on::state::runtime::Runtime;
+use crate::on::state::settings::{DEFAULT_EXIT_WAIT, Destination};
+use crate::on::state::{process, thread, warn};
+use crate::on::sys;
+
+/// How long a worker gets to put its files in order once it is told to stop.
+const STOP_PATIENCE: Duration = Duration::from_millis(100);
+
+fn own_runtime() -> Option<&'static Runtime> {
+    process::runtime().filter(|runtime| runtime.is_of_this_process())
+}
+
+fn deliver(runtime: &Runtime, cause: Option<Cause>, patience: Option<Duration>) -> bool {
+    if let Some(cause) = cause {
+        runtime.control.set_cause(cause);
+    }
+    // The setting is about collectors. A local file gets its tail whatever it says.
+    let is_file = matches!(runtime.settings.destination, Some(Destination::File(_)));
+    let patience = patience.map(|wait| if is_file { wait.max(DEFAULT_EXIT_WAIT) } else { wait });
+    runtime.control.deliver(patience, runtime.settings.exit_wait.is_some())
+}
+
+/// Runs in a signal handler. Recording goes on afterwards, in case the program survives.
+pub fn on_signal(cause: Option<Cause>) {
+    if let Some(runtime) = own_runtime() {
+        threads::start_deferred(runtime);
+        let patience = runtime.settings.exit_wait.unwrap_or(DEFAULT_EXIT_WAIT);
+        deliver(runtime, cause, Some(patience));
+    }
+}
+
+/// Runs after the program's own exit handlers, or when this library is unloaded.
+pub fn on_exit(status: Option<u8>) {
+    RECORDING_HOOKS.get().into_iter().for_each(|hooks| (hooks.before_exit)());
+    if let Some(runtime) = own_runtime() {
+        let cause = match status {
+            _ if !sys::is_in_executable() => Cause::UNLOAD,
+            Some(status) => Cause::status(status.into()),
+            None => Cause::EXIT,
+        };
+        threads::start_deferred(runtime);
+        thread::ignoring(|| finish(runtime, cause));
+    }
+    if !sys::is_in_executable() {
+        // Our code is about to be unmapped.
+        own_runtime().into_iter().for_each(threads::join);
+        sys::remove_thread_hook();
+    }
+}
+
+/// Delivers the rest, stops the worker, and says so if the trace is not whole.
+pub fn finish(runtime: &Runtime, cause: Cause) {
+    process::end();
+    let is_delivered = deliver(runtime, Some(cause), runtime.settings.exit_wait);
+    runtime.control.should_stop.store(true, SeqCst);
+    runtime.control.deliver(Some(STOP_PATIENCE), false);
+    runtime.errands.print_warnings();
+    if let Ok(mut trouble) = runtime.trouble.try_lock()
+        && let trouble = std::mem::take(&mut *trouble)
+        && !(is_delivered || runtime.settings.quiet || trouble.is_empty())
+    {
+        warn(format_args!("{trouble} (TICKSCOPE_QUIET=1 hides this)"));
+    }
+}

@@ -1,0 +1,27 @@
+//! The child of a `fork`, where only the forking thread is left. Its first event starts anew.
+
+use super::{RECORDING_HOOKS, handlers};
+use crate::on::state::process::{self, Phase};
+use crate::on::state::{fork_pause, gate, name_budget, thread};
+use crate::on::sys;
+
+pub fn in_child() {
+    fork_pause::end_in_child();
+    thread::forget_ring();
+    if let Some(parents) = process::runtime() {
+        process::set_runtime(None);
+        parents.memory.leave_to_parent();
+        RECORDING_HOOKS.get().into_iter().for_each(|hooks| (hooks.after_fork)());
+        if handlers::are_requests_late(parents.settings) {
+            sys::remove_request_handlers();
+        }
+    }
+    match (process::phase(), name_budget::next_site()) {
+        // Whatever a starting thread held is never released here.
+        (Phase::Starting | Phase::Ending, _) | (_, None) => process::end(),
+        (phase, Some(first_id)) => {
+            process::advance(phase, Phase::NotStarted);
+            gate::renew(first_id);
+        }
+    }
+}

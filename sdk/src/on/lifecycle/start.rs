@@ -1,0 +1,123 @@
+//! What the first event of a process does.
+
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use tickscope_ring::{Arena, Layout, Producer};
+
+use super::{handlers, threads};
+use crate::on::state::control::{Control, wait_until};
+use crate::on::state::errands::Errands;
+use crate::on::state::name_budget::NameBudget;
+use crate::on::state::process::{self, Phase};
+use crate::on::state::runtime::Runtime;
+use crate::on::state::settings::{self, Destination, Settings};
+use crate::on::state::{clock, gate, warn};
+use crate::on::sys;
+use crate::on::worker::{BlackBox, Identity, Worker};
+
+/// How long a thread waits for another to start recording. It may hold a lock that the other
+/// needs, such as its allocator's, so it cannot wait for ever.
+pub const START_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Zones that gave up waiting for the start.
+static LOST_EARLY: AtomicU64 = AtomicU64::new(0);
+
+/// Starts recording, or waits for the thread that does. `None` if recording is off.
+pub fn start() -> Option<&'static Runtime> {
+    if !process::advance(Phase::NotStarted, Phase::Starting) {
+        wait_until(START_PATIENCE, || process::phase() != Phase::Starting);
+        return process::runtime();
+    }
+    sys::install_process_hooks();
+    let contained = || match catch_unwind(AssertUnwindSafe(start_if_wanted)) {
+        Ok(Ok(phase)) => _ = process::advance(Phase::Starting, phase),
+        Ok(Err(error)) => give_up(&error),
+        Err(_) => process::end(),
+    };
+    if sys::on_large_stack(contained).is_err() {
+        // So close to a limit, the allocation of a message could abort.
+        sys::write_stderr("tickscope: not recording: there is no memory for it\n");
+        process::end();
+    }
+    (0..LOST_EARLY.swap(0, SeqCst)).for_each(|_| lose_without_slot(true));
+    process::runtime().inspect(|runtime| threads::wait_until_ready(runtime))
+}
+
+pub(super) fn give_up(reason: &dyn std::fmt::Display) {
+    warn(format_args!("not recording: {reason}"));
+    process::end();
+}
+
+/// Returns the next phase.
+fn start_if_wanted() -> io::Result<Phase> {
+    let settings = settings::get();
+    if !gate::choose_by_default(settings.enabled) {
+        return Ok(Phase::NotStarted);
+    }
+    let Some(destination) = &settings.destination else {
+        process::end();
+        return Ok(Phase::Ending);
+    };
+    if sys::is_newly_sandboxed() {
+        return Err(io::Error::other(threads::SANDBOXED));
+    }
+    sys::check_room_for(settings.memory.total())?;
+    let (runtime, worker) = prepare(settings, destination)?;
+    let phase = threads::start_or_defer(runtime, worker)?;
+    process::set_runtime(Some(runtime));
+    handlers::install(settings);
+    Ok(phase)
+}
+
+/// Makes all that needs no thread. A black box is whole afterwards, and no descriptor stays open.
+fn prepare(
+    settings: &'static Settings,
+    destination: &'static Destination,
+) -> io::Result<(&'static Runtime, Box<Worker>)> {
+    let first_reading = clock::start(settings.use_counter, &settings.sysfs);
+    let identity = Identity::new(first_reading.nanos);
+    let layout = Layout::within(settings.memory.rings());
+    let black_box = settings.black_box.as_ref().and_then(|folder| {
+        let complain =
+            |error: &_| warn(format_args!("no black box in {}: {error}", folder.display()));
+        BlackBox::create(folder, &identity, layout).inspect_err(complain).ok()
+    });
+    let (black_box, memory) = match black_box {
+        Some((black_box, memory)) => (Some(black_box), memory),
+        None => (None, sys::Mapping::anonymous(layout.words() as usize)?),
+    };
+    let (snapshots, snapshot_requests) = crossbeam_channel::unbounded();
+    let runtime: &'static Runtime = Box::leak(Box::new(Runtime {
+        arena: Arena::new(memory.words(), layout).ok_or(io::ErrorKind::OutOfMemory)?,
+        memory,
+        settings,
+        control: Control::default(),
+        errands: Errands::default(),
+        names: NameBudget::new(settings.memory.names()),
+        pid: std::process::id(),
+        sweep_pressure: settings.memory.chunk_events() as u64 * 4,
+        trouble: Default::default(),
+        helper: Default::default(),
+        snapshots,
+    }));
+    let timebase = clock::timebase_since(first_reading);
+    let mut worker =
+        Worker::new(runtime, identity, timebase, destination, black_box, snapshot_requests);
+    if handlers::are_requests_late(settings) && !worker.has_black_box() {
+        worker.late_handlers = Some(sys::install_request_handlers);
+    }
+    Ok((runtime, Box::new(worker)))
+}
+
+/// Counts an event of a thread that has no ring.
+pub fn lose_without_slot(is_zone: bool) {
+    match process::runtime() {
+        Some(runtime) => Producer::lose_without_slot(&runtime.arena, is_zone, clock::now()),
+        None if is_zone && gate::level() != gate::SHUT => drop(LOST_EARLY.fetch_add(1, SeqCst)),
+        None => {}
+    }
+}

@@ -1,0 +1,70 @@
+//! Events that are a moment, not a stretch.
+
+use std::fmt::{Arguments, Write};
+use std::panic::PanicHookInfo;
+
+use tickscope_ring::Priority;
+use tickscope_ring::record::{Code, Record};
+use tickscope_wire::{Event, Kind, Level, extra};
+
+use super::blob::{Blob, Entries};
+use super::registration::SiteId;
+use super::ring::{self, Loss};
+use super::site::Site;
+
+#[inline(always)]
+#[doc(hidden)]
+pub fn plot(site: SiteId, value: f64) {
+    instant(Kind::PLOT, site, Event::pack_plot_value(value));
+}
+
+#[inline]
+#[doc(hidden)]
+pub fn frame(site: SiteId) {
+    instant(Kind::FRAME, site, 0);
+}
+
+#[inline]
+#[doc(hidden)]
+pub fn message(site: SiteId, text: Arguments<'_>) {
+    message_at(Level::Info, site, text);
+}
+
+fn message_at(level: Level, site: SiteId, text: Arguments<'_>) {
+    let mut blob = Blob::new();
+    blob.text(extra::TAG_TEXT, |out| out.write_fmt(text));
+    finish_message(level, site, &blob);
+}
+
+pub fn panic(panic: &PanicHookInfo<'_>) {
+    static SITE: Site = Site::__new("", file!(), line!(), None, None);
+    if let Some(site) = SITE.__event_id() {
+        let text = panic.payload_as_str().unwrap_or("a value that is not text");
+        let (file, line) = panic.location().map_or(("", 0), |at| (at.file(), at.line()));
+        message_at(Level::Panic, site, format_args!("panicked at {file}:{line}: {text}"));
+    }
+}
+
+pub fn finish_message(level: Level, site: SiteId, blob: &Blob) {
+    if !blob.finish(Code::instant_with_extra(Kind::MESSAGE, site.0), level as u64) {
+        ring::lose(Loss::Other);
+    }
+}
+
+/// Returns whether it was recorded.
+#[inline(always)]
+pub fn instant(kind: Kind, site: SiteId, value: u64) -> bool {
+    let code = Code::instant(kind, site.0);
+    ring::write_fast(Record { code, numbers: &[value], blob: &[] }).is_some()
+        || instant_slowly(code, value)
+}
+
+#[cold]
+#[inline(never)]
+fn instant_slowly(code: Code, value: u64) -> bool {
+    let written = ring::write_slow(Record { code, numbers: &[value], blob: &[] }, Priority::Begin);
+    if written.is_none() {
+        ring::lose(Loss::Other);
+    }
+    written.is_some()
+}

@@ -1,0 +1,90 @@
+//! Writes the fields of an open zone. A key is copied once, and from then on a number stands for it.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use tickscope_ring::Priority;
+use tickscope_ring::record::{self, Code, MAX_BLOB_PART, Record, Token};
+use tickscope_wire::extra;
+
+use super::blob::{Blob, Entries};
+use super::ring::{self, Loss};
+use crate::on::state::{gate, process};
+use crate::types::value::Value;
+
+/// The key of a field, at one place in the source.
+pub struct Key {
+    text: &'static str,
+    /// The first site id of the process whose arena has it, and its place there. A forked child has
+    /// another arena.
+    place: AtomicU64,
+}
+
+impl Key {
+    #[doc(hidden)]
+    pub const fn new(text: &'static str) -> Key {
+        Key { text, place: AtomicU64::new(0) }
+    }
+
+    #[inline(always)]
+    fn place(&self) -> Option<u32> {
+        let place = self.place.load(Acquire);
+        (place >> 32 == gate::first_id().into()).then_some(place as u32)
+    }
+
+    fn register(&self) -> Option<u32> {
+        let place = process::runtime()?.arena.add_key(self.text)?;
+        self.place.store(u64::from(gate::first_id()) << 32 | u64::from(place), Release);
+        Some(place)
+    }
+}
+
+/// Adds a field to the open zone that has this token.
+#[inline(always)]
+pub fn write(zone: Token, key: &Key, value: Value<'_>) {
+    let try_write = |record: Record<'_>| ring::write_untimed(record);
+    if key.place().and_then(|key| with_record(zone, key, value, try_write)).is_none() {
+        write_slowly(zone, key, value);
+    }
+}
+
+/// Lends `write` the field as one record, if it fits one.
+#[inline(always)]
+fn with_record(
+    zone: Token,
+    key: u32,
+    value: Value<'_>,
+    write: impl FnOnce(Record<'_>) -> Option<Token>,
+) -> Option<Token> {
+    let number = |tag: u8, bits: u64| (tag, ([zone.bits().into(), bits], &[][..]));
+    let (tag, (numbers, blob)) = match value {
+        Value::Signed(signed) => number(extra::TAG_SIGNED, signed as u64),
+        Value::Unsigned(unsigned) => number(extra::TAG_UNSIGNED, unsigned),
+        Value::Float(float) => number(extra::TAG_FLOAT, float.to_bits()),
+        Value::Bool(truth) => number(extra::TAG_FALSE + u8::from(truth), 0),
+        Value::Text(text) if text.len() > MAX_BLOB_PART => return None,
+        Value::Text(text) => (extra::TAG_TEXT_FIELD, record::text_field(zone, text)),
+    };
+    write(Record { code: Code::field(tag, key), numbers: &numbers, blob })
+}
+
+#[cold]
+#[inline(never)]
+fn write_slowly(zone: Token, key: &Key, value: Value<'_>) {
+    let write = |record: Record<'_>| ring::write_slow(record, Priority::Begin);
+    let place = key.place().or_else(|| key.register());
+    if place.and_then(|key| with_record(zone, key, value, write)).is_none() {
+        // The text is long, or there is no room for more keys.
+        let mut blob = Blob::new();
+        blob.field(key.text, value);
+        attach(zone, &blob);
+    }
+}
+
+/// Adds the entries of a blob to the open zone that has this token.
+#[inline(never)]
+pub fn attach(zone: Token, blob: &Blob) {
+    if !blob.finish(Code::FIELDS, zone.bits().into()) {
+        ring::lose(Loss::Other);
+    }
+}

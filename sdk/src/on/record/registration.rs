@@ -1,0 +1,143 @@
+//! Gives a call site its id on first use, by copying its strings into the calling thread's ring:
+//! no lock, no allocation, and no pointer into a library that may unload.
+
+use std::fmt::Write;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use tickscope_ring::record::{self, Code};
+use tickscope_wire::extra::{self, Entry};
+
+use super::blob::{Blob, Entries};
+use super::ring::{self, Loss};
+use crate::on::state::{gate, prefix};
+
+/// The longest name, category or file of a site.
+const MAX_TEXT: usize = 4096;
+
+/// The number by which events refer to a site.
+#[derive(Clone, Copy)]
+pub struct SiteId(pub(in crate::on) u32);
+
+#[derive(Default)]
+pub struct Description<'a> {
+    /// The type that a method belongs to.
+    pub owner: Option<&'a str>,
+    /// The whole path of an instrumented function, which tells it from others of its name.
+    pub path: &'a str,
+    /// If it is empty and `is_named_by_place`, the file and the line are the name.
+    pub name: &'a str,
+    pub is_named_by_place: bool,
+    pub category: &'a str,
+    pub file: &'a str,
+    pub line: u32,
+    pub color: Option<u32>,
+}
+
+/// All zeros until the first use. The C header has its layout.
+#[derive(Debug)]
+#[repr(C)]
+pub struct Registration {
+    /// Set once the definition is in a ring.
+    id: AtomicU32,
+    /// Set once an id is reserved, so that tries on a full ring do not use up more.
+    reserved: AtomicU32,
+}
+
+impl Registration {
+    pub(in crate::on) const fn new() -> Registration {
+        Registration { id: AtomicU32::new(0), reserved: AtomicU32::new(0) }
+    }
+
+    /// The id to record under. If there is none though recording is on, that counts as a `loss`.
+    #[inline(always)]
+    pub(in crate::on) fn id<'a>(
+        &self,
+        loss: Loss,
+        describe: impl FnOnce() -> Description<'a>,
+    ) -> Option<SiteId> {
+        let (id, gate) = (self.id.load(Relaxed), gate::level());
+        if id >= gate {
+            return Some(SiteId(id));
+        }
+        std::hint::cold_path();
+        if gate == gate::SHUT { None } else { self.register(loss, describe) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn register<'a>(
+        &self,
+        loss: Loss,
+        describe: impl FnOnce() -> Description<'a>,
+    ) -> Option<SiteId> {
+        let id = self.define(&describe());
+        match id {
+            Some(id) => self.id.store(id, Relaxed),
+            None => ring::lose(loss),
+        }
+        id.map(SiteId)
+    }
+
+    fn define(&self, site: &Description<'_>) -> Option<u32> {
+        let texts @ [name, category, file, path] =
+            [site.name, site.category, site.file, site.path].map(|text| prefix(text, MAX_TEXT));
+        let runtime = ring::attach()?;
+        let mut id = self.reserved.load(Relaxed);
+        if id < gate::first_id() {
+            let bytes = texts.map(str::len).iter().sum::<usize>() + site.owner.map_or(0, str::len);
+            id = runtime.names.reserve_site(bytes);
+            self.reserved.store(id, Relaxed);
+        }
+        if id == gate::first_id() {
+            return Some(id);
+        }
+
+        let mut blob = Blob::new();
+        blob.text(extra::TAG_TEXT, |text| match site.owner {
+            Some(owner) => write!(text, "{owner}::{name}"),
+            None if name.is_empty() && site.is_named_by_place => {
+                write!(text, "{file}:{}", site.line)
+            }
+            None => text.write_str(name),
+        });
+        for text in [category, file, path] {
+            Entry::Text(text).write(&mut blob);
+        }
+        blob.finish(Code::site(id), record::line_and_color(site.line, site.color)).then_some(id)
+    }
+}
+
+/// The id of a site that cannot be a static of its own. `key` must be made of what lives for good,
+/// such as the addresses of statics.
+#[inline]
+pub fn keyed<'a>(
+    key: [usize; 2],
+    loss: Loss,
+    describe: impl FnOnce() -> Description<'a>,
+) -> Option<SiteId> {
+    const BITS: u32 = 15;
+    const MAX_PROBES: usize = 64;
+    static TABLE: [(AtomicU64, Registration); 1 << BITS] =
+        [const { (AtomicU64::new(0), Registration::new()) }; _];
+
+    if gate::level() == gate::SHUT {
+        return None;
+    }
+    let mix = |hash: u64, part: usize| {
+        (hash.rotate_left(29) ^ part as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    };
+    let hash = key.into_iter().fold(0, mix).max(1);
+    let mut entries =
+        (0..MAX_PROBES).map(|probe| &TABLE[((hash >> (64 - BITS)) as usize + probe) % TABLE.len()]);
+    let is_ours = |(key, _): &&(AtomicU64, _)| match key.load(Relaxed) {
+        0 => {
+            key.compare_exchange(0, hash, Relaxed, Relaxed).err().is_none_or(|taken| taken == hash)
+        }
+        taken => taken == hash,
+    };
+    match entries.find(is_ours) {
+        Some((_, registration)) => registration.id(loss, describe),
+        None => Some(SiteId(gate::first_id())),
+    }
+}

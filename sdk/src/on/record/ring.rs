@@ -1,0 +1,85 @@
+//! The way into the calling thread's ring.
+
+use tickscope_ring::record::{Record, Token};
+use tickscope_ring::{Host, Priority};
+
+use super::{HOOKS, memory, thread_name};
+use crate::on::lifecycle::{self, start, threads};
+use crate::on::state::clock;
+use crate::on::state::process::{self, Phase};
+use crate::on::state::runtime::Runtime;
+use crate::on::state::thread::{self, State};
+
+/// What could not be recorded.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Loss {
+    Zone,
+    Other,
+}
+
+/// Tries the hot path.
+#[inline(always)]
+pub fn write_fast(record: Record<'_>) -> Option<Token> {
+    thread::lane().write(record, clock::halves)
+}
+
+/// The same for a record that needs no time.
+#[inline(always)]
+pub fn write_untimed(record: Record<'_>) -> Option<Token> {
+    thread::lane().write_untimed(record)
+}
+
+/// Writes a record by the hot path or, failing that, the cold one.
+#[inline(always)]
+pub fn write(record: Record<'_>, priority: Priority) -> Option<Token> {
+    let written = if record.code.is_timed() { write_fast(record) } else { write_untimed(record) };
+    written.or_else(|| write_slow(record, priority))
+}
+
+#[cold]
+#[inline(never)]
+pub fn write_slow(record: Record<'_>, priority: Priority) -> Option<Token> {
+    threads::start_if_due(attach()?);
+    let State::Attached(runtime, producer) = thread::state() else { return None };
+    thread_name::write_if_owed();
+    producer.write(record, priority, runtime)
+}
+
+#[cold]
+#[inline(never)]
+pub fn lose(loss: Loss) {
+    match thread::state() {
+        State::Attached(_, producer) => producer.lose(loss == Loss::Zone, clock::now()),
+        State::Detached => start::lose_without_slot(loss == Loss::Zone),
+        State::Ignored => {}
+    }
+}
+
+/// The thread's number in the trace, if it has a ring.
+pub fn serial() -> Option<u32> {
+    attach()?;
+    let State::Attached(_, producer) = thread::state() else { return None };
+    Some(producer.serial())
+}
+
+/// Gives this thread a ring if it has none, and starts recording if need be.
+pub fn attach() -> Option<&'static Runtime> {
+    match thread::state() {
+        State::Attached(runtime, _) => return Some(runtime),
+        State::Ignored => return None,
+        State::Detached if process::phase() == Phase::Ending => return None,
+        State::Detached => {}
+    }
+    let runtime = process::runtime().or_else(|| {
+        lifecycle::set_hooks(&HOOKS);
+        thread::ignoring(start::start)
+    })?;
+    while !(runtime.arena.has_free_slot() && thread::take_slot(runtime)) {
+        if !(runtime.arena.has_ended_threads() && runtime.wait_for_room()) {
+            return None;
+        }
+    }
+    thread_name::write();
+    memory::replay_early_events();
+    Some(runtime)
+}

@@ -1,0 +1,84 @@
+//! How the program's threads talk to the worker. It is all atomics, so a signal handler may too.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::thread::Thread;
+use std::time::{Duration, Instant};
+
+use once_cell::sync::OnceCell;
+use tickscope_wire::Cause;
+
+use crate::on::sys;
+
+/// How often a thread that waits for the worker looks again.
+pub const POLL: Duration = Duration::from_micros(200);
+
+/// Returns whether `is_so` came true within `patience`. The longer that takes, the less often it looks.
+pub fn wait_until(patience: Duration, is_so: impl Fn() -> bool) -> bool {
+    let began = Instant::now();
+    while !is_so() {
+        let waited = began.elapsed();
+        if waited >= patience {
+            return false;
+        }
+        sys::unnoticed(|| std::thread::sleep((waited / 16).clamp(POLL / 10, POLL * 25)));
+    }
+    true
+}
+
+#[derive(Default)]
+pub struct Control {
+    worker: OnceCell<Thread>,
+    /// The worker has opened all that it needs.
+    pub is_ready: AtomicBool,
+    /// The program has no thread left.
+    pub is_abandoned: AtomicBool,
+    /// The worker is in a long sleep, from which busy threads should wake it.
+    pub is_dozing: AtomicBool,
+    /// A thread found no room.
+    pub is_starved: AtomicBool,
+    /// Each request to deliver takes the next ticket.
+    pub requested: AtomicU64,
+    pub delivered: AtomicU64,
+    /// The last ticket after which a first connection was tried, in vain.
+    pub unreachable: AtomicU64,
+    /// The worker is to stop; then, that it has.
+    pub should_stop: AtomicBool,
+    pub has_stopped: AtomicBool,
+    cause: AtomicU64,
+}
+
+impl Control {
+    /// Called by the worker.
+    pub fn register_worker(&self) {
+        let _ = self.worker.set(std::thread::current());
+    }
+
+    pub fn wake(&self) {
+        if let Some(worker) = self.worker.get() {
+            worker.unpark();
+        }
+    }
+
+    pub fn set_cause(&self, cause: Cause) {
+        self.cause.store(cause.0, SeqCst);
+    }
+
+    pub fn take_cause(&self) -> Option<Cause> {
+        Some(Cause(self.cause.swap(0, SeqCst))).filter(|&cause| cause != Cause::default())
+    }
+
+    /// Has everything so far delivered, and returns whether it was within `patience`. If
+    /// `needs_collector`, gives up as soon as it is clear that there never was one.
+    pub fn deliver(&self, patience: Option<Duration>, needs_collector: bool) -> bool {
+        let ticket = self.requested.fetch_add(1, SeqCst) + 1;
+        self.wake();
+        let is_delivered = || self.delivered.load(SeqCst) >= ticket;
+        wait_until(patience.unwrap_or(Duration::MAX), || {
+            is_delivered()
+                || self.has_stopped.load(SeqCst)
+                || needs_collector && self.unreachable.load(SeqCst) >= ticket
+        });
+        is_delivered()
+    }
+}

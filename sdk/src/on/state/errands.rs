@@ -1,0 +1,64 @@
+//! What the worker cannot do itself, since it does not share the program's descriptors. The helper
+//! thread does it.
+
+use std::io;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::Thread;
+
+use once_cell::sync::OnceCell;
+
+use super::warn;
+
+#[derive(Default)]
+pub struct Errands {
+    helper: OnceCell<Thread>,
+    warnings: Mutex<Vec<String>>,
+    host: Mutex<Option<&'static str>>,
+    addresses: Mutex<Option<io::Result<Vec<SocketAddr>>>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Errands {
+    /// Called by the helper.
+    pub fn register_helper(&self) {
+        let _ = self.helper.set(std::thread::current());
+    }
+
+    pub fn wake_helper(&self) {
+        self.helper.get().into_iter().for_each(Thread::unpark);
+    }
+
+    /// Has a line printed on stderr.
+    pub fn warn(&self, line: String) {
+        lock(&self.warnings).push(line);
+        self.wake_helper();
+    }
+
+    /// Has `HOST:PORT` resolved, which can take seconds.
+    pub fn look_up(&self, host: &'static str) {
+        *lock(&self.host) = Some(host);
+        self.wake_helper();
+    }
+
+    /// The answer to [`Errands::look_up`], once it is there.
+    pub fn take_addresses(&self) -> Option<io::Result<Vec<SocketAddr>>> {
+        lock(&self.addresses).take()
+    }
+
+    /// When this returns, every line so far is out, whichever thread printed it.
+    pub fn print_warnings(&self) {
+        lock(&self.warnings).drain(..).for_each(|line| warn(format_args!("{line}")));
+    }
+
+    pub fn run(&self) {
+        self.print_warnings();
+        let host = lock(&self.host).take();
+        if let Some(addresses) = host.map(|host| host.to_socket_addrs().map(Iterator::collect)) {
+            *lock(&self.addresses) = Some(addresses);
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! One number that tells a call site whether it may record.
+//!
+//! A site records if its id is at least the gate. That single comparison covers a site with no
+//! id yet, recording being off, and ids inherited through `fork`, whose names the child lacks.
+
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU8, AtomicU32};
+
+/// The gate while recording is off.
+pub const SHUT: u32 = u32::MAX;
+
+static GATE: AtomicU32 = AtomicU32::new(1);
+/// The lowest id of this process.
+static FIRST_ID: AtomicU32 = AtomicU32::new(1);
+
+/// What the program or its settings chose, and whether the SDK has stopped for good.
+static CHOICE: AtomicU8 = AtomicU8::new(0);
+const CHOSEN: u8 = 1;
+const OFF: u8 = 2;
+const STOPPED: u8 = 4;
+
+#[inline(always)]
+pub fn level() -> u32 {
+    GATE.load(Relaxed)
+}
+
+pub fn address() -> *const AtomicU32 {
+    &GATE
+}
+
+#[inline(always)]
+pub fn first_id() -> u32 {
+    FIRST_ID.load(SeqCst)
+}
+
+pub fn set_enabled(enabled: bool) {
+    change(|choice| choice & STOPPED | CHOSEN | if enabled { 0 } else { OFF });
+}
+
+/// Applies the setting, unless the program has called `set_enabled`. Returns whether it is on.
+pub fn choose_by_default(enabled: bool) -> bool {
+    change(|choice| if choice & CHOSEN == 0 && !enabled { choice | CHOSEN | OFF } else { choice });
+    level() != SHUT
+}
+
+pub(super) fn stop() {
+    change(|choice| choice | STOPPED);
+}
+
+/// Makes every id below `first_id` stale.
+pub fn renew(first_id: u32) {
+    FIRST_ID.store(first_id, SeqCst);
+    change(|choice| choice);
+}
+
+fn change(update: impl Fn(u8) -> u8) {
+    let _ = CHOICE.fetch_update(SeqCst, SeqCst, |choice| Some(update(choice)));
+    // Another thread may be doing the same, so repeat until the gate matches the last choice.
+    loop {
+        let choice = CHOICE.load(SeqCst);
+        GATE.store(if choice & (OFF | STOPPED) == 0 { first_id() } else { SHUT }, SeqCst);
+        if choice == CHOICE.load(SeqCst) {
+            return;
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! What the threads of a process that records share.
+
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crossbeam_channel::Sender;
+use tickscope_ring::{Arena, Host, Ticks};
+
+use super::clock;
+use super::control::{Control, POLL};
+use super::errands::Errands;
+use super::name_budget::NameBudget;
+use super::process::{self, Phase};
+use super::settings::Settings;
+use crate::on::sys;
+
+/// A whole chunk, shared with whoever is still writing it out.
+pub type Chunk = std::sync::Arc<Vec<u8>>;
+
+pub struct Runtime {
+    pub arena: Arena<'static>,
+    /// What the arena lies in.
+    pub memory: sys::Mapping,
+    pub settings: &'static Settings,
+    pub control: Control,
+    pub errands: Errands,
+    pub names: NameBudget,
+    pub pid: u32,
+    /// Pressure from which the rings are worth a sweep.
+    pub sweep_pressure: u64,
+    /// What stopped the trace from being delivered, for the line at exit.
+    pub trouble: Mutex<String>,
+    /// The helper thread, which ends after the worker.
+    pub helper: Mutex<Option<sys::JoinHandle>>,
+    /// Each asks the worker for the parts of a `.tick` file with the newest history.
+    pub snapshots: Sender<Sender<Vec<Chunk>>>,
+}
+
+impl Runtime {
+    /// False for a copy that came through a raw `clone`, which has no worker.
+    pub fn is_of_this_process(&self) -> bool {
+        self.pid == std::process::id()
+    }
+}
+
+impl Host for Runtime {
+    fn now(&self) -> Ticks {
+        clock::now()
+    }
+
+    /// A process with no threads yet takes the slow path, which starts them when it is time.
+    fn allows_fast_lane(&self) -> bool {
+        clock::is_fast() && process::phase() != Phase::Forked
+    }
+
+    /// The only system call of a running thread: one wake-up when a quiet program gets busy.
+    fn took_block(&self, pressure: u64) {
+        let dozing = &self.control.is_dozing;
+        if pressure >= self.sweep_pressure && dozing.load(Relaxed) && dozing.swap(false, Relaxed) {
+            self.control.wake();
+        }
+    }
+
+    fn wait_for_room(&self) -> bool {
+        if !self.control.is_starved.load(Relaxed) {
+            self.control.is_starved.store(true, Relaxed);
+            self.took_block(u64::MAX);
+        }
+        let waits = self.settings.wait_when_full
+            && process::phase() != Phase::Forked
+            && !self.control.has_stopped.load(Relaxed)
+            && self.is_of_this_process();
+        if waits {
+            sys::unnoticed(|| std::thread::sleep(POLL * 5));
+        }
+        waits
+    }
+}

@@ -1,0 +1,119 @@
+//! What each thread knows of its ring, and whether it is running the SDK's own code.
+#![allow(unsafe_code)]
+
+use std::cell::Cell;
+
+use tickscope_ring::{FastLane, Producer};
+
+use super::runtime::Runtime;
+use crate::on::sys;
+
+#[derive(Clone, Copy)]
+pub enum State {
+    Detached,
+    Attached(&'static Runtime, Producer<'static>),
+    /// Running the SDK's own code, which may call an instrumented allocator. That is not a part
+    /// of the program, so it is neither recorded nor counted.
+    Ignored,
+}
+
+// None of these has a destructor, so they work at any point in a thread's life.
+thread_local! {
+    static LANE: Cell<FastLane<'static>> = const { Cell::new(FastLane::CLOSED) };
+    static STATE: Cell<State> = const { Cell::new(State::Detached) };
+    static HAS_ENDED: Cell<bool> = const { Cell::new(false) };
+    static IS_MEMORY_OWN: Cell<bool> = const { Cell::new(false) };
+}
+
+/// It must be used at once, and not kept: the thread may give its ring up later.
+#[inline(always)]
+pub fn lane() -> FastLane<'static> {
+    LANE.get()
+}
+
+pub fn lane_address() -> *const FastLane<'static> {
+    LANE.with(Cell::as_ptr)
+}
+
+#[inline]
+pub fn state() -> State {
+    STATE.get()
+}
+
+pub fn is_attached() -> bool {
+    matches!(STATE.get(), State::Attached(..))
+}
+
+/// Whether the thread has given up a ring because it is ending.
+pub fn has_ended() -> bool {
+    HAS_ENDED.get()
+}
+
+/// Returns false if no slot is free.
+pub fn take_slot(runtime: &'static Runtime) -> bool {
+    sys::without_signals(|| {
+        // A signal handler may have attached the thread since the caller looked.
+        if let State::Detached = STATE.get() {
+            let Some(producer) = Producer::attach(&runtime.arena, sys::thread_id()) else {
+                return false;
+            };
+            STATE.set(State::Attached(runtime, producer));
+            // SAFETY: the arena is a fresh mapping of our own, which only the worker's drain reads.
+            // The two copies stay in these cells, and `detach` and a fork clear both.
+            LANE.set(unsafe { FastLane::of(&producer) });
+            sys::unnoticed(sys::call_at_thread_exit);
+        }
+        true
+    })
+}
+
+/// Runs when the thread ends, after its `thread_local!` destructors. If it records again even so,
+/// it gets a new ring.
+pub fn detach() {
+    HAS_ENDED.set(true);
+    sys::without_signals(|| {
+        if let State::Attached(_, producer) = STATE.get() {
+            forget_ring();
+            producer.detach();
+        }
+    });
+}
+
+/// Leaves the ring without touching it.
+pub fn forget_ring() {
+    LANE.set(FastLane::CLOSED);
+    STATE.set(State::Detached);
+}
+
+/// Runs the SDK's own code on a thread of the program, recording nothing of it.
+pub fn ignoring<T>(work: impl FnOnce() -> T) -> T {
+    let (state, lane) =
+        sys::without_signals(|| (STATE.replace(State::Ignored), LANE.replace(FastLane::CLOSED)));
+    let result = sys::unnoticed(|| as_own(work));
+    sys::without_signals(|| (STATE.set(state), LANE.set(lane)));
+    result
+}
+
+/// Makes all that the calling thread does from now on the SDK's own.
+pub fn ignore_for_good() {
+    STATE.set(State::Ignored);
+    IS_MEMORY_OWN.set(true);
+}
+
+/// Runs code whose memory is the SDK's own. It must be freed in here too.
+#[inline]
+pub fn as_own<T>(work: impl FnOnce() -> T) -> T {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IS_MEMORY_OWN.set(self.0);
+        }
+    }
+    let _restore = Restore(IS_MEMORY_OWN.replace(true));
+    work()
+}
+
+#[inline(always)]
+pub fn is_memory_own() -> bool {
+    IS_MEMORY_OWN.get()
+}

@@ -1,0 +1,47 @@
+//! Linux and macOS.
+// The C library's types differ between the two.
+#![allow(clippy::unnecessary_cast)]
+
+mod descriptors;
+mod memory;
+mod process;
+mod sandbox;
+mod signal_stack;
+mod signals;
+mod threads;
+
+use tickscope_wire::Nanos;
+
+pub use self::descriptors::*;
+pub use self::memory::*;
+pub use self::process::*;
+pub use self::sandbox::*;
+pub use self::signals::*;
+pub use self::threads::*;
+
+fn read_clock(clock: libc::clockid_t) -> Option<Nanos> {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is valid for the call.
+    let is_read = unsafe { libc::clock_gettime(clock, &mut time) } == 0;
+    is_read.then_some(time.tv_sec as Nanos * 1_000_000_000 + time.tv_nsec as Nanos)
+}
+
+pub fn monotonic() -> Nanos {
+    read_clock(libc::CLOCK_MONOTONIC).unwrap_or_default()
+}
+
+/// The time that all threads of the process have spent on a processor.
+pub fn process_cpu() -> Option<Nanos> {
+    read_clock(libc::CLOCK_PROCESS_CPUTIME_ID)
+}
+
+/// The soft limit on a resource, unless there is none.
+macro_rules! limit_of {
+    ($resource:ident) => {{
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+        // SAFETY: `limit` is valid for the call.
+        unsafe { libc::getrlimit(libc::$resource, &mut limit) };
+        (limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur as u64)
+    }};
+}
+use limit_of;

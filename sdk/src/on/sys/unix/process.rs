@@ -1,0 +1,148 @@
+//! Hears of `fork`, and of the ends of threads and of the process.
+
+use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, AtomicU64};
+
+use tickscope_wire::Nanos;
+
+use super::{descriptors, monotonic};
+use crate::on::sys::call_hook;
+
+static IN_EXECUTABLE: AtomicBool = AtomicBool::new(false);
+
+/// Whether this code is a part of the program itself, not of a shared library.
+pub fn is_in_executable() -> bool {
+    IN_EXECUTABLE.load(Relaxed)
+}
+
+#[cfg(target_os = "linux")]
+fn find_if_in_executable() -> bool {
+    unsafe extern "C" fn first(object: *mut libc::dl_phdr_info, _: usize, _: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a valid description, and the program's own comes first.
+        let object = unsafe { &*object };
+        // SAFETY: as above.
+        let segments =
+            unsafe { std::slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()) };
+        let offset = (&raw const IN_EXECUTABLE as usize).wrapping_sub(object.dlpi_addr as usize);
+        let holds_us = segments.iter().any(|segment| {
+            segment.p_type == libc::PT_LOAD
+                && offset.wrapping_sub(segment.p_vaddr as usize) < segment.p_memsz as usize
+        });
+        1 + c_int::from(holds_us)
+    }
+    // SAFETY: the callback uses no data of ours.
+    unsafe { libc::dl_iterate_phdr(Some(first), null_mut()) == 2 }
+}
+
+/// macOS never unloads a library that has thread-locals.
+#[cfg(not(target_os = "linux"))]
+fn find_if_in_executable() -> bool {
+    true
+}
+
+const NO_KEY: u64 = u64::MAX;
+static THREAD_KEY: AtomicU64 = AtomicU64::new(NO_KEY);
+static EXIT_STATUS: AtomicI32 = AtomicI32::new(-1);
+static FORKED_AT: AtomicI64 = AtomicI64::new(0);
+
+/// When `fork` made this process, if it did.
+pub fn forked_at() -> Option<Nanos> {
+    Some(FORKED_AT.load(SeqCst)).filter(|&time| time != 0)
+}
+
+/// Sees to what the program may do before its first event: replace stderr, and fork.
+extern "C" fn at_load() {
+    extern "C" fn before_fork() {
+        call_hook(|hooks| (hooks.before_fork)());
+    }
+    extern "C" fn in_parent() {
+        call_hook(|hooks| (hooks.after_fork_in_parent)());
+    }
+    extern "C" fn in_child() {
+        FORKED_AT.store(monotonic(), SeqCst);
+        super::unnoticed(descriptors::close_parents_socket);
+        call_hook(|hooks| (hooks.after_fork_in_child)());
+    }
+    static HAS_RUN: AtomicBool = AtomicBool::new(false);
+    if !HAS_RUN.swap(true, SeqCst) {
+        descriptors::remember_stderr();
+        // SAFETY: the handlers only make async-signal-safe calls. The C library forgets them on unload.
+        unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
+    }
+}
+
+#[used]
+#[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
+#[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
+static AT_LOAD: extern "C" fn() = at_load;
+
+extern "C" fn at_exit() {
+    call_hook(|hooks| (hooks.exit)(EXIT_STATUS.load(SeqCst).try_into().ok()));
+}
+
+/// Runs after every `atexit` handler, so that their zones are recorded too, and on `dlclose`.
+#[cfg(target_os = "linux")]
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_EXIT: extern "C" fn() = at_exit;
+
+/// Arranges to hear of the ends of threads and of the process.
+pub fn install_process_hooks() {
+    extern "C" fn at_thread_exit(_: *mut c_void) {
+        call_hook(|hooks| (hooks.thread_exit)());
+    }
+    static INSTALLED: AtomicBool = AtomicBool::new(false);
+    if INSTALLED.swap(true, SeqCst) {
+        return;
+    }
+    // The first event may be in an earlier constructor than ours.
+    std::hint::black_box(&AT_LOAD)();
+    IN_EXECUTABLE.store(find_if_in_executable(), Relaxed);
+
+    // Unlike a `thread_local!` destructor, a key's runs after all of those, and is set without
+    // allocating.
+    let mut key = 0;
+    // SAFETY: `key` is valid for the call, and is deleted before this code is unloaded.
+    if unsafe { libc::pthread_key_create(&mut key, Some(at_thread_exit)) } == 0 {
+        THREAD_KEY.store(key as u64, SeqCst);
+    }
+
+    // The reference makes a linker take the entry along from a static library.
+    #[cfg(target_os = "linux")]
+    std::hint::black_box(&AT_EXIT);
+    #[cfg(not(target_os = "linux"))]
+    // SAFETY: the handler stays loaded.
+    unsafe {
+        libc::atexit(at_exit);
+    }
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if is_in_executable() {
+        unsafe extern "C" {
+            fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
+        }
+        extern "C" fn note_status(status: c_int, _: *mut c_void) {
+            EXIT_STATUS.store(status & 0xff, SeqCst);
+        }
+        // SAFETY: the handler is in the executable, which is never unloaded.
+        unsafe { on_exit(note_status, null_mut()) };
+    }
+}
+
+/// Has the hook `thread_exit` called when this thread ends.
+pub fn call_at_thread_exit() {
+    let key = THREAD_KEY.load(SeqCst);
+    if key != NO_KEY {
+        // SAFETY: the key is ours, and the value is never read.
+        unsafe { libc::pthread_setspecific(key as libc::pthread_key_t, std::ptr::dangling()) };
+    }
+}
+
+pub fn remove_thread_hook() {
+    let key = THREAD_KEY.swap(NO_KEY, SeqCst);
+    if key != NO_KEY {
+        // SAFETY: the key is ours, and is deleted once.
+        unsafe { libc::pthread_key_delete(key as libc::pthread_key_t) };
+    }
+}

@@ -1,0 +1,106 @@
+//! `--max-total`: keeps the files of this collector within a size, by deleting its oldest.
+
+use std::collections::VecDeque;
+use std::io::{self, Write};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tickscope_trace::Format;
+
+use super::files::Paths;
+
+/// About what an event adds to an export, on the high side.
+pub fn export_bytes_per_event(format: Format) -> u64 {
+    match format {
+        Format::Tick | Format::Folded => 0,
+        Format::Json => 120,
+        Format::JsonGzip | Format::JsonZstd | Format::Parquet => 20,
+    }
+}
+
+#[derive(Default)]
+struct Files {
+    /// The oldest first. It deletes no others.
+    closed: VecDeque<Paths>,
+    /// The bytes of the export that is being written, which has no name yet.
+    exporting: u64,
+}
+
+impl Files {
+    /// Deletes the oldest files, as far as `may_delete` lets it. Returns whether the rest fit.
+    fn shrink_to(&mut self, allowance: u64, may_delete: impl Fn(&Paths) -> bool) -> bool {
+        let mut total = self.exporting + self.closed.iter().map(Paths::size).sum::<u64>();
+        while total > allowance
+            && self.closed.len() > 1
+            && let Some(oldest) = self.closed.pop_front_if(|oldest| may_delete(oldest))
+        {
+            total = total.saturating_sub(oldest.size());
+            oldest.remove();
+        }
+        total <= allowance
+    }
+}
+
+#[derive(Clone)]
+pub struct Quota {
+    files: Arc<Mutex<Files>>,
+    /// What the closed files may take together, which leaves room for the open one.
+    pub allowance: u64,
+}
+
+impl Quota {
+    pub fn new(allowance: u64) -> Quota {
+        Quota { files: Arc::default(), allowance }
+    }
+
+    fn files(&self) -> MutexGuard<'_, Files> {
+        self.files.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn add(&self, paths: Paths) {
+        self.files().closed.push_back(paths);
+        self.enforce();
+    }
+
+    /// Deletes the oldest files past the allowance, but never the newest.
+    pub fn enforce(&self) {
+        self.files().shrink_to(self.allowance, |_| true);
+    }
+
+    /// Counts what is written to the export of `paths`.
+    pub fn meter<'a, W>(&'a self, paths: &'a Paths, out: W) -> Metered<'a, W> {
+        Metered { quota: self, paths, out, is_exceeded: false }
+    }
+}
+
+/// Makes room for each write among the older files, and fails where there is none.
+pub struct Metered<'a, W> {
+    quota: &'a Quota,
+    paths: &'a Paths,
+    out: W,
+    pub is_exceeded: bool,
+}
+
+impl<W: Write> Write for Metered<'_, W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut files = self.quota.files();
+        files.exporting += bytes.len() as u64;
+        let is_kept = files.closed.iter().any(|paths| paths.tick == self.paths.tick);
+        self.is_exceeded = !(is_kept
+            && files.shrink_to(self.quota.allowance, |older| older.tick != self.paths.tick));
+        drop(files);
+        if self.is_exceeded {
+            return Err(io::ErrorKind::QuotaExceeded.into());
+        }
+        self.out.write_all(bytes).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}
+
+impl<W> Drop for Metered<'_, W> {
+    fn drop(&mut self) {
+        self.quota.files().exporting = 0;
+    }
+}

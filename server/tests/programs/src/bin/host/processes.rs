@@ -1,0 +1,97 @@
+//! Programs that fork.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Duration;
+
+use crate::work;
+
+/// An allocator with a lock that knows nothing of `fork`.
+pub struct Locked;
+
+static IS_LOCKED: AtomicBool = AtomicBool::new(false);
+static IS_SLOW: AtomicBool = AtomicBool::new(false);
+
+unsafe impl GlobalAlloc for Locked {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        while IS_LOCKED.swap(true, Acquire) {
+            std::thread::yield_now();
+        }
+        if IS_SLOW.load(Relaxed) {
+            std::thread::sleep(Duration::from_micros(20));
+        }
+        let block = unsafe { System.alloc(layout) };
+        IS_LOCKED.store(false, Release);
+        block
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+pub fn run(name: &str) -> bool {
+    match name {
+        "prepares-to-exec" => {
+            work(1);
+            in_child(|| {
+                tickscope::zone!("prepare");
+                println!("{} thread", std::fs::read_dir("/proc/self/task").unwrap().count());
+                _ = Command::new("true").exec();
+            });
+        }
+        "forks-with-a-locked-allocator" => {
+            work(1);
+            IS_SLOW.store(true, Relaxed);
+            for _ in 0..100 {
+                work(1);
+                in_child(|| drop(std::hint::black_box(vec![1])));
+            }
+        }
+        "daemon" => {
+            work(1);
+            if unsafe { libc::fork() } == 0 {
+                unsafe { libc::setsid() };
+                std::thread::sleep(Duration::from_millis(200));
+                work(5);
+                std::fs::write("own-daemon.txt", "done").unwrap();
+            }
+        }
+        "child-crashes" => in_child(|| {
+            work(3);
+            std::process::abort();
+        }),
+        "exec" => {
+            work(100);
+            _ = Command::new("true").exec();
+        }
+        // Says so once the boxes of its children are gone.
+        "many-children" => {
+            work(1);
+            (0..30).for_each(|_| in_child(|| work(1)));
+            let boxes = std::env::var_os("TICKSCOPE_BLACKBOX").unwrap();
+            while std::fs::read_dir(&boxes).unwrap().count() > 1 {
+                std::thread::sleep(Duration::from_millis(5));
+            }
+            println!("freed");
+        }
+        _ => return false,
+    }
+    true
+}
+
+/// Prints how the child ended, unless that was well.
+pub fn in_child(work: impl FnOnce()) {
+    let (child, mut status) = (unsafe { libc::fork() }, 0);
+    if child == 0 {
+        work();
+        unsafe { libc::_exit(0) };
+    }
+    unsafe { libc::waitpid(child, &mut status, 0) };
+    if status != 0 {
+        println!("the child ended with signal {}", libc::WTERMSIG(status));
+    }
+}
