@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
+use tickscope_trace::index::{ChunkFile, Window};
 use tickscope_trace::output::scratch_file;
-use tickscope_trace::store::{ChunkFile, Window};
 use tickscope_trace::{Selection, Silent, query};
 use tickscope_wire::{ChunkKind, Header};
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use bytesize::ByteSize;
 use tickscope_trace::catalog::Unit;
-use tickscope_trace::code::SourceFolder;
+use tickscope_trace::query::code::SourceFolder;
 use tickscope_trace::{Event, Format, Nanos};
 
 pub fn parse_time(text: &str) -> Result<Nanos, String> {

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use tickscope_trace::recover::{BlackBox, Death};
+use tickscope_trace::store::recover::{BlackBox, Death};
 
 use super::recorder::Recorder;
 use crate::terminal;

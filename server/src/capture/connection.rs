@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use tickscope_trace::upgrade;
+use tickscope_trace::store::upgrade;
 use tickscope_wire::chunk::{CODEC_LZ4, CODEC_NONE, HEADER_LEN, MAX_SENT_PAYLOAD};
 use tickscope_wire::meta::{self, Hello, MAX_HANDSHAKE, Reply};
 use tickscope_wire::{ChunkKind, Error, Header, columns, preamble};

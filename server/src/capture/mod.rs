@@ -13,7 +13,7 @@ use std::path::PathBuf;
 pub use black_boxes::BlackBoxes;
 use clap::Args;
 pub use server::{Server, Until, linger};
-use tickscope_trace::code::SourceFolder;
+use tickscope_trace::query::code::SourceFolder;
 use tickscope_trace::{Compression, Nanos};
 
 use crate::{units, viewer};

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use tickscope_trace::recover::{BlackBox, Death, Recovered};
-use tickscope_trace::store::ChunkFile;
+use tickscope_trace::index::ChunkFile;
+use tickscope_trace::store::recover::{BlackBox, Death, Recovered};
 use tickscope_trace::{Compression, Format};
 use tickscope_wire::meta::{self, Position, Program, Reply};
 use tickscope_wire::{ChunkKind, Header};

@@ -5,9 +5,9 @@ use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use tickscope_trace::code::SourceFolder;
+use tickscope_trace::index::ChunkFile;
 use tickscope_trace::output::Output;
-use tickscope_trace::store::ChunkFile;
+use tickscope_trace::query::code::SourceFolder;
 use tickscope_trace::{Format, Trace};
 
 use super::files::{Paths, cannot_write};

@@ -8,8 +8,8 @@ use anyhow::Result;
 use clap::Args;
 use clap::error::ErrorKind;
 use regex::Regex;
+use tickscope_trace::Window;
 use tickscope_trace::output::Output;
-use tickscope_trace::store::Window;
 use tickscope_trace::{Compression, Format, Nanos, Selection, Trace};
 
 use crate::sheet::Sheet;

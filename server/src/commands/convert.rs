@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use tickscope_trace::code::SourceFolder;
+use tickscope_trace::query::code::SourceFolder;
 
 use super::arguments::Writing;
 use crate::{summary, units};

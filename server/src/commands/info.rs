@@ -6,8 +6,8 @@ use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
+use tickscope_trace::Window;
 use tickscope_trace::catalog::{Id, Process};
-use tickscope_trace::store::Window;
 use tickscope_trace::{Compression, Kind, Trace};
 
 use crate::sheet::{Cell, Column, Sheet};

@@ -2,9 +2,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use tickscope_trace::index::ChunkFile;
 use tickscope_trace::output::scratch_file;
-use tickscope_trace::recover::{BlackBox, Recovered};
-use tickscope_trace::store::ChunkFile;
+use tickscope_trace::store::recover::{BlackBox, Recovered};
 use tickscope_wire::{ChunkKind, meta};
 
 use super::arguments::Writing;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use rustix::process::{Pid, Signal};
 use tickscope_trace::Cause;
-use tickscope_trace::recover::Death;
+use tickscope_trace::store::recover::Death;
 use tokio::process::{Child, Command};
 
 use crate::capture::{self, BlackBoxes, Server, Until};

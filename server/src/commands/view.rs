@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use clap::Args;
 use tickscope_trace::Format;
-use tickscope_trace::store::Follower;
+use tickscope_trace::index::Follower;
 
 use crate::viewer::{self, Subject, Viewer, cache};
 use crate::{signals, terminal};

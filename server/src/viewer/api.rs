@@ -13,8 +13,8 @@ use axum::routing::{get, post};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use tickscope_trace::Window;
 use tickscope_trace::query::{self, Description, Durations};
-use tickscope_trace::store::Window;
 use tickscope_trace::view::{self, MessageList, Pattern, Scene};
 use tickscope_trace::{Event, Nanos, Selection, Trace};
 

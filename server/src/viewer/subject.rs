@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use tickscope_trace::store::Follower;
+use tickscope_trace::index::Follower;
 use tickscope_trace::view::{Layout, MessageList};
 use tickscope_trace::{Observer, Silent, Trace};
 

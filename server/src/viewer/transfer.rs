@@ -9,8 +9,8 @@ use axum::body::Body;
 use axum::http::header;
 use axum::response::IntoResponse;
 use futures_util::TryStreamExt;
+use tickscope_trace::Window;
 use tickscope_trace::output::Output;
-use tickscope_trace::store::Window;
 use tickscope_trace::{Observer, Selection, Source, Trace, transform};
 use tokio_util::io::{ReaderStream, StreamReader};
 

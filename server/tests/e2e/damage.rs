@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use tickscope_trace::store::Window;
+use tickscope_trace::Window;
 use tickscope_trace::{Kind, Observer, Trace};
 use tickscope_wire::chunk::HEADER_LEN;
 use tickscope_wire::{ChunkKind, Header, preamble};

@@ -20,34 +20,27 @@
 //!
 //! [`query`] sums a trace up, [`transform`] makes new ones from it, and [`save`] writes it in any
 //! [`Format`]. This crate is a part of the collector: its files are stable, its Rust API is not.
+//!
+//! Each folder uses only those after it: `view` and `transform`, `formats`, `import`, `query`,
+//! `index`, `store`, `model`, `io`.
 
-pub mod catalog;
-pub mod code;
-pub mod codec;
-mod folded;
-mod format;
-pub mod json;
-mod ledger;
-mod nesting;
-mod observer;
-pub mod output;
-mod parallel;
-mod parquet;
+mod formats;
+mod import;
+pub mod index;
+mod io;
+mod model;
 pub mod query;
-pub mod recover;
-mod selection;
-mod sorter;
-mod source;
 pub mod store;
 pub mod transform;
-pub mod upgrade;
 pub mod view;
 
-pub use catalog::Catalog;
-pub use codec::Compression;
-pub use format::{Format, export, save};
-pub use observer::{Observer, Silent};
-pub use selection::Selection;
-pub use source::Source;
-pub use store::Trace;
+pub use formats::source::Source;
+pub use formats::{Format, export, json, save};
+pub use index::Trace;
+pub use io::codec::{self, Compression};
+pub use io::observer::{Observer, Silent};
+pub use io::output;
+pub use model::catalog::{self, Catalog};
+pub use model::selection::Selection;
+pub use model::window::Window;
 pub use tickscope_wire::{Batch, Cause, Event, Flags, Kind, Nanos, extra};

@@ -9,9 +9,9 @@ use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRng};
 use tickscope_trace::json::{self, Budget};
 use tickscope_trace::output::{Output, scratch_file};
-use tickscope_trace::store::{Detail, Window};
 use tickscope_trace::transform::{self, Cut, Input};
 use tickscope_trace::{Compression, Kind, Nanos, Selection, Silent, Trace, query};
+use tickscope_trace::{Window, index::Detail};
 
 /// A zone, or with a depth of -1 a plot sample whose value is in `own`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -111,7 +111,7 @@ fn generate(mut rng: TestRng, count: usize) -> (Vec<Row>, Arc<Trace>) {
     (rows, Arc::new(trace.unwrap()))
 }
 
-fn read(trace: &Trace, mut events: tickscope_trace::store::Cursor<'_>, count: usize) -> Vec<Row> {
+fn read(trace: &Trace, mut events: tickscope_trace::index::Cursor<'_>, count: usize) -> Vec<Row> {
     let mut rows = Vec::new();
     while let Some((event, extra)) = events.next_event().unwrap().filter(|_| rows.len() < count) {
         let (depth, own) = if event.kind == Kind::PLOT {

@@ -1,8 +1,9 @@
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::catalog::{Id, phase};
-use crate::{Event, Flags, Kind, Nanos, Trace, extra, json};
+use crate::model::catalog::{Id, phase};
+use crate::model::json;
+use crate::{Event, Flags, Kind, Nanos, Trace, extra};
 
 /// One event with all that it refers to, to be shown.
 #[derive(Serialize)]

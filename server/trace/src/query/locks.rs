@@ -3,7 +3,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::interner::Interner;
-use crate::nesting::Nesting;
+use crate::model::nesting::Nesting;
 use crate::{Event, Kind, Nanos, Selection, Trace};
 
 /// For each lock, the pairs of holder and waiter that are listed, and that are counted at all.

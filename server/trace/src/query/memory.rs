@@ -3,10 +3,9 @@ use rustc_hash::FxHashMap;
 use tickscope_wire::Level;
 
 use super::interner::Interner;
-use crate::ledger::{self, Ledger};
-use crate::nesting::Nesting;
-use crate::store::Window;
-use crate::{Event, Kind, Selection, Trace};
+use crate::model::ledger::{self, Ledger};
+use crate::model::nesting::Nesting;
+use crate::{Event, Kind, Selection, Trace, Window};
 
 const NO_ZONE: u32 = u32::MAX;
 const NOT_SELECTED: u32 = u32::MAX - 1;

@@ -1,5 +1,6 @@
 //! Questions about a trace, answered in one pass and in bounded memory.
 
+pub mod code;
 mod describe;
 mod diff;
 mod durations;
@@ -22,8 +23,7 @@ pub use report::{FrameRow, PlotRow, Report, ZoneRow, report};
 pub use samples::{FunctionRow, functions, sample_tree};
 pub use tree::{CallTree, TreeNode, call_tree};
 
-use crate::store::Window;
-use crate::{Event, Flags};
+use crate::{Event, Flags, Window};
 
 /// The part of a zone that lies in the window. If that is not all of it, its duration is only a
 /// lower bound, like that of an unfinished zone.

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use super::Durations;
 use super::interner::Interner;
 use super::running::Running;
-use crate::nesting::Nesting;
+use crate::model::nesting::Nesting;
 use crate::{Catalog, Event, Flags, Kind, Nanos, Selection, Trace};
 
 /// All zones of one name.

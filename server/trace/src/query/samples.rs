@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::interner::Interner;
 use super::tree::{MAX_NODES, depth_first};
 use super::{CallTree, TreeNode};
-use crate::nesting::Nesting;
+use crate::model::nesting::Nesting;
 use crate::{Kind, Selection, Trace};
 
 /// Paths of names, each by its parent's number. Path 0 is the empty one.

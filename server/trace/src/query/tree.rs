@@ -2,7 +2,7 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use super::interner::Interner;
-use crate::nesting::Nesting;
+use crate::model::nesting::Nesting;
 use crate::{Kind, Selection, Trace};
 
 /// Past this many paths, a zone on a new one counts as its parent's own time.

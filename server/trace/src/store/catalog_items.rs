@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bincode::{Decode, Encode};
 use tickscope_wire::meta;
 
-use crate::catalog::{
+use crate::model::catalog::{
     Attachment, Cpu, Ending, Id, Metadata, PlotStyle, Process, Site, Stack, Thread,
 };
 use crate::{Catalog, Cause, Nanos};
@@ -40,7 +40,7 @@ pub(crate) enum CatalogItem {
     SourcePhase((u8, u64)),
 }
 
-pub(super) fn encode(catalog: &Catalog) -> Vec<u8> {
+pub(crate) fn encode(catalog: &Catalog) -> Vec<u8> {
     let processes = catalog.processes.iter().cloned().map(|process| {
         let Process { pid, name, ending, origin, anchor, cpus, missing } = process;
         let ending = ending.map(|Ending { cause, detail }| (cause, detail));
@@ -64,7 +64,7 @@ pub(super) fn encode(catalog: &Catalog) -> Vec<u8> {
 }
 
 /// `None` if it is damaged, or refers to anything that it does not have.
-pub(super) fn decode(bytes: &[u8]) -> Option<Catalog> {
+pub(crate) fn decode(bytes: &[u8]) -> Option<Catalog> {
     let mut catalog = Catalog { sites: Vec::new(), stacks: Vec::new(), ..Catalog::default() };
     for item in meta::decode_items(bytes) {
         match item.ok()? {

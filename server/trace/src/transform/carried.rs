@@ -4,8 +4,8 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 use tickscope_wire::extra::{self, Imported};
 
-use crate::catalog::is_further_key;
-use crate::json::scan;
+use crate::model::catalog::is_further_key;
+use crate::model::json::scan;
 use crate::{Batch, Event, Kind, Nanos, Trace};
 
 /// The member that tells how much earlier a repeated sample was taken.

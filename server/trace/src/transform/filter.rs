@@ -7,11 +7,12 @@ use rustc_hash::FxBuildHasher;
 
 use super::carried;
 use super::memory_dumps::{self, KeptDumps};
-use crate::catalog::Attachment;
-use crate::json::{self, scan};
-use crate::output::Output;
-use crate::store::Writer;
-use crate::{Catalog, Compression, Event, Observer, Selection, Silent, Trace, format};
+use crate::formats::{self, json};
+use crate::index::Writer;
+use crate::io::output::Output;
+use crate::model::catalog::Attachment;
+use crate::model::json::scan;
+use crate::{Catalog, Compression, Event, Observer, Selection, Silent, Trace};
 
 /// Writes the selected events to `output`, and returns that trace. It opens alone: it has all names,
 /// the whole of each zone that reaches into the window, and each plot's last value from before it.
@@ -26,7 +27,7 @@ pub fn filter(
         .map(|count| KeptDumps::choose(trace, selection.window, count))
         .transpose()?;
     let excerpt = Excerpt { trace, selection, dumps, has_attachment: &|_| true, is_quiet: false };
-    format::produce(output, compression, trace.compression(), |file, compression| {
+    formats::produce(output, compression, trace.compression(), |file, compression| {
         excerpt.write(file, compression)
     })
 }

@@ -3,10 +3,9 @@
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::catalog::phase;
-use crate::json::scan;
-use crate::store::Window;
-use crate::{Event, Trace, extra};
+use crate::model::catalog::phase;
+use crate::model::json::scan;
+use crate::{Event, Trace, Window, extra};
 
 /// The ids of the dumps to keep. `v` events that share an id are one dump.
 pub struct KeptDumps(FxHashSet<Vec<u8>>);

@@ -7,10 +7,10 @@ use rustc_hash::FxHashMap;
 
 use super::union::{self, Terms};
 use super::{alignment, carried};
-use crate::catalog::{is_further_key, phase};
-use crate::output::Output;
-use crate::store::{self, Cursor, Window, Writer};
-use crate::{Batch, Catalog, Compression, Event, Flags, Kind, Nanos, Trace, format};
+use crate::index::{self, Cursor, Writer};
+use crate::io::output::Output;
+use crate::model::catalog::{is_further_key, phase};
+use crate::{Batch, Catalog, Compression, Event, Flags, Kind, Nanos, Trace, Window, formats};
 
 /// Of more events than this at one moment, each batch is compared only within itself.
 const MAX_MOMENT: usize = 1 << 18;
@@ -27,14 +27,14 @@ pub struct Input {
 /// of one run counts once. Different processes with one id are kept apart.
 pub fn merge(inputs: &[Input], output: &Output, compression: Option<Compression>) -> Result<Trace> {
     let inherited = inputs.first().context("there is nothing to merge")?.trace.compression();
-    format::produce(output, compression, inherited, |file, compression| {
+    formats::produce(output, compression, inherited, |file, compression| {
         if !inputs.iter().all(|input| input.trace.is_capture() && input.offset.is_none()) {
             return interleave(inputs, file, compression);
         }
         // Captures number their chunks, which also tells exactly what lies between two of them.
         let mut traces: Vec<_> = inputs.iter().map(|input| &input.trace).collect();
         traces.sort_by_key(|trace| trace.catalog().epoch.unwrap_or(0) + trace.totals().end);
-        store::recompress(&traces, file, compression)
+        index::recompress(&traces, file, compression)
     })
 }
 

@@ -3,9 +3,8 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::filter::Excerpt;
-use crate::output::{Finished, Output};
-use crate::store::Window;
-use crate::{Compression, Kind, Nanos, Selection, Trace, format};
+use crate::io::output::{Finished, Output};
+use crate::{Compression, Kind, Nanos, Selection, Trace, Window, formats};
 
 const MAX_PARTS: usize = 100_000;
 /// A longer top-level member of an imported file goes into the first part only.
@@ -115,7 +114,7 @@ impl Splitter<'_> {
             has_attachment: &|attachment| number == 1 || attachment.len <= SMALL_ATTACHMENT,
             is_quiet: true,
         };
-        format::produce(&output, compression, trace.compression(), |file, compression| {
+        formats::produce(&output, compression, trace.compression(), |file, compression| {
             excerpt.write(file, compression)
         })?;
         let len = output.file().metadata()?.len();

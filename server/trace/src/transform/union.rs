@@ -8,10 +8,11 @@ use tickscope_wire::extra::{self, Imported};
 
 use super::Input;
 use super::alignment::Alignment;
-use crate::catalog::{
+use crate::formats::json;
+use crate::model::catalog::{
     Attachment, FIRST_MADE_UP_ID, Id, Metadata, Process, Site, Stack, Thread, phase,
 };
-use crate::json::{self, scan};
+use crate::model::json::scan;
 use crate::{Catalog, Event, Kind, Nanos};
 
 /// How one input's numbers and times become those of the merged trace.

@@ -5,8 +5,7 @@ use regex::RegexBuilder;
 use serde::{Deserialize, Serialize};
 
 use crate::query::{Durations, Interner, PERCENTILES};
-use crate::store::Window;
-use crate::{Event, Flags, Kind, Nanos, Selection, Trace};
+use crate::{Event, Flags, Kind, Nanos, Selection, Trace, Window};
 
 const MAX_NAMES: usize = 30;
 const SLOWEST: usize = 20;

@@ -4,10 +4,9 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Call;
-use crate::code::Excerpt;
+use crate::query::code::Excerpt;
 use crate::query::{self, Description, Interner};
-use crate::store::Window;
-use crate::{Batch, Event, Kind, Nanos, Trace};
+use crate::{Batch, Event, Kind, Nanos, Trace, Window};
 
 const MAX_CHILDREN: usize = 50;
 const MAX_PARENTS: usize = 100;

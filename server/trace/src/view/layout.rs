@@ -7,10 +7,10 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use crate::catalog::{FIRST_MADE_UP_ID, Id, Process, unit_name};
-use crate::json::scan;
-use crate::store::{Cell, Lane, Window};
-use crate::{Catalog, Kind, Nanos, Trace};
+use crate::index::{Cell, Lane};
+use crate::model::catalog::{FIRST_MADE_UP_ID, Id, Process, unit_name};
+use crate::model::json::scan;
+use crate::{Catalog, Kind, Nanos, Trace, Window};
 
 /// The strips have this many steps.
 const STEPS: usize = 1000;

@@ -3,8 +3,7 @@
 use anyhow::Result;
 
 use super::Pattern;
-use crate::store::Window;
-use crate::{Event, Kind, Nanos, Selection, Trace};
+use crate::{Event, Kind, Nanos, Selection, Trace, Window};
 
 /// One in about this many matches is bookmarked.
 const STRIDE: u64 = 1024;

@@ -13,8 +13,7 @@ pub use layout::Layout;
 pub use messages::MessageList;
 pub use scene::Scene;
 
-use crate::store::Window;
-use crate::{Event, Nanos, Trace};
+use crate::{Event, Nanos, Trace, Window};
 
 /// The window between two times that count from the start of the trace. Either may be open.
 pub fn window(trace: &Trace, from: Option<Nanos>, to: Option<Nanos>) -> Window {

@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::Layout;
 use super::layout::track_id;
-use crate::store::{Cell, Detail, Window};
-use crate::{Flags, Kind, Nanos, Trace};
+use crate::index::{Cell, Detail};
+use crate::{Flags, Kind, Nanos, Trace, Window};
 
 /// Arrows are read from the events themselves, so only a view with few of both has them.
 const MAX_ARROWS: u64 = 300;

@@ -1,0 +1,148 @@
+//! Writes a trace as JSON. The order of events is free, so each chunk is formatted and compressed
+//! on its own, on all cores, into whole gzip members or zstd frames.
+
+use std::io::Write;
+
+use anyhow::Result;
+use rustc_hash::FxHashSet;
+
+use super::own_keys::{self, OwnKeys, StandIns};
+use super::write_event::EventWriter;
+use super::write_samples::write_samples;
+use super::{BASE_TIME_KEY, holds_samples};
+use crate::index::Decoder;
+use crate::io::parallel;
+use crate::model::catalog::{FIRST_MADE_UP_ID, Id};
+use crate::model::json::text;
+use crate::{Batch, Compression, Kind, Nanos, Trace, Window};
+
+/// Text is compressed in pieces of about this length, which stay in the processor's cache.
+const MEMBER: usize = 256 << 10;
+
+#[derive(Default)]
+struct Scratch {
+    decoder: Decoder,
+    batch: Batch,
+    text: Vec<u8>,
+}
+
+/// Perfetto reads times as doubles, which from here on cannot hold every nanosecond.
+const EXACT_BELOW: Nanos = (1 << 42) * 1000;
+
+/// What to add to every time. Perfetto drops events before zero, and rounds late ones.
+fn shift(trace: &Trace) -> Nanos {
+    let (start, end) = (trace.totals().start, trace.totals().end);
+    let would_round = end >= EXACT_BELOW && !trace.catalog().is_in_whole_micros;
+    if start < 0 || would_round { -start.div_euclid(1000) * 1000 } else { 0 }
+}
+
+/// Perfetto takes a `tid` that is zero, missing or out of range for the `pid`. Where that would
+/// merge two threads, the odd one is written with a made-up id. Returns those, by thread.
+fn stand_ins(trace: &Trace) -> StandIns {
+    let (catalog, totals) = (trace.catalog(), &trace.totals().threads);
+    let is_odd = |id: &Id| !matches!(id, Id::Text(_) | Id::Number(1..=0xffff_ffff));
+    let busy =
+        || catalog.threads.iter().zip(0..).filter(|&(_, number)| totals[number as usize].zones > 0);
+    let mains = busy().filter(|(thread, number)| {
+        !is_odd(&thread.tid) && thread.tid == catalog.process_of(*number).pid
+    });
+    let mut taken: FxHashSet<_> = mains.map(|(thread, _)| thread.process).collect();
+    let used: FxHashSet<_> = catalog.threads.iter().map(|thread| &thread.tid).collect();
+    let made_up = (FIRST_MADE_UP_ID..).map(Id::Number).filter(|tid| !used.contains(tid));
+    let merged = busy().filter(|(thread, _)| is_odd(&thread.tid) && !taken.insert(thread.process));
+    merged.map(|(_, number)| number).zip(made_up).collect()
+}
+
+pub fn export(
+    trace: &Trace,
+    file: &mut (dyn Write + Send),
+    compression: Compression,
+) -> Result<()> {
+    let (catalog, shift, stand_ins) = (trace.catalog(), shift(trace), stand_ins(trace));
+    let writer = EventWriter::new(catalog, shift, &stand_ins);
+    trace.observer().begin("exporting", trace.totals().events());
+
+    let mut names = Vec::new();
+    writer.write_metadata(&mut names);
+    // Every event is written behind a comma, which the first must lose.
+    let mut is_empty = names.is_empty();
+    file.write_all(
+        &compression
+            .compress(&[br#"{"traceEvents":["#, names.get(1..).unwrap_or_default()].concat())?,
+    )?;
+
+    let chunks = trace.chunks_in(Window::ALL).map(Ok);
+    let format = |Scratch { decoder, batch, text }: &mut Scratch, chunk| {
+        trace.load(chunk, decoder, batch)?;
+        let mut members = Vec::new();
+        for (event, extra) in batch.iter() {
+            writer.write(text, event, extra);
+            if text.len() >= MEMBER {
+                members.push(take_member(text, compression, members.is_empty())?);
+            }
+        }
+        if !text.is_empty() {
+            members.push(take_member(text, compression, members.is_empty())?);
+        }
+        Ok((members, chunk.events))
+    };
+    let comma = compression.compress(b",")?;
+    parallel::map_ordered(chunks, format, |(members, events)| {
+        if !members.is_empty() && !std::mem::take(&mut is_empty) {
+            file.write_all(&comma)?;
+        }
+        members.iter().try_for_each(|member| file.write_all(member))?;
+        trace.observer().advance(events.into());
+        Ok(())
+    })?;
+
+    file.write_all(&compression.compress(b"\n]")?)?;
+    let mut write = |text: &[u8]| Ok(file.write_all(&compression.compress(text)?)?);
+    if trace.totals().count(Kind::SAMPLE) > 0
+        && !catalog.attachments.iter().any(|attachment| holds_samples(trace, attachment))
+    {
+        write_samples(trace, &writer, &mut write)?;
+    }
+    write_keys(trace, shift, &stand_ins, write)
+}
+
+/// Writes the top-level members that follow the events, and the end.
+fn write_keys(
+    trace: &Trace,
+    shift: Nanos,
+    stand_ins: &StandIns,
+    mut write: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    let (catalog, mut text) = (trace.catalog(), Vec::new());
+    for (number, attachment) in trace.attachments(|_| true) {
+        text.extend_from_slice(b",\n");
+        text::string(&mut text, &attachment.key);
+        text.push(b':');
+        trace.read_attachment(number, |piece| {
+            text.extend_from_slice(piece);
+            write(&std::mem::take(&mut text))
+        })?;
+    }
+    let lacks = |key: &str| catalog.attachments.iter().all(|attachment| attachment.key != key);
+    if catalog.source_phases.is_empty() && !catalog.is_in_whole_micros && lacks("displayTimeUnit") {
+        text.extend_from_slice(b",\n\"displayTimeUnit\":\"ns\"");
+    }
+    if let Some(base) =
+        catalog.epoch.map(|epoch| epoch - shift).filter(|&base| base != 0 && lacks(BASE_TIME_KEY))
+    {
+        write!(text, ",\n\"{BASE_TIME_KEY}\":{base}")?;
+    }
+    if let Some(keys) = OwnKeys::of(catalog, shift, stand_ins) {
+        write!(text, ",\n\"{}\":", own_keys::KEY)?;
+        text::verbatim(&mut text, &serde_json::to_string(&keys)?);
+    }
+    text.push(b'}');
+    write(&text)
+}
+
+/// Compresses and empties `text`, without its leading comma if it is a chunk's first.
+fn take_member(text: &mut Vec<u8>, compression: Compression, is_first: bool) -> Result<Vec<u8>> {
+    let member = compression.compress(&text[usize::from(is_first)..]);
+    text.clear();
+    member
+}

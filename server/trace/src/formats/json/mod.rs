@@ -1,0 +1,24 @@
+//! Chrome's Trace Event format.
+
+mod export;
+mod own_keys;
+mod read;
+mod write_event;
+mod write_samples;
+
+pub(crate) use export::export;
+pub use read::{Budget, import};
+
+use crate::model::catalog::Attachment;
+use crate::{Kind, Trace};
+
+/// The Unix time at which `ts` is zero, as PyTorch writes it.
+const BASE_TIME_KEY: &str = "baseTimeNanoseconds";
+const FRAMES_KEY: &str = "stackFrames";
+const SAMPLES_KEY: &str = "samples";
+
+/// Whether a top-level member is one that a trace's samples were read from. A trace that is made
+/// from it leaves that out, and gets its own on export.
+pub(crate) fn holds_samples(trace: &Trace, attachment: &Attachment) -> bool {
+    [FRAMES_KEY, SAMPLES_KEY].contains(&&*attachment.key) && trace.totals().count(Kind::SAMPLE) > 0
+}

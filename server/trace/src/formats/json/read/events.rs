@@ -1,0 +1,348 @@
+//! Reads a stretch of the list of events. It needs nothing from the text before, so stretches are
+//! read on all cores, each with its own numbers for sites and threads.
+
+use std::hash::{Hash, Hasher};
+
+use rustc_hash::FxHashMap;
+use tickscope_wire::extra::{Entry, Sink, TAG_ARGS, TAG_MEMBERS, TEXT_END, Value};
+
+use crate::model::catalog::{Id, LEVELS, Metadata, Site};
+use crate::model::json::scan::{self, Scan, Scanned, Stop, Token};
+use crate::model::json::{UNFINISHED_ARGUMENT, text};
+use crate::{Batch, Event, Flags, Kind, Nanos};
+
+/// A counter with more keys, or a longer name, is passed through and not plotted.
+const MAX_KEYS: usize = 4096;
+const MAX_COUNTER_NAME: usize = 4096;
+
+/// What a stretch holds.
+pub struct ParsedBlock {
+    /// Those that are flagged open are foreign events that still have to be paired.
+    pub batch: Batch,
+    pub sites: Vec<Site>,
+    pub threads: Vec<(Id, Id)>,
+    pub metadata: Vec<Metadata>,
+    pub phases: [u32; 128],
+    /// The length of the text that was read: up to the last whole event, or to an error.
+    pub used: usize,
+    /// `Ok` if the list ended.
+    pub outcome: Scanned<()>,
+}
+
+/// The members of one event that tickscope models. A missing one is empty.
+#[derive(Default)]
+struct Known<'a> {
+    phase: u8,
+    name: Token<'a>,
+    category: Token<'a>,
+    pid: Token<'a>,
+    tid: Token<'a>,
+    /// With the text that each was read from.
+    start: Option<(Nanos, Token<'a>)>,
+    duration: Option<(Nanos, Token<'a>)>,
+}
+
+/// Two tokens as a key. Each event has two of these looked up, so they are hashed in few steps.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Pair<'a>(Token<'a>, Token<'a>);
+
+impl Hash for Pair<'_> {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write(self.0);
+        hasher.write(self.1);
+    }
+}
+
+struct Reader<'a> {
+    stretch: ParsedBlock,
+    sites: FxHashMap<Pair<'a>, u32>,
+    series: FxHashMap<(String, Token<'a>), u32>,
+    threads: FxHashMap<Pair<'a>, u32>,
+    /// Of the current event: the other members, each behind a comma, and `args`.
+    members: Vec<u8>,
+    args: Vec<u8>,
+}
+
+/// Reads the events at the start of `text`.
+pub fn read(text: &[u8]) -> ParsedBlock {
+    let stretch = ParsedBlock {
+        batch: Batch { events: Vec::with_capacity(text.len() / 64), extras: Vec::new() },
+        sites: vec![Site::default()],
+        threads: Vec::new(),
+        metadata: Vec::new(),
+        phases: [0; _],
+        used: 0,
+        outcome: Ok(()),
+    };
+    let (sites, series, threads) = Default::default();
+    let mut reader =
+        Reader { stretch, sites, series, threads, members: Vec::new(), args: Vec::new() };
+    let mut scan = Scan::new(text);
+    let outcome = reader.read_list(&mut scan);
+    let used = if outcome == Err(Stop::Incomplete) { reader.stretch.used } else { scan.at };
+    ParsedBlock { used, outcome, ..reader.stretch }
+}
+
+impl<'a> Reader<'a> {
+    fn read_list(&mut self, scan: &mut Scan<'a>) -> Scanned<()> {
+        loop {
+            let next = scan.peek_past_commas();
+            self.stretch.used = scan.at;
+            if !matches!(next?, b'{' | b']') {
+                return Err(Stop::Broken("expected an event, which begins with `{`"));
+            }
+            scan.at += 1;
+            if next? == b']' {
+                return Ok(());
+            }
+            let known = self.read_members(scan)?;
+            self.add(&known).inspect_err(|_| scan.at = self.stretch.used)?;
+        }
+    }
+
+    #[inline(always)]
+    fn read_members(&mut self, scan: &mut Scan<'a>) -> Scanned<Known<'a>> {
+        let (mut known, mut is_first) = (Known::default(), true);
+        self.members.clear();
+        self.args.clear();
+        while let Some(key) = scan.next_key(std::mem::take(&mut is_first))? {
+            match scan::unquoted(key) {
+                b"name" => known.name = scan.token()?,
+                b"cat" => known.category = scan.token()?,
+                b"pid" => known.pid = scan.token()?,
+                b"tid" => known.tid = scan.token()?,
+                b"ts" => known.start = read_time(scan)?,
+                b"dur" => known.duration = read_time(scan)?,
+                b"args" => {
+                    self.args.clear();
+                    scan.copy_value(&mut self.args)?;
+                }
+                other => {
+                    let value = scan.at;
+                    if other == b"ph"
+                        && let &[b'"', letter @ b'!'..=b'~', b'"'] = scan.token()?
+                    {
+                        known.phase = letter;
+                        continue;
+                    }
+                    scan.at = value;
+                    self.members.push(b',');
+                    scan::copy_string(key, &mut self.members);
+                    self.members.push(b':');
+                    scan.copy_value(&mut self.members)?;
+                }
+            }
+        }
+        Ok(known)
+    }
+
+    #[inline(always)]
+    fn add(&mut self, known: &Known<'a>) -> Scanned<()> {
+        let Known { phase, name, category, .. } = *known;
+        self.stretch.phases[usize::from(phase)] += 1;
+        let thread = self.thread(known);
+        let Some((start, _)) = known.start.filter(|_| phase != b'M') else {
+            self.add_metadata(known, thread);
+            return Ok(());
+        };
+        let mut event = Event { start, thread, ..Event::default() };
+        match (phase, known.duration) {
+            (b'X', Some((duration @ 0.., _))) if start + duration > Event::MAX_TIME => {
+                return Err(Stop::Broken("a zone ends over 126 years from zero"));
+            }
+            (b'X', Some((duration @ 0.., _))) => event.duration = duration,
+            (_, duration) => {
+                self.keep(
+                    "dur",
+                    duration
+                        .filter(|_| !matches!(phase, b'X' | b'B' | b'E'))
+                        .map(|(_, token)| token),
+                );
+                (event.kind, event.value) = (Kind::FOREIGN, phase.into());
+            }
+        }
+        let mut size = None;
+        let is_of = |kind: Kind| scan::unquoted(category) == kind.traits().category.as_bytes();
+        match phase {
+            b'X' | b'b' if self.take_unfinished_mark() => event.flags = Flags::UNFINISHED,
+            b'C' if self.add_counter(known, event) => return Ok(()),
+            b'i' if is_of(Kind::MESSAGE) => {
+                let level = scan::member(as_text(&self.args), "level").map(scan::decode);
+                let level = LEVELS.iter().position(|known| Some(*known) == level.as_deref());
+                self.members.clear();
+                let event =
+                    Event { kind: Kind::MESSAGE, value: level.unwrap_or(0) as u64, ..event };
+                self.push(event, Some(Entry::Text(&scan::decode(name))));
+                return Ok(());
+            }
+            b'i' if is_of(Kind::FRAME) => {
+                self.members.clear();
+                (event.kind, event.value) = (Kind::FRAME, 0);
+            }
+            b'N' | b'D' if is_of(Kind::ALLOC) => {
+                let address = scan::member(as_text(&self.members), "id")
+                    .map(scan::decode)
+                    .unwrap_or_default();
+                event.value =
+                    u64::from_str_radix(address.trim_start_matches("0x"), 16).unwrap_or(0);
+                event.kind = if phase == b'N' { Kind::ALLOC } else { Kind::FREE };
+                let bytes = scan::member(as_text(&self.args), "bytes")
+                    .and_then(|bytes| scan::decode(bytes).parse().ok());
+                size = bytes.map(|bytes| Entry::Field("bytes", Value::Unsigned(bytes)));
+                self.members.clear();
+                self.args.clear();
+                if scan::unquoted(name).is_empty() {
+                    self.push(event, size);
+                    return Ok(());
+                }
+            }
+            b's' | b'f' if is_of(Kind::FLOW) => event.flags = Flags::OPEN,
+            _ => {}
+        }
+        if event.kind == Kind::FOREIGN && b"XBEbe".contains(&phase) {
+            event.flags = event.flags | Flags::OPEN;
+        }
+        let sites = &mut self.stretch.sites;
+        let new = || add_site(sites, scan::decode(name).into_owned(), category);
+        event.site = number(&mut self.sites, Pair(name, category), new);
+        self.push(event, size);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn thread(&mut self, known: &Known<'a>) -> u32 {
+        let threads = &mut self.stretch.threads;
+        number(&mut self.threads, Pair(known.pid, known.tid), || {
+            threads.push((id(known.pid), id(known.tid)));
+            threads.len() as u32 - 1
+        })
+    }
+
+    /// Adds an event with the current members and arguments, behind `first`.
+    #[inline(always)]
+    fn push(&mut self, event: Event, first: Option<Entry<'_>>) {
+        let Batch { events, extras } = &mut self.stretch.batch;
+        let extra_at = extras.len() as u32;
+        first.into_iter().for_each(|entry| entry.write(extras));
+        for (tag, json) in [(TAG_MEMBERS, &self.members), (TAG_ARGS, &self.args)] {
+            if !json.is_empty() {
+                extras.push(tag);
+                extras.put(json);
+                extras.push(TEXT_END);
+            }
+        }
+        events.push(Event { extra_at, extra_len: extras.len() as u32 - extra_at, ..event });
+    }
+
+    /// Puts a member that was taken out back among the others.
+    fn keep(&mut self, key: &str, token: Option<Token<'_>>) {
+        if let Some(token) = token {
+            self.members.extend([b",\"", key.as_bytes(), b"\":"].concat());
+            let _ = Scan::new(&[token, b" "].concat()).copy_value(&mut self.members);
+        }
+    }
+
+    #[inline(always)]
+    fn take_unfinished_mark(&mut self) -> bool {
+        let rest = self
+            .args
+            .strip_prefix(b"{")
+            .and_then(|rest| rest.strip_prefix(UNFINISHED_ARGUMENT.as_bytes()));
+        match rest {
+            Some(b"}") => self.args.clear(),
+            Some(_) => drop(self.args.drain(1..UNFINISHED_ARGUMENT.len() + 2)),
+            None => return false,
+        }
+        true
+    }
+
+    #[cold]
+    fn add_metadata(&mut self, known: &Known<'a>, thread: u32) {
+        self.keep("cat", Some(known.category).filter(|token| !token.is_empty()));
+        self.keep("ts", known.start.map(|(_, token)| token));
+        self.keep("dur", known.duration.map(|(_, token)| token));
+        let args = std::mem::take(&mut self.args);
+        self.keep("args", Some(&*args).filter(|args| !args.is_empty()));
+        let (name, members) =
+            (scan::decode(known.name).into_owned(), as_text(&self.members).to_owned());
+        self.stretch.metadata.push(Metadata { thread, phase: known.phase, name, members });
+    }
+
+    /// Adds a sample for each number in `args`. Returns false if there is none.
+    fn add_counter(&mut self, known: &Known<'a>, event: Event) -> bool {
+        let (name, args) = (scan::decode(known.name), as_text(&self.args));
+        let id = scan::member(as_text(&self.members), "id").filter(|id| id.starts_with(b"\""));
+        let samples = scan::members(args).filter_map(|(key, value)| {
+            let value = str::from_utf8(scan::unquoted(value)).ok()?.parse::<f64>().ok()?;
+            let parts = id.into_iter().chain(Some(key).filter(|key| *key != b"\"value\""));
+            Some((
+                parts.fold(name.to_string(), |series, part| series + " " + &scan::decode(part)),
+                value,
+            ))
+        });
+        let is_plotted = name.len() + id.map_or(0, <[u8]>::len) <= MAX_COUNTER_NAME;
+        let samples: Vec<_> = samples.take(if is_plotted { MAX_KEYS + 1 } else { 0 }).collect();
+        if !(1..=MAX_KEYS).contains(&samples.len()) {
+            return false;
+        }
+        let mut usual = br#"{"value":"#.to_vec();
+        text::float(&mut usual, samples[0].1);
+        let is_usual = self.members.is_empty() && self.args.strip_suffix(b"}") == Some(&usual);
+        if is_usual {
+            self.args.clear();
+        }
+        for (series, value) in samples {
+            let sites = &mut self.stretch.sites;
+            let new = |(series, category): &(String, Token<'_>)| {
+                add_site(sites, series.clone(), category)
+            };
+            let site = *self.series.entry((series, known.category)).or_insert_with_key(new);
+            let sample =
+                Event { kind: Kind::PLOT, site, value: Event::pack_plot_value(value), ..event };
+            self.push(sample, (!is_usual).then_some(Entry::Name(&name)));
+            self.members.clear();
+            self.args.clear();
+        }
+        true
+    }
+}
+
+#[inline(always)]
+fn number<'a>(
+    known: &mut FxHashMap<Pair<'a>, u32>,
+    key: Pair<'a>,
+    new: impl FnOnce() -> u32,
+) -> u32 {
+    known.get(&key).copied().unwrap_or_else(|| *known.entry(key).or_insert(new()))
+}
+
+#[inline(always)]
+fn read_time<'a>(scan: &mut Scan<'a>) -> Scanned<Option<(Nanos, Token<'a>)>> {
+    match scan.token()? {
+        b"null" => Ok(None),
+        token => scan::nanos(token)
+            .map(|nanos| Some((nanos, token)))
+            .inspect_err(|_| scan.at -= token.len()),
+    }
+}
+
+fn add_site(sites: &mut Vec<Site>, name: String, category: Token<'_>) -> u32 {
+    sites.push(Site { name, category: scan::decode(category).into_owned(), ..Site::default() });
+    sites.len() as u32 - 1
+}
+
+pub fn id(token: Token<'_>) -> Id {
+    let text = scan::decode(token);
+    let whole = text.strip_suffix(".0").unwrap_or(&text).parse();
+    match (token, whole) {
+        (b"" | b"null", _) => Id::Missing,
+        ([b'"', ..], _) | (_, Err(_)) => Id::Text(text.into_owned()),
+        (_, Ok(number)) => Id::Number(number),
+    }
+}
+
+/// What a scan has copied is UTF-8.
+fn as_text(json: &[u8]) -> &str {
+    str::from_utf8(json).unwrap_or_default()
+}

@@ -1,0 +1,172 @@
+//! Gives the events of all stretches one catalog, and hands them to the sorters.
+
+use std::hash::BuildHasher;
+
+use anyhow::{Result, ensure};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use tickscope_wire::extra::Entry;
+
+use super::events::ParsedBlock;
+use crate::import::Sorter;
+use crate::model::catalog::{Id, Metadata, Process, Site, Thread};
+use crate::model::json::scan;
+use crate::{Catalog, Event, Flags, Kind, Nanos};
+
+const MAX_THREADS: usize = 250_000;
+/// Past this many bytes of sites, an event with a new name carries that name itself.
+const SHARED_NAMES: usize = 12 << 20;
+/// All that the catalog may hold.
+const MAX_CATALOG: usize = 48 << 20;
+/// Past this many events without a time, one that repeats another is left out.
+const REPEATED_METADATA: usize = 50_000;
+
+pub struct Gatherer {
+    pub catalog: Catalog,
+    pub whole: Sorter,
+    /// Beginnings and ends, which are paired once they are in order.
+    pub halves: Sorter,
+    /// The number of events in the two, and the times that they span.
+    pub events: u64,
+    pub start: Nanos,
+    pub end: Nanos,
+    /// Events that should have a time, and have none.
+    pub timeless: u64,
+    sites: FxHashMap<Site, u32>,
+    processes: FxHashMap<Id, u32>,
+    threads: FxHashMap<(u32, Id), u32>,
+    metadata_seen: FxHashSet<u64>,
+    site_bytes: usize,
+    other_bytes: usize,
+}
+
+impl Gatherer {
+    pub fn new(sort_budget: usize) -> Gatherer {
+        Gatherer {
+            catalog: Catalog { is_in_whole_micros: true, ..Catalog::default() },
+            whole: Sorter::new(sort_budget / 2),
+            halves: Sorter::new(sort_budget / 2),
+            events: 0,
+            start: Nanos::MAX,
+            end: Nanos::MIN,
+            timeless: 0,
+            sites: [(Site::default(), 0)].into_iter().collect(),
+            processes: FxHashMap::default(),
+            threads: FxHashMap::default(),
+            metadata_seen: FxHashSet::default(),
+            site_bytes: 0,
+            other_bytes: 0,
+        }
+    }
+
+    pub fn add(&mut self, stretch: ParsedBlock) -> Result<()> {
+        let ParsedBlock { batch, sites, threads, metadata, phases, .. } = stretch;
+        for (phase, count) in (0..).zip(phases).filter(|&(_, count)| count > 0) {
+            *self.catalog.source_phases.entry(phase).or_default() += u64::from(count);
+        }
+        let threads: Vec<_> = threads.into_iter().map(|(pid, tid)| self.thread(pid, tid)).collect();
+        for event in metadata {
+            self.add_metadata(Metadata { thread: threads[event.thread as usize], ..event });
+        }
+        let mut numbers = vec![None; sites.len()];
+        for (event, extra) in batch.iter() {
+            let (site, number) = (&sites[event.site as usize], &mut numbers[event.site as usize]);
+            if number.is_none() {
+                *number = self.site(site, matches!(event.kind, Kind::PLOT | Kind::FRAME));
+            }
+            let event = Event { thread: threads[event.thread as usize], ..*event };
+            match *number {
+                Some(site) => self.push(Event { site, ..event }, extra)?,
+                None => {
+                    let site =
+                        self.site(&Site { name: String::new(), ..site.clone() }, true).unwrap_or(0);
+                    let name = Entry::Name(&sites[event.site as usize].name).to_vec();
+                    self.push(Event { site, ..event }, &[&name, extra].concat())?;
+                }
+            }
+        }
+        self.check_limits()
+    }
+
+    pub fn check_limits(&self) -> Result<()> {
+        ensure!(
+            self.catalog.threads.len() <= MAX_THREADS,
+            "it has more than the limit of {MAX_THREADS} threads"
+        );
+        ensure!(
+            self.site_bytes + self.other_bytes <= MAX_CATALOG,
+            "its counters, categories, threads and events without a time are past the limit of {} MiB",
+            MAX_CATALOG >> 20
+        );
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, event: Event, extra: &[u8]) -> Result<()> {
+        (self.start, self.end) = (self.start.min(event.start), self.end.max(event.end()));
+        self.events += 1;
+        if self.catalog.is_in_whole_micros {
+            self.catalog.is_in_whole_micros = event.start % 1000 == 0 && event.duration % 1000 == 0;
+        }
+        let is_half = event.flags.any(Flags::OPEN);
+        if is_half { self.halves.push(event, extra) } else { self.whole.push(event, extra) }
+    }
+
+    /// The number of a site. A new one gets none if there are many, unless it `is_needed`.
+    pub fn site(&mut self, site: &Site, is_needed: bool) -> Option<u32> {
+        let known = self.sites.get(site).copied();
+        let bytes = self.site_bytes + size_of::<Site>() + site.name.len() + site.category.len();
+        if known.is_some() || bytes > SHARED_NAMES && !is_needed {
+            return known;
+        }
+        let number = self.catalog.sites.len() as u32;
+        self.site_bytes = bytes;
+        self.sites.insert(site.clone(), number);
+        self.catalog.sites.push(site.clone());
+        Some(number)
+    }
+
+    pub fn thread(&mut self, pid: Id, tid: Id) -> u32 {
+        let Catalog { processes, threads, .. } = &mut self.catalog;
+        // A producer that has text for an id means it as the name.
+        let mut name = |id: &Id| {
+            let name = if let Id::Text(text) = id { text.clone() } else { String::new() };
+            self.other_bytes += 3 * name.len();
+            name
+        };
+        let process = *self.processes.entry(pid).or_insert_with_key(|pid| {
+            processes.push(Process { pid: pid.clone(), name: name(pid), ..Process::default() });
+            processes.len() as u32 - 1
+        });
+        *self.threads.entry((process, tid)).or_insert_with_key(|(_, tid)| {
+            threads.push(Thread { process, tid: tid.clone(), name: name(tid) });
+            threads.len() as u32 - 1
+        })
+    }
+
+    fn add_metadata(&mut self, event: Metadata) {
+        self.timeless += u64::from(event.phase != b'M');
+        let Catalog { processes, threads, metadata, .. } = &mut self.catalog;
+        let thread = &mut threads[event.thread as usize];
+        let named = match (event.phase, &*event.name) {
+            (b'M', "thread_name") => Some(&mut thread.name),
+            (b'M', "process_name") => Some(&mut processes[thread.process as usize].name),
+            _ => None,
+        };
+        if let Some(named) = named {
+            let args = scan::member(&event.members, "args")
+                .map(String::from_utf8_lossy)
+                .unwrap_or_default();
+            match scan::member(&args, "name").map(scan::decode).unwrap_or_default() {
+                // It says nothing, and Perfetto counts it as an error.
+                name if name.is_empty() => return,
+                name => *named = name.into_owned(),
+            }
+        }
+        if self.metadata_seen.insert(FxBuildHasher.hash_one(&event))
+            || metadata.len() < REPEATED_METADATA
+        {
+            self.other_bytes += size_of::<Metadata>() + event.name.len() + event.members.len();
+            metadata.push(event);
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Imports Chrome-format JSON, in bounded memory.
+//!
+//! `blocks` cuts the text, `events` reads each block, `document` checks that the cuts were right,
+//! `gather` builds the catalog, and [`crate::import`] joins beginnings with ends between two sorts.
+
+mod blocks;
+mod document;
+mod events;
+mod gather;
+mod samples;
+mod top_level;
+
+use std::fs::File;
+use std::io::{ErrorKind, Read};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use self::document::Document;
+use self::gather::Gatherer;
+use crate::import::{Pairer, write_sorted};
+use crate::index::Writer;
+use crate::io::parallel;
+use crate::{Compression, Nanos, Observer, Trace};
+
+/// A trace that starts after this, in 2001, is taken to count from the Unix epoch.
+const EARLIEST_UNIX_TIME: Nanos = 1_000_000_000_000_000_000;
+
+/// How much an import holds in memory. The result does not depend on it.
+#[derive(Clone, Copy)]
+pub struct Budget {
+    /// The bytes of text that one thread reads at a time.
+    pub block: usize,
+    /// The bytes of events that are sorted without a scratch file.
+    pub sort: usize,
+}
+
+impl Default for Budget {
+    fn default() -> Budget {
+        Budget { block: 512 << 10, sort: 64 << 20 }
+    }
+}
+
+/// Reads the JSON of `source` into the empty `file`, and opens that. Text in UTF-16 needs its BOM.
+pub fn import(
+    source: impl Read + Send,
+    file: File,
+    compression: Compression,
+    budget: Budget,
+    observer: Arc<dyn Observer>,
+) -> Result<Trace> {
+    let Document { mut gatherer, mut top_level, mut warnings, .. } = read(source, budget)?;
+    if let Err(error) = samples::read(&top_level, &mut gatherer) {
+        warnings.push(format!("its samples are kept, but could not all be read: {error}"));
+    }
+    let Gatherer { mut catalog, mut whole, halves, events, start, end, timeless, .. } = gatherer;
+    catalog.attachments = top_level.attachments.clone();
+    catalog.epoch = top_level.epoch.or((events > 0 && start > EARLIEST_UNIX_TIME).then_some(0));
+    std::mem::take(&mut top_level.own_keys).apply(&mut catalog);
+
+    observer.begin("sorting", 0);
+    let mut pairer = Pairer::new(&catalog, &mut whole, end);
+    halves.drain(|event, extra| pairer.take(event, extra))?;
+    pairer.abandon_all()?;
+    warnings.extend(pairer.warnings());
+    if timeless > 0 {
+        warnings.push(format!(
+            "events without `ts` are kept, but lie nowhere in time: {timeless} of them"
+        ));
+    }
+    warnings.iter().for_each(|warning| observer.warn(warning));
+
+    let mut writer = Writer::new(file, &catalog, compression)?;
+    top_level.write(&mut writer)?;
+    drop(catalog);
+    observer.begin("sorting", events);
+    write_sorted(whole, &mut writer, end, &*observer)?;
+    writer.finish(observer).map(|trace| trace.with_warnings(warnings))
+}
+
+fn read(source: impl Read + Send, budget: Budget) -> Result<Document> {
+    let text = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).build(source);
+    let (mut document, mut is_cut) = (Document::new(Gatherer::new(budget.sort)), false);
+    parallel::map_ordered(
+        blocks::blocks(text, budget.block).map(Ok),
+        |(), block| Ok((events::read(&block.text), block)),
+        |(guess, block)| {
+            document.feed(&block.text, guess)?;
+            match block.failure {
+                Some(error) if error.kind() == ErrorKind::UnexpectedEof => is_cut = true,
+                Some(error) => bail!("at byte {} of its text: {error}", document.len()),
+                None => {}
+            }
+            Ok(())
+        },
+    )?;
+    document.finish(is_cut).map(|()| document)
+}

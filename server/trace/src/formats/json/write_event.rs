@@ -1,0 +1,224 @@
+//! One event as JSON.
+
+use std::hash::BuildHasher;
+use std::io::Write;
+
+use rustc_hash::FxBuildHasher;
+use tickscope_wire::extra::{self, Entry, Value};
+
+use super::own_keys::StandIns;
+use crate::model::catalog::{LEVELS, Metadata, is_further_key, phase};
+use crate::model::json::{ARGS, text, write_arguments};
+use crate::{Catalog, Event, Flags, Kind, Nanos};
+
+/// Writes events, each behind a comma. What many events repeat is formatted once, beforehand.
+pub struct EventWriter<'a> {
+    catalog: &'a Catalog,
+    /// Added to every time.
+    shift: Nanos,
+    /// The `pid` and `tid` of each thread.
+    threads: Vec<Vec<u8>>,
+    /// The `name` and `cat` of each site.
+    sites: Vec<Vec<u8>>,
+}
+
+impl<'a> EventWriter<'a> {
+    pub fn new(catalog: &'a Catalog, shift: Nanos, stand_ins: &StandIns) -> EventWriter<'a> {
+        let threads = catalog.threads.iter().zip(0..).map(|(thread, number)| {
+            let mut members = Vec::new();
+            text::id_member(&mut members, "pid", &catalog.processes[thread.process as usize].pid);
+            text::id_member(&mut members, "tid", stand_ins.get(&number).unwrap_or(&thread.tid));
+            members
+        });
+        let sites = catalog.sites.iter().map(|site| {
+            let mut members = Vec::new();
+            write_name(&mut members, &site.name, &site.category);
+            members
+        });
+        EventWriter { catalog, shift, threads: threads.collect(), sites: sites.collect() }
+    }
+
+    /// Writes the imported events that have no time, and the names that those do not give.
+    pub fn write_metadata(&self, out: &mut Vec<u8>) {
+        for Metadata { thread, phase, name, members } in &self.catalog.metadata {
+            self.write_foreign(out, *phase, *thread, |out| {
+                write_name_if_any(out, name, "");
+                out.extend_from_slice(members.as_bytes());
+            });
+        }
+        for (process, thread) in self.catalog.unstated_names() {
+            out.extend_from_slice(b",\n{\"ph\":\"M\"");
+            let (what, name) = match thread {
+                Some(thread) => {
+                    out.extend_from_slice(&self.threads[thread]);
+                    ("thread", &self.catalog.threads[thread].name)
+                }
+                None => {
+                    text::id_member(out, "pid", &process.pid);
+                    ("process", &process.name)
+                }
+            };
+            let _ = write!(out, r#","name":"{what}_name","args":{{"name":"#);
+            text::string(out, name);
+            out.extend_from_slice(b"}}");
+        }
+    }
+
+    #[inline]
+    pub fn write(&self, out: &mut Vec<u8>, event: &Event, extra: &[u8]) {
+        if event.kind != Kind::ZONE {
+            return self.write_other(out, event, extra);
+        }
+        self.open(out, b'X', event.thread);
+        match extra::name(extra) {
+            Some(name) => write_name(out, name, &self.catalog.sites[event.site as usize].category),
+            None => out.extend_from_slice(&self.sites[event.site as usize]),
+        }
+        self.time(out, event.start);
+        out.extend_from_slice(br#","dur":"#);
+        text::micros(out, event.duration);
+        if !extra.is_empty() || event.flags.any(Flags::UNFINISHED) {
+            write_rest(out, event, extra);
+        }
+        out.push(b'}');
+    }
+
+    fn write_other(&self, out: &mut Vec<u8>, event: &Event, extra: &[u8]) {
+        let (name, traits) = (self.catalog.name(event, extra), event.kind.traits());
+        let category =
+            if traits.category.is_empty() { self.catalog.category(event) } else { traits.category };
+        let scope = match event.kind {
+            Kind::PLOT if is_further_key(extra) => return,
+            Kind::PLOT => "",
+            Kind::MESSAGE => r#","s":"t""#,
+            Kind::FRAME => r#","s":"p""#,
+            Kind::ALLOC | Kind::FREE => &*format!(r#","id":"{:#x}""#, event.value),
+            Kind::FLOW => return self.write_flow(out, event, name),
+            Kind::FOREIGN => {
+                return self.write_foreign(out, phase(event), event.thread, |out| {
+                    write_name_if_any(out, name, category);
+                    self.time(out, event.start);
+                    write_rest(out, event, extra);
+                });
+            }
+            // These are no zones, and may overlap some, so they go on tracks of their own.
+            _ if traits.has_duration => return self.write_span(out, event, extra),
+            _ => return,
+        };
+        self.open(out, phase(event), event.thread);
+        write_name(out, name, category);
+        self.time(out, event.start);
+        out.extend_from_slice(scope.as_bytes());
+        write_rest(out, event, extra);
+        out.push(b'}');
+    }
+
+    /// Writes an event's `pid`, `tid` and `ts`.
+    pub fn write_place(&self, out: &mut Vec<u8>, event: &Event) {
+        out.extend_from_slice(&self.threads[event.thread as usize]);
+        self.time(out, event.start);
+    }
+
+    fn write_flow(&self, out: &mut Vec<u8>, event: &Event, name: &str) {
+        let id = FxBuildHasher.hash_one((event.thread, event.end())) >> 1;
+        for (phase, thread, time, binding) in [
+            (b's', event.value as u32, event.start, ""),
+            (b'f', event.thread, event.end(), r#","bp":"e""#),
+        ] {
+            self.open(out, phase, thread);
+            write_name(out, name, event.kind.traits().category);
+            self.time(out, time);
+            let _ = write!(out, r#","id":"{id:#x}"{binding}}}"#);
+        }
+    }
+
+    fn write_span(&self, out: &mut Vec<u8>, event: &Event, extra: &[u8]) {
+        let (imported, process) =
+            (extra::imported(extra), self.catalog.threads[event.thread as usize].process);
+        let own = |id: String| (event.kind.traits().category, id, event.thread);
+        let (category, id, end_thread) = match (event.kind, imported.members) {
+            (Kind::GAP, _) => own(format!(r#","id":"gap-{}-{}""#, event.thread, event.start)),
+            (Kind::LIFETIME, "") => own(format!(r#","id":"{process}-{:x}""#, event.value)),
+            (Kind::LIFETIME, _) => (
+                self.catalog.category(event),
+                String::new(),
+                event.value.min(self.threads.len() as u64 - 1) as u32,
+            ),
+            _ => own(format!(r#","id":"{}-{}""#, event.thread, event.start)),
+        };
+        let begin = |out: &mut Vec<u8>, phase: u8, thread: u32, time: Nanos| {
+            self.open(out, phase, thread);
+            write_name(out, self.catalog.name(event, extra), category);
+            self.time(out, time);
+            out.extend_from_slice(id.as_bytes());
+        };
+        begin(out, b'b', event.thread, event.start);
+        write_rest(out, event, extra);
+        out.push(b'}');
+        begin(out, b'e', end_thread, event.end());
+        let key = if imported.end_args.is_empty() { "" } else { ARGS };
+        [imported.end_members, key, imported.end_args, "}"]
+            .iter()
+            .for_each(|part| out.extend_from_slice(part.as_bytes()));
+    }
+
+    /// An event that may lack any member, even its phase.
+    fn write_foreign(
+        &self,
+        out: &mut Vec<u8>,
+        phase: u8,
+        thread: u32,
+        members: impl FnOnce(&mut Vec<u8>),
+    ) {
+        out.extend_from_slice(b",\n");
+        let first_comma = out.len();
+        if phase.is_ascii_graphic() {
+            out.extend_from_slice(br#","ph":"#);
+            text::string(out, char::from(phase).encode_utf8(&mut [0; 4]));
+        }
+        out.extend_from_slice(&self.threads[thread as usize]);
+        members(out);
+        match out.get_mut(first_comma) {
+            Some(comma) => *comma = b'{',
+            None => out.push(b'{'),
+        }
+        out.push(b'}');
+    }
+
+    #[inline]
+    fn open(&self, out: &mut Vec<u8>, phase: u8, thread: u32) {
+        let mut opening = *b",\n{\"ph\":\"?\"";
+        opening[9] = phase;
+        out.extend_from_slice(&opening);
+        out.extend_from_slice(&self.threads[thread as usize]);
+    }
+
+    #[inline]
+    fn time(&self, out: &mut Vec<u8>, time: Nanos) {
+        out.extend_from_slice(br#","ts":"#);
+        text::micros(out, time + self.shift);
+    }
+}
+
+fn write_name(out: &mut Vec<u8>, name: &str, category: &str) {
+    if name.is_empty() {
+        out.extend_from_slice(br#","name":"""#);
+    }
+    write_name_if_any(out, name, category);
+}
+
+fn write_name_if_any(out: &mut Vec<u8>, name: &str, category: &str) {
+    for (key, value) in [(r#","name":"#, name), (r#","cat":"#, category)] {
+        if !value.is_empty() {
+            out.extend_from_slice(key.as_bytes());
+            text::string(out, value);
+        }
+    }
+}
+
+/// Writes the members that were imported and not modelled, and `args`.
+fn write_rest(out: &mut Vec<u8>, event: &Event, extra: &[u8]) {
+    let imported = extra::imported(extra);
+    out.extend_from_slice(imported.members.as_bytes());
+    write_arguments(out, event, extra, imported.args);
+}

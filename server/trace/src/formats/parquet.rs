@@ -1,0 +1,188 @@
+//! Parquet: one row for each event, in time order.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use parquet::basic::Compression;
+use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DataType, DoubleType, Int64Type};
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
+use parquet::schema::parser::parse_message_type;
+use rustc_hash::FxHashMap;
+
+use crate::model::json;
+use crate::model::nesting::Nesting;
+use crate::{Batch, Catalog, Event, Flags, Kind, Trace, Window, extra};
+
+type Out<'a> = &'a mut (dyn Write + Send);
+
+/// `write_group` writes the columns in this order.
+const SCHEMA: &str = "message event {
+    required binary kind (STRING);
+    required binary name (STRING);
+    optional binary category (STRING);
+    optional binary process (STRING);
+    optional int64 pid;
+    optional binary thread (STRING);
+    optional int64 tid;
+    required int64 start_ns;
+    optional int64 unix_ns;
+    required int64 duration_ns;
+    required int64 depth;
+    optional binary parent (STRING);
+    required boolean unfinished;
+    optional double value;
+    optional binary args (STRING);
+    optional binary stack (STRING);
+    optional binary file (STRING);
+    optional int64 line;
+}";
+
+/// A row group ends at this many rows, or bytes of their texts.
+const GROUP_ROWS: usize = 1 << 18;
+const GROUP_BYTES: usize = 8 << 20;
+
+pub fn export(trace: &Trace, file: Out<'_>) -> Result<()> {
+    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+    let mut writer = SerializedFileWriter::new(
+        file,
+        Arc::new(parse_message_type(SCHEMA)?),
+        Arc::new(properties),
+    )?;
+    let (texts, mut nesting) =
+        (Texts::of(trace.catalog()), Nesting::new(trace.catalog().threads.len()));
+    let (mut batch, mut parents) = (Batch::default(), Vec::new());
+    let mut events = trace.events(Window::ALL).with_progress("exporting");
+    loop {
+        let mut stack_bytes = 0;
+        while batch.events.len() < GROUP_ROWS
+            && batch.extras.len() + stack_bytes < GROUP_BYTES
+            && let Some((event, extra)) = events.next_event()?
+        {
+            parents.push(match event.kind {
+                Kind::ZONE => nesting.place(&event, |_| event.site).parent.map(|(site, _)| site),
+                _ => nesting.enclosing(&event),
+            });
+            // A stack is spelled out, and so weighs as much as many rows.
+            stack_bytes += if event.kind == Kind::SAMPLE { 1024 } else { 0 };
+            batch.push(event, extra);
+        }
+        if batch.events.is_empty() {
+            return Ok(writer.close().map(drop)?);
+        }
+        write_group(
+            Group { writer: writer.next_row_group()?, batch: &batch },
+            trace,
+            &texts,
+            &parents,
+        )?;
+        batch.clear();
+        parents.clear();
+    }
+}
+
+/// The catalog's texts, in a form that rows share without copying.
+struct Texts {
+    /// Name, category and file.
+    sites: Vec<[Option<ByteArray>; 3]>,
+    /// The names of the process and of the thread.
+    threads: Vec<[Option<ByteArray>; 2]>,
+}
+
+impl Texts {
+    fn of(catalog: &Catalog) -> Texts {
+        let sites =
+            catalog.sites.iter().map(|site| [&*site.name, &site.category, &site.file].map(text));
+        let threads = catalog.threads.iter().map(|thread| {
+            [&*catalog.processes[thread.process as usize].name, &thread.name].map(text)
+        });
+        Texts { sites: sites.collect(), threads: threads.collect() }
+    }
+}
+
+fn text(text: &str) -> Option<ByteArray> {
+    (!text.is_empty()).then(|| text.into())
+}
+
+struct Group<'a, 'file> {
+    writer: SerializedRowGroupWriter<'a, Out<'file>>,
+    batch: &'a Batch,
+}
+
+impl Group<'_, '_> {
+    fn column<Type: DataType>(
+        &mut self,
+        mut cell: impl FnMut(&Event, &[u8]) -> Option<Type::T>,
+    ) -> Result<()> {
+        let mut present = Vec::new();
+        let cells = self.batch.iter().map(|(event, extra)| cell(event, extra));
+        let values: Vec<_> =
+            cells.inspect(|cell| present.push(cell.is_some().into())).flatten().collect();
+        let mut column = self.writer.next_column()?.context("more columns than the schema has")?;
+        let typed = column.typed::<Type>();
+        let is_optional = typed.get_descriptor().max_def_level() > 0;
+        typed.write_batch(&values, is_optional.then_some(&present), None)?;
+        Ok(column.close()?)
+    }
+}
+
+fn write_group(
+    mut group: Group<'_, '_>,
+    trace: &Trace,
+    texts: &Texts,
+    parents: &[Option<u32>],
+) -> Result<()> {
+    let catalog = trace.catalog();
+    let of_site = |site: u32, which: usize| texts.sites[site as usize][which].clone();
+    let of_thread =
+        |event: &Event, which: usize| texts.threads[event.thread as usize][which].clone();
+    let kinds: Vec<_> = (0..=u8::MAX).map(|kind| text(Kind(kind).traits().name)).collect();
+    let mut parents = parents.iter();
+
+    group.column::<ByteArrayType>(|event, _| kinds[usize::from(event.kind.0)].clone())?;
+    group.column::<ByteArrayType>(|event, extra| {
+        let has_own = matches!(event.kind, Kind::MESSAGE | Kind::GAP)
+            || event.kind != Kind::PLOT && extra::name(extra).is_some();
+        Some(
+            if has_own { text(catalog.name(event, extra)) } else { of_site(event.site, 0) }
+                .unwrap_or_else(|| "".into()),
+        )
+    })?;
+    group.column::<ByteArrayType>(|event, _| of_site(event.site, 1))?;
+    group.column::<ByteArrayType>(|event, _| of_thread(event, 0))?;
+    group.column::<Int64Type>(|event, _| catalog.process_of(event.thread).pid.number())?;
+    group.column::<ByteArrayType>(|event, _| of_thread(event, 1))?;
+    group.column::<Int64Type>(|event, _| catalog.threads[event.thread as usize].tid.number())?;
+    group.column::<Int64Type>(|event, _| Some(event.start - trace.totals().start))?;
+    group.column::<Int64Type>(|event, _| Some(catalog.epoch? + event.start))?;
+    group.column::<Int64Type>(|event, _| Some(event.duration))?;
+    group.column::<Int64Type>(|event, _| Some(event.depth.into()))?;
+    group.column::<ByteArrayType>(|_, _| of_site((*parents.next()?)?, 0))?;
+    group.column::<BoolType>(|event, _| Some(event.flags.any(Flags::UNFINISHED)))?;
+    group.column::<DoubleType>(|event, extra| match event.kind {
+        Kind::PLOT => Some(event.plot_value()),
+        Kind::RUNNING => Some(event.value as f64),
+        Kind::ALLOC => Some(crate::model::ledger::bytes(extra) as f64),
+        _ => None,
+    })?;
+    group.column::<ByteArrayType>(|event, extra| text(&json::arguments(event, extra)))?;
+    let mut stacks = FxHashMap::default();
+    let spell = |&stack: &u64| {
+        let mut names: Vec<_> = catalog
+            .frames(stack)
+            .map(|site| catalog.sites[site as usize].name.replace(';', ":"))
+            .collect();
+        names.reverse();
+        text(&names.join(";"))
+    };
+    group.column::<ByteArrayType>(|event, _| {
+        (event.kind == Kind::SAMPLE)
+            .then(|| stacks.entry(event.value).or_insert_with_key(spell).clone())?
+    })?;
+    group.column::<ByteArrayType>(|event, _| of_site(event.site, 2))?;
+    group.column::<Int64Type>(|event, _| {
+        Some(catalog.sites[event.site as usize].line.into()).filter(|&line| line > 0)
+    })?;
+    Ok(group.writer.close().map(drop)?)
+}

@@ -1,0 +1,130 @@
+//! Opens any input as a [`Trace`]. Its first bytes tell its format, whatever its name.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use tickscope_wire::preamble;
+
+use crate::formats::{self, json};
+use crate::io::output::{Output, scratch_file};
+use crate::query::code::SourceFolder;
+use crate::{Compression, Format, Observer, Trace, index};
+
+/// An input that has been recognised, and not read yet.
+pub struct Source {
+    /// What it is.
+    pub format: Format,
+    /// Its length, unless it is a pipe.
+    pub len: Option<u64>,
+    path: PathBuf,
+    head: Vec<u8>,
+    file: File,
+    observer: Arc<dyn Observer>,
+}
+
+impl Source {
+    /// Opens a file, or stdin for `-`.
+    pub fn open(path: &Path, observer: Arc<dyn Observer>) -> Result<Source> {
+        let file = if path == "-" {
+            io::stdin().as_fd().try_clone_to_owned().map(File::from)
+        } else {
+            File::open(path)
+        };
+        Source::of_file(file.with_context(|| cannot_read(path))?, path, observer)
+    }
+
+    /// Takes a file that is open, and that messages call `path`.
+    pub fn of_file(file: File, path: &Path, observer: Arc<dyn Observer>) -> Result<Source> {
+        let mut head = Vec::new();
+        let read = (&file).take(preamble::MAGIC.len() as u64).read_to_end(&mut head);
+        let metadata = read.and_then(|_| file.metadata()).with_context(|| cannot_read(path))?;
+        let format = match *head {
+            [0x1f, 0x8b, ..] => Format::JsonGzip,
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Format::JsonZstd,
+            [] if !matches!(Format::of_name(path), Ok(Format::Tick)) => Format::Json,
+            _ if preamble::MAGIC.starts_with(&head) => Format::Tick,
+            _ => Format::Json,
+        };
+        let len = metadata.is_file().then_some(metadata.len());
+        Ok(Source { format, len, path: path.to_owned(), head, file, observer })
+    }
+
+    /// The trace. JSON is imported into a scratch file.
+    pub fn into_trace(self) -> Result<Trace> {
+        if self.format != Format::Tick {
+            return self.import(scratch_file()?, Compression::LZ4);
+        }
+        let open = || {
+            if self.len.is_some() {
+                return Trace::from_file(self.file, self.observer);
+            }
+            let mut copy = scratch_file()?;
+            io::copy(&mut (&*self.head).chain(self.file), &mut copy)?;
+            Trace::from_file(copy, self.observer)
+        };
+        open().with_context(|| cannot_read(&self.path))
+    }
+
+    /// Writes all of it to `output`, in the format that its name asks for, with the source code
+    /// that is found in `code`.
+    pub fn convert(
+        self,
+        output: &Output,
+        compression: Option<Compression>,
+        code: Option<&SourceFolder>,
+    ) -> Result<Trace> {
+        let embed = |trace: Trace| match code {
+            Some(code) => code.embed(trace),
+            None => Ok(trace),
+        };
+        if self.format != Format::Tick {
+            return formats::produce(output, compression, Compression::LZ4, |file, compression| {
+                embed(self.import(file, compression)?)
+            });
+        }
+        let trace = self.into_trace()?;
+        if code.is_none() {
+            return formats::save(&trace, output, compression).map(|()| trace);
+        }
+        formats::produce(output, compression, trace.compression(), |file, compression| {
+            embed(index::recompress(&[&trace], file, compression)?)
+        })
+    }
+
+    /// Imports JSON into an empty file that is open for reading and writing.
+    pub fn import(self, file: File, compression: Compression) -> Result<Trace> {
+        self.observer.begin("reading", self.len.unwrap_or(0));
+        let bytes = (&*self.head).chain(Watched(&self.file, &*self.observer));
+        let buffered = |bytes| BufReader::with_capacity(1 << 17, bytes);
+        let text: Box<dyn Read + Send> = match self.format {
+            Format::JsonGzip => Box::new(flate2::bufread::MultiGzDecoder::new(buffered(bytes))),
+            Format::JsonZstd => Box::new(zstd::Decoder::with_buffer(buffered(bytes))?),
+            _ => Box::new(bytes),
+        };
+        json::import(text, file, compression, json::Budget::default(), self.observer.clone())
+            .with_context(|| format!("cannot import {}", self.path.display()))
+    }
+}
+
+impl Trace {
+    /// Opens a trace of any format, or stdin for `-`.
+    pub fn open(path: &Path, observer: Arc<dyn Observer>) -> Result<Trace> {
+        Source::open(path, observer)?.into_trace()
+    }
+}
+
+fn cannot_read(path: &Path) -> String {
+    format!("cannot read {}", path.display())
+}
+
+struct Watched<'a>(&'a File, &'a dyn Observer);
+
+impl Read for Watched<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&count| self.1.advance(count as u64))
+    }
+}

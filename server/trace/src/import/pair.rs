@@ -1,0 +1,233 @@
+//! Joins `B` with `E` into zones, and `b` with `e` into spans. They come in time order.
+
+use anyhow::Result;
+use rustc_hash::{FxHashMap, FxHashSet};
+use tickscope_wire::extra::{self, Entry, Imported, Value};
+
+use crate::import::Sorter;
+use crate::model::json::{scan, text};
+use crate::{Catalog, Event, Flags, Kind, Nanos};
+
+/// An end looks no further back than this for a beginning of its name.
+const MAX_SEARCH: usize = 256;
+/// Past this many bytes of beginnings that wait for their ends, all are taken to have none.
+const MAX_OPEN: usize = 48 << 20;
+
+/// What a beginning and its end share.
+#[derive(PartialEq, Eq, Hash)]
+enum Track {
+    Thread(u32),
+    /// Category, scope and id, and the process if the id is local to it.
+    Async(Vec<u8>, Option<u32>),
+}
+
+pub struct Pairer<'a> {
+    catalog: &'a Catalog,
+    out: &'a mut Sorter,
+    /// The end of the trace.
+    end: Nanos,
+    open: FxHashMap<Track, Vec<(Event, Vec<u8>)>>,
+    open_bytes: usize,
+    has_overflowed: bool,
+    /// The count of `E` events that have the name of none of their open zones, and the name of the first.
+    misnamed: Option<(u64, String)>,
+}
+
+impl<'a> Pairer<'a> {
+    pub fn new(catalog: &'a Catalog, out: &'a mut Sorter, end: Nanos) -> Pairer<'a> {
+        Pairer {
+            catalog,
+            out,
+            end,
+            open: FxHashMap::default(),
+            open_bytes: 0,
+            has_overflowed: false,
+            misnamed: None,
+        }
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let overflow = self.has_overflowed.then(|| {
+            "too many events were open at once; some count as unfinished though they have an end".into()
+        });
+        let misnamed = self.misnamed.iter().map(|(count, name)| {
+            format!("`E` events with the name of no open `B` end nothing: {count} of them, the first {name:?}")
+        });
+        overflow.into_iter().chain(misnamed)
+    }
+
+    pub fn take(&mut self, event: Event, extra: &[u8]) -> Result<()> {
+        let event = Event { flags: Flags(event.flags.0 & !Flags::OPEN.0), ..event };
+        match (event.value as u8, self.track(&event, extra)) {
+            (b'X', _) => self.abandon(event, extra),
+            (b'B' | b'b' | b's', Some(track)) => {
+                let open = self.open.entry(track).or_default();
+                // The sorter puts the shallower of two equal zones first.
+                let depth = open.len().min(u16::MAX.into()) as u16;
+                open.push((Event { depth, ..event }, extra.to_vec()));
+                self.open_bytes += weight(extra);
+                self.has_overflowed |= self.open_bytes > MAX_OPEN;
+                if self.open_bytes > MAX_OPEN { self.abandon_all() } else { Ok(()) }
+            }
+            (_, track) => match track.and_then(|track| self.take_beginning(track, &event, extra)) {
+                Some((begin, begin_extra)) => self.join(begin, &begin_extra, Some((&event, extra))),
+                None => self.out.push(event, extra),
+            },
+        }
+    }
+
+    fn track(&self, event: &Event, extra: &[u8]) -> Option<Track> {
+        if (event.value as u8).is_ascii_uppercase() {
+            return Some(Track::Thread(event.thread));
+        }
+        let members = extra::imported(extra).members;
+        let id = scan::member(members, "id").or_else(|| scan::member(members, "id2"))?;
+        let scope = scan::member(members, "scope").unwrap_or_default();
+        let process = id
+            .starts_with(br#"{"local""#)
+            .then(|| self.catalog.threads[event.thread as usize].process);
+        Some(Track::Async(
+            [self.catalog.category(event).as_bytes(), scope, id].join(&0xff),
+            process,
+        ))
+    }
+
+    /// The innermost beginning of the end's name, if it has one, and of its process, if there is one.
+    fn take_beginning(
+        &mut self,
+        track: Track,
+        end: &Event,
+        extra: &[u8],
+    ) -> Option<(Event, Vec<u8>)> {
+        let (catalog, open) = (self.catalog, self.open.get_mut(&track)?);
+        let (name, process) = (catalog.name(end, extra), |event: &Event| {
+            catalog.threads[event.thread as usize].process
+        });
+        let mut named = (0..open.len())
+            .rev()
+            .take(MAX_SEARCH)
+            .filter(|&at| name.is_empty() || catalog.name(&open[at].0, &open[at].1) == name);
+        let found =
+            named.clone().find(|&at| process(&open[at].0) == process(end)).or_else(|| named.next());
+        if found.is_none() && !open.is_empty() && matches!(track, Track::Thread(_)) {
+            self.misnamed.get_or_insert_with(|| (0, format!("{name:.100}"))).0 += 1;
+        }
+        let begin = open.remove(found?);
+        if open.is_empty() && matches!(track, Track::Async(..)) {
+            self.open.remove(&track);
+        }
+        self.open_bytes -= weight(&begin.1);
+        Some(begin)
+    }
+
+    /// Adds the whole event. Without an `end`, it lasts as long as the trace.
+    fn join(&mut self, begin: Event, extra: &[u8], end: Option<(&Event, &[u8])>) -> Result<()> {
+        let duration = end.map_or(self.end, |(end, _)| end.start) - begin.start;
+        let whole = Event { kind: Kind::ZONE, value: 0, duration, ..begin };
+        match (begin.value as u8, end) {
+            (b's', Some((end, _))) => {
+                return self.out.push(
+                    Event {
+                        kind: Kind::FLOW,
+                        thread: end.thread,
+                        value: begin.thread.into(),
+                        ..whole
+                    },
+                    &[],
+                );
+            }
+            (b's', None) => {
+                return self.out.push(Event { flags: Flags::default(), ..begin }, extra);
+            }
+            _ => {}
+        }
+        if begin.value != u64::from(b'b') && end.is_none_or(|(_, extra)| extra.is_empty()) {
+            return self.out.push(whole, extra);
+        }
+        let (own, ending) =
+            (extra::imported(extra), extra::imported(end.map_or(&[], |(_, extra)| extra)));
+        if begin.value != u64::from(b'b') {
+            let (members, args) =
+                (join_members(own.members, ending.members), join_args(own.args, ending.args));
+            let joined = Imported { members: &members, args: &args, ..Imported::default() };
+            return self.out.push(whole, &joined.to_vec(extra::name(extra)));
+        }
+        let count =
+            |key| scan::member(own.args, key).and_then(|count| scan::decode(count).parse().ok());
+        let own_kind = Kind::of_span_category(self.catalog.category(&begin));
+        if let Some(kind) = own_kind.filter(|kind| !kind.traits().value_argument.is_empty()) {
+            let value = count(kind.traits().value_argument).unwrap_or(0);
+            return self.out.push(Event { kind, value, ..whole }, &[]);
+        }
+        if own_kind == Some(Kind::GAP) {
+            let counts = ["dropped_others", "lost_samples"].map(|key| {
+                count(key).map(|count| Entry::Field(key, Value::Unsigned(count)).to_vec())
+            });
+            let gap = Event {
+                kind: Kind::GAP,
+                site: 0,
+                value: count("dropped_zones").unwrap_or(0),
+                ..whole
+            };
+            return self.out.push(gap, &counts.map(Option::unwrap_or_default).concat());
+        }
+        let end_members = if end.is_some() { ending.members } else { own.members };
+        let joined = Imported { end_members, end_args: ending.args, ..own };
+        let end_thread = end.map_or(begin.thread, |(end, _)| end.thread);
+        self.out.push(
+            Event { kind: Kind::LIFETIME, value: end_thread.into(), ..whole },
+            &joined.to_vec(extra::name(extra)),
+        )
+    }
+
+    fn abandon(&mut self, begin: Event, extra: &[u8]) -> Result<()> {
+        self.join(Event { flags: Flags::UNFINISHED, ..begin }, extra, None)
+    }
+
+    /// Adds all that is still open, as unfinished.
+    pub fn abandon_all(&mut self) -> Result<()> {
+        self.open_bytes = 0;
+        std::mem::take(&mut self.open)
+            .into_values()
+            .flatten()
+            .try_for_each(|(begin, extra)| self.abandon(begin, &extra))
+    }
+}
+
+/// About what an open beginning takes, with its track.
+fn weight(extra: &[u8]) -> usize {
+    400 + 2 * extra.len()
+}
+
+/// `first`, and behind it the members of `second` whose keys it lacks; each behind a comma.
+fn union(first: &str, second: &str) -> Vec<u8> {
+    let keys: FxHashSet<_> = scan::members(first).map(|(key, _)| key).collect();
+    let members =
+        scan::members(first).chain(scan::members(second).filter(|(key, _)| !keys.contains(key)));
+    members.flat_map(|(key, value)| [b",", key, b":", value]).collect::<Vec<_>>().concat()
+}
+
+/// The end's reading of the thread's clock becomes a duration, as an `X` event has it.
+fn join_members(begin: &str, end: &str) -> String {
+    let mut members = union(begin, end);
+    let thread_time = |members| scan::nanos(scan::member(members, "tts")?).ok();
+    if let (Some(from), Some(to), None) =
+        (thread_time(begin), thread_time(end), scan::member(begin, "tdur"))
+    {
+        members.extend_from_slice(br#","tdur":"#);
+        text::micros(&mut members, to - from);
+    }
+    String::from_utf8(members).unwrap_or_default()
+}
+
+/// Of two arguments with one key the end's counts, as the format says.
+fn join_args(begin: &str, end: &str) -> String {
+    match (begin, end) {
+        (_, "") | (_, "{}") if !begin.is_empty() => begin.to_owned(),
+        ("" | "{}", _) => end.to_owned(),
+        _ if begin.starts_with('{') && end.starts_with('{') => {
+            format!("{{{}}}", String::from_utf8_lossy(&union(end, begin)[1..]))
+        }
+        _ => format!(r#"{{"begin":{begin},"end":{end}}}"#),
+    }
+}

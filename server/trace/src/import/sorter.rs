@@ -1,0 +1,192 @@
+//! Sorts more events than fit in memory: sorted runs go to a scratch file, and are merged.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+
+use anyhow::{Context, Result, anyhow};
+
+use crate::io::output::scratch_file;
+use crate::{Batch, Event, Flags, Kind, Nanos};
+
+/// A run is written and read in blocks of about this length.
+const BLOCK: usize = 64 << 10;
+
+/// An event in a run is this many bytes, and then its extra bytes. Varints would halve that, and
+/// take longer than the copying that they save.
+const RECORD: usize = 40;
+/// Where the blocks of one run are.
+type Run = Vec<Range<u64>>;
+type Key = (Nanos, Reverse<Nanos>, u16);
+
+/// By start, the longer first, then the shallower, then the one that came first.
+#[inline]
+fn key(event: &Event) -> Key {
+    (event.start, Reverse(event.duration), event.depth)
+}
+
+/// Takes events in any order, and gives them back in the order that a `Writer` needs.
+pub struct Sorter {
+    batch: Batch,
+    /// The size at which `batch` becomes a run.
+    capacity: usize,
+    file: Option<Arc<File>>,
+    runs: Vec<Run>,
+    /// One run is sorted and written while the next fills. The thread hands its batch back.
+    spilling: Option<JoinHandle<Result<(Run, Batch)>>>,
+}
+
+impl Sorter {
+    /// A sorter that holds about `budget` bytes of events at most.
+    pub fn new(budget: usize) -> Sorter {
+        Sorter {
+            batch: Batch::default(),
+            capacity: budget / 2,
+            file: None,
+            runs: Vec::new(),
+            spilling: None,
+        }
+    }
+
+    /// Adds an event.
+    #[inline]
+    pub fn push(&mut self, event: Event, extra: &[u8]) -> Result<()> {
+        self.batch.push(event, extra);
+        let size =
+            self.batch.events.len() * size_of::<(Event, Nanos, usize)>() + self.batch.extras.len();
+        if size >= self.capacity { self.spill() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn spill(&mut self) -> Result<()> {
+        let spare = self.join()?;
+        let mut batch = std::mem::replace(&mut self.batch, spare);
+        let file = match &mut self.file {
+            Some(file) => file.clone(),
+            none => none.insert(scratch_file()?.into()).clone(),
+        };
+        let offset = self.runs.last().and_then(|run| run.last()).map_or(0, |block| block.end);
+        self.spilling = Some(thread::spawn(move || {
+            let run = write_run(&batch, &file, offset)
+                .context("cannot write a scratch file; set TMPDIR")?;
+            batch.clear();
+            Ok((run, batch))
+        }));
+        Ok(())
+    }
+
+    fn join(&mut self) -> Result<Batch> {
+        let Some(thread) = self.spilling.take() else { return Ok(Batch::default()) };
+        let (run, batch) = thread.join().map_err(|_| anyhow!("sorting failed"))??;
+        self.runs.push(run);
+        Ok(batch)
+    }
+
+    /// Hands on every event, in order.
+    pub fn drain(mut self, mut take: impl FnMut(Event, &[u8]) -> Result<()>) -> Result<()> {
+        let Some(file) = self.file.clone() else {
+            return sorted(&self.batch).try_for_each(|event| take(*event, self.batch.extra(event)));
+        };
+        self.spill()?;
+        self.join()?;
+        drop(self.batch);
+
+        let mut readers: Vec<_> = self.runs.into_iter().map(RunReader::new).collect();
+        let mut heads = BinaryHeap::new();
+        for (number, reader) in readers.iter_mut().enumerate() {
+            heads.extend(reader.advance(&file)?.map(|key| Reverse((key, number))));
+        }
+        while let Some(mut head) = heads.peek_mut() {
+            let reader = &mut readers[head.0.1];
+            take(reader.event, &reader.block[reader.extra.clone()])?;
+            match reader.advance(&file)? {
+                Some(key) => head.0.0 = key,
+                None => drop(PeekMut::pop(head)),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn sorted(batch: &Batch) -> impl Iterator<Item = &Event> {
+    let mut order: Vec<_> = batch.events.iter().map(|event| event.start).zip(0_usize..).collect();
+    order.sort_unstable_by_key(|&(start, _)| start);
+    for tied in order.chunk_by_mut(|a, b| a.0 == b.0).filter(|tied| tied.len() > 1) {
+        tied.sort_unstable_by_key(|&(_, index)| (key(&batch.events[index]), index));
+    }
+    order.into_iter().map(|(_, index)| &batch.events[index])
+}
+
+fn write_run(batch: &Batch, file: &File, mut offset: u64) -> Result<Run> {
+    let (mut run, mut block) = (Run::new(), Vec::new());
+    let mut events = sorted(batch).peekable();
+    while let Some(event) = events.next() {
+        let Event { start, duration, value, site, thread, extra_len, depth, kind, flags, .. } =
+            *event;
+        let pair = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
+        let shape = u32::from(depth) << 16 | u32::from(kind.0) << 8 | u32::from(flags.0);
+        let words =
+            [start as u64, duration as u64, value, pair(site, thread), pair(extra_len, shape)];
+        block.extend_from_slice(words.map(u64::to_ne_bytes).as_flattened());
+        block.extend_from_slice(batch.extra(event));
+        if block.len() >= BLOCK || events.peek().is_none() {
+            file.write_all_at(&block, offset)?;
+            run.push(offset..offset + block.len() as u64);
+            offset += block.len() as u64;
+            block.clear();
+        }
+    }
+    Ok(run)
+}
+
+struct RunReader {
+    blocks: std::vec::IntoIter<Range<u64>>,
+    block: Vec<u8>,
+    event: Event,
+    /// Where the event's extra bytes are in `block`. The next record follows them.
+    extra: Range<usize>,
+}
+
+impl RunReader {
+    fn new(run: Run) -> RunReader {
+        RunReader {
+            blocks: run.into_iter(),
+            block: Vec::new(),
+            event: Event::default(),
+            extra: 0..0,
+        }
+    }
+
+    #[inline]
+    fn advance(&mut self, file: &File) -> Result<Option<Key>> {
+        if self.extra.end == self.block.len() {
+            let Some(place) = self.blocks.next() else { return Ok(None) };
+            self.block.resize((place.end - place.start) as usize, 0);
+            self.block.shrink_to(2 * BLOCK);
+            file.read_exact_at(&mut self.block, place.start)?;
+            self.extra = 0..0;
+        }
+        let at = self.extra.end + RECORD;
+        let words = self.block[at - RECORD..at].as_chunks().0;
+        let [start, duration, value, place, shape] =
+            std::array::from_fn(|index| u64::from_ne_bytes(words[index]));
+        self.event = Event {
+            start: start as Nanos,
+            duration: duration as Nanos,
+            value,
+            site: place as u32,
+            thread: (place >> 32) as u32,
+            depth: (shape >> 48) as u16,
+            kind: Kind((shape >> 40) as u8),
+            flags: Flags((shape >> 32) as u8),
+            ..Event::default()
+        };
+        self.extra = at..at + shape as u32 as usize;
+        Ok(Some(key(&self.event)))
+    }
+}

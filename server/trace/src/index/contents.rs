@@ -1,0 +1,144 @@
+//! What is known of a file without reading its events. All of it can be rebuilt by a scan.
+
+use std::collections::BTreeMap;
+
+use bincode::{Decode, Encode};
+use tickscope_wire::meta;
+
+use super::names::Stream;
+use super::pyramid::Node;
+use crate::store::derived_chunks::Place;
+use crate::{Catalog, Event, Kind, Nanos};
+
+/// An index of another version is ignored, and the file is scanned instead.
+pub(super) const INDEX_VERSION: u64 = 2;
+
+/// One chunk of events.
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct ChunkEntry {
+    pub(super) place: Place,
+    pub(super) stream: u32,
+    /// It holds [`FRAME_TIME`](Kind::FRAME_TIME)s, which are no events of the trace.
+    pub(super) is_for_views: bool,
+    /// A bit for each kind of event in it.
+    pub(super) kinds: u32,
+    /// The number of its events.
+    pub events: u32,
+    /// The start of its first event.
+    pub start: Nanos,
+    /// The start of its last event.
+    pub last_start: Nanos,
+    /// The latest end of any of its events.
+    pub end: Nanos,
+}
+
+impl ChunkEntry {
+    /// Where it lies in the file, unless it was derived while opening an unfinished one.
+    pub fn offset(&self) -> Option<u64> {
+        matches!(self.place, Place::File(_)).then(|| self.place.offset())
+    }
+}
+
+/// The bit of a kind in a set of kinds. The rare ones share the last.
+pub(super) fn kind_bit(kind: Kind) -> u32 {
+    1 << kind.0.min(31)
+}
+
+/// What one thread did.
+#[derive(Clone, Copy, Debug, Default, Encode, Decode)]
+pub struct ThreadTotals {
+    /// Its events of every kind.
+    pub events: u64,
+    /// Its zones.
+    pub zones: u64,
+    /// The zones that it dropped.
+    pub dropped_zones: u64,
+    /// Whether the trace tells when it was on a processor.
+    pub is_scheduled: bool,
+}
+
+/// Counts over a whole trace.
+#[derive(Clone, Debug, Default, Encode, Decode)]
+pub struct Totals {
+    pub(super) by_kind: BTreeMap<u8, u64>,
+    /// The events that JSON has for all of these, by phase.
+    pub by_phase: BTreeMap<u8, u64>,
+    /// Zones whose ends were never seen.
+    pub unfinished_zones: u64,
+    /// Zones that the programs opened and that are not here.
+    pub dropped_zones: u64,
+    /// Other events that found no room in a ring.
+    pub dropped_others: u64,
+    /// Samples and context switches that the kernel had no room for.
+    pub lost_samples: u64,
+    /// Those plot samples that tell of the process and the machine, or of live bytes.
+    pub automatic_samples: u64,
+    /// The start of the first event.
+    pub start: Nanos,
+    /// The latest end of any event.
+    pub end: Nanos,
+    /// The counts of each of [`Catalog::threads`].
+    pub threads: Vec<ThreadTotals>,
+    /// The bytes of the events chunks before compression.
+    pub raw_bytes: u64,
+}
+
+impl Totals {
+    /// The number of events of one kind.
+    pub fn count(&self, kind: Kind) -> u64 {
+        self.by_kind.get(&kind.0).copied().unwrap_or(0)
+    }
+
+    /// The number of events of all kinds.
+    pub fn events(&self) -> u64 {
+        self.by_kind.values().fold(0, |sum, &count| sum.saturating_add(count))
+    }
+}
+
+#[derive(Clone, Default, Encode, Decode)]
+pub(super) struct Index {
+    pub catalog: Catalog,
+    pub streams: Vec<Stream>,
+    pub chunks: Vec<ChunkEntry>,
+    pub nodes: Vec<Node>,
+    pub totals: Totals,
+    /// The offsets of the pieces of each attachment.
+    pub attachments: BTreeMap<u64, Vec<u64>>,
+    /// The codec and level of the first events chunk.
+    pub compression: Option<(u8, u8)>,
+    /// What the scan found wrong with the file.
+    pub warnings: Vec<String>,
+}
+
+impl Index {
+    /// Decodes an index, unless it refers to anything that it does not have.
+    pub fn decode(bytes: &[u8]) -> Option<Index> {
+        let index: Index = meta::decode(bytes).ok()?;
+        let in_order =
+            |times: &[Nanos]| [&[-Event::MAX_TIME], times, &[Event::MAX_TIME]].concat().is_sorted();
+        let is_sound = index.catalog.is_sound()
+            && index.totals.threads.len() == index.catalog.threads.len()
+            && in_order(&[index.totals.start, index.totals.end])
+            && index.streams.iter().all(|stream| stream.is_sound(&index.catalog))
+            && index.chunks.iter().all(|chunk| {
+                (chunk.stream as usize) < index.streams.len()
+                    && -Event::MAX_TIME <= chunk.start
+                    && [chunk.start, chunk.last_start, chunk.end, Event::MAX_TIME].is_sorted()
+            });
+        (is_sound && index.has_sound_trees()).then_some(index)
+    }
+
+    /// Whether each child exists, comes before its parent, and has no other.
+    fn has_sound_trees(&self) -> bool {
+        let mut has_parent = [vec![false; self.nodes.len()], vec![false; self.chunks.len()]];
+        self.nodes.iter().enumerate().all(|(number, node)| {
+            let possible =
+                if node.is_lowest { &mut has_parent[1][..] } else { &mut has_parent[0][..number] };
+            let mut adopt = |child: u32| {
+                possible.get_mut(child as usize).is_some_and(|had| !std::mem::replace(had, true))
+            };
+            (node.stream as usize) < self.streams.len()
+                && node.children.iter().all(|&child| adopt(child))
+        })
+    }
+}

@@ -1,0 +1,155 @@
+//! Merges overlapping chunks into one stream in time order.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::iter::Peekable;
+
+use anyhow::Result;
+
+use super::contents::kind_bit;
+use super::{ChunkEntry, Decoder, Trace};
+use crate::io::parallel;
+use crate::{Batch, Event, Kind, Nanos, Window};
+
+/// What orders events. Among equal keys, the order in which they were stored decides.
+#[inline]
+fn key(event: &Event) -> Key {
+    (event.start, event.thread, event.kind, event.depth)
+}
+
+type Key = (Nanos, u32, Kind, u16);
+
+/// The key of a loaded chunk's next event, the chunk's rank in storage, and its slot.
+type Head = (Key, usize, usize);
+
+/// Events in the order of their starts. It holds only the chunks that overlap the current time.
+pub struct Cursor<'a> {
+    trace: &'a Trace,
+    window: Window,
+    earliest_start: Nanos,
+    waiting: Peekable<Box<dyn Iterator<Item = usize> + Send + 'a>>,
+    /// Loaded chunks, and the next row of each.
+    slots: Vec<(Batch, usize)>,
+    free_slots: Vec<usize>,
+    /// The chunk with the next event is kept out of the heap, which spares long runs its cost.
+    current: Option<Head>,
+    heads: BinaryHeap<Reverse<Head>>,
+    decoder: Decoder,
+    reports_progress: bool,
+}
+
+impl<'a> Cursor<'a> {
+    pub(super) fn new(trace: &'a Trace, window: Window) -> Cursor<'a> {
+        let waiting: Box<dyn Iterator<Item = _> + Send> =
+            Box::new(trace.order().overlapping(window));
+        Cursor {
+            trace,
+            window,
+            earliest_start: Nanos::MIN,
+            waiting: waiting.peekable(),
+            slots: Vec::new(),
+            free_slots: Vec::new(),
+            current: None,
+            heads: BinaryHeap::new(),
+            decoder: Decoder::default(),
+            reports_progress: false,
+        }
+    }
+
+    /// Tells the trace's observer how far it has come, as the step of this name.
+    pub fn with_progress(self, step: &str) -> Self {
+        let events = self.trace.chunks_in(self.window).map(|chunk| u64::from(chunk.events));
+        self.trace.observer().begin(step, events.sum());
+        Cursor { reports_progress: true, ..self }
+    }
+
+    /// The next event and its extra bytes.
+    #[inline]
+    pub fn next_event(&mut self) -> Result<Option<(Event, &[u8])>> {
+        if let Some((_, rank, slot)) = self.current {
+            let (batch, row) = &self.slots[slot];
+            self.current = batch.events.get(*row).map(|event| (key(event), rank, slot));
+            if self.current.is_none() {
+                self.free_slots.push(slot);
+            }
+        }
+        loop {
+            if self
+                .heads
+                .peek()
+                .is_some_and(|next| self.current.is_none_or(|current| next.0 < current))
+            {
+                let next = self.heads.pop().map(|next| next.0);
+                self.heads.extend(std::mem::replace(&mut self.current, next).map(Reverse));
+            }
+            let (chunks, current) = (&self.trace.index.chunks, self.current);
+            let is_due =
+                |&number: &usize| current.is_none_or(|(key, ..)| chunks[number].start <= key.0);
+            let Some(&number) = self.waiting.peek().filter(|number| is_due(number)) else { break };
+            self.waiting.next();
+            self.load(number, &chunks[number])?;
+        }
+        let Some((.., slot)) = self.current else { return Ok(None) };
+        let (batch, row) = &mut self.slots[slot];
+        let event = batch.events[*row];
+        *row += 1;
+        Ok(Some((event, batch.extra(&event))))
+    }
+
+    /// Hands every event to `visit`, while another thread reads ahead.
+    #[inline]
+    pub(crate) fn for_each(mut self, mut visit: impl FnMut(Event, &[u8])) -> Result<()> {
+        parallel::pipe(
+            |out| {
+                while let Some((event, extra)) = self.next_event()? {
+                    out.push(event, extra)?;
+                }
+                Ok(())
+            },
+            |batch| {
+                batch.iter().for_each(|(event, extra)| visit(*event, extra));
+                Ok(())
+            },
+        )
+    }
+
+    /// Leaves out the events that start before the window.
+    pub fn only_starts(self) -> Self {
+        Cursor { earliest_start: self.window.from, ..self }
+    }
+
+    /// Leaves out all other kinds, and reads no chunk that lacks these.
+    pub fn only_kinds(mut self, kinds: &[Kind]) -> Self {
+        self.decoder.skipped = !kinds.iter().fold(0, |bits, &kind| bits | kind_bit(kind));
+        self
+    }
+
+    #[inline(never)]
+    fn load(&mut self, number: usize, chunk: &ChunkEntry) -> Result<()> {
+        if self.reports_progress {
+            self.trace.observer().advance(chunk.events.into());
+        }
+        if chunk.kinds & !self.decoder.skipped == 0 || chunk.last_start < self.earliest_start {
+            return Ok(());
+        }
+        let slot = self.free_slots.pop().unwrap_or(self.slots.len());
+        if slot == self.slots.len() {
+            self.slots.push(Default::default());
+        }
+        let (batch, row) = &mut self.slots[slot];
+        batch.clear();
+        let sections = self.trace.sections_within(chunk, self.window, &mut self.decoder)?;
+        sections.iter().for_each(|section| section.append_to(batch));
+        if chunk.start < self.window.from || chunk.last_start >= self.window.to {
+            batch.events.retain(|event| event.start >= self.earliest_start);
+            batch.events.shrink_to_fit();
+        }
+        batch.events.sort_by_key(key);
+        *row = 0;
+        match batch.events.first() {
+            Some(first) => self.heads.push(Reverse((key(first), number, slot))),
+            None => self.free_slots.push(slot),
+        }
+        Ok(())
+    }
+}

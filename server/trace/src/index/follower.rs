@@ -1,0 +1,111 @@
+//! Indexes a file while it grows, and hands that work on to whoever finishes the file.
+
+use std::fs::File;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+
+use super::Trace;
+use super::finish::index_offset;
+use super::indexer::Indexer;
+use super::live_bytes::LiveBytesPlotter;
+use crate::store::derived_chunks::DerivedChunks;
+use crate::store::scan::check_preamble;
+use crate::{Nanos, Observer};
+
+/// Events this much older than the newest are taken to have arrived from every thread.
+const LAG: Nanos = 300_000_000;
+
+/// An index that is partly built, in a scratch file.
+pub(super) struct Progress {
+    indexer: Indexer,
+    plotter: LiveBytesPlotter,
+    /// A step failed or was cancelled halfway.
+    is_spoiled: bool,
+}
+
+/// Empty until a follower reads, and again once the file is being finished.
+pub(super) type SharedProgress = Arc<Mutex<Option<Progress>>>;
+
+impl Progress {
+    fn advance(
+        &mut self,
+        file: &Arc<File>,
+        len: u64,
+        lag: Option<Nanos>,
+        observer: &Arc<dyn Observer>,
+    ) -> Result<()> {
+        observer.begin("indexing", len.saturating_sub(self.indexer.offset()));
+        let read = self.indexer.read(file, len, &**observer);
+        read.and_then(|()| self.indexer.account(&mut self.plotter, file, lag, observer))
+            .inspect_err(|_| self.is_spoiled = true)
+    }
+
+    /// Reads on to the end. `None` if the result may differ from that of a fresh start.
+    pub fn complete(
+        mut self,
+        file: &Arc<File>,
+        len: u64,
+        observer: &Arc<dyn Observer>,
+    ) -> Option<Indexer> {
+        let is_exact =
+            |progress: &Self| !progress.is_spoiled && !progress.plotter.has_missed_events;
+        (is_exact(&self) && self.advance(file, len, None, observer).is_ok() && is_exact(&self))
+            .then_some(self.indexer)
+    }
+}
+
+/// Reads a `.tick` file while it is being written, each byte once.
+pub struct Follower {
+    file: Arc<File>,
+    progress: SharedProgress,
+    has_begun: bool,
+    is_finished: bool,
+    seen: Option<u64>,
+}
+
+impl Follower {
+    /// Reads nothing yet.
+    pub fn new(file: File) -> Follower {
+        Follower::sharing(file, SharedProgress::default())
+    }
+
+    pub(super) fn sharing(file: File, progress: SharedProgress) -> Follower {
+        Follower {
+            file: Arc::new(file),
+            progress,
+            has_begun: false,
+            is_finished: false,
+            seen: None,
+        }
+    }
+
+    /// Whether the file has its index, and so gets no more events.
+    pub fn is_finished(&self) -> bool {
+        self.is_finished
+    }
+
+    /// The trace as it is now, if that has changed. What is still open in it counts as unfinished.
+    pub fn refresh(&mut self, observer: Arc<dyn Observer>) -> Result<Option<Trace>> {
+        let len = self.file.metadata()?.len();
+        if self.seen == Some(len) {
+            return Ok(None);
+        }
+        check_preamble(&self.file)?;
+        self.seen = Some(len);
+        // A finished file may yet get its source code, and another index.
+        if index_offset(&self.file, len)?.is_some() {
+            (self.is_finished, self.progress) = (true, SharedProgress::default());
+            return Trace::from_file(self.file.try_clone()?, observer).map(Some);
+        }
+        let Ok(mut progress) = self.progress.lock() else { return Ok(None) };
+        if !std::mem::replace(&mut self.has_begun, true) && !self.is_finished {
+            let (indexer, plotter) =
+                (Indexer::new(DerivedChunks::default()), LiveBytesPlotter::default());
+            *progress = Some(Progress { indexer, plotter, is_spoiled: false });
+        }
+        let Some(progress) = &mut *progress else { return Ok(None) };
+        progress.advance(&self.file, len, Some(LAG), &observer)?;
+        progress.indexer.snapshot(&self.file, observer).map(Some)
+    }
+}

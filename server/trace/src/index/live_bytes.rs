@@ -1,0 +1,177 @@
+//! Derives from a capture's allocations a plot of each pool's live bytes, and a message for each
+//! wrong free. That needs all threads in time order, and so a pass of its own.
+
+use anyhow::Result;
+use tickscope_wire::Level;
+use tickscope_wire::extra::Entry;
+use tickscope_wire::meta::{Definition, MACHINE_CATEGORY, PlotStyle, Site, Unit};
+
+use super::Trace;
+use super::chunk_index::ChunkIndex;
+use super::contents::kind_bit;
+use super::names::Names;
+use crate::model::ledger::{Fault, Ledger, Pool};
+use crate::{Batch, Event, Kind, Nanos, Window};
+
+/// A plot has at most two samples in this time: its peak and its last value.
+const RESOLUTION: Nanos = 100_000;
+const MAX_FAULTS: usize = 1000;
+
+/// The part of a plot that is not written yet. Samples are a time and a value.
+struct ParsedBlock {
+    stream: usize,
+    began: Nanos,
+    samples: Option<[(Nanos, u64); 2]>,
+}
+
+#[derive(Default)]
+pub(super) struct LiveBytesPlotter {
+    ledger: Ledger,
+    plots: Vec<ParsedBlock>,
+    faults: usize,
+    done_until: Option<Nanos>,
+    chunks_seen: usize,
+    /// Allocations arrived for a time that it had passed, so a fresh one would find more.
+    pub has_missed_events: bool,
+}
+
+/// Programs number their sites from below, so these are free.
+fn own_site(pool: usize) -> u32 {
+    u32::MAX - pool as u32
+}
+
+impl LiveBytesPlotter {
+    /// Goes on up to `until`. `trace` is what `names` and `tally` hold so far.
+    pub fn advance(
+        &mut self,
+        trace: &Trace,
+        until: Nanos,
+        names: &mut Names,
+        chunk_index: &mut ChunkIndex,
+    ) -> Result<()> {
+        let window = Window::new(self.done_until.unwrap_or(Nanos::MIN), until);
+        self.done_until = Some(until.max(window.from));
+        self.ledger.incomplete.extend(
+            names.streams.iter().filter(|stream| stream.is_continued).map(|stream| stream.process),
+        );
+        // In a live view, a program that lags may deliver what this has already passed.
+        let of_memory = kind_bit(Kind::ALLOC) | kind_bit(Kind::FREE);
+        let new_chunks = &chunk_index.chunks
+            [std::mem::replace(&mut self.chunks_seen, chunk_index.chunks.len())..];
+        let late = new_chunks
+            .iter()
+            .filter(|chunk| chunk.kinds & of_memory != 0 && chunk.start < window.from);
+        self.has_missed_events |= late.clone().next().is_some();
+        self.ledger
+            .incomplete
+            .extend(late.map(|chunk| names.streams[chunk.stream as usize].process));
+        let mut events = trace
+            .events(window)
+            .only_starts()
+            .only_kinds(&Ledger::KINDS)
+            .with_progress("following the memory");
+        while let Some((event, extra)) = events.next_event()? {
+            if let Some(number) = self.ledger.take(trace.catalog(), &event, extra, 0) {
+                if number == self.plots.len() {
+                    self.plots.push(define_plot(&self.ledger.pools[number], number, &event, names));
+                }
+                if event.start - self.plots[number].began >= RESOLUTION {
+                    self.write_plot(number, names, chunk_index)?;
+                    self.plots[number].began = event.start;
+                }
+                let sample = (event.start, self.ledger.pools[number].live_bytes);
+                let [peak, last] = self.plots[number].samples.get_or_insert([sample; 2]);
+                (*peak, *last) = (if sample.1 >= peak.1 { sample } else { *peak }, sample);
+            }
+            self.ledger.faults.truncate(MAX_FAULTS - self.faults);
+        }
+        self.ledger.settle(until);
+        for fault in
+            std::mem::take(&mut self.ledger.faults).into_iter().take(MAX_FAULTS - self.faults)
+        {
+            self.write_fault(&fault, trace, names, chunk_index)?;
+        }
+        (0..self.plots.len()).try_for_each(|number| self.write_plot(number, names, chunk_index))
+    }
+
+    fn write_plot(
+        &mut self,
+        number: usize,
+        names: &mut Names,
+        chunk_index: &mut ChunkIndex,
+    ) -> Result<()> {
+        let ParsedBlock { stream, ref mut samples, .. } = self.plots[number];
+        let mut batch = Batch::default();
+        batch.events.extend(samples.take().into_iter().flatten().map(|(time, bytes)| Event {
+            kind: Kind::PLOT,
+            start: time - names.streams[stream].offset,
+            site: own_site(number),
+            value: Event::pack_plot_value(bytes as f64),
+            ..Event::default()
+        }));
+        batch.events.dedup();
+        chunk_index.add_joined(names, stream, &batch)
+    }
+
+    fn write_fault(
+        &mut self,
+        &Fault { free, pool, is_double }: &Fault,
+        trace: &Trace,
+        names: &mut Names,
+        chunk_index: &mut ChunkIndex,
+    ) -> Result<()> {
+        let (mut zones, mut place) =
+            (trace.events(Window::new(free.start, free.start + 1)), "outside any zone".to_owned());
+        while let Some((zone, extra)) = zones.next_event()? {
+            if (zone.kind, zone.thread) == (Kind::ZONE, free.thread) {
+                place = format!("in zone {}", trace.catalog().name(&zone, extra));
+            }
+        }
+        self.faults += 1;
+        let (stream, name) = (self.plots[pool].stream, &self.ledger.pools[pool].name);
+        let text = format!(
+            "{} free of {:#x} from {name}, {place}{}",
+            if is_double { "double" } else { "unknown" },
+            free.value,
+            if self.faults == MAX_FAULTS { "; later ones are not listed" } else { "" },
+        );
+        let terms = &names.streams[stream];
+        let (start, thread) =
+            (free.start - terms.offset, terms.own_thread(free.thread).unwrap_or(0));
+        let mut batch = Batch::default();
+        batch.push(
+            Event {
+                kind: Kind::MESSAGE,
+                start,
+                thread,
+                value: Level::Fault as u64,
+                ..Event::default()
+            },
+            &Entry::Text(&text).to_vec(),
+        );
+        chunk_index.add_joined(names, stream, &batch)
+    }
+}
+
+fn define_plot(pool: &Pool, number: usize, first: &Event, names: &mut Names) -> ParsedBlock {
+    let stream = names
+        .streams
+        .iter()
+        .position(|stream| stream.own_thread(first.thread).is_some())
+        .unwrap_or(0);
+    let name = format!("{} live bytes", pool.name);
+    names.catalog.plots.entry(name.clone()).or_insert(PlotStyle {
+        unit: Unit::Bytes,
+        step: true,
+        fill: true,
+        color: None,
+    });
+    names.define(
+        stream,
+        Definition::Site(
+            own_site(number),
+            Site { name, category: MACHINE_CATEGORY.into(), ..Site::default() },
+        ),
+    );
+    ParsedBlock { stream, began: first.start, samples: None }
+}

@@ -1,0 +1,31 @@
+//! A file as a [`Trace`]: its zones joined across chunks, its chunks found by time, and the cells
+//! that a timeline draws.
+
+mod chunk_file;
+mod chunk_index;
+mod contents;
+mod cursor;
+mod finish;
+mod fold;
+mod follower;
+mod indexer;
+mod joiner;
+mod live_bytes;
+mod lookup;
+mod names;
+mod overview;
+mod pyramid;
+mod rank;
+mod runs;
+mod trace;
+mod writer;
+
+pub use chunk_file::ChunkFile;
+pub use contents::{ChunkEntry, ThreadTotals, Totals};
+pub use cursor::Cursor;
+pub(crate) use finish::recompress;
+pub use fold::{Cell, Detail, Lane};
+pub use follower::Follower;
+pub use overview::Overview;
+pub use trace::{Decoder, Trace};
+pub use writer::Writer;

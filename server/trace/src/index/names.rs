@@ -1,0 +1,292 @@
+//! Gathers the programs of a file into one catalog, on one time axis.
+
+use std::hash::Hash;
+
+use bincode::{Decode, Encode};
+use rustc_hash::{FxHashMap, FxHashSet};
+use tickscope_wire::columns::Section;
+use tickscope_wire::meta::{Definition, Program};
+
+use crate::model::catalog::{FIRST_MADE_UP_ID, Id, Process, Site, Stack, Thread};
+use crate::{Catalog, Event, Flags, Kind, Nanos};
+
+/// How the numbers and times in one program's chunks become those of the trace.
+#[derive(Clone, Default, Encode, Decode)]
+pub(super) struct Stream {
+    pub id: u64,
+    pub process: u32,
+    /// Added to its times.
+    pub offset: Nanos,
+    sites: FxHashMap<u32, u32>,
+    threads: FxHashMap<u32, u32>,
+    stacks: FxHashMap<u32, u32>,
+    is_sampled: bool,
+    /// The thread and time of the panic that ended it.
+    pub fatal_panic: Option<(u32, Nanos)>,
+    /// An earlier file or collector has its beginning.
+    pub is_continued: bool,
+    /// The numbers of sites and threads, if it uses the catalog's own and needs no translation.
+    pub direct: Option<(u32, u32)>,
+}
+
+impl Stream {
+    pub fn is_sound(&self, catalog: &Catalog) -> bool {
+        if let Some((sites, threads)) = self.direct {
+            return sites as usize <= catalog.sites.len()
+                && threads as usize <= catalog.threads.len();
+        }
+        (self.process as usize) < catalog.processes.len()
+            && self.sites.values().all(|&site| (site as usize) < catalog.sites.len())
+            && self.threads.values().all(|&thread| (thread as usize) < catalog.threads.len())
+    }
+
+    /// A time of this stream on the trace's axis, unless it is out of all range.
+    pub fn time(&self, own: Nanos) -> Option<Nanos> {
+        own.checked_add(self.offset).filter(|time| time.unsigned_abs() <= Event::MAX_TIME as u64)
+    }
+
+    /// Its own number for one of the trace's threads.
+    pub fn own_thread(&self, thread: u32) -> Option<u32> {
+        self.threads.iter().find(|(_, known)| **known == thread).map(|(own, _)| *own)
+    }
+
+    /// Puts a section in the trace's terms. `None` if it makes no sense there.
+    pub fn translate(&self, section: &mut Section) -> Option<()> {
+        let Section { thread, kind, starts, ends, sites, flags, values, .. } = section;
+        if let Some((site_count, thread_count)) = self.direct {
+            let origins = if *kind == Kind::FLOW { &values[..] } else { &[] };
+            let is_sound = *thread < thread_count
+                && sites.iter().fold(true, |is_sound, &site| is_sound & (site < site_count))
+                && origins.iter().all(|&origin| origin < thread_count.into());
+            return is_sound.then_some(());
+        }
+        // Unwinding ran these zones' guards, but their work never finished.
+        if let Some((panicked, at)) = self.fatal_panic
+            && (*kind, *thread) == (Kind::ZONE, panicked)
+        {
+            let unwound = (0..flags.len()).filter(|&row| (starts[row]..ends[row]).contains(&at));
+            unwound.for_each(|row| flags[row] = flags[row] | Flags::UNFINISHED);
+        }
+        *thread = *self.threads.get(thread)?;
+        let renumber = |numbers: &FxHashMap<u32, u32>, own: u32| numbers.get(&own).copied();
+        sites.iter_mut().for_each(|site| *site = renumber(&self.sites, *site).unwrap_or(0));
+        let referred = match *kind {
+            Kind::SAMPLE => Some((&self.stacks, 0)),
+            Kind::FLOW => Some((&self.threads, *thread)),
+            _ => None,
+        };
+        if let Some((numbers, unknown)) = referred {
+            values.resize(starts.len(), 0);
+            for value in values {
+                *value = renumber(numbers, *value as u32).unwrap_or(unknown).into();
+            }
+        }
+        self.time(starts.iter().copied().min()?)?;
+        self.time(ends.iter().copied().max()?)?;
+        starts.iter_mut().chain(ends).for_each(|time| *time += self.offset);
+        Some(())
+    }
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Names {
+    pub catalog: Catalog,
+    pub streams: Vec<Stream>,
+    by_id: FxHashMap<u64, usize>,
+    /// Programs that share a monotonic clock share an offset, whatever the wall clock did between.
+    clocks: FxHashMap<String, Nanos>,
+    /// Process ids, and thread ids within a process.
+    taken: FxHashSet<(Option<u32>, i64)>,
+    made_up: i64,
+    /// The last process with each clock and real id, and the last thread with each process and id.
+    processes: FxHashMap<(String, u32), Shared>,
+    threads: FxHashMap<(u32, u32), Shared>,
+    /// The sites that are named after functions, with those functions' paths.
+    functions: Vec<(u32, String)>,
+}
+
+/// A process or a thread. The stream that it sends and the one that samples it may each claim it once.
+#[derive(Clone, Copy)]
+struct Shared {
+    number: u32,
+    is_claimed: [bool; 2],
+}
+
+/// The number of what `key` stands for, or else `new`.
+fn claim<Key: Hash + Eq>(
+    known: &mut FxHashMap<Key, Shared>,
+    key: Key,
+    is_sampled: bool,
+    new: usize,
+) -> u32 {
+    let fresh = Shared { number: new as u32, is_claimed: [false; 2] };
+    let shared = known.entry(key).or_insert(fresh);
+    if shared.is_claimed[usize::from(is_sampled)] {
+        *shared = fresh;
+    }
+    shared.is_claimed[usize::from(is_sampled)] = true;
+    shared.number
+}
+
+/// The length of the modules that two paths both begin with.
+fn shared_modules(a: &str, b: &str) -> usize {
+    let is_module = |part: &str| {
+        part.ends_with("::") && !part.contains('<') && !part.starts_with(char::is_uppercase)
+    };
+    let pairs = a.split_inclusive("::").zip(b.split_inclusive("::"));
+    pairs.take_while(|(a, b)| a == b && is_module(a)).map(|(module, _)| module.len()).sum()
+}
+
+impl Names {
+    pub fn find(&self, id: u64) -> Option<usize> {
+        self.by_id.get(&id).copied()
+    }
+
+    /// Adds a stream. Without a `program`, whose chunk was damaged, it is put at `first_time`.
+    pub fn add(&mut self, id: u64, program: Option<&Program>, first_time: Nanos) -> usize {
+        let offset = match program {
+            Some(program) => self.offset(program),
+            None => self.streams.first().map_or(first_time.saturating_neg(), |other| other.offset),
+        };
+        let unknown = Program::default();
+        let Program { pid, name, boot_id, is_sampled, .. } = program.unwrap_or(&unknown).clone();
+        let process =
+            claim(&mut self.processes, (boot_id, pid), is_sampled, self.catalog.processes.len());
+        let is_continued =
+            !is_sampled && program.is_none_or(|program| program.delivered.sequence > 0);
+        let stream = Stream { id, process, offset, is_continued, is_sampled, ..Stream::default() };
+        let is_new = process as usize == self.catalog.processes.len();
+        if is_new {
+            let pid = self.unique(None, pid.into());
+            self.catalog.processes.push(Process { pid, ..Process::default() });
+        }
+        if is_new || !is_sampled {
+            let (process, anchor) = (
+                &mut self.catalog.processes[process as usize],
+                program.and_then(|program| stream.time(program.started)),
+            );
+            (process.name, (process.origin, process.anchor)) =
+                (name, anchor.map_or((0, 0), |anchor| (id, anchor)));
+        }
+        self.by_id.insert(id, self.streams.len());
+        self.streams.push(stream);
+        self.streams.len() - 1
+    }
+
+    /// The names of a file that brings its own catalog, for stream zero.
+    pub fn of(catalog: Catalog) -> Names {
+        let direct = Some((catalog.sites.len() as u32, catalog.threads.len() as u32));
+        let streams = vec![Stream { direct, ..Stream::default() }];
+        Names { catalog, streams, by_id: [(0, 0)].into_iter().collect(), ..Names::default() }
+    }
+
+    fn offset(&mut self, program: &Program) -> Nanos {
+        let wall = program.started_wall.clamp(0, Event::MAX_TIME);
+        let by_wall =
+            (wall - *self.catalog.epoch.get_or_insert(wall)).saturating_sub(program.started);
+        match &*program.boot_id {
+            "" => by_wall,
+            boot => *self.clocks.entry(boot.to_owned()).or_insert(by_wall),
+        }
+    }
+
+    /// Viewers merge tracks that share an id, and take zero for none.
+    fn unique(&mut self, process: Option<u32>, mut id: i64) -> Id {
+        while id <= 0 || !self.taken.insert((process, id)) {
+            id = FIRST_MADE_UP_ID + self.made_up;
+            self.made_up += 1;
+        }
+        Id::Number(id)
+    }
+
+    pub fn define(&mut self, stream: usize, definition: Definition) {
+        let (stream, catalog) = (&mut self.streams[stream], &mut self.catalog);
+        match definition {
+            Definition::Site(id, site) => {
+                stream.sites.entry(id).or_insert_with(|| {
+                    catalog.sites.push(site);
+                    catalog.sites.len() as u32 - 1
+                });
+            }
+            Definition::FunctionPath(id, path) => {
+                self.functions.extend(stream.sites.get(&id).map(|&site| (site, path)))
+            }
+            Definition::Plot(name, style) => drop(catalog.plots.insert(name, style)),
+            Definition::Stack(id, Stack { caller, site }) => {
+                let known =
+                    |numbers: &FxHashMap<u32, u32>, own| numbers.get(&own).copied().unwrap_or(0);
+                catalog.stacks.push(Stack {
+                    caller: known(&stream.stacks, caller),
+                    site: known(&stream.sites, site),
+                });
+                stream.stacks.insert(id, catalog.stacks.len() as u32 - 1);
+            }
+            // A program knows its name better than the kernel does.
+            Definition::ProcessName(_)
+                if stream.is_sampled
+                    && catalog.processes[stream.process as usize].origin != stream.id => {}
+            Definition::ProcessName(name) => catalog.processes[stream.process as usize].name = name,
+            Definition::Cpus(cpus) => catalog.processes[stream.process as usize].cpus = cpus,
+            Definition::Missing(what, why) => {
+                drop(catalog.processes[stream.process as usize].missing.insert(what, why))
+            }
+        }
+    }
+
+    /// Renames the functions that share a name, each to as much of its path as differs.
+    pub fn tell_functions_apart(&mut self) {
+        let (sites, mut by_name) = (&mut self.catalog.sites, FxHashMap::<_, Vec<_>>::default());
+        for (site, path) in &self.functions {
+            by_name.entry(sites[*site as usize].name.clone()).or_default().push((*site, &**path));
+        }
+        for functions in by_name.values().filter(|all| all.iter().any(|one| one.1 != all[0].1)) {
+            let shared =
+                functions.iter().map(|(_, path)| shared_modules(path, functions[0].1)).min();
+            for &(site, path) in functions {
+                path[shared.unwrap_or(0)..].clone_into(&mut sites[site as usize].name);
+            }
+        }
+    }
+
+    pub fn site(&self, stream: usize, own: u32) -> &Site {
+        let Stream { sites, direct, .. } = &self.streams[stream];
+        &self.catalog.sites[direct.map_or(sites.get(&own).copied().unwrap_or(0), |_| own) as usize]
+    }
+
+    /// The trace's number for a stream's thread, which is added with `tid` if it is new.
+    pub fn thread(&mut self, stream: usize, own: u32, tid: u32) -> u32 {
+        let Stream { threads, direct, .. } = &self.streams[stream];
+        if let Some(known) = direct.map(|_| own).or(threads.get(&own).copied()) {
+            return known;
+        }
+        let Stream { process, is_sampled, .. } = self.streams[stream];
+        let new = self.catalog.threads.len();
+        let number = if tid == 0 && own != 0 {
+            new as u32
+        } else {
+            claim(&mut self.threads, (process, tid), is_sampled, new)
+        };
+        if number as usize == new {
+            let tid = if own == 0 { Id::Missing } else { self.unique(Some(process), tid.into()) };
+            let name = if own & Event::TRACK == 0 {
+                ""
+            } else {
+                &self.site(stream, own ^ Event::TRACK).name
+            };
+            self.catalog.threads.push(Thread { process, tid, name: name.to_owned() });
+        }
+        self.streams[stream].threads.insert(own, number);
+        number
+    }
+
+    /// Takes in a row that describes a thread.
+    pub fn describe_thread(&mut self, stream: usize, own: u32, tid: u32, name: Option<&str>) {
+        let (thread, Stream { process, is_sampled, .. }) =
+            (self.thread(stream, own, tid), &self.streams[stream]);
+        let knows_better = *is_sampled
+            && self.threads.get(&(*process, tid)).is_some_and(|shared| shared.is_claimed[0]);
+        if let Some(name) = name.filter(|_| !knows_better) {
+            name.clone_into(&mut self.catalog.threads[thread as usize].name);
+        }
+    }
+}

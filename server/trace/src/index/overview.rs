@@ -1,0 +1,182 @@
+//! Answers wide views from the summaries, and narrow ones from a few chunks.
+
+use std::collections::BinaryHeap;
+
+use anyhow::Result;
+
+use super::contents::kind_bit;
+use super::fold::{Cell, Folder, Lane};
+use super::{Decoder, Trace};
+use crate::io::parallel;
+use crate::{Batch, Kind, Nanos, Window};
+
+/// A view reads at most about this many rows, and is coarser than was asked if it needs more.
+const ROW_BUDGET: u64 = 1_200_000;
+/// Nodes and chunks are shared out among the cores this many at a time.
+const PARTS_IN_SHARE: usize = 4;
+
+/// A trace within a window, folded for drawing.
+pub struct Overview {
+    /// Each lane's cells, in time order. Those at the edges may reach out of the window.
+    pub lanes: Vec<(Lane, Vec<Cell>)>,
+    /// No cell of several events is longer than this.
+    pub width: Nanos,
+}
+
+/// A node or a chunk, by its number.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Part {
+    Chunk(u32),
+    Node(u32),
+}
+
+impl Trace {
+    /// The events of a window, with those closer together than `width` folded. The time that this
+    /// takes does not depend on the length of the trace.
+    pub fn overview(&self, window: Window, width: Nanos) -> Result<Overview> {
+        let touches = |&part: &Part| {
+            self.range(part).is_some_and(|(start, end)| start < window.to && end >= window.from)
+        };
+        let mut coarsest: BinaryHeap<_> =
+            self.roots().filter(touches).map(|part| (self.width(part), part)).collect();
+        let mut rows: u64 = coarsest.iter().map(|&(_, part)| self.rows(part)).sum();
+        while let Some(&(_, part)) = coarsest.peek().filter(|(own, _)| *own > width) {
+            let children: Vec<_> = self.children(part).filter(touches).collect();
+            rows = rows - self.rows(part)
+                + children.iter().map(|&child| self.rows(child)).sum::<u64>();
+            if rows > ROW_BUDGET {
+                break;
+            }
+            coarsest.pop();
+            coarsest.extend(children.into_iter().map(|child| (self.width(child), child)));
+        }
+
+        let width = coarsest.peek().map_or(width, |(coarsest, _)| width.max(*coarsest));
+        let mut parts: Vec<_> = coarsest.into_iter().map(|(_, part)| part).collect();
+        parts.sort_by_key(|&part| (self.range(part), part));
+        Ok(Overview { lanes: self.fold(&parts, width, 0, window)?, width })
+    }
+
+    /// For each lane of plot samples, a cell that ends with its last sample before `time`.
+    pub fn plots_before(&self, time: Nanos) -> Result<Vec<(Lane, Cell)>> {
+        let (mut pending, mut parts): (Vec<_>, _) = (self.roots().collect(), Vec::new());
+        while let Some(part) = pending.pop().filter(|_| self.totals().count(Kind::PLOT) > 0) {
+            match (part, self.range(part)) {
+                (Part::Node(_), Some((start, end))) if start < time && end >= time => {
+                    pending.extend(self.children(part))
+                }
+                (_, Some((start, _))) if start < time => parts.push(part),
+                _ => {}
+            }
+        }
+        parts.sort_by_key(|&part| (self.range(part), part));
+        let lanes =
+            self.fold(&parts, Nanos::MAX, !kind_bit(Kind::PLOT), Window::new(Nanos::MIN, time))?;
+        Ok(lanes.into_iter().filter_map(|(lane, mut cells)| Some((lane, cells.pop()?))).collect())
+    }
+
+    fn fold(
+        &self,
+        parts: &[Part],
+        width: Nanos,
+        skipped_kinds: u32,
+        window: Window,
+    ) -> Result<Vec<(Lane, Vec<Cell>)>> {
+        let mut whole = Folder::new(width);
+        parallel::map_ordered(
+            parts.chunks(PARTS_IN_SHARE).map(Ok),
+            |(decoder, batch): &mut (Decoder, Batch), share| {
+                decoder.skipped = skipped_kinds;
+                self.fold_share(share, width, window, decoder, batch)
+            },
+            |share| {
+                whole.add_lanes(share.into_lanes());
+                Ok(())
+            },
+        )?;
+        whole.refold(width);
+        Ok(whole.into_lanes())
+    }
+
+    fn fold_share(
+        &self,
+        parts: &[Part],
+        width: Nanos,
+        window: Window,
+        decoder: &mut Decoder,
+        batch: &mut Batch,
+    ) -> Result<Folder> {
+        let mut folder = Folder::new(width);
+        for &part in parts {
+            match part {
+                Part::Chunk(number)
+                    if self.index.chunks[number as usize].kinds & !decoder.skipped == 0 => {}
+                Part::Chunk(number) => {
+                    let chunk = &self.index.chunks[number as usize];
+                    for section in self.sections_within(chunk, window, decoder)? {
+                        folder.add_rows(section, 0..section.rows());
+                    }
+                }
+                Part::Node(number) => {
+                    let node = &self.index.nodes[number as usize];
+                    batch.clear();
+                    let sections = self.sections_at(&node.place, node.stream, decoder)?;
+                    sections.iter().for_each(|section| section.append_to(batch));
+                    // A cell's last instant lies at its very end.
+                    let is_shown = |row: &crate::Event| {
+                        window.holds(row) || row.value > 1 && row.end() == window.from
+                    };
+                    for (row, extra) in batch.iter().filter(|(row, _)| is_shown(row)) {
+                        folder.add(Lane::of(row), Cell::load(row, extra));
+                    }
+                }
+            }
+        }
+        Ok(folder)
+    }
+
+    fn roots(&self) -> impl Iterator<Item = Part> {
+        (0..)
+            .zip(&self.index.nodes)
+            .filter(|(_, node)| node.is_root)
+            .map(|(number, _)| Part::Node(number))
+    }
+
+    fn children(&self, part: Part) -> impl Iterator<Item = Part> {
+        let node = match part {
+            Part::Node(number) => Some(&self.index.nodes[number as usize]),
+            Part::Chunk(_) => None,
+        };
+        node.into_iter().flat_map(|node| {
+            node.children.iter().copied().map(if node.is_lowest { Part::Chunk } else { Part::Node })
+        })
+    }
+
+    fn range(&self, part: Part) -> Option<(Nanos, Nanos)> {
+        match part {
+            Part::Chunk(number) => {
+                self.index.chunks.get(number as usize).map(|chunk| (chunk.start, chunk.end))
+            }
+            Part::Node(number) => {
+                let node = &self.index.nodes[number as usize];
+                let stream = &self.index.streams[node.stream as usize];
+                stream.time(node.start).zip(stream.time(node.end))
+            }
+        }
+    }
+
+    fn width(&self, part: Part) -> Nanos {
+        match part {
+            Part::Chunk(_) => Nanos::MIN,
+            Part::Node(number) => self.index.nodes[number as usize].width,
+        }
+    }
+
+    fn rows(&self, part: Part) -> u64 {
+        match part {
+            Part::Chunk(number) => self.index.chunks[number as usize].events.into(),
+            // A cell takes longer to read than an event.
+            Part::Node(number) => u64::from(self.index.nodes[number as usize].cells) * 4,
+        }
+    }
+}

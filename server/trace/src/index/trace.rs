@@ -1,0 +1,345 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use anyhow::{Result, ensure};
+use tickscope_wire::Header;
+use tickscope_wire::columns::{Section, Table};
+
+use super::contents::{ChunkEntry, Index, Totals, kind_bit};
+use super::cursor::Cursor;
+use super::finish::read_index;
+use super::indexer::{Indexer, take_parts};
+use super::lookup::ChunkOrder;
+use crate::io::codec;
+use crate::model::catalog::{Attachment, Id};
+use crate::store::derived_chunks::{DerivedChunks, Place};
+use crate::store::scan::{Found, Scanner, check_preamble};
+use crate::store::upgrade;
+use crate::{Batch, Catalog, Compression, Flags, Kind, Observer, Window};
+
+/// Opening checks every checksum of a file up to this size. Damage in a larger one is found by
+/// whatever reads the damaged chunk.
+const VERIFY_UP_TO: u64 = 16 << 20;
+
+/// An open trace. It keeps the catalog and the list of chunks in memory, and no events.
+#[derive(Clone)]
+pub struct Trace {
+    pub(super) file: Arc<File>,
+    pub(super) len: u64,
+    pub(super) index: Arc<Index>,
+    scratch: Option<Arc<File>>,
+    order: Arc<OnceLock<ChunkOrder>>,
+    observer: Arc<dyn Observer>,
+    reported_damage: Arc<Mutex<BTreeSet<u64>>>,
+}
+
+/// Buffers that one thread reuses from chunk to chunk.
+#[derive(Default)]
+pub struct Decoder {
+    scanner: Scanner,
+    raw: Vec<u8>,
+    table: Table,
+    /// The bits of the kinds to leave out.
+    pub(super) skipped: u32,
+}
+
+impl Decoder {
+    /// Decompresses the chunk at `offset`, unless it is damaged.
+    fn read(&mut self, file: &File, offset: u64) -> Result<Option<Header>> {
+        self.scanner.seek(offset);
+        let Some((_, Found::Chunk(header))) = self.scanner.next(file, file.metadata()?.len())?
+        else {
+            return Ok(None);
+        };
+        Ok(codec::decompress(&header, self.scanner.stored(), &mut self.raw)
+            .is_ok()
+            .then_some(header))
+    }
+}
+
+impl Trace {
+    /// Opens a `.tick` file. One that is cut short or damaged opens with what is left of it, and
+    /// a warning to the observer.
+    pub fn from_file(file: File, observer: Arc<dyn Observer>) -> Result<Trace> {
+        check_preamble(&file)?;
+        let (len, file) = (file.metadata()?.len(), Arc::new(file));
+        let trace = match read_index(&file, len)? {
+            Some(index) if len > VERIFY_UP_TO || is_intact(&file, len)? => {
+                Trace::new(file, None, index, observer)?
+            }
+            _ => Trace::scan(file, len, observer)?,
+        };
+        trace.index.warnings.iter().for_each(|warning| trace.observer.warn(warning));
+        Ok(trace)
+    }
+
+    fn scan(file: Arc<File>, len: u64, observer: Arc<dyn Observer>) -> Result<Trace> {
+        observer.begin("indexing", len);
+        let mut indexer = Indexer::new(DerivedChunks::default());
+        indexer.read(&file, len, &*observer)?;
+        let cut = (!indexer.reached_end(len)).then(|| indexer.offset().min(len));
+        indexer.account(&mut Default::default(), &file, None, &observer)?;
+        let (mut index, derived_chunks) = indexer.finish()?;
+        index.warnings.extend(cut.map(|whole| {
+            format!("the file is cut off or still being written; its first {whole} bytes are whole, and were read")
+        }));
+        Trace::from_scan(file, derived_chunks.scratch, index, observer)
+    }
+
+    fn new(
+        file: Arc<File>,
+        scratch: Option<Arc<File>>,
+        index: Index,
+        observer: Arc<dyn Observer>,
+    ) -> Result<Trace> {
+        index.compression.map(|(codec, level)| Compression::from_id(codec, level)).transpose()?;
+        let len = file.metadata()?.len();
+        Ok(Trace {
+            file,
+            len,
+            index: Arc::new(index),
+            scratch,
+            order: Arc::default(),
+            observer,
+            reported_damage: Arc::default(),
+        })
+    }
+
+    /// Completes a fresh index with what only its last chunk revealed.
+    pub(super) fn from_scan(
+        file: Arc<File>,
+        scratch: Option<Arc<File>>,
+        index: Index,
+        observer: Arc<dyn Observer>,
+    ) -> Result<Trace> {
+        let mut trace = Trace::new(file, scratch, index, observer)?;
+        let (mut decoder, mut unwound) = (Decoder::default(), 0);
+        for (number, stream) in trace.index.streams.iter().enumerate() {
+            let Some((thread, own_time)) = stream.fatal_panic else { continue };
+            let time = stream.time(own_time).unwrap_or_default();
+            for chunk in trace.chunks_in(Window::new(time, time + 1)) {
+                if chunk.stream as usize == number && trace.decode(&chunk.place, &mut decoder)? {
+                    let sections = decoder.table.sections.iter();
+                    let zones =
+                        sections.filter(|zones| (zones.kind, zones.thread) == (Kind::ZONE, thread));
+                    unwound += zones
+                        .flat_map(|zones| (0..zones.rows()).map(|row| zones.event(row)))
+                        .filter(|zone| !zone.flags.any(Flags::UNFINISHED))
+                        .filter(|zone| (zone.start..zone.end()).contains(&own_time))
+                        .count();
+                }
+            }
+        }
+        Arc::make_mut(&mut trace.index).totals.unfinished_zones += unwound as u64;
+        Ok(trace)
+    }
+
+    /// Its processes, threads and sites.
+    pub fn catalog(&self) -> &Catalog {
+        &self.index.catalog
+    }
+
+    /// Its counts and its time range.
+    pub fn totals(&self) -> &Totals {
+        &self.index.totals
+    }
+
+    /// The number of threads that have events.
+    pub fn active_threads(&self) -> usize {
+        let threads = self.catalog().threads.iter().zip(&self.totals().threads);
+        threads
+            .filter(|(thread, totals)| {
+                totals.zones > 0
+                    || totals.events > 0 && !matches!(thread.tid, Id::Missing | Id::Number(..0))
+            })
+            .count()
+    }
+
+    /// Its events by their phase in JSON: that of its source, if it was imported.
+    pub fn phases(&self) -> BTreeMap<u8, u64> {
+        let catalog = self.catalog();
+        if !catalog.source_phases.is_empty() {
+            return catalog.source_phases.clone();
+        }
+        let mut phases = self.totals().by_phase.clone();
+        let timeless = catalog.metadata.iter().map(|event| event.phase);
+        timeless
+            .chain(catalog.unstated_names().map(|_| b'M'))
+            .for_each(|phase| *phases.entry(phase).or_default() += 1);
+        phases
+    }
+
+    /// How its events are compressed.
+    pub fn compression(&self) -> Compression {
+        let stored = self
+            .index
+            .compression
+            .and_then(|(codec, level)| Compression::from_id(codec, level).ok());
+        stored.unwrap_or(Compression::LZ4)
+    }
+
+    /// The length of its file.
+    pub fn file_len(&self) -> u64 {
+        self.len
+    }
+
+    /// What was found wrong with the file when it was opened.
+    pub fn warnings(&self) -> &[String] {
+        &self.index.warnings
+    }
+
+    pub(crate) fn with_warnings(mut self, warnings: Vec<String>) -> Trace {
+        Arc::make_mut(&mut self.index).warnings.extend(warnings);
+        self
+    }
+
+    /// Who hears of progress and of damage.
+    pub fn observer(&self) -> &Arc<dyn Observer> {
+        &self.observer
+    }
+
+    /// The same trace, for work that `observer` is to hear of. This copies nothing.
+    pub fn observed_by(&self, observer: Arc<dyn Observer>) -> Trace {
+        Trace { observer, ..self.clone() }
+    }
+
+    /// Whether it holds chunks as programs sent them, and was not imported or cut.
+    pub(crate) fn is_capture(&self) -> bool {
+        self.index.streams.iter().all(|stream| stream.id != 0)
+    }
+
+    /// Hands on the JSON value of one of [`Catalog::attachments`], piece by piece.
+    pub fn read_attachment(
+        &self,
+        number: usize,
+        mut take: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let (mut decoder, mut len) = (Decoder::default(), 0);
+        for &offset in self.index.attachments.get(&(number as u64)).into_iter().flatten() {
+            if decoder.read(&self.file, offset)?.is_some() {
+                len += decoder.raw.len() as u64;
+                take(&decoder.raw)?;
+            }
+        }
+        let attachment = &self.catalog().attachments[number];
+        ensure!(len == attachment.len, "the value of the key `{}` is damaged", attachment.key);
+        Ok(())
+    }
+
+    /// The `wanted` attachments, with their numbers. A damaged one is reported and left out.
+    pub fn attachments(
+        &self,
+        wanted: impl Fn(&Attachment) -> bool,
+    ) -> impl Iterator<Item = (usize, &Attachment)> {
+        let all = self.catalog().attachments.iter().enumerate();
+        all.filter(move |(_, attachment)| wanted(attachment)).filter(|&(number, _)| {
+            let checked = self.read_attachment(number, |_| Ok(()));
+            checked
+                .inspect_err(|error| self.observer.warn(&format!("{error}, and is left out")))
+                .is_ok()
+        })
+    }
+
+    pub(super) fn order(&self) -> &ChunkOrder {
+        self.order.get_or_init(|| ChunkOrder::new(&self.index.chunks))
+    }
+
+    /// The chunks that may hold an event of the window, by their first event's start. Finding each
+    /// takes logarithmic time.
+    pub fn chunks_in(&self, window: Window) -> impl Iterator<Item = &ChunkEntry> + Send {
+        self.order().overlapping(window).map(|number| &self.index.chunks[number])
+    }
+
+    /// The events of a window, in the order of their starts.
+    pub fn events(&self, window: Window) -> Cursor<'_> {
+        Cursor::new(self, window)
+    }
+
+    /// Replaces `batch` with the events of [`Trace::sections`].
+    pub fn load(&self, chunk: &ChunkEntry, decoder: &mut Decoder, batch: &mut Batch) -> Result<()> {
+        batch.clear();
+        self.sections(chunk, decoder)?.iter().for_each(|section| section.append_to(batch));
+        Ok(())
+    }
+
+    /// A chunk's events as columns. A damaged chunk is reported to the observer, and has none.
+    pub fn sections<'a>(
+        &self,
+        chunk: &ChunkEntry,
+        decoder: &'a mut Decoder,
+    ) -> Result<&'a [Section]> {
+        self.sections_within(chunk, Window::ALL, decoder)
+    }
+
+    /// The same, less the events that `window` does not hold.
+    pub(super) fn sections_within<'a>(
+        &self,
+        chunk: &ChunkEntry,
+        window: Window,
+        decoder: &'a mut Decoder,
+    ) -> Result<&'a [Section]> {
+        let sections = self.sections_at(&chunk.place, chunk.stream, decoder)?;
+        if chunk.start < window.from || chunk.last_start >= window.to {
+            for section in &mut *sections {
+                let outside = (0..section.rows()).filter(|&row| !window.holds(&section.event(row)));
+                section.remove(&outside.collect::<Vec<_>>());
+            }
+        }
+        Ok(sections)
+    }
+
+    pub(super) fn sections_at<'a>(
+        &self,
+        place: &Place,
+        stream: u32,
+        decoder: &'a mut Decoder,
+    ) -> Result<&'a mut [Section]> {
+        ensure!(!self.observer.is_cancelled(), "cancelled");
+        let (is_decoded, stream) =
+            (self.decode(place, decoder)?, &self.index.streams[stream as usize]);
+        let sections = &mut decoder.table.sections;
+        if !is_decoded
+            || sections.iter_mut().try_for_each(|section| stream.translate(section)).is_none()
+        {
+            sections.clear();
+            self.report_damage(place.offset());
+        }
+        Ok(sections)
+    }
+
+    /// Fills the decoder's table with a chunk's whole events, in its stream's own terms. Returns
+    /// false if the chunk is damaged.
+    fn decode(&self, place: &Place, decoder: &mut Decoder) -> Result<bool> {
+        let payload = match (place, self.scratch.as_ref()) {
+            (Place::Memory(payload), _) => Some(payload[..].into()),
+            (Place::File(offset) | Place::Scratch(offset), scratch) => {
+                let scratch = scratch.filter(|_| matches!(place, Place::Scratch(_)));
+                let header = decoder.read(scratch.unwrap_or(&self.file), *offset)?;
+                header.and_then(|header| upgrade::message(&header, &decoder.raw).ok())
+            }
+        };
+        let is_wanted = |kind| kind_bit(kind) & decoder.skipped == 0;
+        let is_sound =
+            payload.is_some_and(|payload| decoder.table.decode(&payload, is_wanted).is_ok());
+        take_parts(&mut decoder.table, |_, _| {});
+        Ok(is_sound)
+    }
+
+    pub(super) fn report_damage(&self, offset: u64) {
+        let is_new = self.reported_damage.lock().is_ok_and(|mut reported| reported.insert(offset));
+        if is_new && self.index.warnings.is_empty() {
+            self.observer.warn(&format!("a damaged chunk was skipped, at byte {offset}"));
+        }
+    }
+}
+
+fn is_intact(file: &File, len: u64) -> Result<bool> {
+    let mut scanner = Scanner::new();
+    while let Some((_, found)) = scanner.next(file, len)? {
+        if let Found::Damage = found {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}

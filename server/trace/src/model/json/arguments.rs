@@ -1,0 +1,66 @@
+//! An event's fields, as the `args` of JSON.
+
+use tickscope_wire::extra::{self, Entry, Value};
+
+use super::text;
+use crate::model::catalog::LEVELS;
+use crate::{Event, Flags, Kind};
+
+pub const ARGS: &str = r#","args":"#;
+/// The first member of the `args` of an unfinished zone.
+pub const UNFINISHED_ARGUMENT: &str = r#""unfinished":true"#;
+
+/// The `args` of an event as JSON, or nothing.
+pub fn arguments(event: &Event, extra: &[u8]) -> String {
+    let mut out = Vec::new();
+    write_arguments(&mut out, event, extra, extra::imported(extra).args);
+    String::from_utf8_lossy(out.get(ARGS.len()..).unwrap_or_default()).into_owned()
+}
+
+/// Writes `args`, if there are any. The mark of an unfinished event comes first.
+pub fn write_arguments(out: &mut Vec<u8>, event: &Event, extra: &[u8], imported: &str) {
+    if !imported.is_empty() {
+        let parts = match imported.strip_prefix('{') {
+            _ if !event.flags.any(Flags::UNFINISHED) => [imported, "", "", "", ""],
+            Some("}") => ["{", UNFINISHED_ARGUMENT, "}", "", ""],
+            Some(rest) => ["{", UNFINISHED_ARGUMENT, ",", rest, ""],
+            None => ["{", UNFINISHED_ARGUMENT, ARGS, imported, "}"],
+        };
+        return [ARGS].iter().chain(&parts).for_each(|part| out.extend_from_slice(part.as_bytes()));
+    }
+    let own = match event.kind {
+        Kind::PLOT => Some(("value", Value::Float(event.plot_value()))),
+        Kind::GAP => Some(("dropped_zones", Value::Unsigned(event.value))),
+        Kind::MESSAGE if event.value != 0 => {
+            LEVELS.get(event.value as usize).map(|level| ("level", Value::Text(level)))
+        }
+        kind => Some((kind.traits().value_argument, Value::Unsigned(event.value)))
+            .filter(|(key, _)| !key.is_empty()),
+    };
+    let fields = extra::entries(extra).filter_map(|entry| match entry {
+        Entry::Field(key, value) => Some((key, value)),
+        _ => None,
+    });
+    // Of two fields with one key, the later counts.
+    let mut fields: Vec<_> = fields.enumerate().collect();
+    fields.sort_by_key(|&(place, (key, _))| (key, std::cmp::Reverse(place)));
+    fields.dedup_by_key(|(_, (key, _))| *key);
+    fields.sort_by_key(|&(place, _)| place);
+
+    let mut separator: &[u8] = br#","args":{"#;
+    let mut separate =
+        |out: &mut Vec<u8>| out.extend_from_slice(std::mem::replace(&mut separator, b","));
+    if event.flags.any(Flags::UNFINISHED) {
+        separate(out);
+        out.extend_from_slice(UNFINISHED_ARGUMENT.as_bytes());
+    }
+    for &(key, value) in own.iter().chain(fields.iter().map(|(_, field)| field)) {
+        separate(out);
+        text::string(out, key);
+        out.push(b':');
+        text::value(out, value);
+    }
+    if separator == b"," {
+        out.push(b'}');
+    }
+}

@@ -1,0 +1,7 @@
+//! JSON text. Imported events keep their arguments in that form, and every event's are shown in it.
+
+mod arguments;
+pub mod scan;
+pub mod text;
+
+pub use arguments::{ARGS, UNFINISHED_ARGUMENT, arguments, write_arguments};

@@ -1,0 +1,96 @@
+//! Where derived chunks are kept.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use bincode::{Decode, Encode};
+use tickscope_wire::Header;
+use tickscope_wire::columns::Payload;
+
+use crate::Compression;
+use crate::io::output::scratch_file;
+use crate::store::DERIVED;
+
+/// Where a chunk is.
+#[derive(Clone, Debug, Encode, Decode)]
+pub(crate) enum Place {
+    /// At this offset of the trace's file.
+    File(u64),
+    /// At this offset of a scratch file, for a trace that was opened unfinished.
+    Scratch(u64),
+    /// An uncompressed payload, for the newest part of a trace that is still growing.
+    Memory(Arc<Vec<u8>>),
+}
+
+impl Place {
+    pub fn offset(&self) -> u64 {
+        match self {
+            Place::File(offset) | Place::Scratch(offset) => *offset,
+            Place::Memory(_) => 0,
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct DerivedChunks {
+    /// The file that is being finished. Without one, chunks go to `scratch`.
+    own: Option<Arc<File>>,
+    pub scratch: Option<Arc<File>>,
+    end: u64,
+    /// That of the first events chunk.
+    pub compression: Option<Compression>,
+    /// Keep chunks in memory: this belongs to a copy, finished early to look at a growing file.
+    pub is_provisional: bool,
+}
+
+impl DerivedChunks {
+    /// Derived chunks that go behind the first `len` bytes of a file.
+    pub fn behind(file: Arc<File>, len: u64) -> DerivedChunks {
+        DerivedChunks { own: Some(file), end: len, ..DerivedChunks::default() }
+    }
+
+    /// Goes on behind the first `len` bytes of a file, and copies there what the scratch file holds.
+    pub fn move_behind(&mut self, file: &Arc<File>, len: u64) -> Result<()> {
+        if let Some(scratch) = self.scratch.take() {
+            let mut buffer = vec![0; 1 << 20];
+            for at in (0..self.end).step_by(buffer.len()) {
+                let piece = (self.end - at).min(buffer.len() as u64) as usize;
+                scratch.read_exact_at(&mut buffer[..piece], at)?;
+                file.write_all_at(&buffer[..piece], len + at)?;
+            }
+        }
+        (self.own, self.end) = (Some(file.clone()), len + self.end);
+        Ok(())
+    }
+
+    /// Keeps a derived chunk of so many events.
+    pub fn put(&mut self, payload: &mut Payload, events: usize) -> Result<Place> {
+        if self.is_provisional {
+            return Ok(Place::Memory(Arc::new(payload.take_bytes())));
+        }
+        let header = Header { events: events as u32, ..Header::new(DERIVED, 0) };
+        let chunk = self.compression.unwrap_or(Compression::LZ4).seal_events(header, payload)?;
+        self.write(&chunk).context("cannot store the index")
+    }
+
+    pub fn append(&mut self, header: Header, payload: &[u8]) -> Result<Place> {
+        let chunk = match payload {
+            [] => header.seal_plain(payload),
+            _ => self.compression.unwrap_or(Compression::LZ4).seal(header, payload)?,
+        };
+        self.write(&chunk)
+    }
+
+    fn write(&mut self, chunk: &[u8]) -> Result<Place> {
+        let (file, place) = match (&self.own, &mut self.scratch) {
+            (Some(file), _) => (file, Place::File(self.end)),
+            (None, Some(file)) => (&*file, Place::Scratch(self.end)),
+            (None, none) => (&*none.insert(scratch_file()?.into()), Place::Scratch(self.end)),
+        };
+        file.write_all_at(chunk, self.end)?;
+        self.end += chunk.len() as u64;
+        Ok(place)
+    }
+}

@@ -1,0 +1,245 @@
+//! Reads the black box of a process that has ended, however it ended.
+
+use std::fs::{self, File, TryLockError};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
+
+use anyhow::{Context, Result, bail, ensure};
+use tickscope_ring::blackbox::{self, Shape};
+use tickscope_ring::{Arena, Drain, Reading, Timebase, Word};
+use tickscope_wire::chunk::HEADER_LEN;
+use tickscope_wire::meta::{self, Program};
+use tickscope_wire::{ChunkKind, Header, preamble};
+
+use crate::store::scan::{Found, Scanner, check_preamble};
+use crate::store::upgrade;
+use crate::{Cause, Event, Nanos};
+
+const CHUNK_EVENTS: usize = 16_384;
+const PIECE_WORDS: usize = 1 << 16;
+
+/// The folder that one process left.
+pub struct BlackBox {
+    folder: PathBuf,
+}
+
+/// How a process ended, as its parent saw it.
+pub struct Death {
+    /// The process.
+    pub pid: u32,
+    /// When, on the monotonic clock.
+    pub time: Nanos,
+    /// Why.
+    pub cause: Cause,
+}
+
+/// What [`BlackBox::replay`] hands on.
+pub enum Recovered<'a> {
+    /// Comes first: the stream's id and its program.
+    Program(u64, &'a Program),
+    /// Definitions or events, as the program would have sent them.
+    Chunk(&'a Header, &'a [u8]),
+}
+
+impl BlackBox {
+    /// The black boxes in `folder`, or the one that it is.
+    pub fn find(folder: &Path) -> Result<Vec<BlackBox>> {
+        if folder.join(blackbox::RINGS).is_file() {
+            return Ok(vec![BlackBox { folder: folder.to_owned() }]);
+        }
+        let folders = entries(folder, blackbox::FOLDER)
+            .with_context(|| format!("cannot read {}", folder.display()))?;
+        Ok(folders.into_iter().map(|folder| BlackBox { folder }).collect())
+    }
+
+    /// Where it is.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Whether its process is still running.
+    pub fn is_in_use(&self) -> bool {
+        let rings = File::open(self.folder.join(blackbox::RINGS));
+        rings.is_ok_and(|rings| matches!(rings.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// Whether its process has recorded, and has then ended or called `exec`.
+    pub fn is_abandoned(&self) -> bool {
+        // A process takes the lock before it writes a journal.
+        self.journals().is_ok_and(|journals| !journals.is_empty()) && !self.is_in_use()
+    }
+
+    /// The id of its process, and that of its stream.
+    pub fn owner(&self) -> Option<(u32, u64)> {
+        let name = self.folder.file_name()?.to_str()?.strip_prefix(blackbox::FOLDER)?;
+        let (pid, stream) = name.split_once('-')?;
+        Some((pid.parse().ok()?, u64::from_str_radix(stream, 16).ok()?))
+    }
+
+    /// Hands on the journal, and then what was still in the rings. `death` is recorded if it is
+    /// this process's.
+    pub fn replay(
+        &self,
+        death: Option<&Death>,
+        mut take: impl FnMut(Recovered<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (mut program, mut shape, mut next_definitions) = (None, None, 0);
+        each_chunk(&self.folder.join(blackbox::PROGRAM), |header, stored| {
+            match header.kind {
+                ChunkKind::PROGRAM => {
+                    let (stream, program) =
+                        program.insert((header.stream, meta::decode::<Program>(stored)?));
+                    take(Recovered::Program(*stream, program))?;
+                }
+                ChunkKind::CHECKPOINT => {
+                    shape = Some(meta::decode::<Shape>(&upgrade::shape(header, stored)?)?)
+                }
+                ChunkKind::DEFINITIONS if program.is_some() => {
+                    next_definitions = header.sequence.saturating_add(1);
+                    take(Recovered::Chunk(header, stored))?;
+                }
+                _ => {}
+            }
+            Ok(())
+        })?;
+        let (Some((stream, program)), Some(shape)) = (program, shape) else {
+            bail!("its description is damaged")
+        };
+        ensure!(
+            shape.version == Shape::VERSION,
+            "it has version {}, but this build reads version {}",
+            shape.version,
+            Shape::VERSION
+        );
+        ensure!((0..Event::MAX_TIME / 2).contains(&program.started), "its description is damaged");
+
+        let words = self.read_rings(&shape)?;
+        let arena = Arena::new(&words, shape.layout).context("its layout is damaged")?;
+        let timebase = Timebase::new(Reading { ticks: 0, nanos: program.started }, 0);
+        let mut drain = Drain::new(arena, stream, timebase, CHUNK_EVENTS);
+        self.replay_journals(&mut drain, &mut take)?;
+
+        if let Some(death) = death.filter(|death| death.pid == program.pid) {
+            drain.note_ending(death.time, death.cause);
+        }
+        drain.begin_sweep(true, true);
+        while let Some(sealed) = drain.next_chunk(|| None) {
+            for definitions in sealed.definitions.chunks(256) {
+                let header = Header {
+                    sequence: next_definitions,
+                    ..Header::new(ChunkKind::DEFINITIONS, stream)
+                };
+                hand_on(&header.seal_lz4(&meta::encode_items(definitions)), &mut take)?;
+                next_definitions = next_definitions.saturating_add(1);
+            }
+            hand_on(&sealed.bytes, &mut take)?;
+        }
+        Ok(())
+    }
+
+    fn read_rings(&self, shape: &Shape) -> Result<Vec<Word>> {
+        let file = File::open(self.folder.join(blackbox::RINGS))?;
+        let words = shape.layout.words();
+        ensure!(
+            words <= (file.metadata()?.len() / 8).min(u32::MAX.into()),
+            "its rings are cut short"
+        );
+        // Most programs touch little of their rings, and the rest then takes no time and no memory.
+        let rings: Vec<Word> = bytemuck::zeroed_vec(words as usize);
+        let read = |range: std::ops::Range<usize>| {
+            for (number, words) in rings[range.clone()].chunks(PIECE_WORDS).enumerate() {
+                let mut bytes = vec![[0; 8]; words.len()];
+                let offset = (range.start + number * PIECE_WORDS) * 8;
+                file.read_exact_at(bytes.as_flattened_mut(), offset as u64)?;
+                words
+                    .iter()
+                    .zip(bytes)
+                    .for_each(|(word, it)| word.store(u64::from_ne_bytes(it), Relaxed));
+            }
+            anyhow::Ok(())
+        };
+        let arena = Arena::new(&rings, shape.layout).context("its layout is damaged")?;
+        read(0..Arena::HEADER_WORDS)?;
+        arena.used_words().into_iter().try_for_each(read)?;
+        Ok(rings)
+    }
+
+    /// The journals that hold anything, the oldest first.
+    fn journals(&self) -> Result<Vec<PathBuf>> {
+        let mut journals = Vec::new();
+        for path in entries(&self.folder, blackbox::JOURNAL)? {
+            let file = File::open(&path)?;
+            let len = file.metadata()?.len();
+            if len > preamble::LEN as u64 {
+                let first = match Scanner::new().next(&file, len)? {
+                    Some((_, Found::Chunk(header))) => header.sequence,
+                    _ => 0,
+                };
+                journals.push((first, path));
+            }
+        }
+        journals.sort();
+        Ok(journals.into_iter().map(|(_, path)| path).collect())
+    }
+
+    fn replay_journals(
+        &self,
+        drain: &mut Drain<'_>,
+        take: &mut impl FnMut(Recovered<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let mut has_checkpoint = false;
+        for journal in self.journals()? {
+            // A chunk counts only once its checkpoint follows. Until then the rings still hold it.
+            let mut unconfirmed: Option<(Header, Vec<u8>)> = None;
+            each_chunk(&journal, |header, stored| {
+                if header.kind == ChunkKind::EVENTS {
+                    unconfirmed = Some((*header, stored.to_vec()));
+                } else if header.kind == ChunkKind::CHECKPOINT {
+                    drain.restore(meta::decode(&upgrade::message(header, stored)?)?);
+                    has_checkpoint = true;
+                    unconfirmed.take().map_or(Ok(()), |(header, stored)| {
+                        take(Recovered::Chunk(&header, &stored))
+                    })?;
+                }
+                Ok(())
+            })?;
+        }
+        ensure!(has_checkpoint, "it has no journal");
+        Ok(())
+    }
+}
+
+fn hand_on(chunk: &[u8], take: &mut impl FnMut(Recovered<'_>) -> Result<()>) -> Result<()> {
+    let (header, stored) =
+        chunk.split_first_chunk::<HEADER_LEN>().context("a chunk has no header")?;
+    take(Recovered::Chunk(&Header::parse(header, u32::MAX)?, stored))
+}
+
+/// The paths in `folder` whose names begin with `prefix`, in order.
+fn entries(folder: &Path, prefix: &str) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()) {
+            paths.push(entry.path());
+        }
+    }
+    paths.sort();
+    Ok(paths)
+}
+
+/// Visits the whole chunks of a file. A cut is what a death leaves; other damage is an error, since
+/// the rings could then not be read at the right place.
+fn each_chunk(path: &Path, mut visit: impl FnMut(&Header, &[u8]) -> Result<()>) -> Result<()> {
+    let file = File::open(path)?;
+    check_preamble(&file)?;
+    let (mut scanner, len) = (Scanner::new(), file.metadata()?.len());
+    while let Some((offset, found)) = scanner.next(&file, len)? {
+        match found {
+            Found::Chunk(header) => visit(&header, scanner.stored())?,
+            Found::Damage => bail!("{} is damaged at byte {offset}", path.display()),
+        }
+    }
+    Ok(())
+}
