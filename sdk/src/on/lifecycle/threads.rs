@@ -13,6 +13,7 @@ use tickscope_wire::{Cause, Nanos};
 use super::ending;
 use super::start::{START_PATIENCE, give_up};
 use crate::on::state::control::wait_until;
+use crate::on::state::fork_pause::between_forks;
 use crate::on::state::process::{self, Phase};
 use crate::on::state::runtime::Runtime;
 use crate::on::state::thread;
@@ -116,7 +117,7 @@ impl sys::Task for Helper {
             }
         };
         while !control.has_stopped.load(SeqCst) {
-            errands.run();
+            between_forks(|| errands.run());
             if control.is_abandoned.swap(false, SeqCst) {
                 ending::finish(runtime, Cause::status(0));
             } else {
