@@ -89,6 +89,7 @@ impl Lab {
         command
             .args(words)
             .current_dir(self.scratch.path())
+            .env("XDG_CACHE_HOME", self.path("cache"))
             .stdin(Stdio::null())
             .stderr(Stdio::null());
         for (variable, _) in

@@ -1,4 +1,4 @@
-//! Keeps imported JSON files, so that each is indexed once.
+//! Keeps what is slow to work out again: imported JSON files, and the summaries of `.tick` files.
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -12,15 +12,37 @@ use tickscope_trace::{Compression, Format, Source, Trace};
 use crate::{system, terminal, units};
 
 const DEFAULT_LIMIT: u64 = 4_000_000_000;
+/// A shorter trace is read about as fast as its summaries are.
+const LEAST_EVENTS: u64 = 400_000;
 
-/// Opens a trace of any format.
-pub fn open(path: &Path) -> Result<Trace> {
-    let source = Source::open(path, terminal::observer(path))?;
+fn limit() -> Result<u64> {
     let limit = std::env::var("TICKSCOPE_CACHE_SIZE")
         .map_or(Ok(DEFAULT_LIMIT), |size| units::parse_size(&size));
-    let limit = limit.map_err(anyhow::Error::msg).context("TICKSCOPE_CACHE_SIZE is wrong")?;
-    let Some(entry) = entry(path).filter(|_| source.format != Format::Tick && source.len.is_some())
+    limit.map_err(anyhow::Error::msg).context("TICKSCOPE_CACHE_SIZE is wrong")
+}
+
+/// Has the summaries of the `.tick` file at `path` kept for later commands.
+pub fn with_summaries(trace: Trace, path: &Path) -> Result<Trace> {
+    let is_worth_it = trace.totals().events() > LEAST_EVENTS && trace.warnings().is_empty();
+    // The file may have grown since it was opened.
+    let is_whole = || path != "-" && path.metadata().is_ok_and(|it| it.len() == trace.file_len());
+    let Some(entry) = (is_worth_it && is_whole()).then(|| entry(path, "summaries")).flatten()
     else {
+        return Ok(trace);
+    };
+    if File::open(&entry).and_then(|kept| kept.set_modified(SystemTime::now())).is_err() {
+        let _ = evict(entry.parent().unwrap_or(&entry), limit()?);
+    }
+    Ok(trace.keeping_summaries_in(&entry))
+}
+
+/// Opens a trace of any format, and keeps the import of a JSON file.
+pub fn open(path: &Path) -> Result<Trace> {
+    let (source, limit) = (Source::open(path, terminal::observer(path))?, limit()?);
+    if source.format == Format::Tick {
+        return with_summaries(source.into_trace()?, path);
+    }
+    let Some(entry) = entry(path, "tick").filter(|_| source.len.is_some()) else {
         return source.into_trace();
     };
     if let Ok(file) = File::open(&entry) {
@@ -39,16 +61,17 @@ pub fn open(path: &Path) -> Result<Trace> {
     Ok(trace)
 }
 
-/// Where the import of a file is kept. Any change to the file changes that.
-fn entry(path: &Path) -> Option<PathBuf> {
+/// Where something is kept for a file. Any change to the file changes that.
+fn entry(path: &Path, extension: &str) -> Option<PathBuf> {
     let mut key = DefaultHasher::new();
     (
-        env!("CARGO_PKG_VERSION"),
+        // What is kept has a private layout, which may change with any build.
+        std::env::current_exe().and_then(fs::metadata).ok().map(|it| system::file_stamp(&it))?,
         fs::canonicalize(path).ok()?,
         system::file_stamp(&path.metadata().ok()?),
     )
         .hash(&mut key);
-    Some(system::cache_folder()?.join(format!("{:016x}.tick", key.finish())))
+    Some(system::cache_folder()?.join(format!("{:016x}.{extension}", key.finish())))
 }
 
 /// Removes the entries that were used longest ago. One that is open stays readable.
@@ -56,7 +79,8 @@ fn evict(folder: &Path, limit: u64) -> Result<()> {
     let mut entries = Vec::new();
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
-        if path.extension().is_some_and(|extension| extension == "tick") {
+        if path.extension().is_some_and(|extension| extension == "tick" || extension == "summaries")
+        {
             let file = path.metadata()?;
             entries.push((file.modified()?, file.len(), path));
         }

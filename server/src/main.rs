@@ -1,5 +1,6 @@
 //! The `collector` binary: captures traces, and cuts, queries and shows them.
 
+mod cache;
 mod capture;
 mod cli;
 mod commands;

@@ -28,6 +28,10 @@ impl Cell {
         Cell::Time(nanos.into())
     }
 
+    pub fn group(value: &Option<String>) -> Cell {
+        value.as_ref().map_or_else(Cell::nothing, Cell::text)
+    }
+
     pub fn nothing() -> Cell {
         Cell::Shown(Value::Null, "-".into())
     }
@@ -57,21 +61,34 @@ impl Cell {
 pub type Column = (&'static str, &'static str);
 
 pub struct Sheet<'a> {
-    columns: &'static [Column],
+    columns: Vec<Column>,
     rows: Box<dyn Iterator<Item = Vec<Cell>> + 'a>,
 }
 
 impl<'a> Sheet<'a> {
-    pub fn new(
-        columns: &'static [Column],
-        rows: impl Iterator<Item = Vec<Cell>> + 'a,
-    ) -> Sheet<'a> {
-        Sheet { columns, rows: Box::new(rows) }
+    pub fn new(columns: &[Column], rows: impl Iterator<Item = Vec<Cell>> + 'a) -> Sheet<'a> {
+        Sheet { columns: columns.to_vec(), rows: Box::new(rows) }
     }
 
     /// Leaves out all but the first rows.
     pub fn top(self, count: usize) -> Sheet<'a> {
-        Sheet::new(self.columns, self.rows.take(count))
+        Sheet::new(&self.columns, self.rows.take(count))
+    }
+
+    /// Leaves out the columns with these keys.
+    pub fn without(self, keys: &[&str]) -> Sheet<'a> {
+        let is_kept: Vec<_> = self.columns.iter().map(|column| !keys.contains(&column.0)).collect();
+        let columns: Vec<_> =
+            self.columns.into_iter().filter(|column| !keys.contains(&column.0)).collect();
+        let kept = move |row: Vec<Cell>| {
+            row.into_iter().zip(&is_kept).filter(|(_, it)| **it).map(|(cell, _)| cell).collect()
+        };
+        Sheet::new(&columns, self.rows.map(kept))
+    }
+
+    /// Leaves out the column `group`, unless the rows are grouped.
+    pub fn grouped(self, is_grouped: bool) -> Sheet<'a> {
+        if is_grouped { self } else { self.without(&["group"]) }
     }
 
     pub fn write_table(mut self, out: &mut impl Write) -> Result<()> {
@@ -83,7 +100,7 @@ impl<'a> Sheet<'a> {
             .collect();
         let shown = |row: Vec<Cell>| {
             let cells =
-                row.into_iter().zip(self.columns).filter(|(_, column)| !column.1.is_empty());
+                row.into_iter().zip(&self.columns).filter(|(_, column)| !column.1.is_empty());
             cells.map(|(cell, _)| cell.shown()).collect()
         };
         let mut rows = self.rows.by_ref().map(shown).peekable();

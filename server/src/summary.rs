@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use tickscope_trace::output::Output;
-use tickscope_trace::{Format, Kind, Trace};
+use tickscope_trace::{Format, Kind, Nanos, Trace};
 
 use crate::{terminal, units};
 
@@ -66,4 +66,14 @@ pub fn how_to_open(files: &[(&Path, u64)]) {
         terminal::note(format_args!("  see the hot zones with: collector report {path}"));
         terminal::note(format_args!("  see the timeline with:  collector view {path}"));
     }
+}
+
+/// Where the time zero of a trace that was cut lies in the whole one, unless that is its start.
+pub fn offset_in_parent(trace: &Trace) -> Option<String> {
+    nanos_into_parent(trace).filter(|&nanos| nanos > 0).map(units::moment)
+}
+
+pub fn nanos_into_parent(trace: &Trace) -> Option<Nanos> {
+    let parent = trace.catalog().parent.filter(|_| trace.totals().events() > 0)?;
+    Some(trace.totals().start - parent.start)
 }

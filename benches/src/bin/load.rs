@@ -4,8 +4,10 @@
 
 use std::hint::black_box;
 use std::sync::Barrier;
+use std::task::Poll;
+use std::time::Duration;
 
-use tickscope::{instrument_zone, plot, zone};
+use tickscope::{FutureExt, instrument_zone, plot, zone, zone_site};
 use tickscope_benches::meter::{flood, measure};
 use tickscope_benches::trees::unrecorded;
 use tickscope_benches::{call_trees, loads};
@@ -72,6 +74,38 @@ fn game(zones: u64, load: fn(u64)) {
     });
 }
 
+/// Frames that compute, run the tree, await a timer and do work with no zone. The `slowed` part
+/// takes half as long again.
+fn frames(slowed: &str) {
+    let sort = |numbers: u64| {
+        let mut all: Vec<_> = (0..numbers).map(|n| n.wrapping_mul(0x9e37_79b9_7f4a_7c15)).collect();
+        black_box(&mut all).sort_unstable();
+    };
+    let times = |part: &str| if part == slowed { 3 } else { 2 };
+    let mut context = std::task::Context::from_waker(std::task::Waker::noop());
+    for _ in 0..100 {
+        let began = std::time::Instant::now();
+        tickscope::frame!();
+        for (site, rounds) in [(zone_site!("physics"), times("zone")), (zone_site!("render"), 2)] {
+            let mut work =
+                std::pin::pin!(async { (0..rounds).for_each(|_| sort(4000)) }.in_zone(site));
+            let _ = work.as_mut().poll(&mut context);
+        }
+        tree(500);
+        let mut polls = 0;
+        let reply = std::future::poll_fn(|_| {
+            polls += 1;
+            if polls > 1 { Poll::Ready(()) } else { Poll::Pending }
+        });
+        let mut reply = std::pin::pin!(reply.in_zone(zone_site!("reply")));
+        while reply.as_mut().poll(&mut context).is_pending() {
+            (0..times("await")).for_each(|_| std::thread::sleep(Duration::from_micros(100)));
+        }
+        let end = began + began.elapsed() * times("frame") / 2;
+        while std::time::Instant::now() < end {}
+    }
+}
+
 /// Sorts and hashes, with no zones. Prints how long that took.
 fn compute(rounds: u64) {
     let began = std::time::Instant::now();
@@ -88,7 +122,7 @@ fn compute(rounds: u64) {
 /// Records half its zones, says so once they have arrived, and the rest when stdin closes.
 fn hold(zones: u64) {
     tree(zones / 2);
-    assert!(tickscope::flush(std::time::Duration::from_secs(60)));
+    assert!(tickscope::flush(Duration::from_secs(60)));
     println!();
     std::io::stdin().lines().for_each(drop);
     tree(zones - zones / 2);
@@ -128,10 +162,11 @@ fn main() {
     match &*arguments[1] {
         "flood" => flood(number(3), named(&arguments[2]), unrecorded::named(&arguments[2])),
         "game" => game(number(3), named(&arguments[2])),
+        "frames" => frames(&arguments[2]),
         "crowd" => crowd(number(2) as usize, number(3)),
         "idle" => {
             empty(1);
-            std::thread::sleep(std::time::Duration::from_secs(number(2)));
+            std::thread::sleep(Duration::from_secs(number(2)));
         }
         "compute" => compute(number(2)),
         "compute-on-demand" => std::io::stdin().lines().for_each(|_| compute(number(2))),

@@ -1,6 +1,8 @@
 mod features;
+mod gate;
 mod overhead;
 mod peers;
+mod queries;
 mod sampling;
 mod scale;
 mod store;
@@ -12,12 +14,14 @@ use crate::lab::Lab;
 
 type Suite = fn(&Lab) -> anyhow::Result<()>;
 
-pub const ALL: [(&str, Suite); 9] = [
+pub const ALL: [(&str, Suite); 11] = [
     ("overhead", overhead::run),
     ("peers", peers::run),
     ("throughput", throughput::run),
     ("scale", scale::run),
     ("store", store::run),
+    ("queries", queries::run),
+    ("gate", gate::run),
     ("viewer", viewer::run),
     ("features", features::run),
     ("sampling", sampling::run),

@@ -31,6 +31,8 @@ impl Flags {
     pub const CARRIED: Self = Self(2);
     /// Its own end was never seen: the duration is a lower bound.
     pub const UNFINISHED: Self = Self(4);
+    /// An imported zone that begins within another of its thread, and outlasts that.
+    pub const OVERLAPS: Self = Self(8);
 
     /// Whether any flag of `other` is set.
     #[inline]

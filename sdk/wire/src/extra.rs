@@ -26,6 +26,8 @@ pub const TAG_TEXT: u8 = 7;
 pub const TAG_MEMBERS: u8 = 8;
 /// The tag of [`Entry::Args`].
 pub const TAG_ARGS: u8 = 10;
+/// The tag of [`Entry::EndArgs`].
+pub const TAG_END_ARGS: u8 = 11;
 
 /// What follows the head of an entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -137,7 +139,7 @@ impl Entry<'_> {
             Entry::Members(text) => (TAG_MEMBERS, text),
             Entry::EndMembers(text) => (9, text),
             Entry::Args(text) => (TAG_ARGS, text),
-            Entry::EndArgs(text) => (11, text),
+            Entry::EndArgs(text) => (TAG_END_ARGS, text),
         };
         sink.put(&[tag]);
         sink.put_text(text);
@@ -246,7 +248,7 @@ fn read_entry<'a>(head: &'a [u8], body: &'a [u8]) -> Option<Entry<'a>> {
         TAG_MEMBERS => text().map(Entry::Members),
         9 => text().map(Entry::EndMembers),
         TAG_ARGS => text().map(Entry::Args),
-        11 => text().map(Entry::EndArgs),
+        TAG_END_ARGS => text().map(Entry::EndArgs),
         _ => None,
     }
 }

@@ -10,7 +10,8 @@ use clap::error::ErrorKind;
 use regex::Regex;
 use tickscope_trace::Window;
 use tickscope_trace::output::Output;
-use tickscope_trace::{Compression, Format, Nanos, Selection, Trace};
+use tickscope_trace::query::{self, Question};
+use tickscope_trace::{Compression, Condition, Format, Nanos, Selection, Trace};
 
 use crate::sheet::Sheet;
 use crate::{terminal, units};
@@ -64,6 +65,53 @@ pub struct Selecting {
     /// Only zones and async spans that last this long
     #[arg(long, value_name = "TIME", value_parser = units::parse_time)]
     min_duration: Option<Nanos>,
+    #[command(flatten)]
+    pub fields: Conditions,
+}
+
+#[derive(Args)]
+pub struct Conditions {
+    /// Only events whose field passes: KEY=VALUE, KEY!=VALUE, KEY~REGEX, or KEY with <, <=, >, >= and a number. Several must all hold
+    #[arg(long = "where", value_name = "CONDITION")]
+    texts: Vec<String>,
+}
+
+impl Conditions {
+    /// Fails if one is malformed, or if its key or `other_key` is in none of the traces.
+    pub fn check(&self, traces: &[&Trace], other_key: Option<&str>) -> Result<Vec<Condition>> {
+        let parse = |text: &String| {
+            text.parse::<Condition>().or_else(|why| {
+                Err(wrong_usage(format_args!(
+                    "--where `{text}`: {why}; {}",
+                    query::known_keys(traces)?
+                )))
+            })
+        };
+        let conditions: Vec<_> = self.texts.iter().map(parse).collect::<Result<_>>()?;
+        let keys: Vec<_> =
+            conditions.iter().map(|condition| &*condition.key).chain(other_key).collect();
+        query::check_keys(traces, &keys).map(|()| conditions)
+    }
+}
+
+#[derive(Args)]
+pub struct Grouping {
+    /// A row for each name and each value of this field
+    #[arg(long, value_name = "KEY")]
+    pub group_by: Option<String>,
+    /// Let a frame run from one start of this zone to the next
+    #[arg(long, value_name = "NAME")]
+    pub frame_zone: Option<String>,
+}
+
+impl Grouping {
+    pub fn question(&self, selection: Selection) -> Question {
+        Question {
+            group_by: self.group_by.clone(),
+            frame_zone: self.frame_zone.clone(),
+            ..Question::about(selection)
+        }
+    }
 }
 
 impl Selecting {
@@ -74,7 +122,12 @@ impl Selecting {
         }
     }
 
-    pub fn of(&self, trace: &Trace) -> Selection {
+    /// The selection in a trace that must have its keys, and `other_key`.
+    pub fn of(&self, trace: &Trace, other_key: Option<&str>) -> Result<Selection> {
+        Ok(self.with_conditions(trace, self.fields.check(&[trace], other_key)?))
+    }
+
+    pub fn with_conditions(&self, trace: &Trace, conditions: Vec<Condition>) -> Selection {
         let time = |time: Nanos| trace.totals().start + time;
         Selection {
             window: Window::new(
@@ -86,6 +139,7 @@ impl Selecting {
             only_thread: None,
             category: self.category.clone(),
             min_duration: self.min_duration.unwrap_or(0),
+            conditions,
         }
     }
 }

@@ -1,30 +1,49 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::json;
-use tickscope_trace::query::{self, Change};
+use tickscope_trace::query::{self, Change, Limits, PERCENTILES, Regression, Report};
+use tickscope_trace::{Nanos, Trace};
 
-use super::arguments::{Printing, Selecting};
+use super::arguments::{Grouping, Printing, Selecting};
 use crate::sheet::{Cell, Column, Sheet};
-use crate::{summary, terminal};
+use crate::{summary, terminal, units};
 
-/// Show how the median and the tail of each zone changed
+/// A line names no more of the rows that came or went.
+const MAX_NAMED: usize = 20;
+
+/// Show how the median and the tail of each zone, async span and frame changed
 #[derive(Args)]
 #[command(after_help = "\
-A change marked ~ is within noise, and never fails.
+A change marked ~ is within noise, and never fails. Only several runs on each side show how much
+runs differ anyway.
 
-Example:
-  collector diff main.tick branch.tick --fail-over 10")]
+Examples:
+  collector diff main.tick branch.tick
+  collector diff --before main-*.tick --after branch-*.tick --fail-over 10")]
 pub struct Arguments {
     /// The trace to compare with
-    before: PathBuf,
+    #[arg(value_name = "BEFORE", required_unless_present = "before", requires = "second")]
+    first: Option<PathBuf>,
     /// The new trace
-    after: PathBuf,
-    /// Exit with 1 if a zone's p50, p90 or p99 grew by more than this, beyond noise
+    #[arg(value_name = "AFTER")]
+    second: Option<PathBuf>,
+    /// Several runs to compare with
+    #[arg(long, value_name = "FILE", num_args = 1.., requires = "after", conflicts_with = "first")]
+    before: Vec<PathBuf>,
+    /// Several new runs
+    #[arg(long, value_name = "FILE", num_args = 1.., requires = "before")]
+    after: Vec<PathBuf>,
+    /// Exit with 1 if a p50, p90 or p99 grew by more than this, beyond noise
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
     fail_over: Option<f64>,
+    /// A call that grew by less than this is no regression
+    #[arg(long, value_name = "TIME", default_value = "1us", value_parser = units::parse_time)]
+    min_change: Nanos,
+    #[command(flatten)]
+    grouping: Grouping,
     #[command(flatten)]
     printing: Printing,
     #[command(flatten)]
@@ -39,7 +58,8 @@ fn parse_percent(text: &str) -> Result<f64, &'static str> {
 }
 
 const COLUMNS: &[Column] = &[
-    ("name", "zone"),
+    ("name", "name"),
+    ("group", "group"),
     ("count_before", ">calls"),
     ("count_after", ">now"),
     ("p50_before_ns", ">p50"),
@@ -52,49 +72,108 @@ const COLUMNS: &[Column] = &[
     ("p99_after_ns", ">now"),
     ("p99_change_percent", ">change"),
     ("is_regression", ""),
+    ("kind", "kind"),
 ];
 
 impl Arguments {
     pub fn execute(self) -> Result<ExitCode> {
         self.selecting.check()?;
-        let zones = |path: &Path| {
-            let trace = super::open(path)?;
-            summary::losses(&trace);
-            query::report(&trace, &self.selecting.of(&trace)).map(|report| report.zones)
-        };
-        let changes = query::diff(zones(&self.before)?, zones(&self.after)?);
-        let printed = self.printing.print(Sheet::new(COLUMNS, changes.iter().map(row)));
+        let changes = query::diff(self.reports()?);
+        let limits = Limits { percent: self.fail_over.unwrap_or(0.0), time: self.min_change };
+        let sheet = Sheet::new(COLUMNS, changes.iter().map(|change| row(change, limits)));
+        let printed = self.printing.print(sheet.grouped(self.grouping.group_by.is_some()));
+        list_missing("new", &changes, 0);
+        list_missing("gone", &changes, 1);
+        ensure!(
+            changes.iter().any(|change| change.percent(0.5).is_some()),
+            "nothing can be compared: no name has a finished call on both sides"
+        );
+        let Some(limit) = self.fail_over else { return printed.map(|()| ExitCode::SUCCESS) };
+        ensure!(
+            changes.iter().any(|change| change.can_judge(0.5)),
+            "nothing can be compared: no name has enough calls; record longer, or give several runs a side"
+        );
 
         let mut status = ExitCode::SUCCESS;
-        for change in &changes {
-            if let Some(((percent, share), limit)) = change.regression().zip(self.fail_over)
-                && percent > limit
-            {
-                let (name, percentile) = (&change.name, share * 100.0);
-                terminal::note(format_args!(
-                    "regression: p{percentile:.0} of {name} grew by {percent:.1}%, over the limit of {limit}%"
-                ));
-                status = ExitCode::FAILURE;
-            }
+        for (change, Regression { share, percent }) in
+            changes.iter().filter_map(|it| Some((it, it.regression(limits)?)))
+        {
+            terminal::note(format_args!(
+                "regression: p{:.0} of {} grew by {percent:.1}%, over the limit of {limit}%",
+                share * 100.0,
+                label(change)
+            ));
+            status = ExitCode::FAILURE;
         }
         // A closed pipe must not turn a regression into a success.
         if status == ExitCode::SUCCESS { printed.map(|()| status) } else { Ok(status) }
     }
+
+    /// Those of the runs before, and of the runs after.
+    fn reports(&self) -> Result<[Vec<Report>; 2]> {
+        let before: Vec<_> = self.first.iter().chain(&self.before).collect();
+        let paths: Vec<_> = before.iter().copied().chain(&self.second).chain(&self.after).collect();
+        let traces: Vec<Trace> =
+            paths.iter().map(|path| super::open(path)).collect::<Result<_>>()?;
+        let conditions = self
+            .selecting
+            .fields
+            .check(&traces.iter().collect::<Vec<_>>(), self.grouping.group_by.as_deref())?;
+        let report = |(trace, path): (&Trace, &&PathBuf)| {
+            summary::losses(trace);
+            let question =
+                self.grouping.question(self.selecting.with_conditions(trace, conditions.clone()));
+            let report = query::report(trace, &question)?;
+            ensure!(
+                report.zones.len() + report.spans.len() + report.frames.len() > 0,
+                "{} is empty: it has no {}zone, async span or frame",
+                path.display(),
+                if trace.totals().events() == 0 { "" } else { "selected " }
+            );
+            Ok(report)
+        };
+        let mut reports: Vec<_> = traces.iter().zip(&paths).map(report).collect::<Result<_>>()?;
+        let after = reports.split_off(before.len());
+        Ok([reports, after])
+    }
 }
 
-fn row(change: &Change) -> Vec<Cell> {
-    let (sides, nothing) = ([&change.before, &change.after], Cell::nothing);
-    let mut cells = vec![Cell::text(&change.name)];
-    cells.extend(sides.map(|side| Cell::Count(side.count)));
-    for share in query::PERCENTILES {
-        cells.extend(sides.map(|side| {
-            if side.finished() > 0 { Cell::time(side.percentile(share)) } else { nothing() }
-        }));
+fn label(change: &Change) -> String {
+    let group = change.group.as_ref().map_or(String::new(), |group| format!(" [{group}]"));
+    match change.subject {
+        query::Subject::Zones => format!("{}{group}", change.name),
+        other => format!("{}{group} ({})", change.name, other.noun()),
+    }
+}
+
+/// Names the rows that one side lacks.
+fn list_missing(heading: &str, changes: &[Change], side: usize) {
+    let mut missing = changes.iter().filter(|change| change.runs[side].is_empty());
+    let names: Vec<_> = missing.by_ref().take(MAX_NAMED).map(label).collect();
+    let more =
+        Some(missing.count()).filter(|&more| more > 0).map(|more| format!(", and {more} more"));
+    if !names.is_empty() {
+        terminal::note(format_args!("{heading}: {}{}", names.join(", "), more.unwrap_or_default()));
+    }
+}
+
+fn row(change: &Change, limits: Limits) -> Vec<Cell> {
+    let mut cells = vec![Cell::text(&change.name), Cell::group(&change.group)];
+    let calls_in_a_run = |runs: &Vec<query::Durations>| {
+        runs.iter().map(|run| run.count).sum::<u64>() / runs.len().max(1) as u64
+    };
+    cells.extend(change.runs.iter().map(calls_in_a_run).map(Cell::Count));
+    for share in PERCENTILES {
+        cells.extend(
+            [0, 1]
+                .map(|side| change.percentile(side, share).map_or_else(Cell::nothing, Cell::time)),
+        );
         let mark = if change.is_beyond_noise(share) { "" } else { "~" };
-        cells.push(change.percent(share).map_or_else(nothing, |percent| {
+        cells.push(change.percent(share).map_or_else(Cell::nothing, |percent| {
             Cell::Shown(json!(percent), format!("{mark}{percent:+.1}%"))
         }));
     }
-    cells.push(Cell::Shown(change.regression().is_some().into(), String::new()));
+    cells.push(Cell::Shown(change.regression(limits).is_some().into(), String::new()));
+    cells.push(Cell::text(change.subject.noun()));
     cells
 }

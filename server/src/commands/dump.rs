@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
-use tickscope_trace::Nanos;
 use tickscope_trace::query::Description;
+use tickscope_trace::{Nanos, Selection};
 
+use super::arguments::Conditions;
 use crate::sheet::JsonArray;
 use crate::{terminal, units};
 
@@ -28,6 +29,8 @@ pub struct Arguments {
     /// Print this many
     #[arg(long, value_name = "K", default_value_t = 20)]
     count: u64,
+    #[command(flatten)]
+    fields: Conditions,
     /// Print a JSON array, with times in nanoseconds
     #[arg(long)]
     json: bool,
@@ -49,8 +52,19 @@ impl Arguments {
         };
         let (mut events, mut out, mut array) =
             (trace.events_from(first)?, terminal::results(), JsonArray::default());
-        for index in first..first.saturating_add(self.count) {
-            let Some((event, extra)) = events.next_event()? else { break };
+        let selection =
+            Selection { conditions: self.fields.check(&[&trace], None)?, ..Selection::ALL };
+        let (passes, mut left) = (selection.tester(trace.catalog()), self.count);
+        for index in first.. {
+            let Some((event, extra)) =
+                (left > 0).then(|| events.next_event()).transpose()?.flatten()
+            else {
+                break;
+            };
+            if !selection.conditions.is_empty() && !passes(&event, extra) {
+                continue;
+            }
+            left -= 1;
             let event = Description::of(&trace, &event, extra);
             if self.json {
                 array.push(&mut out, &Numbered { index, event })?;

@@ -37,7 +37,7 @@ impl Arguments {
         let output = self.writing.create(&self.output)?;
         let source = super::source(&self.input)?;
         let (len_before, trace) = (source.len, source.into_trace()?);
-        let selection = self.selecting.of(&trace);
+        let selection = self.selecting.of(&trace, None)?;
         let kept = transform::filter(
             &trace,
             &selection,
@@ -46,6 +46,11 @@ impl Arguments {
             self.writing.compression,
         )?;
         let len_after = summary::publish(&kept, output)?;
+        if let Some(offset) = summary::offset_in_parent(&kept) {
+            terminal::note(format_args!(
+                "  its time zero is at {offset} of the trace that it was cut from"
+            ));
+        }
         if kept.totals().events() == 0 && trace.totals().events() > 0 {
             let duration = units::time(trace.totals().end - trace.totals().start);
             terminal::note(format_args!(

@@ -11,7 +11,7 @@ use tickscope_trace::catalog::{Id, Process};
 use tickscope_trace::{Compression, Kind, Trace};
 
 use crate::sheet::{Cell, Column, Sheet};
-use crate::{terminal, units};
+use crate::{summary, terminal, units};
 
 /// Show what a trace holds, and what it lacks
 #[derive(Args)]
@@ -133,6 +133,7 @@ fn as_json(trace: &Trace, stored: &Stored) -> Result<String> {
         "format": stored.format,
         "compression": stored.compression.name(),
         "compression_level": stored.raw_len.and(stored.compression.level()),
+        "source_offset_ns": summary::nanos_into_parent(trace),
         "file_bytes": stored.len,
         "uncompressed_bytes": stored.raw_len,
         "phases": serde_json::Value::from_iter(phases),
@@ -166,6 +167,10 @@ fn as_text(trace: &Trace, stored: &Stored) -> String {
     let mut facts =
         vec![("file", file.join(", ")), ("duration", units::time(totals.end - totals.start))];
     facts.extend(started.map(|started| ("started", started)));
+    facts.extend(
+        summary::offset_in_parent(trace)
+            .map(|at| ("cut", format!("its time zero is at {at} of its source"))),
+    );
     let is_shown =
         |&(key, count): &(&str, u64)| count > 0 || matches!(key, "zones" | "dropped_zones");
     facts.extend(
@@ -187,8 +192,10 @@ fn as_text(trace: &Trace, stored: &Stored) -> String {
             process.pid.to_string(),
             match &process.ending {
                 Some(ending) => ending.to_string(),
-                // Only a process that tickscope recorded has an origin.
-                None if process.origin != 0 => "not in the trace".into(),
+                // But for a cut, only a process that tickscope recorded has an origin.
+                None if process.origin != 0 && catalog.parent.is_none() => {
+                    "not in the trace".into()
+                }
                 None => String::new(),
             },
         ]

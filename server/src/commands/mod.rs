@@ -18,14 +18,18 @@ pub mod view;
 use std::path::Path;
 
 use anyhow::Result;
-use tickscope_trace::{Source, Trace};
+use tickscope_trace::{Format, Source, Trace};
 
-use crate::terminal;
+use crate::{cache, terminal};
 
 fn source(path: &Path) -> Result<Source> {
     Source::open(path, terminal::observer(path))
 }
 
 fn open(path: &Path) -> Result<Trace> {
-    source(path)?.into_trace()
+    let source = source(path)?;
+    match source.format {
+        Format::Tick => cache::with_summaries(source.into_trace()?, path),
+        _ => source.into_trace(),
+    }
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use tickscope_trace::Format;
 use tickscope_trace::index::Follower;
+use tickscope_trace::{Format, transform};
 
-use crate::viewer::{self, Subject, Viewer, cache};
-use crate::{signals, terminal};
+use crate::viewer::{self, Subject, Viewer};
+use crate::{cache, signals, terminal};
 
 /// Show a trace in the browser, reading only what is on screen
 #[derive(Args)]
@@ -24,6 +24,9 @@ pub struct Arguments {
     /// An earlier trace to compare it with
     #[arg(long, value_name = "FILE")]
     compare: Option<PathBuf>,
+    /// Let a frame run from one start of this zone to the next
+    #[arg(long, value_name = "NAME")]
+    frame_zone: Option<String>,
     #[command(flatten)]
     viewer: viewer::Options,
 }
@@ -31,8 +34,11 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> Result<()> {
         let (viewer, subject) = (Viewer::bind(&self.viewer)?, Arc::new(Subject::default()));
+        if let Some(name) = &self.frame_zone {
+            subject
+                .show(&self.file, transform::with_frames_at(&cache::open(&self.file)?, name)?)?;
         // Recognising a pipe would use up its first bytes.
-        if self.file.is_file() && super::source(&self.file)?.format == Format::Tick {
+        } else if self.file.is_file() && super::source(&self.file)?.format == Format::Tick {
             let file = File::open(&self.file)
                 .with_context(|| format!("cannot read {}", self.file.display()))?;
             subject.follow(&self.file, Follower::new(file));

@@ -152,21 +152,24 @@ fn scene(question: &Question) -> Result<Response> {
     Ok(scene.to_bytes()?.into_response())
 }
 
-fn spread(durations: &Durations) -> serde_json::Value {
+fn spread(durations: &Durations, total: i128) -> serde_json::Value {
     let [p50, p90, p99] = query::PERCENTILES.map(|share| durations.percentile(share));
-    json!({"count": durations.count, "total": durations.total as f64, "p50": p50, "p90": p90, "p99": p99, "max": durations.max})
+    json!({"count": durations.count, "total": total as f64, "p50": p50, "p90": p90, "p99": p99, "max": durations.max})
 }
 
 fn statistics(question: &Question) -> Result<Response> {
-    let report = query::report(&question.trace, &Selection::within(question.window()?))?;
-    let row = |row: &query::ZoneRow| {
+    let report = query::report(
+        &question.trace,
+        &query::Question::about(Selection::within(question.window()?)),
+    )?;
+    let row = |row: &query::Row| {
         json!({
-            "name": row.name, "self": row.self_time as f64, "times": spread(&row.durations),
-            "longest": view::Call::of(&question.trace, &row.longest, &[]),
+            "name": row.name, "self": row.self_time as f64, "times": spread(&row.durations, row.total),
+            "longest": view::Call::of_row(&question.trace, row, row.longest()),
         })
     };
     let [zones, spans] = [report.zones, report.spans].map(|mut rows| {
-        rows.sort_by_key(|row| std::cmp::Reverse(row.durations.total));
+        rows.sort_by_key(|row| std::cmp::Reverse(row.total));
         json!({"rows": rows.iter().take(MAX_ROWS).map(row).collect::<Vec<_>>(), "names": rows.len()})
     });
     as_json(&json!({"zones": zones, "spans": spans}))
@@ -243,14 +246,20 @@ fn step(question: &Question) -> Result<Response> {
 fn compare(question: &Question) -> Result<Response> {
     let (_, other) =
         lock(&question.subject.compared).clone().context("there is no second trace")?;
-    let zones = |trace: &Trace| query::report(trace, &Selection::ALL).map(|report| report.zones);
-    let changes = query::diff(
-        zones(&other.observed_by(question.trace.observer().clone()))?,
-        zones(&question.trace)?,
-    );
-    let rows = changes.iter().take(MAX_ROWS).map(|change| {
-        let [p50, _, p99] = query::PERCENTILES.map(|share| (change.percent(share), change.is_beyond_noise(share)));
-        json!({"name": change.name, "before": spread(&change.before), "after": spread(&change.after), "p50": p50, "p99": p99})
+    let runs = |trace: &Trace| {
+        query::report(trace, &query::Question::about(Selection::ALL)).map(|report| vec![report])
+    };
+    let changes = query::diff([
+        runs(&other.observed_by(question.trace.observer().clone()))?,
+        runs(&question.trace)?,
+    ]);
+    let zones = changes.iter().filter(|change| change.subject == query::Subject::Zones);
+    let rows = zones.take(MAX_ROWS).map(|change| {
+        let [p50, _, p99] =
+            query::PERCENTILES.map(|share| (change.percent(share), change.is_beyond_noise(share)));
+        let [before, after] =
+            [0, 1].map(|side| change.pooled(side)).map(|all| spread(&all, all.sum));
+        json!({"name": change.name, "before": before, "after": after, "p50": p50, "p99": p99})
     });
     as_json(&json!({"rows": rows.collect::<Vec<_>>(), "warnings": other.warnings()}))
 }

@@ -1,7 +1,6 @@
 //! Serves the viewer's page and answers its questions, on threads of its own.
 
 mod api;
-pub mod cache;
 mod guard;
 mod jobs;
 mod subject;

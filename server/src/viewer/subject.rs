@@ -1,6 +1,6 @@
 //! The trace that is shown, which may still grow, and the one that it is compared with.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -41,8 +41,8 @@ impl Snapshot {
 pub struct Subject {
     is_of_a_capture: bool,
     /// Apart from `followed`, so that naming a file never waits for reading one.
-    next_file: Mutex<Option<(String, Follower)>>,
-    followed: Mutex<Option<(String, Follower)>>,
+    next_file: Mutex<Option<(PathBuf, Follower)>>,
+    followed: Mutex<Option<(PathBuf, Follower)>>,
     current: Mutex<Option<Arc<Snapshot>>>,
     pub compared: Mutex<Option<(String, Trace)>>,
 }
@@ -63,7 +63,7 @@ impl Subject {
 
     /// Goes on to a `.tick` file at the next refresh.
     pub fn follow(&self, path: &Path, follower: Follower) {
-        *lock(&self.next_file) = Some((short_name(path), follower));
+        *lock(&self.next_file) = Some((path.into(), follower));
     }
 
     pub fn show(&self, path: &Path, trace: Trace) -> Result<()> {
@@ -82,7 +82,8 @@ impl Subject {
         if is_new_file {
             *followed = next;
         }
-        let Some((name, follower)) = &mut *followed else { return Ok(()) };
+        let Some((path, follower)) = &mut *followed else { return Ok(()) };
+        let name = short_name(path);
         let Some(trace) =
             follower.refresh(observer).with_context(|| format!("cannot read {name}"))?
         else {
@@ -90,8 +91,10 @@ impl Subject {
         };
         // The trace outlives the request that made it.
         let trace = trace.observed_by(Arc::new(Silent));
+        let trace =
+            if follower.is_finished() { crate::cache::with_summaries(trace, path)? } else { trace };
         let has_grown = (!follower.is_finished()).then_some(!is_new_file || self.is_of_a_capture);
-        self.publish(name.clone(), trace, is_new_file, has_grown)
+        self.publish(name, trace, is_new_file, has_grown)
     }
 
     /// `has_grown` is `None` for a trace that is finished.

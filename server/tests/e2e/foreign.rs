@@ -30,7 +30,8 @@ fn slices(lab: &Lab, file: &str) -> (u64, u64) {
     let (info, number) = (lab.info(file), |value: &Value| value.as_u64().unwrap_or(0));
     let instants: u64 =
         ["i", "I", "R", "n"].iter().map(|phase| number(&info["phases"][phase])).sum();
-    let rows = ["", "--async"].map(|subject| lab.json(&format!("report {file} --json {subject}")));
+    let rows =
+        ["--tree", "--async"].map(|subject| lab.json(&format!("report {file} --json {subject}")));
     let times = rows
         .iter()
         .flat_map(|rows| rows.as_array().unwrap())

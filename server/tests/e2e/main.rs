@@ -11,6 +11,7 @@ mod contexts;
 mod cutting;
 mod damage;
 mod endings;
+mod fields;
 mod foreign;
 mod healing;
 mod host_safety;

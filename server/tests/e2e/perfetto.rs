@@ -38,7 +38,7 @@ fn nesting_and_nanoseconds_are_exact_across_many_chunks() {
         [
             "select min(depth), max(depth), min(n), max(n) from
          (select depth, count(*) n from slice where name = 'level' group by 1)",
-            "select sum(dur), min(dur), max(dur),
+            "select sum(iif(depth = 1, dur, 0)), min(dur), max(dur),
          sum(dur) - (select sum(dur) from slice where depth > 1) from slice where name = 'level'",
         ],
     );

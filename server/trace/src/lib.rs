@@ -41,6 +41,8 @@ pub use io::codec::{self, Compression};
 pub use io::observer::{Observer, Silent};
 pub use io::output;
 pub use model::catalog::{self, Catalog};
+pub use model::condition::Condition;
+pub use model::json::arguments;
 pub use model::selection::Selection;
 pub use model::window::Window;
 pub use tickscope_wire::{Batch, Cause, Event, Flags, Kind, Nanos, extra};

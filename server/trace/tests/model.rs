@@ -186,18 +186,18 @@ fn the_sort_and_the_three_lookups() {
 #[test]
 fn the_report() {
     for_traces(5000, |_, rows, trace| {
-        let report = query::report(trace, &Selection::ALL).unwrap();
+        let report = query::report(trace, &query::Question::about(Selection::ALL)).unwrap();
         let zones = || rows.iter().filter(|row| row.depth >= 0);
         assert_eq!(
             report.zones.iter().map(|row| row.durations.count).sum::<u64>(),
             zones().count() as u64
         );
-        for query::ZoneRow { name, durations, self_time, .. } in report.zones {
+        for query::Row { name, durations, self_time, .. } in report.zones {
             let named = || zones().filter(|row| row.name == name);
             let mut all: Vec<_> = named().map(|row| row.duration).collect();
             all.sort();
             assert_eq!(
-                [durations.total, self_time],
+                [durations.sum, self_time],
                 [all.iter().sum(), named().map(|row| row.own).sum()]
                     .map(|sum: Nanos| i128::from(sum))
             );

@@ -12,9 +12,9 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 use tickscope_ring::record::{self, Code, Record, Token};
 use tickscope_ring::{Arena, Drain, Host, Layout, Priority, Producer, Reading, Timebase, Word};
 use tickscope_trace::extra::{Entry, Value};
-use tickscope_trace::index::{ChunkFile, Window};
 use tickscope_trace::output::scratch_file;
 use tickscope_trace::{Event, Flags, Kind, Nanos, Observer, Silent, Trace};
+use tickscope_trace::{Window, index::ChunkFile};
 use tickscope_wire::meta::{self, Definition, Program, Site};
 use tickscope_wire::{ChunkKind, Header};
 

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::payload::{Column, Columns, Payload};
 use super::table::Scratch;
 use crate::Error;
-use crate::extra::{self, Body, TEXT_END};
+use crate::extra::{self, Body, TEXT_END, Value};
 use crate::varint::{MALFORMED, unzigzag, zigzag};
 
 /// The number of a key within its section.
@@ -104,14 +104,53 @@ impl Entries {
                 + self.list[first..].iter().take_while(|entry| entry.row as usize == row).count()
     }
 
-    pub fn has_names(&self) -> bool {
-        self.keys.iter().any(|key| key.tag == extra::TAG_NAME)
-    }
-
     /// The text of an entry that is a run-time name.
     pub fn name(&self, entry: &Entry) -> Option<&str> {
         let is_name = self.keys[entry.key as usize].tag == extra::TAG_NAME;
         str::from_utf8(is_name.then(|| self.text(entry))?).ok()
+    }
+
+    /// The key of a field, unless this head is of another entry.
+    fn field_key(&self, key: &KeyInfo) -> Option<&[u8]> {
+        let head = &self.heads[key.at as usize..][..key.len as usize];
+        (key.tag <= extra::TAG_TEXT_FIELD).then(|| &head[1..head.len() - 1])
+    }
+
+    pub fn field_keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.keys.iter().filter_map(|key| self.field_key(key))
+    }
+
+    pub fn has_any(&self, tags: &[u8]) -> bool {
+        self.keys.iter().any(|key| tags.contains(&key.tag))
+    }
+
+    /// The entries whose heads are wanted, each with its tag.
+    fn matching(&self, is_wanted: impl Fn(&KeyInfo) -> bool) -> impl Iterator<Item = (&Entry, u8)> {
+        let tags: Vec<_> = self.keys.iter().map(|key| is_wanted(key).then_some(key.tag)).collect();
+        let list = if tags.iter().any(Option::is_some) { &self.list[..] } else { &[] };
+        list.iter().filter_map(move |entry| Some((entry, tags[entry.key as usize]?)))
+    }
+
+    pub fn fields(&self, key: &str) -> impl Iterator<Item = (usize, Value<'_>)> {
+        self.matching(|head| self.field_key(head) == Some(key.as_bytes())).filter_map(
+            |(entry, tag)| {
+                let value = match tag {
+                    extra::TAG_SIGNED => Value::Signed(entry.number as i64),
+                    extra::TAG_UNSIGNED => Value::Unsigned(entry.number),
+                    extra::TAG_FLOAT => Value::Float(f64::from_bits(entry.number)),
+                    extra::TAG_TEXT_FIELD => Value::Text(str::from_utf8(self.text(entry)).ok()?),
+                    _ => Value::Bool(tag != extra::TAG_FALSE),
+                };
+                Some((entry.row as usize, value))
+            },
+        )
+    }
+
+    pub fn texts(&self, tags: &[u8]) -> impl Iterator<Item = (usize, &str)> {
+        let entries = self.matching(|key| tags.contains(&key.tag) && key.body == Body::Text);
+        entries.filter_map(|(entry, _)| {
+            Some((entry.row as usize, str::from_utf8(self.text(entry)).ok()?))
+        })
     }
 
     /// Reads those of a section with `rows` rows, in their order. `room` is how many extra bytes the

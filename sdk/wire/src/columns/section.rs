@@ -1,6 +1,7 @@
 //! A section once it is decoded.
 
 use super::entries::Entries;
+use crate::extra::{self, Value};
 use crate::{Batch, Event, Flags, Kind, Nanos};
 
 /// The events of one kind on one thread, with a column for each field of [`Event`].
@@ -57,12 +58,37 @@ impl Section {
 
     /// Whether any row has a name that was made at run time.
     pub fn has_names(&self) -> bool {
-        self.entries.has_names()
+        self.entries.has_any(&[extra::TAG_NAME])
     }
 
     /// That name of one row.
     pub fn name(&self, row: usize) -> Option<&str> {
         self.entries.name(self.entries.list[self.entries.of_row(row)].first()?)
+    }
+
+    /// The rows that have such a name, with it.
+    pub fn names(&self) -> impl Iterator<Item = (usize, &str)> {
+        self.entries.texts(&[extra::TAG_NAME])
+    }
+
+    /// The keys that any row has as a field.
+    pub fn field_keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.entries.field_keys()
+    }
+
+    /// The fields with this key, each with its row, in order.
+    pub fn fields(&self, key: &str) -> impl Iterator<Item = (usize, Value<'_>)> {
+        self.entries.fields(key)
+    }
+
+    /// Whether any row is an imported event with `args`.
+    pub fn has_imported_args(&self) -> bool {
+        self.entries.has_any(&[extra::TAG_ARGS, extra::TAG_END_ARGS])
+    }
+
+    /// Those `args` as JSON, each with its row. A span's beginning and its end may both have some.
+    pub fn imported_args(&self) -> impl Iterator<Item = (usize, &str)> {
+        self.entries.texts(&[extra::TAG_ARGS, extra::TAG_END_ARGS])
     }
 
     /// The rows that have any of these flags.

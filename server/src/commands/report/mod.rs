@@ -9,7 +9,7 @@ use clap::Args;
 use tickscope_trace::query;
 
 use self::zones::Order;
-use super::arguments::{Printing, Selecting};
+use super::arguments::{Grouping, Printing, Selecting, wrong_usage};
 use crate::{summary, terminal};
 
 /// Show where the time went
@@ -18,6 +18,8 @@ use crate::{summary, terminal};
 Examples:
   collector report trace.tick --sort self --top 10
   collector report trace.tick --tree --from 61.2s --to 61.3s
+  collector report trace.tick --where 'status>=500' --group-by route
+  collector report trace.tick --slowest 10 --frames --frame-zone update
   collector report trace.tick --csv > zones.csv")]
 pub struct Arguments {
     /// A trace, or - for stdin
@@ -28,6 +30,11 @@ pub struct Arguments {
     /// With --samples: only those within zones of this name
     #[arg(long, value_name = "NAME", requires = "samples")]
     zone: Option<String>,
+    /// The N slowest single calls, with their fields. With --async or --frames, those
+    #[arg(long, value_name = "N", conflicts_with_all = ["tree", "plots", "memory", "locks", "samples", "group_by", "sort"])]
+    slowest: Option<usize>,
+    #[command(flatten)]
+    grouping: Grouping,
     #[command(flatten)]
     printing: Printing,
     #[command(flatten)]
@@ -66,8 +73,14 @@ struct Subject {
 impl Arguments {
     pub fn execute(self) -> Result<()> {
         self.selecting.check()?;
+        let Subject { tree, plots, memory, locks, samples, .. } = self.subject;
+        let is_grouped = self.grouping.group_by.is_some();
+        if is_grouped && (tree || plots || memory || locks || samples) {
+            return Err(wrong_usage("--group-by is for zones by name, --async and --frames"));
+        }
         let trace = super::open(&self.file)?;
-        let (selection, printing) = (self.selecting.of(&trace), &self.printing);
+        let (selection, printing) =
+            (self.selecting.of(&trace, self.grouping.group_by.as_deref())?, &self.printing);
         summary::losses(&trace);
         if self.subject.tree {
             return printing.print(zones::tree(&query::call_tree(&trace, &selection)?));
@@ -87,18 +100,44 @@ impl Arguments {
         if self.subject.locks {
             return resources::locks(&trace, &selection, printing);
         }
-        let mut report = query::report(&trace, &selection)?;
+        let question = self.grouping.question(selection);
+        if let Some(count) = self.slowest {
+            let subject = match self.subject {
+                Subject { spans: true, .. } => query::Subject::Spans,
+                Subject { frames: true, .. } => query::Subject::Frames,
+                _ => query::Subject::Zones,
+            };
+            let calls = query::slowest(&trace, &question, subject, count)?;
+            return printing.print(zones::calls(&trace, &calls));
+        }
+        let mut report = query::report(&trace, &question)?;
+        if let Some(name) = question.frame_zone.filter(|_| report.frames.is_empty()) {
+            terminal::note(format_args!(
+                "warning: there are no frames: no selected zone `{name}` starts twice"
+            ));
+        }
+        report
+            .frames
+            .sort_by(|a, b| (a.process, &a.name, &a.group).cmp(&(b.process, &b.name, &b.group)));
         [&mut report.zones, &mut report.spans]
             .into_iter()
             .for_each(|rows| self.sort.unwrap_or(Order::Total).apply(rows));
         let others = [
-            (self.subject.spans, report.spans.len(), zones::spans(&report.spans)),
-            (self.subject.frames, report.frames.len(), zones::frames(&trace, &report)),
+            (
+                self.subject.spans,
+                report.spans.len(),
+                zones::spans(&report.spans).grouped(is_grouped),
+            ),
+            (
+                self.subject.frames,
+                report.frames.len(),
+                zones::frames(&trace, &report).grouped(is_grouped),
+            ),
             (self.subject.plots, report.plots.len(), zones::plots(&trace, &report)),
         ];
         let has_subject = others.iter().any(|&(is_asked, ..)| is_asked);
         if !has_subject {
-            printing.print(zones::by_name(&trace, &report.zones))?;
+            printing.print(zones::by_name(&trace, &report.zones).grouped(is_grouped))?;
         }
         for (is_asked, rows, sheet) in others {
             let is_appended = !has_subject && printing.is_table() && rows > 0;

@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 
 use clap::ValueEnum;
-use serde_json::json;
-use tickscope_trace::Trace;
-use tickscope_trace::query::{CallTree, Durations, PERCENTILES, Report, ZoneRow};
+use serde_json::{Value, json};
+use tickscope_trace::query::{CallTree, Durations, PERCENTILES, Report, Row};
+use tickscope_trace::{Batch, Flags, Trace, arguments};
 
 use crate::sheet::{Cell, Column, Sheet};
 use crate::units;
@@ -27,14 +27,14 @@ pub enum Order {
 
 impl Order {
     /// The greatest comes first, and equal ones by name.
-    pub fn apply(self, rows: &mut [ZoneRow]) {
-        rows.sort_by(|a, b| a.name.cmp(&b.name));
-        rows.sort_by_cached_key(|ZoneRow { durations, self_time, .. }| {
+    pub fn apply(self, rows: &mut [Row]) {
+        rows.sort_by(|a, b| (&a.name, &a.group).cmp(&(&b.name, &b.group)));
+        rows.sort_by_cached_key(|Row { durations, total, self_time, .. }| {
             Reverse(match self {
-                Order::Total => durations.total,
+                Order::Total => *total,
                 Order::SelfTime => *self_time,
                 Order::Count => durations.count.into(),
-                Order::Mean => durations.total / i128::from(durations.count),
+                Order::Mean => durations.sum / i128::from(durations.count.max(1)),
                 Order::Min => durations.min().into(),
                 Order::P50 => durations.percentile(0.5).into(),
                 Order::P90 => durations.percentile(0.9).into(),
@@ -45,6 +45,8 @@ impl Order {
         });
     }
 }
+
+const GROUP: Column = ("group", "group");
 
 /// Columns before and after those of [`spread`].
 macro_rules! around_spread {
@@ -61,9 +63,15 @@ fn spread(before: Vec<Cell>, durations: &Durations, after: Vec<Cell>) -> Vec<Cel
     before.into_iter().chain(times.map(Cell::time)).chain(after).collect()
 }
 
-pub fn by_name<'a>(trace: &'a Trace, rows: &'a [ZoneRow]) -> Sheet<'a> {
+pub fn by_name<'a>(trace: &'a Trace, rows: &'a [Row]) -> Sheet<'a> {
     const COLUMNS: &[Column] = around_spread!(
-        [("name", "zone"), ("count", ">count"), ("total_ns", ">total"), ("self_ns", ">self")],
+        [
+            ("name", "zone"),
+            GROUP,
+            ("count", ">count"),
+            ("total_ns", ">total"),
+            ("self_ns", ">self")
+        ],
         [
             ("unfinished", ""),
             ("unfinished_ns", ""),
@@ -74,42 +82,53 @@ pub fn by_name<'a>(trace: &'a Trace, rows: &'a [ZoneRow]) -> Sheet<'a> {
         ]
     );
     let is_scheduled = rows.iter().any(|row| row.scheduled.is_some());
-    let rows =
-        rows.iter().map(|ZoneRow { name, site, durations, self_time, scheduled, .. }| {
+    let rows = rows.iter().map(
+        |Row { name, group, site, durations, total, self_time, scheduled, .. }| {
             let site = &trace.catalog().sites[*site as usize];
             let [running, waiting] =
                 scheduled.map_or([(); 2].map(|()| Cell::nothing()), |times| times.map(Cell::Time));
             spread(
                 vec![
                     Cell::text(name),
+                    Cell::group(group),
                     Cell::Count(durations.count),
-                    Cell::Time(durations.total),
+                    Cell::Time(*total),
                     Cell::Time(*self_time),
                 ],
                 durations,
                 vec![
                     Cell::Count(durations.unfinished),
-                    Cell::Time(durations.unfinished_total),
+                    Cell::Time(durations.unfinished_sum),
                     Cell::text(&site.file),
                     Cell::Count(site.line.into()),
                     running,
                     waiting,
                 ],
             )
-        });
-    Sheet::new(if is_scheduled { COLUMNS } else { &COLUMNS[..COLUMNS.len() - 2] }, rows)
+        },
+    );
+    Sheet::new(COLUMNS, rows).without(if is_scheduled {
+        &[]
+    } else {
+        &["running_ns", "waiting_ns"]
+    })
 }
 
-pub fn spans(rows: &[ZoneRow]) -> Sheet<'_> {
+pub fn spans(rows: &[Row]) -> Sheet<'_> {
     const COLUMNS: &[Column] = around_spread!(
-        [("name", "async"), ("count", ">count"), ("total_ns", ">total")],
+        [("name", "async"), GROUP, ("count", ">count"), ("total_ns", ">total")],
         [("unfinished", ""), ("unfinished_ns", "")]
     );
-    let rows = rows.iter().map(|ZoneRow { name, durations, .. }| {
+    let rows = rows.iter().map(|Row { name, group, durations, total, .. }| {
         spread(
-            vec![Cell::text(name), Cell::Count(durations.count), Cell::Time(durations.total)],
+            vec![
+                Cell::text(name),
+                Cell::group(group),
+                Cell::Count(durations.count),
+                Cell::Time(*total),
+            ],
             durations,
-            vec![Cell::Count(durations.unfinished), Cell::Time(durations.unfinished_total)],
+            vec![Cell::Count(durations.unfinished), Cell::Time(durations.unfinished_sum)],
         )
     });
     Sheet::new(COLUMNS, rows)
@@ -122,13 +141,18 @@ fn pid(trace: &Trace, process: u32) -> Cell {
 
 pub fn frames<'a>(trace: &'a Trace, report: &'a Report) -> Sheet<'a> {
     const COLUMNS: &[Column] = around_spread!(
-        [("name", "frames"), ("pid", ">pid"), ("count", ">count")],
+        [("name", "frames"), GROUP, ("pid", ">pid"), ("count", ">count")],
         [("slowest_at_ns", ">slowest at")]
     );
-    let rows = report.frames.iter().map(|((process, name), row)| {
-        let slowest = row.slowest_at - trace.totals().start;
+    let rows = report.frames.iter().map(|row| {
+        let slowest = row.longest().start() - trace.totals().start;
         spread(
-            vec![Cell::text(name), pid(trace, *process), Cell::Count(row.durations.count)],
+            vec![
+                Cell::text(&row.name),
+                Cell::group(&row.group),
+                pid(trace, row.process),
+                Cell::Count(row.durations.count),
+            ],
             &row.durations,
             vec![Cell::Shown(json!(slowest), units::moment(slowest))],
         )
@@ -173,6 +197,37 @@ pub fn tree(tree: &CallTree) -> Sheet<'_> {
             Cell::Count(node.count),
             Cell::Count(node.depth.into()),
             Cell::Shown(json!(name), format!("{:indent$}{name}", "")),
+        ]
+    });
+    Sheet::new(COLUMNS, rows)
+}
+
+pub fn calls<'a>(trace: &'a Trace, calls: &'a Batch) -> Sheet<'a> {
+    const COLUMNS: &[Column] = &[
+        ("name", "name"),
+        ("duration_ns", ">duration"),
+        ("start_ns", ">start"),
+        ("thread", "thread"),
+        ("pid", ""),
+        ("tid", ""),
+        ("unfinished", ""),
+        ("fields", "fields"),
+    ];
+    let catalog = trace.catalog();
+    let rows = calls.iter().map(move |(call, extra)| {
+        let (thread, start) =
+            (&catalog.threads[call.thread as usize], call.start - trace.totals().start);
+        let text = arguments(call, extra);
+        let fields = serde_json::from_str(&text).ok().filter(Value::is_object).unwrap_or(json!({}));
+        vec![
+            Cell::text(catalog.name(call, extra)),
+            Cell::time(call.duration),
+            Cell::Shown(json!(start), units::moment(start)),
+            Cell::text(catalog.thread_label(call.thread)),
+            pid(trace, thread.process),
+            Cell::Shown(json!(thread.tid), String::new()),
+            Cell::Shown(call.flags.any(Flags::UNFINISHED).into(), String::new()),
+            Cell::Shown(fields, text),
         ]
     });
     Sheet::new(COLUMNS, rows)

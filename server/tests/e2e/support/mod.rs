@@ -90,6 +90,7 @@ impl Lab {
     pub fn command(&self, program: &str, arguments: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.0.path()).env("TMPDIR", self.0.path()).env("RUST_BACKTRACE", "0");
+        command.env("XDG_CACHE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
         for (variable, _) in std::env::vars().filter(|(name, _)| name.starts_with("TICKSCOPE")) {
             command.env_remove(variable);
         }

@@ -5,6 +5,7 @@ use std::io::{BufWriter, Write};
 
 use anyhow::Result;
 
+use crate::model::catalog::{CUT_STACK, MAX_SPELLED};
 use crate::query::{CallTree, call_tree, sample_tree};
 use crate::{Kind, Selection, Trace};
 
@@ -13,16 +14,27 @@ pub fn export(trace: &Trace, file: &mut (dyn Write + Send)) -> Result<()> {
         0 => call_tree(trace, &Selection::ALL)?,
         _ => sample_tree(trace, &Selection::ALL, None)?,
     };
-    // The format has no escapes.
-    let names: Vec<_> =
-        names.iter().map(|name| name.replace(';', ":").replace(char::is_control, " ")).collect();
+    let names: Vec<_> = names.iter().map(|name| frame(name)).collect();
     let (mut out, mut path) = (BufWriter::new(file), Vec::new());
     for node in nodes {
         path.truncate(node.depth as usize);
         path.push(&*names[node.name as usize]);
         if node.self_time > 0 {
-            writeln!(out, "{} {}", path.join(";"), node.self_time)?;
+            let (outer, inner) = path.split_at(path.len().saturating_sub(MAX_SPELLED));
+            let mark = if outer.is_empty() { String::new() } else { format!("{CUT_STACK};") };
+            writeln!(out, "{mark}{} {}", inner.join(";"), node.self_time)?;
         }
     }
     Ok(out.flush()?)
+}
+
+/// The format has no escapes, and flame graph tools take a number at the end of a name for a count.
+fn frame(name: &str) -> String {
+    let name = name.replace(';', ":").replace(char::is_control, " ");
+    let is_number =
+        |word: &str| !word.is_empty() && word.chars().all(|it| it.is_ascii_digit() || it == '.');
+    match name.trim_end().rsplit_once(char::is_whitespace) {
+        Some((before, last)) if is_number(last) => format!("{before}_{last}"),
+        _ => name,
+    }
 }

@@ -62,6 +62,8 @@ pub fn export(trace: &Trace, file: Out<'_>) -> Result<()> {
         {
             parents.push(match event.kind {
                 Kind::ZONE => nesting.place(&event, |_| event.site).parent.map(|(site, _)| site),
+                // A span outlives the zones around its start, and the first of them is its own poll.
+                Kind::LIFETIME => None,
                 _ => nesting.enclosing(&event),
             });
             // A stack is spelled out, and so weighs as much as many rows.
@@ -169,11 +171,8 @@ fn write_group(
     group.column::<ByteArrayType>(|event, extra| text(&json::arguments(event, extra)))?;
     let mut stacks = FxHashMap::default();
     let spell = |&stack: &u64| {
-        let mut names: Vec<_> = catalog
-            .frames(stack)
-            .map(|site| catalog.sites[site as usize].name.replace(';', ":"))
-            .collect();
-        names.reverse();
+        let names: Vec<_> =
+            catalog.spelled_stack(stack).iter().map(|name| name.replace(';', ":")).collect();
         text(&names.join(";"))
     };
     group.column::<ByteArrayType>(|event, _| {

@@ -1,5 +1,6 @@
 //! What every importer needs: to sort events, and to join beginnings with their ends.
 
+mod open_events;
 mod pair;
 mod sorter;
 
@@ -11,15 +12,21 @@ use crate::index::Writer;
 use crate::io::parallel;
 use crate::{Event, Flags, Kind, Nanos, Observer};
 
-/// Writes the events in order. `end` is that of the trace.
+/// Writes the events in order. `threads` gives the thread that each one's events belong to, and `end` is
+/// that of the trace.
 pub fn write_sorted(
     events: Sorter,
+    threads: &[u32],
     writer: &mut Writer,
     end: Nanos,
     observer: &dyn Observer,
 ) -> Result<()> {
     parallel::pipe(
-        |out| events.drain(|event, extra| out.push(event, extra)),
+        |out| {
+            events.drain(|event, extra| {
+                out.push(Event { thread: threads[event.thread as usize], ..event }, extra)
+            })
+        },
         |batch| {
             observer.advance(batch.events.len() as u64);
             batch.iter().try_for_each(|(event, extra)| {

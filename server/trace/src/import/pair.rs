@@ -1,17 +1,22 @@
 //! Joins `B` with `E` into zones, and `b` with `e` into spans. They come in time order.
+//!
+//! Once too many wait for their ends, the rest are sorted by track and paired one track at a time.
+
+use std::hash::BuildHasher;
 
 use anyhow::Result;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use tickscope_wire::extra::{self, Entry, Imported, Value};
 
-use crate::import::Sorter;
+use super::Sorter;
+use super::open_events::{Beginning, OpenEvents};
 use crate::model::json::{scan, text};
 use crate::{Catalog, Event, Flags, Kind, Nanos};
 
-/// An end looks no further back than this for a beginning of its name.
-const MAX_SEARCH: usize = 256;
-/// Past this many bytes of beginnings that wait for their ends, all are taken to have none.
+/// The most bytes of beginnings that wait in memory. On one track, more are taken to have no ends.
 const MAX_OPEN: usize = 48 << 20;
+/// About what a track takes while anything on it is open.
+const TRACK_WEIGHT: usize = 1200;
 
 /// What a beginning and its end share.
 #[derive(PartialEq, Eq, Hash)]
@@ -26,7 +31,11 @@ pub struct Pairer<'a> {
     out: &'a mut Sorter,
     /// The end of the trace.
     end: Nanos,
-    open: FxHashMap<Track, Vec<(Event, Vec<u8>)>>,
+    open: FxHashMap<Track, OpenEvents>,
+    /// What is left for later. Each has its track's hash as its start, and minus its start as its duration.
+    postponed: Option<Sorter>,
+    /// The budget of that sorter. `None` once it is being drained.
+    sort_budget: Option<usize>,
     open_bytes: usize,
     has_overflowed: bool,
     /// The count of `E` events that have the name of none of their open zones, and the name of the first.
@@ -34,12 +43,19 @@ pub struct Pairer<'a> {
 }
 
 impl<'a> Pairer<'a> {
-    pub fn new(catalog: &'a Catalog, out: &'a mut Sorter, end: Nanos) -> Pairer<'a> {
+    pub fn new(
+        catalog: &'a Catalog,
+        out: &'a mut Sorter,
+        end: Nanos,
+        sort_budget: usize,
+    ) -> Pairer<'a> {
         Pairer {
             catalog,
             out,
             end,
             open: FxHashMap::default(),
+            postponed: None,
+            sort_budget: Some(sort_budget / 2),
             open_bytes: 0,
             has_overflowed: false,
             misnamed: None,
@@ -48,7 +64,7 @@ impl<'a> Pairer<'a> {
 
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         let overflow = self.has_overflowed.then(|| {
-            "too many events were open at once; some count as unfinished though they have an end".into()
+            "too many events were open at once on one thread or under one id; some count as unfinished though they have an end".into()
         });
         let misnamed = self.misnamed.iter().map(|(count, name)| {
             format!("`E` events with the name of no open `B` end nothing: {count} of them, the first {name:?}")
@@ -58,22 +74,59 @@ impl<'a> Pairer<'a> {
 
     pub fn take(&mut self, event: Event, extra: &[u8]) -> Result<()> {
         let event = Event { flags: Flags(event.flags.0 & !Flags::OPEN.0), ..event };
-        match (event.value as u8, self.track(&event, extra)) {
-            (b'X', _) => self.abandon(event, extra),
-            (b'B' | b'b' | b's', Some(track)) => {
-                let open = self.open.entry(track).or_default();
+        match (event.value as u8, self.track(&event, extra), &mut self.postponed) {
+            (b'X', ..) => self.abandon(event, extra),
+            (_, Some(track), Some(postponed)) => postpone(&track, event, extra, postponed),
+            (b'B' | b'b' | b's', Some(track), None) => {
+                let (name, open) = (
+                    FxBuildHasher.hash_one(self.catalog.name(&event, extra)),
+                    self.open.entry(track).or_default(),
+                );
                 // The sorter puts the shallower of two equal zones first.
                 let depth = open.len().min(u16::MAX.into()) as u16;
-                open.push((Event { depth, ..event }, extra.to_vec()));
-                self.open_bytes += weight(extra);
-                self.has_overflowed |= self.open_bytes > MAX_OPEN;
-                if self.open_bytes > MAX_OPEN { self.abandon_all() } else { Ok(()) }
+                open.push(Beginning {
+                    event: Event { depth, ..event },
+                    extra: extra.to_vec(),
+                    name,
+                });
+                self.open_bytes += weight(extra) + if depth == 0 { TRACK_WEIGHT } else { 0 };
+                if self.open_bytes > MAX_OPEN { self.make_room() } else { Ok(()) }
             }
-            (_, track) => match track.and_then(|track| self.take_beginning(track, &event, extra)) {
-                Some((begin, begin_extra)) => self.join(begin, &begin_extra, Some((&event, extra))),
-                None => self.out.push(event, extra),
-            },
+            (_, track, _) => {
+                match track.and_then(|track| self.take_beginning(track, &event, extra)) {
+                    Some(begin) => self.join(begin.event, &begin.extra, Some((&event, extra))),
+                    None => self.out.push(event, extra),
+                }
+            }
         }
+    }
+
+    fn make_room(&mut self) -> Result<()> {
+        let Some(budget) = self.sort_budget else {
+            self.has_overflowed = true;
+            return self.abandon_all();
+        };
+        let postponed = self.postponed.insert(Sorter::new(budget));
+        self.open_bytes = 0;
+        std::mem::take(&mut self.open).into_iter().try_for_each(|(track, open)| {
+            open.into_beginnings()
+                .try_for_each(|it| postpone(&track, it.event, &it.extra, postponed))
+        })
+    }
+
+    /// Pairs what was left for later, and adds all that stays open as unfinished.
+    pub fn finish(&mut self) -> Result<()> {
+        let (postponed, mut track) = (self.postponed.take(), 0);
+        self.sort_budget = None;
+        postponed.into_iter().try_for_each(|postponed| {
+            postponed.drain(|event, extra| {
+                if std::mem::replace(&mut track, event.start) != event.start {
+                    self.abandon_all()?;
+                }
+                self.take(Event { start: -event.duration, duration: 0, ..event }, extra)
+            })
+        })?;
+        self.abandon_all()
     }
 
     fn track(&self, event: &Event, extra: &[u8]) -> Option<Track> {
@@ -93,31 +146,24 @@ impl<'a> Pairer<'a> {
     }
 
     /// The innermost beginning of the end's name, if it has one, and of its process, if there is one.
-    fn take_beginning(
-        &mut self,
-        track: Track,
-        end: &Event,
-        extra: &[u8],
-    ) -> Option<(Event, Vec<u8>)> {
+    fn take_beginning(&mut self, track: Track, end: &Event, extra: &[u8]) -> Option<Beginning> {
         let (catalog, open) = (self.catalog, self.open.get_mut(&track)?);
         let (name, process) = (catalog.name(end, extra), |event: &Event| {
             catalog.threads[event.thread as usize].process
         });
-        let mut named = (0..open.len())
-            .rev()
-            .take(MAX_SEARCH)
-            .filter(|&at| name.is_empty() || catalog.name(&open[at].0, &open[at].1) == name);
-        let found =
-            named.clone().find(|&at| process(&open[at].0) == process(end)).or_else(|| named.next());
-        if found.is_none() && !open.is_empty() && matches!(track, Track::Thread(_)) {
+        let found = open.take((!name.is_empty()).then(|| FxBuildHasher.hash_one(name)), |begin| {
+            process(begin) == process(end)
+        });
+        let is_empty = open.len() == 0;
+        if found.is_none() && !is_empty && matches!(track, Track::Thread(_)) {
             self.misnamed.get_or_insert_with(|| (0, format!("{name:.100}"))).0 += 1;
         }
-        let begin = open.remove(found?);
-        if open.is_empty() && matches!(track, Track::Async(..)) {
+        if is_empty && matches!(track, Track::Async(..)) {
             self.open.remove(&track);
         }
-        self.open_bytes -= weight(&begin.1);
-        Some(begin)
+        found.inspect(|begin| {
+            self.open_bytes -= weight(&begin.extra) + if is_empty { TRACK_WEIGHT } else { 0 }
+        })
     }
 
     /// Adds the whole event. Without an `end`, it lasts as long as the trace.
@@ -184,17 +230,20 @@ impl<'a> Pairer<'a> {
         self.join(Event { flags: Flags::UNFINISHED, ..begin }, extra, None)
     }
 
-    /// Adds all that is still open, as unfinished.
-    pub fn abandon_all(&mut self) -> Result<()> {
+    fn abandon_all(&mut self) -> Result<()> {
         self.open_bytes = 0;
-        std::mem::take(&mut self.open)
-            .into_values()
-            .flatten()
-            .try_for_each(|(begin, extra)| self.abandon(begin, &extra))
+        let mut open =
+            std::mem::take(&mut self.open).into_values().flat_map(OpenEvents::into_beginnings);
+        open.try_for_each(|begin| self.abandon(begin.event, &begin.extra))
     }
 }
 
-/// About what an open beginning takes, with its track.
+fn postpone(track: &Track, event: Event, extra: &[u8], postponed: &mut Sorter) -> Result<()> {
+    let start = FxBuildHasher.hash_one(track) as Nanos;
+    postponed.push(Event { start, duration: -event.start, depth: 0, ..event }, extra)
+}
+
+/// About what an open beginning takes.
 fn weight(extra: &[u8]) -> usize {
     400 + 2 * extra.len()
 }

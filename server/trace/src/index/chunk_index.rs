@@ -15,6 +15,7 @@ use super::contents::{ChunkEntry, ThreadTotals, Totals, kind_bit};
 use super::names::Names;
 use super::pyramid::{Node, NodeSink, Pyramid};
 use crate::model::catalog::{is_further_key, phase};
+use crate::model::field::KeyFilter;
 use crate::store::derived_chunks::{DerivedChunks, Place};
 use crate::{Batch, Event, Flags, Kind, Nanos};
 
@@ -174,6 +175,10 @@ impl ChunkIndex {
             stream: stream as u32,
             is_for_views,
             kinds: 0,
+            keys: sections
+                .iter()
+                .map(KeyFilter::of_section)
+                .fold(KeyFilter::default(), KeyFilter::with),
             events,
             start,
             last_start,
@@ -198,7 +203,10 @@ impl ChunkIndex {
             nodes: &mut self.nodes,
             derived_chunks: &mut self.derived_chunks,
         };
-        self.pyramids.entry(key).or_default().end_chunk(number, &mut sink)?;
+        let (open_trees, pyramid) =
+            (self.pyramids.len().max(1), self.pyramids.entry(key).or_default());
+        pyramid.end_chunk(number, &mut sink)?;
+        pyramid.share_memory(open_trees);
 
         frames.sort_by_key(|mark: &Event| mark.start);
         frames.into_iter().try_for_each(|mark| self.end_frame(names, stream, mark))
@@ -230,6 +238,9 @@ impl ChunkIndex {
         totals.threads.resize(names.catalog.threads.len(), ThreadTotals::default());
         *totals.by_kind.entry(kind.0).or_default() += count;
         count_phases(&mut totals.by_phase, section);
+        totals.overlaps.extend(
+            section.rows_with(Flags::OVERLAPS).map(|row| (thread as u32, section.depths[row])),
+        );
         let thread = &mut totals.threads[thread];
         thread.events += count;
         match kind {

@@ -1,17 +1,18 @@
 //! What is known of a file without reading its events. All of it can be rebuilt by a scan.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bincode::{Decode, Encode};
 use tickscope_wire::meta;
 
 use super::names::Stream;
 use super::pyramid::Node;
+use crate::model::field::KeyFilter;
 use crate::store::derived_chunks::Place;
 use crate::{Catalog, Event, Kind, Nanos};
 
 /// An index of another version is ignored, and the file is scanned instead.
-pub(super) const INDEX_VERSION: u64 = 2;
+pub(super) const INDEX_VERSION: u64 = 3;
 
 /// One chunk of events.
 #[derive(Clone, Debug, Encode, Decode)]
@@ -22,6 +23,8 @@ pub struct ChunkEntry {
     pub(super) is_for_views: bool,
     /// A bit for each kind of event in it.
     pub(super) kinds: u32,
+    /// The keys of its events' fields.
+    pub(crate) keys: KeyFilter,
     /// The number of its events.
     pub events: u32,
     /// The start of its first event.
@@ -81,6 +84,8 @@ pub struct Totals {
     pub threads: Vec<ThreadTotals>,
     /// The bytes of the events chunks before compression.
     pub raw_bytes: u64,
+    /// The threads and depths at which a zone outlasts another that it began in.
+    pub(crate) overlaps: BTreeSet<(u32, u16)>,
 }
 
 impl Totals {
@@ -118,6 +123,11 @@ impl Index {
             |times: &[Nanos]| [&[-Event::MAX_TIME], times, &[Event::MAX_TIME]].concat().is_sorted();
         let is_sound = index.catalog.is_sound()
             && index.totals.threads.len() == index.catalog.threads.len()
+            && index
+                .totals
+                .overlaps
+                .iter()
+                .all(|&(thread, _)| (thread as usize) < index.catalog.threads.len())
             && in_order(&[index.totals.start, index.totals.end])
             && index.streams.iter().all(|stream| stream.is_sound(&index.catalog))
             && index.chunks.iter().all(|chunk| {

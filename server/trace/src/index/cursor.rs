@@ -8,8 +8,8 @@ use anyhow::Result;
 
 use super::contents::kind_bit;
 use super::{ChunkEntry, Decoder, Trace};
-use crate::io::parallel;
-use crate::{Batch, Event, Kind, Nanos, Window};
+use crate::model::field::KeyFilter;
+use crate::{Batch, Event, Kind, Nanos, Selection, Window};
 
 /// What orders events. Among equal keys, the order in which they were stored decides.
 #[inline]
@@ -36,6 +36,7 @@ pub struct Cursor<'a> {
     heads: BinaryHeap<Reverse<Head>>,
     decoder: Decoder,
     reports_progress: bool,
+    keys: KeyFilter,
 }
 
 impl<'a> Cursor<'a> {
@@ -53,6 +54,7 @@ impl<'a> Cursor<'a> {
             heads: BinaryHeap::new(),
             decoder: Decoder::default(),
             reports_progress: false,
+            keys: KeyFilter::default(),
         }
     }
 
@@ -96,23 +98,6 @@ impl<'a> Cursor<'a> {
         Ok(Some((event, batch.extra(&event))))
     }
 
-    /// Hands every event to `visit`, while another thread reads ahead.
-    #[inline]
-    pub(crate) fn for_each(mut self, mut visit: impl FnMut(Event, &[u8])) -> Result<()> {
-        parallel::pipe(
-            |out| {
-                while let Some((event, extra)) = self.next_event()? {
-                    out.push(event, extra)?;
-                }
-                Ok(())
-            },
-            |batch| {
-                batch.iter().for_each(|(event, extra)| visit(*event, extra));
-                Ok(())
-            },
-        )
-    }
-
     /// Leaves out the events that start before the window.
     pub fn only_starts(self) -> Self {
         Cursor { earliest_start: self.window.from, ..self }
@@ -124,12 +109,21 @@ impl<'a> Cursor<'a> {
         self
     }
 
+    /// Reads no chunk that cannot hold an event with the fields that `selection` tests, nor a gap.
+    pub fn for_selection(self, selection: &Selection) -> Self {
+        Cursor { keys: selection.keys(), ..self }
+    }
+
     #[inline(never)]
     fn load(&mut self, number: usize, chunk: &ChunkEntry) -> Result<()> {
         if self.reports_progress {
             self.trace.observer().advance(chunk.events.into());
         }
-        if chunk.kinds & !self.decoder.skipped == 0 || chunk.last_start < self.earliest_start {
+        let may_match = chunk.keys.may_hold(self.keys) || chunk.kinds & kind_bit(Kind::GAP) != 0;
+        if !may_match
+            || chunk.kinds & !self.decoder.skipped == 0
+            || chunk.last_start < self.earliest_start
+        {
             return Ok(());
         }
         let slot = self.free_slots.pop().unwrap_or(self.slots.len());

@@ -266,6 +266,15 @@ impl Folder {
         }
     }
 
+    pub fn shrink_to_fit(&mut self) {
+        self.zones
+            .values_mut()
+            .flatten()
+            .chain(self.others.values_mut())
+            .for_each(Vec::shrink_to_fit);
+        self.runs = Runs::default();
+    }
+
     /// The lanes, in order.
     pub fn into_lanes(self) -> Vec<(Lane, Vec<Cell>)> {
         let zones = self.zones.into_iter().flat_map(|(thread, depths)| {

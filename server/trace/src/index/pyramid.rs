@@ -20,6 +20,8 @@ const FANOUT: usize = 8;
 const ROWS_AT_ONCE: usize = 4096;
 const CELLS_IN_LANE: usize = 512;
 const CELLS_IN_NODE: usize = 8192;
+/// On each level. A capture of hundreds of programs has a tree open for each.
+const CELLS_IN_ALL_TREES: usize = 64 * CELLS_IN_NODE;
 /// A node with this many lanes is closed and gets no parent, which could fold it no further.
 const MAX_LANES: usize = 16_384;
 
@@ -95,6 +97,15 @@ impl Pyramid {
             self.close(height, false, sink)?;
         }
         Ok(())
+    }
+
+    /// Folds the open nodes further, if `open_trees` together would otherwise hold too many cells.
+    pub fn share_memory(&mut self, open_trees: usize) {
+        let share = CELLS_IN_ALL_TREES / open_trees;
+        for level in self.0.iter_mut().filter(|_| share < CELLS_IN_NODE) {
+            level.fold_to(share.max(level.folder.size.lanes * 2));
+            level.folder.shrink_to_fit();
+        }
     }
 
     pub fn finish(mut self, sink: &mut NodeSink<'_>) -> Result<()> {

@@ -1,5 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
+use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Result, ensure};
@@ -11,6 +12,7 @@ use super::cursor::Cursor;
 use super::finish::read_index;
 use super::indexer::{Indexer, take_parts};
 use super::lookup::ChunkOrder;
+use super::summary_store::SummaryStore;
 use crate::io::codec;
 use crate::model::catalog::{Attachment, Id};
 use crate::store::derived_chunks::{DerivedChunks, Place};
@@ -30,6 +32,9 @@ pub struct Trace {
     pub(super) index: Arc<Index>,
     scratch: Option<Arc<File>>,
     order: Arc<OnceLock<ChunkOrder>>,
+    pub(super) summaries: Arc<OnceLock<SummaryStore>>,
+    /// The file that outlasts the process, if summaries are to be kept in one.
+    pub(super) summary_file: Option<Arc<Path>>,
     observer: Arc<dyn Observer>,
     reported_damage: Arc<Mutex<BTreeSet<u64>>>,
 }
@@ -101,6 +106,8 @@ impl Trace {
             index: Arc::new(index),
             scratch,
             order: Arc::default(),
+            summaries: Arc::default(),
+            summary_file: None,
             observer,
             reported_damage: Arc::default(),
         })
@@ -269,7 +276,7 @@ impl Trace {
         chunk: &ChunkEntry,
         decoder: &'a mut Decoder,
     ) -> Result<&'a [Section]> {
-        self.sections_within(chunk, Window::ALL, decoder)
+        self.sections_within(chunk, Window::ALL, decoder).map(|sections| &*sections)
     }
 
     /// The same, less the events that `window` does not hold.
@@ -278,7 +285,7 @@ impl Trace {
         chunk: &ChunkEntry,
         window: Window,
         decoder: &'a mut Decoder,
-    ) -> Result<&'a [Section]> {
+    ) -> Result<&'a mut [Section]> {
         let sections = self.sections_at(&chunk.place, chunk.stream, decoder)?;
         if chunk.start < window.from || chunk.last_start >= window.to {
             for section in &mut *sections {
@@ -324,6 +331,17 @@ impl Trace {
             payload.is_some_and(|payload| decoder.table.decode(&payload, is_wanted).is_ok());
         take_parts(&mut decoder.table, |_, _| {});
         Ok(is_sound)
+    }
+
+    /// Whether a query has met a damaged chunk.
+    pub(crate) fn has_met_damage(&self) -> bool {
+        self.reported_damage.lock().is_ok_and(|reported| !reported.is_empty())
+    }
+
+    /// The same trace with another catalog, which must have the same threads and sites.
+    pub(crate) fn with_catalog(mut self, catalog: Catalog) -> Trace {
+        Arc::make_mut(&mut self.index).catalog = catalog;
+        self
     }
 
     pub(super) fn report_damage(&self, offset: u64) {

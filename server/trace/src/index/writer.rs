@@ -13,7 +13,7 @@ use tickscope_wire::{ChunkKind, Error, Header};
 use super::{ChunkFile, Trace};
 use crate::model::nesting::Nesting;
 use crate::store::{ATTACHMENT, CATALOG, PIECE, SORTED, catalog_items};
-use crate::{Catalog, Compression, Event, Kind, Nanos, Observer};
+use crate::{Catalog, Compression, Event, Flags, Kind, Nanos, Observer};
 
 /// A chunk is written at this many events, or bytes of extras.
 const CHUNK_EVENTS: u32 = 16_384;
@@ -80,8 +80,10 @@ impl Writer {
     /// comes first. Depths are worked out here.
     #[inline]
     pub fn push(&mut self, event: &Event, extra: &[u8]) -> Result<()> {
-        let depth =
-            if event.kind == Kind::ZONE { self.nesting.place(event, |_| ()).depth } else { 0 };
+        let placement = (event.kind == Kind::ZONE).then(|| self.nesting.place(event, |_| ()));
+        let (depth, overlaps) = placement.map_or((0, false), |it| (it.depth, it.overlaps));
+        let flags =
+            Flags(event.flags.0 & !Flags::OVERLAPS.0 | (u8::from(overlaps) * Flags::OVERLAPS.0));
         let series =
             if event.duration > self.long { 1 + event.duration.ilog2() as u8 / 4 } else { 0 };
         let pending = self.pending.entry(series).or_default();
@@ -89,7 +91,7 @@ impl Writer {
             .sections
             .entry((event.thread, event.kind))
             .or_default()
-            .push(&Event { depth, ..*event }, extra);
+            .push(&Event { depth, flags, ..*event }, extra);
         if pending.events == 0 {
             pending.first_start = event.start;
         }

@@ -136,6 +136,15 @@ pub struct Attachment {
     pub checksum: u32,
 }
 
+/// The trace that another was cut from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Parent {
+    /// Equal in all files that were cut from it.
+    pub id: u64,
+    /// When it began, on the time axis of the cut.
+    pub start: Nanos,
+}
+
 /// All that the events of one trace refer to.
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct Catalog {
@@ -159,6 +168,8 @@ pub struct Catalog {
     pub attachments: Vec<Attachment>,
     /// The events of the JSON that this is a whole import of, by phase. Otherwise empty.
     pub source_phases: BTreeMap<u8, u64>,
+    /// The trace that `filter` or `split` first cut it from.
+    pub parent: Option<Parent>,
 }
 
 impl Default for Catalog {
@@ -174,6 +185,7 @@ impl Default for Catalog {
             metadata: Vec::new(),
             attachments: Vec::new(),
             source_phases: BTreeMap::new(),
+            parent: None,
         }
     }
 }
@@ -199,6 +211,16 @@ impl Catalog {
         let entry = |number: u64| self.stacks.get(number as usize).filter(|_| number != 0);
         std::iter::successors(entry(stack), move |stack| entry(stack.caller.into()))
             .map(|stack| stack.site)
+    }
+
+    /// The names of a sample's functions, the outermost first. Past [`MAX_SPELLED`], a mark stands
+    /// for the outer ones.
+    pub(crate) fn spelled_stack(&self, stack: u64) -> Vec<&str> {
+        let sites = self.frames(stack).take(MAX_SPELLED + 1);
+        let mut names: Vec<_> = sites.map(|site| &*self.sites[site as usize].name).collect();
+        names.iter_mut().skip(MAX_SPELLED).for_each(|name| *name = CUT_STACK);
+        names.reverse();
+        names
     }
 
     /// What to call a thread.
@@ -245,8 +267,13 @@ impl Catalog {
             })
             && self.threads.iter().all(|thread| (thread.process as usize) < self.processes.len())
             && self.metadata.iter().all(|event| (event.thread as usize) < self.threads.len())
-            && (self.processes.iter().map(|process| process.anchor).chain(self.epoch))
-                .all(|time| time.unsigned_abs() <= Event::MAX_TIME as u64)
+            && (self
+                .processes
+                .iter()
+                .map(|process| process.anchor)
+                .chain(self.epoch)
+                .chain(self.parent.map(|parent| parent.start)))
+            .all(|time| time.unsigned_abs() <= Event::MAX_TIME as u64)
     }
 }
 
@@ -265,6 +292,10 @@ pub fn unit_name(unit: Unit) -> &'static str {
 
 /// What the levels of messages are called, by [`Event::value`].
 pub const LEVELS: [&str; 7] = ["info", "trace", "debug", "warn", "error", "panic", "fault"];
+
+/// Where each line spells out a whole path, an endless recursion would take space by its square.
+pub(crate) const MAX_SPELLED: usize = 512;
+pub(crate) const CUT_STACK: &str = "(outer calls)";
 
 /// Ids that are made up begin above any that Linux hands out.
 pub(crate) const FIRST_MADE_UP_ID: i64 = 5_000_001;

@@ -1,6 +1,8 @@
 //! What events refer to, how they nest, and which of them a question is about.
 
 pub mod catalog;
+pub mod condition;
+pub mod field;
 pub mod json;
 pub mod ledger;
 pub mod nesting;

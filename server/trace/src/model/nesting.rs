@@ -9,11 +9,15 @@ struct Lane<T> {
     /// Children cover it up to here. They may overlap each other, and must count once.
     covered: Nanos,
     tag: T,
+    /// It, or a zone around it, outlasts another.
+    has_overlap: bool,
 }
 
 /// Where a zone lies among the others of its thread.
 pub struct Placement<T> {
     pub depth: u16,
+    /// It begins within a zone that it outlasts.
+    pub overlaps: bool,
     /// The tag of the zone around it, and the time that it takes off that zone's own.
     pub parent: Option<(T, Nanos)>,
 }
@@ -56,6 +60,10 @@ impl<T: Copy> Nesting<T> {
             .rposition(|lane| lane.end >= zone.end())
             .map(|at| searched + at);
         let below = parent.map_or(searched, |parent| parent + 1);
+        let has_overlap =
+            below < lanes.len() || parent.is_some_and(|parent| lanes[parent].has_overlap);
+        let is_outlasted = |lane: &Lane<T>| zone.start < lane.end && lane.end < zone.end();
+        let overlaps = has_overlap && lanes[searched..].iter().any(is_outlasted);
         let free = lanes[below..].iter().position(|lane| lane.end <= zone.start);
         let depth = free.map_or(lanes.len(), |at| below + at).min(u16::MAX.into());
 
@@ -65,12 +73,16 @@ impl<T: Copy> Nesting<T> {
             lane.covered = lane.covered.max(zone.end());
             (lane.tag, taken)
         });
-        let lane =
-            Lane { end: zone.end(), covered: zone.start, tag: tag(parent.map(|(tag, _)| tag)) };
+        let lane = Lane {
+            end: zone.end(),
+            covered: zone.start,
+            has_overlap,
+            tag: tag(parent.map(|(tag, _)| tag)),
+        };
         match lanes.get_mut(depth) {
             Some(free) => *free = lane,
             None => lanes.push(lane),
         }
-        Placement { depth: depth as u16, parent }
+        Placement { depth: depth as u16, overlaps, parent }
     }
 }

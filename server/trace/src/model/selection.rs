@@ -1,5 +1,8 @@
 use regex::Regex;
+use tickscope_wire::columns::Section;
 
+use super::condition::Condition;
+use super::field::{self, KeyFilter};
 use crate::{Catalog, Event, Kind, Nanos, Window, extra};
 
 /// Which events a command is about. An event must pass every test that is set.
@@ -17,6 +20,8 @@ pub struct Selection {
     pub category: Option<Regex>,
     /// If it is a zone or an async span, it lasts at least this long.
     pub min_duration: Nanos,
+    /// Its fields pass all of these.
+    pub conditions: Vec<Condition>,
 }
 
 impl Selection {
@@ -32,7 +37,34 @@ impl Selection {
             only_thread: None,
             category: None,
             min_duration: 0,
+            conditions: Vec::new(),
         }
+    }
+
+    /// Whether it tests nothing but the window and the name.
+    pub(crate) fn is_by_name_at_most(&self) -> bool {
+        self.thread.is_none()
+            && self.only_thread.is_none()
+            && self.category.is_none()
+            && self.min_duration == 0
+            && self.conditions.is_empty()
+    }
+
+    pub(crate) fn has_name(&self, name: &str) -> bool {
+        passes(&self.name, name)
+    }
+
+    /// The test of one event, but for the window. No gap passes it.
+    pub fn tester<'a>(&'a self, catalog: &'a Catalog) -> impl Fn(&Event, &[u8]) -> bool {
+        let matcher = self.matcher(catalog);
+        move |event, extra| event.kind != Kind::GAP && matcher.matches(event, extra)
+    }
+
+    /// The keys that every selected event has.
+    pub(crate) fn keys(&self) -> KeyFilter {
+        let keys =
+            self.conditions.iter().map(|condition| KeyFilter::of_key(condition.key.as_bytes()));
+        keys.fold(KeyFilter::default(), KeyFilter::with)
     }
 
     /// Tries the patterns once on each thread and site.
@@ -79,7 +111,47 @@ impl Matcher<'_> {
         };
         let is_long = event.duration >= self.selection.min_duration
             || !matches!(event.kind, Kind::ZONE | Kind::LIFETIME);
+        let holds =
+            |it: &Condition| field::with_field(event, extra, &it.key, |field| it.holds(&field));
         event.kind == Kind::GAP
-            || self.threads[event.thread as usize] && category && is_long && name()
+            || self.threads[event.thread as usize]
+                && category
+                && is_long
+                && name()
+                && self.selection.conditions.iter().all(|condition| holds(condition) == Some(true))
+    }
+
+    /// Whether any event of this thread may pass.
+    pub fn has_thread(&self, thread: u32) -> bool {
+        self.threads[thread as usize]
+    }
+
+    /// The same test for each row of a section of zones, spans or frames. `None` if all pass.
+    pub fn passing_rows(&self, section: &Section) -> Option<Vec<bool>> {
+        let selection = self.selection;
+        if selection.is_by_name_at_most() && selection.name.is_none() {
+            return None;
+        }
+        let has_thread = self.has_thread(section.thread);
+        let of_site = |site: u32| self.sites[site as usize].map(|passes| passes & has_thread);
+        let mut rows: Vec<_> =
+            section.sites.iter().map(|&site| of_site(site) == [true; 2]).collect();
+        for (row, name) in section.names().take_while(|_| selection.name.is_some()) {
+            rows[row] = of_site(section.sites[row])[1] && selection.has_name(name);
+        }
+        if selection.min_duration > 0 && matches!(section.kind, Kind::ZONE | Kind::LIFETIME) {
+            for (passes, (start, end)) in
+                rows.iter_mut().zip(section.starts.iter().zip(&section.ends))
+            {
+                *passes &= end - start >= selection.min_duration;
+            }
+        }
+        for condition in &selection.conditions {
+            let before = std::mem::replace(&mut rows, vec![false; section.rows()]);
+            for (row, field) in field::column(section, &condition.key) {
+                rows[row] = before[row] && condition.holds(&field);
+            }
+        }
+        Some(rows)
     }
 }

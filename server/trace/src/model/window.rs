@@ -22,4 +22,11 @@ impl Window {
     pub fn holds(&self, event: &Event) -> bool {
         event.start < self.to && (event.start >= self.from || event.end() > self.from)
     }
+
+    /// The part of an event that lies in the window, which must hold it.
+    #[inline]
+    pub(crate) fn clip(&self, event: Event) -> Event {
+        let start = event.start.max(self.from);
+        Event { start, duration: event.end().min(self.to) - start, ..event }
+    }
 }

@@ -1,69 +1,203 @@
-//! Compares the zones of two traces, and tells a change from noise.
+//! Compares runs of a program before and after a change, and tells that change from noise.
 
 use std::collections::BTreeMap;
 
-use super::{Durations, ZoneRow};
+use super::{Durations, PERCENTILES, Report};
+use crate::Nanos;
 
-/// What is compared: the median and the tail.
-pub const PERCENTILES: [f64; 3] = [0.5, 0.9, 0.99];
-/// A percentile counts only with this many calls above it, in both traces.
+/// A percentile counts only with this many calls above it, in every run.
 const LEAST_CALLS_ABOVE: f64 = 4.0;
 /// The standard deviations of a rank that its 95% confidence interval reaches to each side.
 const CONFIDENCE: f64 = 1.96;
+/// Noise only ever slows a run down. If the fastest run of one side takes this many times the middle
+/// run of the other, one slow run there cannot hide that.
+const CLEAR_FACTOR: f64 = 1.3;
 
-/// The zones of one name in both traces. A side without them has a count of zero.
-#[derive(Default)]
+/// What a row of a report is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(missing_docs)]
+pub enum Subject {
+    Zones,
+    Spans,
+    Frames,
+}
+
+impl Subject {
+    /// What one of them is called.
+    pub fn noun(self) -> &'static str {
+        ["zone", "async", "frame"][self as usize]
+    }
+}
+
+/// What a growth must pass to count.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// By how many percent.
+    pub percent: f64,
+    /// By how much, for one call.
+    pub time: Nanos,
+}
+
+/// A percentile that has grown beyond noise.
+#[allow(missing_docs)]
+pub struct Regression {
+    pub share: f64,
+    pub percent: f64,
+}
+
+/// The calls of one name on both sides.
 #[allow(missing_docs)]
 pub struct Change {
+    pub subject: Subject,
     pub name: String,
-    pub before: Durations,
-    pub after: Durations,
+    pub group: Option<String>,
+    /// Before and after: their durations in each run that has any.
+    pub runs: [Vec<Durations>; 2],
+}
+
+/// One percentile in each run of a side, in rising order.
+struct Figures(Vec<f64>);
+
+impl Figures {
+    fn least(&self) -> f64 {
+        self.0[0]
+    }
+
+    fn most(&self) -> f64 {
+        self.0[self.0.len() - 1]
+    }
+
+    /// Of two in the middle the faster, since noise only slows down.
+    fn middle(&self) -> f64 {
+        self.0[(self.0.len() - 1) / 2]
+    }
 }
 
 impl Change {
-    /// By how many percent this percentile grew, if both traces have it.
+    /// All calls of one side together.
+    pub fn pooled(&self, side: usize) -> Durations {
+        let mut all = Durations::default();
+        self.runs[side].iter().for_each(|run| all.merge(run));
+        all
+    }
+
+    fn finished_runs(&self, side: usize) -> impl Iterator<Item = &Durations> {
+        self.runs[side].iter().filter(|run| run.finished() > 0)
+    }
+
+    fn figures(&self, side: usize, share: f64) -> Option<Figures> {
+        let mut all: Vec<_> =
+            self.finished_runs(side).map(|run| run.percentile(share) as f64).collect();
+        all.sort_by(f64::total_cmp);
+        (!all.is_empty()).then_some(Figures(all))
+    }
+
+    /// A percentile in the middle run of a side.
+    pub fn percentile(&self, side: usize, share: f64) -> Option<Nanos> {
+        self.figures(side, share).map(|figures| figures.middle() as Nanos)
+    }
+
+    /// By how many percent this percentile grew, if both sides have it.
     pub fn percent(&self, share: f64) -> Option<f64> {
         let [before, after] =
-            [&self.before, &self.after].map(|side| side.percentile(share).max(1) as f64);
-        (self.before.finished() > 0 && self.after.finished() > 0)
-            .then(|| (after / before - 1.0) * 100.0)
+            [self.percentile(0, share)?, self.percentile(1, share)?].map(|it| it.max(1) as f64);
+        Some((after / before - 1.0) * 100.0)
     }
 
-    /// Whether the two confidence intervals of this percentile lie apart. Those come from the ranks
-    /// alone, so they hold for any distribution.
+    /// Whether both sides have enough calls or runs to judge this percentile by.
+    pub fn can_judge(&self, share: f64) -> bool {
+        (0..2).all(|side| {
+            let runs = self.finished_runs(side).count();
+            // Several runs tell the spread of a median, however few calls each has.
+            runs > 1 && share <= 0.5
+                || runs > 0 && self.finished_runs(side).all(|run| has_enough(run, share))
+        })
+    }
+
+    /// Whether the two sides of this percentile lie apart: by the spread between runs, and also by the
+    /// confidence intervals within the middle runs. Those come from ranks, and hold for any distribution.
     pub fn is_beyond_noise(&self, share: f64) -> bool {
-        let interval = |side: &Durations| {
-            let calls = side.finished() as f64;
-            let reach = CONFIDENCE * (share * (1.0 - share) / calls).sqrt();
-            let has_enough = (calls * (1.0 - share)).round() >= LEAST_CALLS_ABOVE;
-            has_enough.then(|| {
-                (side.percentile(share - reach), side.percentile(share + reach + 1.0 / calls))
+        let (Some(before), Some(after), true) =
+            (self.figures(0, share), self.figures(1, share), self.can_judge(share))
+        else {
+            return false;
+        };
+        let (fast_side, [fast, slow]) = if before.middle() < after.middle() {
+            (0, [before, after])
+        } else {
+            (1, [after, before])
+        };
+        let reach = |side: usize, direction: f64, figures: &Figures| {
+            let run = self
+                .finished_runs(side)
+                .find(|run| run.percentile(share) as f64 == figures.middle());
+            run.filter(|run| has_enough(run, share)).map_or(figures.middle(), |run| {
+                let calls = run.finished() as f64;
+                let ranks = CONFIDENCE * (share * (1.0 - share) / calls).sqrt()
+                    + direction.max(0.0) / calls;
+                run.percentile(share + direction * ranks) as f64
             })
         };
-        interval(&self.before)
-            .zip(interval(&self.after))
-            .is_some_and(|(before, after)| after.0 > before.1 || after.1 < before.0)
+        let spread = (fast.most() - fast.least()).max(slow.most() - slow.least());
+        let gap = slow.least() - fast.most();
+        // A tail is mostly other programs' doing, and needs more evidence than a median.
+        let are_runs_apart = match share <= 0.5 {
+            true => gap > spread || slow.least() > CLEAR_FACTOR * fast.middle(),
+            false => gap > 3.0 * spread,
+        };
+        are_runs_apart && reach(1 - fast_side, -1.0, &slow) > reach(fast_side, 1.0, &fast)
     }
 
-    /// The greatest growth of any percentile that is beyond noise, in percent, and that percentile.
-    pub fn regression(&self) -> Option<(f64, f64)> {
-        let real = PERCENTILES.into_iter().filter(|&share| self.is_beyond_noise(share));
-        let growths = real.filter_map(|share| {
-            Some((self.percent(share).filter(|&percent| percent > 0.0)?, share))
-        });
-        growths.max_by(|a, b| a.0.total_cmp(&b.0))
+    /// The greatest growth of any percentile that is beyond noise and past the limits.
+    pub fn regression(&self, limits: Limits) -> Option<Regression> {
+        let growths = PERCENTILES
+            .into_iter()
+            .filter(|&share| self.is_beyond_noise(share))
+            .filter_map(|share| {
+                let (percent, time) =
+                    (self.percent(share)?, self.percentile(1, share)? - self.percentile(0, share)?);
+                (percent > limits.percent && time >= limits.time)
+                    .then_some(Regression { share, percent })
+            });
+        growths.max_by(|a, b| a.percent.total_cmp(&b.percent))
     }
 }
 
-/// Pairs two reports by name. The greatest change of total time comes first.
-pub fn diff(before: Vec<ZoneRow>, after: Vec<ZoneRow>) -> Vec<Change> {
-    let mut sides = BTreeMap::<String, [Durations; 2]>::new();
-    for (side, rows) in [before, after].into_iter().enumerate() {
-        rows.into_iter().for_each(|row| sides.entry(row.name).or_default()[side] = row.durations);
+fn has_enough(run: &Durations, share: f64) -> bool {
+    (run.finished() as f64 * (1.0 - share)).round() >= LEAST_CALLS_ABOVE
+}
+
+/// Pairs the reports of the runs before and after. The greatest change of time in a run comes first.
+pub fn diff(sides: [Vec<Report>; 2]) -> Vec<Change> {
+    let (mut all, runs) =
+        (BTreeMap::<_, [Vec<Durations>; 2]>::new(), sides.each_ref().map(Vec::len));
+    for (side, report) in
+        (0..).zip(sides).flat_map(|(side, reports)| reports.into_iter().map(move |it| (side, it)))
+    {
+        // The frames of one name in several processes are one row here.
+        let mut of_run = BTreeMap::<_, Durations>::new();
+        for (subject, rows) in [
+            (Subject::Zones, report.zones),
+            (Subject::Spans, report.spans),
+            (Subject::Frames, report.frames),
+        ] {
+            rows.into_iter().for_each(|row| {
+                of_run.entry((subject, row.name, row.group)).or_default().merge(&row.durations)
+            });
+        }
+        of_run
+            .into_iter()
+            .for_each(|(key, durations)| all.entry(key).or_default()[side].push(durations));
     }
-    let mut changes: Vec<_> =
-        sides.into_iter().map(|(name, [before, after])| Change { name, before, after }).collect();
-    changes
-        .sort_by_key(|change| std::cmp::Reverse(change.after.total.abs_diff(change.before.total)));
+    let mut changes: Vec<_> = all
+        .into_iter()
+        .map(|((subject, name, group), runs)| Change { subject, name, group, runs })
+        .collect();
+    changes.sort_by_cached_key(|change| {
+        let time = |side: usize| {
+            change.runs[side].iter().map(|run| run.sum).sum::<i128>() / runs[side].max(1) as i128
+        };
+        std::cmp::Reverse(time(0).abs_diff(time(1)))
+    });
     changes
 }

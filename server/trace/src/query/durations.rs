@@ -1,47 +1,72 @@
+use bincode::{Decode, Encode};
+
+use super::buckets::{Buckets, bucket_of, middle_of};
 use crate::Nanos;
+
+/// The percentiles that are shown: the median and the tail.
+pub const PERCENTILES: [f64; 3] = [0.5, 0.9, 0.99];
+/// Most names of a large trace are rare, and a histogram takes kilobytes.
+const FEW: u64 = 256;
 
 /// The spread of some durations: count, sum and extremes exactly, percentiles within half a
 /// percent.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Encode, Decode)]
 pub struct Durations {
     /// How many there are, unfinished ones included.
     pub count: u64,
     /// Their sum.
-    pub total: i128,
+    pub sum: i128,
     /// The longest.
     pub max: Nanos,
     /// How many are only lower bounds. These count in neither the minimum nor the percentiles.
     pub unfinished: u64,
     /// The sum of those.
-    pub unfinished_total: i128,
+    pub unfinished_sum: i128,
     min: Option<Nanos>,
-    /// Most names of a large trace are rare, and a histogram takes kilobytes.
+    /// Up to [`FEW`] finished ones are all here, and more are all in the histogram.
     few: Vec<Nanos>,
-    histogram: Histogram,
+    histogram: Buckets<u64>,
 }
-
-const FEW: usize = 256;
 
 impl Durations {
     /// Counts one more.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, duration: Nanos, is_unfinished: bool) {
         self.count += 1;
-        self.total += i128::from(duration);
+        self.sum += i128::from(duration);
         self.max = self.max.max(duration);
         if is_unfinished {
             self.unfinished += 1;
-            self.unfinished_total += i128::from(duration);
+            self.unfinished_sum += i128::from(duration);
             return;
         }
         self.min = Some(self.min.map_or(duration, |min| min.min(duration)));
-        if self.finished() <= FEW as u64 {
-            return self.few.push(duration);
+        if self.finished() > FEW + 1 {
+            *self.histogram.at(bucket_of(duration)) += 1;
+        } else {
+            self.few.push(duration);
+            self.spill();
         }
-        if !self.few.is_empty() {
-            std::mem::take(&mut self.few).into_iter().for_each(|each| self.histogram.add(each));
+    }
+
+    fn spill(&mut self) {
+        if self.finished() > FEW {
+            for duration in std::mem::take(&mut self.few) {
+                *self.histogram.at(bucket_of(duration)) += 1;
+            }
         }
-        self.histogram.add(duration);
+    }
+
+    /// Counts all of `other` too.
+    pub fn merge(&mut self, other: &Durations) {
+        (self.count, self.sum) = (self.count + other.count, self.sum + other.sum);
+        self.unfinished += other.unfinished;
+        self.unfinished_sum += other.unfinished_sum;
+        (self.min, self.max) =
+            (self.min.into_iter().chain(other.min).min(), self.max.max(other.max));
+        self.histogram.merge(&other.histogram, |own, other| *own += other);
+        self.few.extend(&other.few);
+        self.spill();
     }
 
     /// How many are exact.
@@ -54,59 +79,27 @@ impl Durations {
         self.min.unwrap_or(self.max)
     }
 
+    /// The finished ones, as buckets with counts. A bucket may come several times.
+    pub(crate) fn buckets(&self) -> impl Iterator<Item = (usize, u64)> {
+        let many = self.histogram.iter().map(|(bucket, &count)| (bucket, count));
+        self.few.iter().map(|&duration| (bucket_of(duration), 1)).chain(many)
+    }
+
     /// The least duration that this share of them does not exceed.
     pub fn percentile(&self, share: f64) -> Nanos {
         let finished = self.finished();
         let rank = ((share * finished as f64).ceil() as u64).clamp(1, finished.max(1)) - 1;
-        if finished > FEW as u64 {
-            return self.histogram.at_rank(rank).clamp(self.min(), self.max);
+        if finished > FEW {
+            let mut passed = 0;
+            let bucket = self.histogram.iter().find(|&(_, count)| {
+                passed += count;
+                passed > rank
+            });
+            return bucket.map_or(self.max, |(it, _)| middle_of(it).max(self.min()).min(self.max));
         }
         let mut sorted = self.few.clone();
         sorted.sort_unstable();
         sorted.get(rank as usize).copied().unwrap_or(self.max)
-    }
-}
-
-/// A bucket holds the durations that have the same length in bits, and the same so many bits after
-/// the first. Its middle is within 0.4% of each.
-const BUCKET_BITS: u32 = 7;
-
-/// Counts for the buckets from `first` on.
-#[derive(Clone, Default)]
-struct Histogram {
-    first: usize,
-    counts: Vec<u64>,
-}
-
-impl Histogram {
-    #[inline]
-    fn add(&mut self, duration: Nanos) {
-        let shift = (duration as u64 | 1 << BUCKET_BITS).ilog2() - BUCKET_BITS;
-        let bucket = ((shift as usize) << BUCKET_BITS) + (duration as u64 >> shift) as usize;
-        if bucket.wrapping_sub(self.first) >= self.counts.len() {
-            self.widen_to(bucket);
-        }
-        self.counts[bucket - self.first] += 1;
-    }
-
-    #[cold]
-    fn widen_to(&mut self, bucket: usize) {
-        let first = if self.counts.is_empty() { bucket } else { self.first };
-        self.counts.splice(..0, std::iter::repeat_n(0, first.saturating_sub(bucket)));
-        self.first = first.min(bucket);
-        self.counts.resize(self.counts.len().max(bucket - self.first + 1), 0);
-    }
-
-    /// The middle of the bucket of the duration that has `rank` shorter ones.
-    fn at_rank(&self, rank: u64) -> Nanos {
-        let mut passed = 0;
-        let below = self.counts.iter().take_while(|&count| {
-            passed += count;
-            passed <= rank
-        });
-        let bucket = self.first + below.count();
-        let shift = (bucket >> BUCKET_BITS).saturating_sub(1);
-        ((bucket - (shift << BUCKET_BITS)) as Nanos) << shift | (1 << shift) >> 1
     }
 }
 

@@ -24,15 +24,18 @@ impl<'a> Interner<'a> {
 
     #[inline]
     pub fn number(&mut self, event: &Event, extra: &[u8]) -> usize {
-        let number = match (extra::name(extra), self.of_site[event.site as usize]) {
-            (Some(name), _) => self.intern(name),
-            (None, Some(known)) => known,
-            (None, None) => {
-                let number = self.intern(&self.catalog.sites[event.site as usize].name);
-                *self.of_site[event.site as usize].insert(number)
-            }
-        };
-        number as usize
+        match extra::name(extra) {
+            Some(name) => self.intern(name) as usize,
+            None => self.of_site(event.site) as usize,
+        }
+    }
+
+    #[inline]
+    pub fn of_site(&mut self, site: u32) -> u32 {
+        self.of_site[site as usize].unwrap_or_else(|| {
+            let number = self.intern(&self.catalog.sites[site as usize].name);
+            *self.of_site[site as usize].insert(number)
+        })
     }
 
     pub fn intern(&mut self, name: &str) -> u32 {

@@ -60,7 +60,7 @@ pub fn locks(trace: &Trace, selection: &Selection) -> Result<Vec<LockRow>> {
         if !matches!(event.kind, Kind::LOCK_WAIT | Kind::LOCK_HOLD) {
             continue;
         }
-        let (zone, span) = (nesting.enclosing(&event), super::clip(event, selection.window));
+        let (zone, span) = (nesting.enclosing(&event), selection.window.clip(event));
         let number = matcher.matches(&event, extra).then(|| names.number(&event, extra));
         if let Some(number) = number {
             rows.resize_with(rows.len().max(number + 1), || LockRow {

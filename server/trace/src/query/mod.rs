@@ -1,37 +1,37 @@
-//! Questions about a trace, answered in one pass and in bounded memory.
+//! Questions about a trace, answered in bounded memory.
 
+mod buckets;
 pub mod code;
 mod describe;
 mod diff;
 mod durations;
+mod frames;
 mod interner;
+mod keys;
+mod lanes;
 mod locks;
 mod memory;
+mod plots;
 mod report;
+mod rows;
 mod running;
 mod samples;
+mod slowest;
+mod summaries;
 mod tree;
 
+pub(crate) use buckets::{BIN_SHIFT, least_in};
 pub use describe::Description;
-pub use diff::{Change, PERCENTILES, diff};
-pub use durations::Durations;
+pub use diff::{Change, Limits, Regression, Subject, diff};
+pub use durations::{Durations, PERCENTILES};
 pub(crate) use interner::Interner;
+pub use keys::{check_keys, known_keys};
 pub(crate) use locks::blocks;
 pub use locks::{Blocker, LockRow, locks};
 pub use memory::{MemoryReport, MemoryRow, memory};
-pub use report::{FrameRow, PlotRow, Report, ZoneRow, report};
+pub use plots::PlotRow;
+pub use report::{Question, Report, report};
+pub use rows::Row;
 pub use samples::{FunctionRow, functions, sample_tree};
+pub use slowest::{Call, slowest};
 pub use tree::{CallTree, TreeNode, call_tree};
-
-use crate::{Event, Flags, Window};
-
-/// The part of a zone that lies in the window. If that is not all of it, its duration is only a
-/// lower bound, like that of an unfinished zone.
-#[inline]
-fn clip(zone: Event, window: Window) -> Event {
-    if zone.start >= window.from && zone.end() <= window.to {
-        return zone;
-    }
-    let start = zone.start.max(window.from);
-    Event { start, duration: zone.end().min(window.to) - start, flags: Flags::UNFINISHED, ..zone }
-}

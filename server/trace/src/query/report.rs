@@ -1,182 +1,361 @@
+//! Zones, async spans and frames by name, and plots.
+
+use std::ops::Range;
+
 use anyhow::Result;
-use rustc_hash::FxHashMap;
+use bincode::{Decode, Encode};
+use tickscope_wire::columns::Section;
 
-use super::Durations;
-use super::interner::Interner;
+use super::diff::Subject;
+use super::frames::{Frames, Mark, Series};
+use super::lanes::LanesByThread;
+use super::plots::{PlotRow, Plots};
+use super::rows::{Row, Rows, UNSELECTED};
 use super::running::Running;
-use crate::model::nesting::Nesting;
-use crate::{Catalog, Event, Flags, Kind, Nanos, Selection, Trace};
+use super::slowest::{Call, Slowest};
+use super::summaries::{self, Sums, sum_up};
+use crate::index::Visitor;
+use crate::model::field;
+use crate::model::selection::Matcher;
+use crate::{Catalog, Event, Flags, Kind, Nanos, Selection, Trace, Window};
 
-/// All zones of one name.
-#[derive(Clone, Default)]
-pub struct ZoneRow {
-    /// The name.
-    pub name: String,
-    /// The site of the first.
-    pub site: u32,
-    /// How long they took.
-    pub durations: Durations,
-    /// The one that took longest within the selection, with its whole length.
-    pub longest: Event,
-    /// The part of that which was not spent in zones within them.
-    pub self_time: i128,
-    /// The time that they were on a processor, and the rest of their time, where that is known.
-    pub scheduled: Option<[i128; 2]>,
+/// What a report is about.
+#[derive(Clone)]
+pub struct Question {
+    /// Self time leaves out every child, selected or not.
+    pub selection: Selection,
+    /// Each value of this field gets a row of its own.
+    pub group_by: Option<String>,
+    /// Frames run from one start of this zone to the next, in place of their marks.
+    pub frame_zone: Option<String>,
+    /// How many of which calls [`Report::slowest`] is to have.
+    pub slowest: Option<(Subject, usize)>,
 }
 
-/// One series of frames in one process.
-#[derive(Default)]
-pub struct FrameRow {
-    /// The times from one mark to the next.
-    pub durations: Durations,
-    /// The start of the longest.
-    pub slowest_at: Nanos,
-    last_mark: Option<Nanos>,
+impl Question {
+    /// The plain report of a selection.
+    pub const fn about(selection: Selection) -> Question {
+        Question { selection, group_by: None, frame_zone: None, slowest: None }
+    }
 }
 
-/// One plot in one process. Values that are not numbers count only as samples.
-pub struct PlotRow {
-    /// The number of its samples.
-    pub samples: u64,
-    /// The lowest value.
-    pub min: f64,
-    /// The highest value.
-    pub max: f64,
-    /// The last value.
-    pub last: f64,
-}
-
-/// The sums of a trace.
+/// The sums of a trace, in no order.
 #[derive(Default)]
 pub struct Report {
-    /// In the order in which the names first occur.
-    pub zones: Vec<ZoneRow>,
-    /// The lifetimes of futures, and other async spans, in the same order. They have no self time.
-    pub spans: Vec<ZoneRow>,
-    /// By process and name.
-    pub frames: Vec<((u32, String), FrameRow)>,
+    /// The zones.
+    pub zones: Vec<Row>,
+    /// The lifetimes of futures, and other async spans.
+    pub spans: Vec<Row>,
+    /// The times from one mark to the next, for each series in each process.
+    pub frames: Vec<Row>,
     /// By process and name.
     pub plots: Vec<((u32, String), PlotRow)>,
+    /// The calls that [`Question::slowest`] asks for.
+    pub slowest: Vec<Call>,
 }
 
-/// Sums up the selected events. Self time leaves out every child, selected or not.
-pub fn report(trace: &Trace, selection: &Selection) -> Result<Report> {
-    let (catalog, matcher) = (trace.catalog(), selection.matcher(trace.catalog()));
-    let (mut zones, mut spans) = (ByName::new(catalog), ByName::new(catalog));
-    let (mut frames, mut plots) = (FxHashMap::default(), FxHashMap::default());
-    let (mut nesting, mut running) =
-        (Nesting::new(catalog.threads.len()), Running::new(catalog.threads.len()));
-    trace.events(selection.window).with_progress("reading").for_each(|event, extra| {
-        let is_selected = matcher.matches(&event, extra);
-        match event.kind {
-            Kind::ZONE => {
-                let zone = super::clip(event, selection.window);
-                let number = is_selected.then(|| zones.add(&event, zone.duration, extra));
-                if let Some(number) = number {
-                    zones.rows[number].self_time += i128::from(zone.duration);
-                    if trace.totals().threads[zone.thread as usize].is_scheduled {
-                        zones.rows[number].scheduled.get_or_insert_default()[1] +=
-                            i128::from(zone.duration);
-                        zones.rows[number].credit_running(running.zone(&zone, number));
-                    }
-                }
-                if let Some((Some(parent), taken)) = nesting.place(&zone, |_| number).parent {
-                    zones.rows[parent].self_time -= i128::from(taken);
-                }
-            }
-            Kind::RUNNING => {
-                running.run(&event, |number, time| zones.rows[number].credit_running(time))
-            }
-            Kind::LIFETIME if is_selected => {
-                _ = spans.add(&event, super::clip(event, selection.window).duration, extra)
-            }
-            Kind::FRAME if is_selected => {
-                FrameRow::add(frames.entry(series(catalog, &event)).or_default(), event.start)
-            }
-            Kind::PLOT if is_selected => {
-                let value = event.plot_value();
-                let row = plots.entry(series(catalog, &event)).or_insert(PlotRow {
-                    samples: 0,
-                    min: value,
-                    max: value,
-                    last: value,
-                });
-                *row = PlotRow {
-                    samples: row.samples + 1,
-                    min: row.min.min(value),
-                    max: row.max.max(value),
-                    last: value,
-                };
-            }
-            _ => {}
+impl Report {
+    /// One of its three lists of rows.
+    pub fn rows(&self, subject: Subject) -> &[Row] {
+        [&self.zones, &self.spans, &self.frames][subject as usize]
+    }
+}
+
+/// Sums up the selected events.
+pub fn report(trace: &Trace, question: &Question) -> Result<Report> {
+    let Question { selection, group_by, frame_zone, slowest } = question;
+    let is_plain = group_by.is_none() && frame_zone.is_none() && slowest.is_none();
+    let mut sums = ReportSums::new(trace, question, usize::MAX);
+    sum_up(trace, selection.window, is_plain && selection.is_by_name_at_most(), &mut sums)?;
+    if sums.calls.rows.iter().any(|rows| rows.is_cut) {
+        trace
+            .observer()
+            .warn("there are too many rows; the rest count as `(other values)` or `(other names)`");
+    }
+    let [zones, spans, frames] = sums.calls.rows.map(Rows::into_selected);
+    let (mut plots, slowest) =
+        (sums.plots.by_name(trace.catalog()), sums.calls.slowest.calls().collect());
+    plots.retain(|((_, name), _)| selection.has_name(name));
+    Ok(Report { zones, spans, frames, plots, slowest })
+}
+
+#[derive(Encode, Decode)]
+struct Summary {
+    rows: [Vec<Row>; 3],
+    frame_ends: Vec<(Series, (Nanos, Mark))>,
+    plots: Vec<((u32, u32), PlotRow)>,
+}
+
+/// The rows of each [`Subject`], and the slowest calls of one.
+#[derive(Default)]
+struct Calls {
+    rows: [Rows; 3],
+    wanted: Option<(Subject, usize)>,
+    slowest: Slowest,
+}
+
+impl Calls {
+    fn offer(&mut self, subject: Subject, event: &Event) {
+        if let Some((_, count)) =
+            self.wanted.filter(|it| it.0 == subject && event.duration >= self.slowest.floor)
+        {
+            self.slowest.offer(Call::of(event), count);
         }
-    })?;
-    frames.retain(|_, row| row.durations.count > 0);
-    Ok(Report {
-        zones: zones.rows,
-        spans: spans.rows,
-        frames: in_order(frames),
-        plots: in_order(plots),
-    })
-}
+    }
 
-impl ZoneRow {
-    fn credit_running(&mut self, time: Nanos) {
-        self.scheduled = self
-            .scheduled
-            .map(|[running, waiting]| [running + i128::from(time), waiting - i128::from(time)]);
+    fn add_frame(&mut self, (process, name): &Series, mark: &Mark, end: Nanos) {
+        if mark.is_selected {
+            let (frame, rows) = (mark.frame(end), &mut self.rows[Subject::Frames as usize]);
+            let number =
+                rows.number(*process, name, mark.group.as_ref().map(|it| it as _), frame.site);
+            let row = &mut rows.all[number as usize];
+            row.add(frame.duration, Flags::default(), || frame);
+            row.total += i128::from(frame.duration);
+            self.offer(Subject::Frames, &frame);
+        }
     }
 }
 
-struct ByName<'a> {
-    names: Interner<'a>,
-    rows: Vec<ZoneRow>,
+struct ReportSums<'a> {
+    trace: &'a Trace,
+    question: &'a Question,
+    matcher: Matcher<'a>,
+    max_rows: usize,
+    calls: Calls,
+    frames: Frames,
+    plots: Plots,
+    /// These four are about the stretch that is being read.
+    window: Window,
+    counts_from: Nanos,
+    lanes: LanesByThread,
+    running: Running,
+    /// The thread of the last zones.
+    thread: u32,
 }
 
-impl<'a> ByName<'a> {
-    fn new(catalog: &'a Catalog) -> ByName<'a> {
-        ByName { names: Interner::new(catalog), rows: Vec::new() }
+impl<'a> ReportSums<'a> {
+    fn new(trace: &'a Trace, question: &'a Question, max_rows: usize) -> ReportSums<'a> {
+        let (frames, plots, lanes, running) = Default::default();
+        let (matcher, calls) = (
+            question.selection.matcher(trace.catalog()),
+            Calls { wanted: question.slowest, ..Calls::default() },
+        );
+        let (window, counts_from, thread) = (Window::ALL, Nanos::MIN, u32::MAX);
+        ReportSums {
+            trace,
+            question,
+            matcher,
+            max_rows,
+            calls,
+            frames,
+            plots,
+            window,
+            counts_from,
+            lanes,
+            running,
+            thread,
+        }
     }
 
-    /// Counts `duration` of the event, and returns the number of its row.
-    #[inline]
-    fn add(&mut self, event: &Event, duration: Nanos, extra: &[u8]) -> usize {
-        let number = self.names.number(event, extra);
-        if number == self.rows.len() {
-            let name = self.names.name(number).to_owned();
-            self.rows.push(ZoneRow {
-                name,
-                site: event.site,
-                longest: *event,
-                ..ZoneRow::default()
+    fn catalog(&self) -> &'a Catalog {
+        self.trace.catalog()
+    }
+
+    fn len(&self) -> usize {
+        self.calls.rows.iter().map(|rows| rows.all.len()).sum::<usize>() + self.plots.0.len()
+    }
+
+    fn add_spans(&mut self, section: &Section, numbers: &[u32]) {
+        for (row, &number) in
+            numbers.iter().enumerate().filter(|&(_, &number)| number != UNSELECTED)
+        {
+            let (span, sums) = (
+                section.event(row),
+                &mut self.calls.rows[Subject::Spans as usize].all[number as usize],
+            );
+            sums.total += i128::from(self.window.clip(span).duration);
+            if span.start >= self.counts_from {
+                sums.add(span.duration, span.flags, || span);
+                self.calls.offer(Subject::Spans, &span);
+            }
+        }
+    }
+
+    /// Takes frame marks, or the zones that stand for them.
+    fn add_marks(&mut self, section: &Section, passing: Option<&[bool]>) {
+        let (catalog, Question { group_by, frame_zone, .. }) = (self.catalog(), self.question);
+        let (process, has_names) =
+            (catalog.threads[section.thread as usize].process, section.has_names());
+        for row in (0..section.rows()).filter(|_| self.matcher.has_thread(section.thread)) {
+            let own_name = (has_names && frame_zone.is_some()).then(|| section.name(row)).flatten();
+            let name = own_name.unwrap_or(&catalog.sites[section.sites[row] as usize].name);
+            if frame_zone.as_ref().is_none_or(|zone| zone == name)
+                && section.starts[row] >= self.window.from
+            {
+                let event = section.event(row);
+                let group = |key: &String| {
+                    field::with_field(&event, &section.extra(row), key, |it| it.to_string())
+                };
+                let (group, is_selected) =
+                    (group_by.as_ref().and_then(group), passing.is_none_or(|it| it[row]));
+                self.frames.waiting.push((
+                    (process, name.into()),
+                    Mark { event: Call::of(&event), group, is_selected },
+                ));
+            }
+        }
+    }
+
+    /// The loop that nearly every event of a trace goes through.
+    fn add_zones(&mut self, section: &Section, numbers: &[u32], range: Range<usize>) {
+        let (thread, window, counts_from) = (section.thread, self.window, self.counts_from);
+        let (rows, lanes) = (
+            &mut self.calls.rows[Subject::Zones as usize].all[..],
+            self.lanes.entry(thread).or_default(),
+        );
+        let (starts, ends) = (&section.starts[range.clone()], &section.ends[range.clone()]);
+        let (depths, flags) = (&section.depths[range.clone()], &section.flags[range.clone()]);
+        lanes.make_room(depths);
+        // Another thread has used the rows since, so they learn again which of them are open here.
+        if std::mem::replace(&mut self.thread, thread) != thread {
+            for lane in lanes.iter().filter(|lane| lane.end > starts[0]) {
+                let counted = &mut rows[lane.tag as usize].counted;
+                *counted =
+                    (thread, if counted.0 == thread { counted.1.max(lane.end) } else { lane.end });
+            }
+        }
+        for (at, &number) in numbers[range.clone()].iter().enumerate() {
+            let (start, end) = (starts[at], ends[at]);
+            let (from, to) = (start.max(window.from), end.min(window.to));
+            lanes.place(depths[at], end, (from, to), |parent, taken| {
+                rows[parent as usize].self_time -= i128::from(taken);
+                number
+            });
+            if number == UNSELECTED {
+                continue;
+            }
+            let row = &mut rows[number as usize];
+            let counted = std::hint::select_unpredictable(
+                row.counted.0 == thread,
+                row.counted.1.max(from),
+                from,
+            );
+            row.total += i128::from((to - counted).max(0));
+            row.self_time += i128::from(to - from);
+            row.counted = (thread, counted.max(to));
+            if start >= counts_from {
+                row.add(end - start, flags[at], || section.event(range.start + at));
+            }
+        }
+    }
+
+    /// What few reports need of zones.
+    fn add_details(&mut self, section: &Section, numbers: &[u32], range: Range<usize>) {
+        let is_scheduled = self.trace.totals().threads[section.thread as usize].is_scheduled;
+        let selected = range.filter(|&row| numbers[row] != UNSELECTED);
+        for row in selected.take_while(|_| is_scheduled || self.question.slowest.is_some()) {
+            let (zone, number) = (section.event(row), numbers[row] as usize);
+            self.calls.offer(Subject::Zones, &zone);
+            if let Some((time, running)) =
+                is_scheduled.then(|| self.running.zone(&self.window.clip(zone), number)).flatten()
+            {
+                self.calls.rows[Subject::Zones as usize].all[number]
+                    .add_scheduled(running.into(), (time - running).into());
+            }
+        }
+    }
+}
+
+impl Visitor for ReportSums<'_> {
+    type Prepared = Vec<u32>;
+
+    fn prepare(&mut self, section: &Section) -> Option<Vec<u32>> {
+        let (catalog, Question { selection, group_by, frame_zone, .. }) =
+            (self.catalog(), self.question);
+        if !self.matcher.has_thread(section.thread) {
+            return None;
+        }
+        let subject = match section.kind {
+            Kind::RUNNING => return Some(Vec::new()),
+            Kind::PLOT => {
+                let matcher = (!selection.is_by_name_at_most()).then_some(&self.matcher);
+                self.plots.add_section(catalog, section, matcher);
+                return None;
+            }
+            Kind::FRAME => Subject::Frames,
+            Kind::LIFETIME => Subject::Spans,
+            _ => Subject::Zones,
+        };
+        let passing = self.matcher.passing_rows(section);
+        if subject == if frame_zone.is_some() { Subject::Zones } else { Subject::Frames } {
+            self.add_marks(section, passing.as_deref());
+        }
+        let rows =
+            (subject != Subject::Frames).then_some(&mut self.calls.rows[subject as usize])?;
+        let numbers = rows.numbers_of(catalog, section, passing.as_deref(), group_by.as_deref());
+        if subject == Subject::Spans {
+            self.add_spans(section, &numbers);
+        }
+        (subject == Subject::Zones).then_some(numbers)
+    }
+
+    fn visit(&mut self, section: &Section, numbers: &Vec<u32>, range: Range<usize>) {
+        if section.kind == Kind::ZONE {
+            self.add_zones(section, numbers, range.clone());
+            return self.add_details(section, numbers, range);
+        }
+        let rows = &mut self.calls.rows[Subject::Zones as usize].all;
+        for run in range.map(|row| self.window.clip(section.event(row))) {
+            self.running
+                .run(&run, |number, time| rows[number].add_scheduled(time.into(), (-time).into()));
+        }
+    }
+
+    fn reach(&mut self, time: Nanos) -> bool {
+        self.frames.reach(time, |series, mark, end| self.calls.add_frame(series, mark, end));
+        self.len() <= self.max_rows
+    }
+}
+
+impl Sums for ReportSums<'_> {
+    type Summary = Summary;
+    const KIND: u64 = 0;
+
+    fn for_summary(trace: &Trace) -> impl Sums<Summary = Summary> {
+        static EVERYTHING: Question = Question::about(Selection::ALL);
+        ReportSums::new(trace, &EVERYTHING, summaries::MAX_ROWS)
+    }
+
+    fn read(&mut self, trace: &Trace, window: Window, is_first: bool) -> Result<()> {
+        (self.window, self.counts_from) = (window, if is_first { Nanos::MIN } else { window.from });
+        (self.lanes, self.running, self.thread) =
+            (LanesByThread::default(), Running::default(), u32::MAX);
+        let kinds = [Kind::ZONE, Kind::LIFETIME, Kind::FRAME, Kind::PLOT, Kind::RUNNING];
+        // A mark without the field still ends a frame.
+        let keys = self.question.frame_zone.is_none().then(|| self.question.selection.keys());
+        trace.visit(window, &kinds, keys.unwrap_or_default(), self)
+    }
+
+    fn merge(&mut self, summary: Summary) {
+        let selection = &self.question.selection;
+        for (own, rows) in self.calls.rows.iter_mut().zip(&summary.rows) {
+            own.merge(rows.iter().filter(|row| selection.has_name(&row.name)));
+        }
+        for (series, (first, last)) in
+            summary.frame_ends.into_iter().filter(|(it, _)| selection.has_name(&it.1))
+        {
+            self.frames.append(series, first, last, |series, mark, end| {
+                self.calls.add_frame(series, mark, end)
             });
         }
-        let row = &mut self.rows[number];
-        if duration > row.durations.max {
-            row.longest = *event;
-        }
-        row.durations.add(duration, event.flags.any(Flags::UNFINISHED));
-        number
+        summary.plots.into_iter().for_each(|(key, row)| self.plots.add(key, row));
     }
-}
 
-impl FrameRow {
-    fn add(&mut self, mark: Nanos) {
-        let Some(last) = self.last_mark.replace(mark) else { return };
-        if mark - last > self.durations.max {
-            self.slowest_at = last;
-        }
-        self.durations.add(mark - last, false);
+    fn into_summary(self) -> Option<Summary> {
+        (self.len() <= self.max_rows).then(|| Summary {
+            rows: self.calls.rows.map(Rows::into_selected),
+            frame_ends: self.frames.ends.into_iter().collect(),
+            plots: self.plots.0.into_iter().collect(),
+        })
     }
-}
-
-fn series<'a>(catalog: &'a Catalog, event: &Event) -> (u32, &'a str) {
-    (catalog.threads[event.thread as usize].process, &catalog.sites[event.site as usize].name)
-}
-
-fn in_order<Row>(rows: FxHashMap<(u32, &str), Row>) -> Vec<((u32, String), Row)> {
-    let mut rows: Vec<_> =
-        rows.into_iter().map(|((process, name), row)| ((process, name.to_owned()), row)).collect();
-    rows.sort_by(|a, b| a.0.cmp(&b.0));
-    rows
 }

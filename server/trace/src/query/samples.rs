@@ -30,7 +30,8 @@ impl Paths {
 }
 
 /// The selected samples: first by the zones around them, and below those by their functions. Every
-/// figure counts samples. With a `zone`, only those within a zone of that name.
+/// figure counts samples. With a `zone`, only those within a zone of that name. With a least duration,
+/// only those within such a zone that lasts so long.
 pub fn sample_tree(trace: &Trace, selection: &Selection, zone: Option<&str>) -> Result<CallTree> {
     let (catalog, matcher) = (trace.catalog(), selection.matcher(trace.catalog()));
     let (mut names, mut nesting) = (Interner::new(catalog), Nesting::new(catalog.threads.len()));
@@ -42,14 +43,16 @@ pub fn sample_tree(trace: &Trace, selection: &Selection, zone: Option<&str>) -> 
         .only_kinds(&[Kind::ZONE, Kind::SAMPLE])
         .with_progress("reading");
     while let Some((event, extra)) = events.next_event()? {
-        let outside = (0, zone.is_none());
+        let outside = (0, zone.is_none() && selection.min_duration == 0);
         if event.kind == Kind::ZONE {
             nesting.place(&event, |parent| {
                 let ((parent, is_within), name) =
                     (parent.unwrap_or(outside), names.number(&event, extra));
                 (
                     paths.extend(parent, name as u32, false),
-                    is_within || zone == Some(names.name(name)),
+                    is_within
+                        || zone.is_none_or(|zone| zone == names.name(name))
+                            && event.duration >= selection.min_duration,
                 )
             });
         } else if let (path, true) = nesting.enclosing(&event).unwrap_or(outside)
@@ -61,13 +64,30 @@ pub fn sample_tree(trace: &Trace, selection: &Selection, zone: Option<&str>) -> 
 
     let mut counts: Vec<_> = counts.into_iter().collect();
     counts.sort_unstable();
+    // Stacks share their callers, and each of those is followed once under each path of zones.
+    let mut known = FxHashMap::<(usize, u32), usize>::default();
     for ((path, stack), count) in counts {
-        let mut frames: Vec<_> = catalog
-            .frames(stack)
-            .map(|site| names.intern(&catalog.sites[site as usize].name))
-            .collect();
-        frames.extend(frames.is_empty().then(|| names.intern("(no stack)")));
-        let leaf = frames.into_iter().rfold(path, |parent, name| paths.extend(parent, name, true));
+        let stack = u32::try_from(stack)
+            .ok()
+            .filter(|&it| (it as usize) < catalog.stacks.len())
+            .unwrap_or(0);
+        let callers =
+            std::iter::successors(Some(stack), |&it| Some(catalog.stacks[it as usize].caller));
+        let new: Vec<_> =
+            callers.take_while(|&it| it != 0 && !known.contains_key(&(path, it))).collect();
+        let above =
+            new.last().map_or(stack, |&outermost| catalog.stacks[outermost as usize].caller);
+        let mut leaf = known.get(&(path, above)).copied().unwrap_or(path);
+        if known.len() > 2 * MAX_NODES {
+            known.clear();
+        }
+        for stack in new.into_iter().rev() {
+            leaf = paths.extend(leaf, names.of_site(catalog.stacks[stack as usize].site), true);
+            known.insert((path, stack), leaf);
+        }
+        if stack == 0 {
+            leaf = paths.extend(path, names.intern("(no stack)"), true);
+        }
         paths.nodes[leaf].self_time += i128::from(count);
     }
     if paths.nodes.len() >= MAX_NODES {

@@ -1,15 +1,24 @@
+//! Zones by their path from the top.
+
+use std::ops::Range;
+
 use anyhow::Result;
+use bincode::{Decode, Encode};
 use rustc_hash::FxHashMap;
+use tickscope_wire::columns::Section;
 
 use super::interner::Interner;
-use crate::model::nesting::Nesting;
-use crate::{Kind, Selection, Trace};
+use super::lanes::LanesByThread;
+use super::summaries::{self, Sums, sum_up};
+use crate::index::Visitor;
+use crate::model::selection::Matcher;
+use crate::{Kind, Nanos, Selection, Trace, Window};
 
 /// Past this many paths, a zone on a new one counts as its parent's own time.
 pub(super) const MAX_NODES: usize = 500_000;
 
 /// All zones that have one path of names.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Encode, Decode)]
 pub struct TreeNode {
     /// Its index in [`CallTree::names`].
     pub name: u32,
@@ -35,40 +44,156 @@ pub struct CallTree {
 
 /// Sums up the selected zones. One that is not selected is left out of the paths.
 pub fn call_tree(trace: &Trace, selection: &Selection) -> Result<CallTree> {
-    let (catalog, matcher) = (trace.catalog(), selection.matcher(trace.catalog()));
-    let (mut names, mut nesting) = (Interner::new(catalog), Nesting::new(catalog.threads.len()));
-    // Node 0 stands above all others.
-    let (mut nodes, mut numbers) = (vec![TreeNode::default()], FxHashMap::default());
-    trace.events(selection.window).with_progress("reading").for_each(|event, extra| {
-        if event.kind != Kind::ZONE || !matcher.matches(&event, extra) {
-            return;
-        }
-        let (zone, name, mut own) =
-            (super::clip(event, selection.window), names.number(&event, extra) as u32, None);
-        let placement = nesting.place(&zone, |parent| {
-            let parent = parent.unwrap_or(Some(0))?;
-            own = numbers.get(&(parent, name)).copied();
-            if own.is_none() && (nodes.len() < MAX_NODES || parent == 0) {
-                own = Some(*numbers.entry((parent, name)).or_insert(nodes.len()));
-                nodes.push(TreeNode { name, ..TreeNode::default() });
-            }
-            own
-        });
-        let Some(node) = own.map(|own| &mut nodes[own]) else { return };
-        node.count += 1;
-        node.total += i128::from(zone.duration);
-        node.self_time += i128::from(zone.duration);
-        if let Some((Some(parent), taken)) = placement.parent {
-            nodes[parent].self_time -= i128::from(taken);
-        }
-    })?;
-    if nodes.len() >= MAX_NODES {
+    let mut sums = TreeSums::new(trace, selection, usize::MAX);
+    let is_plain = selection.is_by_name_at_most() && selection.name.is_none();
+    sum_up(trace, selection.window, is_plain, &mut sums)?;
+    if sums.paths.nodes.len() >= MAX_NODES {
         trace.observer().warn(&format!(
             "the call tree has over {MAX_NODES} paths; the rest count as their parents' own time"
         ));
     }
-    let edges = numbers.into_iter().map(|((parent, _), child)| (parent, child)).collect();
-    Ok(CallTree { nodes: depth_first(&nodes, edges), names: names.into_names() })
+    let Paths { nodes, parents, .. } = sums.paths;
+    let edges = parents.into_iter().map(|parent| parent as usize).zip(0..).skip(1).collect();
+    Ok(CallTree { nodes: depth_first(&nodes, edges), names: sums.names.into_names() })
+}
+
+/// In place of a name: the zone is not selected. In place of a node: there was no room for the path.
+const NONE: u32 = u32::MAX;
+
+/// Node 0 stands above all others, and a parent comes before its children.
+struct Paths {
+    nodes: Vec<TreeNode>,
+    parents: Vec<u32>,
+    numbers: FxHashMap<(u32, u32), u32>,
+}
+
+impl Paths {
+    #[inline]
+    fn child(&mut self, parent: u32, name: u32) -> u32 {
+        if parent == NONE {
+            return NONE;
+        }
+        if let Some(&known) = self.numbers.get(&(parent, name)) {
+            return known;
+        }
+        if self.nodes.len() >= MAX_NODES && parent != 0 {
+            return NONE;
+        }
+        self.numbers.insert((parent, name), self.nodes.len() as u32);
+        self.nodes.push(TreeNode { name, ..TreeNode::default() });
+        self.parents.push(parent);
+        self.nodes.len() as u32 - 1
+    }
+}
+
+/// The nodes with their parents, and the names.
+type Summary = (Vec<TreeNode>, Vec<u32>, Vec<String>);
+
+struct TreeSums<'a> {
+    selection: &'a Selection,
+    matcher: Matcher<'a>,
+    max_nodes: usize,
+    names: Interner<'a>,
+    paths: Paths,
+    /// These three are about the stretch that is being read.
+    window: Window,
+    counts_from: Nanos,
+    lanes: LanesByThread,
+}
+
+impl<'a> TreeSums<'a> {
+    fn new(trace: &'a Trace, selection: &'a Selection, max_nodes: usize) -> TreeSums<'a> {
+        let (matcher, names) = (selection.matcher(trace.catalog()), Interner::new(trace.catalog()));
+        let paths = Paths {
+            nodes: vec![TreeNode::default()],
+            parents: vec![0],
+            numbers: FxHashMap::default(),
+        };
+        let (window, counts_from, lanes) = (Window::ALL, Nanos::MIN, LanesByThread::default());
+        TreeSums { selection, matcher, max_nodes, names, paths, window, counts_from, lanes }
+    }
+}
+
+impl Visitor for TreeSums<'_> {
+    /// The name of each zone.
+    type Prepared = Vec<u32>;
+
+    fn prepare(&mut self, section: &Section) -> Option<Vec<u32>> {
+        let passing =
+            self.matcher.has_thread(section.thread).then(|| self.matcher.passing_rows(section))?;
+        let mut own_names = section.names().peekable();
+        let name = |(row, &site): (usize, &u32)| match own_names.next_if(|&(named, _)| named == row)
+        {
+            _ if passing.as_ref().is_some_and(|passing| !passing[row]) => NONE,
+            Some((_, name)) => self.names.intern(name),
+            None => self.names.of_site(site),
+        };
+        Some(section.sites.iter().enumerate().map(name).collect())
+    }
+
+    fn visit(&mut self, section: &Section, names: &Vec<u32>, rows: Range<usize>) {
+        let (lanes, paths) = (self.lanes.entry(section.thread).or_default(), &mut self.paths);
+        lanes.make_room(&section.depths[rows.clone()]);
+        for row in rows {
+            let (start, end) = (section.starts[row], section.ends[row]);
+            let (from, to) = (start.max(self.window.from), end.min(self.window.to));
+            lanes.place(section.depths[row], end, (from, to), |parent, taken| {
+                let own = if names[row] == NONE {
+                    return parent;
+                } else {
+                    paths.child(parent, names[row])
+                };
+                if let Some(node) = paths.nodes.get_mut(own as usize) {
+                    node.count += u64::from(start >= self.counts_from);
+                    node.total += i128::from(to - from);
+                    node.self_time += i128::from(to - from);
+                    paths.nodes[parent as usize].self_time -= i128::from(taken);
+                }
+                own
+            });
+        }
+    }
+
+    fn reach(&mut self, _: Nanos) -> bool {
+        self.paths.nodes.len() <= self.max_nodes
+    }
+}
+
+impl Sums for TreeSums<'_> {
+    type Summary = Summary;
+    const KIND: u64 = 1;
+
+    fn for_summary(trace: &Trace) -> impl Sums<Summary = Summary> {
+        static EVERYTHING: Selection = Selection::ALL;
+        TreeSums::new(trace, &EVERYTHING, summaries::MAX_ROWS)
+    }
+
+    fn read(&mut self, trace: &Trace, window: Window, is_first: bool) -> Result<()> {
+        (self.window, self.counts_from) = (window, if is_first { Nanos::MIN } else { window.from });
+        self.lanes.clear();
+        trace.visit(window, &[Kind::ZONE], self.selection.keys(), self)
+    }
+
+    fn merge(&mut self, (nodes, parents, names): Summary) {
+        let names: Vec<_> = names.iter().map(|name| self.names.intern(name)).collect();
+        let mut numbers = vec![0];
+        for (node, parent) in nodes.iter().zip(parents).skip(1) {
+            let parent = numbers[parent as usize];
+            let number = self.paths.child(parent, names[node.name as usize]);
+            numbers.push(number);
+            if let Some(own) = self.paths.nodes.get_mut(number as usize) {
+                (own.count, own.total) = (own.count + node.count, own.total + node.total);
+                own.self_time += node.self_time;
+            } else if let Some(parent) = self.paths.nodes.get_mut(parent as usize) {
+                parent.self_time += node.total;
+            }
+        }
+    }
+
+    fn into_summary(self) -> Option<Summary> {
+        let Paths { nodes, parents, .. } = self.paths;
+        (nodes.len() <= self.max_nodes).then(|| (nodes, parents, self.names.into_names()))
+    }
 }
 
 pub(super) fn depth_first(nodes: &[TreeNode], mut edges: Vec<(usize, usize)>) -> Vec<TreeNode> {

@@ -6,7 +6,7 @@ use bincode::{Decode, Encode};
 use tickscope_wire::meta;
 
 use crate::model::catalog::{
-    Attachment, Cpu, Ending, Id, Metadata, PlotStyle, Process, Site, Stack, Thread,
+    Attachment, Cpu, Ending, Id, Metadata, Parent, PlotStyle, Process, Site, Stack, Thread,
 };
 use crate::{Catalog, Cause, Nanos};
 
@@ -38,6 +38,7 @@ pub(crate) enum CatalogItem {
     Attachment((String, u64, u32)),
     /// A phase and its count.
     SourcePhase((u8, u64)),
+    Parent(Parent),
 }
 
 pub(crate) fn encode(catalog: &Catalog) -> Vec<u8> {
@@ -59,7 +60,8 @@ pub(crate) fn encode(catalog: &Catalog) -> Vec<u8> {
         .chain([CatalogItem::Clock { epoch, is_in_whole_micros }])
         .chain(metadata.map(CatalogItem::Metadata))
         .chain(attachments.map(CatalogItem::Attachment))
-        .chain(catalog.source_phases.clone().into_iter().map(CatalogItem::SourcePhase));
+        .chain(catalog.source_phases.clone().into_iter().map(CatalogItem::SourcePhase))
+        .chain(catalog.parent.map(CatalogItem::Parent));
     meta::encode_items(items)
 }
 
@@ -96,6 +98,7 @@ pub(crate) fn decode(bytes: &[u8]) -> Option<Catalog> {
                 catalog.attachments.push(Attachment { key, len, checksum });
             }
             CatalogItem::SourcePhase(count) => catalog.source_phases.extend([count]),
+            CatalogItem::Parent(parent) => catalog.parent = Some(parent),
         }
     }
     Some(catalog).filter(Catalog::is_sound)

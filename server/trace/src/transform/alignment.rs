@@ -28,11 +28,14 @@ pub fn align(inputs: &[Input]) -> Alignment {
     };
     let (mut anchors, mut unaligned) = (FxHashMap::default(), Vec::new());
     for (number, Input { trace, offset }) in inputs.iter().enumerate() {
-        let runs = || trace.catalog().processes.iter().filter(|process| process.origin != 0);
-        let known = runs().find_map(|run| {
-            anchors
-                .get(&(run.origin, *offset))
-                .map(|&(family, anchor)| (family, anchor - i128::from(run.anchor)))
+        // Each is an id, and a moment that all files with that id know.
+        let runs = || {
+            let processes = trace.catalog().processes.iter().filter(|process| process.origin != 0);
+            let parent = trace.catalog().parent.map(|parent| (parent.id, parent.start));
+            processes.map(|process| (process.origin, process.anchor)).chain(parent)
+        };
+        let known = runs().find_map(|(id, own)| {
+            anchors.get(&(id, *offset)).map(|&(family, anchor)| (family, anchor - i128::from(own)))
         });
         let (family, shift) = known.unwrap_or_else(|| {
             let shift = match (trace.catalog().epoch, earliest) {
@@ -44,11 +47,9 @@ pub fn align(inputs: &[Input]) -> Alignment {
                 .extend((trace.catalog().epoch.is_none() && offset.is_none()).then_some(trace));
             (number, i128::from(shift) + i128::from(offset.unwrap_or(0)))
         });
-        runs().for_each(|run| {
-            _ = anchors
-                .entry((run.origin, *offset))
-                .or_insert((family, i128::from(run.anchor) + shift))
-        });
+        for (id, own) in runs() {
+            anchors.entry((id, *offset)).or_insert((family, i128::from(own) + shift));
+        }
         alignment.shifts.push(shift);
         alignment.families.push(family);
     }

@@ -1,12 +1,10 @@
 use std::fs::File;
-use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use anyhow::Result;
-use rustc_hash::FxBuildHasher;
 
-use super::carried;
 use super::memory_dumps::{self, KeptDumps};
+use super::{carried, lineage};
 use crate::formats::{self, json};
 use crate::index::Writer;
 use crate::io::output::Output;
@@ -71,7 +69,7 @@ impl Excerpt<'_> {
         let from = selection.window.from;
         let is_within = (trace.totals().start + 1..=trace.totals().end).contains(&from);
         let mut carried = is_within.then(|| carried::samples(trace, from)).transpose()?;
-        let events = trace.events(selection.window);
+        let events = trace.events(selection.window).for_selection(selection);
         let mut events = if self.is_quiet { events } else { events.with_progress("filtering") };
         loop {
             let next = events.next_event()?;
@@ -92,22 +90,7 @@ impl Excerpt<'_> {
 
     /// The trace's catalog, with every process marked as coming from it.
     fn catalog(&self) -> Catalog {
-        let (mut catalog, totals) = (self.trace.catalog().clone(), self.trace.totals());
-        // Two imports of one file must agree on this.
-        let origin = FxBuildHasher.hash_one((
-            totals.start,
-            totals.end,
-            totals.raw_bytes,
-            &totals.by_phase,
-            &catalog.sites,
-            catalog.epoch,
-        ));
-        for (process, number) in
-            catalog.processes.iter_mut().zip(0_u64..).filter(|(process, _)| process.origin == 0)
-        {
-            (process.origin, process.anchor) =
-                (FxBuildHasher.hash_one((origin, number, &process.pid)) | 1, totals.start);
-        }
+        let (mut catalog, totals) = (lineage::marked_catalog(self.trace), self.trace.totals());
         catalog.source_phases.clear();
         catalog.is_in_whole_micros &=
             self.selection.window.from <= totals.start || self.selection.window.from % 1000 == 0;

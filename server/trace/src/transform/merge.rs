@@ -3,10 +3,10 @@ use std::collections::BinaryHeap;
 use std::fs::File;
 
 use anyhow::{Context, Result};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::union::{self, Terms};
-use super::{alignment, carried};
+use super::{alignment, carried, lineage};
 use crate::index::{self, Cursor, Writer};
 use crate::io::output::Output;
 use crate::model::catalog::{is_further_key, phase};
@@ -29,13 +29,30 @@ pub fn merge(inputs: &[Input], output: &Output, compression: Option<Compression>
     let inherited = inputs.first().context("there is nothing to merge")?.trace.compression();
     formats::produce(output, compression, inherited, |file, compression| {
         if !inputs.iter().all(|input| input.trace.is_capture() && input.offset.is_none()) {
-            return interleave(inputs, file, compression);
+            return interleave(&with_parents_marked(inputs), file, compression);
         }
         // Captures number their chunks, which also tells exactly what lies between two of them.
         let mut traces: Vec<_> = inputs.iter().map(|input| &input.trace).collect();
         traces.sort_by_key(|trace| trace.catalog().epoch.unwrap_or(0) + trace.totals().end);
         index::recompress(&traces, file, compression)
     })
+}
+
+/// An input that others were cut from gets the marks that those have.
+fn with_parents_marked(inputs: &[Input]) -> Vec<Input> {
+    let parents: FxHashSet<_> =
+        inputs.iter().filter_map(|it| Some(it.trace.catalog().parent?.id)).collect();
+    let marked = |Input { trace, offset }: &Input| {
+        let may_be_parent = !parents.is_empty() && trace.catalog().parent.is_none();
+        let catalog = may_be_parent.then(|| lineage::marked_catalog(trace));
+        let trace =
+            match catalog.filter(|it| it.parent.is_some_and(|own| parents.contains(&own.id))) {
+                Some(catalog) => trace.clone().with_catalog(catalog),
+                None => trace.clone(),
+            };
+        Input { trace, offset: *offset }
+    };
+    inputs.iter().map(marked).collect()
 }
 
 /// An input, read one event ahead.
@@ -159,12 +176,13 @@ impl Moment<'_> {
         Ok(())
     }
 
-    /// Inputs share a thread only if they are parts of one run. Of the events of one name there,
+    /// Inputs share a thread only if they are parts of one run. Of the events of one name and category there,
     /// those of the input that knows most are kept.
     fn drop_doubles(&mut self) {
         let Moment { catalog, batch, inputs, .. } = self;
         let key = |event: &Event| {
-            (event.thread, event.kind, phase(event), catalog.name(event, batch.extra(event)))
+            let name = catalog.name(event, batch.extra(event));
+            (event.thread, event.kind, phase(event), name, catalog.category(event))
         };
         let mut merits = FxHashMap::<_, (usize, usize, i128)>::default();
         for (event, &input) in batch.events.iter().zip(&*inputs) {

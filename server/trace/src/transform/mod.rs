@@ -4,11 +4,14 @@
 mod alignment;
 mod carried;
 mod filter;
+mod frames;
+mod lineage;
 mod memory_dumps;
 mod merge;
 mod split;
 mod union;
 
 pub use filter::filter;
+pub use frames::with_frames_at;
 pub use merge::{Input, merge};
 pub use split::{Cut, Part, split};

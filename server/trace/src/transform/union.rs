@@ -10,7 +10,7 @@ use super::Input;
 use super::alignment::Alignment;
 use crate::formats::json;
 use crate::model::catalog::{
-    Attachment, FIRST_MADE_UP_ID, Id, Metadata, Process, Site, Stack, Thread, phase,
+    Attachment, FIRST_MADE_UP_ID, Id, Metadata, Parent, Process, Site, Stack, Thread, phase,
 };
 use crate::model::json::scan;
 use crate::{Catalog, Event, Kind, Nanos};
@@ -57,6 +57,15 @@ pub fn unite(inputs: &[Input], alignment: &Alignment) -> Result<(Catalog, Vec<Te
             .context("the traces lie over a century apart")?;
         terms.push(union.add(input, shift, family));
     }
+    // Parts of one trace make a part of it.
+    let parent = |input: &Input| input.trace.catalog().parent.filter(|_| input.offset.is_none());
+    union.catalog.parent = parent(&inputs[0])
+        .filter(|first| {
+            inputs.iter().all(|input| parent(input).is_some_and(|it| it.id == first.id))
+        })
+        .and_then(|first| {
+            Some(Parent { start: first.start.checked_add(terms[0].shift)?, ..first })
+        });
     Ok((union.catalog, terms))
 }
 

@@ -1,16 +1,17 @@
 //! Zones by name: how long they take, and where the next one is.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use regex::RegexBuilder;
 use serde::{Deserialize, Serialize};
 
-use crate::query::{Durations, Interner, PERCENTILES};
-use crate::{Event, Flags, Kind, Nanos, Selection, Trace, Window};
+use crate::query::{self, BIN_SHIFT, Durations, PERCENTILES, Question, least_in};
+use crate::{Event, Kind, Nanos, Selection, Trace, Window};
 
 const MAX_NAMES: usize = 30;
 const SLOWEST: usize = 20;
-/// A histogram has this many bins for each doubling of the duration.
-const BINS_IN_OCTAVE: f64 = 8.0;
 
 /// One zone.
 #[derive(Serialize)]
@@ -23,6 +24,13 @@ pub struct Call {
 }
 
 impl Call {
+    /// A call of a report's row.
+    pub fn of_row(trace: &Trace, row: &query::Row, call: query::Call) -> Call {
+        let (query::Call { thread, duration, depth, .. }, start) =
+            (call, call.start() - trace.totals().start);
+        Call { name: row.name.clone(), thread, start, duration, depth }
+    }
+
     /// Names and places an event of `trace`.
     pub fn of(trace: &Trace, zone: &Event, extra: &[u8]) -> Call {
         let Event { thread, start, duration, depth, .. } = *zone;
@@ -66,48 +74,52 @@ pub struct Found {
     slowest: Vec<Call>,
 }
 
-/// Reads the whole trace.
+/// Sums up the matches in the whole trace.
 pub fn find(trace: &Trace, pattern: &Pattern) -> Result<Found> {
-    let selection = pattern.selection()?;
-    let (matcher, mut names) = (selection.matcher(trace.catalog()), Interner::new(trace.catalog()));
-    let (mut found, mut counts, mut durations) =
-        (Found::default(), Vec::new(), Durations::default());
-    let zones = trace.events(Window::ALL).only_kinds(&[Kind::ZONE]).with_progress("searching");
-    zones.for_each(|zone, extra| {
-        if matcher.matches(&zone, extra) {
-            let number = names.number(&zone, extra);
-            counts.resize(counts.len().max(number + 1), 0);
-            counts[number] += 1;
-            durations.add(zone.duration, zone.flags.any(Flags::UNFINISHED));
-            found.add(zone.duration, || Call::of(trace, &zone, extra));
-        }
-    })?;
-    found.histogram.drain(..found.histogram.iter().take_while(|bin| bin.1 == 0).count());
-    found.names = names.into_names().into_iter().zip(counts).collect();
-    found.names.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
-    found.names.truncate(MAX_NAMES);
-    let percentiles = PERCENTILES.map(|share| durations.percentile(share));
-    Ok(Found { count: durations.count, total: durations.total as f64, percentiles, ..found })
-}
-
-impl Found {
-    #[inline]
-    fn add(&mut self, duration: Nanos, call: impl Fn() -> Call) {
-        let bin = ((duration.max(1) as f64).log2() * BINS_IN_OCTAVE) as usize;
-        for new in self.histogram.len()..=bin {
-            self.histogram.push(((new as f64 / BINS_IN_OCTAVE).exp2(), 0, None));
-        }
-        let (_, count, slowest) = &mut self.histogram[bin];
-        *count += 1;
-        if slowest.as_ref().is_none_or(|slowest| duration > slowest.duration) {
-            *slowest = Some(call());
-        }
-        if self.slowest.get(SLOWEST - 1).is_none_or(|last| duration > last.duration) {
-            self.slowest
-                .insert(self.slowest.partition_point(|call| call.duration >= duration), call());
-            self.slowest.truncate(SLOWEST);
+    let mut rows = query::report(trace, &Question::about(pattern.selection()?))?.zones;
+    rows.sort_by(|a, b| (b.durations.count, &a.name).cmp(&(a.durations.count, &b.name)));
+    let (mut durations, mut slowest, mut by_bin) =
+        (Durations::default(), Vec::new(), BTreeMap::new());
+    for (number, row) in rows.iter().enumerate() {
+        durations.merge(&row.durations);
+        slowest.extend(row.slowest_calls().map(|call| (call, number)));
+        slowest.sort_unstable_by_key(|&call| Reverse(call));
+        slowest.truncate(SLOWEST);
+        for (bin, call) in row.slowest_by_bin() {
+            let known = by_bin.entry(bin).or_insert((call, number));
+            *known = (call, number).max(*known);
         }
     }
+    let mut counts = BTreeMap::<_, u64>::new();
+    for (bucket, count) in durations.buckets().filter(|&(_, count)| count > 0) {
+        *counts.entry(bucket >> BIN_SHIFT).or_default() += count;
+    }
+    let named = |&(call, number): &(query::Call, usize)| Call::of_row(trace, &rows[number], call);
+    let bins = counts
+        .keys()
+        .next()
+        .zip(counts.keys().last())
+        .into_iter()
+        .flat_map(|(&first, &last)| first..=last);
+    let bin = |bin: usize| {
+        (
+            least_in(bin << BIN_SHIFT) as f64,
+            counts.get(&bin).copied().unwrap_or(0),
+            by_bin.get(&bin).map(named),
+        )
+    };
+    Ok(Found {
+        count: durations.count,
+        total: rows.iter().map(|row| row.total).sum::<i128>() as f64,
+        percentiles: PERCENTILES.map(|share| durations.percentile(share)),
+        names: rows
+            .iter()
+            .take(MAX_NAMES)
+            .map(|row| (row.name.clone(), row.durations.count))
+            .collect(),
+        histogram: bins.map(bin).collect(),
+        slowest: slowest.iter().map(named).collect(),
+    })
 }
 
 /// The match that follows a place, or that comes before it. A place is a start, a thread and a depth.

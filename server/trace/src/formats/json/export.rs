@@ -37,7 +37,8 @@ fn shift(trace: &Trace) -> Nanos {
 }
 
 /// Perfetto takes a `tid` that is zero, missing or out of range for the `pid`. Where that would
-/// merge two threads, the odd one is written with a made-up id. Returns those, by thread.
+/// merge two threads, the odd one is written with a made-up id. So are zones that overlap another in
+/// part, which Perfetto drops.
 fn stand_ins(trace: &Trace) -> StandIns {
     let (catalog, totals) = (trace.catalog(), &trace.totals().threads);
     let is_odd = |id: &Id| !matches!(id, Id::Text(_) | Id::Number(1..=0xffff_ffff));
@@ -48,9 +49,10 @@ fn stand_ins(trace: &Trace) -> StandIns {
     });
     let mut taken: FxHashSet<_> = mains.map(|(thread, _)| thread.process).collect();
     let used: FxHashSet<_> = catalog.threads.iter().map(|thread| &thread.tid).collect();
-    let made_up = (FIRST_MADE_UP_ID..).map(Id::Number).filter(|tid| !used.contains(tid));
+    let mut made_up = (FIRST_MADE_UP_ID..).map(Id::Number).filter(|tid| !used.contains(tid));
     let merged = busy().filter(|(thread, _)| is_odd(&thread.tid) && !taken.insert(thread.process));
-    merged.map(|(_, number)| number).zip(made_up).collect()
+    let threads = merged.map(|(_, number)| number).zip(&mut made_up).collect();
+    StandIns { threads, overlaps: trace.totals().overlaps.iter().copied().zip(made_up).collect() }
 }
 
 pub fn export(

@@ -4,13 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::catalog::{Cpu, Ending, Id, PlotStyle, UNITS, unit_name};
+use crate::model::catalog::{Cpu, Ending, Id, Parent, PlotStyle, UNITS, unit_name};
 use crate::{Catalog, Event, Nanos};
 
 pub const KEY: &str = "tickscope";
 
-/// The ids that some threads are written with in place of their own, by thread.
-pub type StandIns = BTreeMap<u32, Id>;
+/// The made-up ids that some events are written with, in place of their threads' own.
+#[derive(Default)]
+pub struct StandIns {
+    /// By thread.
+    pub threads: BTreeMap<u32, Id>,
+    /// For zones that outlast another that they began in, by thread and depth.
+    pub overlaps: BTreeMap<(u32, u16), Id>,
+}
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -28,6 +34,12 @@ pub struct OwnKeys {
     /// The real id of each thread that has a stand-in, by `pid/tid`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     real_tids: BTreeMap<String, Option<i64>>,
+    /// The `tid` that zones belong to which are written apart because they overlap, by `pid/tid`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    overlaps: BTreeMap<String, String>,
+    /// The trace that this one was cut from, and when that began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent: Option<Run>,
     /// What was added to the times of the source, so that Perfetto reads them exactly.
     #[serde(skip_serializing_if = "Option::is_none")]
     shift_ns: Option<Nanos>,
@@ -98,7 +110,12 @@ impl OwnKeys {
                 },
             )
         });
-        let real_tids = stand_ins.iter().map(|(&thread, stand_in)| {
+        let overlaps = stand_ins.overlaps.iter().map(|(&(thread, _), stand_in)| {
+            let tid =
+                stand_ins.threads.get(&thread).unwrap_or(&catalog.threads[thread as usize].tid);
+            (format!("{}/{stand_in}", catalog.process_of(thread).pid), tid.to_string())
+        });
+        let real_tids = stand_ins.threads.iter().map(|(&thread, stand_in)| {
             (
                 format!("{}/{stand_in}", catalog.process_of(thread).pid),
                 catalog.threads[thread as usize].tid.number(),
@@ -121,6 +138,11 @@ impl OwnKeys {
         let keys = OwnKeys {
             machines: machines.collect(),
             real_tids: real_tids.collect(),
+            overlaps: overlaps.collect(),
+            parent: catalog.parent.map(|Parent { id, start }| Run {
+                origin: format!("{id:x}"),
+                anchor_ns: start.saturating_add(shift),
+            }),
             sites: sites.collect(),
             plots: plots.collect(),
             endings: endings.collect(),
@@ -134,12 +156,39 @@ impl OwnKeys {
             + keys.machines.len()
             > 0
             || shift != 0
-            || !stand_ins.is_empty())
-        .then_some(keys)
+            || keys.real_tids.len() + keys.overlaps.len() > 0)
+            .then_some(keys)
+    }
+
+    /// The thread that the events of each thread belong to.
+    pub fn real_threads(&self, catalog: &Catalog) -> Vec<u32> {
+        let (numbers, label) = (0..catalog.threads.len() as u32, |thread: u32| {
+            catalog.threads[thread as usize].tid.to_string()
+        });
+        if self.overlaps.is_empty() {
+            return numbers.collect();
+        }
+        let key = |thread: u32, tid: &str| format!("{}/{tid}", catalog.process_of(thread).pid);
+        let by_key: BTreeMap<_, _> =
+            numbers.clone().map(|thread| (key(thread, &label(thread)), thread)).collect();
+        let real = |thread: u32| {
+            by_key.get(&key(thread, self.overlaps.get(&key(thread, &label(thread)))?)).copied()
+        };
+        numbers.map(|thread| real(thread).unwrap_or(thread)).collect()
     }
 
     /// The inverse of [`OwnKeys::of`].
     pub fn apply(mut self, catalog: &mut Catalog) {
+        catalog.parent = self
+            .parent
+            .take()
+            .filter(|run| run.anchor_ns.unsigned_abs() <= Event::MAX_TIME as u64)
+            .and_then(|run| {
+                Some(Parent {
+                    id: u64::from_str_radix(&run.origin, 16).ok()?,
+                    start: run.anchor_ns,
+                })
+            });
         for site in catalog.sites.iter_mut().filter(|site| site.file.is_empty()) {
             if let Some(source) = self.sites.get(&site.name) {
                 (site.file, site.line, site.color) =

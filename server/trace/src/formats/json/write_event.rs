@@ -1,13 +1,14 @@
 //! One event as JSON.
 
+use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::io::Write;
 
 use rustc_hash::FxBuildHasher;
-use tickscope_wire::extra::{self, Entry, Value};
+use tickscope_wire::extra;
 
 use super::own_keys::StandIns;
-use crate::model::catalog::{LEVELS, Metadata, is_further_key, phase};
+use crate::model::catalog::{Metadata, is_further_key, phase};
 use crate::model::json::{ARGS, text, write_arguments};
 use crate::{Catalog, Event, Flags, Kind, Nanos};
 
@@ -18,24 +19,32 @@ pub struct EventWriter<'a> {
     shift: Nanos,
     /// The `pid` and `tid` of each thread.
     threads: Vec<Vec<u8>>,
+    /// For zones that overlap, by thread and depth: their place in `threads`, behind the real ones.
+    overlaps: BTreeMap<(u32, u16), u32>,
     /// The `name` and `cat` of each site.
     sites: Vec<Vec<u8>>,
 }
 
 impl<'a> EventWriter<'a> {
     pub fn new(catalog: &'a Catalog, shift: Nanos, stand_ins: &StandIns) -> EventWriter<'a> {
-        let threads = catalog.threads.iter().zip(0..).map(|(thread, number)| {
+        let real = (0..).zip(&catalog.threads).map(|(number, thread)| {
+            (number, stand_ins.threads.get(&number).unwrap_or(&thread.tid))
+        });
+        let apart = stand_ins.overlaps.iter().map(|(&(thread, _), tid)| (thread, tid));
+        let threads = real.chain(apart).map(|(thread, tid)| {
             let mut members = Vec::new();
-            text::id_member(&mut members, "pid", &catalog.processes[thread.process as usize].pid);
-            text::id_member(&mut members, "tid", stand_ins.get(&number).unwrap_or(&thread.tid));
+            text::id_member(&mut members, "pid", &catalog.process_of(thread).pid);
+            text::id_member(&mut members, "tid", tid);
             members
         });
+        let overlaps =
+            stand_ins.overlaps.keys().copied().zip(catalog.threads.len() as u32..).collect();
         let sites = catalog.sites.iter().map(|site| {
             let mut members = Vec::new();
             write_name(&mut members, &site.name, &site.category);
             members
         });
-        EventWriter { catalog, shift, threads: threads.collect(), sites: sites.collect() }
+        EventWriter { catalog, shift, threads: threads.collect(), overlaps, sites: sites.collect() }
     }
 
     /// Writes the imported events that have no time, and the names that those do not give.
@@ -69,7 +78,11 @@ impl<'a> EventWriter<'a> {
         if event.kind != Kind::ZONE {
             return self.write_other(out, event, extra);
         }
-        self.open(out, b'X', event.thread);
+        let apart = event
+            .flags
+            .any(Flags::OVERLAPS)
+            .then(|| self.overlaps.get(&(event.thread, event.depth)));
+        self.open(out, b'X', apart.flatten().copied().unwrap_or(event.thread));
         match extra::name(extra) {
             Some(name) => write_name(out, name, &self.catalog.sites[event.site as usize].category),
             None => out.extend_from_slice(&self.sites[event.site as usize]),

@@ -22,6 +22,15 @@ fn descend(depth: u64) {
     }
 }
 
+fn request(number: u64) {
+    zone!(
+        "request",
+        route = ["/a", "/b", "/c"][number as usize % 3],
+        status = 200 + number % 7 * 50
+    );
+    descend(1 + number % 4);
+}
+
 fn main() {
     let mut open = Vec::new();
     for step in std::env::args().skip(1) {
@@ -31,6 +40,7 @@ fn main() {
             "zones" => zones(number()),
             "trees" => (0..number()).for_each(|_| descend(40)),
             "descend" => descend(number()),
+            "requests" => (0..number()).for_each(request),
             "last" => drop(open_zone!("last")),
             "open" => open.push(open_zone!("open", held = true)),
             "close" => drop(open.pop()),

@@ -12,7 +12,7 @@ use crate::model::catalog::{Id, Metadata, Process, Site, Thread};
 use crate::model::json::scan;
 use crate::{Catalog, Event, Flags, Kind, Nanos};
 
-const MAX_THREADS: usize = 250_000;
+const MAX_THREADS: usize = 1_000_000;
 /// Past this many bytes of sites, an event with a new name carries that name itself.
 const SHARED_NAMES: usize = 12 << 20;
 /// All that the catalog may hold.
@@ -165,7 +165,14 @@ impl Gatherer {
         if self.metadata_seen.insert(FxBuildHasher.hash_one(&event))
             || metadata.len() < REPEATED_METADATA
         {
-            self.other_bytes += size_of::<Metadata>() + event.name.len() + event.members.len();
+            // Every thread may have its name, which the limit on threads covers.
+            let allowance = if event.name == "thread_name" && metadata.len() < threads.len() * 2 {
+                200
+            } else {
+                0
+            };
+            let bytes = size_of::<Metadata>() + event.name.len() + event.members.len();
+            self.other_bytes += bytes.saturating_sub(allowance);
             metadata.push(event);
         }
     }

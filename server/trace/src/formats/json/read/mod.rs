@@ -56,12 +56,13 @@ pub fn import(
     let Gatherer { mut catalog, mut whole, halves, events, start, end, timeless, .. } = gatherer;
     catalog.attachments = top_level.attachments.clone();
     catalog.epoch = top_level.epoch.or((events > 0 && start > EARLIEST_UNIX_TIME).then_some(0));
+    let threads = top_level.own_keys.real_threads(&catalog);
     std::mem::take(&mut top_level.own_keys).apply(&mut catalog);
 
     observer.begin("sorting", 0);
-    let mut pairer = Pairer::new(&catalog, &mut whole, end);
+    let mut pairer = Pairer::new(&catalog, &mut whole, end, budget.sort);
     halves.drain(|event, extra| pairer.take(event, extra))?;
-    pairer.abandon_all()?;
+    pairer.finish()?;
     warnings.extend(pairer.warnings());
     if timeless > 0 {
         warnings.push(format!(
@@ -74,7 +75,7 @@ pub fn import(
     top_level.write(&mut writer)?;
     drop(catalog);
     observer.begin("sorting", events);
-    write_sorted(whole, &mut writer, end, &*observer)?;
+    write_sorted(whole, &threads, &mut writer, end, &*observer)?;
     writer.finish(observer).map(|trace| trace.with_warnings(warnings))
 }
 

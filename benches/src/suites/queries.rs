@@ -1,0 +1,95 @@
+//! Questions about a long trace of the tree, the first time and later.
+
+use anyhow::Result;
+use tickscope_benches::meter::median;
+
+use crate::lab::{Lab, Run, WAIT, at_most, show};
+
+const ZONES: u64 = 100_000_000;
+
+pub fn run(lab: &Lab) -> Result<()> {
+    let record = |file, zones: u64| lab.record(file, &format!("load flood tree {zones}"), &[WAIT]);
+    record("short.tick", ZONES / 100)?;
+    let floor = record("long.tick", ZONES)?.0.figure("floor");
+    let in_floors = |run: &Run, zones: u64| run.usage.cpu.as_nanos() as f64 / zones as f64 / floor;
+    let report = |options: &str| lab.run(format!("collector report long.tick {options}").trim());
+
+    let first = report("")?;
+    at_most("a first report of 100M zones", in_floors(&first, ZONES), "x floor", 1.0);
+    show("  which took", first.seconds(), "s");
+    lab.run("collector report short.tick")?;
+    later_answers(lab)?;
+    for options in
+        ["--where entity<1000", "--where entity<100 --group-by entity", "--group-by entity"]
+    {
+        let run = report(&format!("{options} --top 10"))?;
+        at_most(options, in_floors(&run, ZONES), "x floor", 1.5);
+        show("  in", run.usage.peak_mb, "MB");
+    }
+    beside_duckdb(lab)?;
+
+    record("long.tick", 10 * ZONES)?;
+    let first = report("")?;
+    at_most("a first report of 1,000M zones", in_floors(&first, 10 * ZONES), "x floor", 1.0);
+    at_most("  in", first.usage.peak_mb, "MB", 256.0);
+    show("  and a later one", report("")?.seconds() * 1e3, "ms");
+    Ok(std::fs::remove_file(lab.path("long.tick"))?)
+}
+
+fn later_answers(lab: &Lab) -> Result<()> {
+    let length = |file: &str| {
+        anyhow::Ok(lab.run(&format!("collector info {file} --json"))?.figure("duration_ns") as u64)
+    };
+    let files = [("short.tick", length("short.tick")?), ("long.tick", length("long.tick")?)];
+    for (what, options, is_range) in [
+        ("a later report", "--top 10", false),
+        ("  of a range", "--top 10", true),
+        ("--slowest 10", "--slowest 10", false),
+    ] {
+        let pair = |round: u64| {
+            let seconds = files.map(|(file, length)| {
+                let (from, to) = (length * (1 + round) / 47, length * (46 - round) / 47);
+                let range =
+                    if is_range { format!(" --from {from}ns --to {to}ns") } else { String::new() };
+                lab.run(&format!("collector report {file} {options}{range}"))
+                    .map(|run| run.seconds())
+            });
+            seconds.into_iter().collect::<Result<Vec<_>>>()
+        };
+        let pairs = (0..15).map(pair).collect::<Result<Vec<_>>>()?;
+        show(
+            &format!("{what}, at 100M zones"),
+            median(pairs.iter().map(|pair| pair[1] * 1e3)),
+            "ms",
+        );
+        at_most("    that is", median(pairs.iter().map(|pair| pair[1] / pair[0])), "x at 1M", 3.0);
+    }
+    Ok(())
+}
+
+/// On 10M zones, since the Parquet file of more takes minutes to write.
+fn beside_duckdb(lab: &Lab) -> Result<()> {
+    if lab.run("python3 -m pip show -q duckdb").is_err() {
+        println!("DuckDB is left out: `pip install duckdb` brings it");
+        return Ok(());
+    }
+    lab.record("middle.tick", "load flood tree 10000000", &[WAIT])?;
+    lab.run("collector convert middle.tick middle.parquet --force")?;
+    let entity = "(args->>'entity')::int";
+    let questions = [
+        ("--where entity<1000", "name", format!("{entity} < 1000")),
+        ("--group-by entity", &format!("name, {entity}"), "true".into()),
+    ];
+    for (options, groups, condition) in &questions {
+        let sums = "count(*), sum(duration_ns) total, max(duration_ns), approx_quantile(duration_ns, [0.5, 0.9, 0.99])";
+        let query = format!(
+            "select {groups}, {sums} from 'middle.parquet' where kind = 'zone' and {condition} group by all order by total desc limit 10"
+        );
+        let script = "import duckdb, sys; duckdb.sql(sys.argv[1]).fetchall()";
+        let theirs = Run::of(lab.command("python3 -c").args([script, &query]))?;
+        let ours = lab.run(&format!("collector report middle.tick --top 10 {options}"))?;
+        show(&format!("{options} on 10M zones"), ours.usage.cpu.as_secs_f64(), "s of CPU");
+        show("  DuckDB on their Parquet file", theirs.usage.cpu.as_secs_f64(), "s of CPU");
+    }
+    Ok(())
+}

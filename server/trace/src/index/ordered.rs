@@ -1,0 +1,189 @@
+//! Visits events as columns, with each thread's zones in the order of their starts.
+//!
+//! A [`Cursor`](super::Cursor) sorts single events of all threads, which costs several times as much.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+use tickscope_wire::columns::Section;
+
+use super::contents::kind_bit;
+use super::{ChunkEntry, Decoder, Trace};
+use crate::model::field::KeyFilter;
+use crate::{Kind, Nanos, Window};
+
+/// What is done with the sections.
+pub trait Visitor {
+    /// What it works out for a section as a whole.
+    type Prepared;
+
+    /// Takes a section, in no order. Unless it returns `None`, it gets the rows again through `visit`.
+    fn prepare(&mut self, section: &Section) -> Option<Self::Prepared>;
+
+    /// Takes rows that start no earlier than any of their thread that came before.
+    fn visit(&mut self, section: &Section, prepared: &Self::Prepared, rows: Range<usize>);
+
+    /// All that starts before `time` has come. Returns whether to go on.
+    fn reach(&mut self, time: Nanos) -> bool;
+}
+
+type Key = (Nanos, Kind, u16);
+
+/// A section that has rows left.
+struct Pending<T> {
+    section: Section,
+    prepared: T,
+    /// Its rows by their keys, in the rare case that they do not lie so.
+    order: Option<Vec<usize>>,
+    visited: usize,
+}
+
+impl<T> Pending<T> {
+    fn new(section: Section, prepared: T) -> Pending<T> {
+        let mut pending = Pending { section, prepared, order: None, visited: 0 };
+        let (starts, rows) = (&pending.section.starts, 0..pending.section.rows());
+        let is_rising =
+            starts.iter().zip(&starts[1..]).fold(true, |so_far, (a, b)| so_far & (a < b));
+        if !is_rising && !rows.clone().is_sorted_by_key(|row| pending.key(row)) {
+            let mut order: Vec<_> = rows.collect();
+            order.sort_by_key(|&row| pending.key(row));
+            pending.order = Some(order);
+        }
+        pending
+    }
+
+    fn row(&self, place: usize) -> usize {
+        self.order.as_ref().map_or(place, |order| order[place])
+    }
+
+    fn key(&self, place: usize) -> Key {
+        let row = self.row(place);
+        (self.section.starts[row], self.section.kind, self.section.depths[row])
+    }
+
+    /// The next row, and those that follow it and start before `limit`.
+    fn take_run(&mut self, limit: Nanos) -> Range<usize> {
+        let (first, later) = (self.row(self.visited), &self.section.starts[self.visited + 1..]);
+        let len =
+            1 + if self.order.is_some() { 0 } else { later.partition_point(|&it| it < limit) };
+        self.visited += len;
+        first..first + len
+    }
+}
+
+struct Queue<T> {
+    /// Each thread's sections, and the start under which it waits in `due`.
+    threads: FxHashMap<u32, (Vec<Pending<T>>, Nanos)>,
+    due: BinaryHeap<Reverse<(Nanos, u32)>>,
+    /// A section that is used up, whose memory the decoder gets back.
+    spare: Section,
+}
+
+impl<T> Queue<T> {
+    fn add(&mut self, pending: Pending<T>) {
+        let (thread, start) = (pending.section.thread, pending.key(0).0);
+        let (sections, waits_under) =
+            self.threads.entry(thread).or_insert((Vec::new(), Nanos::MAX));
+        sections.push(pending);
+        if start < *waits_under {
+            *waits_under = start;
+            self.due.push(Reverse((start, thread)));
+        }
+    }
+
+    fn visit_before(&mut self, horizon: Nanos, visitor: &mut impl Visitor<Prepared = T>) {
+        while let Some(&Reverse((start, thread))) = self.due.peek().filter(|due| due.0.0 < horizon)
+        {
+            self.due.pop();
+            let Some((sections, waits_under)) =
+                self.threads.get_mut(&thread).filter(|it| it.1 == start)
+            else {
+                continue;
+            };
+            let head = |pending: &Pending<T>| pending.key(pending.visited);
+            while let Some(first) = (0..sections.len()).min_by_key(|&at| head(&sections[at]))
+                && head(&sections[first]).0 < horizon
+            {
+                let others = sections.iter().enumerate().filter(|&(at, _)| at != first);
+                let limit = others.map(|(_, other)| head(other).0).fold(horizon, Nanos::min);
+                let pending = &mut sections[first];
+                let rows = pending.take_run(limit);
+                visitor.visit(&pending.section, &pending.prepared, rows);
+                if pending.visited == pending.section.rows() {
+                    let used = sections.remove(first).section;
+                    if used.starts.capacity() > self.spare.starts.capacity() {
+                        self.spare = used;
+                    }
+                }
+            }
+            match sections.iter().map(|pending| head(pending).0).min() {
+                Some(next) => {
+                    *waits_under = next;
+                    self.due.push(Reverse((next, thread)));
+                }
+                None => drop(self.threads.remove(&thread)),
+            }
+        }
+    }
+}
+
+impl Trace {
+    /// Shows `visitor` the events of these kinds that `window` holds. A chunk is skipped if no event
+    /// with all of `keys` can lie within its time.
+    pub(crate) fn visit<V: Visitor>(
+        &self,
+        window: Window,
+        kinds: &[Kind],
+        keys: KeyFilter,
+        visitor: &mut V,
+    ) -> Result<()> {
+        let wanted = kinds.iter().fold(0, |bits, &kind| bits | kind_bit(kind));
+        let mut decoder = Decoder::default();
+        decoder.skipped = !wanted;
+        let of_kinds = || self.chunks_in(window).filter(|chunk| chunk.kinds & wanted != 0);
+        let mut matching = of_kinds().filter(|chunk| chunk.keys.may_hold(keys)).peekable();
+        let mut matching_end = Nanos::MIN;
+        // The children of a selected zone count for its self time, whatever their fields.
+        let mut is_needed = |chunk: &ChunkEntry| {
+            while let Some(earlier) = matching.next_if(|other| other.start <= chunk.start) {
+                matching_end = matching_end.max(earlier.end);
+            }
+            matching_end >= chunk.start
+                || matching.peek().is_some_and(|next| next.start <= chunk.end)
+        };
+
+        let mut queue = Queue {
+            threads: FxHashMap::default(),
+            due: BinaryHeap::new(),
+            spare: Section::default(),
+        };
+        for chunk in of_kinds() {
+            self.observer().advance(chunk.events.into());
+            if !is_needed(chunk) {
+                continue;
+            }
+            queue.visit_before(chunk.start, visitor);
+            if !visitor.reach(chunk.start) {
+                return Ok(());
+            }
+            for section in self.sections_within(chunk, window, &mut decoder)? {
+                if let Some(prepared) =
+                    (section.rows() > 0).then(|| visitor.prepare(section)).flatten()
+                {
+                    let spare = if section.rows() > 1024 {
+                        std::mem::take(&mut queue.spare)
+                    } else {
+                        Section::default()
+                    };
+                    queue.add(Pending::new(std::mem::replace(section, spare), prepared));
+                }
+            }
+        }
+        queue.visit_before(Nanos::MAX, visitor);
+        visitor.reach(Nanos::MAX);
+        Ok(())
+    }
+}

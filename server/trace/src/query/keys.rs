@@ -1,0 +1,75 @@
+//! Which keys the fields of a trace have.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail};
+
+use crate::index::Decoder;
+use crate::model::field::{self, KeyFilter};
+use crate::model::json::scan;
+use crate::{Trace, Window};
+
+/// A message lists no more keys than this, and looks no deeper into objects.
+const MAX_LISTED: usize = 40;
+const MAX_DEPTH: usize = 3;
+
+/// Fails if some key is in no event of any of the traces, and then lists the keys that exist.
+pub fn check_keys(traces: &[&Trace], wanted: &[&str]) -> Result<()> {
+    for key in wanted {
+        if !traces.iter().try_fold(false, |has, trace| anyhow::Ok(has || has_key(trace, key)?))? {
+            bail!("no event has the field `{key}`; {}", known_keys(traces)?);
+        }
+    }
+    Ok(())
+}
+
+fn has_key(trace: &Trace, key: &str) -> Result<bool> {
+    let (mut decoder, filter) = (Decoder::default(), KeyFilter::of_key(key.as_bytes()));
+    for chunk in trace.chunks_in(Window::ALL).filter(|chunk| chunk.keys.may_hold(filter)) {
+        let sections = trace.sections(chunk, &mut decoder)?;
+        if sections.iter().any(|it| {
+            field::own_key(it.kind) == Some(key) || field::column(it, key).next().is_some()
+        }) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Names the keys that exist, in words.
+pub fn known_keys(traces: &[&Trace]) -> Result<String> {
+    let (mut keys, mut decoder) = (BTreeSet::new(), Decoder::default());
+    for (trace, chunk) in
+        traces.iter().flat_map(|trace| trace.chunks_in(Window::ALL).map(move |it| (trace, it)))
+    {
+        if keys.len() > MAX_LISTED {
+            break;
+        }
+        for section in trace.sections(chunk, &mut decoder)? {
+            keys.extend(section.field_keys().map(|key| String::from_utf8_lossy(key).into_owned()));
+            keys.extend(field::own_key(section.kind).map(String::from));
+            section
+                .imported_args()
+                .for_each(|(_, args)| add_members("", args, MAX_DEPTH, &mut keys));
+        }
+    }
+    let listed =
+        keys.iter().take(MAX_LISTED).map(|key| format!("{key:.60}")).collect::<Vec<_>>().join(", ");
+    Ok(match keys.len() {
+        0 => "no event has any field".into(),
+        1..=MAX_LISTED => format!("the fields are {listed}"),
+        _ => format!("among the fields are {listed}"),
+    })
+}
+
+fn add_members(prefix: &str, object: &str, depth: usize, keys: &mut BTreeSet<String>) {
+    for (key, value) in scan::members(object).take_while(|_| object.starts_with('{')) {
+        let key = format!("{prefix}{}", scan::decode(key));
+        match str::from_utf8(value) {
+            Ok(inner) if inner.starts_with("{\"") && depth > 1 => {
+                add_members(&(key + "."), inner, depth - 1, keys)
+            }
+            _ => drop(keys.insert(key)),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Finds the parents of zones from their depths, which needs no branch on the shape of the tree.
+
+use rustc_hash::FxHashMap;
+
+use crate::Nanos;
+
+/// The search for the parent of a zone that overlaps another goes no further than this.
+const MAX_SEARCH: usize = 256;
+
+/// The last zone at one depth.
+#[derive(Clone, Copy)]
+pub struct Lane {
+    pub end: Nanos,
+    /// Children cover it up to here. They may overlap each other, and must count once.
+    covered: Nanos,
+    /// What the caller knows it by. Zero stands for no zone.
+    pub tag: u32,
+}
+
+/// One thread's lanes, behind one that holds all zones.
+pub struct Lanes(Vec<Lane>);
+
+impl Default for Lanes {
+    fn default() -> Lanes {
+        Lanes(vec![Lane { end: Nanos::MAX, covered: Nanos::MAX, tag: 0 }])
+    }
+}
+
+pub type LanesByThread = FxHashMap<u32, Lanes>;
+
+impl Lanes {
+    pub fn make_room(&mut self, depths: &[u16]) {
+        let deepest = usize::from(depths.iter().copied().max().unwrap_or(0));
+        let unused = Lane { end: Nanos::MIN, covered: Nanos::MAX, tag: 0 };
+        self.0.resize(self.0.len().max(deepest + 2), unused);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Lane> {
+        self.0[1..].iter()
+    }
+
+    /// Places the next zone, of which `from..to` lies in the window. `tag` is given its parent's tag
+    /// and the time that it takes off that parent's own, and makes its own.
+    #[inline(always)]
+    pub fn place(
+        &mut self,
+        depth: u16,
+        end: Nanos,
+        (from, to): (Nanos, Nanos),
+        tag: impl FnOnce(u32, Nanos) -> u32,
+    ) {
+        let mut above = usize::from(depth);
+        if self.0[above].end < end {
+            above = self.search(above, end);
+        }
+        let parent = &mut self.0[above];
+        let taken = to.saturating_sub(parent.covered.max(from)).max(0);
+        parent.covered = parent.covered.max(to);
+        let tag = tag(parent.tag, taken);
+        self.0[usize::from(depth) + 1] = Lane { end, covered: from, tag };
+    }
+
+    /// For a zone that overlaps another, or whose parent was lost.
+    #[cold]
+    fn search(&self, above: usize, end: Nanos) -> usize {
+        (0..above).rev().take(MAX_SEARCH).find(|&at| self.0[at].end >= end).unwrap_or(0)
+    }
+}

@@ -1,0 +1,186 @@
+//! Answers a range from summaries that add up.
+//!
+//! A trace's time is cut into slices, and four neighbours make a node of the next level. A range is
+//! a few nodes and two ragged edges, and only the edges are read. Time is cut at a slice's bounds,
+//! and a call counts in the slice that it starts in. Nodes are summed up when they are first needed.
+
+use anyhow::Result;
+use bincode::{Decode, Encode};
+use tickscope_wire::meta;
+
+use crate::index::SummaryStore;
+use crate::io::parallel;
+use crate::{Nanos, Trace, Window};
+
+const FAN_OUT_BITS: u32 = 2;
+/// A node with more rows or bytes would take about as long to merge as its events take to read.
+pub const MAX_ROWS: usize = 16_384;
+const MAX_BYTES: usize = 16 << 20;
+
+/// The sums of a query, over some stretches of time that follow each other.
+pub trait Sums: Sized {
+    /// What is kept of them.
+    type Summary: Encode + Decode<()>;
+    /// Tells this query's summaries from the other's: zero or one.
+    const KIND: u64;
+
+    /// The sums of nothing, for every event. They may give up past [`MAX_ROWS`].
+    fn for_summary(trace: &Trace) -> impl Sums<Summary = Self::Summary>;
+    /// Adds the next stretch. Calls that began before it count only if `is_first`.
+    fn read(&mut self, trace: &Trace, window: Window, is_first: bool) -> Result<()>;
+    /// Adds the next stretch from its summary.
+    fn merge(&mut self, summary: Self::Summary);
+    /// `None` past [`MAX_ROWS`].
+    fn into_summary(self) -> Option<Self::Summary>;
+}
+
+#[derive(Clone, Copy)]
+struct Node {
+    level: u32,
+    number: usize,
+}
+
+struct Tree<'a> {
+    trace: &'a Trace,
+    store: &'a SummaryStore,
+}
+
+impl Tree<'_> {
+    fn slices(&self) -> usize {
+        self.store.bounds.len() + 1
+    }
+
+    fn slices_of(&self, node: Node) -> std::ops::Range<usize> {
+        let first = |number: usize| (number << (FAN_OUT_BITS * node.level)).min(self.slices());
+        first(node.number)..first(node.number + 1)
+    }
+
+    fn children(&self, node: Node) -> impl Iterator<Item = Node> {
+        let numbers = node.number << FAN_OUT_BITS..(node.number + 1) << FAN_OUT_BITS;
+        let children = numbers
+            .filter_map(move |number| Some(Node { level: node.level.checked_sub(1)?, number }));
+        children.filter(|&child| !self.slices_of(child).is_empty())
+    }
+
+    /// When a slice begins, or with the number of slices, when the last ends.
+    fn bound(&self, slice: usize) -> Nanos {
+        slice
+            .checked_sub(1)
+            .map_or(Nanos::MIN, |at| self.store.bounds.get(at).copied().unwrap_or(Nanos::MAX))
+    }
+
+    fn window(&self, node: Node) -> Window {
+        Window::new(self.bound(self.slices_of(node).start), self.bound(self.slices_of(node).end))
+    }
+
+    /// Its place among the nodes of all levels, the lowest first.
+    fn entry<S: Sums>(&self, node: Node) -> u64 {
+        let below =
+            (0..node.level).map(|level| self.slices().div_ceil(1 << (FAN_OUT_BITS * level)));
+        2 * (below.sum::<usize>() + node.number) as u64 + S::KIND
+    }
+
+    /// The fewest nodes that make up these slices, in order.
+    fn cover(&self, slices: std::ops::Range<usize>) -> Vec<Node> {
+        let level = self.slices().next_power_of_two().ilog2().div_ceil(FAN_OUT_BITS);
+        let (mut nodes, mut pending) = (Vec::new(), vec![Node { level, number: 0 }]);
+        while let Some(node) = pending.pop() {
+            let own = self.slices_of(node);
+            if slices.start <= own.start && own.end <= slices.end {
+                nodes.push(node);
+            } else if own.start < slices.end && slices.start < own.end {
+                pending.extend(self.children(node));
+            }
+        }
+        nodes.reverse();
+        nodes
+    }
+
+    /// Sums up, on all cores, the slices below `nodes` that are not known yet.
+    fn prepare<S: Sums>(&self, nodes: &[Node]) -> Result<()> {
+        let is_unknown = |node: &Node| !self.store.has(self.entry::<S>(*node));
+        let slices = nodes.iter().copied().filter(is_unknown).flat_map(|node| self.slices_of(node));
+        let unknown: Vec<_> =
+            slices.map(|number| Node { level: 0, number }).filter(is_unknown).collect();
+        if unknown.is_empty() {
+            return Ok(());
+        }
+        let chunks = unknown.iter().flat_map(|&slice| self.trace.chunks_in(self.window(slice)));
+        self.trace.observer().begin("reading", chunks.map(|chunk| u64::from(chunk.events)).sum());
+        parallel::map_ordered(
+            unknown.into_iter().map(Ok),
+            |(), slice| self.summary::<S>(slice).map(drop),
+            Ok,
+        )
+    }
+
+    /// `None` if the node has too many rows to be worth one.
+    fn summary<S: Sums>(&self, node: Node) -> Result<Option<S::Summary>> {
+        let entry = self.entry::<S>(node);
+        if let Some(known) = self.store.get(entry).and_then(|bytes| meta::decode(&bytes).ok()) {
+            return Ok(known);
+        }
+        let (mut sums, mut is_whole) = (S::for_summary(self.trace), true);
+        if node.level == 0 {
+            sums.read(self.trace, self.window(node), false)?;
+        }
+        for child in self.children(node) {
+            is_whole =
+                is_whole && self.summary::<S>(child)?.map(|summary| sums.merge(summary)).is_some();
+        }
+        let summary = sums.into_summary().filter(|_| is_whole);
+        // The warning about a damaged chunk must come again, and only reading gives it.
+        if !self.trace.has_met_damage() {
+            let bytes = Some(meta::encode(&summary)).filter(|bytes| bytes.len() <= MAX_BYTES);
+            self.store.put(entry, &bytes.unwrap_or_else(|| meta::encode(&None::<S::Summary>)));
+        }
+        Ok(summary)
+    }
+
+    fn add<S: Sums>(&self, node: Node, sums: &mut S) -> Result<()> {
+        match self.summary::<S>(node)? {
+            Some(summary) => sums.merge(summary),
+            None if node.level == 0 => sums.read(self.trace, self.window(node), false)?,
+            None => self.children(node).try_for_each(|child| self.add(child, sums))?,
+        }
+        Ok(())
+    }
+}
+
+/// Adds all of `window` to `sums`: from the summaries if `has_summaries`, and otherwise by reading.
+pub fn sum_up<S: Sums>(
+    trace: &Trace,
+    window: Window,
+    has_summaries: bool,
+    sums: &mut S,
+) -> Result<()> {
+    let (totals, store) = (trace.totals(), trace.summaries());
+    let (tree, bounds) = (Tree { trace, store }, &store.bounds);
+    // The edge at the start must not be empty: it counts the calls that reach into the window.
+    let first = if window.from <= totals.start {
+        0
+    } else {
+        1 + bounds.partition_point(|&it| it <= window.from)
+    };
+    let end = if window.to > totals.end {
+        tree.slices()
+    } else {
+        bounds.partition_point(|&it| it <= window.to)
+    };
+    if !has_summaries || bounds.is_empty() || first >= end {
+        trace
+            .observer()
+            .begin("reading", trace.chunks_in(window).map(|chunk| u64::from(chunk.events)).sum());
+        return sums.read(trace, window, true);
+    }
+    let nodes = tree.cover(first..end);
+    tree.prepare::<S>(&nodes)?;
+    if first > 0 {
+        sums.read(trace, Window::new(window.from, tree.bound(first)), true)?;
+    }
+    nodes.into_iter().try_for_each(|node| tree.add(node, sums))?;
+    if end < tree.slices() && tree.bound(end) < window.to {
+        sums.read(trace, Window::new(tree.bound(end), window.to), false)?;
+    }
+    Ok(())
+}
