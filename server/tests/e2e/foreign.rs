@@ -36,7 +36,9 @@ fn slices(lab: &Lab, file: &str) -> (u64, u64) {
         .iter()
         .flat_map(|rows| rows.as_array().unwrap())
         .map(|row| number(&row["total_ns"]) - number(&row["unfinished_ns"]));
-    (number(&info["zones"]) + number(&info["async_spans"]) + instants, times.sum())
+    let unfinished: u64 = lab.report(file).values().map(|row| number(&row["unfinished_ns"])).sum();
+    let count = number(&info["zones"]) + number(&info["async_spans"]) + instants;
+    (count, times.sum::<u64>() - unfinished)
 }
 
 #[test]

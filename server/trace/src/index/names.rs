@@ -6,9 +6,40 @@ use bincode::{Decode, Encode};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tickscope_wire::columns::Section;
 use tickscope_wire::meta::{Definition, Program};
+use tickscope_wire::vector::widest;
 
 use crate::model::catalog::{FIRST_MADE_UP_ID, Id, Process, Site, Stack, Thread};
 use crate::{Catalog, Event, Flags, Kind, Nanos};
+
+/// The trace's numbers for one program's sites. Zero stands for a site that it has not defined.
+#[derive(Clone, Default, Encode, Decode)]
+struct SiteNumbers {
+    /// A program counts its sites up from one, so nearly all are here.
+    low: Vec<u32>,
+    high: FxHashMap<u32, u32>,
+}
+
+impl SiteNumbers {
+    const LOW: u32 = 1 << 14;
+
+    #[inline(always)]
+    fn get(&self, own: u32) -> u32 {
+        *self.low.get(own as usize).or_else(|| self.high.get(&own)).unwrap_or(&0)
+    }
+
+    fn insert(&mut self, own: u32, site: u32) {
+        if own < Self::LOW {
+            self.low.resize(self.low.len().max(own as usize + 1), 0);
+            self.low[own as usize] = site;
+        } else {
+            self.high.insert(own, site);
+        }
+    }
+
+    fn values(&self) -> impl Iterator<Item = &u32> {
+        self.low.iter().chain(self.high.values())
+    }
+}
 
 /// How the numbers and times in one program's chunks become those of the trace.
 #[derive(Clone, Default, Encode, Decode)]
@@ -17,7 +48,7 @@ pub(super) struct Stream {
     pub process: u32,
     /// Added to its times.
     pub offset: Nanos,
-    sites: FxHashMap<u32, u32>,
+    sites: SiteNumbers,
     threads: FxHashMap<u32, u32>,
     stacks: FxHashMap<u32, u32>,
     is_sampled: bool,
@@ -69,7 +100,7 @@ impl Stream {
         }
         *thread = *self.threads.get(thread)?;
         let renumber = |numbers: &FxHashMap<u32, u32>, own: u32| numbers.get(&own).copied();
-        sites.iter_mut().for_each(|site| *site = renumber(&self.sites, *site).unwrap_or(0));
+        sites.iter_mut().for_each(|site| *site = self.sites.get(*site));
         let referred = match *kind {
             Kind::SAMPLE => Some((&self.stacks, 0)),
             Kind::FLOW => Some((&self.threads, *thread)),
@@ -81,10 +112,20 @@ impl Stream {
                 *value = renumber(numbers, *value as u32).unwrap_or(unknown).into();
             }
         }
-        self.time(starts.iter().copied().min()?)?;
-        self.time(ends.iter().copied().max()?)?;
-        starts.iter_mut().chain(ends).for_each(|time| *time += self.offset);
-        Some(())
+        let (offset, mut is_in_range) = (self.offset, true);
+        for times in [starts, ends] {
+            is_in_range &= widest(
+                times,
+                #[inline(always)]
+                |times| {
+                    times.iter_mut().fold(true, |so_far, time| {
+                        *time = time.wrapping_add(offset);
+                        so_far & (-Event::MAX_TIME..=Event::MAX_TIME).contains(time)
+                    })
+                },
+            );
+        }
+        is_in_range.then_some(())
     }
 }
 
@@ -203,22 +244,18 @@ impl Names {
         let (stream, catalog) = (&mut self.streams[stream], &mut self.catalog);
         match definition {
             Definition::Site(id, site) => {
-                stream.sites.entry(id).or_insert_with(|| {
+                if stream.sites.get(id) == 0 {
+                    stream.sites.insert(id, catalog.sites.len() as u32);
                     catalog.sites.push(site);
-                    catalog.sites.len() as u32 - 1
-                });
+                }
             }
             Definition::FunctionPath(id, path) => {
-                self.functions.extend(stream.sites.get(&id).map(|&site| (site, path)))
+                self.functions.extend(Some((stream.sites.get(id), path)).filter(|it| it.0 != 0))
             }
             Definition::Plot(name, style) => drop(catalog.plots.insert(name, style)),
             Definition::Stack(id, Stack { caller, site }) => {
-                let known =
-                    |numbers: &FxHashMap<u32, u32>, own| numbers.get(&own).copied().unwrap_or(0);
-                catalog.stacks.push(Stack {
-                    caller: known(&stream.stacks, caller),
-                    site: known(&stream.sites, site),
-                });
+                let caller = stream.stacks.get(&caller).copied().unwrap_or(0);
+                catalog.stacks.push(Stack { caller, site: stream.sites.get(site) });
                 stream.stacks.insert(id, catalog.stacks.len() as u32 - 1);
             }
             // A program knows its name better than the kernel does.
@@ -250,7 +287,7 @@ impl Names {
 
     pub fn site(&self, stream: usize, own: u32) -> &Site {
         let Stream { sites, direct, .. } = &self.streams[stream];
-        &self.catalog.sites[direct.map_or(sites.get(&own).copied().unwrap_or(0), |_| own) as usize]
+        &self.catalog.sites[direct.map_or(sites.get(own), |_| own) as usize]
     }
 
     /// The trace's number for a stream's thread, which is added with `tid` if it is new.

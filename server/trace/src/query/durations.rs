@@ -5,8 +5,9 @@ use crate::Nanos;
 
 /// The percentiles that are shown: the median and the tail.
 pub const PERCENTILES: [f64; 3] = [0.5, 0.9, 0.99];
-/// Most names of a large trace are rare, and a histogram takes kilobytes.
-const FEW: u64 = 256;
+/// Durations are counted into the histogram so many at a time, which keeps it in the processor's
+/// cache. Most names of a large trace have fewer, and never need its kilobytes.
+const BATCH: usize = 1024;
 
 /// The spread of some durations: count, sum and extremes exactly, percentiles within half a
 /// percent.
@@ -22,9 +23,11 @@ pub struct Durations {
     pub unfinished: u64,
     /// The sum of those.
     pub unfinished_sum: i128,
+    /// The shortest of those in the histogram.
     min: Option<Nanos>,
-    /// Up to [`FEW`] finished ones are all here, and more are all in the histogram.
-    few: Vec<Nanos>,
+    /// The finished ones that are not in the histogram yet. Only those below 2^32 ns fit `recent`.
+    recent: Vec<u32>,
+    recent_long: Vec<Nanos>,
     histogram: Buckets<u64>,
 }
 
@@ -35,26 +38,35 @@ impl Durations {
         self.count += 1;
         self.sum += i128::from(duration);
         self.max = self.max.max(duration);
-        if is_unfinished {
-            self.unfinished += 1;
-            self.unfinished_sum += i128::from(duration);
-            return;
-        }
-        self.min = Some(self.min.map_or(duration, |min| min.min(duration)));
-        if self.finished() > FEW + 1 {
-            *self.histogram.at(bucket_of(duration)) += 1;
-        } else {
-            self.few.push(duration);
-            self.spill();
+        match u32::try_from(duration) {
+            Ok(short) if !is_unfinished && self.recent.len() < BATCH => self.recent.push(short),
+            _ => self.add_unusual(duration, is_unfinished),
         }
     }
 
-    fn spill(&mut self) {
-        if self.finished() > FEW {
-            for duration in std::mem::take(&mut self.few) {
-                *self.histogram.at(bucket_of(duration)) += 1;
-            }
+    #[cold]
+    fn add_unusual(&mut self, duration: Nanos, is_unfinished: bool) {
+        if is_unfinished {
+            self.unfinished += 1;
+            self.unfinished_sum += i128::from(duration);
+        } else {
+            self.recent_long.push(duration);
+            self.fill_histogram();
         }
+    }
+
+    fn unsorted(&self) -> impl Iterator<Item = Nanos> {
+        self.recent.iter().map(|&short| short.into()).chain(self.recent_long.iter().copied())
+    }
+
+    /// Moves all into the histogram, unless they are few enough to be kept exactly.
+    pub(super) fn fill_histogram(&mut self) {
+        if self.finished() <= BATCH as u64 {
+            return;
+        }
+        self.min = self.unsorted().chain(self.min).min();
+        self.recent.drain(..).for_each(|short| *self.histogram.at(bucket_of(short.into())) += 1);
+        self.recent_long.drain(..).for_each(|long| *self.histogram.at(bucket_of(long)) += 1);
     }
 
     /// Counts all of `other` too.
@@ -65,8 +77,9 @@ impl Durations {
         (self.min, self.max) =
             (self.min.into_iter().chain(other.min).min(), self.max.max(other.max));
         self.histogram.merge(&other.histogram, |own, other| *own += other);
-        self.few.extend(&other.few);
-        self.spill();
+        self.recent.extend(&other.recent);
+        self.recent_long.extend(&other.recent_long);
+        self.fill_histogram();
     }
 
     /// How many are exact.
@@ -76,30 +89,31 @@ impl Durations {
 
     /// The shortest.
     pub fn min(&self) -> Nanos {
-        self.min.unwrap_or(self.max)
+        self.unsorted().chain(self.min).min().unwrap_or(self.max)
     }
 
     /// The finished ones, as buckets with counts. A bucket may come several times.
     pub(crate) fn buckets(&self) -> impl Iterator<Item = (usize, u64)> {
         let many = self.histogram.iter().map(|(bucket, &count)| (bucket, count));
-        self.few.iter().map(|&duration| (bucket_of(duration), 1)).chain(many)
+        self.unsorted().map(|duration| (bucket_of(duration), 1)).chain(many)
     }
 
     /// The least duration that this share of them does not exceed.
     pub fn percentile(&self, share: f64) -> Nanos {
         let finished = self.finished();
         let rank = ((share * finished as f64).ceil() as u64).clamp(1, finished.max(1)) - 1;
-        if finished > FEW {
-            let mut passed = 0;
-            let bucket = self.histogram.iter().find(|&(_, count)| {
-                passed += count;
-                passed > rank
-            });
-            return bucket.map_or(self.max, |(it, _)| middle_of(it).max(self.min()).min(self.max));
+        if finished <= BATCH as u64 {
+            let mut all: Vec<_> = self.unsorted().collect();
+            let is_there = (rank as usize) < all.len();
+            return if is_there { *all.select_nth_unstable(rank as usize).1 } else { self.max };
         }
-        let mut sorted = self.few.clone();
-        sorted.sort_unstable();
-        sorted.get(rank as usize).copied().unwrap_or(self.max)
+        let (mut histogram, mut passed) = (self.histogram.clone(), 0);
+        self.unsorted().for_each(|duration| *histogram.at(bucket_of(duration)) += 1);
+        let bucket = histogram.iter().find(|&(_, count)| {
+            passed += count;
+            passed > rank
+        });
+        bucket.map_or(self.max, |(it, _)| middle_of(it).max(self.min()).min(self.max))
     }
 }
 

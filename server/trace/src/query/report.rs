@@ -90,16 +90,14 @@ struct Summary {
 #[derive(Default)]
 struct Calls {
     rows: [Rows; 3],
-    wanted: Option<(Subject, usize)>,
+    wanted: Option<Subject>,
     slowest: Slowest,
 }
 
 impl Calls {
     fn offer(&mut self, subject: Subject, event: &Event) {
-        if let Some((_, count)) =
-            self.wanted.filter(|it| it.0 == subject && event.duration >= self.slowest.floor)
-        {
-            self.slowest.offer(Call::of(event), count);
+        if self.wanted == Some(subject) && event.duration >= self.slowest.floor {
+            self.slowest.offer(Call::of(event));
         }
     }
 
@@ -136,9 +134,10 @@ struct ReportSums<'a> {
 impl<'a> ReportSums<'a> {
     fn new(trace: &'a Trace, question: &'a Question, max_rows: usize) -> ReportSums<'a> {
         let (frames, plots, lanes, running) = Default::default();
+        let (wanted, count) = question.slowest.unzip();
         let (matcher, calls) = (
             question.selection.matcher(trace.catalog()),
-            Calls { wanted: question.slowest, ..Calls::default() },
+            Calls { wanted, slowest: Slowest::new(count.unwrap_or(0)), ..Calls::default() },
         );
         let (window, counts_from, thread) = (Window::ALL, Nanos::MIN, u32::MAX);
         ReportSums {

@@ -19,6 +19,8 @@ const OTHER_NAMES: &str = "(other names)";
 const OTHER_VALUES: &str = "(other values)";
 /// So many rows know the slowest call of each bin, which takes a few kilobytes each.
 const ROWS_WITH_BINS: usize = 2048;
+/// So many rows know their slowest calls. The others know only one.
+pub(super) const ROWS_WITH_SLOWEST: usize = super::summaries::MAX_ROWS;
 /// The row of what is not selected. It is never shown.
 pub(super) const UNSELECTED: u32 = 0;
 
@@ -43,9 +45,29 @@ pub struct Row {
     pub scheduled: Option<[i128; 2]>,
     slowest: Slowest,
     /// The slowest call of each bin of a histogram.
-    bins: Option<Buckets<Option<Call>>>,
+    bins: Option<Box<Bins>>,
     /// A thread, and until when `total` has its time.
     pub(super) counted: (u32, Nanos),
+}
+
+#[derive(Clone, Default, Encode, Decode)]
+struct Bins {
+    /// One more than each call's duration. Every zone is compared with these, so they lie apart.
+    limits: Buckets<Nanos>,
+    calls: Buckets<Option<Call>>,
+}
+
+impl Bins {
+    #[inline(always)]
+    fn offer(&mut self, duration: Nanos, call: impl FnOnce() -> Call) {
+        let bin = bucket_of(duration) >> BIN_SHIFT;
+        if let limit = self.limits.at(bin)
+            && duration >= *limit
+        {
+            std::hint::cold_path();
+            (*limit, *self.calls.at(bin)) = (duration + 1, Some(call()));
+        }
+    }
 }
 
 impl Row {
@@ -54,13 +76,11 @@ impl Row {
     pub(super) fn add(&mut self, duration: Nanos, flags: Flags, event: impl Fn() -> Event) {
         self.durations.add(duration, flags.any(Flags::UNFINISHED));
         if duration >= self.slowest.floor {
-            self.slowest.offer(Call::of(&event()), KEPT_IN_A_ROW);
+            std::hint::cold_path();
+            self.slowest.offer(Call::of(&event()));
         }
-        if let Some(bins) = &mut self.bins
-            && let slowest = bins.at(bucket_of(duration) >> BIN_SHIFT)
-            && slowest.is_none_or(|slowest| duration > slowest.duration)
-        {
-            *slowest = Some(Call::of(&event()));
+        if let Some(bins) = &mut self.bins {
+            bins.offer(duration, || Call::of(&event()));
         }
     }
 
@@ -70,9 +90,10 @@ impl Row {
         if let Some([running, waiting]) = other.scheduled {
             self.add_scheduled(running, waiting);
         }
-        other.slowest.calls().for_each(|call| self.slowest.offer(call, KEPT_IN_A_ROW));
+        other.slowest.calls().for_each(|call| self.slowest.offer(call));
         if let Some((own, others)) = self.bins.as_mut().zip(other.bins.as_ref()) {
-            own.merge(others, |own, other| *own = (*own).max(*other));
+            own.limits.merge(&others.limits, |own, other| *own = (*own).max(*other));
+            own.calls.merge(&others.calls, |own, other| *own = (*own).max(*other));
         }
     }
 
@@ -81,7 +102,7 @@ impl Row {
         *times = [times[0] + running, times[1] + waiting];
     }
 
-    /// Its 20 slowest calls, in no order.
+    /// Its 20 slowest calls, in no order. In a report with very many rows it may be only one.
     pub fn slowest_calls(&self) -> impl Iterator<Item = Call> {
         self.slowest.calls()
     }
@@ -93,7 +114,10 @@ impl Row {
 
     /// The slowest call of each bin of a histogram, as far as they are known.
     pub(crate) fn slowest_by_bin(&self) -> impl Iterator<Item = (usize, Call)> {
-        self.bins.iter().flat_map(Buckets::iter).filter_map(|(bin, call)| Some((bin, (*call)?)))
+        self.bins
+            .iter()
+            .flat_map(|bins| bins.calls.iter())
+            .filter_map(|(bin, call)| Some((bin, (*call)?)))
     }
 }
 
@@ -149,7 +173,9 @@ impl Rows {
             return self.number(process, OTHER_NAMES, None, site);
         }
         let (number, bins) =
-            (self.all.len() as u32, (self.all.len() <= ROWS_WITH_BINS).then(Buckets::default));
+            (self.all.len() as u32, (self.all.len() <= ROWS_WITH_BINS).then(Box::default));
+        let slowest =
+            Slowest::new(if self.all.len() <= ROWS_WITH_SLOWEST { KEPT_IN_A_ROW } else { 1 });
         self.bytes += self.key.len();
         self.numbers.insert(self.key[..].into(), number);
         let counted = (u32::MAX, Nanos::MIN);
@@ -158,6 +184,7 @@ impl Rows {
             group,
             process,
             site,
+            slowest,
             bins,
             counted,
             ..Row::default()
@@ -217,6 +244,7 @@ impl Rows {
 
     pub fn into_selected(mut self) -> Vec<Row> {
         self.all.swap_remove(UNSELECTED as usize);
+        self.all.iter_mut().for_each(|row| row.durations.fill_histogram());
         self.all
     }
 }

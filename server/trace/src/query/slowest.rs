@@ -8,6 +8,7 @@ use bincode::{Decode, Encode};
 
 use super::diff::Subject;
 use super::report::{Question, report};
+use super::rows::{ROWS_WITH_SLOWEST, Row};
 use crate::index::Decoder;
 use crate::{Batch, Event, Kind, Nanos, Trace, Window};
 
@@ -42,18 +43,23 @@ impl Call {
 #[derive(Clone, Default, Encode, Decode)]
 pub(super) struct Slowest {
     calls: BinaryHeap<Reverse<Call>>,
+    keep: usize,
     /// No shorter call can get in.
     pub floor: Nanos,
 }
 
 impl Slowest {
-    pub fn offer(&mut self, call: Call, keep: usize) {
-        if self.calls.len() < keep {
+    pub fn new(keep: usize) -> Slowest {
+        Slowest { calls: BinaryHeap::with_capacity(keep.min(1)), keep, floor: 0 }
+    }
+
+    pub fn offer(&mut self, call: Call) {
+        if self.calls.len() < self.keep {
             self.calls.push(Reverse(call));
         } else if let Some(mut least) = self.calls.peek_mut().filter(|least| least.0 < call) {
             least.0 = call;
         }
-        if self.calls.len() == keep {
+        if self.calls.len() == self.keep {
             self.floor = self.calls.peek().map_or(Nanos::MAX, |least| least.0.duration);
         }
     }
@@ -71,11 +77,18 @@ pub fn slowest(
     subject: Subject,
     count: usize,
 ) -> Result<Batch> {
-    let beyond_rows = (count > KEPT_IN_A_ROW).then_some((subject, count));
-    let report = report(trace, &Question { slowest: beyond_rows, ..question.clone() })?;
-    let mut calls: Vec<_> = match beyond_rows {
-        Some(_) => report.slowest.clone(),
-        None => report.rows(subject).iter().flat_map(|row| row.slowest_calls()).collect(),
+    let from_rows = || {
+        let report = report(trace, question)?;
+        let rows = Some(report.rows(subject)).filter(|rows| rows.len() <= ROWS_WITH_SLOWEST);
+        anyhow::Ok(rows.map(|rows| rows.iter().flat_map(Row::slowest_calls).collect()))
+    };
+    let known: Option<Vec<_>> = if count <= KEPT_IN_A_ROW { from_rows()? } else { None };
+    let mut calls = match known {
+        Some(calls) => calls,
+        None => {
+            report(trace, &Question { slowest: Some((subject, count)), ..question.clone() })?
+                .slowest
+        }
     };
     calls.sort_unstable_by_key(|&call| Reverse(call));
     calls.truncate(count);
