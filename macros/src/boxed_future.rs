@@ -3,18 +3,19 @@
 
 use proc_macro2::TokenStream;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Expr, Item, Path, Stmt, Type, parse_quote};
+use syn::{Block, Expr, Item, Stmt, Type, parse_quote};
 
+use crate::options::Options;
 use crate::return_type;
 
 /// Returns whether it found any.
-pub fn wrap_exits(body: &mut Block, output: &Type, sdk: &Path, site: &TokenStream) -> bool {
+pub fn wrap_exits(body: &mut Block, output: &Type, options: &Options, site: &TokenStream) -> bool {
     // A wrapper could not meet the other bounds of such a type.
     if let Type::ImplTrait(_) = output {
         return false;
     }
     let boxed = return_type::is_boxed_future(output).then_some(output);
-    let mut exits = Exits { boxed, sdk, site, has_wrapped: false };
+    let mut exits = Exits { boxed, options, site, has_wrapped: false };
     exits.visit_block_mut(body);
     exits.wrap_tail(body);
     exits.has_wrapped
@@ -23,7 +24,7 @@ pub fn wrap_exits(body: &mut Block, output: &Type, sdk: &Path, site: &TokenStrea
 struct Exits<'a> {
     /// The return type, if it is known to be a boxed future. Otherwise only an `async` block tells.
     boxed: Option<&'a Type>,
-    sdk: &'a Path,
+    options: &'a Options,
     site: &'a TokenStream,
     has_wrapped: bool,
 }
@@ -36,7 +37,8 @@ impl Exits<'_> {
     }
 
     fn wrap(&mut self, exit: &mut Expr) {
-        let Exits { boxed, sdk, site, .. } = *self;
+        let Exits { boxed, options, site, .. } = *self;
+        let (sdk, wrapper) = (&options.sdk, options.wrapper());
         match exit {
             Expr::Block(syn::ExprBlock { block, .. })
             | Expr::Unsafe(syn::ExprUnsafe { block, .. }) => self.wrap_tail(block),
@@ -49,9 +51,9 @@ impl Exits<'_> {
             Expr::Return(_) | Expr::Macro(_) | Expr::Loop(_) | Expr::Break(_) => {}
             _ => {
                 if let Some(future) = future_being_boxed(exit, boxed.is_some()) {
-                    *future = parse_quote!(#sdk::__private::in_zone(#future, #site));
+                    *future = parse_quote!(#wrapper(#future, #site));
                 } else if let Some(boxed) = boxed {
-                    *exit = parse_quote!(#sdk::__private::pin(#sdk::__private::in_zone::<#boxed>(#exit, #site)));
+                    *exit = parse_quote!(#sdk::__private::pin(#wrapper::<#boxed>(#exit, #site)));
                 } else {
                     return;
                 }

@@ -26,7 +26,8 @@ pub fn instrument(options: &Options, mut function: Function<'_>) -> syn::Result<
         await_check::check(sdk, function.body)?;
     }
     // Without the feature a function stays as it is, but for a statement that checks the options.
-    if !(cfg!(feature = "tracing-enabled") && future::time_as_future(&mut function, sdk, &site)) {
+    if !(cfg!(feature = "tracing-enabled") && future::time_as_future(&mut function, options, &site))
+    {
         // Behind the items at the top, which lints want ahead of all statements.
         let statements = &mut function.body.stmts;
         let items = statements.iter().take_while(|statement| matches!(statement, Stmt::Item(_)));

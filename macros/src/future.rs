@@ -3,13 +3,15 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, FnArg, Pat, Path, ReturnType, Stmt, Type, parse_quote};
+use syn::{Expr, FnArg, Pat, ReturnType, Stmt, Type, parse_quote};
 
 use crate::function::Function;
+use crate::options::Options;
 use crate::{boxed_future, return_type};
 
 /// Returns false, with nothing changed, if the function is not known to be or return a future.
-pub fn time_as_future(function: &mut Function<'_>, sdk: &Path, site: &TokenStream) -> bool {
+pub fn time_as_future(function: &mut Function<'_>, options: &Options, site: &TokenStream) -> bool {
+    let (sdk, wrapper) = (&options.sdk, options.wrapper());
     let output: Type = match &function.signature.output {
         ReturnType::Default => parse_quote!(()),
         ReturnType::Type(_, output) => (**output).clone(),
@@ -17,12 +19,12 @@ pub fn time_as_future(function: &mut Function<'_>, sdk: &Path, site: &TokenStrea
     // A closure would not know the function's caller.
     let tracks_caller = function.attributes.iter().any(|it| it.path().is_ident("track_caller"));
     let timed = if function.signature.asyncness.is_some() {
-        async_function(function, &output, sdk, site)
+        async_function(function, &output, &wrapper, site)
     } else if return_type::is_opaque_future(&output) && !tracks_caller {
         let body = moved_body(function);
-        quote!(#sdk::__private::in_zone(#sdk::__private::call_once(move || { #body }), #site))
+        quote!(#wrapper(#sdk::__private::call_once(move || { #body }), #site))
     } else {
-        return boxed_future::wrap_exits(function.body, &output, sdk, site);
+        return boxed_future::wrap_exits(function.body, &output, options, site);
     };
     function.body.stmts = vec![Stmt::Expr(Expr::Verbatim(timed), None)];
     true
@@ -31,14 +33,14 @@ pub fn time_as_future(function: &mut Function<'_>, sdk: &Path, site: &TokenStrea
 fn async_function(
     function: &mut Function<'_>,
     output: &Type,
-    sdk: &Path,
+    wrapper: &TokenStream,
     site: &TokenStream,
 ) -> TokenStream {
     let (body, hint) = (moved_body(function), nameable(output));
     let value = syn::Ident::new("value", Span::mixed_site());
     // An `async` block has no declared type. The `return` gives it the function's, so that `?` and
     // coercions in the body work as they did.
-    let future = quote!(#sdk::__private::in_zone(
+    let future = quote!(#wrapper(
         async move {
             if let ::core::option::Option::Some(#value) = ::core::option::Option::None::<#hint> {
                 return #value;

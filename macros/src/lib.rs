@@ -28,6 +28,7 @@ use crate::options::Options;
 /// |---|---|
 /// | `name = "fetch"` | The zone's name. |
 /// | `color = 0x33aaff` | Its colour, as `0xRRGGBB`. |
+/// | `task` | For a future: also records for how long it was woken and not yet polled. If it is spawned, its parent is the span that called the function. |
 /// | `skip` | Leaves one method of an instrumented `impl` block out. |
 /// | `crate = prof` | The path of `tickscope`, if the dependency is renamed or re-exported. |
 #[proc_macro_attribute]

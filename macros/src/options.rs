@@ -7,14 +7,30 @@ pub struct Options {
     pub name: Option<Expr>,
     pub color: Option<Expr>,
     pub skip: bool,
+    /// A future's wakes are recorded too.
+    pub task: bool,
     /// The path of the crate `tickscope`.
     pub sdk: Path,
 }
 
 impl Options {
+    /// The function that puts a future in a zone.
+    pub fn wrapper(&self) -> TokenStream {
+        let sdk = &self.sdk;
+        match self.task {
+            true => quote::quote!(#sdk::__private::in_own_task),
+            false => quote::quote!(#sdk::__private::in_zone),
+        }
+    }
+
     pub fn parse(arguments: TokenStream) -> syn::Result<Options> {
-        let mut options =
-            Options { name: None, color: None, skip: false, sdk: parse_quote!(::tickscope) };
+        let mut options = Options {
+            name: None,
+            color: None,
+            skip: false,
+            task: false,
+            sdk: parse_quote!(::tickscope),
+        };
         let parser = syn::meta::parser(|option| {
             let value = if option.path.is_ident("name") {
                 &mut options.name
@@ -23,13 +39,15 @@ impl Options {
             } else if option.path.is_ident("skip") {
                 options.skip = true;
                 return Ok(());
+            } else if option.path.is_ident("task") {
+                options.task = true;
+                return Ok(());
             } else if option.path.is_ident("crate") {
                 options.sdk = option.value()?.call(Path::parse_mod_style)?;
                 return Ok(());
             } else {
-                return Err(
-                    option.error("unknown option; expected `name`, `color`, `skip` or `crate`")
-                );
+                return Err(option
+                    .error("unknown option; expected `name`, `color`, `task`, `skip` or `crate`"));
             };
             match value.replace(option.value()?.parse()?) {
                 Some(_) => Err(option.error("this option is given twice")),

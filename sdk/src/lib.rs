@@ -32,6 +32,8 @@ mod allocator;
 #[cfg(feature = "std")]
 mod builder;
 mod device;
+#[cfg(feature = "tracing")]
+mod layer;
 #[cfg(feature = "log")]
 mod logger;
 mod macros;
@@ -49,6 +51,8 @@ pub use allocator::{Allocator, Pool};
 #[cfg(feature = "std")]
 pub use builder::{Builder, OnFull};
 pub use device::{Flow, Track, TrackZone};
+#[cfg(feature = "tracing")]
+pub use layer::TracingLayer;
 #[cfg(feature = "log")]
 pub use logger::Logger;
 #[cfg(not(feature = "tracing-enabled"))]
@@ -58,8 +62,6 @@ use on as backend;
 pub use tickscope_macros::instrument_zone;
 #[cfg(feature = "std")]
 pub use types::AlreadyStarted;
-#[cfg(feature = "tracing")]
-pub use types::TracingLayer;
 
 pub use crate::backend::{InZone, Site, Zone};
 
@@ -68,7 +70,7 @@ pub use crate::backend::{InZone, Site, Zone};
 pub mod __private {
     #[cfg(feature = "tracing-enabled")]
     pub use crate::backend::foreign;
-    pub use crate::backend::{Key, configure_plot, frame, in_zone, message, plot};
+    pub use crate::backend::{Key, configure_plot, frame, in_own_task, in_zone, message, plot};
     pub use crate::types::COMPILED_IN;
     pub use crate::types::style::{PlotStyle, Unit};
     pub use crate::types::value::{Field, Number};
@@ -143,6 +145,22 @@ pub trait FutureExt: Future + Sized {
     #[inline]
     fn in_zone(self, site: &'static Site) -> InZone<Self> {
         backend::in_zone(self, site)
+    }
+
+    /// The same, and also records for how long the future was woken and not yet polled. Its parent is
+    /// the span that is being polled here, so that holds across a `spawn`.
+    ///
+    /// The future is polled with a waker that stands before the executor's, which takes one allocation.
+    ///
+    /// ```
+    /// use tickscope::{FutureExt, zone_site};
+    ///
+    /// # tickscope::set_enabled(false);
+    /// let task = async { 42 }.in_task(zone_site!("answer"));
+    /// ```
+    #[inline]
+    fn in_task(self, site: &'static Site) -> InZone<Self> {
+        backend::in_task(self, site)
     }
 }
 

@@ -23,8 +23,17 @@ impl Logger {
     }
 
     /// Makes it the program's logger, for lines up to `level`.
+    ///
+    /// `tracing_subscriber`'s `init()` installs a logger too, which hands lines to a `TracingLayer`.
+    /// After that, a logger that only records has nothing left to do, and this succeeds.
     pub fn install(self, level: LevelFilter) -> Result<(), SetLoggerError> {
-        log::set_boxed_logger(Box::new(self)).map(|()| log::set_max_level(level))
+        #[cfg(feature = "tracing")]
+        let is_needed =
+            self.0.is_some() || !crate::layer::EXISTS.load(std::sync::atomic::Ordering::Relaxed);
+        #[cfg(not(feature = "tracing"))]
+        let is_needed = true;
+        let installed = log::set_boxed_logger(Box::new(self)).map(|()| log::set_max_level(level));
+        installed.or_else(|taken| if is_needed { Err(taken) } else { Ok(()) })
     }
 }
 

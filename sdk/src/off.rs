@@ -90,6 +90,9 @@ pub fn in_zone<F>(future: F, _: &'static Site) -> F {
 }
 
 #[doc(hidden)]
+pub use {in_zone as in_own_task, in_zone as in_task};
+
+#[doc(hidden)]
 pub fn plot(_: SiteId, _: f64) {}
 
 #[doc(hidden)]
@@ -179,9 +182,15 @@ impl Track {
 pub fn log(_: &log::Record<'_>) {}
 
 #[cfg(feature = "tracing")]
-impl<S: tracing_core::Subscriber + for<'a> tracing_subscriber::registry::LookupSpan<'a>>
-    tracing_subscriber::Layer<S> for crate::types::TracingLayer
-{
+pub struct Recorder;
+
+#[cfg(feature = "tracing")]
+impl Recorder {
+    pub fn new() -> Recorder {
+        Recorder
+    }
+
+    pub fn name_by(&mut self, _: &str) {}
 }
 
 #[derive(Debug, Default)]

@@ -6,11 +6,11 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use tickscope_wire::columns::{EntryWriter, Key};
-use tickscope_wire::extra::{TAG_TEXT_FIELD, TEXT_END};
+use tickscope_wire::extra::{Link, TAG_TEXT_FIELD, TEXT_END};
 
 use crate::Arena;
 use crate::arena::header::KEY_WORDS;
-use crate::record::{Code, Field, MAX_BLOB_PART};
+use crate::record::{Code, Field, MAX_BLOB_PART, op};
 
 impl Arena<'_> {
     /// Stores a key as its length and its bytes, and returns its place, unless there is no room.
@@ -28,6 +28,9 @@ impl Arena<'_> {
 
     /// The head of the entry that a field's record stands for.
     pub(crate) fn head_of_field(&self, code: Code) -> Vec<u8> {
+        if code.op() == op::POLL_OF {
+            return Link::Span.head().into();
+        }
         let stored = self.keys.get(code.site_id() as usize..).unwrap_or_default();
         let mut words = stored.iter().map(|word| word.load(Relaxed));
         let len = words.next().unwrap_or(0).min(MAX_BLOB_PART as u64) as usize;

@@ -20,12 +20,15 @@ pub(crate) struct Nest {
     stack: Vec<Begun>,
     level: usize,
     batch: Box<Batch>,
+    /// How many of the rows were taken back.
+    pub withdrawn: usize,
 }
 
 impl Default for Nest {
     fn default() -> Nest {
         let (edges, keys) = Default::default();
-        Nest { edges, keys, stack: vec![Begun::default()], level: 0, batch: Box::new(Batch::EMPTY) }
+        let (stack, batch) = (vec![Begun::default()], Box::new(Batch::EMPTY));
+        Nest { edges, keys, stack, level: 0, batch, withdrawn: 0 }
     }
 }
 
@@ -70,6 +73,16 @@ impl Nest {
         true
     }
 
+    /// Takes back the zone that has just ended, if it has this token, is empty and took at most `limit`.
+    pub fn withdraw(&mut self, token: u32, limit: Nanos) {
+        if let Some(zone) = self.stack.get(self.level + 1).filter(|zone| zone.token == token)
+            && self.edges.duration_if_empty(zone.row).is_some_and(|duration| duration <= limit)
+        {
+            self.edges.set_flags(zone.row, Flags::WITHDRAWN);
+            self.withdrawn += 1;
+        }
+    }
+
     pub fn add_field(&mut self, row: u32, code: Code, field: Field<'_>, arena: &Arena<'_>) {
         self.keys.add(row, code, field, arena, &mut self.edges.entries);
     }
@@ -83,7 +96,7 @@ impl Nest {
         (outer, room): (usize, usize),
         last_time: &mut Nanos,
     ) {
-        let Nest { edges, keys, stack, level, batch } = self;
+        let Nest { edges, keys, stack, level, batch, .. } = self;
         while run.words.first().is_some_and(|word| Code::split(word.load(Relaxed)).0.is_edge())
             && *level + REACH <= room
         {
@@ -112,6 +125,6 @@ impl Nest {
     pub fn finish(&mut self, thread: u32, out: &mut Payload) {
         self.edges.finish(thread, out);
         self.keys.clear();
-        self.level = 0;
+        (self.level, self.withdrawn) = (0, 0);
     }
 }

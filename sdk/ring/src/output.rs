@@ -71,7 +71,7 @@ impl Output {
 
     /// Encodes the events of the thread being read.
     pub fn finish_thread(&mut self, thread: u32) {
-        self.count_zones(self.nest.edges.rows());
+        self.count_zones(self.nest.edges.rows().saturating_sub(self.nest.withdrawn));
         self.extra_bytes += self.nest.edges.entries.bytes();
         self.nest.finish(thread, &mut self.payload);
         let mut tracks = std::mem::take(&mut self.tracks);

@@ -14,7 +14,10 @@
 //! | `0000_0100` | fields of an open zone | | token, blob |
 //! | `0000_0101` | definition of a site | site | line and colour, blob |
 //! | `0000_0110` | name of the thread | | zero, blob |
+//! | `0000_0111` | an [`Amendment`] | which one | its two numbers |
 //! | `0000_1` tag | one field of an open zone | key | token and a text's length; the value, or the text's last bytes; its whole words |
+//! | `0000_1110` | the span that an open zone is a poll of | | token, id |
+//! | `0000_1111` | a lifetime that has begun | site | id, blob |
 //! | `0001_0000` | allocation | site | address, size |
 //! | `001` kind | instant | site | value |
 //! | `010` kind | instant with extra bytes | site | value, blob |
@@ -34,7 +37,6 @@ use std::num::NonZeroU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tickscope_wire::Kind;
-use tickscope_wire::extra::TAG_TEXT_FIELD;
 
 use crate::Word;
 
@@ -44,6 +46,8 @@ pub const MAX_SITE: u32 = (1 << 24) - 1;
 pub const MAX_BLOB_PART: usize = 256;
 /// The value of a part which says that its blob will never be completed.
 pub const WITHDRAWN: u64 = 1;
+/// In place of the clock at a lifetime's start: its beginning is repeated, with other entries.
+pub const REPEATED: u64 = 0;
 
 pub(crate) mod op {
     pub const BEGIN: u8 = 0;
@@ -53,7 +57,10 @@ pub(crate) mod op {
     pub const FIELDS: u8 = 4;
     pub const SITE: u8 = 5;
     pub const THREAD_NAME: u8 = 6;
+    pub const AMEND: u8 = 7;
     pub const FIELD: u8 = 8;
+    pub const POLL_OF: u8 = 0x0e;
+    pub const LIFETIME_BEGUN: u8 = 0x0f;
     pub const TAG_MASK: u8 = 7;
     pub const ALLOC: u8 = 0x10;
     pub const INSTANT: u8 = 0x20;
@@ -63,6 +70,27 @@ pub(crate) mod op {
 }
 
 const END_BIT: u32 = 1 << 31;
+
+/// What a thread says about an event that it has recorded already.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Amendment {
+    /// The zone that has just ended is none, if it is empty: its token, and the most nanoseconds
+    /// that it may have taken.
+    WithdrawZone,
+    /// A lifetime that has begun is none: its id.
+    WithdrawLifetime,
+    /// An open zone ended earlier: its token, and the clock then.
+    EndedAt,
+    /// The task of a poll that has just begun was woken: its token, and the clock then.
+    WokenAt,
+}
+
+impl Amendment {
+    pub(crate) fn of(code: Code) -> Option<Amendment> {
+        use Amendment::*;
+        [WithdrawZone, WithdrawLifetime, EndedAt, WokenAt].get(code.site_id() as usize).copied()
+    }
+}
 
 /// Identifies an open zone on its thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,6 +126,7 @@ impl Code {
     pub const PART: Code = Code::new(op::PART, 0);
     pub const FIELDS: Code = Code::new(op::FIELDS, 0);
     pub const THREAD_NAME: Code = Code::new(op::THREAD_NAME, 0);
+    pub const POLL_OF: Code = Code::new(op::POLL_OF, 0);
 
     #[inline(always)]
     const fn new(op: u8, site: u32) -> Code {
@@ -127,6 +156,16 @@ impl Code {
     #[inline(always)]
     pub const fn field(tag: u8, key: u32) -> Code {
         Code::new(op::FIELD | tag, key)
+    }
+
+    #[inline(always)]
+    pub const fn amend(amendment: Amendment) -> Code {
+        Code::new(op::AMEND, amendment as u32)
+    }
+
+    #[inline(always)]
+    pub const fn lifetime_begun(site: u32) -> Code {
+        Code::new(op::LIFETIME_BEGUN, site)
     }
 
     #[inline(always)]
@@ -170,10 +209,10 @@ impl Code {
         self.0 as i32 <= MAX_SITE as i32
     }
 
-    /// Whether it is a field, with a tag that fields have.
+    /// Whether it gives an open zone one entry: a field, or the span that it is a poll of.
     #[inline(always)]
     pub(crate) fn is_field(self) -> bool {
-        (op::FIELD..=op::FIELD | TAG_TEXT_FIELD).contains(&self.op())
+        (op::FIELD..=op::POLL_OF).contains(&self.op())
     }
 
     #[inline(always)]

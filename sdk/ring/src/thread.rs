@@ -3,14 +3,14 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use bincode::{Decode, Encode};
-use tickscope_wire::extra::{self, Body, Entry, TEXT_END};
+use tickscope_wire::extra::{self, Body, Entry, Link, TEXT_END};
 use tickscope_wire::meta::{Definition, Site};
 use tickscope_wire::{Event, Flags, Kind, Nanos, Pairing};
 
 use crate::locks::Locks;
 use crate::nest::Run;
 use crate::output::Output;
-use crate::record::{self, Code, Field, Token, op};
+use crate::record::{self, Amendment, Code, Field, Token, op};
 use crate::zones::{Found, IDLE_BUFFER, Zones};
 use crate::{Arena, Cursor, Timebase, Word};
 
@@ -107,6 +107,10 @@ impl ThreadState {
                 return Some(1);
             }
             _ if code.is_field() => return self.take_field(code, rest, arena, out),
+            (op::AMEND, _) => {
+                self.amend(Amendment::of(code)?, [number(0)?, number(1)?], timebase, out);
+                return Some(2);
+            }
             (op::ALLOC, _) => {
                 let (size, rows) = (number(1)?, out.rows_of(Kind::ALLOC));
                 let key = rows.entries.key(SIZE_HEAD);
@@ -132,6 +136,42 @@ impl ThreadState {
         Some(0)
     }
 
+    fn amend(
+        &mut self,
+        amendment: Amendment,
+        [subject, number]: [u64; 2],
+        timebase: &Timebase,
+        out: &mut Output,
+    ) {
+        match amendment {
+            Amendment::WithdrawZone => out.nest.withdraw(subject as u32, number as Nanos),
+            Amendment::WithdrawLifetime => {
+                let (kind, flags) = (Kind::LIFETIME, Flags::WITHDRAWN);
+                let row = Event { kind, flags, start: self.last_time, ..Event::default() };
+                out.push(&Event { value: subject, ..row }, &[]);
+            }
+            Amendment::EndedAt => {
+                self.last_time = timebase.after(self.last_time, number);
+                self.zones.end(subject as u32, self.last_time, out);
+            }
+            Amendment::WokenAt => {
+                let ready = (self.last_time - timebase.after(0, number)).max(0) as u64;
+                match self.zones.find(subject as u32, out) {
+                    Some(Found::Row(row)) => {
+                        let key = out.nest.edges.entries.key(&Link::Ready.head());
+                        out.nest.edges.entries.push_number(row, key, ready);
+                    }
+                    Some(Found::Carried(depth)) => {
+                        let mut entry = Vec::new();
+                        Link::Ready.write(ready, &mut entry);
+                        self.zones.add_fields(depth, &entry, out);
+                    }
+                    None => {}
+                }
+            }
+        }
+    }
+
     fn take_field(
         &mut self,
         code: Code,
@@ -143,12 +183,13 @@ impl ThreadState {
         match self.zones.find(field.zone, out) {
             Some(Found::Row(row)) => out.nest.add_field(row, code, field, arena),
             Some(Found::Carried(depth)) => {
-                let body = match Body::of(code.field_tag()) {
+                let head = arena.head_of_field(code);
+                let body = match Body::of(head[0]) {
                     Body::Nothing => Vec::new(),
                     Body::Number => field.value.to_le_bytes().into(),
                     Body::Text => field.with_text(|text| [text, &[TEXT_END]].concat()),
                 };
-                self.zones.add_fields(depth, &[arena.head_of_field(code), body].concat(), out);
+                self.zones.add_fields(depth, &[head, body].concat(), out);
             }
             None => {}
         }
@@ -167,6 +208,15 @@ impl ThreadState {
         let lengths = rest.first()?.load(Relaxed);
         let (here, ahead) = (lengths as u32 as usize, (lengths >> 32) as usize);
         let (words, mut room) = (rest.get(1..1 + here.div_ceil(8))?, [[0; _]; _]);
+        // Most `tracing` spans are closed as soon as they are left, and leave no rows here.
+        if let (op::LIFETIME_BEGUN, 0, [next, id, _, ..]) =
+            (code.op(), ahead, &rest[1 + words.len()..])
+            && Code::split(next.load(Relaxed)).0 == Code::amend(Amendment::WithdrawLifetime)
+            && id.load(Relaxed) == event.value
+            && words.first().is_some_and(|started| started.load(Relaxed) != record::REPEATED)
+        {
+            return Some(1 + words.len() + 3);
+        }
         let bytes = record::copy_bytes(words, 0, here, &mut room)?;
 
         if code == Code::PART && event.value == record::WITHDRAWN {
@@ -202,6 +252,15 @@ impl ThreadState {
                 None => {}
             },
             op::THREAD_NAME => self.name = blob[..blob.len().min(record::MAX_BLOB_PART)].to_vec(),
+            op::LIFETIME_BEGUN => {
+                if let Some((started, extra)) = blob.split_first_chunk() {
+                    let (start, flags) = match u64::from_le_bytes(*started) {
+                        record::REPEATED => (event.start, Flags::OPEN | Flags::CARRIED),
+                        ticks => (timebase.after(0, ticks), Flags::OPEN),
+                    };
+                    out.push(&Event { kind: Kind::LIFETIME, start, flags, ..*event }, extra);
+                }
+            }
             op::SITE => define_site(event, blob, &mut out.definitions),
             _ => match (event.kind, blob.split_first_chunk()) {
                 (Kind::LIFETIME, Some((started, extra))) => {

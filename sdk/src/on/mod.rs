@@ -23,14 +23,16 @@ pub use integrations::foreign;
 pub use integrations::locks::{LockName, LockSpan};
 #[cfg(feature = "log")]
 pub use integrations::log::log;
+#[cfg(feature = "tracing")]
+pub use integrations::tracing::Recorder;
 pub use integrations::track::Track;
 pub use lifecycle::delivery::{flush, snapshot};
 pub use record::events::{frame, message, plot};
 pub use record::field::Key;
-pub use record::future::{InZone, in_zone};
+pub use record::flow::Flow;
+pub use record::future::{InZone, in_own_task, in_task, in_zone};
 pub use record::memory::{heap_alloc, heap_free, in_pool};
 pub use record::site::Site;
-pub use record::span::Flow;
 pub use record::thread_name::set_thread_name;
 pub use record::zone::Zone;
 pub use state::gate::set_enabled;

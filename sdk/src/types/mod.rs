@@ -23,26 +23,3 @@ impl core::fmt::Display for AlreadyStarted {
 
 #[cfg(feature = "std")]
 impl core::error::Error for AlreadyStarted {}
-
-/// A layer for `tracing_subscriber`, which needs the feature `tracing`.
-///
-/// A span is a zone each time it is entered, so each poll of a future is one, on the thread that
-/// ran it. A span that is entered more than once also gets an async span, with all its fields.
-/// Events are messages. Unlike the macros, the layer allocates for each span.
-///
-/// ```
-/// use tracing_subscriber::prelude::*;
-///
-/// tracing_subscriber::registry().with(tickscope::TracingLayer::new()).init();
-/// ```
-#[cfg(feature = "tracing")]
-#[derive(Debug, Default)]
-pub struct TracingLayer(());
-
-#[cfg(feature = "tracing")]
-impl TracingLayer {
-    /// A layer that records all that reaches it. `with_filter` narrows that.
-    pub fn new() -> TracingLayer {
-        TracingLayer(())
-    }
-}

@@ -33,6 +33,8 @@ impl Flags {
     pub const UNFINISHED: Self = Self(4);
     /// An imported zone that begins within another of its thread, and outlasts that.
     pub const OVERLAPS: Self = Self(8);
+    /// The program took it back, and it is no event of the trace.
+    pub const WITHDRAWN: Self = Self(16);
 
     /// Whether any flag of `other` is set.
     #[inline]

@@ -29,6 +29,40 @@ pub const TAG_ARGS: u8 = 10;
 /// The tag of [`Entry::EndArgs`].
 pub const TAG_END_ARGS: u8 = 11;
 
+/// A number that ties an event to an async span. It is an entry with this tag and an empty key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Link {
+    /// On a zone: the id of the span that it is a poll of.
+    Span = 16,
+    /// On a span: the id of its parent.
+    Parent = 17,
+    /// On a poll: the nanoseconds for which its task had been ready.
+    Ready = 18,
+}
+
+impl Link {
+    /// Every link.
+    pub const ALL: [Link; 3] = [Link::Span, Link::Parent, Link::Ready];
+
+    /// The head of its entry.
+    #[inline(always)]
+    pub fn head(self) -> [u8; 2] {
+        [self as u8, TEXT_END]
+    }
+
+    /// Its number in these extra bytes.
+    pub fn of(self, extra: &[u8]) -> Option<u64> {
+        links(extra).find(|&(link, _)| link == self).map(|(_, number)| number)
+    }
+
+    /// Appends its entry to `sink`.
+    #[inline(always)]
+    pub fn write(self, number: u64, sink: &mut impl Sink) {
+        sink.put(&self.head());
+        sink.put(&number.to_le_bytes());
+    }
+}
+
 /// What follows the head of an entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Body {
@@ -164,6 +198,14 @@ impl Entry<'_> {
 pub fn entries(mut extra: &[u8]) -> impl Iterator<Item = Entry<'_>> {
     let all = std::iter::from_fn(move || split_entry(&mut extra)).fuse();
     all.filter_map(|(head, body)| read_entry(head, body))
+}
+
+/// The links of `extra`, each with its number.
+pub fn links(mut extra: &[u8]) -> impl Iterator<Item = (Link, u64)> {
+    std::iter::from_fn(move || split_entry(&mut extra)).fuse().filter_map(|(head, body)| {
+        let link = Link::ALL.into_iter().find(|&link| link as u8 == head[0])?;
+        Some((link, u64::from_le_bytes(body.try_into().ok()?)))
+    })
 }
 
 /// The name made at run time that `extra` holds, if any.

@@ -6,5 +6,5 @@ pub mod locks;
 #[cfg(feature = "log")]
 pub mod log;
 #[cfg(feature = "tracing")]
-mod tracing;
+pub mod tracing;
 pub mod track;

@@ -32,7 +32,13 @@ impl Blob {
     /// Writes the record that the blob belongs to. Returns whether all of it is in the ring.
     #[inline]
     pub fn finish(&self, code: Code, value: u64) -> bool {
-        let is_written = !self.is_broken && self.write(code, value);
+        self.finish_as(code, value, Priority::Begin)
+    }
+
+    /// The same with a choice of priority.
+    #[inline]
+    pub fn finish_as(&self, code: Code, value: u64, priority: Priority) -> bool {
+        let is_written = !self.is_broken && self.write(code, value, priority);
         if !is_written && self.ahead > 0 {
             self.withdraw();
         }
@@ -40,10 +46,10 @@ impl Blob {
     }
 
     #[inline]
-    fn write(&self, code: Code, value: u64) -> bool {
+    fn write(&self, code: Code, value: u64, priority: Priority) -> bool {
         let numbers = &[value, record::blob_lengths(self.buffered, self.ahead)];
         let blob = &self.buffer[..self.buffered.div_ceil(8)];
-        ring::write(Record { code, numbers, blob }, Priority::Begin).is_some()
+        ring::write(Record { code, numbers, blob }, priority).is_some()
     }
 
     /// Lets the worker forget the leading parts.
@@ -57,7 +63,8 @@ impl Blob {
     fn put_in_parts(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty() && !self.is_broken {
             if self.buffered == MAX_BLOB_PART {
-                self.is_broken = self.ahead >= MAX_BLOB || !self.write(Code::PART, 0);
+                self.is_broken =
+                    self.ahead >= MAX_BLOB || !self.write(Code::PART, 0, Priority::Begin);
                 self.ahead += if self.is_broken { 0 } else { self.buffered };
                 self.buffered = 0;
             }

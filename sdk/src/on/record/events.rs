@@ -2,6 +2,8 @@
 
 use std::fmt::{Arguments, Write};
 use std::panic::PanicHookInfo;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tickscope_ring::Priority;
 use tickscope_ring::record::{Code, Record};
@@ -12,6 +14,9 @@ use super::registration::SiteId;
 use super::ring::{self, Loss};
 use super::site::Site;
 
+/// Counts the marks of all series. Two that come at the same moment may count as one.
+pub static FRAMES: AtomicU32 = AtomicU32::new(0);
+
 #[inline(always)]
 #[doc(hidden)]
 pub fn plot(site: SiteId, value: f64) {
@@ -21,6 +26,7 @@ pub fn plot(site: SiteId, value: f64) {
 #[inline]
 #[doc(hidden)]
 pub fn frame(site: SiteId) {
+    FRAMES.store(FRAMES.load(Relaxed).wrapping_add(1), Relaxed);
     instant(Kind::FRAME, site, 0);
 }
 

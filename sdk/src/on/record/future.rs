@@ -1,29 +1,44 @@
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
-use tickscope_wire::Kind;
+use tickscope_ring::record::Amendment;
 
+use super::registration::SiteId;
 use super::site::Site;
-use super::span::Begun;
+use super::span::{self, POLLED, Span};
+use super::wakes::Wakes;
 use super::zone::Zone;
 
 pin_project_lite::pin_project! {
     /// A future that records its polls and its lifetime; without `tracing-enabled`, the future
-    /// itself. Made by [`FutureExt::in_zone`](crate::FutureExt::in_zone).
+    /// itself. Made by the methods of [`FutureExt`](crate::FutureExt).
     #[must_use = "futures do nothing unless polled"]
     pub struct InZone<F> {
         // First, so that the lifetime covers the work of dropping a cancelled future.
         #[pin]
         future: F,
         site: &'static Site,
-        lifetime: Option<Lifetime>,
+        lifetime: Lifetime,
     }
 }
 
 #[doc(hidden)]
 #[inline]
 pub fn in_zone<F>(future: F, site: &'static Site) -> InZone<F> {
-    InZone { future, site, lifetime: None }
+    InZone { future, site, lifetime: Lifetime::new(Role::Future, None) }
+}
+
+#[doc(hidden)]
+#[inline]
+pub fn in_task<F>(future: F, site: &'static Site) -> InZone<F> {
+    InZone { future, site, lifetime: Lifetime::of_task(Role::Task, site) }
+}
+
+/// For `#[instrument_zone(task)]`.
+#[doc(hidden)]
+#[inline]
+pub fn in_own_task<F>(future: F, site: &'static Site) -> InZone<F> {
+    InZone { future, site, lifetime: Lifetime::of_task(Role::TaskFunction, site) }
 }
 
 impl<F: Future> Future for InZone<F> {
@@ -32,25 +47,104 @@ impl<F: Future> Future for InZone<F> {
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
-        let zone = this.site.__zone_id().map(|site| {
-            if this.lifetime.is_none() {
-                *this.lifetime = Begun::now(Kind::LIFETIME, site).map(Lifetime);
-            }
-            Zone::__open(site, &[])
-        });
-        let result = this.future.poll(context);
-        drop(zone);
-        if result.is_ready() {
-            *this.lifetime = None;
+        let polling = this.site.__zone_id().map(|site| this.lifetime.begin_poll(site));
+        let waker = polling.as_ref().and_then(|_| this.lifetime.waker(context.waker()));
+        let mut own_context = waker.as_ref().map(Context::from_waker);
+        let result = match &mut own_context {
+            Some(own_context) => this.future.poll(own_context),
+            None => this.future.poll(context),
+        };
+        drop(polling);
+        match result {
+            Poll::Ready(_) => this.lifetime.end(),
+            Poll::Pending => this.lifetime.wakes.poll_has_ended(),
         }
         result
     }
 }
 
-struct Lifetime(Begun);
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// Its parent is the span that first polls it. Its wakes are not recorded.
+    Future,
+    /// Its parent is the span that made it.
+    Task,
+    /// Its parent is the span that first polls it or, if it was spawned, the one that made it.
+    TaskFunction,
+}
+
+struct Lifetime {
+    role: Role,
+    /// A task has one from when it is made, since it may wait long for its first poll.
+    span: Option<Span>,
+    has_begun: bool,
+    wakes: Wakes,
+}
+
+/// One poll, which ends when this is dropped.
+struct Polling {
+    _zone: Zone,
+    outer_span: u64,
+}
+
+impl Drop for Polling {
+    #[inline]
+    fn drop(&mut self) {
+        POLLED.set(self.outer_span);
+    }
+}
+
+impl Lifetime {
+    #[inline]
+    fn new(role: Role, span: Option<Span>) -> Lifetime {
+        Lifetime { role, span, has_begun: false, wakes: Wakes::new() }
+    }
+
+    fn of_task(role: Role, site: &Site) -> Lifetime {
+        Lifetime::new(role, site.__event_id().and_then(|site| Span::new(site, POLLED.get())))
+    }
+
+    #[inline]
+    fn begin_poll(&mut self, site: SiteId) -> Polling {
+        let ready_since = if self.has_begun { self.wakes.take() } else { self.begin(site) };
+        let zone = Zone::__open(site, &[]);
+        let Some(span) = self.span else {
+            return Polling { _zone: zone, outer_span: POLLED.get() };
+        };
+        span.claim(&zone);
+        if let Some(ticks) = ready_since.filter(|_| zone.__is_recorded()) {
+            span::amend(Amendment::WokenAt, [zone.number().into(), ticks]);
+        }
+        Polling { _zone: zone, outer_span: POLLED.replace(span.id) }
+    }
+
+    /// Returns since when it has waited, if it was spawned.
+    fn begin(&mut self, site: SiteId) -> Option<tickscope_ring::Ticks> {
+        let poller = POLLED.get();
+        let spawned = self.span.filter(|made| {
+            let is_awaited = poller != 0 && (self.role != Role::Task || poller == made.parent);
+            !is_awaited && made.is_of_this_process()
+        });
+        self.span = spawned.or_else(|| Span::new(site, poller));
+        self.span?.record_beginning(&[]);
+        self.has_begun = true;
+        spawned.map(|span| span.started)
+    }
+
+    #[inline]
+    fn waker(&mut self, executors: &Waker) -> Option<Waker> {
+        (self.role != Role::Future).then(|| self.wakes.relay_to(executors))
+    }
+
+    fn end(&mut self) {
+        if let Some(span) = self.span.take().filter(|_| std::mem::take(&mut self.has_begun)) {
+            span.record_end(&[]);
+        }
+    }
+}
 
 impl Drop for Lifetime {
     fn drop(&mut self) {
-        self.0.end(Kind::LIFETIME);
+        self.end();
     }
 }

@@ -3,6 +3,7 @@
 pub mod blob;
 pub mod events;
 pub mod field;
+pub mod flow;
 pub mod future;
 pub mod memory;
 mod method_name;
@@ -11,6 +12,7 @@ pub mod ring;
 pub mod site;
 pub mod span;
 pub mod thread_name;
+mod wakes;
 pub mod zone;
 
 use super::lifecycle::RecordingHooks;

@@ -116,10 +116,12 @@ pub fn keyed<'a>(
     loss: Loss,
     describe: impl FnOnce() -> Description<'a>,
 ) -> Option<SiteId> {
-    const BITS: u32 = 15;
-    const MAX_PROBES: usize = 64;
-    static TABLE: [(AtomicU64, Registration); 1 << BITS] =
-        [const { (AtomicU64::new(0), Registration::new()) }; _];
+    const MAX_PROBES: usize = 32;
+    type Table<const LEN: usize> = [(AtomicU64, Registration); LEN];
+    // A page is touched only when it gets a site, so the second table costs nothing until the first
+    // is nearly full. Together they hold more names than the default memory does.
+    static FIRST: Table<{ 1 << 14 }> = [const { (AtomicU64::new(0), Registration::new()) }; _];
+    static SECOND: Table<{ 1 << 18 }> = [const { (AtomicU64::new(0), Registration::new()) }; _];
 
     if gate::level() == gate::SHUT {
         return None;
@@ -128,15 +130,17 @@ pub fn keyed<'a>(
         (hash.rotate_left(29) ^ part as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
     };
     let hash = key.into_iter().fold(0, mix).max(1);
-    let mut entries =
-        (0..MAX_PROBES).map(|probe| &TABLE[((hash >> (64 - BITS)) as usize + probe) % TABLE.len()]);
+    let probes = |table: &'static [(AtomicU64, Registration)]| {
+        let home = (hash >> (64 - table.len().ilog2())) as usize;
+        (home..home + MAX_PROBES).map(move |at| &table[at & (table.len() - 1)])
+    };
     let is_ours = |(key, _): &&(AtomicU64, _)| match key.load(Relaxed) {
         0 => {
             key.compare_exchange(0, hash, Relaxed, Relaxed).err().is_none_or(|taken| taken == hash)
         }
         taken => taken == hash,
     };
-    match entries.find(is_ours) {
+    match probes(&FIRST).find(is_ours).or_else(|| probes(&SECOND).find(is_ours)) {
         Some((_, registration)) => registration.id(loss, describe),
         None => Some(SiteId(gate::first_id())),
     }

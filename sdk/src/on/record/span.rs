@@ -1,60 +1,99 @@
-//! What begins on one thread and may end on another: a future's lifetime, and a flow.
+//! An async span: it begins on one thread, and may be polled and end on others.
 
 use std::cell::Cell;
 
-use tickscope_ring::record::{Code, Record};
+use tickscope_ring::record::{Amendment, Code, Record};
 use tickscope_ring::{Priority, Ticks};
 use tickscope_wire::Kind;
+use tickscope_wire::extra::{Link, Sink};
 
-use super::events;
+use super::blob::Blob;
 use super::registration::SiteId;
 use super::ring::{self, Loss};
-use super::site::Site;
+use super::zone::Zone;
 use crate::on::state::{clock, gate};
 
+thread_local! {
+    /// The id of the innermost span that this thread is polling, or zero.
+    pub static POLLED: Cell<u64> = const { Cell::new(0) };
+}
+
 /// An id that no other in the process has. Its upper half is the calling thread.
+#[inline]
 pub fn new_id() -> Option<u64> {
     thread_local!(static MADE: Cell<u32> = const { Cell::new(0) });
     Some(u64::from(ring::serial()?) << 32 | u64::from(MADE.replace(MADE.get().wrapping_add(1))))
 }
 
-/// Its end repeats its start, and so stands alone.
-pub struct Begun {
-    site: SiteId,
-    id: u64,
-    started: Ticks,
+/// A span starts while its parent is open. Readers rely on that, and remember only open spans.
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub site: SiteId,
+    pub id: u64,
+    /// Zero if it has none.
+    pub parent: u64,
+    pub started: Ticks,
 }
 
-impl Begun {
-    pub fn now(kind: Kind, site: SiteId) -> Option<Begun> {
-        let (id, started) = (new_id()?, clock::now());
-        events::instant(kind, site, id).then_some(Begun { site, id, started })
+impl Span {
+    /// A span that starts now. Nothing is recorded yet.
+    #[inline]
+    pub fn new(site: SiteId, parent: u64) -> Option<Span> {
+        Some(Span { site, id: new_id()?, parent, started: clock::now() })
     }
 
-    pub fn end(&self, kind: Kind) {
-        let began_before_fork = self.site.0 < gate::first_id();
-        let record = Record {
-            code: Code::span(kind, self.site.0),
-            numbers: &[self.id, self.started],
-            blob: &[],
-        };
-        if !began_before_fork && ring::write(record, Priority::End).is_none() {
+    /// False if it began before a fork.
+    #[inline]
+    pub fn is_of_this_process(&self) -> bool {
+        self.site.0 >= gate::first_id()
+    }
+
+    /// Records that it has begun, with these entries.
+    #[inline]
+    pub fn record_beginning(&self, entries: &[u8]) {
+        self.write(Code::lifetime_begun(self.site.0), entries, Priority::Begin);
+    }
+
+    /// Gives it other entries, once its beginning is recorded.
+    #[cfg(feature = "tracing")]
+    pub fn repeat_beginning(&self, entries: &[u8]) {
+        Span { started: tickscope_ring::record::REPEATED, ..*self }.record_beginning(entries);
+    }
+
+    /// Records its end, which repeats the beginning and so stands alone.
+    pub fn record_end(&self, entries: &[u8]) {
+        self.write(Code::instant_with_extra(Kind::LIFETIME, self.site.0), entries, Priority::End);
+    }
+
+    #[inline]
+    fn write(&self, code: Code, entries: &[u8], priority: Priority) {
+        let mut blob = Blob::new();
+        blob.put(&self.started.to_le_bytes());
+        blob.put(entries);
+        if self.parent != 0 {
+            Link::Parent.write(self.parent, &mut blob);
+        }
+        if self.is_of_this_process() && !blob.finish_as(code, self.id, priority) {
+            ring::lose(Loss::Other);
+        }
+    }
+
+    /// Marks a zone that has just begun as one of its polls.
+    #[inline]
+    pub fn claim(&self, poll: &Zone) {
+        let numbers = &[poll.number().into(), self.id];
+        let record = Record { code: Code::POLL_OF, numbers, blob: &[] };
+        if poll.__is_recorded() && ring::write(record, Priority::Begin).is_none() {
             ring::lose(Loss::Other);
         }
     }
 }
 
-pub struct Flow(Option<Begun>);
-
-impl Flow {
-    pub fn start(site: &Site) -> Flow {
-        Flow(site.__event_id().and_then(|site| Begun::now(Kind::FLOW, site)))
-    }
-
-    pub fn arrive(self) {
-        self.0
-            .iter()
-            .filter(|_| gate::level() != gate::SHUT)
-            .for_each(|begun| begun.end(Kind::FLOW));
+/// Says something about an event that is recorded already.
+#[inline]
+pub fn amend(amendment: Amendment, numbers: [u64; 2]) {
+    let record = Record { code: Code::amend(amendment), numbers: &numbers, blob: &[] };
+    if ring::write(record, Priority::End).is_none() {
+        ring::lose(Loss::Other);
     }
 }

@@ -78,10 +78,16 @@ impl Zone {
 }
 
 impl Zone {
-    /// A number that stands for the open zone, where a guard cannot be kept. Zero is none.
+    /// A number that stands for the open zone. Zero is none.
+    #[inline(always)]
+    pub(in crate::on) fn number(&self) -> u32 {
+        self.token.map_or(0, Token::bits)
+    }
+
+    /// That number, where a guard cannot be kept.
     #[inline(always)]
     pub(in crate::on) fn into_number(self) -> u32 {
-        std::mem::ManuallyDrop::new(self).token.map_or(0, Token::bits)
+        std::mem::ManuallyDrop::new(self).number()
     }
 
     #[inline(always)]

@@ -16,6 +16,7 @@ enum Source {
 }
 
 static SOURCE: OnceCell<Source> = OnceCell::new();
+static FIRST_READING: OnceCell<Reading> = OnceCell::new();
 
 /// Picks the clock, and takes the first reading.
 pub fn start(use_counter: bool, sysfs: &Path) -> Reading {
@@ -23,7 +24,16 @@ pub fn start(use_counter: bool, sysfs: &Path) -> Reading {
         Some(None) => Source::Counter,
         flaw => Source::System(flaw.flatten()),
     });
+    FIRST_READING.get_or_init(reading);
     reading()
+}
+
+/// About how long so many ticks take.
+#[cfg(feature = "tracing")]
+pub fn duration_of(ticks: Ticks) -> std::time::Duration {
+    let first = FIRST_READING.get().copied().unwrap_or_default();
+    let rate = (sys::monotonic() - first.nanos) as f64 / now().wrapping_sub(first.ticks) as f64;
+    std::time::Duration::from_nanos((ticks as f64 * rate) as u64)
 }
 
 /// A first estimate of the raw clock's rate, from the time since `first`. The worker refines it, so

@@ -33,6 +33,13 @@ pub fn first_id() -> u32 {
     FIRST_ID.load(SeqCst)
 }
 
+/// Whether this process is the child of one that was recording.
+#[cfg(feature = "tracing")]
+#[inline]
+pub fn has_forked() -> bool {
+    first_id() > 1
+}
+
 pub fn set_enabled(enabled: bool) {
     change(|choice| choice & STOPPED | CHOSEN | if enabled { 0 } else { OFF });
 }

@@ -95,6 +95,17 @@ impl EdgeWriter {
         self.flags[row as usize] = flags.0.into();
     }
 
+    /// The duration of the zone whose end is the last edge, if `row` is its row and all zones within
+    /// it are withdrawn.
+    pub fn duration_if_empty(&self, row: u32) -> Option<Nanos> {
+        let is_withdrawn = |row| self.flags.get(row) == Some(&Flags::WITHDRAWN.0.into());
+        let rows = row as usize..self.rows();
+        let inner = (self.edges.len() + 1).checked_sub(2 * rows.len())?;
+        let is_short = self.upper_halves.len() <= inner;
+        (!rows.is_empty() && is_short && rows.skip(1).all(is_withdrawn))
+            .then(|| self.edges[inner..].iter().map(|edge| Nanos::from(edge >> 1)).sum())
+    }
+
     /// Appends the section to `out`, unless it has no rows, and empties it.
     pub fn finish(&mut self, thread: u32, out: &mut Payload) {
         let (rows, origin) = (self.rows(), self.origin);

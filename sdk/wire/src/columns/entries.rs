@@ -146,6 +146,11 @@ impl Entries {
         )
     }
 
+    pub fn links(&self, link: extra::Link) -> impl Iterator<Item = (usize, u64)> {
+        let entries = self.matching(move |key| key.tag == link as u8);
+        entries.map(|(entry, _)| (entry.row as usize, entry.number))
+    }
+
     pub fn texts(&self, tags: &[u8]) -> impl Iterator<Item = (usize, &str)> {
         let entries = self.matching(|key| tags.contains(&key.tag) && key.body == Body::Text);
         entries.filter_map(|(entry, _)| {

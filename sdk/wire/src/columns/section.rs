@@ -81,6 +81,11 @@ impl Section {
         self.entries.fields(key)
     }
 
+    /// The rows that have this link, in order, each with its number.
+    pub fn links(&self, link: extra::Link) -> impl Iterator<Item = (usize, u64)> {
+        self.entries.links(link)
+    }
+
     /// Whether any row is an imported event with `args`.
     pub fn has_imported_args(&self) -> bool {
         self.entries.has_any(&[extra::TAG_ARGS, extra::TAG_END_ARGS])

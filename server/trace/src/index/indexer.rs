@@ -21,13 +21,13 @@ use crate::store::scan::{Found, Scanner};
 use crate::store::{ATTACHMENT, CATALOG, MAX_MESSAGE, SORTED, SUPPLEMENT, catalog_items, upgrade};
 use crate::{Batch, Compression, Flags, Kind, Nanos, Observer};
 
-/// Takes out the rows that are a part of an event, or a description of something, and shows each to
-/// `take` first. What is left is whole events, in sections that are not empty.
+/// Takes out the rows that are a part of an event, withdrawn, or a description of something, and shows
+/// each to `take` first. What is left is whole events, in sections that are not empty.
 pub(super) fn take_parts(table: &mut Table, mut take: impl FnMut(&Section, usize)) {
     table.sections.retain_mut(|section| {
         let parts: Vec<_> = match section.kind.traits().is_description {
             true => (0..section.rows()).collect(),
-            false => section.rows_with(Flags::OPEN | Flags::CARRIED).collect(),
+            false => section.rows_with(Flags::OPEN | Flags::CARRIED | Flags::WITHDRAWN).collect(),
         };
         parts.iter().for_each(|&row| take(section, row));
         section.remove(&parts);

@@ -111,12 +111,13 @@ impl Joiner {
         self.position = Position::after(header);
     }
 
-    /// Takes a row that is open or carried. Adds to `whole` the event that it completes, if any.
+    /// Takes a row that is open, carried or withdrawn. Adds to `whole` the event that it completes, if any.
     pub fn join(&mut self, event: &Event, extra: &[u8], whole: &mut Batch) {
         let holes_before = self.holes.len();
         let open = |extra: &[u8]| Open { event: *event, extra: extra.to_vec(), holes_before };
         let flags = Flags(event.flags.0 & Flags::UNFINISHED.0);
         match (event.kind.traits().pairing, event.flags.any(Flags::OPEN)) {
+            (Pairing::ByStart, _) if event.flags.any(Flags::WITHDRAWN) => {}
             (Pairing::ByStart, is_open) => {
                 let key = (event.thread, event.start);
                 let known = self.zones.remove(&key);
@@ -138,6 +139,11 @@ impl Joiner {
                     );
                 }
             }
+            (_, true) if event.flags.any(Flags::CARRIED) => {
+                if let Some(open) = self.lifetimes.get_mut(&event.value) {
+                    open.extra = extra.to_vec();
+                }
+            }
             (_, true) if self.early_ends.remove(&event.value) => {}
             (_, true) => drop(self.lifetimes.insert(event.value, open(extra))),
             (_, false) => {
@@ -147,6 +153,9 @@ impl Joiner {
                         self.early_ends.clear();
                     }
                     self.early_ends.insert(event.value);
+                }
+                if event.flags.any(Flags::WITHDRAWN) {
+                    return;
                 }
                 // The beginning was timed when it was fresh, and so more exactly.
                 let Event { start, thread, .. } = begun.unwrap_or(*event);

@@ -1,0 +1,137 @@
+//! The spans that each thread is within.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::mem::ManuallyDrop;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tickscope_ring::Ticks;
+
+use super::table::lock;
+use crate::on::record::span::POLLED;
+use crate::on::state::clock;
+use crate::on::state::thread::as_own;
+
+/// At this depth the outer half is taken to be forgotten.
+const MAX_DEPTH: usize = 8192;
+/// The most exits that wait for the thread that entered. It may have ended.
+const MAX_STRAY_EXITS: usize = 4096;
+
+/// A layer's table, and `tracing`'s id for a span.
+pub type Key = (usize, u64);
+
+#[derive(Clone, Copy)]
+pub struct Entry {
+    pub key: Key,
+    /// The span's id in the trace.
+    pub span: u64,
+    /// The number of its open zone, or zero.
+    pub zone: u32,
+    /// The clock at its beginning, unless it is the span's first.
+    pub began: Option<Ticks>,
+    /// What [`POLLED`] was before it.
+    pub outer_span: u64,
+}
+
+pub struct Entered {
+    /// The outermost first. A thread may use it while it ends, so it has no destructor.
+    pub entries: ManuallyDrop<Vec<Entry>>,
+    /// The last thing that the thread did, if that was to leave a timed entry after so many ticks.
+    pub just_left: Option<(Entry, Ticks)>,
+    stray_exits_seen: u32,
+}
+
+/// Frees the thread's entries when it ends.
+struct Cleaner;
+
+impl Drop for Cleaner {
+    fn drop(&mut self) {
+        with(|entered| entered.free_if_empty());
+    }
+}
+
+thread_local! {
+    static ENTERED: RefCell<Entered> = const {
+        let entries = ManuallyDrop::new(Vec::new());
+        RefCell::new(Entered { entries, just_left: None, stray_exits_seen: 0 })
+    };
+    static CLEANER: Cleaner = const { Cleaner };
+}
+
+/// When spans were left on another thread than they were entered on, by their ids in the trace.
+static STRAY_EXITS: Mutex<BTreeMap<u64, Ticks>> = Mutex::new(BTreeMap::new());
+static STRAY_EXIT_COUNT: AtomicU32 = AtomicU32::new(0);
+
+#[inline]
+pub fn with<T>(lend: impl FnOnce(&mut Entered) -> T) -> Option<T> {
+    ENTERED.with(|entered| Some(lend(&mut *entered.try_borrow_mut().ok()?)))
+}
+
+/// Tells the thread that entered a span that this one has left it. Only that thread can end the zone.
+pub fn report_stray_exit(span: u64) {
+    if let Some(mut exits) = lock(&STRAY_EXITS) {
+        as_own(|| {
+            exits.insert(span, clock::now());
+            if exits.len() > MAX_STRAY_EXITS {
+                exits.pop_first();
+            }
+        });
+        STRAY_EXIT_COUNT.fetch_add(1, Relaxed);
+    }
+}
+
+impl Entered {
+    /// The place of the innermost entry of a span.
+    #[inline]
+    pub fn find(&self, key: Key) -> Option<usize> {
+        self.entries.iter().rposition(|entry| entry.key == key)
+    }
+
+    #[inline]
+    pub fn push(&mut self, entry: Entry) {
+        if self.entries.len() == MAX_DEPTH {
+            self.entries.drain(..MAX_DEPTH / 2);
+        }
+        as_own(|| self.entries.push(entry));
+        POLLED.set(entry.span);
+    }
+
+    #[inline]
+    pub fn remove(&mut self, place: usize) -> Entry {
+        let entry = self.entries.remove(place);
+        if let Some(inner) = self.entries.get_mut(place).filter(|it| it.outer_span == entry.span) {
+            inner.outer_span = entry.outer_span;
+        } else if POLLED.get() == entry.span {
+            POLLED.set(entry.outer_span);
+        }
+        if CLEANER.try_with(|_| ()).is_err() {
+            self.free_if_empty();
+        }
+        entry
+    }
+
+    fn free_if_empty(&mut self) {
+        if self.entries.is_empty() {
+            as_own(|| *self.entries = Vec::new());
+        }
+    }
+
+    /// The place of an entry that another thread has left, and when it did.
+    #[inline]
+    pub fn next_stray_exit(&mut self) -> Option<(usize, Ticks)> {
+        let count = STRAY_EXIT_COUNT.load(Relaxed);
+        if count == self.stray_exits_seen {
+            return None;
+        }
+        let mut exits = lock(&STRAY_EXITS)?;
+        let mut entries = self.entries.iter().enumerate().rev();
+        let found =
+            as_own(|| entries.find_map(|(at, entry)| Some((at, exits.remove(&entry.span)?))));
+        if found.is_none() {
+            self.stray_exits_seen = count;
+        }
+        found
+    }
+}

@@ -1,0 +1,147 @@
+//! What one span has been through, and whether that makes it an async one.
+//!
+//! `tracing` does not tell a future's span from another. A span is taken to be async if it is entered
+//! more than once, is left and stays open, or has an async child. That is, unless it is entered again in
+//! most frames, as the spans of a game's systems are.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use tickscope_ring::Ticks;
+use tickscope_ring::record::Amendment;
+use tracing_core::Metadata;
+
+use super::fields::OwnEntries;
+use super::naming;
+use crate::on::record::events::FRAMES;
+use crate::on::record::span::{self, Span};
+use crate::on::state::clock;
+
+/// An entry that may be the drop of a future is taken for it if it is shorter than the first of these,
+/// or shorter than the second and than a quarter of the earlier entries.
+const SURELY_A_DROP: Duration = Duration::from_micros(30);
+const LONGEST_DROP: Duration = Duration::from_micros(400);
+/// A span that recurs is entered in at least so many frames.
+const LEAST_FRAMES: u32 = 3;
+
+pub struct State {
+    pub metadata: &'static Metadata<'static>,
+    /// Its name, if a field gives it one, and its fields.
+    pub entries: OwnEntries,
+    /// `None` while nothing has been recorded since it was made.
+    pub span: Option<Span>,
+    /// `tracing`'s id for its parent.
+    pub parent: Option<u64>,
+    /// It is async, however seldom it is entered.
+    pub is_async: bool,
+    /// How often it has been entered and not left.
+    pub open_entries: u32,
+    times_entered: u32,
+    /// The time within its entries after the first, which is not timed here.
+    later_ticks: Ticks,
+    /// The frame of its first entry and of its last, and in how many it had any.
+    frames: [u32; 3],
+    is_announced: bool,
+}
+
+impl State {
+    #[inline]
+    pub fn new(metadata: &'static Metadata<'static>, entries: OwnEntries) -> State {
+        let (span, parent, is_async, open_entries) = Default::default();
+        let (times_entered, later_ticks, frames, is_announced) = Default::default();
+        State {
+            metadata,
+            entries,
+            span,
+            parent,
+            is_async,
+            open_entries,
+            times_entered,
+            later_ticks,
+            frames,
+            is_announced,
+        }
+    }
+
+    /// Returns the clock, unless this is its first entry.
+    #[inline]
+    pub fn enter(&mut self) -> Option<Ticks> {
+        let (frame, [first, last, count]) = (FRAMES.load(Relaxed), self.frames);
+        self.open_entries += 1;
+        self.times_entered = self.times_entered.saturating_add(1);
+        self.frames = match self.times_entered {
+            1 => [frame, frame, 1],
+            _ => [first, frame, count.saturating_add((frame != last).into())],
+        };
+        (self.times_entered > 1).then(clock::now)
+    }
+
+    /// Takes the time of an entry that was timed.
+    #[inline]
+    pub fn leave(&mut self, ticks: Ticks) {
+        self.open_entries = self.open_entries.saturating_sub(1);
+        self.later_ticks = self.later_ticks.wrapping_add(ticks);
+        match self.recurs() {
+            true => self.withdraw(),
+            false => self.announce(),
+        }
+    }
+
+    #[inline]
+    fn recurs(&self) -> bool {
+        let [first, last, count] = self.frames;
+        count >= LEAST_FRAMES && count > last.wrapping_sub(first) / 2
+            || naming::is_of_an_engine(self.metadata)
+    }
+
+    /// Records it as an async span that has begun, so that it is there if it never ends.
+    #[inline]
+    pub fn announce(&mut self) {
+        if let Some(span) = self.span.filter(|_| !self.is_announced) {
+            span.record_beginning(&self.entries.0);
+            self.is_announced = true;
+        }
+    }
+
+    #[inline]
+    fn withdraw(&mut self) {
+        if let Some(span) = self.span.filter(|_| std::mem::take(&mut self.is_announced))
+            && span.is_of_this_process()
+        {
+            span::amend(Amendment::WithdrawLifetime, [span.id, 0]);
+        }
+    }
+
+    /// Takes its name and fields, once some have been recorded late.
+    pub fn replace_entries(&mut self, entries: OwnEntries) {
+        self.entries = entries;
+        // No zone may be left to show them.
+        self.is_async |= self.times_entered > 0 && self.open_entries == 0;
+        if let Some(span) = self.span.filter(|_| self.is_announced) {
+            span.repeat_beginning(&self.entries.0);
+        }
+    }
+
+    /// Whether its last entry, which it is closed right after, only dropped a future. `tracing` enters
+    /// a future's span for that.
+    pub fn is_drop(&self, entered: Ticks, ticks: Ticks) -> bool {
+        let earlier = match self.times_entered.saturating_sub(2) {
+            0 => entered.wrapping_sub(self.span.map_or(entered, |span| span.started)),
+            timed => self.later_ticks.wrapping_sub(ticks) / Ticks::from(timed),
+        };
+        let limit = if ticks < earlier / 4 { LONGEST_DROP } else { SURELY_A_DROP };
+        let until_now = clock::duration_of(clock::now().wrapping_sub(entered));
+        clock::duration_of(ticks) < limit && until_now < 10 * LONGEST_DROP
+    }
+
+    /// Records its end, or that it was no async span. Returns whether it was one.
+    #[inline]
+    pub fn close(mut self, is_future: bool) -> bool {
+        let is_async = is_future || (self.is_async || self.times_entered > 1) && !self.recurs();
+        match self.span.filter(|_| is_async) {
+            Some(span) => span.record_end(&self.entries.0),
+            None => self.withdraw(),
+        }
+        is_async
+    }
+}
