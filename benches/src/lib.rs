@@ -1,5 +1,6 @@
 //! What the benchmark's driver and its load programs share.
 
+pub mod executor;
 pub mod loads;
 pub mod meter;
 pub mod system;

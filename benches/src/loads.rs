@@ -35,6 +35,13 @@ pub mod spans {
     }
     crate::call_trees!(span, sample);
 
+    /// Spans with one field each.
+    pub fn with_field(zones: u64) {
+        for number in 0..zones {
+            span!("query", rows = number % 1000);
+        }
+    }
+
     /// Spans with nothing in them.
     pub fn empty(zones: u64) {
         for _ in 0..zones {

@@ -197,7 +197,7 @@ pub mod unrecorded {
     /// The counterpart of the load with this name. One that is no tree only records.
     pub fn named(load: &str) -> fn(u64) {
         match load {
-            "tree" | "tree-of-spans" => tree,
+            "tree" | "tree-of-spans" | "tree-of-idle-spans" => tree,
             "service" => service,
             _ => |_| {},
         }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    convert, diff, dump, filter, info, list, listen, merge, recover, report, run, split, view,
+    convert, diff, dump, filter, info, list, listen, merge, recover, report, run, split, view, why,
 };
 use crate::{signals, terminal};
 
@@ -15,6 +15,7 @@ Examples:
   collector --listen -o trace.tick        the same, without the export to JSON
   collector view trace.tick               show it in the browser
   collector report trace.tick             show where the time went
+  collector why trace.tick                explain the slowest frame
   collector split big.json.gz -o parts --size 100MB
 
 TIME is 250ms, 1.5s and the like, counted from the start of the trace. BYTES is 100MB or 64MiB.
@@ -38,6 +39,7 @@ enum Command {
     View(view::Arguments),
     Info(info::Arguments),
     Report(report::Arguments),
+    Why(why::Arguments),
     Dump(dump::Arguments),
     Diff(diff::Arguments),
     Convert(convert::Arguments),
@@ -68,6 +70,7 @@ impl Cli {
             Command::View(arguments) => arguments.execute(),
             Command::Info(arguments) => arguments.execute(),
             Command::Report(arguments) => arguments.execute(),
+            Command::Why(arguments) => arguments.execute(),
             Command::Dump(arguments) => arguments.execute(),
             Command::Diff(arguments) => return arguments.execute(),
             Command::Filter(arguments) => arguments.execute(),

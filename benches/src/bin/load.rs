@@ -10,7 +10,7 @@ use std::time::Duration;
 use tickscope::{FutureExt, instrument_zone, plot, zone, zone_site};
 use tickscope_benches::meter::{flood, measure};
 use tickscope_benches::trees::unrecorded;
-use tickscope_benches::{call_trees, loads};
+use tickscope_benches::{call_trees, executor, loads};
 
 call_trees!(zone, plot);
 
@@ -55,6 +55,13 @@ fn crowd(threads: usize, zones: u64) {
                 .expect("a thread starts");
         }
     });
+}
+
+/// Tasks that are all alive at once, of which each is woken and polled three times.
+fn tasks(count: usize) {
+    let mut executor = executor::Executor::default();
+    (0..count).for_each(|_| executor.spawn(executor::Replies::new(3).in_task(zone_site!("task"))));
+    executor.run();
 }
 
 /// Frames of 1,000 zones on each of four threads.
@@ -142,6 +149,21 @@ fn named(load: &str) -> fn(u64) {
             loads::install(tickscope::TracingLayer::new());
             loads::spans::tree
         }
+        "tree-of-idle-spans" => {
+            loads::install(tracing_subscriber::layer::Identity::new());
+            loads::spans::tree
+        }
+        "field-span" => {
+            loads::install(tickscope::TracingLayer::new());
+            loads::spans::with_field
+        }
+        "idle-field-span" => {
+            loads::install(tracing_subscriber::layer::Identity::new());
+            loads::spans::with_field
+        }
+        "plain-polls" => |polls| executor::polls(polls, |future| future),
+        "polls" => |polls| executor::polls(polls, |future| future.in_zone(zone_site!("future"))),
+        "task-polls" => |polls| executor::polls(polls, |future| future.in_task(zone_site!("task"))),
         "lock" => |iterations| {
             let lock = tickscope::sync::Mutex::new(0);
             (0..iterations).for_each(|_| drop(black_box(&lock).lock()));
@@ -164,6 +186,7 @@ fn main() {
         "game" => game(number(3), named(&arguments[2])),
         "frames" => frames(&arguments[2]),
         "crowd" => crowd(number(2) as usize, number(3)),
+        "tasks" => tasks(number(2) as usize),
         "idle" => {
             empty(1);
             std::thread::sleep(Duration::from_secs(number(2)));

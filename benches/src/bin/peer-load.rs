@@ -179,6 +179,10 @@ fn main() {
             loads::install(tracing_tracy::TracyLayer::default());
             measure(loads::spans::tree);
         }
+        ("tracy-client", "field-span") => {
+            loads::install(tracing_tracy::TracyLayer::default());
+            measure(loads::spans::with_field);
+        }
         ("tracy-client", "pipeline") => {
             tickscope::set_enabled(false);
             loads::pipeline(rounds, |work| {

@@ -1,4 +1,4 @@
-//! Allocations, the `tracing` layer, locks and C++, each beside what it is to beat.
+//! Allocations, locks and C++, each beside what it is to beat.
 
 use anyhow::Result;
 
@@ -12,9 +12,6 @@ pub fn run(lab: &Lab) -> Result<()> {
     let cases = [
         ("an allocation and its free", "tickscope", "alloc", 30),
         ("  with tracy-client's ProfiledAllocator", "tracy-client", "alloc", 30),
-        ("a tracing span of the tree", "tickscope", "tree-of-spans", 20),
-        ("  with tracing-tracy", "tracy-client", "tree-of-spans", 20),
-        ("  with tracing-chrome", "tracing-chrome", "tree-of-spans", 4),
         ("an uncontended lock", "tickscope", "lock", 50),
         ("a zone", "tickscope", "empty", 50),
     ];
@@ -28,11 +25,8 @@ pub fn run(lab: &Lab) -> Result<()> {
     for (runs, (what, ..)) in runs.iter().zip(cases) {
         show(what, figure(runs, "cpu"), "ns");
     }
-    let [alloc, tracy_alloc, span, tracy_span, chrome_span, lock, zone] =
-        runs.each_ref().map(|runs| in_floors(runs, "cpu"));
+    let [alloc, tracy_alloc, lock, zone] = runs.each_ref().map(|runs| in_floors(runs, "cpu"));
     at_least("allocation tracking, faster than Tracy's", tracy_alloc / alloc, "x", 1.0);
-    at_least("the layer, faster than tracing-tracy", tracy_span / span, "x", 1.0);
-    at_least("the layer, faster than tracing-chrome", chrome_span / span, "x", 4.0);
     at_most(
         "what a lock adds to std's",
         (lock - in_floors(&plain_locks, "cpu")) / zone,

@@ -6,6 +6,7 @@ mod queries;
 mod sampling;
 mod scale;
 mod store;
+mod tasks;
 mod throughput;
 mod viewer;
 mod workload;
@@ -14,7 +15,7 @@ use crate::lab::Lab;
 
 type Suite = fn(&Lab) -> anyhow::Result<()>;
 
-pub const ALL: [(&str, Suite); 11] = [
+pub const ALL: [(&str, Suite); 12] = [
     ("overhead", overhead::run),
     ("peers", peers::run),
     ("throughput", throughput::run),
@@ -24,6 +25,7 @@ pub const ALL: [(&str, Suite); 11] = [
     ("gate", gate::run),
     ("viewer", viewer::run),
     ("features", features::run),
+    ("tasks", tasks::run),
     ("sampling", sampling::run),
     ("workload", workload::run),
 ];

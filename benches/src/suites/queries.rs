@@ -26,6 +26,16 @@ pub fn run(lab: &Lab) -> Result<()> {
         at_most(options, in_floors(&run, ZONES), "x floor", 1.5);
         show("  in", run.usage.peak_mb, "MB");
     }
+    at_most("why, of a zone", lab.run("collector why long.tick tree_a1")?.seconds(), "s", 1.0);
+    lab.record("game.tick", &format!("load game tree {ZONES}"), &[WAIT])?;
+    lab.run("collector report game.tick")?;
+    at_most(
+        "why, of a frame among four threads",
+        lab.run("collector why game.tick")?.seconds(),
+        "s",
+        1.0,
+    );
+    std::fs::remove_file(lab.path("game.tick"))?;
     beside_duckdb(lab)?;
 
     record("long.tick", 10 * ZONES)?;

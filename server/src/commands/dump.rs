@@ -104,6 +104,12 @@ fn line(event: &Description<'_>) -> String {
     );
     let details =
         [&event.args, &event.members].into_iter().flatten().map(|json| format!(" {json}"));
+    let links = [
+        event.span_id.map(|id| format!(" span {id}")),
+        event.parent_span_id.map(|id| format!(" parent {id}")),
+        event.ready_ns.map(|ready| format!(" ready for {}", units::time(ready))),
+    ];
+    let details = details.chain(links.into_iter().flatten());
     format!(
         "{start:>14} {duration:>8}  {thread:<13} {kind:<7} {:indent$}{name}{}",
         "",

@@ -14,6 +14,7 @@ pub mod report;
 pub mod run;
 pub mod split;
 pub mod view;
+pub mod why;
 
 use std::path::Path;
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use clap::Args;
 use tickscope_trace::index::Follower;
-use tickscope_trace::{Format, transform};
+use tickscope_trace::{Format, Nanos, transform};
 
 use crate::viewer::{self, Subject, Viewer};
-use crate::{cache, signals, terminal};
+use crate::{cache, signals, terminal, units};
 
 /// Show a trace in the browser, reading only what is on screen
 #[derive(Args)]
@@ -24,6 +24,12 @@ pub struct Arguments {
     /// An earlier trace to compare it with
     #[arg(long, value_name = "FILE")]
     compare: Option<PathBuf>,
+    /// Open the timeline from this time
+    #[arg(long, value_name = "TIME", value_parser = units::parse_time, requires = "to")]
+    from: Option<Nanos>,
+    /// Open the timeline up to this time
+    #[arg(long, value_name = "TIME", value_parser = units::parse_time, requires = "from")]
+    to: Option<Nanos>,
     /// Let a frame run from one start of this zone to the next
     #[arg(long, value_name = "NAME")]
     frame_zone: Option<String>,
@@ -51,7 +57,7 @@ impl Arguments {
         }
         terminal::end_progress();
         signals::take_interrupts_as_the_end();
-        viewer.show(subject)?;
+        viewer.opening_at(self.from.zip(self.to)).show(subject)?;
         loop {
             std::thread::park();
         }

@@ -19,6 +19,7 @@ use clap::Args;
 
 pub use self::subject::Subject;
 use crate::{system, terminal};
+use tickscope_trace::Nanos;
 
 /// Questions that are answered at once. Each may take some tens of megabytes.
 const MAX_THREADS: usize = 6;
@@ -41,6 +42,8 @@ struct Page;
 pub struct Viewer {
     listener: TcpListener,
     opens_browser: bool,
+    /// The end of the URL, which tells the page what to show.
+    fragment: String,
 }
 
 impl Viewer {
@@ -49,7 +52,13 @@ impl Viewer {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
             .with_context(|| format!("cannot listen on 127.0.0.1:{port}"))?;
         listener.set_nonblocking(true)?;
-        Ok(Viewer { listener, opens_browser: !options.no_open })
+        Ok(Viewer { listener, opens_browser: !options.no_open, fragment: String::new() })
+    }
+
+    /// Has the page open on the stretch between these times, which count from the trace's start.
+    pub fn opening_at(self, view: Option<(Nanos, Nanos)>) -> Viewer {
+        let fragment = view.map_or(String::new(), |(from, to)| format!("#view={from}_{to}"));
+        Viewer { fragment, ..self }
     }
 
     /// Serves until the process ends, and prints the URL.
@@ -58,7 +67,7 @@ impl Viewer {
         getrandom::fill(&mut secret)
             .map_err(|error| anyhow::anyhow!("cannot make a token: {error}"))?;
         let token: Arc<str> = format!("{:032x}", u128::from_ne_bytes(secret)).into();
-        let url = format!("http://{}/{token}/", self.listener.local_addr()?);
+        let url = format!("http://{}/{token}/{}", self.listener.local_addr()?, self.fragment);
 
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         if subject.is_of_a_capture() {

@@ -33,6 +33,9 @@ pub struct Arguments {
     /// The N slowest single calls, with their fields. With --async or --frames, those
     #[arg(long, value_name = "N", conflicts_with_all = ["tree", "plots", "memory", "locks", "samples", "group_by", "sort"])]
     slowest: Option<usize>,
+    /// Zones by their path from the top, over all threads. With --async, each span below its parent
+    #[arg(long, conflicts_with_all = ["frames", "plots", "memory", "locks", "samples"])]
+    tree: bool,
     #[command(flatten)]
     grouping: Grouping,
     #[command(flatten)]
@@ -47,10 +50,7 @@ pub struct Arguments {
 #[group(multiple = false)]
 #[command(next_help_heading = "Instead of zones")]
 struct Subject {
-    /// Zones by their path from the top, over all threads
-    #[arg(long)]
-    tree: bool,
-    /// The lifetimes of async functions
+    /// Async spans, with their polls
     #[arg(long = "async")]
     spans: bool,
     /// The times of frames
@@ -73,17 +73,20 @@ struct Subject {
 impl Arguments {
     pub fn execute(self) -> Result<()> {
         self.selecting.check()?;
-        let Subject { tree, plots, memory, locks, samples, .. } = self.subject;
+        let Subject { plots, memory, locks, samples, .. } = self.subject;
         let is_grouped = self.grouping.group_by.is_some();
-        if is_grouped && (tree || plots || memory || locks || samples) {
+        if is_grouped && (self.tree || plots || memory || locks || samples) {
             return Err(wrong_usage("--group-by is for zones by name, --async and --frames"));
         }
         let trace = super::open(&self.file)?;
         let (selection, printing) =
             (self.selecting.of(&trace, self.grouping.group_by.as_deref())?, &self.printing);
         summary::losses(&trace);
-        if self.subject.tree {
-            return printing.print(zones::tree(&query::call_tree(&trace, &selection)?));
+        if self.tree && self.subject.spans {
+            return printing.print(zones::tree(&query::span_tree(&trace, &selection)?, "async"));
+        }
+        if self.tree {
+            return printing.print(zones::tree(&query::call_tree(&trace, &selection)?, "zone"));
         }
         if self.subject.samples {
             return samples::functions(

@@ -117,9 +117,16 @@ pub fn by_name<'a>(trace: &'a Trace, rows: &'a [Row]) -> Sheet<'a> {
 pub fn spans(rows: &[Row]) -> Sheet<'_> {
     const COLUMNS: &[Column] = around_spread!(
         [("name", "async"), GROUP, ("count", ">count"), ("total_ns", ">total")],
-        [("unfinished", ""), ("unfinished_ns", "")]
+        [
+            ("unfinished", ""),
+            ("unfinished_ns", ""),
+            ("polls", ">polls"),
+            ("busy_ns", ">busy"),
+            ("ready_ns", ">ready")
+        ]
     );
-    let rows = rows.iter().map(|Row { name, group, durations, total, .. }| {
+    let rows = rows.iter().map(|Row { name, group, durations, total, polls, .. }| {
+        let polls = polls.as_deref().copied().unwrap_or_default();
         spread(
             vec![
                 Cell::text(name),
@@ -128,7 +135,13 @@ pub fn spans(rows: &[Row]) -> Sheet<'_> {
                 Cell::Time(*total),
             ],
             durations,
-            vec![Cell::Count(durations.unfinished), Cell::Time(durations.unfinished_sum)],
+            vec![
+                Cell::Count(durations.unfinished),
+                Cell::Time(durations.unfinished_sum),
+                Cell::Count(polls.count),
+                Cell::Time(polls.busy),
+                Cell::Time(polls.ready),
+            ],
         )
     });
     Sheet::new(COLUMNS, rows)
@@ -181,13 +194,13 @@ pub fn plots<'a>(trace: &'a Trace, report: &'a Report) -> Sheet<'a> {
     Sheet::new(COLUMNS, rows)
 }
 
-pub fn tree(tree: &CallTree) -> Sheet<'_> {
-    const COLUMNS: &[Column] = &[
+pub fn tree<'a>(tree: &'a CallTree, heading: &'static str) -> Sheet<'a> {
+    let columns = [
         ("total_ns", ">total"),
         ("self_ns", ">self"),
         ("count", ">count"),
         ("depth", ""),
-        ("name", "zone"),
+        ("name", heading),
     ];
     let rows = tree.nodes.iter().map(|node| {
         let (name, indent) = (&tree.names[node.name as usize], 2 * node.depth.min(30) as usize);
@@ -199,7 +212,7 @@ pub fn tree(tree: &CallTree) -> Sheet<'_> {
             Cell::Shown(json!(name), format!("{:indent$}{name}", "")),
         ]
     });
-    Sheet::new(COLUMNS, rows)
+    Sheet::new(&columns, rows)
 }
 
 pub fn calls<'a>(trace: &'a Trace, calls: &'a Batch) -> Sheet<'a> {

@@ -188,6 +188,17 @@ impl Lab {
         counts.collect::<Vec<_>>().join(" ")
     }
 
+    /// Each path of async spans with its count, as `a:1 a/b:2`. `file` may be followed by a selection.
+    pub fn span_paths(&self, file: &str) -> String {
+        let (mut path, mut counts) = (Vec::new(), BTreeMap::new());
+        for row in self.json(&format!("report {file} --async --tree --json")).as_array().unwrap() {
+            path.truncate(row["depth"].as_u64().unwrap() as usize);
+            path.push(row["name"].as_str().unwrap().to_owned());
+            counts.insert(path.join("/"), row["count"].clone());
+        }
+        counts.iter().map(|(path, count)| format!("{path}:{count}")).collect::<Vec<_>>().join(" ")
+    }
+
     pub fn write(&self, file: &str, bytes: impl AsRef<[u8]>) {
         std::fs::write(self.path(file), bytes).unwrap();
     }

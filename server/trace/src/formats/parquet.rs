@@ -11,8 +11,11 @@ use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::parser::parse_message_type;
 use rustc_hash::FxHashMap;
 
+use crate::extra::Link;
 use crate::model::json;
 use crate::model::nesting::Nesting;
+use crate::model::open_spans::{self, OpenSpans};
+use crate::query::Interner;
 use crate::{Batch, Catalog, Event, Flags, Kind, Trace, Window, extra};
 
 type Out<'a> = &'a mut (dyn Write + Send);
@@ -37,6 +40,9 @@ const SCHEMA: &str = "message event {
     optional binary stack (STRING);
     optional binary file (STRING);
     optional int64 line;
+    optional int64 span_id;
+    optional int64 parent_span_id;
+    optional int64 ready_ns;
 }";
 
 /// A row group ends at this many rows, or bytes of their texts.
@@ -52,7 +58,8 @@ pub fn export(trace: &Trace, file: Out<'_>) -> Result<()> {
     )?;
     let (texts, mut nesting) =
         (Texts::of(trace.catalog()), Nesting::new(trace.catalog().threads.len()));
-    let (mut batch, mut parents) = (Batch::default(), Vec::new());
+    let (mut names, mut spans) = (Interner::new(trace.catalog()), OpenSpans::new(trace.catalog()));
+    let (mut batch, mut parents, mut shared_names) = (Batch::default(), Vec::new(), Vec::new());
     let mut events = trace.events(Window::ALL).with_progress("exporting");
     loop {
         let mut stack_bytes = 0;
@@ -61,9 +68,17 @@ pub fn export(trace: &Trace, file: Out<'_>) -> Result<()> {
             && let Some((event, extra)) = events.next_event()?
         {
             parents.push(match event.kind {
-                Kind::ZONE => nesting.place(&event, |_| event.site).parent.map(|(site, _)| site),
-                // A span outlives the zones around its start, and the first of them is its own poll.
-                Kind::LIFETIME => None,
+                Kind::ZONE => {
+                    nesting.place(&event, |_| names.number(&event, extra)).parent.map(|it| it.0)
+                }
+                Kind::LIFETIME => {
+                    let mut found = None;
+                    spans.place(&event, extra, |parent| {
+                        found = parent.copied();
+                        names.number(&event, extra)
+                    });
+                    found
+                }
                 _ => nesting.enclosing(&event),
             });
             // A stack is spelled out, and so weighs as much as many rows.
@@ -73,11 +88,12 @@ pub fn export(trace: &Trace, file: Out<'_>) -> Result<()> {
         if batch.events.is_empty() {
             return Ok(writer.close().map(drop)?);
         }
+        shared_names.extend((shared_names.len()..names.len()).map(|it| text(names.name(it))));
         write_group(
             Group { writer: writer.next_row_group()?, batch: &batch },
             trace,
             &texts,
-            &parents,
+            parents.iter().map(|&parent| shared_names[parent?].clone()),
         )?;
         batch.clear();
         parents.clear();
@@ -133,14 +149,13 @@ fn write_group(
     mut group: Group<'_, '_>,
     trace: &Trace,
     texts: &Texts,
-    parents: &[Option<u32>],
+    mut parents: impl Iterator<Item = Option<ByteArray>>,
 ) -> Result<()> {
     let catalog = trace.catalog();
     let of_site = |site: u32, which: usize| texts.sites[site as usize][which].clone();
     let of_thread =
         |event: &Event, which: usize| texts.threads[event.thread as usize][which].clone();
     let kinds: Vec<_> = (0..=u8::MAX).map(|kind| text(Kind(kind).traits().name)).collect();
-    let mut parents = parents.iter();
 
     group.column::<ByteArrayType>(|event, _| kinds[usize::from(event.kind.0)].clone())?;
     group.column::<ByteArrayType>(|event, extra| {
@@ -160,7 +175,7 @@ fn write_group(
     group.column::<Int64Type>(|event, _| Some(catalog.epoch? + event.start))?;
     group.column::<Int64Type>(|event, _| Some(event.duration))?;
     group.column::<Int64Type>(|event, _| Some(event.depth.into()))?;
-    group.column::<ByteArrayType>(|_, _| of_site((*parents.next()?)?, 0))?;
+    group.column::<ByteArrayType>(|_, _| parents.next()?)?;
     group.column::<BoolType>(|event, _| Some(event.flags.any(Flags::UNFINISHED)))?;
     group.column::<DoubleType>(|event, extra| match event.kind {
         Kind::PLOT => Some(event.plot_value()),
@@ -183,5 +198,11 @@ fn write_group(
     group.column::<Int64Type>(|event, _| {
         Some(catalog.sites[event.site as usize].line.into()).filter(|&line| line > 0)
     })?;
+    group.column::<Int64Type>(|event, extra| {
+        open_spans::span_of(event, extra).map(|id| id as i64)
+    })?;
+    for link in [Link::Parent, Link::Ready] {
+        group.column::<Int64Type>(|_, extra| link.of(extra).map(|number| number as i64))?;
+    }
     Ok(group.writer.close().map(drop)?)
 }

@@ -6,11 +6,12 @@ use std::hash::BuildHasher;
 
 use anyhow::Result;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
-use tickscope_wire::extra::{self, Entry, Imported, Value};
+use tickscope_wire::extra::{self, Entry, Imported, Link, Value};
 
 use super::Sorter;
 use super::open_events::{Beginning, OpenEvents};
 use crate::model::json::{scan, text};
+use crate::model::open_spans::imported_track;
 use crate::{Catalog, Event, Flags, Kind, Nanos};
 
 /// The most bytes of beginnings that wait in memory. On one track, more are taken to have no ends.
@@ -133,16 +134,7 @@ impl<'a> Pairer<'a> {
         if (event.value as u8).is_ascii_uppercase() {
             return Some(Track::Thread(event.thread));
         }
-        let members = extra::imported(extra).members;
-        let id = scan::member(members, "id").or_else(|| scan::member(members, "id2"))?;
-        let scope = scan::member(members, "scope").unwrap_or_default();
-        let process = id
-            .starts_with(br#"{"local""#)
-            .then(|| self.catalog.threads[event.thread as usize].process);
-        Some(Track::Async(
-            [self.catalog.category(event).as_bytes(), scope, id].join(&0xff),
-            process,
-        ))
+        imported_track(self.catalog, event, extra).map(|(id, process)| Track::Async(id, process))
     }
 
     /// The innermost beginning of the end's name, if it has one, and of its process, if there is one.
@@ -216,6 +208,12 @@ impl<'a> Pairer<'a> {
                 ..whole
             };
             return self.out.push(gap, &counts.map(Option::unwrap_or_default).concat());
+        }
+        if let Some(id) = Link::Span.of(extra) {
+            let mut recorded =
+                Imported { args: own.args, ..Imported::default() }.to_vec(extra::name(extra));
+            Link::Parent.of(extra).into_iter().for_each(|id| Link::Parent.write(id, &mut recorded));
+            return self.out.push(Event { kind: Kind::LIFETIME, value: id, ..whole }, &recorded);
         }
         let end_members = if end.is_some() { ending.members } else { own.members };
         let joined = Imported { end_members, end_args: ending.args, ..own };

@@ -39,7 +39,55 @@ pub struct Cursor<'a> {
     keys: KeyFilter,
 }
 
+/// Async spans in the order of their starts, and the longer of two with one start first.
+pub struct Spans<'a> {
+    events: Cursor<'a>,
+    /// Those of one start, and behind them the first of the next.
+    batch: Batch,
+    given: usize,
+    ready: usize,
+}
+
+impl Spans<'_> {
+    /// The next span and its extra bytes.
+    pub fn next_span(&mut self) -> Result<Option<(Event, &[u8])>> {
+        const MAX_SORTED: usize = 1 << 16;
+        if self.given == self.ready {
+            let batch = &mut self.batch;
+            batch.events.drain(..self.ready);
+            let used = batch.events.first().map_or(batch.extras.len(), |it| it.extra_at as usize);
+            batch.extras.drain(..used);
+            batch.events.iter_mut().for_each(|span| span.extra_at = 0);
+            while batch.events.last().is_none_or(|last| last.start == batch.events[0].start)
+                && batch.events.len() < MAX_SORTED
+                && let Some((span, extra)) = self.events.next_event()?
+            {
+                batch.push(span, extra);
+            }
+            let Some(start) = batch.events.first().map(|first| first.start) else {
+                (self.given, self.ready) = (0, 0);
+                return Ok(None);
+            };
+            (self.given, self.ready) = (0, batch.events.partition_point(|it| it.start == start));
+            batch.events[..self.ready].sort_by_key(|span| Reverse(span.duration));
+        }
+        let span = self.batch.events[self.given];
+        self.given += 1;
+        Ok(Some((span, self.batch.extra(&span))))
+    }
+}
+
 impl<'a> Cursor<'a> {
+    /// Only the async spans, with each parent before its children.
+    pub fn only_spans(self) -> Spans<'a> {
+        Spans {
+            events: self.only_kinds(&[Kind::LIFETIME]),
+            batch: Batch::default(),
+            given: 0,
+            ready: 0,
+        }
+    }
+
     pub(super) fn new(trace: &'a Trace, window: Window) -> Cursor<'a> {
         let waiting: Box<dyn Iterator<Item = _> + Send> =
             Box::new(trace.order().overlapping(window));

@@ -24,7 +24,7 @@ mod writer;
 
 pub use chunk_file::ChunkFile;
 pub use contents::{ChunkEntry, ThreadTotals, Totals};
-pub use cursor::Cursor;
+pub use cursor::{Cursor, Spans};
 pub(crate) use finish::recompress;
 pub use fold::{Cell, Detail, Lane};
 pub use follower::Follower;

@@ -6,5 +6,6 @@ pub mod field;
 pub mod json;
 pub mod ledger;
 pub mod nesting;
+pub mod open_spans;
 pub mod selection;
 pub mod window;

@@ -2,7 +2,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::model::catalog::{Id, phase};
-use crate::model::json;
+use crate::model::{json, open_spans};
 use crate::{Event, Flags, Kind, Nanos, Trace, extra};
 
 /// One event with all that it refers to, to be shown.
@@ -30,6 +30,14 @@ pub struct Description<'a> {
     pub value: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub args: Option<Box<RawValue>>,
+    /// An async span's id within its process, or that of the span that a zone is a poll of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub span_id: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent_span_id: Option<u64>,
+    /// For how long a poll's task had been woken.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready_ns: Option<u64>,
     /// A sample's functions, the innermost first, each with its file and line if those are known.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stack: Vec<(&'a str, &'a str, u32)>,
@@ -65,6 +73,9 @@ impl<'a> Description<'a> {
             args: Some(json::arguments(event, extra))
                 .filter(|args| !args.is_empty())
                 .and_then(|args| RawValue::from_string(args).ok()),
+            span_id: open_spans::span_of(event, extra),
+            parent_span_id: extra::Link::Parent.of(extra),
+            ready_ns: extra::Link::Ready.of(extra),
             stack: (catalog.frames(if event.kind == Kind::SAMPLE { event.value } else { 0 }))
                 .map(|site| &catalog.sites[site as usize])
                 .map(|site| (&*site.name, &*site.file, site.line))

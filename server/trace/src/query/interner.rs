@@ -56,6 +56,10 @@ impl<'a> Interner<'a> {
         self.names.iter().map(|name| name.to_string()).collect()
     }
 
+    pub fn len(&self) -> usize {
+        self.names.len()
+    }
+
     pub fn name(&self, number: usize) -> &str {
         &self.names[number]
     }

@@ -10,6 +10,7 @@ use super::diff::Subject;
 use super::frames::{Frames, Mark, Series};
 use super::lanes::LanesByThread;
 use super::plots::{PlotRow, Plots};
+use super::polls::Polls;
 use super::rows::{Row, Rows, UNSELECTED};
 use super::running::Running;
 use super::slowest::{Call, Slowest};
@@ -122,18 +123,19 @@ struct ReportSums<'a> {
     calls: Calls,
     frames: Frames,
     plots: Plots,
-    /// These four are about the stretch that is being read.
+    /// These five are about the stretch that is being read.
     window: Window,
     counts_from: Nanos,
     lanes: LanesByThread,
     running: Running,
+    polls: Polls,
     /// The thread of the last zones.
     thread: u32,
 }
 
 impl<'a> ReportSums<'a> {
     fn new(trace: &'a Trace, question: &'a Question, max_rows: usize) -> ReportSums<'a> {
-        let (frames, plots, lanes, running) = Default::default();
+        let (frames, plots, lanes, running, polls) = Default::default();
         let (wanted, count) = question.slowest.unzip();
         let (matcher, calls) = (
             question.selection.matcher(trace.catalog()),
@@ -152,6 +154,7 @@ impl<'a> ReportSums<'a> {
             counts_from,
             lanes,
             running,
+            polls,
             thread,
         }
     }
@@ -165,6 +168,7 @@ impl<'a> ReportSums<'a> {
     }
 
     fn add_spans(&mut self, section: &Section, numbers: &[u32]) {
+        let process = self.catalog().threads[section.thread as usize].process;
         for (row, &number) in
             numbers.iter().enumerate().filter(|&(_, &number)| number != UNSELECTED)
         {
@@ -173,6 +177,7 @@ impl<'a> ReportSums<'a> {
                 &mut self.calls.rows[Subject::Spans as usize].all[number as usize],
             );
             sums.total += i128::from(self.window.clip(span).duration);
+            self.polls.add_span(process, &span, number);
             if span.start >= self.counts_from {
                 sums.add(span.duration, span.flags, || span);
                 self.calls.offer(Subject::Spans, &span);
@@ -271,6 +276,11 @@ impl Visitor for ReportSums<'_> {
     fn prepare(&mut self, section: &Section) -> Option<Vec<u32>> {
         let (catalog, Question { selection, group_by, frame_zone, .. }) =
             (self.catalog(), self.question);
+        // A span that is selected may be polled on any thread.
+        if section.kind == Kind::ZONE && self.trace.totals().count(Kind::LIFETIME) > 0 {
+            let process = catalog.threads[section.thread as usize].process;
+            self.polls.add_zones(process, section, self.window, self.counts_from);
+        }
         if !self.matcher.has_thread(section.thread) {
             return None;
         }
@@ -312,6 +322,9 @@ impl Visitor for ReportSums<'_> {
 
     fn reach(&mut self, time: Nanos) -> bool {
         self.frames.reach(time, |series, mark, end| self.calls.add_frame(series, mark, end));
+        let spans = &mut self.calls.rows[Subject::Spans as usize].all;
+        self.polls
+            .reach(time, |row, poll| spans[row as usize].polls.get_or_insert_default().add(poll));
         self.len() <= self.max_rows
     }
 }
@@ -327,8 +340,8 @@ impl Sums for ReportSums<'_> {
 
     fn read(&mut self, trace: &Trace, window: Window, is_first: bool) -> Result<()> {
         (self.window, self.counts_from) = (window, if is_first { Nanos::MIN } else { window.from });
-        (self.lanes, self.running, self.thread) =
-            (LanesByThread::default(), Running::default(), u32::MAX);
+        (self.lanes, self.running, self.polls) = Default::default();
+        self.thread = u32::MAX;
         let kinds = [Kind::ZONE, Kind::LIFETIME, Kind::FRAME, Kind::PLOT, Kind::RUNNING];
         // A mark without the field still ends a frame.
         let keys = self.question.frame_zone.is_none().then(|| self.question.selection.keys());

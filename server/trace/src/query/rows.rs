@@ -8,6 +8,7 @@ use tickscope_wire::columns::Section;
 
 use super::Durations;
 use super::buckets::{BIN_SHIFT, Buckets, bucket_of};
+use super::polls::PollSums;
 use super::slowest::{Call, KEPT_IN_A_ROW, Slowest};
 use crate::model::field;
 use crate::{Catalog, Event, Flags, Nanos};
@@ -43,6 +44,8 @@ pub struct Row {
     pub self_time: i128,
     /// The time that they were on a processor, and the rest of their time, where that is known.
     pub scheduled: Option<[i128; 2]>,
+    /// For async spans, their polls.
+    pub polls: Option<Box<PollSums>>,
     slowest: Slowest,
     /// The slowest call of each bin of a histogram.
     bins: Option<Box<Bins>>,
@@ -89,6 +92,9 @@ impl Row {
         (self.total, self.self_time) = (self.total + other.total, self.self_time + other.self_time);
         if let Some([running, waiting]) = other.scheduled {
             self.add_scheduled(running, waiting);
+        }
+        if let Some(polls) = &other.polls {
+            self.polls.get_or_insert_default().add(**polls);
         }
         other.slowest.calls().for_each(|call| self.slowest.offer(call));
         if let Some((own, others)) = self.bins.as_mut().zip(other.bins.as_ref()) {

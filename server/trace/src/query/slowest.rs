@@ -92,7 +92,16 @@ pub fn slowest(
     };
     calls.sort_unstable_by_key(|&call| Reverse(call));
     calls.truncate(count);
+    events_of(trace, question, subject, &calls)
+}
 
+/// The events of some selected calls. Equal calls must be neighbours.
+pub(super) fn events_of(
+    trace: &Trace,
+    question: &Question,
+    subject: Subject,
+    calls: &[Call],
+) -> Result<Batch> {
     let kind = match subject {
         Subject::Spans => Kind::LIFETIME,
         Subject::Frames if question.frame_zone.is_none() => Kind::FRAME,

@@ -1,4 +1,4 @@
-//! Zones by their path from the top.
+//! Zones and async spans by their path from the top.
 
 use std::ops::Range;
 
@@ -11,6 +11,7 @@ use super::interner::Interner;
 use super::lanes::LanesByThread;
 use super::summaries::{self, Sums, sum_up};
 use crate::index::Visitor;
+use crate::model::open_spans::OpenSpans;
 use crate::model::selection::Matcher;
 use crate::{Kind, Nanos, Selection, Trace, Window};
 
@@ -47,14 +48,41 @@ pub fn call_tree(trace: &Trace, selection: &Selection) -> Result<CallTree> {
     let mut sums = TreeSums::new(trace, selection, usize::MAX);
     let is_plain = selection.is_by_name_at_most() && selection.name.is_none();
     sum_up(trace, selection.window, is_plain, &mut sums)?;
-    if sums.paths.nodes.len() >= MAX_NODES {
-        trace.observer().warn(&format!(
-            "the call tree has over {MAX_NODES} paths; the rest count as their parents' own time"
-        ));
+    Ok(sums.paths.into_tree(trace, sums.names))
+}
+
+/// Sums up the selected async spans, each below its parent. Self time is that with no child open.
+pub fn span_tree(trace: &Trace, selection: &Selection) -> Result<CallTree> {
+    let (catalog, window) = (trace.catalog(), selection.window);
+    let (matcher, mut names) = (selection.matcher(catalog), Interner::new(catalog));
+    let (mut paths, mut open) = (Paths::new(), OpenSpans::new(catalog));
+    // A span's path may lead through spans that ended before the window.
+    let events = trace.events(Window::new(Nanos::MIN, window.to));
+    let mut spans = events.with_progress("reading").only_spans();
+    while let Some((span, extra)) = spans.next_span()? {
+        let (from, to) = (span.start.max(window.from), span.end().min(window.to));
+        open.place(&span, extra, |parent: Option<&mut OpenSpan>| {
+            let mut top = OpenSpan { node: 0, uncovered: 0..0 };
+            let parent = parent.unwrap_or(&mut top);
+            if !matcher.matches(&span, extra) {
+                return OpenSpan { node: parent.node, uncovered: parent.uncovered.clone() };
+            }
+            let node = paths.child(parent.node, names.number(&span, extra) as u32);
+            if node != NONE && window.holds(&span) {
+                let taken = to.min(parent.uncovered.end) - from.max(parent.uncovered.start);
+                parent.uncovered.start = parent.uncovered.start.max(to);
+                paths.add(node, true, to - from, taken.max(0));
+            }
+            OpenSpan { node, uncovered: from..to }
+        });
     }
-    let Paths { nodes, parents, .. } = sums.paths;
-    let edges = parents.into_iter().map(|parent| parent as usize).zip(0..).skip(1).collect();
-    Ok(CallTree { nodes: depth_first(&nodes, edges), names: sums.names.into_names() })
+    Ok(paths.into_tree(trace, names))
+}
+
+struct OpenSpan {
+    node: u32,
+    /// Its time in the window that is after all its children so far.
+    uncovered: Range<Nanos>,
 }
 
 /// In place of a name: the zone is not selected. In place of a node: there was no room for the path.
@@ -68,6 +96,38 @@ struct Paths {
 }
 
 impl Paths {
+    fn new() -> Paths {
+        Paths { nodes: vec![TreeNode::default()], parents: vec![0], numbers: FxHashMap::default() }
+    }
+
+    /// Adds some time to a node, of which `taken` is no longer its parent's own.
+    #[inline]
+    fn add(&mut self, number: u32, is_new_call: bool, time: Nanos, taken: Nanos) {
+        if let Some(node) = self.nodes.get_mut(number as usize) {
+            node.count += u64::from(is_new_call);
+            node.total += i128::from(time);
+            node.self_time += i128::from(time);
+            self.nodes[self.parents[number as usize] as usize].self_time -= i128::from(taken);
+        }
+    }
+
+    /// Leaves out the paths that have no call, and none below them.
+    fn into_tree(self, trace: &Trace, names: Interner<'_>) -> CallTree {
+        if self.nodes.len() >= MAX_NODES {
+            trace.observer().warn(&format!(
+                "the call tree has over {MAX_NODES} paths; the rest count as their parents' own time"
+            ));
+        }
+        let mut is_used: Vec<_> =
+            self.nodes.iter().map(|it| it.count > 0 || it.total > 0).collect();
+        for (number, &parent) in self.parents.iter().enumerate().rev() {
+            is_used[parent as usize] |= is_used[number];
+        }
+        let edges = self.parents.into_iter().map(|parent| parent as usize).zip(0..).skip(1);
+        let edges = edges.filter(|&(_, number)| is_used[number]).collect();
+        CallTree { nodes: depth_first(&self.nodes, edges), names: names.into_names() }
+    }
+
     #[inline]
     fn child(&mut self, parent: u32, name: u32) -> u32 {
         if parent == NONE {
@@ -104,11 +164,7 @@ struct TreeSums<'a> {
 impl<'a> TreeSums<'a> {
     fn new(trace: &'a Trace, selection: &'a Selection, max_nodes: usize) -> TreeSums<'a> {
         let (matcher, names) = (selection.matcher(trace.catalog()), Interner::new(trace.catalog()));
-        let paths = Paths {
-            nodes: vec![TreeNode::default()],
-            parents: vec![0],
-            numbers: FxHashMap::default(),
-        };
+        let paths = Paths::new();
         let (window, counts_from, lanes) = (Window::ALL, Nanos::MIN, LanesByThread::default());
         TreeSums { selection, matcher, max_nodes, names, paths, window, counts_from, lanes }
     }
@@ -143,12 +199,7 @@ impl Visitor for TreeSums<'_> {
                 } else {
                     paths.child(parent, names[row])
                 };
-                if let Some(node) = paths.nodes.get_mut(own as usize) {
-                    node.count += u64::from(start >= self.counts_from);
-                    node.total += i128::from(to - from);
-                    node.self_time += i128::from(to - from);
-                    paths.nodes[parent as usize].self_time -= i128::from(taken);
-                }
+                paths.add(own, start >= self.counts_from, to - from, taken);
                 own
             });
         }

@@ -36,7 +36,8 @@ async fn answer() -> &'static str {
 
 #[tokio::main(worker_threads = 2)]
 async fn main() {
-    tracing_subscriber::registry().with(tickscope::TracingLayer::new()).init();
+    let subscriber = tracing_subscriber::registry().with(tickscope::TracingLayer::new());
+    tracing::subscriber::set_global_default(subscriber).unwrap();
     tickscope::Logger::forwarding(Printer).install(log::LevelFilter::Debug).unwrap();
     log::error!(target: "boot", "disk {} is full", 3);
     log::debug!(target: "boot", "only in the trace");

@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 use super::own_keys::{self, OwnKeys, StandIns};
 use super::write_event::EventWriter;
 use super::write_samples::write_samples;
+use super::write_spans::SpanWriter;
 use super::{BASE_TIME_KEY, holds_samples};
 use crate::index::Decoder;
 use crate::io::parallel;
@@ -89,14 +90,22 @@ pub fn export(
         Ok((members, chunk.events))
     };
     let comma = compression.compress(b",")?;
-    parallel::map_ordered(chunks, format, |(members, events)| {
+    let mut append = |members: &[Vec<u8>]| {
         if !members.is_empty() && !std::mem::take(&mut is_empty) {
             file.write_all(&comma)?;
         }
-        members.iter().try_for_each(|member| file.write_all(member))?;
+        anyhow::Ok(members.iter().try_for_each(|member| file.write_all(member))?)
+    };
+    parallel::map_ordered(chunks, format, |(members, events)| {
         trace.observer().advance(events.into());
-        Ok(())
+        append(&members)
     })?;
+    let mut spans = SpanWriter::new(trace, &writer);
+    parallel::map_ordered(
+        std::iter::from_fn(|| spans.next_text(MEMBER).transpose()),
+        |(), mut text| take_member(&mut text, compression, true),
+        |member| append(&[member]),
+    )?;
 
     file.write_all(&compression.compress(b"\n]")?)?;
     let mut write = |text: &[u8]| Ok(file.write_all(&compression.compress(text)?)?);

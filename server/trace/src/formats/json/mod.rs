@@ -5,10 +5,12 @@ mod own_keys;
 mod read;
 mod write_event;
 mod write_samples;
+mod write_spans;
 
 pub(crate) use export::export;
 pub use read::{Budget, import};
 
+use crate::extra::Link;
 use crate::model::catalog::Attachment;
 use crate::{Kind, Trace};
 
@@ -21,4 +23,13 @@ const SAMPLES_KEY: &str = "samples";
 /// from it leaves that out, and gets its own on export.
 pub(crate) fn holds_samples(trace: &Trace, attachment: &Attachment) -> bool {
     [FRAMES_KEY, SAMPLES_KEY].contains(&&*attachment.key) && trace.totals().count(Kind::SAMPLE) > 0
+}
+
+/// The member of an event that holds a link. On a span, that of [`Link::Span`] is its own id.
+fn member_of(link: Link) -> &'static str {
+    match link {
+        Link::Span => "tickscope.span",
+        Link::Parent => "tickscope.parent",
+        Link::Ready => "tickscope.ready_ns",
+    }
 }

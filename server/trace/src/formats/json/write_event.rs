@@ -5,8 +5,9 @@ use std::hash::BuildHasher;
 use std::io::Write;
 
 use rustc_hash::FxBuildHasher;
-use tickscope_wire::extra;
+use tickscope_wire::extra::{self, Link};
 
+use super::member_of;
 use super::own_keys::StandIns;
 use crate::model::catalog::{Metadata, is_further_key, phase};
 use crate::model::json::{ARGS, text, write_arguments};
@@ -102,6 +103,8 @@ impl<'a> EventWriter<'a> {
             if traits.category.is_empty() { self.catalog.category(event) } else { traits.category };
         let scope = match event.kind {
             Kind::PLOT if is_further_key(extra) => return,
+            // These need their parents, and are written in a pass of their own.
+            Kind::LIFETIME => return,
             Kind::PLOT => "",
             Kind::MESSAGE => r#","s":"t""#,
             Kind::FRAME => r#","s":"p""#,
@@ -115,7 +118,10 @@ impl<'a> EventWriter<'a> {
                 });
             }
             // These are no zones, and may overlap some, so they go on tracks of their own.
-            _ if traits.has_duration => return self.write_span(out, event, extra),
+            _ if traits.has_duration => {
+                let [beginning, end] = self.span(event, extra, 0);
+                return out.extend([beginning, end].concat());
+            }
             _ => return,
         };
         self.open(out, phase(event), event.thread);
@@ -145,13 +151,15 @@ impl<'a> EventWriter<'a> {
         }
     }
 
-    fn write_span(&self, out: &mut Vec<u8>, event: &Event, extra: &[u8]) {
+    /// The beginning and the end of an event that is no zone. A recorded async span is written under
+    /// the id `track`.
+    pub fn span(&self, event: &Event, extra: &[u8], track: u64) -> [Vec<u8>; 2] {
         let (imported, process) =
             (extra::imported(extra), self.catalog.threads[event.thread as usize].process);
         let own = |id: String| (event.kind.traits().category, id, event.thread);
         let (category, id, end_thread) = match (event.kind, imported.members) {
             (Kind::GAP, _) => own(format!(r#","id":"gap-{}-{}""#, event.thread, event.start)),
-            (Kind::LIFETIME, "") => own(format!(r#","id":"{process}-{:x}""#, event.value)),
+            (Kind::LIFETIME, "") => own(format!(r#","id":"{process}-{track:x}""#)),
             (Kind::LIFETIME, _) => (
                 self.catalog.category(event),
                 String::new(),
@@ -165,14 +173,19 @@ impl<'a> EventWriter<'a> {
             self.time(out, time);
             out.extend_from_slice(id.as_bytes());
         };
-        begin(out, b'b', event.thread, event.start);
-        write_rest(out, event, extra);
-        out.push(b'}');
-        begin(out, b'e', end_thread, event.end());
+        let [mut first, mut last] = [(); 2].map(|()| Vec::with_capacity(160));
+        begin(&mut first, b'b', event.thread, event.start);
+        if event.kind == Kind::LIFETIME && imported.members.is_empty() {
+            write_link(&mut first, Link::Span, event.value);
+        }
+        write_rest(&mut first, event, extra);
+        first.push(b'}');
+        begin(&mut last, b'e', end_thread, event.end());
         let key = if imported.end_args.is_empty() { "" } else { ARGS };
         [imported.end_members, key, imported.end_args, "}"]
             .iter()
-            .for_each(|part| out.extend_from_slice(part.as_bytes()));
+            .for_each(|part| last.extend_from_slice(part.as_bytes()));
+        [first, last]
     }
 
     /// An event that may lack any member, even its phase.
@@ -229,9 +242,16 @@ fn write_name_if_any(out: &mut Vec<u8>, name: &str, category: &str) {
     }
 }
 
-/// Writes the members that were imported and not modelled, and `args`.
+fn write_link(out: &mut Vec<u8>, link: Link, number: u64) {
+    let mut digits = itoa::Buffer::new();
+    let parts = [",\"", member_of(link), "\":", digits.format(number)];
+    parts.iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
+}
+
+/// Writes the members that were imported and not modelled, the links, and `args`.
 fn write_rest(out: &mut Vec<u8>, event: &Event, extra: &[u8]) {
     let imported = extra::imported(extra);
     out.extend_from_slice(imported.members.as_bytes());
+    extra::links(extra).for_each(|(link, number)| write_link(out, link, number));
     write_arguments(out, event, extra, imported.args);
 }

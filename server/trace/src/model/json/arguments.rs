@@ -9,6 +9,8 @@ use crate::{Event, Flags, Kind};
 pub const ARGS: &str = r#","args":"#;
 /// The first member of the `args` of an unfinished zone.
 pub const UNFINISHED_ARGUMENT: &str = r#""unfinished":true"#;
+/// The key of a message's level, where one of its fields is called `level`.
+pub const MOVED_LEVEL: &str = "tickscope.level";
 
 /// The `args` of an event as JSON, or nothing.
 pub fn arguments(event: &Event, extra: &[u8]) -> String {
@@ -31,6 +33,9 @@ pub fn write_arguments(out: &mut Vec<u8>, event: &Event, extra: &[u8], imported:
     let own = match event.kind {
         Kind::PLOT => Some(("value", Value::Float(event.plot_value()))),
         Kind::GAP => Some(("dropped_zones", Value::Unsigned(event.value))),
+        Kind::MESSAGE if extra::field(extra, "level").is_some() => {
+            LEVELS.get(event.value as usize).map(|level| (MOVED_LEVEL, Value::Text(level)))
+        }
         Kind::MESSAGE if event.value != 0 => {
             LEVELS.get(event.value as usize).map(|level| ("level", Value::Text(level)))
         }

@@ -4,4 +4,4 @@ mod arguments;
 pub mod scan;
 pub mod text;
 
-pub use arguments::{ARGS, UNFINISHED_ARGUMENT, arguments, write_arguments};
+pub use arguments::{ARGS, MOVED_LEVEL, UNFINISHED_ARGUMENT, arguments, write_arguments};

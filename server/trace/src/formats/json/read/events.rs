@@ -4,11 +4,12 @@
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHashMap;
-use tickscope_wire::extra::{Entry, Sink, TAG_ARGS, TAG_MEMBERS, TEXT_END, Value};
+use tickscope_wire::extra::{Entry, Link, Sink, TAG_ARGS, TAG_MEMBERS, TEXT_END, Value};
 
+use crate::formats::json::member_of;
 use crate::model::catalog::{Id, LEVELS, Metadata, Site};
 use crate::model::json::scan::{self, Scan, Scanned, Stop, Token};
-use crate::model::json::{UNFINISHED_ARGUMENT, text};
+use crate::model::json::{MOVED_LEVEL, UNFINISHED_ARGUMENT, text};
 use crate::{Batch, Event, Flags, Kind, Nanos};
 
 /// A counter with more keys, or a longer name, is passed through and not plotted.
@@ -62,6 +63,8 @@ struct Reader<'a> {
     /// Of the current event: the other members, each behind a comma, and `args`.
     members: Vec<u8>,
     args: Vec<u8>,
+    /// Its links, as entries.
+    links: Vec<u8>,
 }
 
 /// Reads the events at the start of `text`.
@@ -75,9 +78,8 @@ pub fn read(text: &[u8]) -> ParsedBlock {
         used: 0,
         outcome: Ok(()),
     };
-    let (sites, series, threads) = Default::default();
-    let mut reader =
-        Reader { stretch, sites, series, threads, members: Vec::new(), args: Vec::new() };
+    let (sites, series, threads, members, args, links) = Default::default();
+    let mut reader = Reader { stretch, sites, series, threads, members, args, links };
     let mut scan = Scan::new(text);
     let outcome = reader.read_list(&mut scan);
     let used = if outcome == Err(Stop::Incomplete) { reader.stretch.used } else { scan.at };
@@ -106,6 +108,7 @@ impl<'a> Reader<'a> {
         let (mut known, mut is_first) = (Known::default(), true);
         self.members.clear();
         self.args.clear();
+        self.links.clear();
         while let Some(key) = scan.next_key(std::mem::take(&mut is_first))? {
             match scan::unquoted(key) {
                 b"name" => known.name = scan.token()?,
@@ -124,6 +127,13 @@ impl<'a> Reader<'a> {
                         && let &[b'"', letter @ b'!'..=b'~', b'"'] = scan.token()?
                     {
                         known.phase = letter;
+                        continue;
+                    }
+                    let mut links = Link::ALL.into_iter();
+                    if let Some(link) = links.find(|&link| member_of(link).as_bytes() == other)
+                        && let Ok(number) = as_text(scan.token()?).parse()
+                    {
+                        link.write(number, &mut self.links);
                         continue;
                     }
                     scan.at = value;
@@ -168,7 +178,9 @@ impl<'a> Reader<'a> {
             b'X' | b'b' if self.take_unfinished_mark() => event.flags = Flags::UNFINISHED,
             b'C' if self.add_counter(known, event) => return Ok(()),
             b'i' if is_of(Kind::MESSAGE) => {
-                let level = scan::member(as_text(&self.args), "level").map(scan::decode);
+                let keys = [MOVED_LEVEL, "level"];
+                let level = keys.iter().find_map(|key| scan::member(as_text(&self.args), key));
+                let level = level.map(scan::decode);
                 let level = LEVELS.iter().position(|known| Some(*known) == level.as_deref());
                 self.members.clear();
                 let event =
@@ -232,6 +244,7 @@ impl<'a> Reader<'a> {
                 extras.push(TEXT_END);
             }
         }
+        extras.extend_from_slice(&self.links);
         events.push(Event { extra_at, extra_len: extras.len() as u32 - extra_at, ..event });
     }
 

@@ -1,0 +1,94 @@
+//! Why one frame, zone or async span took longer than its typical peers.
+//!
+//! `peers` finds them all. `profile` splits the time of each into shares, by `threads` and by `spans`.
+//! `causes` compares the shares, with the help of `functions` and `fields`.
+
+mod causes;
+mod fields;
+mod functions;
+mod intervals;
+mod peers;
+mod profile;
+mod share;
+mod spans;
+mod threads;
+
+use anyhow::Result;
+pub use causes::{Cause, Occupant};
+pub use fields::Difference;
+use serde::Serialize;
+pub use share::CauseKind;
+
+use self::profile::Profiler;
+use super::{Question, Subject};
+use crate::{Flags, Nanos, Trace};
+
+/// The call that is explained.
+#[derive(Serialize)]
+#[allow(missing_docs)]
+pub struct Explained {
+    pub name: String,
+    /// `frame`, `zone` or `async`.
+    pub kind: &'static str,
+    /// Counted from the start of the trace.
+    pub start_ns: Nanos,
+    pub duration_ns: Nanos,
+    /// The median of all calls of its name.
+    pub typical_ns: Nanos,
+    pub thread: String,
+    pub unfinished: bool,
+    /// How many calls have its name, and with how many typical ones it was compared.
+    pub calls: u64,
+    pub peers: usize,
+}
+
+/// The answer.
+#[derive(Serialize)]
+pub struct Explanation {
+    /// What is explained.
+    pub subject: Explained,
+    /// Where its excess went, the largest first. Negligible causes are left out.
+    pub causes: Vec<Cause>,
+    /// The fields in which it, or the zone of its first cause, differs from its peers.
+    pub fields: Vec<Difference>,
+}
+
+/// Explains the slowest selected call with this name, or with none the slowest frame. With `at`, it
+/// explains the one that covers that time.
+pub fn explain(
+    trace: &Trace,
+    question: &Question,
+    name: Option<&str>,
+    at: Option<Nanos>,
+) -> Result<Explanation> {
+    let found = peers::find(trace, question, name, at)?;
+    let (subject, extra) = (found.calls.events[0], found.calls.extra(&found.calls.events[0]));
+    let mut profiler = Profiler::new(trace, found.subject, &found.name);
+    let profiles = found.calls.events.iter().map(|call| profiler.profile(call));
+    let profiles = profiles.collect::<Result<Vec<_>>>()?;
+    let (causes, first) = causes::rank(&mut profiler, &profiles, subject.duration - found.typical)?;
+
+    let mut fields =
+        fields::differences(None, found.calls.iter().map(|(call, extra)| (*call, extra)));
+    // The subject's own zone has the fields that were just compared.
+    let is_new =
+        |key: &share::Key| found.subject == Subject::Frames || profiler.paths.depth(key.path) > 1;
+    if let Some(key) = first.filter(|key| is_new(key) && profiles[0].longest_call(key).is_some()) {
+        let calls = profiles.iter().filter_map(|profile| profile.longest_call(&key));
+        let more = fields::differences(Some(profiler.paths.last_name(key.path)), calls);
+        let known: Vec<_> = fields.iter().map(|field| field.key.clone()).collect();
+        fields.extend(more.into_iter().filter(|field| !known.contains(&field.key)));
+    }
+    let subject = Explained {
+        name: trace.catalog().name(&subject, extra).to_owned(),
+        kind: found.subject.noun(),
+        start_ns: subject.start - trace.totals().start,
+        duration_ns: subject.duration,
+        typical_ns: found.typical,
+        thread: trace.catalog().thread_label(subject.thread),
+        unfinished: found.subject != Subject::Frames && subject.flags.any(Flags::UNFINISHED),
+        calls: found.count,
+        peers: profiles.len() - 1,
+    };
+    Ok(Explanation { subject, causes, fields })
+}

@@ -1,0 +1,249 @@
+//! Finds the call to explain, and typical ones to compare it with.
+
+use std::cmp::Reverse;
+
+use anyhow::{Context, Result, bail, ensure};
+use regex::Regex;
+
+use crate::query::slowest::events_of;
+use crate::query::{Call, Durations, Question, Report, Row, Subject, report};
+use crate::{Batch, Flags, Nanos, Trace, Window};
+
+const LEAST_PEERS: usize = 2;
+const MOST_PEERS: usize = 15;
+/// With fewer calls than this, all are typical.
+const LEAST_FOR_QUARTILES: u64 = 8;
+/// About the most events that are read in the search for peers, and again for their profiles.
+const EVENT_BUDGET: u64 = 3_000_000;
+/// The most calls that one look at a window gives.
+const CALLS_IN_A_LOOK: usize = 4096;
+/// The most names that a message suggests.
+const MAX_SUGGESTED: usize = 5;
+
+pub struct Found {
+    pub subject: Subject,
+    /// What the calls are called, without a number that tells them apart.
+    pub name: String,
+    /// The call to explain, and then its peers.
+    pub calls: Batch,
+    pub typical: Nanos,
+    pub count: u64,
+}
+
+/// All calls of one name.
+struct Family<'a> {
+    trace: &'a Trace,
+    subject: Subject,
+    name: String,
+    /// Selects them.
+    question: Question,
+    rows: Vec<&'a Row>,
+    durations: Durations,
+}
+
+/// `step` for `step#12` or `step 12`, as PyTorch and many programs number their zones.
+fn without_number(name: &str) -> Option<&str> {
+    let rest = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+    rest.strip_suffix(['#', ' ', '_']).filter(|_| rest.len() < name.len())
+}
+
+pub fn find(
+    trace: &Trace,
+    question: &Question,
+    name: Option<&str>,
+    at: Option<Nanos>,
+) -> Result<Found> {
+    let all = report(trace, question)?;
+    let family = match name {
+        Some(name) => Family::named(trace, question, &all, name)?,
+        None => Family::of_frames(trace, question, &all)?,
+    };
+    let named = family.rows.iter().filter(|row| Some(&*row.name) == name).map(|row| row.longest());
+    let call = match at {
+        Some(time) => family.call_at(time)?,
+        None => {
+            named.max().or(family.rows.iter().map(|row| row.longest()).max()).unwrap_or_default()
+        }
+    };
+    let load = |calls: &[Call]| events_of(trace, &family.question, family.subject, calls);
+    let mut calls = load(&[call])?;
+    ensure!(!calls.events.is_empty(), "the call lies in a damaged chunk");
+    for (peer, extra) in load(&family.peers_of(call)?)?.iter() {
+        if family.subject == Subject::Frames || !peer.flags.any(Flags::UNFINISHED) {
+            calls.push(*peer, extra);
+        }
+    }
+    let Family { subject, name, durations, .. } = family;
+    ensure!(
+        calls.events.len() > LEAST_PEERS,
+        "too few peers: `{name}` has {} other finished {}, and a comparison needs {LEAST_PEERS}; record for longer, or see where its time went with `collector report --tree`",
+        calls.events.len() - 1,
+        if calls.events.len() == 2 { "call" } else { "calls" },
+    );
+    Ok(Found { subject, name, calls, typical: durations.percentile(0.5), count: durations.count })
+}
+
+/// The names that are most worth asking about, in words.
+fn suggestions(all: &Report) -> String {
+    let mut rows: Vec<_> = all.spans.iter().chain(&all.zones).collect();
+    rows.retain(|row| {
+        row.durations.count > LEAST_PEERS as u64 || without_number(&row.name).is_some()
+    });
+    rows.sort_by_key(|row| Reverse(row.total));
+    let mut names = Vec::new();
+    for row in rows {
+        let stem = without_number(&row.name).filter(|_| row.durations.count == 1);
+        let name = format!("`{:.60}`", stem.unwrap_or(&row.name));
+        if names.len() < MAX_SUGGESTED && !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    if names.is_empty() { String::new() } else { format!(", such as {}", names.join(", ")) }
+}
+
+impl<'a> Family<'a> {
+    fn new(
+        trace: &'a Trace,
+        question: &Question,
+        (subject, name, pattern): (Subject, &str, String),
+        rows: Vec<&'a Row>,
+    ) -> Result<Family<'a>> {
+        let (mut question, mut durations) = (question.clone(), Durations::default());
+        question.selection.name = Some(Regex::new(&pattern)?);
+        rows.iter().for_each(|row| durations.merge(&row.durations));
+        Ok(Family { trace, subject, name: name.into(), question, rows, durations })
+    }
+
+    fn exactly(
+        trace: &'a Trace,
+        question: &Question,
+        subject: Subject,
+        rows: Vec<&'a Row>,
+    ) -> Result<Family<'a>> {
+        let name = &*rows[0].name;
+        Family::new(trace, question, (subject, name, format!("^{}$", regex::escape(name))), rows)
+    }
+
+    /// The main series if there is one, in the process that has the slowest frame.
+    fn of_frames(trace: &'a Trace, question: &Question, all: &'a Report) -> Result<Family<'a>> {
+        let series = all.frames.iter().max_by_key(|row| (row.name == "frame", row.durations.max));
+        let Some(series) = series else {
+            match &question.frame_zone {
+                Some(zone) => bail!("there are no frames: no selected zone `{zone}` starts twice"),
+                None => bail!(
+                    "the trace has no frames; mark them with `frame!()`, give --frame-zone, or name a zone or an async span{}",
+                    suggestions(all)
+                ),
+            }
+        };
+        Family::exactly(trace, question, Subject::Frames, vec![series])
+    }
+
+    /// A future's polls are zones of its name, so async spans come first.
+    fn named(
+        trace: &'a Trace,
+        question: &Question,
+        all: &'a Report,
+        name: &str,
+    ) -> Result<Family<'a>> {
+        let stem = without_number(name).unwrap_or(name);
+        for subject in [Subject::Spans, Subject::Zones, Subject::Frames] {
+            let rows = || all.rows(subject).iter();
+            let exact: Vec<_> = rows().filter(|row| row.name == name).collect();
+            let numbered: Vec<_> =
+                rows().filter(|row| without_number(&row.name) == Some(stem)).collect();
+            let is_alone =
+                exact.iter().map(|row| row.durations.count).sum::<u64>() <= LEAST_PEERS as u64;
+            if is_alone && !numbered.is_empty() && exact.is_empty() == (stem == name) {
+                let pattern = format!("^{}[# _][0-9]+$", regex::escape(stem));
+                return Family::new(trace, question, (subject, stem, pattern), numbered);
+            }
+            if !exact.is_empty() {
+                return Family::exactly(trace, question, subject, exact);
+            }
+        }
+        bail!(
+            "no selected zone, async span or series of frames is called `{name}`; name another{}",
+            suggestions(all)
+        )
+    }
+
+    /// Those within `reach` of a stretch of time, and the number of events that were read for that.
+    fn calls_near(&self, (from, to): (Nanos, Nanos), reach: Nanos) -> Result<(Vec<Call>, u64)> {
+        let mut question = self.question.clone();
+        let Window { from: first, to: last } = question.selection.window;
+        let window =
+            Window::new(from.saturating_sub(reach).max(first), to.saturating_add(reach).min(last));
+        (question.selection.window, question.slowest) =
+            (window, Some((self.subject, CALLS_IN_A_LOOK)));
+        let mut calls = report(self.trace, &question)?.slowest;
+        let process = |call: &Call| self.trace.catalog().threads[call.thread as usize].process;
+        calls.retain(|call| {
+            self.subject != Subject::Frames
+                || self.rows.iter().any(|row| row.process == process(call))
+        });
+        Ok((calls, self.events_in(window)))
+    }
+
+    fn events_in(&self, window: Window) -> u64 {
+        self.trace.chunks_in(window).map(|chunk| u64::from(chunk.events)).sum()
+    }
+
+    /// The longest that covers a time.
+    fn call_at(&self, time: Nanos) -> Result<Call> {
+        // A frame is found only with both its marks.
+        let reach = if self.subject == Subject::Frames { self.durations.max } else { 0 };
+        let (calls, _) = self.calls_near((time, time + 1), reach)?;
+        let covering =
+            calls.into_iter().filter(|it| (it.start()..it.start() + it.duration).contains(&time));
+        covering.max().with_context(|| {
+            format!("no selected `{}` covers that time; `collector report --slowest` lists some with their starts", self.name)
+        })
+    }
+
+    /// Calls of about the median length, and of those the nearest in time.
+    fn peers_of(&self, call: Call) -> Result<Vec<Call>> {
+        let (end, durations) = (call.start() + call.duration, &self.durations);
+        // Percentiles are not exact.
+        let [low, high] = [(0.25, 0.99), (0.75, 1.01)]
+            .map(|(share, slack)| (durations.percentile(share) as f64 * slack) as Nanos);
+        let is_peer = |other: &Call| {
+            let is_nested = other.thread == call.thread
+                && self.subject == Subject::Zones
+                && other.start() < end
+                && call.start() < other.start() + other.duration;
+            let is_typical =
+                durations.count < LEAST_FOR_QUARTILES || (low..=high).contains(&other.duration);
+            *other != call && !is_nested && is_typical
+        };
+        // The summaries know some calls of every length, however far apart they lie.
+        let known = self
+            .rows
+            .iter()
+            .flat_map(|row| row.slowest_calls().chain(row.slowest_by_bin().map(|it| it.1)));
+        let mut peers: Vec<_> = known.collect();
+        let knows_all =
+            self.rows.iter().all(|row| row.slowest_calls().count() as u64 == row.durations.count);
+        let (mut reach, totals) =
+            (high.max(1000).saturating_mul(MOST_PEERS as Nanos), self.trace.totals());
+        while !knows_all {
+            let (calls, events) = self.calls_near((call.start(), end), reach)?;
+            let is_enough = calls.iter().filter(|it| is_peer(it)).count() >= MOST_PEERS;
+            peers.extend(calls);
+            if is_enough || events > EVENT_BUDGET / 4 || reach > totals.end - totals.start {
+                break;
+            }
+            reach = reach.saturating_mul(4);
+        }
+        peers.retain(is_peer);
+        peers.sort_by_key(|peer| (peer.start().abs_diff(call.start()), *peer));
+        peers.dedup();
+        let mut events = 0;
+        let affordable = peers.iter().take(MOST_PEERS).take_while(|peer| {
+            events += self.events_in(Window::new(peer.start(), peer.start() + peer.duration));
+            events < EVENT_BUDGET
+        });
+        peers.truncate(affordable.count().max(2 * LEAST_PEERS + 1));
+        Ok(peers)
+    }
+}

@@ -1,0 +1,113 @@
+//! The shares that the time of one call is split into.
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use crate::query::Interner;
+use crate::{Catalog, Event, Nanos};
+
+/// Past this many paths, a zone on a new one counts as its parent's own time.
+const MAX_PATHS: usize = 200_000;
+
+/// What time was spent on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CauseKind {
+    /// The self time of a zone.
+    Zone,
+    /// A sampled function.
+    Function,
+    /// Time off the processor.
+    Waiting,
+    /// Waiting for a lock.
+    Lock,
+    /// A span that was suspended, with no child at work.
+    Await,
+    /// A task that was woken and not polled.
+    Scheduler,
+}
+
+/// What makes the shares of two calls the same.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    /// It is on a thread other than the call's own.
+    pub is_elsewhere: bool,
+    pub kind: CauseKind,
+    pub path: u32,
+    /// The name of a lock, and otherwise zero.
+    pub lock: u32,
+}
+
+#[derive(Clone, Default)]
+pub struct Share {
+    pub time: Nanos,
+    pub thread: u32,
+    /// For a zone: how many calls it has, and whether one reaches out of the window.
+    pub calls: u64,
+    pub reaches_out: bool,
+    /// The longest zone with its extra bytes, or the longest wait. A span's wait is on the thread that
+    /// polled it next.
+    pub longest: Option<(Event, Vec<u8>)>,
+    /// The samples, by their stacks.
+    pub samples: FxHashMap<u64, u64>,
+}
+
+impl Share {
+    pub fn offer(&mut self, event: &Event, extra: &[u8]) {
+        if self.longest.as_ref().is_none_or(|(longest, _)| event.duration > longest.duration) {
+            self.longest = Some((*event, extra.to_vec()));
+        }
+    }
+}
+
+/// Paths of names. Path zero is the empty one.
+pub struct Paths<'a> {
+    pub names: Interner<'a>,
+    /// The parent and the last name of each.
+    steps: Vec<(u32, u32)>,
+    numbers: FxHashMap<(u32, u32), u32>,
+}
+
+impl<'a> Paths<'a> {
+    pub fn new(catalog: &'a Catalog) -> Paths<'a> {
+        let mut names = Interner::new(catalog);
+        let steps = vec![(0, names.intern("(no zone)"))];
+        Paths { names, steps, numbers: FxHashMap::default() }
+    }
+
+    pub fn child(&mut self, parent: u32, name: u32) -> u32 {
+        if self.steps.len() < MAX_PATHS && !self.numbers.contains_key(&(parent, name)) {
+            self.numbers.insert((parent, name), self.steps.len() as u32);
+            self.steps.push((parent, name));
+        }
+        self.numbers.get(&(parent, name)).copied().unwrap_or(parent)
+    }
+
+    /// The path with an event's name behind it.
+    pub fn extended(&mut self, parent: u32, event: &Event, extra: &[u8]) -> u32 {
+        let name = self.names.number(event, extra) as u32;
+        self.child(parent, name)
+    }
+
+    /// A path and those that it begins with, the longest first.
+    pub fn lineage(&self, path: u32) -> impl Iterator<Item = u32> {
+        std::iter::successors(Some(path), |&path| Some(self.steps[path as usize].0))
+            .take_while(|&path| path != 0)
+    }
+
+    pub fn depth(&self, path: u32) -> usize {
+        self.lineage(path).count()
+    }
+
+    pub fn last_name(&self, path: u32) -> &str {
+        self.names.name(self.steps[path as usize].1 as usize)
+    }
+
+    /// Its names, the outermost first.
+    pub fn spelled(&self, path: u32) -> Vec<String> {
+        let mut names: Vec<_> =
+            self.lineage(path).map(|it| self.last_name(it).to_owned()).collect();
+        names.reverse();
+        names
+    }
+}
