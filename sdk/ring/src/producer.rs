@@ -71,6 +71,7 @@ impl<'a> Producer<'a> {
         Producer { arena, slot, stays_on_its_thread: PhantomData }
     }
 
+    #[inline]
     fn field(&self, index: usize) -> &'a Word {
         &self.arena.words[self.slot + index]
     }
@@ -81,6 +82,7 @@ impl<'a> Producer<'a> {
     }
 
     /// The thread's number within its process.
+    #[inline]
     pub fn serial(&self) -> u32 {
         self.field(slot::IDENTITY).load(Relaxed) as u32
     }

@@ -19,12 +19,14 @@
 //! | `0000_1110` | the span that an open zone is a poll of | | token, id |
 //! | `0000_1111` | a lifetime that has begun | site | id, blob |
 //! | `0001_0000` | allocation | site | address, size |
+//! | `0001_0001` | a lifetime that ends now | site | id, blob |
 //! | `001` kind | instant | site | value |
 //! | `010` kind | instant with extra bytes | site | value, blob |
 //! | `011` kind | span that ends now | site | value, clock at its start |
 //!
 //! An instant of a lock's kind begins a wait or a hold, and one with no site ends it. The blob of a
-//! lifetime begins with the clock at its start; that of a zone, which is a device's, is its start
+//! lifetime begins with the clock at its start and its parent's id. Earlier programs wrote its end as an
+//! instant, with no parent. The blob of a zone, which is a device's, is its start
 //! and its duration in nanoseconds, and its value is `track << 16 | depth`.
 //!
 //! A blob is a word of two lengths, then bytes. The lower half counts the bytes here; the upper
@@ -63,6 +65,7 @@ pub(crate) mod op {
     pub const LIFETIME_BEGUN: u8 = 0x0f;
     pub const TAG_MASK: u8 = 7;
     pub const ALLOC: u8 = 0x10;
+    pub const LIFETIME_ENDED: u8 = 0x11;
     pub const INSTANT: u8 = 0x20;
     pub const INSTANT_WITH_EXTRA: u8 = 0x40;
     pub const SPAN: u8 = 0x60;
@@ -166,6 +169,11 @@ impl Code {
     #[inline(always)]
     pub const fn lifetime_begun(site: u32) -> Code {
         Code::new(op::LIFETIME_BEGUN, site)
+    }
+
+    #[inline(always)]
+    pub const fn lifetime_ended(site: u32) -> Code {
+        Code::new(op::LIFETIME_ENDED, site)
     }
 
     #[inline(always)]

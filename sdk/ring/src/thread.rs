@@ -16,6 +16,11 @@ use crate::{Arena, Cursor, Timebase, Word};
 
 /// The most bytes of blobs that have begun and not ended.
 const MAX_PARTS: usize = 512 << 10;
+/// A batch of fewer zones than the first of these costs more than it saves. Among polls, locks or
+/// allocations all are so short. After so many in a row, so many records are taken one by one.
+const LEAST_BATCH: usize = 3;
+const SHORT_BATCHES: u32 = 6;
+const SINGLES: u32 = 250;
 /// The head of the field that holds an allocation's size.
 const SIZE_HEAD: &[u8] = b"\x01bytes\xff";
 
@@ -62,9 +67,18 @@ impl ThreadState {
 
     /// Translates a run of whole records.
     pub fn translate(&mut self, mut run: Run<'_>, timebase: &Timebase, out: &mut Output) {
-        let mut clock = timebase.epoch(self.epoch);
+        let (mut clock, mut singles_left) = (timebase.epoch(self.epoch), 0);
+        let mut short_batches = 0_u32;
         loop {
-            out.nest.take_usual(&mut run, clock, self.zones.depth_and_room(), &mut self.last_time);
+            if singles_left > 0 {
+                singles_left -= 1;
+            } else {
+                let (rows, limits) = (out.nest.edges.rows(), self.zones.depth_and_room());
+                out.nest.take_usual(&mut run, clock, limits, &mut self.last_time);
+                let is_short = out.nest.edges.rows() - rows < LEAST_BATCH;
+                short_batches = if is_short { short_batches + 1 } else { 0 };
+                singles_left = if short_batches >= SHORT_BATCHES { SINGLES } else { 0 };
+            }
             let Some(word) = run.words.first() else { return };
             let (code, low) = Code::split(word.load(Relaxed));
             if code == Code::EPOCH {
@@ -252,26 +266,49 @@ impl ThreadState {
                 None => {}
             },
             op::THREAD_NAME => self.name = blob[..blob.len().min(record::MAX_BLOB_PART)].to_vec(),
-            op::LIFETIME_BEGUN => {
-                if let Some((started, extra)) = blob.split_first_chunk() {
-                    let (start, flags) = match u64::from_le_bytes(*started) {
-                        record::REPEATED => (event.start, Flags::OPEN | Flags::CARRIED),
-                        ticks => (timebase.after(0, ticks), Flags::OPEN),
-                    };
-                    out.push(&Event { kind: Kind::LIFETIME, start, flags, ..*event }, extra);
+            op::LIFETIME_BEGUN | op::LIFETIME_ENDED => {
+                if let ([started, parent], _) = blob.get(..16).unwrap_or_default().as_chunks() {
+                    let numbers = [started, parent].map(|bytes| u64::from_le_bytes(*bytes));
+                    push_lifetime(code, event, numbers, &blob[16..], timebase, out);
                 }
             }
             op::SITE => define_site(event, blob, &mut out.definitions),
             _ => match (event.kind, blob.split_first_chunk()) {
-                (Kind::LIFETIME, Some((started, extra))) => {
-                    let start = timebase.after(0, u64::from_le_bytes(*started)).min(event.start);
-                    let (duration, flags) = (event.start - start, Flags::CARRIED);
-                    out.push(&Event { start, duration, flags, ..*event }, extra);
-                }
+                (Kind::LIFETIME, Some((started, extra))) => push_lifetime(
+                    code,
+                    event,
+                    [u64::from_le_bytes(*started), 0],
+                    extra,
+                    timebase,
+                    out,
+                ),
                 (Kind::ZONE, _) => out.push_on_track(event, blob),
                 _ => out.push(event, blob),
             },
         }
+    }
+}
+
+/// Adds the row of a lifetime's beginning or end.
+fn push_lifetime(
+    code: Code,
+    record: &Event,
+    [started, parent]: [u64; 2],
+    extra: &[u8],
+    timebase: &Timebase,
+    out: &mut Output,
+) {
+    let (start, now) = (timebase.after(0, started), record.start);
+    let (start, duration, flags) = match (code.op(), started) {
+        (op::LIFETIME_BEGUN, record::REPEATED) => (now, 0, Flags::OPEN | Flags::CARRIED),
+        (op::LIFETIME_BEGUN, _) => (start, 0, Flags::OPEN),
+        _ => (start.min(now), now - start.min(now), Flags::CARRIED),
+    };
+    let rows = out.rows_of(Kind::LIFETIME);
+    rows.push(&Event { start, duration, flags, ..*record }, extra);
+    if parent != 0 {
+        let key = rows.entries.key(&Link::Parent.head());
+        rows.entries.push_number(rows.rows() as u32 - 1, key, parent);
     }
 }
 

@@ -3,6 +3,7 @@ use std::task::{Context, Poll, Waker};
 
 use tickscope_ring::record::Amendment;
 
+use super::own_entries::OwnEntries;
 use super::registration::SiteId;
 use super::site::Site;
 use super::span::{self, POLLED, Span};
@@ -126,7 +127,7 @@ impl Lifetime {
             !is_awaited && made.is_of_this_process()
         });
         self.span = spawned.or_else(|| Span::new(site, poller));
-        self.span?.record_beginning(&[]);
+        self.span?.record_beginning(&OwnEntries::new());
         self.has_begun = true;
         spawned.map(|span| span.started)
     }
@@ -138,7 +139,7 @@ impl Lifetime {
 
     fn end(&mut self) {
         if let Some(span) = self.span.take().filter(|_| std::mem::take(&mut self.has_begun)) {
-            span.record_end(&[]);
+            span.record_end(&OwnEntries::new());
         }
     }
 }

@@ -7,6 +7,7 @@ pub mod flow;
 pub mod future;
 pub mod memory;
 mod method_name;
+pub mod own_entries;
 pub mod registration;
 pub mod ring;
 pub mod site;

@@ -56,8 +56,11 @@ pub fn lose(loss: Loss) {
 }
 
 /// The thread's number in the trace, if it has a ring.
+#[inline]
 pub fn serial() -> Option<u32> {
-    attach()?;
+    if !matches!(thread::state(), State::Attached(..)) {
+        attach()?;
+    }
     let State::Attached(_, producer) = thread::state() else { return None };
     Some(producer.serial())
 }

@@ -4,10 +4,8 @@ use std::cell::Cell;
 
 use tickscope_ring::record::{Amendment, Code, Record};
 use tickscope_ring::{Priority, Ticks};
-use tickscope_wire::Kind;
-use tickscope_wire::extra::{Link, Sink};
 
-use super::blob::Blob;
+use super::own_entries::OwnEntries;
 use super::registration::SiteId;
 use super::ring::{self, Loss};
 use super::zone::Zone;
@@ -50,36 +48,31 @@ impl Span {
 
     /// Records that it has begun, with these entries.
     #[inline]
-    pub fn record_beginning(&self, entries: &[u8]) {
+    pub fn record_beginning(&self, entries: &OwnEntries) {
         self.write(Code::lifetime_begun(self.site.0), entries, Priority::Begin);
     }
 
     /// Gives it other entries, once its beginning is recorded.
     #[cfg(feature = "tracing")]
-    pub fn repeat_beginning(&self, entries: &[u8]) {
+    pub fn repeat_beginning(&self, entries: &OwnEntries) {
         Span { started: tickscope_ring::record::REPEATED, ..*self }.record_beginning(entries);
     }
 
     /// Records its end, which repeats the beginning and so stands alone.
-    pub fn record_end(&self, entries: &[u8]) {
-        self.write(Code::instant_with_extra(Kind::LIFETIME, self.site.0), entries, Priority::End);
+    #[inline]
+    pub fn record_end(&self, entries: &OwnEntries) {
+        self.write(Code::lifetime_ended(self.site.0), entries, Priority::End);
     }
 
-    #[inline]
-    fn write(&self, code: Code, entries: &[u8], priority: Priority) {
-        let mut blob = Blob::new();
-        blob.put(&self.started.to_le_bytes());
-        blob.put(entries);
-        if self.parent != 0 {
-            Link::Parent.write(self.parent, &mut blob);
-        }
-        if self.is_of_this_process() && !blob.finish_as(code, self.id, priority) {
-            ring::lose(Loss::Other);
+    #[inline(always)]
+    fn write(&self, code: Code, entries: &OwnEntries, priority: Priority) {
+        if self.is_of_this_process() {
+            entries.record(code, self.id, Some([self.started, self.parent]), priority);
         }
     }
 
     /// Marks a zone that has just begun as one of its polls.
-    #[inline]
+    #[inline(always)]
     pub fn claim(&self, poll: &Zone) {
         let numbers = &[poll.number().into(), self.id];
         let record = Record { code: Code::POLL_OF, numbers, blob: &[] };
@@ -90,7 +83,7 @@ impl Span {
 }
 
 /// Says something about an event that is recorded already.
-#[inline]
+#[inline(always)]
 pub fn amend(amendment: Amendment, numbers: [u64; 2]) {
     let record = Record { code: Code::amend(amendment), numbers: &numbers, blob: &[] };
     if ring::write(record, Priority::End).is_none() {

@@ -105,6 +105,7 @@ pub fn ignore_for_good() {
 pub fn as_own<T>(work: impl FnOnce() -> T) -> T {
     struct Restore(bool);
     impl Drop for Restore {
+        #[inline]
         fn drop(&mut self) {
             IS_MEMORY_OWN.set(self.0);
         }

@@ -233,9 +233,14 @@ impl EntryWriter {
     /// It holds until the section is finished, and must get an entry.
     #[inline]
     pub fn key(&mut self, head: &[u8]) -> Key {
-        if let Some(&known) = self.by_head.get(head) {
-            return known;
+        match self.by_head.get(head) {
+            Some(&known) => known,
+            None => self.add_key(head),
         }
+    }
+
+    #[cold]
+    fn add_key(&mut self, head: &[u8]) -> Key {
         let key = self.entries.add_key(head);
         self.by_head.insert(head.into(), key);
         key

@@ -41,6 +41,8 @@ pub struct Entered {
     /// The last thing that the thread did, if that was to leave a timed entry after so many ticks.
     pub just_left: Option<(Entry, Ticks)>,
     stray_exits_seen: u32,
+    /// [`Cleaner`] has run, so `entries` is freed whenever it is empty.
+    is_ending: bool,
 }
 
 /// Frees the thread's entries when it ends.
@@ -48,14 +50,17 @@ struct Cleaner;
 
 impl Drop for Cleaner {
     fn drop(&mut self) {
-        with(|entered| entered.free_if_empty());
+        with(|entered| {
+            entered.is_ending = true;
+            entered.free_if_empty();
+        });
     }
 }
 
 thread_local! {
     static ENTERED: RefCell<Entered> = const {
         let entries = ManuallyDrop::new(Vec::new());
-        RefCell::new(Entered { entries, just_left: None, stray_exits_seen: 0 })
+        RefCell::new(Entered { entries, just_left: None, stray_exits_seen: 0, is_ending: false })
     };
     static CLEANER: Cleaner = const { Cleaner };
 }
@@ -64,7 +69,7 @@ thread_local! {
 static STRAY_EXITS: Mutex<BTreeMap<u64, Ticks>> = Mutex::new(BTreeMap::new());
 static STRAY_EXIT_COUNT: AtomicU32 = AtomicU32::new(0);
 
-#[inline]
+#[inline(always)]
 pub fn with<T>(lend: impl FnOnce(&mut Entered) -> T) -> Option<T> {
     ENTERED.with(|entered| Some(lend(&mut *entered.try_borrow_mut().ok()?)))
 }
@@ -84,47 +89,60 @@ pub fn report_stray_exit(span: u64) {
 
 impl Entered {
     /// The place of the innermost entry of a span.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, key: Key) -> Option<usize> {
         self.entries.iter().rposition(|entry| entry.key == key)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, entry: Entry) {
-        if self.entries.len() == MAX_DEPTH {
-            self.entries.drain(..MAX_DEPTH / 2);
+        if self.entries.len() == self.entries.capacity() {
+            self.make_room();
         }
-        as_own(|| self.entries.push(entry));
+        self.entries.push(entry);
         POLLED.set(entry.span);
     }
 
-    #[inline]
+    #[cold]
+    fn make_room(&mut self) {
+        if self.entries.len() >= MAX_DEPTH {
+            self.entries.drain(..MAX_DEPTH / 2);
+        }
+        as_own(|| self.entries.reserve(16));
+        self.is_ending = CLEANER.try_with(|_| ()).is_err();
+    }
+
+    #[inline(always)]
     pub fn remove(&mut self, place: usize) -> Entry {
-        let entry = self.entries.remove(place);
+        let is_last = place + 1 == self.entries.len();
+        let entry =
+            if is_last { self.entries.swap_remove(place) } else { self.entries.remove(place) };
         if let Some(inner) = self.entries.get_mut(place).filter(|it| it.outer_span == entry.span) {
             inner.outer_span = entry.outer_span;
         } else if POLLED.get() == entry.span {
             POLLED.set(entry.outer_span);
         }
-        if CLEANER.try_with(|_| ()).is_err() {
+        if self.is_ending {
             self.free_if_empty();
         }
         entry
     }
 
+    #[cold]
     fn free_if_empty(&mut self) {
         if self.entries.is_empty() {
             as_own(|| *self.entries = Vec::new());
         }
     }
 
+    #[inline(always)]
+    pub fn may_have_stray_exits(&self) -> bool {
+        STRAY_EXIT_COUNT.load(Relaxed) != self.stray_exits_seen
+    }
+
     /// The place of an entry that another thread has left, and when it did.
-    #[inline]
     pub fn next_stray_exit(&mut self) -> Option<(usize, Ticks)> {
         let count = STRAY_EXIT_COUNT.load(Relaxed);
-        if count == self.stray_exits_seen {
-            return None;
-        }
         let mut exits = lock(&STRAY_EXITS)?;
         let mut entries = self.entries.iter().enumerate().rev();
         let found =

@@ -6,49 +6,22 @@ use tickscope_wire::extra::{self, Entry, Sink};
 use tracing_core::field::{Field, Visit};
 
 use crate::on::record::blob::Entries;
-use crate::on::state::thread::as_own;
+use crate::on::record::own_entries::OwnEntries;
 use crate::types::value::Value;
 
-/// Entries in memory that is the SDK's own.
-#[derive(Default)]
-pub struct OwnEntries(pub Vec<u8>);
-
-impl OwnEntries {
-    /// Those of a span's attributes or of a later record, which `visit` goes through.
-    #[inline]
-    pub fn of(visit: impl FnOnce(&mut dyn Visit)) -> OwnEntries {
-        let mut entries = OwnEntries::default();
-        visit(&mut Fields { sink: &mut entries, wants_text: false, is_from_log: false });
-        entries
-    }
-
-    /// These fields, behind those of `old` that they do not replace.
-    pub fn after(&self, old: &OwnEntries) -> OwnEntries {
-        let is_kept = |entry: &Entry<'_>| matches!(entry, Entry::Field(key, _) if extra::field(&self.0, key).is_none());
-        let mut all = OwnEntries::default();
-        extra::entries(&old.0).filter(is_kept).for_each(|entry| entry.write(&mut all));
-        all.put(&self.0);
-        all
-    }
+/// Adds the fields of a span's attributes or of a later record, which `visit` goes through.
+#[inline(always)]
+pub fn collect(entries: &mut OwnEntries, visit: impl FnOnce(&mut dyn Visit)) {
+    visit(&mut Fields { sink: entries, wants_text: false, is_from_log: false });
 }
 
-impl Sink for OwnEntries {
-    #[inline]
-    fn put(&mut self, bytes: &[u8]) {
-        if self.0.capacity() - self.0.len() < bytes.len() {
-            as_own(|| self.0.reserve(bytes.len().max(96)));
-        }
-        self.0.extend_from_slice(bytes);
-    }
-}
-
-impl Drop for OwnEntries {
-    #[inline]
-    fn drop(&mut self) {
-        if self.0.capacity() > 0 {
-            as_own(|| self.0 = Vec::new());
-        }
-    }
+/// The fields of `old` that `new` does not replace, and then those.
+pub fn updated(old: &OwnEntries, new: &OwnEntries) -> OwnEntries {
+    let is_kept = |entry: &Entry<'_>| matches!(entry, Entry::Field(key, _) if extra::field(new.bytes(), key).is_none());
+    let mut all = OwnEntries::new();
+    extra::entries(old.bytes()).filter(is_kept).for_each(|entry| entry.write(&mut all));
+    all.put(new.bytes());
+    all
 }
 
 pub struct Fields<'a, S> {
@@ -65,7 +38,7 @@ impl<S: Sink> Fields<'_, S> {
         self.is_from_log && field.name().starts_with("log.")
     }
 
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, field: &Field, value: Value<'_>) {
         if !self.is_metadata(field) {
             self.sink.field(field.name(), value);

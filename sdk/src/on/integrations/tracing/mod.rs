@@ -7,18 +7,15 @@ mod naming;
 mod state;
 mod table;
 
-use tickscope_ring::Ticks;
-use tickscope_ring::record::{Amendment, Token};
-use tickscope_wire::extra::Sink;
+use tickscope_ring::record::{Amendment, Code};
+use tickscope_ring::{Priority, Ticks};
 use tracing_core::span::{Attributes, Id, Record};
 use tracing_core::{Event, Metadata};
 
 use self::entered::{Entered, Entry, Key};
-use self::fields::OwnEntries;
 use self::state::State;
 use self::table::Table;
-use crate::on::record::blob::Blob;
-use crate::on::record::field;
+use crate::on::record::own_entries::OwnEntries;
 use crate::on::record::registration::{Description, SiteId, keyed};
 use crate::on::record::ring::Loss;
 use crate::on::record::span::{self, POLLED, Span};
@@ -48,7 +45,7 @@ fn describe<'a>(metadata: &Metadata<'a>, category: &'a str) -> Description<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn site(metadata: &'static Metadata<'static>, loss: Loss) -> Option<SiteId> {
     keyed([std::ptr::from_ref(metadata).addr(), 0], loss, || describe(metadata, metadata.target()))
 }
@@ -58,17 +55,15 @@ fn is_on() -> bool {
     gate::level() != gate::SHUT
 }
 
-#[inline]
+#[inline(always)]
 fn attach(zone: u32, entries: &OwnEntries) {
-    if let Some(token) = Token::from_bits(zone).filter(|_| !entries.0.is_empty()) {
-        let mut blob = Blob::new();
-        blob.put(&entries.0);
-        field::attach(token, &blob);
+    if zone != 0 && !entries.bytes().is_empty() {
+        entries.record(Code::FIELDS, zone.into(), None, Priority::Begin);
     }
 }
 
 /// Begins a zone for a span, and returns its number.
-#[inline]
+#[inline(always)]
 fn open_zone(span: &Span, entries: &OwnEntries) -> u32 {
     let zone = Zone::__open(span.site, &[]);
     attach(zone.number(), entries);
@@ -91,20 +86,28 @@ impl Recorder {
     }
 
     /// Lends the spans that this thread is within, once those that other threads have left are gone.
-    #[inline]
+    #[inline(always)]
     fn on_thread<T>(&self, lend: impl FnOnce(&mut Entered) -> T) -> Option<T> {
         entered::with(|entered| {
             entered.just_left = None;
-            while let Some((place, ticks)) = entered.next_stray_exit() {
-                self.end_entry(entered, place, Some(ticks));
+            if entered.may_have_stray_exits() {
+                self.end_stray_entries(entered);
             }
             lend(entered)
         })
     }
 
-    fn named(&self, fields: OwnEntries, metadata: &Metadata<'_>, span: Option<Span>) -> OwnEntries {
+    #[cold]
+    fn end_stray_entries(&self, entered: &mut Entered) {
+        while let Some((place, ticks)) = entered.next_stray_exit() {
+            self.end_out_of_turn(entered, place, Some(ticks));
+        }
+    }
+
+    #[inline(always)]
+    fn add_name(&self, fields: &mut OwnEntries, metadata: &Metadata<'_>, span: Option<Span>) {
         let has_site = span.is_none_or(|span| span.site.0 != gate::first_id());
-        naming::with_name(fields, metadata, &self.name_keys, has_site)
+        naming::add_name(fields, metadata, &self.name_keys, has_site);
     }
 
     /// `ancestors` gives the ids of the spans around it, the innermost first.
@@ -120,16 +123,16 @@ impl Recorder {
         if !is_on() && !naming::is_of_an_engine(metadata) {
             return;
         }
-        let fields = OwnEntries::of(|visitor| attributes.record(visitor));
+        let mut entries = OwnEntries::new();
+        fields::collect(&mut entries, |visitor| attributes.record(visitor));
         let (parent, parent_span) = self.parent_of(attributes, ancestors);
         let span = site(metadata, Loss::Other).and_then(|site| Span::new(site, parent_span));
-        let mut state = State::new(metadata, self.named(fields, metadata, span));
-        (state.span, state.parent) = (span, parent);
-        self.states.insert(id.into_u64(), state);
+        self.add_name(&mut entries, metadata, span);
+        self.states.insert(id.into_u64(), || State::new(metadata, entries, span, parent));
     }
 
     /// `tracing`'s id for a new span's parent, and that parent's id in the trace.
-    #[inline]
+    #[inline(always)]
     fn parent_of<I: Iterator<Item = Id>>(
         &self,
         attributes: &Attributes<'_>,
@@ -157,13 +160,15 @@ impl Recorder {
         if !is_on() {
             return;
         }
-        let fields = OwnEntries::of(|visitor| values.record(visitor));
+        let mut late = OwnEntries::new();
+        fields::collect(&mut late, |visitor| values.record(visitor));
         self.on_thread(|entered| {
             let place = entered.find(self.key(id));
-            place.into_iter().for_each(|place| attach(entered.entries[place].zone, &fields));
+            place.into_iter().for_each(|place| attach(entered.entries[place].zone, &late));
         });
         self.states.with(id.into_u64(), |state| {
-            let all = self.named(fields.after(&state.entries), state.metadata, state.span);
+            let mut all = fields::updated(&state.entries, &late);
+            self.add_name(&mut all, state.metadata, state.span);
             state.replace_entries(all);
         });
     }
@@ -174,29 +179,44 @@ impl Recorder {
         if !is_on() {
             return;
         }
-        let (key, outer_span) = (self.key(id), || POLLED.get());
-        let begin = |state: &mut State| {
-            if !state.span.is_some_and(|span| span.is_of_this_process()) {
-                state.span = Span::new(site(state.metadata, Loss::Zone)?, 0);
-            }
-            let (span, began) = (state.span?, state.enter());
-            let zone = open_zone(&span, &state.entries);
-            Some(Entry { key, span: span.id, zone, began, outer_span: outer_span() })
-        };
-        self.on_thread(|entered| {
-            let entry = self.states.with(key.1, begin).or_else(|| {
-                self.states.insert(key.1, State::new(metadata()?, OwnEntries::default()));
-                self.states.with(key.1, begin)
-            });
-            entry.flatten().into_iter().for_each(|entry| entered.push(entry));
-        });
+        if !self.enter_if_known(id)
+            && let Some(metadata) = metadata()
+        {
+            self.states
+                .insert(id.into_u64(), || State::new(metadata, OwnEntries::new(), None, None));
+            self.enter_if_known(id);
+        }
     }
 
-    #[inline]
+    /// Returns false if the span has no state.
+    #[inline(never)]
+    fn enter_if_known(&self, id: &Id) -> bool {
+        let key = self.key(id);
+        let begin = |state: &mut State, entered: &mut Entered| {
+            if !state.span.is_some_and(|span| span.is_of_this_process()) {
+                std::hint::cold_path();
+                state.span = site(state.metadata, Loss::Zone).and_then(|site| Span::new(site, 0));
+            }
+            if let Some(span) = state.span {
+                let (began, zone) = (state.enter(), open_zone(&span, &state.entries));
+                entered.push(Entry { key, span: span.id, zone, began, outer_span: POLLED.get() });
+            }
+        };
+        let is_known = |entered: &mut Entered| {
+            self.states.with(key.1, |state| begin(state, entered)).is_some()
+        };
+        self.on_thread(is_known).unwrap_or(true)
+    }
+
     pub fn exit(&self, id: &Id) {
         self.on_thread(|entered| {
             let Some(place) = entered.find(self.key(id)) else { return self.exit_elsewhere(id) };
-            let entry = self.end_entry(entered, place, None);
+            let entry = if place + 1 == entered.entries.len() {
+                drop(Zone::from_number(entered.entries[place].zone));
+                entered.remove(place)
+            } else {
+                self.end_out_of_turn(entered, place, None)
+            };
             let ticks = entry.began.map(|began| clock::now().wrapping_sub(began));
             self.states.with(entry.key.1, |state| state.leave(ticks.unwrap_or(0)));
             entered.just_left = ticks.map(|ticks| (entry, ticks));
@@ -204,6 +224,7 @@ impl Recorder {
     }
 
     /// The span was not entered on this thread: a guard was held over an `.await`.
+    #[cold]
     fn exit_elsewhere(&self, id: &Id) {
         let leave = |state: &mut State| {
             let span = state.span.filter(|_| state.open_entries > 0)?;
@@ -219,8 +240,8 @@ impl Recorder {
     }
 
     /// Ends an entry's zone, now or when the clock read `ticks`.
-    #[inline]
-    fn end_entry(&self, entered: &mut Entered, place: usize, ticks: Option<Ticks>) -> Entry {
+    #[cold]
+    fn end_out_of_turn(&self, entered: &mut Entered, place: usize, ticks: Option<Ticks>) -> Entry {
         let end = |zone: u32| match ticks {
             Some(ticks) if zone != 0 => span::amend(Amendment::EndedAt, [zone.into(), ticks]),
             _ => drop(Zone::from_number(zone)),
@@ -243,20 +264,18 @@ impl Recorder {
         entry
     }
 
-    #[inline]
     pub fn close(&self, id: &Id) {
         let last = entered::with(|entered| entered.just_left.take()).flatten();
-        let Some(state) = self.states.remove(id.into_u64()) else { return };
-        let drop_entry = last.filter(|&(entry, ticks)| {
-            entry.key == self.key(id) && entry.began.is_some_and(|it| state.is_drop(it, ticks))
-        });
-        if let Some((entry, _)) = drop_entry.filter(|(entry, _)| entry.zone != 0) {
-            span::amend(Amendment::WithdrawZone, [entry.zone.into(), i64::MAX as u64]);
-        }
-        let parent = state.parent;
-        if state.close(drop_entry.is_some())
-            && let Some(parent) = parent
-        {
+        let close = |state: &mut State| {
+            let drop_entry = last.filter(|&(entry, ticks)| {
+                entry.key == self.key(id) && entry.began.is_some_and(|it| state.is_drop(it, ticks))
+            });
+            if let Some((entry, _)) = drop_entry.filter(|(entry, _)| entry.zone != 0) {
+                span::amend(Amendment::WithdrawZone, [entry.zone.into(), i64::MAX as u64]);
+            }
+            state.close(drop_entry.is_some()).then_some(state.parent)?
+        };
+        if let Some(parent) = self.states.remove(id.into_u64(), close).flatten() {
             self.states.with(parent, |parent| parent.is_async = true);
         }
     }

@@ -5,8 +5,8 @@ use std::fmt::Write;
 use tickscope_wire::extra::{self, Sink, Value};
 use tracing_core::Metadata;
 
-use super::fields::OwnEntries;
 use crate::on::record::blob::Entries;
+use crate::on::record::own_entries::OwnEntries;
 
 /// The field that names a span of Bevy or of the crate `profiling`, and what follows its value.
 #[inline]
@@ -29,20 +29,26 @@ pub fn is_of_an_engine(metadata: &Metadata<'_>) -> bool {
 
 /// Puts a name before a span's fields, if one of `keys` or a convention gives it one. If the span's
 /// site could not be named, the constant name goes there.
-#[inline]
-pub fn with_name(
-    fields: OwnEntries,
+#[inline(always)]
+pub fn add_name(fields: &mut OwnEntries, metadata: &Metadata<'_>, keys: &[String], has_site: bool) {
+    if (!keys.is_empty() || convention(metadata).is_some() || !has_site)
+        && let Some(named) = with_name(fields.bytes(), metadata, keys, has_site)
+    {
+        *fields = named;
+    }
+}
+
+#[inline(never)]
+fn with_name(
+    fields: &[u8],
     metadata: &Metadata<'_>,
     keys: &[String],
     has_site: bool,
-) -> OwnEntries {
-    let rules = keys.iter().map(|key| (&**key, "")).chain(convention(metadata));
-    let mut names = rules.filter_map(|(key, ending)| Some((extra::field(&fields.0, key)?, ending)));
-    let constant = || (!has_site).then(|| (Value::Text(metadata.name()), ""));
-    let name = names.next().or_else(constant);
-    drop(names);
-    let Some((name, ending)) = name else { return fields };
-    let mut named = OwnEntries::default();
+) -> Option<OwnEntries> {
+    let mut rules = keys.iter().map(|key| (&**key, "")).chain(convention(metadata));
+    let name = rules.find_map(|(key, ending)| Some((extra::field(fields, key)?, ending)));
+    let (name, ending) = name.or((!has_site).then(|| (Value::Text(metadata.name()), "")))?;
+    let mut named = OwnEntries::new();
     named.text(extra::TAG_NAME, |text| match name {
         Value::Text(name) => write!(text, "{name}{ending}"),
         Value::Signed(name) => write!(text, "{name}{ending}"),
@@ -50,6 +56,6 @@ pub fn with_name(
         Value::Float(name) => write!(text, "{name}{ending}"),
         Value::Bool(name) => write!(text, "{name}{ending}"),
     });
-    named.put(&fields.0);
-    named
+    named.put(fields);
+    Some(named)
 }

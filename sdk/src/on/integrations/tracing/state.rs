@@ -11,9 +11,9 @@ use tickscope_ring::Ticks;
 use tickscope_ring::record::Amendment;
 use tracing_core::Metadata;
 
-use super::fields::OwnEntries;
 use super::naming;
 use crate::on::record::events::FRAMES;
+use crate::on::record::own_entries::OwnEntries;
 use crate::on::record::span::{self, Span};
 use crate::on::state::clock;
 
@@ -42,12 +42,18 @@ pub struct State {
     /// The frame of its first entry and of its last, and in how many it had any.
     frames: [u32; 3],
     is_announced: bool,
+    is_of_an_engine: bool,
 }
 
 impl State {
-    #[inline]
-    pub fn new(metadata: &'static Metadata<'static>, entries: OwnEntries) -> State {
-        let (span, parent, is_async, open_entries) = Default::default();
+    #[inline(always)]
+    pub fn new(
+        metadata: &'static Metadata<'static>,
+        entries: OwnEntries,
+        span: Option<Span>,
+        parent: Option<u64>,
+    ) -> State {
+        let (is_async, open_entries) = Default::default();
         let (times_entered, later_ticks, frames, is_announced) = Default::default();
         State {
             metadata,
@@ -60,11 +66,12 @@ impl State {
             later_ticks,
             frames,
             is_announced,
+            is_of_an_engine: naming::is_of_an_engine(metadata),
         }
     }
 
     /// Returns the clock, unless this is its first entry.
-    #[inline]
+    #[inline(always)]
     pub fn enter(&mut self) -> Option<Ticks> {
         let (frame, [first, last, count]) = (FRAMES.load(Relaxed), self.frames);
         self.open_entries += 1;
@@ -77,7 +84,7 @@ impl State {
     }
 
     /// Takes the time of an entry that was timed.
-    #[inline]
+    #[inline(always)]
     pub fn leave(&mut self, ticks: Ticks) {
         self.open_entries = self.open_entries.saturating_sub(1);
         self.later_ticks = self.later_ticks.wrapping_add(ticks);
@@ -87,23 +94,22 @@ impl State {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn recurs(&self) -> bool {
         let [first, last, count] = self.frames;
-        count >= LEAST_FRAMES && count > last.wrapping_sub(first) / 2
-            || naming::is_of_an_engine(self.metadata)
+        count >= LEAST_FRAMES && count > last.wrapping_sub(first) / 2 || self.is_of_an_engine
     }
 
     /// Records it as an async span that has begun, so that it is there if it never ends.
-    #[inline]
+    #[inline(always)]
     pub fn announce(&mut self) {
         if let Some(span) = self.span.filter(|_| !self.is_announced) {
-            span.record_beginning(&self.entries.0);
+            span.record_beginning(&self.entries);
             self.is_announced = true;
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn withdraw(&mut self) {
         if let Some(span) = self.span.filter(|_| std::mem::take(&mut self.is_announced))
             && span.is_of_this_process()
@@ -118,7 +124,7 @@ impl State {
         // No zone may be left to show them.
         self.is_async |= self.times_entered > 0 && self.open_entries == 0;
         if let Some(span) = self.span.filter(|_| self.is_announced) {
-            span.repeat_beginning(&self.entries.0);
+            span.repeat_beginning(&self.entries);
         }
     }
 
@@ -135,11 +141,11 @@ impl State {
     }
 
     /// Records its end, or that it was no async span. Returns whether it was one.
-    #[inline]
-    pub fn close(mut self, is_future: bool) -> bool {
+    #[inline(always)]
+    pub fn close(&mut self, is_future: bool) -> bool {
         let is_async = is_future || (self.is_async || self.times_entered > 1) && !self.recurs();
         match self.span.filter(|_| is_async) {
-            Some(span) => span.record_end(&self.entries.0),
+            Some(span) => span.record_end(&self.entries),
             None => self.withdraw(),
         }
         is_async

@@ -9,20 +9,32 @@ use rustc_hash::FxHashMap;
 use crate::on::state::gate;
 use crate::on::state::thread::as_own;
 
-const SHARD_BITS: u32 = 7;
+const SHARD_BITS: u32 = 8;
 /// The registry counts in the upper bits of an id how often its slot was used. Without them, a thread
 /// that makes one span after another stays with the same shards.
 const SLOT_BITS: u32 = 51;
 
 /// Two threads that use neighbours share no cache line.
 #[repr(align(128))]
-struct Shard<T>(Mutex<FxHashMap<u64, T>>);
+struct Shard<T>(Mutex<Values<T>>);
+
+/// Most spans are closed before their shard gets another, and never reach the map.
+struct Values<T> {
+    first_id: u64,
+    first: Option<T>,
+    others: FxHashMap<u64, T>,
+}
 
 pub struct Table<T>(Box<[Shard<T>]>);
 
 /// After a fork the holder of a lock may be gone, so a child gives up rather than hang.
-#[inline]
+#[inline(always)]
 pub fn lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    mutex.try_lock().ok().or_else(|| wait_for(mutex))
+}
+
+#[cold]
+fn wait_for<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
     if !gate::has_forked() {
         return Some(mutex.lock().unwrap_or_else(PoisonError::into_inner));
     }
@@ -31,7 +43,10 @@ pub fn lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
 
 impl<T> Table<T> {
     pub fn new() -> Table<T> {
-        Table(as_own(|| (0..1 << SHARD_BITS).map(|_| Shard(Mutex::default())).collect()))
+        let shard = |_| {
+            Shard(Mutex::new(Values { first_id: 0, first: None, others: FxHashMap::default() }))
+        };
+        Table(as_own(|| (0..1 << SHARD_BITS).map(shard).collect()))
     }
 
     /// Tells this table from all others that exist.
@@ -40,28 +55,47 @@ impl<T> Table<T> {
         self.0.as_ptr().addr()
     }
 
-    #[inline]
-    fn shard(&self, id: u64) -> Option<MutexGuard<'_, FxHashMap<u64, T>>> {
+    #[inline(always)]
+    fn shard(&self, id: u64) -> Option<MutexGuard<'_, Values<T>>> {
         let slot = id % (1 << SLOT_BITS);
         lock(&self.0[(slot.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SHARD_BITS)) as usize].0)
     }
 
-    #[inline]
-    pub fn insert(&self, id: u64, value: T) {
-        if let Some(mut shard) = self.shard(id) {
-            as_own(|| shard.insert(id, value));
+    /// The closures of these three run under a lock, and so must call no code of the program's.
+    #[inline(always)]
+    pub fn insert(&self, id: u64, make: impl FnOnce() -> T) {
+        let Some(mut shard) = self.shard(id) else { return };
+        if shard.first.is_none() {
+            shard.first_id = id;
+            shard.first.get_or_insert_with(make);
+        } else {
+            let value = make();
+            as_own(|| shard.others.insert(id, value));
         }
     }
 
-    /// `lend` runs under a lock, and so must call no code of the program's.
-    #[inline]
+    #[inline(always)]
     pub fn with<R>(&self, id: u64, lend: impl FnOnce(&mut T) -> R) -> Option<R> {
-        self.shard(id)?.get_mut(&id).map(lend)
+        self.shard(id)?.get(id).map(lend)
     }
 
-    #[inline]
-    pub fn remove(&self, id: u64) -> Option<T> {
-        self.shard(id)?.remove(&id)
+    #[inline(always)]
+    pub fn remove<R>(&self, id: u64, lend: impl FnOnce(&mut T) -> R) -> Option<R> {
+        let mut shard = self.shard(id)?;
+        let result = lend(shard.get(id)?);
+        if shard.first_id == id {
+            (shard.first_id, shard.first) = (0, None);
+        } else {
+            shard.others.remove(&id);
+        }
+        Some(result)
+    }
+}
+
+impl<T> Values<T> {
+    #[inline(always)]
+    fn get(&mut self, id: u64) -> Option<&mut T> {
+        if self.first_id == id { self.first.as_mut() } else { self.others.get_mut(&id) }
     }
 }
 
