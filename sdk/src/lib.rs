@@ -151,6 +151,7 @@ pub trait FutureExt: Future + Sized {
     /// the span that is being polled here, so that holds across a `spawn`.
     ///
     /// The future is polled with a waker that stands before the executor's, which takes one allocation.
+    /// An executor that takes no waker but its own, such as Embassy's, needs `in_zone` instead.
     ///
     /// ```
     /// use tickscope::{FutureExt, zone_site};

@@ -34,7 +34,7 @@ fn dropping_a_future_is_no_poll() {
 fn spans_keep_the_parents_that_tracing_gives_them() {
     assert_eq!(
         record("parents").span_paths("trace.tick"),
-        "maker:1 maker/made:1 never entered:1 never entered/adopted:1 root:1"
+        "maker:1 maker/made:1 never entered:1 never entered/adopted:1 root:1 spawner:1 spawner/task:1"
     );
 }
 

@@ -100,19 +100,50 @@ fn a_hundred_thousand_tasks_are_alive_at_once() {
     assert_eq!(*polls, lab.report("trace.tick")["task"]["count"]);
 }
 
+fn spans_as_json(spans: impl IntoIterator<Item = (&'static str, u32, u32, u32)>) -> String {
+    let events = spans.into_iter().flat_map(|(name, id, from, to)| {
+        [("b", from), ("e", to)].map(|(ph, ts)| {
+            json!({"ph": ph, "name": name, "cat": "c", "id": id, "ts": ts, "pid": 1, "tid": 1})
+        })
+    });
+    json!(events.collect::<Vec<_>>()).to_string()
+}
+
 #[test]
 fn imported_spans_nest_under_one_id() {
     let lab = Lab::new();
-    let span = |name: &str, id: u32, from: u32, to: u32| {
-        [("b", from), ("e", to)].map(|(ph, ts)| json!({"ph": ph, "name": name, "cat": "c", "id": id, "ts": ts, "pid": 1, "tid": 1}))
-    };
-    let ([begin, end], others) = (
-        span("load", 1, 0, 100),
-        [span("dns", 1, 0, 30), span("send", 1, 30, 90), span("paint", 2, 10, 20)],
+    let steps = (0..100).map(|step| ("step", 1, step, step + 1));
+    lab.write(
+        "t.json",
+        spans_as_json([("load", 1, 0, 110), ("paint", 2, 10, 20)].into_iter().chain(steps)),
     );
-    lab.write("t.json", json!([&[begin], others.as_flattened(), &[end]].concat()).to_string());
     assert_eq!(
         lab.columns("report t.json --async --tree --json", &["depth", "name", "self_ns"]),
-        "0 load 10000; 1 send 60000; 1 dns 30000; 0 paint 10000"
+        "0 load 10000; 1 step 100000; 0 paint 10000"
+    );
+}
+
+#[test]
+fn a_selection_leaves_self_time_right() {
+    let lab = Lab::new();
+    let span = |name: &str, id: u32, parent: u32, to: u32| {
+        [("b", id), ("e", to)].map(|(ph, ts)| {
+            json!({"ph": ph, "name": name, "cat": "async", "id": id, "ts": ts, "pid": 1, "tid": 1, "tickscope.span": id, "tickscope.parent": parent})
+        })
+    };
+    let spans = [
+        span("request", 1, 0, 101),
+        span("a", 2, 1, 95),
+        span("b", 3, 1, 95),
+        span("db", 4, 2, 94),
+        span("db", 5, 3, 94),
+    ];
+    lab.write("t.json", json!(spans.as_flattened()).to_string());
+    assert_eq!(
+        lab.columns(
+            "report t.json --async --tree --json --name request|db",
+            &["depth", "name", "self_ns"]
+        ),
+        "0 request 10000; 1 db 179000"
     );
 }

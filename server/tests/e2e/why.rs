@@ -159,6 +159,21 @@ fn peers_are_found_among_very_many_calls_and_very_far_apart() {
 }
 
 #[test]
+fn peers_are_found_in_a_burst_and_a_frame_beside_a_very_long_one() {
+    let lab = Lab::new();
+    let call = |it: u32| {
+        format!("call {} 0 {}", it + 1, if it == 7 { 500_000 } else { 100_000 + it / 10 })
+    };
+    lab.write_zones("burst.json", (0..20_000).map(call));
+    assert_eq!(lab.json("why burst.json call --json")["subject"]["peers"], 15);
+
+    let start = |it: u32| it * 20 - it % 2 * 10 + if it > 0 { 1_000_000 } else { 0 };
+    lab.write_zones("long.json", (0..20_000).map(|it| format!("tick 1 {} 1", start(it))));
+    let answer = lab.json("why long.json --frame-zone tick --at 1200005us --json");
+    assert_eq!(answer["subject"]["duration_ns"], 10_000);
+}
+
+#[test]
 fn it_says_what_is_missing_and_what_to_do() {
     let lab = Lab::new();
     lab.write_zones(

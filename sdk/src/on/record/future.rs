@@ -1,12 +1,13 @@
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
+use tickscope_ring::Ticks;
 use tickscope_ring::record::Amendment;
 
 use super::own_entries::OwnEntries;
 use super::registration::SiteId;
 use super::site::Site;
-use super::span::{self, POLLED, Span};
+use super::span::{self, ADOPTER, POLLED, Span};
 use super::wakes::Wakes;
 use super::zone::Zone;
 
@@ -48,7 +49,9 @@ impl<F: Future> Future for InZone<F> {
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
-        let polling = this.site.__zone_id().map(|site| this.lifetime.begin_poll(site));
+        // A wake is used up also by a poll that is not recorded.
+        let woken = this.lifetime.wakes.take();
+        let polling = this.site.__zone_id().map(|site| this.lifetime.begin_poll(site, woken));
         let waker = polling.as_ref().and_then(|_| this.lifetime.waker(context.waker()));
         let mut own_context = waker.as_ref().map(Context::from_waker);
         let result = match &mut own_context {
@@ -72,6 +75,12 @@ enum Role {
     Task,
     /// Its parent is the span that first polls it or, if it was spawned, the one that made it.
     TaskFunction,
+}
+
+#[inline]
+fn child_of_polled(site: SiteId) -> Option<Span> {
+    ADOPTER.set(POLLED.get());
+    Span::new(site, POLLED.get())
 }
 
 struct Lifetime {
@@ -102,12 +111,12 @@ impl Lifetime {
     }
 
     fn of_task(role: Role, site: &Site) -> Lifetime {
-        Lifetime::new(role, site.__event_id().and_then(|site| Span::new(site, POLLED.get())))
+        Lifetime::new(role, site.__event_id().and_then(|site| child_of_polled(site)))
     }
 
     #[inline]
-    fn begin_poll(&mut self, site: SiteId) -> Polling {
-        let ready_since = if self.has_begun { self.wakes.take() } else { self.begin(site) };
+    fn begin_poll(&mut self, site: SiteId, woken: Option<Ticks>) -> Polling {
+        let ready_since = if self.has_begun { woken } else { self.begin(site) };
         let zone = Zone::__open(site, &[]);
         let Some(span) = self.span else {
             return Polling { _zone: zone, outer_span: POLLED.get() };
@@ -120,13 +129,13 @@ impl Lifetime {
     }
 
     /// Returns since when it has waited, if it was spawned.
-    fn begin(&mut self, site: SiteId) -> Option<tickscope_ring::Ticks> {
+    fn begin(&mut self, site: SiteId) -> Option<Ticks> {
         let poller = POLLED.get();
         let spawned = self.span.filter(|made| {
             let is_awaited = poller != 0 && (self.role != Role::Task || poller == made.parent);
             !is_awaited && made.is_of_this_process()
         });
-        self.span = spawned.or_else(|| Span::new(site, poller));
+        self.span = spawned.or_else(|| child_of_polled(site));
         self.span?.record_beginning(&OwnEntries::new());
         self.has_begun = true;
         spawned.map(|span| span.started)

@@ -14,6 +14,8 @@ use crate::on::state::{clock, gate};
 thread_local! {
     /// The id of the innermost span that this thread is polling, or zero.
     pub static POLLED: Cell<u64> = const { Cell::new(0) };
+    /// The id of the span that a future on this thread last took for its parent.
+    pub static ADOPTER: Cell<u64> = const { Cell::new(0) };
 }
 
 /// An id that no other in the process has. Its upper half is the calling thread.

@@ -10,6 +10,8 @@ use crate::{Catalog, Event, Kind, Nanos};
 
 /// Past this many spans at once, the children of a new one have no parent.
 const MAX_OPEN: usize = 1 << 20;
+/// The search for the parent of an imported span that overlaps others goes no further than this.
+const MAX_SEARCH: usize = 64;
 
 /// How a span is known to its children and its polls.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -64,20 +66,20 @@ impl<'a, T> OpenSpans<'a, T> {
             self.sweep(span.start);
         }
         let process = self.catalog.threads[span.thread as usize].process;
-        let (key, parent, lasts_until) = match imported_track(self.catalog, span, extra) {
+        // An imported span is within another only if it starts before that one's end, and ends by then.
+        let (key, parent, open_at, lasts_until) = match imported_track(self.catalog, span, extra) {
             Some(track) => {
                 let key = Key::Imported(FxBuildHasher.hash_one(track));
-                (key, Some(key), span.end().max(span.start + 1))
+                (key, Some(key), span.start + 1, span.end())
             }
             None => {
                 let parent = Link::Parent.of(extra).map(|id| Key::Recorded(process, id));
-                (Key::Recorded(process, span.value), parent, span.start)
+                (Key::Recorded(process, span.value), parent, span.start, span.start)
             }
         };
         let parent = parent.and_then(|key| self.spans.get_mut(&key)).and_then(|around| {
-            while around.pop_if(|(end, _)| *end < span.start).is_some() {}
-            // The one before may end just where this one starts.
-            around.iter_mut().rev().take(64).find(|(end, _)| *end >= lasts_until)
+            while around.pop_if(|(end, _)| *end < open_at).is_some() {}
+            around.iter_mut().rev().take(MAX_SEARCH).find(|(end, _)| *end >= lasts_until)
         });
         let own = make(parent.map(|(_, parent)| parent));
         if self.spans.len() < MAX_OPEN {

@@ -31,12 +31,20 @@ pub struct Question {
     pub frame_zone: Option<String>,
     /// How many of which calls [`Report::slowest`] is to have.
     pub slowest: Option<(Subject, usize)>,
+    /// Longer calls are not among those.
+    pub slowest_up_to: Nanos,
 }
 
 impl Question {
     /// The plain report of a selection.
     pub const fn about(selection: Selection) -> Question {
-        Question { selection, group_by: None, frame_zone: None, slowest: None }
+        Question {
+            selection,
+            group_by: None,
+            frame_zone: None,
+            slowest: None,
+            slowest_up_to: Nanos::MAX,
+        }
     }
 }
 
@@ -64,7 +72,7 @@ impl Report {
 
 /// Sums up the selected events.
 pub fn report(trace: &Trace, question: &Question) -> Result<Report> {
-    let Question { selection, group_by, frame_zone, slowest } = question;
+    let Question { selection, group_by, frame_zone, slowest, .. } = question;
     let is_plain = group_by.is_none() && frame_zone.is_none() && slowest.is_none();
     let mut sums = ReportSums::new(trace, question, usize::MAX);
     sum_up(trace, selection.window, is_plain && selection.is_by_name_at_most(), &mut sums)?;
@@ -92,12 +100,15 @@ struct Summary {
 struct Calls {
     rows: [Rows; 3],
     wanted: Option<Subject>,
+    up_to: Nanos,
     slowest: Slowest,
 }
 
 impl Calls {
     fn offer(&mut self, subject: Subject, event: &Event) {
-        if self.wanted == Some(subject) && event.duration >= self.slowest.floor {
+        if self.wanted == Some(subject)
+            && (self.slowest.floor..=self.up_to).contains(&event.duration)
+        {
             self.slowest.offer(Call::of(event));
         }
     }
@@ -139,7 +150,12 @@ impl<'a> ReportSums<'a> {
         let (wanted, count) = question.slowest.unzip();
         let (matcher, calls) = (
             question.selection.matcher(trace.catalog()),
-            Calls { wanted, slowest: Slowest::new(count.unwrap_or(0)), ..Calls::default() },
+            Calls {
+                wanted,
+                up_to: question.slowest_up_to,
+                slowest: Slowest::new(count.unwrap_or(0)),
+                ..Calls::default()
+            },
         );
         let (window, counts_from, thread) = (Window::ALL, Nanos::MIN, u32::MAX);
         ReportSums {

@@ -1,6 +1,8 @@
 //! Zones and async spans by their path from the top.
 
+use std::cell::Cell;
 use std::ops::Range;
+use std::rc::Rc;
 
 use anyhow::Result;
 use bincode::{Decode, Encode};
@@ -61,28 +63,29 @@ pub fn span_tree(trace: &Trace, selection: &Selection) -> Result<CallTree> {
     let mut spans = events.with_progress("reading").only_spans();
     while let Some((span, extra)) = spans.next_span()? {
         let (from, to) = (span.start.max(window.from), span.end().min(window.to));
-        open.place(&span, extra, |parent: Option<&mut OpenSpan>| {
-            let mut top = OpenSpan { node: 0, uncovered: 0..0 };
-            let parent = parent.unwrap_or(&mut top);
+        open.place(&span, extra, |parent: Option<&mut Rc<OpenSpan>>| {
+            let parent = parent.map_or_else(Rc::default, |parent| parent.clone());
             if !matcher.matches(&span, extra) {
-                return OpenSpan { node: parent.node, uncovered: parent.uncovered.clone() };
+                return parent;
             }
             let node = paths.child(parent.node, names.number(&span, extra) as u32);
             if node != NONE && window.holds(&span) {
-                let taken = to.min(parent.uncovered.end) - from.max(parent.uncovered.start);
-                parent.uncovered.start = parent.uncovered.start.max(to);
-                paths.add(node, true, to - from, taken.max(0));
+                let covered = parent.covered.replace(parent.covered.get().max(to));
+                paths.add(node, true, to - from, (to.min(parent.end) - from.max(covered)).max(0));
             }
-            OpenSpan { node, uncovered: from..to }
+            Rc::new(OpenSpan { node, covered: Cell::new(from), end: to })
         });
     }
     Ok(paths.into_tree(trace, names))
 }
 
+/// A selected span. One that is not selected shares that of its parent.
+#[derive(Default)]
 struct OpenSpan {
     node: u32,
-    /// Its time in the window that is after all its children so far.
-    uncovered: Range<Nanos>,
+    /// Its children so far cover it up to here.
+    covered: Cell<Nanos>,
+    end: Nanos,
 }
 
 /// In place of a name: the zone is not selected. In place of a node: there was no room for the path.

@@ -87,6 +87,7 @@ impl State {
     #[inline(always)]
     pub fn leave(&mut self, ticks: Ticks) {
         self.open_entries = self.open_entries.saturating_sub(1);
+        self.is_async |= self.span.is_some_and(|span| span.id == span::ADOPTER.get());
         self.later_ticks = self.later_ticks.wrapping_add(ticks);
         match self.recurs() {
             true => self.withdraw(),

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use regex::Regex;
 
 use crate::query::slowest::events_of;
@@ -168,9 +168,15 @@ impl<'a> Family<'a> {
         )
     }
 
-    /// Those within `reach` of a stretch of time, and the number of events that were read for that.
-    fn calls_near(&self, (from, to): (Nanos, Nanos), reach: Nanos) -> Result<(Vec<Call>, u64)> {
-        let mut question = self.question.clone();
+    /// The slowest that last at most `up_to`, within `reach` of a stretch of time. Also returns the number
+    /// of events that were read for that.
+    fn calls_near(
+        &self,
+        (from, to): (Nanos, Nanos),
+        reach: Nanos,
+        up_to: Nanos,
+    ) -> Result<(Vec<Call>, u64)> {
+        let mut question = Question { slowest_up_to: up_to, ..self.question.clone() };
         let Window { from: first, to: last } = question.selection.window;
         let window =
             Window::new(from.saturating_sub(reach).max(first), to.saturating_add(reach).min(last));
@@ -191,21 +197,29 @@ impl<'a> Family<'a> {
 
     /// The longest that covers a time.
     fn call_at(&self, time: Nanos) -> Result<Call> {
-        // A frame is found only with both its marks.
-        let reach = if self.subject == Subject::Frames { self.durations.max } else { 0 };
-        let (calls, _) = self.calls_near((time, time + 1), reach)?;
-        let covering =
-            calls.into_iter().filter(|it| (it.start()..it.start() + it.duration).contains(&time));
-        covering.max().with_context(|| {
-            format!("no selected `{}` covers that time; `collector report --slowest` lists some with their starts", self.name)
-        })
+        // A frame is found only with both its marks, so the window grows until it has them.
+        let mut reach =
+            if self.subject == Subject::Frames { self.durations.percentile(0.5) } else { 0 };
+        loop {
+            let (calls, _) = self.calls_near((time, time + 1), reach, Nanos::MAX)?;
+            let covers = |call: &Call| (call.start()..call.start() + call.duration).contains(&time);
+            if let Some(call) = calls.into_iter().filter(covers).max() {
+                return Ok(call);
+            }
+            ensure!(
+                self.subject == Subject::Frames && reach <= self.durations.max,
+                "no selected `{}` covers that time; `collector report --slowest` lists some with their starts",
+                self.name
+            );
+            reach = reach.saturating_mul(4).saturating_add(1);
+        }
     }
 
     /// Calls of about the median length, and of those the nearest in time.
     fn peers_of(&self, call: Call) -> Result<Vec<Call>> {
         let (end, durations) = (call.start() + call.duration, &self.durations);
         // Percentiles are not exact.
-        let [low, high] = [(0.25, 0.99), (0.75, 1.01)]
+        let [low, middle, high] = [(0.25, 0.99), (0.6, 1.01), (0.75, 1.01)]
             .map(|(share, slack)| (durations.percentile(share) as f64 * slack) as Nanos);
         let is_peer = |other: &Call| {
             let is_nested = other.thread == call.thread
@@ -227,7 +241,7 @@ impl<'a> Family<'a> {
         let (mut reach, totals) =
             (high.max(1000).saturating_mul(MOST_PEERS as Nanos), self.trace.totals());
         while !knows_all {
-            let (calls, events) = self.calls_near((call.start(), end), reach)?;
+            let (calls, events) = self.calls_near((call.start(), end), reach, middle)?;
             let is_enough = calls.iter().filter(|it| is_peer(it)).count() >= MOST_PEERS;
             peers.extend(calls);
             if is_enough || events > EVENT_BUDGET / 4 || reach > totals.end - totals.start {

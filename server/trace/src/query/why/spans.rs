@@ -13,9 +13,13 @@ use crate::{Event, Nanos, Trace, Window};
 
 /// The most spans of one window that are looked at.
 const MAX_SPANS: usize = 1 << 19;
+/// Past this many paths, a span counts as a part of its parent.
+const MAX_PATHS: usize = 512;
 
 struct Member {
     path: u32,
+    /// The nearest ancestor that it does not outlive, by its place among the members.
+    waiter: Option<usize>,
     life: (Nanos, Nanos),
     children: Intervals,
 }
@@ -31,7 +35,7 @@ struct Times {
     polls: Vec<(Nanos, u32)>,
 }
 
-/// A span, and those below it that end no later than their parents. It does not wait for the others.
+/// A span, and those below it that end no later than it does. It has not waited for the others.
 #[derive(Default)]
 pub struct SpanTree {
     /// The path of each recorded span of the window. `None` if it is not in the tree.
@@ -53,11 +57,17 @@ impl SpanTree {
         while let Some((span, extra)) = spans.next_span()?.filter(|_| members.len() < MAX_SPANS) {
             let bare = |event: &Event| Event { extra_at: 0, extra_len: 0, ..*event };
             open.place(&span, extra, |parent: Option<&mut Option<usize>>| {
-                let parent = parent.and_then(|it| members.get_mut((*it)?));
-                let path = match parent.filter(|parent| span.end() <= parent.life.1) {
-                    Some(parent) => {
-                        parent.children.add(span.start, span.end());
-                        Some(paths.extended(parent.path, &span, extra))
+                let parent = parent.and_then(|parent| *parent);
+                let mut above =
+                    std::iter::successors(parent, |&it| members[it].waiter).take(MAX_PATHS);
+                let waiter = above.find(|&it| span.end() <= members[it].life.1);
+                let path = match parent.zip(waiter) {
+                    Some((parent, waiter)) => {
+                        members[waiter].children.add(span.start, span.end());
+                        let own = paths.extended(members[parent].path, &span, extra);
+                        let has_room =
+                            tree.times.len() < MAX_PATHS || tree.times.contains_key(&own);
+                        Some(if has_room { own } else { members[parent].path })
                     }
                     None => (members.is_empty() && bare(&span) == bare(root)).then_some(root_path),
                 };
@@ -67,15 +77,17 @@ impl SpanTree {
                     id.filter(|_| path.is_some() || tree.paths.len() < MAX_SPANS)
                         .map(|id| (id, path)),
                 );
+                tree.times.entry(path?).or_default();
                 members.push(Member {
                     path: path?,
+                    waiter,
                     life: (span.start, span.end()),
                     children: Intervals::default(),
                 });
                 Some(members.len() - 1)
             });
         }
-        for Member { path, life, mut children } in members {
+        for Member { path, life, mut children, .. } in members {
             let mut alone = Intervals::default();
             alone.add(life.0, life.1);
             alone.remove(&mut children);
