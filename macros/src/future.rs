@@ -19,10 +19,10 @@ pub fn time_as_future(function: &mut Function<'_>, options: &Options, site: &Tok
     // A closure would not know the function's caller.
     let tracks_caller = function.attributes.iter().any(|it| it.path().is_ident("track_caller"));
     let timed = if function.signature.asyncness.is_some() {
-        async_function(function, &output, &wrapper, site)
+        async_function(function, &output, options, site)
     } else if return_type::is_opaque_future(&output) && !tracks_caller {
-        let body = moved_body(function);
-        quote!(#wrapper(#sdk::__private::call_once(move || { #body }), #site))
+        let (bindings, body) = (bind_arguments(function), body_as_expression(function, options));
+        quote!(#wrapper(#sdk::__private::call_once(move || { #bindings #body }), #site))
     } else {
         return boxed_future::wrap_exits(function.body, &output, options, site);
     };
@@ -33,19 +33,22 @@ pub fn time_as_future(function: &mut Function<'_>, options: &Options, site: &Tok
 fn async_function(
     function: &mut Function<'_>,
     output: &Type,
-    wrapper: &TokenStream,
+    options: &Options,
     site: &TokenStream,
 ) -> TokenStream {
-    let (body, hint) = (moved_body(function), nameable(output));
+    let (bindings, body) = (bind_arguments(function), body_as_expression(function, options));
+    let (wrapper, hint) = (options.wrapper(), nameable(output));
     let value = syn::Ident::new("value", Span::mixed_site());
-    // An `async` block has no declared type. The `return` gives it the function's, so that `?` and
-    // coercions in the body work as they did.
+    // An `async` block has no declared type. The first `return` gives it the function's, so that `?` and
+    // coercions in the body work as they did. Without the second, clippy would refuse a result
+    // that is itself a future.
     let future = quote!(#wrapper(
         async move {
             if let ::core::option::Option::Some(#value) = ::core::option::Option::None::<#hint> {
                 return #value;
             }
-            #body
+            #bindings
+            return #body;
         },
         #site
     ));
@@ -59,9 +62,9 @@ fn async_function(
     future
 }
 
-/// The body, for a closure or an `async` block, which would drop what it captures in another order
-/// than a function drops its arguments. So each argument becomes a local variable first.
-fn moved_body(function: &mut Function<'_>) -> TokenStream {
+/// A closure or an `async` block would drop what it captures in another order than a function drops
+/// its arguments. So these statements make each argument a local variable first.
+fn bind_arguments(function: &mut Function<'_>) -> TokenStream {
     let mut bindings = TokenStream::new();
     for (number, argument) in function.signature.inputs.iter_mut().enumerate() {
         let argument = match argument {
@@ -85,16 +88,27 @@ fn moved_body(function: &mut Function<'_>) -> TokenStream {
                 let name = format_ident!("argument{number}", span = Span::mixed_site());
                 let conditions = attributes.iter().filter(|it| it.path().is_ident("cfg"));
                 bindings.extend(quote!(#(#conditions)* let mut #name = #name;));
-                bindings.extend(quote!(#(#attributes)* let #pattern = #name;));
+                let value = match whole {
+                    // Clippy takes a bare `let _name = other;` for a mistake.
+                    Pat::Ident(syn::PatIdent { by_ref: None, subpat: None, .. }) => {
+                        quote!(::core::convert::identity(#name))
+                    }
+                    _ => quote!(#name),
+                };
+                bindings.extend(quote!(#(#attributes)* let #pattern = #value;));
                 *whole = parse_quote!(#name);
             }
         }
         argument.attrs.retain(|attribute| !attribute.path().is_ident("expect"));
     }
-    // The `if` drops the temporaries of the body's last expression before the arguments. The body
-    // keeps its own braces, whose edition decides the rest of the order.
-    let body = &function.body;
-    quote!(#bindings if true #body else { ::core::unreachable!() })
+    bindings
+}
+
+/// The `if` drops the temporaries of the body's last expression before the arguments. The body keeps
+/// its own braces, whose edition decides the rest of the order.
+fn body_as_expression(function: &Function<'_>, options: &Options) -> TokenStream {
+    let (body, sdk) = (&function.body, &options.sdk);
+    quote!(if true #body else { #sdk::__private::never() })
 }
 
 /// The type with `_` for each part that cannot be written inside a body.

@@ -81,6 +81,12 @@ pub mod __private {
         body()
     }
 
+    /// Ends a branch that is never taken, without telling the compiler that it does not return.
+    #[inline(always)]
+    pub fn never<T>() -> T {
+        unreachable!()
+    }
+
     /// Boxes a future that was boxed already, once it is in a zone.
     #[cfg(feature = "std")]
     #[inline(always)]

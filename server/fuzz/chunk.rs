@@ -3,9 +3,9 @@
 
 use std::sync::Arc;
 
-use tickscope_trace::index::{ChunkFile, Window};
+use tickscope_trace::index::ChunkFile;
 use tickscope_trace::output::scratch_file;
-use tickscope_trace::{Selection, Silent, query};
+use tickscope_trace::{Selection, Silent, Window, query};
 use tickscope_wire::{ChunkKind, Header};
 
 /// Kind, codec, whether it is of version 1, stream, sequence, two times, two counts of zones, and the payload.
@@ -31,7 +31,7 @@ libfuzzer_sys::fuzz_target!(|chunks: Vec<Chunk<'_>>| {
         file.append(&header.frame(stored.len() << codec, stored, &[])).unwrap();
     }
     let Ok(trace) = file.finish(Arc::new(Silent)) else { return };
-    let _ = query::report(&trace, &Selection::ALL);
+    let _ = query::report(&trace, &query::Question::about(Selection::ALL));
     let _ = query::memory(&trace, &Selection::ALL);
     let _ = query::locks(&trace, &Selection::ALL);
     let _ = query::sample_tree(&trace, &Selection::ALL, None);

@@ -1,4 +1,4 @@
-#![allow(unused_variables, dead_code, clippy::manual_async_fn)]
+#![allow(unused_variables, dead_code, clippy::manual_async_fn, clippy::toplevel_ref_arg)]
 
 use std::cell::RefCell;
 use std::future::{Future, pending, ready};

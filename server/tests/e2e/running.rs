@@ -55,8 +55,10 @@ fn a_daemon_is_recorded_or_said_to_outlive_the_command() {
     lab.trace(&format!("-- {} daemon", built("host"))).succeeded();
     assert_eq!(lab.counts("trace.tick"), "work:6");
 
-    // `cat` ends when the test closes its input.
-    let mut run = shell(&lab, &format!("{COLLECTOR} run -- bash -c 'cat <&0 &' 2>&1"));
+    // `cat` ends when the test closes its input. Until its `exec` is over, it is not seen as `cat`.
+    let script =
+        "cat <&0 & until grep -qs cat /proc/$!/comm && grep -qs TICK /proc/$!/environ; do :; done";
+    let mut run = shell(&lab, &format!("{COLLECTOR} run -- bash -c '{script}' 2>&1"));
     let line = run.line();
     assert!(line.starts_with("warning: cat (") && line.contains("outlives the command"), "{line}");
     run.wait().succeeded();

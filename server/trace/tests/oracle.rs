@@ -14,8 +14,8 @@ use tickscope_trace::query::{self, Question, Subject};
 use tickscope_trace::{Catalog, Compression, Event, Kind, Nanos, Selection, Silent, Trace, Window};
 
 const NAMES: [&str; 5] = ["", "ab", "bc", "cd", "de"];
-/// Each with its plain meaning.
-const CONDITIONS: [(&str, fn(u64) -> bool); 4] =
+type PlainMeaning = fn(u64) -> bool;
+const CONDITIONS: [(&str, PlainMeaning); 4] =
     [("n=1", |n| n == 1), ("n!=1", |n| n != 1), ("n>=2", |n| n >= 2), ("n~[03]", |n| n % 3 == 0)];
 
 struct Call {

@@ -89,6 +89,14 @@ async function pointAt(page, label, x, below) {
   await page.mouse.move(x, y + below);
 }
 
+test("the page opens at the range that `why` suggests", async (context) => {
+  const line = run("why game.json").match(/collector (view .*)/)[1];
+  const { page, shows } = await open(context, line);
+  assert.deepEqual(await viewOf(page, (from) => from > 0), [12_340e6, 12_420e6]);
+  await pointAt(page, EVIL, 600, 47);
+  await shows(EVIL, "#tooltip");
+});
+
 test("a click on the slow frame leads to its zone, whose name stays text", async (context) => {
   const { page, shows, tab } = await open(context, "view game.json");
   await page.locator("#frame-strip").click({ position: { x: (12.38 / 30.08) * 1200, y: 50 } });

@@ -111,7 +111,7 @@ impl Lifetime {
     }
 
     fn of_task(role: Role, site: &Site) -> Lifetime {
-        Lifetime::new(role, site.__event_id().and_then(|site| child_of_polled(site)))
+        Lifetime::new(role, site.__event_id().and_then(child_of_polled))
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 #![no_std]
 #![forbid(unreachable_code, unused_mut, unused_braces, unused_variables, clippy::pedantic)]
 
-use core::future::{ready, Future};
+use core::future::{Future, ready};
 
 use prof::instrument_zone;
 
@@ -26,6 +26,16 @@ impl Parser<'_> {
         count += ready(extra).await;
         self.0 = &self.0[count..];
         self.0
+    }
+
+    pub async fn returns_a_future(&self) -> core::future::Ready<u8> {
+        ready(ready(1).await)
+    }
+
+    pub async fn cannot_return(&self) -> core::convert::Infallible {
+        loop {
+            ready(()).await;
+        }
     }
 
     pub async fn never_returns(&self) -> u8 {

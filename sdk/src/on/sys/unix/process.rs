@@ -1,9 +1,10 @@
 //! Hears of `fork`, and of the ends of threads and of the process.
 
-use std::ffi::{c_int, c_void};
-use std::ptr::null_mut;
+use std::ffi::c_void;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, AtomicU64};
+#[cfg(target_os = "linux")]
+use std::{ffi::c_int, ptr::null_mut};
 
 use tickscope_wire::Nanos;
 

@@ -236,17 +236,16 @@ impl<'a> Family<'a> {
             .iter()
             .flat_map(|row| row.slowest_calls().chain(row.slowest_by_bin().map(|it| it.1)));
         let mut peers: Vec<_> = known.collect();
-        let knows_all =
+        let mut has_enough =
             self.rows.iter().all(|row| row.slowest_calls().count() as u64 == row.durations.count);
         let (mut reach, totals) =
             (high.max(1000).saturating_mul(MOST_PEERS as Nanos), self.trace.totals());
-        while !knows_all {
+        while !has_enough {
             let (calls, events) = self.calls_near((call.start(), end), reach, middle)?;
-            let is_enough = calls.iter().filter(|it| is_peer(it)).count() >= MOST_PEERS;
+            has_enough = calls.iter().filter(|it| is_peer(it)).count() >= MOST_PEERS
+                || events > EVENT_BUDGET / 4
+                || reach > totals.end - totals.start;
             peers.extend(calls);
-            if is_enough || events > EVENT_BUDGET / 4 || reach > totals.end - totals.start {
-                break;
-            }
             reach = reach.saturating_mul(4);
         }
         peers.retain(is_peer);
