@@ -54,8 +54,8 @@ async fn write_log(item: u64, is_off_thread: bool) {
 
 #[instrument_zone(task)]
 async fn handle(item: u64, is_off_thread: bool) -> String {
-    let (price, ()) = tokio::join!(query(item), check_stock());
     tokio::spawn(write_log(item, is_off_thread).in_task(zone_site!("write log")));
+    let (price, ()) = tokio::join!(query(item), check_stock());
     render(price)
 }
 
