@@ -38,6 +38,8 @@ mod layer;
 mod logger;
 mod macros;
 #[cfg(feature = "std")]
+mod snapshot;
+#[cfg(feature = "std")]
 pub mod sync;
 mod types;
 
@@ -59,6 +61,8 @@ pub use logger::Logger;
 use off as backend;
 #[cfg(feature = "tracing-enabled")]
 use on as backend;
+#[cfg(feature = "std")]
+pub use snapshot::{Snapshot, snapshot, snapshot_last};
 pub use tickscope_macros::instrument_zone;
 #[cfg(feature = "std")]
 pub use types::AlreadyStarted;
@@ -70,7 +74,9 @@ pub use crate::backend::{InZone, Site, Zone};
 pub mod __private {
     #[cfg(feature = "tracing-enabled")]
     pub use crate::backend::foreign;
-    pub use crate::backend::{Key, configure_plot, frame, in_own_task, in_zone, message, plot};
+    pub use crate::backend::{
+        Key, configure_plot, frame, in_own_task, in_zone, message, plot, trigger,
+    };
     pub use crate::types::COMPILED_IN;
     pub use crate::types::style::{PlotStyle, Unit};
     pub use crate::types::value::{Field, Number};
@@ -113,16 +119,6 @@ pub fn set_enabled(enabled: bool) {
 #[inline]
 pub fn flush(timeout: Duration) -> bool {
     backend::flush(timeout)
-}
-
-/// Saves the newest history, which the program keeps in memory with or without a collector, as a
-/// `.tick` file at `path`. Recording goes on.
-///
-/// Does nothing without `tracing-enabled`. Fails if recording has never started.
-#[cfg(feature = "std")]
-#[inline]
-pub fn snapshot(path: impl AsRef<std::path::Path>) -> std::io::Result<()> {
-    backend::snapshot(path.as_ref())
 }
 
 /// Names the calling thread in the trace, in place of the name that it was spawned with.

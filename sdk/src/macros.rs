@@ -155,6 +155,24 @@ macro_rules! message {
     };
 }
 
+/// Says that this moment is worth keeping, and why. The text is formatted as by [`message!`].
+///
+/// Where only incidents are saved, as with `collector --keep-when`, the time around it becomes one.
+/// In any trace it is a message of the level `trigger`.
+///
+/// ```
+/// # tickscope::set_enabled(false);
+/// tickscope::trigger!("queue is full");
+/// ```
+#[macro_export]
+macro_rules! trigger {
+    ($($arguments:tt)+) => {
+        $crate::__event!("", |id| {
+            $crate::__private::trigger(id, ::core::format_args!($($arguments)+))
+        })
+    };
+}
+
 /// Marks the boundary between two frames. With a name, it marks a series of its own.
 ///
 /// ```

@@ -102,6 +102,9 @@ pub fn configure_plot(_: &str, _: PlotStyle) {}
 pub fn message(_: SiteId, _: Arguments<'_>) {}
 
 #[doc(hidden)]
+pub fn trigger(_: SiteId, _: Arguments<'_>) {}
+
+#[doc(hidden)]
 pub fn frame(_: SiteId) {}
 
 #[inline(always)]
@@ -112,10 +115,24 @@ pub fn flush(_: Duration) -> bool {
     true
 }
 
+pub struct Snapshot;
+
 #[cfg(feature = "std")]
-#[inline(always)]
-pub fn snapshot(_: &std::path::Path) -> std::io::Result<()> {
-    Ok(())
+impl Snapshot {
+    #[inline(always)]
+    pub fn request(_: &std::path::Path, _: Option<Duration>) -> Snapshot {
+        Snapshot
+    }
+
+    #[inline(always)]
+    pub fn is_done(&self) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    pub fn wait(self) -> std::io::Result<()> {
+        Ok(())
+    }
 }
 
 #[inline(always)]

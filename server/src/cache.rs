@@ -1,15 +1,17 @@
-//! Keeps what is slow to work out again: imported JSON files, and the summaries of `.tick` files.
+//! Keeps what is slow to work out again: imported JSON files, joined folders, and the summaries of
+//! `.tick` files.
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Seek;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use tickscope_trace::output::Output;
+use tickscope_trace::output::{Output, scratch_file};
 use tickscope_trace::{Compression, Format, Source, Trace};
 
-use crate::{system, terminal, units};
+use crate::{folder, system, terminal, units};
 
 const DEFAULT_LIMIT: u64 = 4_000_000_000;
 /// A shorter trace is read about as fast as its summaries are.
@@ -25,7 +27,9 @@ fn limit() -> Result<u64> {
 pub fn with_summaries(trace: Trace, path: &Path) -> Result<Trace> {
     let is_worth_it = trace.totals().events() > LEAST_EVENTS && trace.warnings().is_empty();
     // The file may have grown since it was opened.
-    let is_whole = || path != "-" && path.metadata().is_ok_and(|it| it.len() == trace.file_len());
+    let is_whole = || {
+        path != "-" && path.metadata().is_ok_and(|it| it.is_dir() || it.len() == trace.file_len())
+    };
     let Some(entry) = (is_worth_it && is_whole()).then(|| entry(path, "summaries")).flatten()
     else {
         return Ok(trace);
@@ -36,9 +40,35 @@ pub fn with_summaries(trace: Trace, path: &Path) -> Result<Trace> {
     Ok(trace.keeping_summaries_in(&entry))
 }
 
+/// Recognises a file, or joins a folder into one and keeps that.
+pub fn source(path: &Path) -> Result<Source> {
+    if !path.is_dir() {
+        return Source::open(path, terminal::observer(path));
+    }
+    let (entry, paths) = (entry(path, "tick"), folder::traces(path)?);
+    if let Some(Ok(kept)) = entry.as_ref().map(File::open) {
+        let _ = kept.set_modified(SystemTime::now());
+        return Source::of_file(kept, path, terminal::observer(path));
+    }
+    let output = entry.as_ref().and_then(|entry| Output::create(entry, true).ok());
+    let mut file = match &output {
+        Some(output) => output.file().try_clone()?,
+        None => scratch_file()?,
+    };
+    // A warning must come again each time.
+    if folder::join(path, &paths, file.try_clone()?)?
+        && let Some((output, entry)) = output.zip(entry)
+        && output.close().publish().is_ok()
+    {
+        let _ = evict(entry.parent().unwrap_or(&entry), limit()?);
+    }
+    file.rewind()?;
+    Source::of_file(file, path, terminal::observer(path))
+}
+
 /// Opens a trace of any format, and keeps the import of a JSON file.
 pub fn open(path: &Path) -> Result<Trace> {
-    let (source, limit) = (Source::open(path, terminal::observer(path))?, limit()?);
+    let (source, limit) = (source(path)?, limit()?);
     if source.format == Format::Tick {
         return with_summaries(source.into_trace()?, path);
     }
@@ -61,14 +91,16 @@ pub fn open(path: &Path) -> Result<Trace> {
     Ok(trace)
 }
 
-/// Where something is kept for a file. Any change to the file changes that.
+/// Where something is kept for a file or a folder. Any change to its traces changes that.
 fn entry(path: &Path, extension: &str) -> Option<PathBuf> {
+    let files = if path.is_dir() { folder::traces(path).ok()? } else { vec![path.to_owned()] };
+    let stamps = files.iter().map(|file| Some(system::file_stamp(&file.metadata().ok()?)));
     let mut key = DefaultHasher::new();
     (
         // What is kept has a private layout, which may change with any build.
         std::env::current_exe().and_then(fs::metadata).ok().map(|it| system::file_stamp(&it))?,
         fs::canonicalize(path).ok()?,
-        system::file_stamp(&path.metadata().ok()?),
+        stamps.collect::<Option<Vec<_>>>()?,
     )
         .hash(&mut key);
     Some(system::cache_folder()?.join(format!("{:016x}.{extension}", key.finish())))

@@ -4,7 +4,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    convert, diff, dump, filter, info, list, listen, merge, recover, report, run, split, view, why,
+    convert, diff, dump, filter, info, list, listen, merge, recover, report, run, sample, split,
+    view, why,
 };
 use crate::{signals, terminal};
 
@@ -13,6 +14,8 @@ Examples:
   collector run -- ./game                 record one run into trace.json.gz
   collector --listen                      record every program that connects
   collector --listen -o trace.tick        the same, without the export to JSON
+  collector --listen --keep-when 'frame>50ms'
+                                          save only the time around slow frames
   collector view trace.tick               show it in the browser
   collector report trace.tick             show where the time went
   collector why trace.tick                explain the slowest frame
@@ -36,6 +39,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Arguments),
+    Sample(sample::Arguments),
     View(view::Arguments),
     Info(info::Arguments),
     Report(report::Arguments),
@@ -62,11 +66,14 @@ impl Cli {
         let command = match self.command {
             None => return self.listen.execute().map(|()| ExitCode::SUCCESS),
             Some(Command::Run(arguments)) => return arguments.execute(),
+            Some(Command::Sample(arguments)) => {
+                return arguments.execute().map(|()| ExitCode::SUCCESS);
+            }
             Some(command) => command,
         };
         signals::clean_up_when_interrupted()?;
         match command {
-            Command::Run(_) => Ok(()),
+            Command::Run(_) | Command::Sample(_) => Ok(()),
             Command::View(arguments) => arguments.execute(),
             Command::Info(arguments) => arguments.execute(),
             Command::Report(arguments) => arguments.execute(),

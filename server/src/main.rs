@@ -4,6 +4,12 @@ mod cache;
 mod capture;
 mod cli;
 mod commands;
+mod folder;
+#[cfg_attr(
+    not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),
+    path = "no_functions.rs"
+)]
+mod functions;
 mod sampling;
 mod sheet;
 mod signals;

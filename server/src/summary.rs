@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use tickscope_trace::output::Output;
+use tickscope_trace::query::why;
 use tickscope_trace::{Format, Kind, Nanos, Trace};
 
 use crate::{terminal, units};
@@ -40,19 +41,25 @@ pub fn losses(trace: &Trace) {
     if totals.lost_samples > 0 {
         let lost = units::count(totals.lost_samples);
         terminal::note(format_args!(
-            "warning: {lost} samples and context switches were lost, and show as gaps, which count as waiting; lower --sample-rate"
+            "warning: {lost} samples and context switches were lost or throttled, and show as gaps, whose time counts as waiting; lower --sample-rate"
         ));
     }
     if totals.dropped_zones > 0 || totals.dropped_others > 0 {
+        let advice = match trace.catalog().triggers().nth(1) {
+            Some(_) if totals.dropped_others == 0 => {
+                "between two incidents, that is as it should be"
+            }
+            _ => "raise TICKSCOPE_MEMORY or set TICKSCOPE_ON_FULL=wait",
+        };
         terminal::note(format_args!(
-            "warning: {} and {} were dropped, and show as gaps; raise TICKSCOPE_MEMORY or set TICKSCOPE_ON_FULL=wait",
+            "warning: {} and {} were dropped, and show as gaps; {advice}",
             units::counted(totals.dropped_zones, "zone"),
             units::counted(totals.dropped_others, "other event"),
         ));
     }
 }
 
-pub fn how_to_open(files: &[(&Path, u64)]) {
+pub fn how_to_open(trace: &Trace, files: &[(&Path, u64)]) {
     let is_json =
         |path: &Path| matches!(Format::of_name(path), Ok(Format::Json | Format::JsonGzip));
     if let Some((json, _)) = files.iter().find(|(path, _)| is_json(path)) {
@@ -63,7 +70,21 @@ pub fn how_to_open(files: &[(&Path, u64)]) {
         .rfind(|(path, _)| !matches!(Format::of_name(path), Ok(Format::Folded | Format::Parquet)))
     {
         let path = path.display();
-        terminal::note(format_args!("  see the hot zones with: collector report {path}"));
+        let totals = trace.totals();
+        if let Some((_, trigger)) = why::main_trigger(trace) {
+            terminal::note(format_args!("  it was kept because {trigger}"));
+            terminal::note(format_args!("  see the cause with:     collector why {path}"));
+        } else if trace.catalog().processes.iter().any(|process| !process.modules.is_empty()) {
+            terminal::note(format_args!(
+                "  see the leaks with:     collector report {path} --memory --stacks"
+            ));
+        } else if totals.count(Kind::ZONE) == 0 && totals.count(Kind::SAMPLE) > 0 {
+            terminal::note(format_args!(
+                "  see the hot code with:  collector report {path} --samples"
+            ));
+        } else {
+            terminal::note(format_args!("  see the hot zones with: collector report {path}"));
+        }
         terminal::note(format_args!("  see the timeline with:  collector view {path}"));
     }
 }

@@ -2,6 +2,7 @@
 
 use bincode::{Decode, Encode};
 use tickscope_wire::extra::{Entry, Value};
+use tickscope_wire::incident::Trigger;
 use tickscope_wire::meta::{Definition, Position};
 use tickscope_wire::{Cause, ChunkKind, Event, Header, Kind, Nanos};
 
@@ -24,6 +25,8 @@ pub struct Sealed {
     pub bytes: Vec<u8>,
     /// Sites that were first used in it.
     pub definitions: Vec<Definition>,
+    /// The calls of `trigger!` in it.
+    pub triggers: Vec<Trigger>,
 }
 
 /// What another drain needs to go on exactly where this one stopped.
@@ -241,7 +244,7 @@ impl<'a> Drain<'a> {
     }
 
     fn seal(&mut self) -> Sealed {
-        let Output { payload, events, extra_bytes, opened_zones, definitions, .. } =
+        let Output { payload, events, extra_bytes, opened_zones, definitions, triggers, .. } =
             &mut self.output;
         let header = Header {
             sequence: self.position.sequence,
@@ -255,7 +258,8 @@ impl<'a> Drain<'a> {
         self.position = Position::after(&header);
         let bytes = payload.seal_lz4(header);
         *extra_bytes = 0;
-        Sealed { header, bytes, definitions: std::mem::take(definitions) }
+        let (definitions, triggers) = (std::mem::take(definitions), std::mem::take(triggers));
+        Sealed { header, bytes, definitions, triggers }
     }
 
     /// Lets the threads reuse what the sealed chunks were made of.

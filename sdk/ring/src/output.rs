@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use tickscope_wire::columns::{Payload, RowWriter};
+use tickscope_wire::incident::Trigger;
 use tickscope_wire::meta::Definition;
 use tickscope_wire::{Event, Kind, Nanos};
 
@@ -29,6 +30,7 @@ pub(crate) struct Output {
     pub extra_bytes: usize,
     pub opened_zones: u64,
     pub definitions: Vec<Definition>,
+    pub triggers: Vec<Trigger>,
 }
 
 impl Output {

@@ -4,8 +4,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use bincode::{Decode, Encode};
 use tickscope_wire::extra::{self, Body, Entry, Link, TEXT_END};
+use tickscope_wire::incident::{Trigger, TriggerKind};
 use tickscope_wire::meta::{Definition, Site};
-use tickscope_wire::{Event, Flags, Kind, Nanos, Pairing};
+use tickscope_wire::{Event, Flags, Kind, Level, Nanos, Pairing};
 
 use crate::locks::Locks;
 use crate::nest::Run;
@@ -283,6 +284,11 @@ impl ThreadState {
                     out,
                 ),
                 (Kind::ZONE, _) => out.push_on_track(event, blob),
+                (Kind::MESSAGE, _) if event.value == Level::Trigger as u64 => {
+                    let text = extra::text(blob).unwrap_or_default();
+                    out.triggers.push(Trigger::at(event.start, TriggerKind::Call, text));
+                    out.push(event, blob);
+                }
                 _ => out.push(event, blob),
             },
         }

@@ -26,8 +26,8 @@ pub use integrations::log::log;
 #[cfg(feature = "tracing")]
 pub use integrations::tracing::Recorder;
 pub use integrations::track::Track;
-pub use lifecycle::delivery::{flush, snapshot};
-pub use record::events::{frame, message, plot};
+pub use lifecycle::delivery::{Snapshot, flush};
+pub use record::events::{frame, message, plot, trigger};
 pub use record::field::Key;
 pub use record::flow::Flow;
 pub use record::future::{InZone, in_own_task, in_task, in_zone};

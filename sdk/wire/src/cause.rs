@@ -57,6 +57,9 @@ impl Cause {
     /// What `abort` raises.
     pub const ABORT: Cause = Cause::signal(6);
 
+    /// What Rust exits with when the main thread panics.
+    pub const PANIC: Cause = Cause::status(101);
+
     const IN_WORDS: [(Cause, &str); 5] = [
         (Cause::EXIT, "exit"),
         (Cause::UNLOAD, "exit or unload"),
@@ -81,6 +84,15 @@ impl Cause {
             .zip(SIGNALS)
             .find(|(_, known)| *known == name)
             .map(|(number, _)| Cause::signal(number))
+    }
+
+    /// Whether it is a fault or a kill, and no exit or request to end.
+    pub fn is_crash(self) -> bool {
+        let is_request = ["SIGHUP", "SIGINT", "SIGPIPE", "SIGTERM"]
+            .iter()
+            .any(|name| Cause::signal_named(name) == Some(self));
+        [Cause::PANIC, Cause::STACK_OVERFLOW, Cause::EXCEPTION].contains(&self)
+            || self.0 >> 32 == Cause::SIGNAL_CLASS && !is_request
     }
 
     /// The cause that is printed as these words.

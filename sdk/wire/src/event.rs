@@ -17,6 +17,8 @@ pub enum Level {
     Panic = 5,
     /// A wrong free, which the collector found.
     Fault = 6,
+    /// A call of `trigger!`.
+    Trigger = 7,
 }
 
 /// The state of a zone or a lifetime.

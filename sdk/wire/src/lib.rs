@@ -12,6 +12,7 @@ mod duration;
 mod error;
 mod event;
 pub mod extra;
+pub mod incident;
 mod kind;
 pub mod meta;
 mod packed;

@@ -8,6 +8,7 @@ use bincode::error::DecodeError;
 use bincode::{BorrowDecode, Decode, Encode};
 
 use crate::chunk::CODEC_NONE;
+use crate::incident::Incident;
 use crate::{ChunkKind, Error, Header, Nanos};
 
 const MALFORMED: Error = Error::Malformed("metadata");
@@ -17,7 +18,7 @@ pub const MAX_HANDSHAKE: u32 = 8 << 10;
 
 /// Counts the additions to this version of the format: kinds of chunk and of event, columns, tags,
 /// variants and fields. Each side tells the other its own, and so what it understands.
-pub const REVISION: u32 = 1;
+pub const REVISION: u32 = 2;
 
 /// What a program says first.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
@@ -47,7 +48,7 @@ pub struct Program {
     pub pid: u32,
     /// The name of its executable.
     pub name: String,
-    /// Equal for programs that share a monotonic clock; empty where that is unknown.
+    /// What [`system_identity`] gives, or nothing where that is unknown.
     pub boot_id: String,
     /// When recording began, on the monotonic clock.
     pub started: Nanos,
@@ -60,15 +61,23 @@ pub struct Program {
     pub is_sampled: bool,
 }
 
-/// The [`Program::boot_id`] of this process: its machine's boot, and its time namespace. Only Linux
-/// tells of those.
-pub fn clock_identity() -> String {
+impl Program {
+    /// Equal for programs that share a monotonic clock; empty where that is unknown.
+    pub fn clock(&self) -> &str {
+        self.boot_id.split(' ').next().unwrap_or_default()
+    }
+}
+
+/// The [`Program::boot_id`] of a process, which is `self` or an id: its machine's boot and its time
+/// namespace, and after a space the namespace of its ids. Only Linux tells of those.
+pub fn system_identity(process: &str) -> String {
     if !cfg!(target_os = "linux") {
         return String::new();
     }
     let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-    let namespace = std::fs::read_link("/proc/self/ns/time").unwrap_or_default();
-    format!("{}{}", boot.trim(), namespace.display())
+    let [time, ids] = ["time", "pid"]
+        .map(|kind| std::fs::read_link(format!("/proc/{process}/ns/{kind}")).unwrap_or_default());
+    format!("{}{} {}", boot.trim(), time.display(), ids.display()).trim_end().to_owned()
 }
 
 /// A place in a stream, between two events chunks.
@@ -165,7 +174,34 @@ pub enum Definition {
     Stack(u32, Stack),
     /// The whole path of the function that a site is named after. The site comes before it.
     FunctionPath(u32, String),
+    /// The name of the program's machine.
+    Host(String),
+    /// Why this file was kept. Several add up.
+    Incident(Incident),
+    /// Code that the call stacks of allocations may lie in.
+    Module(Module),
 }
+
+/// An executable or a library, as a process has loaded it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct Module {
+    /// Its file.
+    pub path: String,
+    /// What tells this build of the file from others, in hexadecimal. It may be empty.
+    pub build_id: String,
+    /// Its lowest address in the process.
+    pub start: u64,
+    /// The address behind its highest.
+    pub end: u64,
+    /// What was added to the addresses that it was linked with.
+    pub bias: u64,
+}
+
+/// The field of an allocation that holds its call stack: return addresses in hexadecimal, the innermost
+/// first, each behind a space.
+pub const STACK_FIELD: &str = "return_addresses";
+/// The field beside it that tells in how many bytes a stack is taken once, on average.
+pub const STACK_INTERVAL_FIELD: &str = "stack_interval";
 
 /// A function, and the stack that called it. Stack zero is the empty one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Encode, Decode)]

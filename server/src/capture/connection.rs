@@ -8,9 +8,10 @@ use tickscope_trace::store::upgrade;
 use tickscope_wire::chunk::{CODEC_LZ4, CODEC_NONE, HEADER_LEN, MAX_SENT_PAYLOAD};
 use tickscope_wire::meta::{self, Hello, MAX_HANDSHAKE, Reply};
 use tickscope_wire::{ChunkKind, Error, Header, columns, preamble};
-use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
 
 use super::recorder::{Recorder, Ticket};
 
@@ -44,9 +45,16 @@ fn refuse<T>(reason: impl Into<String>) -> Result<T, Parting> {
     Err(Parting::Refused(reason.into()))
 }
 
+/// A plain link, or an encrypted one.
+trait Link: AsyncRead + AsyncWrite + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin> Link for T {}
+
 pub struct Connection {
-    socket: BufReader<TcpStream>,
+    socket: BufReader<Box<dyn Link>>,
     pub peer: SocketAddr,
+    /// Our own end.
+    pub local: Option<SocketAddr>,
     payload: Vec<u8>,
     has_sent_preamble: bool,
 }
@@ -55,7 +63,8 @@ impl Connection {
     pub fn new(socket: TcpStream, peer: SocketAddr) -> Connection {
         let _ = socket.set_nodelay(true);
         Connection {
-            socket: BufReader::new(socket),
+            local: socket.local_addr().ok(),
+            socket: BufReader::new(Box::new(socket)),
             peer,
             payload: Vec::new(),
             has_sent_preamble: false,
@@ -63,8 +72,16 @@ impl Connection {
     }
 
     /// Hears who is calling, and checks the token.
-    pub async fn greet(&mut self, token: Option<&str>) -> Result<(u64, Hello), Parting> {
-        let Ok(greeting) = timeout(HANDSHAKE_TIME, self.read_hello()).await else {
+    pub async fn greet(
+        &mut self,
+        token: Option<&str>,
+        tls: Option<&TlsAcceptor>,
+    ) -> Result<(u64, Hello), Parting> {
+        let handshake = async {
+            self.secure(tls).await?;
+            self.read_hello().await
+        };
+        let Ok(greeting) = timeout(HANDSHAKE_TIME, handshake).await else {
             return refuse(format!("no handshake within {} s", HANDSHAKE_TIME.as_secs()));
         };
         let (stream, hello) = greeting?;
@@ -82,6 +99,26 @@ impl Connection {
         }
     }
 
+    /// Begins the encryption. Both sides must want it, or neither.
+    async fn secure(&mut self, tls: Option<&TlsAcceptor>) -> Result<(), Parting> {
+        const TLS_HANDSHAKE: u8 = 22;
+        let first = *self.socket.fill_buf().await?.first().ok_or(Parting::Gone)?;
+        let tls = match (tls, first == TLS_HANDSHAKE) {
+            (None, false) => return Ok(()),
+            (None, true) => return refuse("it speaks TLS, which needs --tls-cert and --tls-key"),
+            (Some(_), false) => {
+                return refuse("this collector needs TICKSCOPE_ADDR=tls://HOST:PORT");
+            }
+            (Some(tls), true) => tls,
+        };
+        let plain =
+            std::mem::replace(&mut self.socket, BufReader::new(Box::new(tokio::io::empty())));
+        let encrypted =
+            tls.accept(plain).await.or_else(|error| refuse(format!("TLS failed: {error}")))?;
+        self.socket = BufReader::new(Box::new(encrypted));
+        Ok(())
+    }
+
     async fn read_hello(&mut self) -> Result<(u64, Hello), Parting> {
         let mut bytes = [0; preamble::LEN];
         self.socket.read_exact(&mut bytes).await?;
@@ -96,6 +133,7 @@ impl Connection {
         }
         // An older program accepts only its own version. It can read our replies all the same.
         self.socket.write_all(&bytes).await?;
+        self.socket.flush().await?;
         self.has_sent_preamble = true;
         let header = self.read_chunk(MAX_HANDSHAKE).await?;
         Ok((header.stream, Hello::parse(&header, &upgrade::message(&header, &self.payload)?)?))
@@ -117,7 +155,8 @@ impl Connection {
     }
 
     async fn reply(&mut self, reply: &Reply) -> Result<(), Parting> {
-        Ok(self.socket.write_all(&meta::chunk(ChunkKind::REPLY, 0, reply)).await?)
+        self.socket.write_all(&meta::chunk(ChunkKind::REPLY, 0, reply)).await?;
+        Ok(self.socket.flush().await?)
     }
 
     /// Records a greeted program until it leaves.
@@ -135,7 +174,7 @@ impl Connection {
                 "the limit of {MAX_PROGRAMS} programs at once is reached"
             ));
         }
-        let (ticket, welcome) = recorder.borrow_mut().join(stream, hello.program);
+        let (ticket, welcome) = recorder.borrow_mut().join(stream, &hello.program);
         let (mut reply, mut is_ending) = (Some(welcome), false);
         let parting = loop {
             let turn = async {
@@ -188,7 +227,7 @@ impl Connection {
             ChunkKind(other) => return refuse(format!("a chunk of kind {other} is not expected")),
         }
         // A program that waits for room must hear that there will be none.
-        let next = recorder.append(ticket, header, &self.payload);
+        let next = recorder.append(header, &self.payload);
         let next =
             next.ok_or_else(|| recorder.failure().map_or(Parting::Gone, Parting::Refused))?;
         Ok((header.kind == ChunkKind::EVENTS).then_some(Reply::Written(next)))

@@ -1,24 +1,32 @@
-//! Receives programs' chunks over TCP, appends them to a `.tick` file, and saves it at the end.
+//! Receives programs' chunks over TCP, appends all of them or only incidents to `.tick` files, and
+//! saves those.
 
 mod black_boxes;
 mod connection;
 mod files;
+mod incidents;
+mod outputs;
 mod quota;
 mod recorder;
+mod rotation;
 mod saver;
 mod server;
+mod tls;
 
 use std::path::PathBuf;
 
 pub use black_boxes::BlackBoxes;
 use clap::Args;
+pub use incidents::KeepOptions;
+pub use recorder::Recorder;
 pub use server::{Server, Until, linger};
 use tickscope_trace::query::code::SourceFolder;
 use tickscope_trace::{Compression, Nanos};
+pub use tls::TlsOptions;
 
 use crate::{units, viewer};
 
-/// The options that `--listen` and `run` share.
+/// The options that `--listen`, `run` and `sample` share.
 #[derive(Args, Clone)]
 #[group(skip)]
 pub struct Options {

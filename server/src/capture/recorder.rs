@@ -1,21 +1,18 @@
-//! The state of a capture: who is connected, how far each has come, and the file.
+//! The state of a capture: who is connected, and how far each has come.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use tickscope_trace::index::ChunkFile;
+use anyhow::{Context, Result, ensure};
 use tickscope_trace::store::recover::{BlackBox, Death, Recovered};
-use tickscope_trace::{Compression, Format};
 use tickscope_wire::meta::{self, Position, Program, Reply};
 use tickscope_wire::{ChunkKind, Header};
 
-use super::Options;
-use super::files::{Namer, Paths, cannot_write};
-use super::quota::export_bytes_per_event;
-use super::saver::Saver;
-use crate::viewer::Subject;
+use super::incidents::Keeper;
+use super::outputs::Outputs;
+use super::rotation::Rotation;
+use super::{KeepOptions, Options};
+use crate::viewer::{Subject, Viewer};
 use crate::{terminal, units};
 
 /// How long a program whose connection broke still counts as present.
@@ -36,73 +33,57 @@ struct Member {
     has_ended: bool,
     definitions: u64,
     definition_bytes: u64,
-    /// Kept only where a later file will need them again.
-    definition_chunks: Vec<Vec<u8>>,
-    /// The number of the last file that it was introduced in.
-    introduced_in: Option<u64>,
 }
 
-struct OpenFile {
-    chunks: ChunkFile,
-    paths: Paths,
-    opened: Instant,
-    has_events: bool,
-    /// What its export is expected to take, where that counts towards its size.
-    export_bytes: u64,
+/// What of a capture is saved.
+enum Storage {
+    All(Box<Rotation>),
+    Incidents(Box<Keeper>),
 }
 
 pub struct Recorder {
-    namer: Namer,
-    saver: Saver,
-    /// Hears of each new file.
-    pub shown: Option<Arc<Subject>>,
-    compression: Option<Compression>,
-    rotate_size: Option<u64>,
-    /// Zero unless `rotate_size` is a share of the total, which exports count towards.
-    export_bytes_per_event: u64,
-    rotate_every: Option<Duration>,
-    file: Option<OpenFile>,
-    files_opened: u64,
+    outputs: Outputs,
+    storage: Storage,
     members: HashMap<u64, Member>,
+    /// A program has joined the current capture.
+    has_begun: bool,
+    has_recorded: bool,
     connections_seen: u64,
     connected: usize,
     /// Programs that left without a word, and until when they are expected back.
     expected: HashMap<u64, Instant>,
-    zones: u64,
     failure: Option<anyhow::Error>,
-    scratch: Vec<u8>,
 }
 
 impl Recorder {
-    pub fn new(options: &Options) -> Result<Recorder> {
-        let rotate_size = match (options.rotate_size, options.max_total) {
-            (Some(size), Some(total)) if size > total / 2 => {
-                anyhow::bail!("--max-total must be at least twice --rotate-size")
-            }
-            (size, total) => size.or(total.map(|total| total / 8)),
+    pub fn new(options: &Options, keep: &KeepOptions) -> Result<Recorder> {
+        let (open_bytes, storage) = if keep.is_on() {
+            let keeper = Keeper::new(keep, options.max_total);
+            (keeper.open_bytes(), Storage::Incidents(keeper.into()))
+        } else {
+            let rotation = Rotation::new(options)?;
+            (rotation.open_bytes(), Storage::All(rotation.into()))
         };
-        let allowance = options.max_total.map(|total| total - rotate_size.unwrap_or(0));
         Ok(Recorder {
-            namer: Namer::new(options)?,
-            saver: Saver::spawn(allowance, options.source.clone()),
-            shown: None,
-            compression: options.compression,
-            rotate_size,
-            export_bytes_per_event: match options.rotate_size {
-                None => export_bytes_per_event(Format::of_name(&options.output)?),
-                Some(_) => 0,
-            },
-            rotate_every: options.rotate_every.map(|nanos| Duration::from_nanos(nanos as u64)),
-            file: None,
-            files_opened: 0,
+            outputs: Outputs::new(options, open_bytes)?,
+            storage,
             members: HashMap::new(),
+            has_begun: false,
+            has_recorded: false,
             connections_seen: 0,
             connected: 0,
             expected: HashMap::new(),
-            zones: 0,
             failure: None,
-            scratch: Vec::new(),
         })
+    }
+
+    /// Starts the viewer, if that was asked for.
+    pub fn start_viewer(&mut self, options: &Options) -> Result<()> {
+        if !options.view {
+            return Ok(());
+        }
+        let subject = self.outputs.shown.insert(Subject::of_a_capture().into()).clone();
+        Viewer::bind(&options.viewer)?.show(subject)
     }
 
     pub fn connected(&self) -> usize {
@@ -110,9 +91,25 @@ impl Recorder {
     }
 
     /// Whether a capture has begun and its last program has left.
-    pub fn is_over(&mut self) -> bool {
-        self.expected.retain(|_, until| Instant::now() < *until);
-        !self.members.is_empty() && self.connected == 0 && self.expected.is_empty()
+    pub fn is_over(&self) -> bool {
+        self.has_begun && self.connected == 0 && self.expected.is_empty()
+    }
+
+    /// Does what is due with the passing of time.
+    pub fn tidy(&mut self) {
+        let gone: Vec<_> = self.expected.extract_if(|_, until| *until <= Instant::now()).collect();
+        gone.into_iter().for_each(|(stream, _)| self.end_stream(stream, false));
+        if let Storage::Incidents(keeper) = &mut self.storage {
+            for stream in keeper.tidy(&mut self.outputs) {
+                self.members.remove(&stream);
+            }
+        }
+    }
+
+    fn end_stream(&mut self, stream: u64, is_whole: bool) {
+        if let Storage::Incidents(keeper) = &mut self.storage {
+            keeper.end_stream(stream, is_whole, &mut self.outputs);
+        }
     }
 
     pub fn has_failed(&self) -> bool {
@@ -129,37 +126,43 @@ impl Recorder {
     }
 
     pub fn status(&self) -> String {
-        let Some(file) = &self.file else { return "waiting for a program".into() };
-        format!(
-            "recording {}: {}, {}, {} in {}",
-            units::counted(self.connected as u64, "program"),
-            indicatif::FormattedDuration(file.opened.elapsed()),
-            units::counted(self.zones, "zone"),
-            units::size(file.chunks.written()),
-            file.paths.tick.display(),
-        )
+        let details = match &self.storage {
+            Storage::All(rotation) => rotation.status(),
+            Storage::Incidents(keeper) => self.has_begun.then(|| keeper.status(&self.outputs)),
+        };
+        details.map_or("waiting for a program".into(), |details| {
+            format!("recording {}: {details}", units::counted(self.connected as u64, "program"))
+        })
     }
 
-    /// Takes a program in, or back in, and tells it where to go on.
-    pub fn join(&mut self, stream: u64, program: Program) -> (Ticket, Reply) {
-        self.connections_seen += 1;
-        self.expected.remove(&stream);
-        let member = self.members.entry(stream).or_insert(Member {
-            program,
+    fn member(&mut self, stream: u64, program: &Program) -> &mut Member {
+        self.members.entry(stream).or_insert_with(|| Member {
+            program: program.clone(),
             connection: None,
             has_ended: false,
             definitions: 0,
             definition_bytes: 0,
-            definition_chunks: Vec::new(),
-            introduced_in: None,
-        });
-        self.connected += usize::from(member.connection.replace(self.connections_seen).is_none());
+        })
+    }
+
+    /// Takes a program in, or back in, and tells it where to go on.
+    pub fn join(&mut self, stream: u64, program: &Program) -> (Ticket, Reply) {
+        self.connections_seen += 1;
+        self.has_begun = true;
+        self.expected.remove(&stream);
+        if let Storage::Incidents(keeper) = &mut self.storage {
+            keeper.expect_more(stream);
+        }
+        let connection = self.connections_seen;
+        let member = self.member(stream, program);
+        let is_new = member.connection.replace(connection).is_none();
         let welcome = Reply::Welcome {
             definitions: member.definitions,
             events: member.program.delivered.sequence,
             revision: meta::REVISION,
         };
-        (Ticket { stream, connection: self.connections_seen }, welcome)
+        self.connected += usize::from(is_new);
+        (Ticket { stream, connection }, welcome)
     }
 
     pub fn is_current(&self, ticket: Ticket) -> bool {
@@ -175,7 +178,9 @@ impl Recorder {
         {
             (member.connection, member.has_ended) = (None, for_good);
             self.connected -= 1;
-            if !for_good {
+            if for_good {
+                self.end_stream(ticket.stream, true);
+            } else {
                 self.expected.insert(ticket.stream, Instant::now() + RECONNECT_GRACE);
             }
         }
@@ -186,76 +191,37 @@ impl Recorder {
         self.members.get(&ticket.stream).map_or(0, |member| member.definition_bytes)
     }
 
-    /// Writes a checked chunk, unless it is here already, and returns the number of the next
-    /// events chunk. `None` once the file has failed.
-    pub fn append(&mut self, ticket: Ticket, header: &Header, stored: &[u8]) -> Option<u64> {
+    /// Takes a checked chunk of a member, unless it is here already, and returns the number of the
+    /// next events chunk. `None` once the file has failed.
+    pub fn append(&mut self, header: &Header, stored: &[u8]) -> Option<u64> {
         if self.failure.is_none() {
-            self.failure = self.write(ticket.stream, header, stored).err();
+            self.failure = self.write(header, stored).err();
         }
-        let member = self.members.get(&ticket.stream).filter(|_| self.failure.is_none())?;
+        let member = self.members.get(&header.stream).filter(|_| self.failure.is_none())?;
         Some(member.program.delivered.sequence)
     }
 
-    fn write(&mut self, stream: u64, header: &Header, stored: &[u8]) -> Result<()> {
+    fn write(&mut self, header: &Header, stored: &[u8]) -> Result<()> {
+        let member = self.members.get_mut(&header.stream).context("an unknown program")?;
         let is_events = header.kind == ChunkKind::EVENTS;
-        if is_events && self.is_due_to_rotate() {
-            self.close_file();
-        }
-        let member = self.members.get_mut(&stream).context("an unknown program")?;
-        if header.sequence
-            < if is_events { member.program.delivered.sequence } else { member.definitions }
-        {
+        let wanted = if is_events { member.program.delivered.sequence } else { member.definitions };
+        if header.sequence < wanted {
             return Ok(());
         }
-        let chunk = match self.compression {
-            Some(compression) => compression.reseal(header, stored, &mut self.scratch)?,
-            None => [&header.to_bytes(), stored].concat(),
-        };
-
-        let file = match &mut self.file {
-            Some(file) => file,
-            none => {
-                let (file, paths) = self.namer.create()?;
-                let chunks = ChunkFile::new(file).with_context(|| cannot_write(&paths.tick))?;
-                self.files_opened += 1;
-                if let Some(subject) = &self.shown {
-                    subject.follow(&paths.tick, chunks.follower()?);
-                }
-                none.insert(OpenFile {
-                    chunks,
-                    paths,
-                    opened: Instant::now(),
-                    has_events: false,
-                    export_bytes: 0,
-                })
+        self.has_recorded = true;
+        match &mut self.storage {
+            Storage::All(rotation) => {
+                rotation.add(&member.program, header, stored, &mut self.outputs)?
             }
-        };
-        let mut append = |chunk: &[u8]| {
-            file.chunks.append(chunk).map_err(|error| {
-                anyhow::anyhow!(
-                    "{}: {error}; what it holds so far is kept, and opens as it is",
-                    cannot_write(&file.paths.tick)
-                )
-            })
-        };
-        if member.introduced_in.replace(self.files_opened) != Some(self.files_opened) {
-            append(&meta::chunk(ChunkKind::PROGRAM, stream, &member.program))?;
-            member.definition_chunks.iter().try_for_each(|chunk| append(chunk))?;
+            Storage::Incidents(keeper) => {
+                keeper.add(&member.program, header, stored, &mut self.outputs)
+            }
         }
-        append(&chunk)?;
-
         if is_events {
-            self.zones =
-                self.zones.saturating_add(header.zones_after.saturating_sub(header.zones_before));
             member.program.delivered = Position::after(header);
-            file.has_events = true;
-            file.export_bytes += u64::from(header.events) * self.export_bytes_per_event;
         } else {
             member.definitions = header.sequence.saturating_add(1);
             member.definition_bytes += u64::from(header.raw_len.max(header.stored_len));
-            if self.rotate_size.is_some() || self.rotate_every.is_some() {
-                member.definition_chunks.push(chunk);
-            }
         }
         Ok(())
     }
@@ -265,20 +231,19 @@ impl Recorder {
         let mut ticket = None;
         let replayed = black_box.replay(death, |part| {
             match part {
-                Recovered::Program(stream, program) => {
-                    ticket = Some(self.join(stream, program.clone()).0)
-                }
-                Recovered::Chunk(header, stored) => {
-                    _ = ticket.and_then(|ticket| self.append(ticket, header, stored))
-                }
+                Recovered::Program(stream, program) => ticket = Some(self.join(stream, program).0),
+                Recovered::Chunk(header, stored) => _ = self.append(header, stored),
             }
             Ok(())
         });
-        ticket.into_iter().for_each(|ticket| self.leave(ticket, true));
+        if let Some(ticket) = ticket {
+            self.end_stream(ticket.stream, false);
+            self.leave(ticket, true);
+        }
         replayed
     }
 
-    /// Writes a whole chunk of a stream that the collector makes itself.
+    /// Takes a whole chunk of a stream that the collector makes itself.
     pub fn append_own(&mut self, program: &Program, chunk: &[u8]) {
         let Some((Ok(header), stored)) = chunk
             .split_first_chunk()
@@ -286,23 +251,11 @@ impl Recorder {
         else {
             return;
         };
-        let ticket = self.join(header.stream, program.clone()).0;
-        self.append(ticket, &header, stored);
-        self.leave(ticket, true);
-    }
-
-    fn is_due_to_rotate(&self) -> bool {
-        self.file.as_ref().filter(|file| file.has_events).is_some_and(|file| {
-            self.rotate_size.is_some_and(|size| file.chunks.written() + file.export_bytes >= size)
-                || self.rotate_every.is_some_and(|period| file.opened.elapsed() >= period)
-        })
-    }
-
-    fn close_file(&mut self) {
-        self.zones = 0;
-        if let Some(file) = self.file.take() {
-            self.saver.save(file.chunks, file.paths);
+        if header.kind == ChunkKind::END {
+            return self.end_stream(header.stream, true);
         }
+        self.member(header.stream, program).has_ended = true;
+        self.append(&header, stored);
     }
 
     /// Ends the capture, and has it saved in the background.
@@ -318,17 +271,30 @@ impl Recorder {
                 others.unwrap_or_default()
             ));
         }
-        self.close_file();
-        (self.members, self.expected, self.connected) = (HashMap::new(), HashMap::new(), 0);
+        std::mem::take(&mut self.expected).into_keys().for_each(|it| self.end_stream(it, false));
+        match &mut self.storage {
+            Storage::All(rotation) => rotation.end_capture(&mut self.outputs),
+            Storage::Incidents(keeper) => keeper.end_capture(&mut self.outputs),
+        }
+        (self.members, self.connected, self.has_begun) = (HashMap::new(), 0, false);
     }
 
     /// Ends the capture and waits until all is saved. Returns whether anything was recorded.
     pub fn finish(mut self) -> Result<bool> {
         if let Some(failure) = self.failure.take() {
-            let _ = self.saver.wait();
+            let _ = self.outputs.finish();
             return Err(failure);
         }
         self.end_capture();
-        self.saver.wait().map(|()| self.files_opened > 0)
+        let files = self.outputs.opened;
+        self.outputs.finish()?;
+        if let Storage::Incidents(keeper) = &self.storage {
+            let failures = units::counted(keeper.failures, "incident");
+            ensure!(keeper.failures == 0, "{failures} could not be saved in full");
+            if files == 0 && self.has_recorded {
+                terminal::note("there was no trigger, so nothing was saved");
+            }
+        }
+        Ok(self.has_recorded)
     }
 }

@@ -7,12 +7,13 @@ use std::thread::{self, JoinHandle};
 use anyhow::{Context, Result, anyhow, ensure};
 use tickscope_trace::index::ChunkFile;
 use tickscope_trace::output::Output;
+use tickscope_trace::query::allocation_stacks;
 use tickscope_trace::query::code::SourceFolder;
 use tickscope_trace::{Format, Trace};
 
 use super::files::{Paths, cannot_write};
 use super::quota::{Quota, export_bytes_per_event};
-use crate::{summary, terminal, units};
+use crate::{functions, summary, terminal, units};
 
 pub struct Saver {
     queue: Sender<(ChunkFile, Paths)>,
@@ -46,8 +47,15 @@ impl Saver {
     }
 
     pub fn save(&self, chunks: ChunkFile, paths: Paths) {
-        self.quota.iter().for_each(|quota| quota.add(paths.clone()));
+        self.count(paths.clone());
         let _ = self.queue.send((chunks, paths));
+    }
+
+    /// Counts closed files towards the total.
+    pub fn count(&self, paths: Paths) {
+        if let Some(quota) = &self.quota {
+            quota.add(paths);
+        }
     }
 
     pub fn wait(self) -> Result<()> {
@@ -78,6 +86,7 @@ fn save(
     if let Some(code) = code {
         trace = code.embed(trace)?;
     }
+    trace = allocation_stacks::embed_names(trace, &mut functions::allocation_namer())?;
     trace.warnings().iter().for_each(|warning| trace.observer().warn(warning));
     let mut files = vec![(&*paths.tick, trace.file_len())];
     if let Some(path) = &paths.export {
@@ -95,7 +104,7 @@ fn save(
         }
     }
     summary::saved(&trace, &files);
-    summary::how_to_open(&files);
+    summary::how_to_open(&trace, &files);
     Ok(())
 }
 

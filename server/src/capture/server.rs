@@ -9,16 +9,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use tickscope_wire::meta;
 use tokio::net::{TcpListener, TcpSocket};
-use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::{Notify, oneshot};
 use tokio::task::{JoinHandle, JoinSet};
+use tokio_rustls::TlsAcceptor;
 
-use super::Options;
 use super::connection::{Connection, Parting};
 use super::recorder::Recorder;
+use crate::sampling::{Client, Sampler, Scope};
 use crate::signals::Interrupts;
-use crate::viewer::{Subject, Viewer};
-use crate::{sampling, terminal};
+use crate::terminal;
 
 /// Past this many unfinished handshakes the oldest is dropped, so silent clients lock nobody out.
 const MAX_HANDSHAKES: usize = 512;
@@ -44,6 +43,9 @@ pub enum Until {
 struct Shared {
     recorder: RefCell<Recorder>,
     token: Option<String>,
+    tls: Option<TlsAcceptor>,
+    /// With the task that records its chunks.
+    sampler: RefCell<Option<(Sampler, JoinHandle<()>)>>,
     someone_left: Notify,
     refusals: RefCell<HashMap<String, Instant>>,
 }
@@ -58,8 +60,11 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn bind(address: SocketAddr, options: &Options) -> Result<Server> {
-        let recorder = RefCell::new(Recorder::new(options)?);
+    pub fn bind(
+        address: SocketAddr,
+        recorder: Recorder,
+        tls: Option<TlsAcceptor>,
+    ) -> Result<Server> {
         let listen = || {
             let socket =
                 if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
@@ -69,7 +74,9 @@ impl Server {
         };
         let listener = listen().with_context(|| format!("cannot listen on {address}"))?;
         let shared = Shared {
-            recorder,
+            recorder: RefCell::new(recorder),
+            tls,
+            sampler: RefCell::default(),
             token: super::token(),
             someone_left: Notify::new(),
             refusals: RefCell::default(),
@@ -82,23 +89,29 @@ impl Server {
         })
     }
 
-    /// Starts the viewer, if that was asked for.
-    pub fn start_viewer(&self, options: &Options) -> Result<()> {
-        if !options.view {
-            return Ok(());
-        }
-        let subject = self.recorder().shown.insert(Subject::of_a_capture().into()).clone();
-        Viewer::bind(&options.viewer)?.show(subject)
-    }
-
-    /// Records the sampler's chunks. The task ends with their channel, and must end before `stop`.
-    pub fn take_samples(&self, mut chunks: UnboundedReceiver<sampling::Chunk>) -> JoinHandle<()> {
+    /// Records samples too. Returns false, with a warning, where the system has none to give.
+    pub fn start_sampling(&self, rate: u32, scope: Scope) -> bool {
+        let started = Sampler::start(rate, scope).inspect_err(|error| {
+            terminal::note(format_args!(
+                "warning: not sampling, but still recording zones: {error:#}"
+            ))
+        });
+        let Ok((sampler, mut chunks)) = started else { return false };
         let shared = self.shared.clone();
-        tokio::task::spawn_local(async move {
+        let task = tokio::task::spawn_local(async move {
             while let Some((program, chunk)) = chunks.recv().await {
                 shared.recorder.borrow_mut().append_own(&program, &chunk);
             }
-        })
+        });
+        self.shared.sampler.replace(Some((sampler, task)));
+        true
+    }
+
+    /// Leaves all sampled programs, and waits for their last samples.
+    pub async fn stop_sampling(&self) -> Result<()> {
+        let Some((sampler, task)) = self.shared.sampler.take() else { return Ok(()) };
+        drop(sampler);
+        Ok(task.await?)
     }
 
     pub fn address(&self) -> Result<SocketAddr> {
@@ -112,6 +125,7 @@ impl Server {
     /// Cancel-safe: connections go on in their tasks.
     pub async fn serve(&mut self, until: Until, status: Option<&indicatif::ProgressBar>) {
         loop {
+            self.recorder().tidy();
             let is_done = match until {
                 Until::Cancelled => false,
                 _ if self.recorder().has_failed() => true,
@@ -151,6 +165,7 @@ impl Server {
 
     /// Closes every connection.
     pub async fn stop(mut self) -> Result<Recorder> {
+        self.stop_sampling().await?;
         if self.recorder().has_failed() {
             let refuse_all = async { while self.tasks.join_next().await.is_some() {} };
             let _ = tokio::time::timeout(REFUSAL_TIME, refuse_all).await;
@@ -183,7 +198,7 @@ async fn attend(
 ) {
     let greeted = tokio::select! {
         biased;
-        greeted = connection.greet(shared.token.as_deref()) => greeted,
+        greeted = connection.greet(shared.token.as_deref(), shared.tls.as_ref()) => greeted,
         _ = crowded_out => Err(Parting::Refused(format!("over {MAX_HANDSHAKES} handshakes at once"))),
     };
     let parting = match greeted {
@@ -191,6 +206,15 @@ async fn attend(
             let news = "is newer than this collector, which skips what it does not understand";
             if hello.revision > meta::REVISION && is_news(&mut shared.refusals.borrow_mut(), news) {
                 terminal::note(format_args!("warning: {} {news}", hello.program.name));
+            }
+            if let Some(((sampler, _), local)) =
+                shared.sampler.borrow().as_ref().zip(connection.local)
+            {
+                sampler.follow(Client {
+                    program: hello.program.clone(),
+                    peer: connection.peer,
+                    local,
+                });
             }
             connection.record(stream, hello, &shared.recorder).await
         }

@@ -1,10 +1,13 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::Args;
+use clap::{Args, ValueEnum};
+use tickscope_trace::output::Output;
 use tickscope_trace::query::code::SourceFolder;
+use tickscope_trace::{Format, Selection};
 
-use super::arguments::Writing;
+use super::arguments::{Writing, wrong_usage};
+use super::report::allocation_stacks;
 use crate::{summary, units};
 
 /// Write a trace in the format that OUT's extension names
@@ -15,9 +18,10 @@ Formats: .tick, .json, .json.gz, .json.zst, .folded (for flame graphs) and .parq
 Examples:
   collector convert trace.tick trace.json.gz
   collector convert trace.tick small.tick --compression zstd:9
+  collector convert trace.tick leaks.folded --memory leaked
   ssh host cat chrome.json.gz | collector convert - chrome.tick")]
 pub struct Arguments {
-    /// A trace, or - for stdin
+    /// A trace, a folder of them, or - for stdin
     #[arg(value_name = "IN")]
     input: PathBuf,
     /// The file to write
@@ -26,18 +30,44 @@ pub struct Arguments {
     /// Keep the source files from this folder in the trace, for the viewer to show
     #[arg(long, value_name = "DIR", value_parser = units::parse_source_folder)]
     source: Option<SourceFolder>,
+    /// For a .folded file: the call stacks of allocations, weighed by these bytes
+    #[arg(long, value_name = "BYTES", conflicts_with = "source")]
+    memory: Option<Bytes>,
     #[command(flatten)]
     writing: Writing,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Bytes {
+    Leaked,
+    Allocated,
 }
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
         let output = self.writing.create(&self.output)?;
+        if let Some(bytes) = self.memory {
+            return self.fold_allocations(bytes, output);
+        }
         let trace = super::source(&self.input)?.convert(
             &output,
             self.writing.compression,
             self.source.as_ref(),
         )?;
+        summary::publish(&trace, output).map(drop)
+    }
+
+    fn fold_allocations(&self, bytes: Bytes, output: Output) -> Result<()> {
+        if Format::of_name(&self.output)? != Format::Folded {
+            return Err(wrong_usage("--memory is for an output that ends in .folded"));
+        }
+        let trace = super::open(&self.input)?;
+        let rows = allocation_stacks::rows(&trace, Selection::ALL)?;
+        let weighed = rows.iter().map(|row| match bytes {
+            Bytes::Leaked => (&row.stack[..], row.leaked_bytes.round() as u64),
+            Bytes::Allocated => (&row.stack[..], row.allocated_bytes.round() as u64),
+        });
+        tickscope_trace::write_folded(weighed, output.file())?;
         summary::publish(&trace, output).map(drop)
     }
 }

@@ -18,7 +18,7 @@ Examples:
   collector dump trace.tick --at 1.5s
   collector dump trace.tick --nth 1000000 --count 5 --json")]
 pub struct Arguments {
-    /// A trace, or - for stdin
+    /// A trace, a folder of them, or - for stdin
     file: PathBuf,
     /// Begin at this event; the first is 0
     #[arg(long, value_name = "N", conflicts_with = "at")]

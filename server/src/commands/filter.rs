@@ -16,7 +16,7 @@ Examples:
   collector filter big.tick -o render.tick --thread render --min-duration 1ms
   collector filter chrome.json.gz -o small.json.gz --keep-memory-dumps 2")]
 pub struct Arguments {
-    /// A trace, or - for stdin
+    /// A trace, a folder of them, or - for stdin
     #[arg(value_name = "IN")]
     input: PathBuf,
     /// The trace to write

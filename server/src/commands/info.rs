@@ -17,7 +17,7 @@ use crate::{summary, terminal, units};
 #[derive(Args)]
 #[command(after_help = "Example:\n  collector info trace.tick --json")]
 pub struct Arguments {
-    /// A trace, or - for stdin
+    /// A trace, a folder of them, or - for stdin
     file: PathBuf,
     /// Print JSON
     #[arg(long)]
@@ -124,9 +124,20 @@ fn as_json(trace: &Trace, stored: &Stored) -> Result<String> {
         .iter()
         .map(|process| {
         let cpus = process.cpus.iter().map(|cpu| json!({"cpu": cpu.number, "package": cpu.package, "die": cpu.die, "core": cpu.core, "thread": cpu.thread}));
-        json!({"pid": process.pid, "name": process.name, "ending": process.ending.as_ref().map(ToString::to_string), "cpus": cpus.collect::<Vec<_>>(), "missing": process.missing})
+        json!({"pid": process.pid, "name": process.name, "host": process.host, "ending": process.ending.as_ref().map(ToString::to_string), "cpus": cpus.collect::<Vec<_>>(), "missing": process.missing})
     });
     let phases = trace.phases().into_iter().map(|(phase, count)| (units::phase(phase), count));
+    let triggers = catalog.triggers().map(|(process, trigger)| {
+        json!({
+            "kind": trigger.kind.name(),
+            "text": trigger.text,
+            "reason": trigger.to_string(),
+            "start_ns": trigger.start - totals.start,
+            "duration_ns": trigger.duration,
+            "pid": catalog.processes[process as usize].pid,
+        })
+    });
+    let incidents = || catalog.processes.iter().map(|process| &process.incident);
     let facts = json!({
         "duration_ns": totals.end - totals.start,
         "start_unix_ns": catalog.epoch.map(|epoch| epoch + totals.start),
@@ -138,6 +149,9 @@ fn as_json(trace: &Trace, stored: &Stored) -> Result<String> {
         "uncompressed_bytes": stored.raw_len,
         "phases": serde_json::Value::from_iter(phases),
         "warnings": trace.warnings(),
+        "triggers": triggers.collect::<Vec<_>>(),
+        "further_triggers": incidents().fold(0, |sum, it| it.unlisted.saturating_add(sum)),
+        "skipped_triggers": incidents().fold(0, |sum, it| it.skipped.saturating_add(sum)),
         "process_list": processes.collect::<Vec<_>>(),
     });
     Ok(serde_json::to_string_pretty(&Info {
@@ -179,6 +193,9 @@ fn as_text(trace: &Trace, stored: &Stored) -> String {
     facts.push(("phases", phases.collect::<Vec<_>>().join(" ")));
     let machine: BTreeSet<_> = catalog.processes.iter().flat_map(Process::facts).collect();
     facts.extend(machine.iter().take(MAX_ROWS).map(|(key, value)| (&**key, value.clone())));
+    if machine.len() > MAX_ROWS {
+        facts.push(("", format!("and {} more, which --json lists", machine.len() - MAX_ROWS)));
+    }
     let facts: String = facts
         .iter()
         .map(|(key, value)| {

@@ -3,7 +3,8 @@ use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use crate::capture::{self, Server, Until};
+use crate::capture::{self, Recorder, Server, Until};
+use crate::sampling::{self, Scope};
 use crate::signals::{self, Interrupts};
 use crate::{system, terminal};
 
@@ -20,7 +21,13 @@ pub struct Arguments {
     #[arg(long)]
     no_token: bool,
     #[command(flatten)]
+    tls: capture::TlsOptions,
+    #[command(flatten)]
+    sampling: sampling::Options,
+    #[command(flatten)]
     capture: capture::Options,
+    #[command(flatten)]
+    keep: capture::KeepOptions,
 }
 
 fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
@@ -46,13 +53,17 @@ impl Arguments {
 
     async fn listen(&self, address: SocketAddr) -> Result<()> {
         let mut interrupts = Interrupts::new()?;
-        let mut server = Server::bind(address, &self.capture)?;
+        let mut server =
+            Server::bind(address, Recorder::new(&self.capture, &self.keep)?, self.tls.acceptor()?)?;
         system::raise_descriptor_limit();
         terminal::announce(format_args!("listening on {}", server.address()?));
-        server.start_viewer(&self.capture)?;
+        server.recorder().start_viewer(&self.capture)?;
 
         let status = terminal::status_line();
+        let mut rate = self.sampling.rate();
         let is_interrupted = loop {
+            // Each capture has its own sampler, since its file needs all names anew.
+            rate = rate.filter(|&rate| server.start_sampling(rate, Scope::Attached));
             tokio::select! {
                 () = server.serve(Until::CaptureIsOver, Some(&status)) => {}
                 _ = interrupts.next() => break true,
@@ -60,6 +71,7 @@ impl Arguments {
             if self.once || server.recorder().has_failed() {
                 break false;
             }
+            server.stop_sampling().await?;
             server.recorder().end_capture();
         };
         drop(status);

@@ -12,6 +12,7 @@ pub mod merge;
 pub mod recover;
 pub mod report;
 pub mod run;
+pub mod sample;
 pub mod split;
 pub mod view;
 pub mod why;
@@ -19,13 +20,9 @@ pub mod why;
 use std::path::Path;
 
 use anyhow::Result;
-use tickscope_trace::{Format, Source, Trace};
+use tickscope_trace::{Format, Trace};
 
-use crate::{cache, terminal};
-
-fn source(path: &Path) -> Result<Source> {
-    Source::open(path, terminal::observer(path))
-}
+use crate::cache::{self, source};
 
 fn open(path: &Path) -> Result<Trace> {
     let source = source(path)?;

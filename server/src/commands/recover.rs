@@ -67,7 +67,7 @@ impl Arguments {
         tickscope_trace::save(&trace, &output, self.writing.compression)?;
         let files = [(&*self.output, output.close().publish()?)];
         summary::saved(&trace, &files);
-        summary::how_to_open(&files);
+        summary::how_to_open(&trace, &files);
         Ok(())
     }
 }

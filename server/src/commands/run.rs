@@ -11,8 +11,8 @@ use tickscope_trace::Cause;
 use tickscope_trace::store::recover::Death;
 use tokio::process::{Child, Command};
 
-use crate::capture::{self, BlackBoxes, Server, Until};
-use crate::sampling::Sampler;
+use crate::capture::{self, BlackBoxes, Recorder, Server, Until};
+use crate::sampling::{self, Scope};
 use crate::signals::{self, Interrupts};
 use crate::{system, terminal};
 
@@ -34,15 +34,13 @@ Examples:
 pub struct Arguments {
     #[command(flatten)]
     capture: capture::Options,
-    /// Also sample the call stacks and context switches of every thread
-    #[arg(long)]
-    sample: bool,
-    /// Samples for each second that a thread runs
-    #[arg(long, value_name = "HZ", default_value_t = 1000, requires = "sample", value_parser = clap::value_parser!(u32).range(1..=20_000))]
-    sample_rate: u32,
+    #[command(flatten)]
+    sampling: sampling::Options,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
+    #[command(flatten)]
+    keep: capture::KeepOptions,
 }
 
 impl Arguments {
@@ -54,20 +52,13 @@ impl Arguments {
 
     async fn run(&self) -> Result<ExitStatus> {
         let mut interrupts = Interrupts::new()?;
-        let mut server = Server::bind((Ipv4Addr::LOCALHOST, 0).into(), &self.capture)?;
-        server.start_viewer(&self.capture)?;
+        let recorder = Recorder::new(&self.capture, &self.keep)?;
+        let mut server = Server::bind((Ipv4Addr::LOCALHOST, 0).into(), recorder, None)?;
+        server.recorder().start_viewer(&self.capture)?;
         let boxes = BlackBoxes::new()?;
-
-        let sampler =
-            self.sample.then(|| Sampler::start(self.sample_rate)).transpose().unwrap_or_else(
-                |error| {
-                    terminal::note(format_args!(
-                        "warning: not sampling, but still recording zones: {error:#}"
-                    ));
-                    None
-                },
-            );
-        let sampler = sampler.map(|(sampler, chunks)| (sampler, server.take_samples(chunks)));
+        if let Some(rate) = self.sampling.rate() {
+            server.start_sampling(rate, Scope::Commands);
+        }
         let mut command = Command::new(&self.command[0]);
         signals::inherited::pass_on_to(&mut command);
         let mut child = command
@@ -89,10 +80,6 @@ impl Arguments {
             _ = interrupts.next() => {}
         }
 
-        if let Some((sampler, task)) = sampler {
-            drop(sampler);
-            task.await?;
-        }
         let mut recorder = server.stop().await?;
         warn_of_survivors(&boxes);
         boxes.collect_rest(&death, &mut recorder);

@@ -19,7 +19,7 @@ Examples:
   collector split big.json.gz -o parts --size 100MB
   collector split train.tick -o steps --zone train_step")]
 pub struct Arguments {
-    /// A trace, or - for stdin
+    /// A trace, a folder of them, or - for stdin
     #[arg(value_name = "IN")]
     input: PathBuf,
     /// The folder for the parts

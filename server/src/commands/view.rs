@@ -19,7 +19,7 @@ Examples:
   collector view trace.tick
   collector view branch.json.gz --compare main.json.gz")]
 pub struct Arguments {
-    /// A trace, or - for stdin
+    /// A trace, a folder of them, or - for stdin
     file: PathBuf,
     /// An earlier trace to compare it with
     #[arg(long, value_name = "FILE")]

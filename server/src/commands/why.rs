@@ -23,9 +23,9 @@ Examples:
   collector why server.tick request --where route=/login
   collector why pytorch.json.gz ProfilerStep")]
 pub struct Arguments {
-    /// A trace, or - for stdin
+    /// A trace, a folder of them, or - for stdin
     file: PathBuf,
-    /// A zone, an async span or a series of frames [default: the frames]
+    /// A zone, an async span or a series of frames [default: what an incident was kept for, or else the frames]
     name: Option<String>,
     /// Explain the one that covers this time, in place of the slowest
     #[arg(long, value_name = "TIME", value_parser = units::parse_time)]
@@ -49,7 +49,14 @@ impl Arguments {
             Question { frame_zone: self.frame_zone.clone(), ..Question::about(selection) };
         summary::losses(&trace);
         let at = self.at.map(|time| trace.totals().start + time);
-        let explanation = why::explain(&trace, &question, self.name.as_deref(), at)?;
+        let is_free = self.name.is_none() && at.is_none() && self.frame_zone.is_none();
+        let explanation = match why::main_trigger(&trace).filter(|_| is_free) {
+            Some(trigger) => {
+                terminal::note(format_args!("this trace was kept because {}", trigger.1));
+                why::explain_trigger(&trace, &question, &trigger)?
+            }
+            None => why::explain(&trace, &question, self.name.as_deref(), at)?,
+        };
         if explanation.subject.peers < ENOUGH_PEERS {
             terminal::note(format_args!(
                 "warning: {} peers are too few to be sure of what is typical; record for longer",

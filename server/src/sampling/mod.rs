@@ -1,42 +1,87 @@
-//! Samples the call stacks and context switches of a command from outside.
+//! Samples the call stacks and context switches of programs from outside.
 
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod linux;
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
+use std::net::SocketAddr;
+use std::sync::{Arc, mpsc};
 
 use anyhow::Result;
+use clap::Args;
+use clap::builder::RangedI64ValueParser;
 use tickscope_wire::meta::Program;
-use tokio::sync::mpsc::{self, UnboundedReceiver};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 use self::linux::spawn;
 
 #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
-fn spawn(_: u32, _: Arc<AtomicBool>, _: mpsc::UnboundedSender<Chunk>) -> Result<()> {
-    anyhow::bail!("--sample needs Linux on x86-64 or AArch64")
+fn spawn(
+    _: u32,
+    _: Scope,
+    _: mpsc::Receiver<Client>,
+    _: tokio::sync::mpsc::UnboundedSender<Chunk>,
+) -> Result<()> {
+    anyhow::bail!("sampling needs Linux on x86-64 or AArch64")
+}
+
+pub const USUAL_RATE: u32 = 1000;
+
+pub fn rate_parser() -> RangedI64ValueParser<u32> {
+    clap::value_parser!(u32).range(1..=20_000)
+}
+
+/// The options that `--listen` and `run` share.
+#[derive(Args)]
+#[group(skip)]
+pub struct Options {
+    /// Also sample the call stacks and context switches of the programs on this machine
+    #[arg(long)]
+    sample: bool,
+    /// Samples for each second that a thread runs
+    #[arg(long, value_name = "HZ", default_value_t = USUAL_RATE, requires = "sample", value_parser = rate_parser())]
+    sample_rate: u32,
+}
+
+impl Options {
+    pub fn rate(&self) -> Option<u32> {
+        self.sample.then_some(self.sample_rate)
+    }
+}
+
+/// Whom to sample. The threads and children that they start later are sampled too.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    /// Every command that the calling thread starts from now on.
+    Commands,
+    /// The clients that it is told to follow.
+    Attached,
+    /// One process, until it has ended.
+    Process(u32),
+}
+
+/// A program that has connected, with the two ends of its connection. What it says of itself may be false.
+pub struct Client {
+    pub program: Program,
+    pub peer: SocketAddr,
+    pub local: SocketAddr,
 }
 
 /// A whole chunk, with the process that its stream is about.
 pub type Chunk = (Arc<Program>, Vec<u8>);
 
 /// Dropping it has the last chunks sent, and then closes their channel.
-pub struct Sampler(Arc<AtomicBool>);
+pub struct Sampler(mpsc::Sender<Client>);
 
 impl Sampler {
-    /// Samples every command that the calling thread starts from now on, `rate` times for each
-    /// second that one of its threads runs.
-    pub fn start(rate: u32) -> Result<(Sampler, UnboundedReceiver<Chunk>)> {
-        let (should_stop, (sender, chunks)) =
-            (Arc::<AtomicBool>::default(), mpsc::unbounded_channel());
-        spawn(rate, should_stop.clone(), sender).map(|()| (Sampler(should_stop), chunks))
+    /// Takes `rate` samples for each second that a thread runs.
+    pub fn start(rate: u32, scope: Scope) -> Result<(Sampler, UnboundedReceiver<Chunk>)> {
+        let ((clients, inbox), (sender, chunks)) = (mpsc::channel(), unbounded_channel());
+        spawn(rate, scope, inbox, sender).map(|()| (Sampler(clients), chunks))
     }
-}
 
-impl Drop for Sampler {
-    fn drop(&mut self) {
-        self.0.store(true, SeqCst);
+    /// Samples a client, if the scope is [`Scope::Attached`] and the kernel confirms who it is.
+    pub fn follow(&self, client: Client) {
+        let _ = self.0.send(client);
     }
 }

@@ -12,7 +12,7 @@ use crate::support::{COLLECTOR, Lab, Listening, Running, built};
 
 /// Forwards to `target`, and cuts each connection after a seeded number of bytes in one direction.
 /// Returns its address and the count of its connections.
-fn cutting_proxy(target: String, mut seed: u64) -> (String, Arc<AtomicU32>) {
+pub fn cutting_proxy(target: String, mut seed: u64) -> (String, Arc<AtomicU32>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let (address, connections) =
         (listener.local_addr().unwrap().to_string(), Arc::new(AtomicU32::new(0)));

@@ -3,6 +3,8 @@
 //! Tests marked `ignore` need the folder that `TICKSCOPE_SHARED` names, with Perfetto's importer
 //! and other programs' traces. `.ci/test` runs them when it is there.
 
+mod allocation_stacks;
+mod attaching;
 mod c_api;
 mod clients;
 mod command_line;
@@ -10,22 +12,28 @@ mod compiled_out;
 mod contexts;
 mod cutting;
 mod damage;
+mod encryption;
 mod endings;
 mod engines;
 mod fields;
+mod fleets;
+mod folders;
 mod foreign;
 mod healing;
 mod host_safety;
 mod hosts;
 mod importing;
+mod incidents;
 mod integrations;
 mod layer;
+mod on_demand;
 mod perfetto;
 mod querying;
 mod recording;
 mod resources;
 mod running;
 mod sampling;
+mod snapshots;
 mod support;
 mod tasks;
 mod versions;

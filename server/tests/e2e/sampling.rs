@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::{COLLECTOR, Lab, Running, built, shared};
 
-static PROGRAM: LazyLock<String> = LazyLock::new(|| {
+pub static PROGRAM: LazyLock<String> = LazyLock::new(|| {
     let (target, mut cargo) =
         (format!("{}/optimised", env!("CARGO_TARGET_TMPDIR")), Command::new(env!("CARGO")));
     // Only the program itself is optimised. The rest is built already.
@@ -18,7 +18,7 @@ static PROGRAM: LazyLock<String> = LazyLock::new(|| {
     );
     cargo.args([
         "--target-dir",
-        &format!("{}/on", env!("CARGO_TARGET_TMPDIR")),
+        &format!("{}/programs", env!("CARGO_TARGET_TMPDIR")),
         "--",
         "-Copt-level=3",
         "-Cdebug-assertions=off",
@@ -31,7 +31,7 @@ static PROGRAM: LazyLock<String> = LazyLock::new(|| {
 });
 
 /// The share of a zone's samples that have this function on their stack, in percent.
-fn share(lab: &Lab, file: &str, zone: &str, function: &str) -> f64 {
+pub fn share(lab: &Lab, file: &str, zone: &str, function: &str) -> f64 {
     let rows = lab.json(&format!("report {file} --samples --json --zone {zone} --name {function}"));
     rows[0]["total_percent"].as_f64().unwrap_or(0.0)
 }

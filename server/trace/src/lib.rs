@@ -34,6 +34,7 @@ pub mod store;
 pub mod transform;
 pub mod view;
 
+pub use formats::folded::write_folded;
 pub use formats::source::Source;
 pub use formats::{Format, export, json, save};
 pub use index::Trace;

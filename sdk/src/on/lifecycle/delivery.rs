@@ -1,18 +1,22 @@
-//! `flush` and `snapshot`: the program asks for what it has recorded so far.
+//! `flush` and snapshots: the program asks for what it has recorded so far.
 
-use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
+use once_cell::sync::OnceCell;
+use tickscope_wire::Nanos;
+
 use super::threads;
 use crate::on::state::control::wait_until;
-use crate::on::state::runtime::{Chunk, Runtime};
+use crate::on::state::runtime::{Runtime, SnapshotRequest};
 use crate::on::state::{process, thread};
 use crate::on::sys;
 
-const SNAPSHOT_PATIENCE: Duration = Duration::from_secs(10);
+/// Snapshots that nobody waits for must not pile up: each holds on to its history.
+const MAX_UNSAVED: usize = 16;
 
 fn runtime_with_worker() -> Option<&'static Runtime> {
     process::runtime().inspect(|runtime| threads::start_deferred(runtime))
@@ -22,36 +26,62 @@ pub fn flush(timeout: Duration) -> bool {
     runtime_with_worker().is_none_or(|runtime| runtime.control.deliver(Some(timeout), false))
 }
 
-pub fn snapshot(path: &Path) -> io::Result<()> {
-    let runtime =
-        runtime_with_worker().ok_or_else(|| io::Error::other("tickscope has recorded nothing"))?;
-    let saved = thread::ignoring(|| {
-        let (reply, history) = crossbeam_channel::bounded(1);
-        let _ = runtime.snapshots.send(reply);
-        runtime.control.wake();
-        // A blocking `recv` would register a thread-local destructor, and so pin a library.
-        wait_until(SNAPSHOT_PATIENCE, || {
-            history.is_full() || runtime.control.has_stopped.load(SeqCst)
-        });
-        let parts = history.try_recv();
-        save(&parts.map_err(|_| io::Error::other("tickscope's worker did not answer"))?, path)
-    });
-    // The program frees the error, so the program must have allocated it.
-    saved.map_err(|own| {
-        let error = io::Error::new(own.kind(), own.to_string());
-        thread::as_own(|| drop(own));
-        error
-    })
+pub enum Snapshot {
+    /// The request is there until this is dropped.
+    Asked(&'static Runtime, Option<Arc<SnapshotRequest>>),
+    Refused(&'static str),
 }
 
-/// Writes beside `path` and renames, so that a failure leaves an earlier snapshot whole.
-fn save(parts: &[Chunk], path: &Path) -> io::Result<()> {
-    let partial = path.with_added_extension(format!("{}.partial", sys::thread_id()));
-    let mut file = io::BufWriter::new(File::create(&partial)?);
-    let written =
-        parts.iter().try_for_each(|part| file.write_all(part)).and_then(|()| file.flush());
-    drop(file);
-    written.and_then(|()| std::fs::rename(&partial, path)).inspect_err(|_| {
-        let _ = std::fs::remove_file(&partial);
-    })
+impl Snapshot {
+    /// Asks for the `last` stretch of history, or for all. It does not wake the worker, which could then
+    /// take the caller's processor.
+    pub fn request(path: &Path, last: Option<Duration>) -> Snapshot {
+        let Some(runtime) = runtime_with_worker() else {
+            return Snapshot::Refused("tickscope has recorded nothing");
+        };
+        if last.is_some() && runtime.control.unsaved.load(SeqCst) >= MAX_UNSAVED {
+            return Snapshot::Refused("too many snapshots are waiting to be saved");
+        }
+        let since = last.map(|last| {
+            sys::monotonic().saturating_sub(last.as_nanos().try_into().unwrap_or(Nanos::MAX))
+        });
+        thread::as_own(|| {
+            // The program may change its directory before the file is written.
+            let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+            let request = Arc::new(SnapshotRequest { path, since, outcome: OnceCell::new() });
+            runtime.control.unsaved.fetch_add(1, SeqCst);
+            let _ = runtime.snapshots.send(request.clone());
+            Snapshot::Asked(runtime, Some(request))
+        })
+    }
+
+    pub fn is_done(&self) -> bool {
+        let Snapshot::Asked(runtime, Some(request)) = self else { return true };
+        request.outcome.get().is_some()
+            || runtime.control.has_stopped.load(SeqCst)
+            || !runtime.is_of_this_process()
+    }
+
+    pub fn wait(self) -> io::Result<()> {
+        let (runtime, request) = match &self {
+            Snapshot::Asked(runtime, request) => (runtime, request),
+            Snapshot::Refused(reason) => return Err(io::Error::other(*reason)),
+        };
+        runtime.control.wake();
+        wait_until(Duration::MAX, || self.is_done());
+        match request.as_ref().and_then(|request| request.outcome.get()) {
+            Some(Ok(())) => Ok(()),
+            // The program frees the error, so the program must have allocated it.
+            Some(Err(own)) => Err(io::Error::new(own.kind(), own.to_string())),
+            None => Err(io::Error::other("tickscope's worker did not answer")),
+        }
+    }
+}
+
+impl Drop for Snapshot {
+    fn drop(&mut self) {
+        if let Snapshot::Asked(_, request) = self {
+            thread::as_own(|| *request = None);
+        }
+    }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use tickscope_wire::Cause;
 
 use super::{RECORDING_HOOKS, threads};
+use crate::on::state::control::wait_until;
 use crate::on::state::runtime::Runtime;
 use crate::on::state::settings::{DEFAULT_EXIT_WAIT, Destination};
 use crate::on::state::{process, thread, warn};
@@ -23,9 +24,14 @@ fn deliver(runtime: &Runtime, cause: Option<Cause>, patience: Option<Duration>) 
         runtime.control.set_cause(cause);
     }
     // The setting is about collectors. A local file gets its tail whatever it says.
-    let is_file = matches!(runtime.settings.destination, Some(Destination::File(_)));
+    let is_file = !matches!(runtime.settings.destination, Some(Destination::Collector(_)));
     let patience = patience.map(|wait| if is_file { wait.max(DEFAULT_EXIT_WAIT) } else { wait });
-    runtime.control.deliver(patience, runtime.settings.exit_wait.is_some())
+    let control = &runtime.control;
+    let is_delivered = control.deliver(patience, runtime.settings.exit_wait.is_some());
+    wait_until(DEFAULT_EXIT_WAIT, || {
+        control.unsaved.load(SeqCst) == 0 || control.has_stopped.load(SeqCst)
+    });
+    is_delivered
 }
 
 /// Runs in a signal handler. Recording goes on afterwards, in case the program survives.

@@ -36,6 +36,12 @@ pub fn message(site: SiteId, text: Arguments<'_>) {
     message_at(Level::Info, site, text);
 }
 
+#[inline]
+#[doc(hidden)]
+pub fn trigger(site: SiteId, text: Arguments<'_>) {
+    message_at(Level::Trigger, site, text);
+}
+
 fn message_at(level: Level, site: SiteId, text: Arguments<'_>) {
     let mut blob = Blob::new();
     blob.text(extra::TAG_TEXT, |out| out.write_fmt(text));

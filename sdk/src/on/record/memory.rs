@@ -4,7 +4,7 @@
 //! ahead of the program's builder and of Rust's own signal handlers, and in a forked child that is
 //! only preparing to `exec`.
 
-use std::panic::catch_unwind;
+use std::panic::{UnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 
@@ -12,6 +12,7 @@ use tickscope_ring::Priority;
 use tickscope_ring::record::{Code, Record};
 use tickscope_wire::{Event, Kind};
 
+use super::allocation_stack::{self, MAX_FRAMES};
 use super::registration::SiteId;
 use super::ring::{self, Loss};
 use super::site::Site;
@@ -25,8 +26,11 @@ static HEAP: Site = Site::__new("heap", "", 0, None, None);
 
 /// In place of a size: the event is a free.
 const FREED: usize = usize::MAX;
-/// Each is an address, which is stored last, and a size.
-static EARLY: [[AtomicUsize; 2]; 4096] = [const { [AtomicUsize::new(0), AtomicUsize::new(0)] }; _];
+/// Each is an address, which is stored last, a size, and where its stack begins and ends in
+/// [`EARLY_FRAMES`].
+static EARLY: [[AtomicUsize; 4]; 4096] = [const { [const { AtomicUsize::new(0) }; _] }; _];
+static EARLY_FRAMES: [AtomicUsize; 1 << 16] = [const { AtomicUsize::new(0) }; _];
+static EARLY_FRAMES_LEN: AtomicUsize = AtomicUsize::new(0);
 static EARLY_LEN: AtomicUsize = AtomicUsize::new(0);
 const CLOSED: usize = usize::MAX / 2;
 static IS_REPLAYED: AtomicBool = AtomicBool::new(false);
@@ -37,36 +41,60 @@ const HAS_HOLE: u8 = 2;
 
 #[inline]
 pub fn heap_alloc(address: usize, bytes: usize) {
-    on_heap(address, bytes);
+    on_heap(|| match allocation_stack::is_picked(bytes) {
+        true => allocation_stack::with_stack(|stack| keep_or_record(address, bytes, stack)),
+        false => keep_or_record(address, bytes, &[]),
+    });
 }
 
 #[inline]
 pub fn heap_free(address: usize) {
-    on_heap(address, FREED);
+    on_heap(|| keep_or_record(address, FREED, &[]));
 }
 
-#[inline]
-fn on_heap(address: usize, bytes: usize) {
-    let keep_or_record = || {
-        if IS_REPLAYED.load(Relaxed) || !keep_for_later(address, bytes) {
-            record(HEAP.__event_id(), address as u64, (bytes != FREED).then_some(bytes));
-        }
-    };
+#[inline(always)]
+fn on_heap(work: impl FnOnce() + UnwindSafe) {
     // An allocator must not unwind, whatever has gone wrong.
-    if !thread::is_memory_own() && catch_unwind(keep_or_record).map_err(std::mem::forget).is_err() {
+    if !thread::is_memory_own() && catch_unwind(work).map_err(std::mem::forget).is_err() {
         process::end();
     }
 }
 
+#[inline]
+fn keep_or_record(address: usize, bytes: usize, stack: &[usize]) {
+    if IS_REPLAYED.load(Relaxed) || !keep_for_later(address, bytes, stack) {
+        record(HEAP.__event_id(), address as u64, (bytes != FREED).then_some(bytes), stack);
+    }
+}
+
 #[cold]
-fn keep_for_later(address: usize, bytes: usize) -> bool {
-    let has_room =
-        |len: usize| (len < EARLY.len() && gate::level() != gate::SHUT).then_some(len + 1);
-    let Ok(index) = EARLY_LEN.fetch_update(SeqCst, SeqCst, has_room) else { return false };
+fn keep_for_later(address: usize, bytes: usize, stack: &[usize]) -> bool {
+    let reserve = |used: &AtomicUsize, more: usize, room: usize| {
+        let has_room = |len: usize| len + more <= room && gate::level() != gate::SHUT;
+        used.fetch_update(SeqCst, SeqCst, |len| has_room(len).then_some(len + more)).ok()
+    };
+    let Some(first) = reserve(&EARLY_FRAMES_LEN, stack.len(), EARLY_FRAMES.len()) else {
+        return false;
+    };
+    let Some(index) = reserve(&EARLY_LEN, 1, EARLY.len()) else { return false };
     lifecycle::set_hooks(&HOOKS);
-    EARLY[index][1].store(bytes, Relaxed);
-    EARLY[index][0].store(address, Release);
+    EARLY_FRAMES[first..].iter().zip(stack).for_each(|(slot, &frame)| slot.store(frame, Relaxed));
+    let [kept_address, rest @ ..] = &EARLY[index];
+    let numbers = [bytes, first, first + stack.len()];
+    rest.iter().zip(numbers).for_each(|(slot, number)| slot.store(number, Relaxed));
+    kept_address.store(address, Release);
     true
+}
+
+#[inline(never)]
+fn replay([address, bytes, first, end]: &[AtomicUsize; 4]) {
+    wait_until(START_PATIENCE, || address.load(Acquire) != 0);
+    let address = address.swap(0, Acquire) as u64;
+    let bytes = Some(bytes.load(Relaxed)).filter(|&bytes| bytes != FREED);
+    let frames = EARLY_FRAMES.get(first.load(Relaxed)..end.load(Relaxed)).unwrap_or_default();
+    let mut stack = [0; MAX_FRAMES];
+    stack.iter_mut().zip(frames).for_each(|(slot, frame)| *slot = frame.load(Relaxed));
+    record(HEAP.__event_id(), address, bytes, &stack[..frames.len().min(MAX_FRAMES)]);
 }
 
 /// Called by each thread that has just got its ring. The first records the log, and the others
@@ -76,14 +104,7 @@ pub fn replay_early_events() {
         return;
     }
     match EARLY.get(..EARLY_LEN.swap(CLOSED, SeqCst)) {
-        Some(log) => {
-            for [address, bytes] in log {
-                wait_until(START_PATIENCE, || address.load(Acquire) != 0);
-                let address = address.swap(0, Acquire) as u64;
-                let bytes = Some(bytes.load(Relaxed)).filter(|&bytes| bytes != FREED);
-                record(HEAP.__event_id(), address, bytes);
-            }
-        }
+        Some(log) => log.iter().for_each(replay),
         None => _ = wait_until(START_PATIENCE, || IS_REPLAYED.load(Acquire)),
     }
     IS_REPLAYED.store(true, Release);
@@ -94,6 +115,7 @@ pub fn after_fork() {
     note_hole();
     if IS_REPLAYED.swap(false, SeqCst) {
         EARLY_LEN.store(0, SeqCst);
+        EARLY_FRAMES_LEN.store(0, SeqCst);
     } else {
         // The thread that was replaying the log is not here.
         IS_REPLAYED.store(true, SeqCst);
@@ -125,7 +147,7 @@ pub fn before_exit() {
 
 /// An allocation of `bytes`, or without them a free.
 #[inline]
-fn record(pool: Option<SiteId>, address: u64, bytes: Option<usize>) {
+fn record(pool: Option<SiteId>, address: u64, bytes: Option<usize>, stack: &[usize]) {
     let Some(pool) = pool else { return note_hole() };
     if STATE.load(Relaxed) != HAS_RECORDED {
         tell_of_hole();
@@ -135,7 +157,11 @@ fn record(pool: Option<SiteId>, address: u64, bytes: Option<usize>) {
         return;
     };
     let record = Record { code: Code::alloc(pool.0), numbers: &[address, bytes as u64], blob: &[] };
-    if ring::write(record, Priority::Begin).is_none() {
+    let is_written = match stack {
+        [] => ring::write(record, Priority::Begin).is_some(),
+        _ => allocation_stack::write(pool, address, bytes, stack),
+    };
+    if !is_written {
         ring::lose(Loss::Other);
     }
 }
@@ -148,6 +174,6 @@ pub fn in_pool(
     bytes: Option<usize>,
 ) {
     if !thread::is_memory_own() {
-        record(pool(), address.map_or(Event::WHOLE_POOL, |address| address as u64), bytes);
+        record(pool(), address.map_or(Event::WHOLE_POOL, |address| address as u64), bytes, &[]);
     }
 }

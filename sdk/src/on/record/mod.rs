@@ -1,5 +1,6 @@
 //! What a thread writes into its ring.
 
+mod allocation_stack;
 pub mod blob;
 pub mod events;
 pub mod field;

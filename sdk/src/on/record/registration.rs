@@ -76,7 +76,8 @@ impl Registration {
             Some(id) => self.id.store(id, Relaxed),
             None => ring::lose(loss),
         }
-        id.map(SiteId)
+        // The first event starts the worker, which may have found that nobody wants events yet.
+        id.filter(|_| gate::level() != gate::SHUT).map(SiteId)
     }
 
     fn define(&self, site: &Description<'_>) -> Option<u32> {

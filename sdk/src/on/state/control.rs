@@ -1,7 +1,7 @@
 //! How the program's threads talk to the worker. It is all atomics, so a signal handler may too.
 
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
@@ -42,6 +42,8 @@ pub struct Control {
     pub delivered: AtomicU64,
     /// The last ticket after which a first connection was tried, in vain.
     pub unreachable: AtomicU64,
+    /// Snapshots that were asked for and are not saved yet.
+    pub unsaved: AtomicUsize,
     /// The worker is to stop; then, that it has.
     pub should_stop: AtomicBool,
     pub has_stopped: AtomicBool,

@@ -18,6 +18,8 @@ static CHOICE: AtomicU8 = AtomicU8::new(0);
 const CHOSEN: u8 = 1;
 const OFF: u8 = 2;
 const STOPPED: u8 = 4;
+/// Recording is on demand, and there is no collector.
+const IDLE: u8 = 8;
 
 #[inline(always)]
 pub fn level() -> u32 {
@@ -41,7 +43,11 @@ pub fn has_forked() -> bool {
 }
 
 pub fn set_enabled(enabled: bool) {
-    change(|choice| choice & STOPPED | CHOSEN | if enabled { 0 } else { OFF });
+    change(|choice| choice & !OFF | CHOSEN | if enabled { 0 } else { OFF });
+}
+
+pub fn set_idle(is_idle: bool) {
+    change(|choice| choice & !IDLE | if is_idle { IDLE } else { 0 });
 }
 
 /// Applies the setting, unless the program has called `set_enabled`. Returns whether it is on.
@@ -54,10 +60,11 @@ pub(super) fn stop() {
     change(|choice| choice | STOPPED);
 }
 
-/// Makes every id below `first_id` stale.
+/// Makes every id below `first_id` stale, for the child of a `fork`. Its first event must get through,
+/// to start a worker of its own.
 pub fn renew(first_id: u32) {
     FIRST_ID.store(first_id, SeqCst);
-    change(|choice| choice);
+    set_idle(false);
 }
 
 fn change(update: impl Fn(u8) -> u8) {
@@ -65,7 +72,7 @@ fn change(update: impl Fn(u8) -> u8) {
     // Another thread may be doing the same, so repeat until the gate matches the last choice.
     loop {
         let choice = CHOICE.load(SeqCst);
-        GATE.store(if choice & (OFF | STOPPED) == 0 { first_id() } else { SHUT }, SeqCst);
+        GATE.store(if choice & (OFF | STOPPED | IDLE) == 0 { first_id() } else { SHUT }, SeqCst);
         if choice == CHOICE.load(SeqCst) {
             return;
         }

@@ -1,10 +1,14 @@
 //! What the threads of a process that records share.
 
-use std::sync::Mutex;
+use std::io;
+use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 
 use crossbeam_channel::Sender;
+use once_cell::sync::OnceCell;
 use tickscope_ring::{Arena, Host, Ticks};
+use tickscope_wire::Nanos;
 
 use super::clock;
 use super::control::{Control, POLL};
@@ -15,7 +19,15 @@ use super::settings::Settings;
 use crate::on::sys;
 
 /// A whole chunk, shared with whoever is still writing it out.
-pub type Chunk = std::sync::Arc<Vec<u8>>;
+pub type Chunk = Arc<Vec<u8>>;
+
+/// Asks the worker to save the newest history.
+pub struct SnapshotRequest {
+    pub path: PathBuf,
+    /// `None` is all that there is.
+    pub since: Option<Nanos>,
+    pub outcome: OnceCell<io::Result<()>>,
+}
 
 pub struct Runtime {
     pub arena: Arena<'static>,
@@ -32,8 +44,7 @@ pub struct Runtime {
     pub trouble: Mutex<String>,
     /// The helper thread, which ends after the worker.
     pub helper: Mutex<Option<sys::JoinHandle>>,
-    /// Each asks the worker for the parts of a `.tick` file with the newest history.
-    pub snapshots: Sender<Sender<Vec<Chunk>>>,
+    pub snapshots: Sender<Arc<SnapshotRequest>>,
 }
 
 impl Runtime {

@@ -1,18 +1,23 @@
 //! The `TICKSCOPE_*` variables, and the builder's stand-ins for them.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::{CStr, OsStr, OsString};
 use std::path::PathBuf;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use once_cell::sync::OnceCell;
 use tickscope_ring::Layout;
+use tickscope_wire::{Event, Nanos, incident};
 
 use super::thread::as_own;
 use super::warn;
+use crate::on::sys;
 use crate::types::AlreadyStarted;
 
 const MIN_MEMORY: u64 = 256 << 10;
+const STACKS_VARIABLE: &CStr = c"TICKSCOPE_ALLOC_STACKS";
 const MAX_TOKEN: usize = 1024;
 pub const DEFAULT_EXIT_WAIT: Duration = Duration::from_secs(2);
 
@@ -93,13 +98,30 @@ pub enum Handlers {
     On,
 }
 
+/// Where a collector listens.
+pub struct Address {
+    pub host_and_port: String,
+    pub is_encrypted: bool,
+}
+
+/// The time around a trigger that is kept.
+#[derive(Clone, Copy)]
+pub struct Margins {
+    pub before: Nanos,
+    pub after: Nanos,
+}
+
 pub enum Destination {
-    Collector(String),
+    Collector(Address),
     File(PathBuf),
+    /// A file for each incident.
+    Incidents(PathBuf, Margins),
 }
 
 pub struct Settings {
     pub enabled: bool,
+    /// Records only while a collector is connected.
+    pub is_on_demand: bool,
     /// `None` if the address is wrong: a mistyped one must not send the trace elsewhere.
     pub destination: Option<Destination>,
     pub memory: Budget,
@@ -107,6 +129,8 @@ pub struct Settings {
     /// `None` is for ever.
     pub exit_wait: Option<Duration>,
     pub token: String,
+    /// The certificates to trust, in place of the system's.
+    pub authorities: Option<PathBuf>,
     pub black_box: Option<PathBuf>,
     /// `None` leaves it to whether this is a program or a library.
     pub handlers: Option<Handlers>,
@@ -149,9 +173,18 @@ fn read(options: &Options) -> Settings {
         warn(format_args!("ignoring TICKSCOPE_TOKEN: it is longer than {MAX_TOKEN} bytes"));
         token.clear();
     }
+    let mode = options.parsed("TICKSCOPE", "`on`, `off` or `on-demand`", |text| {
+        let is_on_demand = text.eq_ignore_ascii_case("on-demand");
+        Some((is_on_demand || parse_switch(text)?, is_on_demand))
+    });
+    let (enabled, is_on_demand) = mode.unwrap_or((true, false));
+    let expected = if sys::CAN_WALK_STACKS { "a size such as 512KiB" } else { "it only on Linux" };
+    options.parsed(STACKS_VARIABLE.to_str().unwrap_or_default(), expected, parse_stack_interval);
     Settings {
-        enabled: options.switch("TICKSCOPE").unwrap_or(true),
-        destination: destination(options),
+        enabled,
+        is_on_demand,
+        destination: destination(options, is_on_demand),
+        authorities: options.path("TICKSCOPE_CA"),
         memory: Budget(memory.unwrap_or(64 << 20).clamp(MIN_MEMORY, Layout::MAX_BYTES)),
         wait_when_full: choice("TICKSCOPE_ON_FULL", "drop", "wait"),
         exit_wait: exit_wait.unwrap_or(Some(DEFAULT_EXIT_WAIT)),
@@ -168,23 +201,67 @@ fn read(options: &Options) -> Settings {
     }
 }
 
-fn destination(options: &Options) -> Option<Destination> {
-    if let Some(path) = options.path("TICKSCOPE_FILE") {
-        return Some(Destination::File(path));
+fn destination(options: &Options, is_on_demand: bool) -> Option<Destination> {
+    match options.path("TICKSCOPE_FILE") {
+        None => address(options).map(Destination::Collector),
+        Some(_) if is_on_demand => {
+            warn(format_args!(
+                "not recording: TICKSCOPE=on-demand waits for a collector, and TICKSCOPE_FILE has none"
+            ));
+            None
+        }
+        Some(path) => Some(match margins(options) {
+            Some(margins) => Destination::Incidents(path, margins),
+            None => Destination::File(path),
+        }),
     }
-    let raw = options.raw("TICKSCOPE_ADDR").unwrap_or_else(|| "127.0.0.1:7186".into());
-    let address = raw.to_str().map(str::trim).filter(|address| {
-        address.rsplit_once(':').is_some_and(|(host, port)| {
-            let is_host = !host.is_empty() && !host.contains(['/', ' ']);
-            is_host && port.parse::<std::num::NonZeroU16>().is_ok()
+}
+
+fn margins(options: &Options) -> Option<Margins> {
+    let [before, after] = ["TICKSCOPE_KEEP_BEFORE", "TICKSCOPE_KEEP_AFTER"].map(|variable| {
+        options.parsed(variable, "a duration such as 2s", |text| {
+            let nanos = tickscope_wire::parse_duration(text)?.as_nanos();
+            Some(nanos.min(Event::MAX_TIME as u128 / 4) as Nanos)
         })
     });
-    if address.is_none() {
+    before.or(after).map(|_| Margins {
+        before: before.unwrap_or(incident::KEEP_BEFORE),
+        after: after.unwrap_or(incident::KEEP_AFTER),
+    })
+}
+
+fn address(options: &Options) -> Option<Address> {
+    let raw = options.raw("TICKSCOPE_ADDR").unwrap_or_else(|| "127.0.0.1:7186".into());
+    let text = raw.to_str().unwrap_or_default().trim();
+    let host_and_port = text.strip_prefix("tls://").unwrap_or(text);
+    let is_right = host_and_port.rsplit_once(':').is_some_and(|(host, port)| {
+        let is_host = !host.is_empty() && !host.contains(['/', ' ']);
+        is_host && port.parse::<std::num::NonZeroU16>().is_ok()
+    });
+    if !is_right {
         warn(format_args!(
             "not recording: TICKSCOPE_ADDR={raw:?} is not HOST:PORT, such as 127.0.0.1:7186"
         ));
     }
-    address.map(|address| Destination::Collector(address.to_owned()))
+    let is_encrypted = host_and_port != text;
+    is_right.then(|| Address { host_and_port: host_and_port.to_owned(), is_encrypted })
+}
+
+fn parse_stack_interval(text: &str) -> Option<usize> {
+    let bytes = text.trim().parse::<ByteSize>().ok()?.as_u64();
+    usize::try_from(bytes).ok().filter(|&bytes| bytes > 0 && sys::CAN_WALK_STACKS)
+}
+
+/// In how many allocated bytes a call stack is taken once, if any is. The allocator asks long before
+/// the other settings are read.
+pub fn stack_interval() -> Option<usize> {
+    const NEVER: usize = usize::MAX;
+    static INTERVAL: AtomicUsize = AtomicUsize::new(0);
+    if INTERVAL.load(Relaxed) == 0 {
+        let interval = as_own(|| sys::with_variable(STACKS_VARIABLE, parse_stack_interval));
+        INTERVAL.store(interval.unwrap_or(NEVER), Relaxed);
+    }
+    Some(INTERVAL.load(Relaxed)).filter(|&interval| interval != NEVER)
 }
 
 /// How `TICKSCOPE_MEMORY` is divided. What these leave is the worker's own: the chunk that it is

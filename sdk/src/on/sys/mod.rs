@@ -1,6 +1,11 @@
 //! System calls. Each system has a module with the same functions.
 #![allow(unsafe_code)]
 
+#[cfg_attr(
+    not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),
+    path = "no_stacks.rs"
+)]
+mod stacks;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
@@ -11,6 +16,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+pub use stacks::*;
 use tickscope_wire::Cause;
 #[cfg(unix)]
 pub use unix::*;

@@ -324,3 +324,7 @@ pub fn call_at_thread_exit() {
 }
 
 pub fn remove_thread_hook() {}
+
+pub fn host_name() -> String {
+    std::env::var("COMPUTERNAME").unwrap_or_default()
+}

@@ -31,7 +31,7 @@ impl Identity {
         let program = Program {
             pid: std::process::id(),
             name: prefix(&name, MAX_LABEL).to_owned(),
-            boot_id: meta::clock_identity(),
+            boot_id: meta::system_identity("self"),
             started,
             started_wall,
             delivered: Position { time: started, ..Position::default() },
@@ -42,9 +42,17 @@ impl Identity {
         Identity { stream, program }
     }
 
-    /// How a `.tick` file of this program begins.
-    pub fn file_start(&self) -> Vec<u8> {
-        [&preamble::bytes(), &*meta::chunk(ChunkKind::PROGRAM, self.stream, &self.program)].concat()
+    /// How a `.tick` file of this program begins. What lies before `from` is not missing from it.
+    pub fn file_start(&self, from: Option<Position>) -> Vec<u8> {
+        let delivered = from.unwrap_or(self.program.delivered);
+        let program = Program { delivered, ..self.program.clone() };
+        [&preamble::bytes(), &*meta::chunk(ChunkKind::PROGRAM, self.stream, &program)].concat()
+    }
+
+    /// A chunk of definitions with this number.
+    pub fn definitions_chunk(&self, sequence: u64, definitions: &[Definition]) -> Vec<u8> {
+        let header = Header { sequence, ..Header::new(ChunkKind::DEFINITIONS, self.stream) };
+        header.seal_lz4(&meta::encode_items(definitions))
     }
 
     pub fn end_chunk(&self) -> Vec<u8> {
@@ -57,6 +65,8 @@ pub struct Backlog {
     definitions: Vec<Chunk>,
     /// Consecutive chunks. Written ones stay for as long as there is room, for snapshots.
     chunks: VecDeque<(Position, Chunk)>,
+    /// The place before the oldest of them.
+    start: Position,
     bytes: usize,
     limit: usize,
     written: Position,
@@ -69,6 +79,7 @@ impl Backlog {
             identity,
             definitions: Vec::new(),
             chunks: VecDeque::new(),
+            start: written,
             bytes: 0,
             limit,
             written,
@@ -84,16 +95,15 @@ impl Backlog {
         self.written
     }
 
-    /// The number of the oldest chunk that is kept.
-    fn oldest(&self) -> u64 {
-        self.chunks.front().map_or(0, |(after, _)| after.sequence - 1)
+    /// The place before the first chunk that is kept and reaches `time`.
+    pub fn position_at(&self, time: Nanos) -> Position {
+        let earlier = self.chunks.partition_point(|(after, _)| after.time < time);
+        self.chunks.get(earlier.wrapping_sub(1)).map_or(self.start, |&(after, _)| after)
     }
 
     pub fn define(&mut self, definitions: &[Definition]) -> Chunk {
         let sequence = self.definitions.len() as u64;
-        let header =
-            Header { sequence, ..Header::new(ChunkKind::DEFINITIONS, self.identity.stream) };
-        let chunk = Arc::new(header.seal_lz4(&meta::encode_items(definitions)));
+        let chunk = Arc::new(self.identity.definitions_chunk(sequence, definitions));
         self.definitions.push(chunk.clone());
         chunk
     }
@@ -104,7 +114,7 @@ impl Backlog {
 
     /// The first chunk numbered `sequence` or later, and the number after it.
     pub fn events_from(&self, sequence: u64) -> Option<(u64, &Chunk)> {
-        let index = usize::try_from(sequence.saturating_sub(self.oldest())).ok()?;
+        let index = usize::try_from(sequence.saturating_sub(self.start.sequence)).ok()?;
         self.chunks.get(index).map(|(after, chunk)| (after.sequence, chunk))
     }
 
@@ -115,14 +125,14 @@ impl Backlog {
         while self.bytes > self.limit
             && self.chunks.len() > 1
             && !(keep_unwritten && self.is_full_of_unwritten())
+            && let Some((after, oldest)) = self.chunks.pop_front()
         {
-            self.bytes -=
-                self.chunks.pop_front().map_or(0, |(_, chunk)| chunk.len() + CHUNK_OVERHEAD);
+            (self.start, self.bytes) = (after, self.bytes - oldest.len() - CHUNK_OVERHEAD);
         }
     }
 
     pub fn is_full_of_unwritten(&self) -> bool {
-        self.bytes > self.limit && self.oldest() >= self.written.sequence
+        self.bytes > self.limit && self.start.sequence >= self.written.sequence
     }
 
     /// Notes that every chunk numbered below `sequence` is written.
@@ -135,23 +145,29 @@ impl Backlog {
         }
     }
 
-    /// The parts of a `.tick` file.
-    pub fn history(&self) -> Vec<Chunk> {
-        let events = self.chunks.iter().map(|(_, chunk)| chunk);
-        let middle = self.definitions.iter().chain(events).cloned();
-        let [start, end] = [self.identity.file_start(), self.identity.end_chunk()].map(Arc::new);
+    /// The parts of a `.tick` file with the time from `since` on, or with all that is kept.
+    pub fn history(&self, since: Option<Nanos>) -> VecDeque<Chunk> {
+        let from = since.map(|time| self.position_at(time));
+        let mut progress = Progress::from(from);
+        let middle = std::iter::from_fn(|| progress.next(self));
+        let [start, end] =
+            [self.identity.file_start(from), self.identity.end_chunk()].map(Arc::new);
         [start].into_iter().chain(middle).chain([end]).collect()
     }
 }
 
 /// How much of a backlog an outlet has been handed.
-#[derive(Default)]
 pub struct Progress {
     pub definitions: u64,
     pub events: u64,
 }
 
 impl Progress {
+    /// No names, and the events before `position`.
+    pub fn from(position: Option<Position>) -> Progress {
+        Progress { definitions: 0, events: position.unwrap_or_default().sequence }
+    }
+
     /// The next chunk to hand over. Names go ahead of the events that use them.
     pub fn next(&mut self, backlog: &Backlog) -> Option<Chunk> {
         if let Some(chunk) = backlog.definitions().get(self.definitions as usize) {

@@ -63,7 +63,7 @@ impl BlackBox {
     /// Writes what a recovery needs beside the rings, and leaves no file open.
     pub fn describe(&self, backlog: &Backlog, drain: &Drain<'_>) -> io::Result<()> {
         let shape = Shape { version: Shape::VERSION, layout: self.layout };
-        let mut description = backlog.identity.file_start();
+        let mut description = backlog.identity.file_start(None);
         description.extend(meta::chunk(ChunkKind::CHECKPOINT, self.stream, &shape));
         backlog.definitions().iter().for_each(|chunk| description.extend_from_slice(chunk));
         let [journal, .., program] = self.paths();

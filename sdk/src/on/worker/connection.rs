@@ -1,6 +1,6 @@
 //! One non-blocking connection: the handshake, then chunks out and acknowledgements in.
 
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Write};
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,11 +11,32 @@ use tickscope_wire::meta::{self, Hello, MAX_HANDSHAKE, Program, Reply};
 use tickscope_wire::{ChunkKind, Header, preamble};
 
 use super::backlog::{Backlog, Progress};
+use super::tls::{Session, Trust};
 use crate::on::state::runtime::Chunk;
 use crate::on::sys::{self, Descriptor};
 
+/// A socket whose writes raise no SIGPIPE.
+struct Stream<'a>(&'a Socket);
+
+impl Read for Stream<'_> {
+    fn read(&mut self, room: &mut [u8]) -> io::Result<usize> {
+        self.0.read(room)
+    }
+}
+
+impl Write for Stream<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.send_with_flags(bytes, sys::SEND_FLAGS)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 pub struct Connection {
     socket: Descriptor<Socket>,
+    encryption: Option<Session>,
     is_established: bool,
     /// The chunk being sent, and how much of it is out.
     sending: Option<(Chunk, usize)>,
@@ -35,7 +56,12 @@ fn refusal(reason: impl ToString) -> io::Error {
 }
 
 impl Connection {
-    pub fn dial(address: SocketAddr, token: &str, backlog: &Backlog) -> io::Result<Connection> {
+    pub fn dial(
+        address: SocketAddr,
+        trust: Option<&Trust>,
+        token: &str,
+        backlog: &Backlog,
+    ) -> io::Result<Connection> {
         let program = Program { delivered: backlog.written(), ..backlog.identity.program.clone() };
         let hello = Hello { token: token.to_owned(), revision: meta::REVISION, program };
         let hello = meta::chunk(ChunkKind::HELLO, backlog.identity.stream, &hello);
@@ -45,6 +71,7 @@ impl Connection {
                 Type::STREAM,
                 None,
             )?)?,
+            encryption: trust.map(Trust::session).transpose()?,
             is_established: false,
             sending: Some((Arc::new([&preamble::bytes(), &*hello].concat()), 0)),
             progress: None,
@@ -104,7 +131,13 @@ impl Connection {
             }
             let Some((chunk, sent)) = &mut self.sending else { return Ok(()) };
             self.waiting_since.get_or_insert_with(Instant::now);
-            match self.socket.get()?.send_with_flags(&chunk[*sent..], sys::SEND_FLAGS) {
+            let mut stream = Stream(self.socket.get()?);
+            let written = match &mut self.encryption {
+                Some(session) => session.write(&mut stream, &chunk[*sent..]),
+                None => stream.write(&chunk[*sent..]),
+            };
+            match written {
+                Ok(0) => return Ok(()),
                 Ok(count) => *sent += count,
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
                 Err(error) => return Err(error),
@@ -132,7 +165,12 @@ impl Connection {
         let mut buffer = [0; 4096];
         // Bounded, so that a peer that floods us cannot keep the worker from the rings.
         for _ in 0..64 {
-            match self.socket.get()?.read(&mut buffer) {
+            let mut stream = Stream(self.socket.get()?);
+            let read = match &mut self.encryption {
+                Some(session) => session.read(&mut stream, &mut buffer),
+                None => stream.read(&mut buffer),
+            };
+            match read {
                 Ok(0) => return Err(io::Error::other("it closed the connection")),
                 Ok(count) => self.received.extend_from_slice(&buffer[..count]),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => break,

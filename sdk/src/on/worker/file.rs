@@ -1,8 +1,11 @@
 //! `TICKSCOPE_FILE`: the stream written straight into a `.tick` file.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+
+use tickscope_wire::meta::Position;
 
 use super::backlog::{Backlog, Progress};
 use crate::on::sys::Descriptor;
@@ -10,58 +13,56 @@ use crate::on::sys::Descriptor;
 pub struct TickFile {
     file: Descriptor<File>,
     path: PathBuf,
-    has_begun: bool,
     progress: Progress,
-    pub is_ending: bool,
+}
+
+fn refusal(wanted: &Path, cause: impl Display) -> io::Error {
+    io::Error::other(format!("TICKSCOPE_FILE={wanted:?}: {cause}"))
 }
 
 impl TickFile {
-    /// Takes the next free name if `wanted` exists: it may be an earlier run's, or a parent's.
-    pub fn create(wanted: &Path) -> io::Result<TickFile> {
-        let refuse = |cause: &dyn std::fmt::Display| {
-            io::Error::other(format!("TICKSCOPE_FILE={wanted:?}: {cause}"))
-        };
+    /// Fails if it is clear already that no file can have this name.
+    pub fn check(wanted: &Path) -> io::Result<()> {
         if wanted.extension().is_none_or(|extension| extension != "tick") {
-            return Err(refuse(
-                &"the name must end in .tick; `collector convert` makes JSON of that",
-            ));
+            let cause = "the name must end in .tick; `collector convert` makes JSON of that";
+            return Err(refusal(wanted, cause));
         }
-        let mut path = wanted.to_owned();
-        for number in 2_u64.. {
+        wanted.with_file_name("").metadata().map(drop).map_err(|error| refusal(wanted, error))
+    }
+
+    /// Begins a file with the stream from `from` on, or with all of it. It takes the next free name if
+    /// `wanted` exists: that may be an earlier run's, or a parent's.
+    pub fn create(
+        wanted: &Path,
+        backlog: &Backlog,
+        from: Option<Position>,
+    ) -> io::Result<TickFile> {
+        let (mut path, mut number) = (wanted.to_owned(), 1_u64);
+        let file = loop {
             match File::create_new(&path).and_then(Descriptor::new) {
-                Ok(file) => {
-                    let (has_begun, progress, is_ending) = Default::default();
-                    return Ok(TickFile { file, path, has_begun, progress, is_ending });
-                }
-                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
-                    return Err(refuse(&error));
-                }
-                Err(_) => {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                    number += 1;
                     let mut name = wanted.file_stem().unwrap_or_default().to_owned();
                     name.push(format!("-{number}.tick"));
                     path.set_file_name(name);
                 }
+                created => break created.map_err(|error| refusal(wanted, error))?,
             }
-        }
-        Err(refuse(&"no name is free"))
+        };
+        let file = TickFile { file, path, progress: Progress::from(from) };
+        file.write(&backlog.identity.file_start(from)).map(|()| file)
     }
 
-    pub fn send(&mut self, backlog: &mut Backlog) -> io::Result<()> {
-        self.write(backlog)
-            .map_err(|error| io::Error::other(format!("cannot write {:?}: {error}", self.path)))
-    }
-
-    fn write(&mut self, backlog: &mut Backlog) -> io::Result<()> {
-        if !std::mem::replace(&mut self.has_begun, true) {
-            self.file.get()?.write_all(&backlog.identity.file_start())?;
-        }
+    /// Writes what the backlog has gained.
+    pub fn catch_up(&mut self, backlog: &Backlog) -> io::Result<()> {
         while let Some(chunk) = self.progress.next(backlog) {
-            self.file.get()?.write_all(&chunk)?;
+            self.write(&chunk)?;
         }
-        if std::mem::take(&mut self.is_ending) {
-            self.file.get()?.write_all(&backlog.identity.end_chunk())?;
-        }
-        backlog.acknowledge(self.progress.events);
         Ok(())
+    }
+
+    pub fn write(&self, chunk: &[u8]) -> io::Result<()> {
+        let written = self.file.get().and_then(|mut file| file.write_all(chunk));
+        written.map_err(|error| io::Error::other(format!("cannot write {:?}: {error}", self.path)))
     }
 }

@@ -6,8 +6,10 @@ use std::time::{Duration, Instant};
 
 use super::backlog::Backlog;
 use super::connection::Connection;
+use super::tls::Trust;
 use crate::on::state::control::POLL;
-use crate::on::state::errands::Errands;
+use crate::on::state::runtime::Runtime;
+use crate::on::state::settings::Address;
 use crate::on::sys;
 
 const FIRST_RETRY: Duration = Duration::from_millis(5);
@@ -27,8 +29,9 @@ enum State {
 
 pub struct Link {
     address: &'static str,
-    token: &'static str,
-    errands: &'static Errands,
+    /// `None` for a link that is not encrypted.
+    trust: Option<Trust>,
+    runtime: &'static Runtime,
     state: State,
     /// Addresses of the host that this round has not tried yet.
     untried: Vec<SocketAddr>,
@@ -42,16 +45,21 @@ pub struct Link {
     was_reached: bool,
     /// A refusal stays here until a collector welcomes us.
     last_error: Option<io::Error>,
+    /// That refusal has had its line on stderr.
+    has_told_refusal: bool,
     pub end_after: Option<u64>,
 }
 
 impl Link {
-    pub fn new(address: &'static str, token: &'static str, errands: &'static Errands) -> Link {
+    pub fn new(address: &'static Address, runtime: &'static Runtime) -> io::Result<Link> {
+        let (host, _) = address.host_and_port.rsplit_once(':').unwrap_or_default();
+        let trust = || Trust::new(host, runtime.settings.authorities.as_deref());
         let now = Instant::now();
-        Link {
-            address,
-            token,
-            errands,
+        Ok(Link {
+            address: &address.host_and_port,
+            trust: address.is_encrypted.then(trust).transpose()?,
+            runtime,
+            has_told_refusal: false,
             state: State::Resting(now),
             untried: Vec::new(),
             retry: FIRST_RETRY,
@@ -62,7 +70,12 @@ impl Link {
             was_reached: false,
             last_error: None,
             end_after: None,
-        }
+        })
+    }
+
+    /// Whether something at the address has taken the current connection.
+    pub fn is_established(&self) -> bool {
+        matches!(&self.state, State::Connected(connection) if connection.is_established())
     }
 
     pub fn is_welcome(&self) -> bool {
@@ -97,6 +110,7 @@ impl Link {
                 self.last_error = Some(error);
             }
             self.was_reached &= !self.is_refused();
+            self.tell_refusal();
             if self.untried.is_empty() {
                 self.failed_ticket = self.round_ticket;
                 // A try that began before the ticket does not count for it.
@@ -107,6 +121,17 @@ impl Link {
             } else {
                 self.state = State::Resting(now);
             }
+        }
+    }
+
+    /// A server that runs for months must not keep a wrong certificate to itself until it exits.
+    fn tell_refusal(&mut self) {
+        if let Some(error) = self.last_error.as_ref().filter(|_| self.is_refused())
+            && self.trust.is_some()
+            && !self.runtime.settings.quiet
+            && !std::mem::replace(&mut self.has_told_refusal, true)
+        {
+            self.runtime.errands.warn(format!("not sending to tls://{}: {error}", self.address));
         }
     }
 
@@ -121,13 +146,13 @@ impl Link {
                 match self.address.parse() {
                     Ok(address) => self.untried.push(address),
                     Err(_) => {
-                        self.errands.look_up(self.address);
+                        self.runtime.errands.look_up(self.address);
                         self.state = State::Resolving;
                     }
                 }
             }
             State::Resolving => {
-                let Some(addresses) = self.errands.take_addresses() else { return Ok(()) };
+                let Some(addresses) = self.runtime.errands.take_addresses() else { return Ok(()) };
                 self.untried = addresses?.into_iter().rev().collect();
                 self.state = State::Resting(now + LONGEST_RETRY);
             }
@@ -136,13 +161,14 @@ impl Link {
         if !matches!(self.state, State::Connected(_))
             && let Some(address) = self.untried.pop()
         {
-            self.state = State::Connected(Connection::dial(address, self.token, backlog)?);
+            let (trust, token) = (self.trust.as_ref(), &self.runtime.settings.token);
+            self.state = State::Connected(Connection::dial(address, trust, token, backlog)?);
         }
         let State::Connected(connection) = &mut self.state else { return Ok(()) };
         let exchanged = connection.exchange(backlog, self.end_after);
         self.was_reached |= connection.is_established();
         if connection.is_welcome() {
-            (self.retry, self.last_error) = (FIRST_RETRY, None);
+            (self.retry, self.last_error, self.has_told_refusal) = (FIRST_RETRY, None, false);
             self.untried.clear();
         }
         exchanged?;
@@ -177,6 +203,7 @@ impl Link {
     pub fn trouble(&self) -> String {
         let address = self.address;
         match (&self.last_error, self.was_reached) {
+            _ if self.has_told_refusal => String::new(),
             _ if matches!(self.state, State::Sandboxed) => format!(
                 "the trace is not whole: the program restricted its system calls, so {address} was not dialled again"
             ),

@@ -3,29 +3,42 @@
 mod backlog;
 mod black_box;
 mod connection;
+mod demand;
 mod file;
+mod incidents;
 mod link;
 mod machine;
+mod modules;
 mod outlet;
+mod snapshots;
+#[cfg_attr(not(feature = "tls"), path = "no_tls.rs")]
+mod tls;
 
 use std::collections::VecDeque;
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, Sender};
+use crossbeam_channel::Receiver;
 use tickscope_ring::{Drain, Timebase};
+use tickscope_wire::incident::{Trigger, TriggerKind};
 use tickscope_wire::meta::{Definition, Site};
+use tickscope_wire::{Cause, Nanos};
 
 use self::backlog::Backlog;
 pub use self::backlog::Identity;
 pub use self::black_box::BlackBox;
+use self::demand::Demand;
+use self::incidents::Incidents;
 use self::link::Link;
 use self::machine::Machine;
+use self::modules::Modules;
 use self::outlet::Outlet;
+use self::snapshots::Snapshots;
 use super::state::control::POLL;
 use super::state::fork_pause::between_forks;
-use super::state::runtime::{Chunk, Runtime};
+use super::state::runtime::{Runtime, SnapshotRequest};
 use super::state::settings::Destination;
 use super::state::{clock, gate, labels, process, thread};
 use super::sys::{self, ProgramThreads};
@@ -55,8 +68,9 @@ const OWN_THREADS: usize = 2;
 #[derive(Default)]
 struct Requests {
     ticket: Option<u64>,
-    is_ending: bool,
-    snapshots: Vec<Sender<Vec<Chunk>>>,
+    ending: Option<Cause>,
+    /// When the sweep began, if it repeats every open zone.
+    restated_at: Option<Nanos>,
 }
 
 pub struct Worker {
@@ -65,8 +79,10 @@ pub struct Worker {
     backlog: Backlog,
     outlet: Outlet,
     black_box: Option<BlackBox>,
-    snapshot_requests: Receiver<Sender<Vec<Chunk>>>,
+    snapshots: Snapshots,
+    demand: Demand,
     machine: Machine,
+    modules: Modules,
     /// `None` once they have all ended, or where that cannot be told.
     program_threads: Option<ProgramThreads>,
     /// Installs the handlers that are to come after [`HANDLER_DELAY`].
@@ -117,17 +133,19 @@ impl Worker {
         timebase: Timebase,
         destination: &'static Destination,
         black_box: Option<BlackBox>,
-        snapshot_requests: Receiver<Sender<Vec<Chunk>>>,
+        snapshot_requests: Receiver<Arc<SnapshotRequest>>,
     ) -> Worker {
         let (memory, now) = (runtime.settings.memory, Instant::now());
         let mut worker = Worker {
             runtime,
             drain: Drain::new(runtime.arena, identity.stream, timebase, memory.chunk_events()),
             backlog: Backlog::new(identity, memory.backlog()),
-            outlet: Outlet::new(destination, runtime),
+            outlet: Outlet::Planned(destination),
             black_box,
-            snapshot_requests,
+            snapshots: Snapshots::new(snapshot_requests),
+            demand: Demand::default(),
             machine: Machine::default(),
+            modules: Modules::default(),
             program_threads: None,
             late_handlers: None,
             began: now,
@@ -142,7 +160,8 @@ impl Worker {
             busy_until: now,
         };
         let overflow = Site { name: "(too many names)".into(), ..Site::default() };
-        let mut definitions = vec![Definition::Site(gate::first_id(), overflow)];
+        let mut definitions =
+            vec![Definition::Site(gate::first_id(), overflow), Definition::Host(sys::host_name())];
         definitions.extend(clock::counter_flaw().map(|flaw| {
             Definition::Missing(
                 "cycle counter".into(),
@@ -165,7 +184,7 @@ impl Worker {
         control.register_worker();
         sys::leave_shared_descriptors();
         sys::prepare_for_sandbox();
-        self.outlet.open()?;
+        self.outlet.open(self.runtime, &self.backlog)?;
         self.journal(|black_box, _, _| black_box.open());
         self.program_threads = ProgramThreads::open();
         if settings.measures_machine {
@@ -173,6 +192,7 @@ impl Worker {
             (self.machine, definitions) = Machine::discover(&settings.sysfs);
             self.define(definitions);
         }
+        self.define_modules();
         self.began = Instant::now();
         self.send()?;
         while self.outlet.link().is_some_and(Link::is_resolving)
@@ -188,7 +208,7 @@ impl Worker {
         while !self.runtime.control.should_stop.load(SeqCst) {
             let has_worked = between_forks(|| {
                 self.look_at_program();
-                let has_worked = self.sweep();
+                let has_worked = self.sweep()? | self.snapshots.advance(&self.runtime.control);
                 self.send().map(|()| has_worked)
             })?;
             if !has_worked {
@@ -204,6 +224,7 @@ impl Worker {
             return;
         }
         self.last_look_at_program = now;
+        self.define_modules();
         if let Some(install) = self.late_handlers.take_if(|_| now >= self.began + HANDLER_DELAY)
             && !sys::is_newly_sandboxed()
         {
@@ -221,15 +242,15 @@ impl Worker {
     }
 
     /// Seals one chunk if one is due. Returns whether it is worth coming back at once.
-    fn sweep(&mut self) -> bool {
+    fn sweep(&mut self) -> io::Result<bool> {
         if self.loses_nothing() && self.backlog.is_full_of_unwritten() {
             // The rings cannot be drained, so a snapshot gets what there is.
-            self.serving.snapshots.extend(self.snapshot_requests.try_iter());
-            self.answer_snapshots();
-            return false;
+            self.snapshots.accept();
+            self.snapshots.fill(&self.backlog);
+            return Ok(false);
         }
         if !self.drain.is_sweeping() && !self.begin_sweep() {
-            return false;
+            return Ok(false);
         }
         self.drain.observe(clock::reading());
         if let Some(sealed) = self.drain.next_chunk(|| Some(sys::monotonic())) {
@@ -239,29 +260,26 @@ impl Worker {
             });
             self.drain.release();
             self.backlog.push(sealed.header, sealed.bytes, self.loses_nothing());
+            self.keep(|incidents, backlog| incidents.take(sealed.triggers, backlog));
             self.last_chunk = Instant::now();
             if self.drain.heard_a_thread() {
                 self.last_heard = self.last_chunk;
             }
         }
         if !self.drain.is_sweeping() {
-            let sequence = self.drain.position().sequence;
-            self.awaiting.extend(self.serving.ticket.take().map(|ticket| (ticket, sequence)));
-            if std::mem::take(&mut self.serving.is_ending) {
-                self.outlet.end_after(sequence);
-            }
-            self.answer_snapshots();
+            self.end_sweep()?;
         }
-        true
+        Ok(true)
     }
 
     fn begin_sweep(&mut self) -> bool {
-        let (control, now) = (&self.runtime.control, Instant::now());
+        let (control, now, time) = (&self.runtime.control, Instant::now(), sys::monotonic());
         let ticket = control.requested.load(SeqCst);
         self.serving.ticket = (ticket > self.last_ticket).then_some(ticket);
         self.last_ticket = ticket;
-        self.serving.snapshots.extend(self.snapshot_requests.try_iter());
-        let is_asked = self.serving.ticket.is_some() || !self.serving.snapshots.is_empty();
+        let ends_a_file = self.snapshots.accept()
+            || self.outlet.incidents().is_some_and(|incidents| incidents.is_due(time));
+        let is_asked = self.serving.ticket.is_some() || ends_a_file;
 
         if self.runtime.arena.pressure() >= self.runtime.sweep_pressure {
             self.busy_until = now + STAY_BUSY;
@@ -270,21 +288,48 @@ impl Worker {
         }
         self.last_sweep = now;
         self.define_labels();
+        if is_asked {
+            self.define_modules();
+        }
         // With no collector, an idle program's samples must not push its zones out of the backlog.
-        let has_batch = self.machine.sample(sys::monotonic());
+        let has_batch = !self.demand.is_idle && self.machine.sample(time);
         if is_asked
             || has_batch && (self.outlet.is_connected() || self.runtime.arena.pressure() > 0)
         {
             self.drain.note_events(self.machine.waiting.drain(..));
         }
-        if let Some(cause) = self.serving.ticket.and_then(|_| control.take_cause()) {
-            self.serving.is_ending = true;
+        self.serving.ending = self.serving.ticket.and_then(|_| control.take_cause());
+        if let Some(cause) = self.serving.ending {
             self.drain.note_ending(sys::monotonic(), cause);
         }
         let needs_heartbeat = self.outlet.is_connected() && now >= self.last_chunk + HEARTBEAT;
-        let restate = self.serving.is_ending || !self.serving.snapshots.is_empty();
-        self.drain.begin_sweep(is_asked || needs_heartbeat, restate);
+        self.serving.restated_at = (ends_a_file || self.serving.ending.is_some()).then_some(time);
+        self.drain.begin_sweep(is_asked || needs_heartbeat, self.serving.restated_at.is_some());
         true
+    }
+
+    fn end_sweep(&mut self) -> io::Result<()> {
+        let (Requests { ticket, ending, restated_at }, sequence) =
+            (std::mem::take(&mut self.serving), self.drain.position().sequence);
+        self.awaiting.extend(ticket.map(|ticket| (ticket, sequence)));
+        self.snapshots.fill(&self.backlog);
+        if let Some(time) = restated_at {
+            let crash = ending.filter(|cause| cause.is_crash());
+            let crash =
+                crash.map(|cause| Trigger::at(time, TriggerKind::Crash, &cause.to_string()));
+            self.keep(|incidents, backlog| {
+                incidents.take(Vec::from_iter(crash), backlog)?;
+                incidents.end_if_due(time, backlog)
+            });
+        }
+        ending.map_or(Ok(()), |_| self.outlet.end_after(sequence, &self.backlog))
+    }
+
+    /// Works on the files of incidents, if there are such. A failure costs one of them, and no more.
+    fn keep(&mut self, work: impl FnOnce(&mut Incidents, &Backlog) -> io::Result<()>) {
+        if let Some(Err(error)) = self.outlet.incidents().map(|it| work(it, &self.backlog)) {
+            self.runtime.errands.warn(format!("an incident is not saved in full: {error}"));
+        }
     }
 
     fn next_sweep(&self) -> Instant {
@@ -300,14 +345,17 @@ impl Worker {
         now >= self.last_sweep + BUSY_SLEEP && self.runtime.control.is_starved.swap(false, Relaxed)
     }
 
-    fn answer_snapshots(&mut self) {
-        for reply in self.serving.snapshots.drain(..) {
-            let _ = reply.try_send(self.backlog.history());
-        }
+    fn define_labels(&mut self) {
+        let changes = labels::changes(&mut self.labels_seen);
+        self.define_within_budget(changes);
     }
 
-    fn define_labels(&mut self) {
-        let mut changes = labels::changes(&mut self.labels_seen);
+    fn define_modules(&mut self) {
+        let changes = self.modules.changes();
+        self.define_within_budget(changes);
+    }
+
+    fn define_within_budget(&mut self, mut changes: Vec<Definition>) {
         // A change may get a chunk to itself, whose header then counts too.
         changes.retain(|change| {
             self.runtime.names.spend(tickscope_wire::meta::encode(change).len() + 128)
@@ -340,6 +388,9 @@ impl Worker {
         let ticket = control.requested.load(SeqCst);
         let is_awaited = ticket > control.delivered.load(SeqCst);
         self.outlet.send(&mut self.backlog, is_awaited.then_some(ticket))?;
+        if let Some(link) = self.outlet.link().filter(|_| self.runtime.settings.is_on_demand) {
+            self.demand.follow(link, &mut self.backlog);
+        }
         let written = self.backlog.written().sequence;
         while let Some((ticket, _)) =
             self.awaiting.pop_front_if(|(_, sequence)| *sequence <= written)
@@ -372,7 +423,10 @@ impl Worker {
         self.runtime.control.is_dozing.store(false, Relaxed);
     }
 
-    fn finish(&self) {
+    fn finish(&mut self) {
+        if let Some(skipped @ 1..) = self.outlet.incidents().map(|incidents| incidents.skipped()) {
+            self.runtime.errands.warn(format!("{skipped} triggers came too often to get a file"));
+        }
         let is_whole = self.backlog.written() == self.drain.position() && self.awaiting.is_empty();
         let is_whole = is_whole && !self.drain.is_sweeping();
         let mut trouble = self.outlet.link().map(Link::trouble).unwrap_or_default();

@@ -1,36 +1,39 @@
 use std::io;
-use std::path::Path;
+
+use tickscope_wire::Nanos;
 
 use super::backlog::Backlog;
 use super::file::TickFile;
+use super::incidents::Incidents;
 use super::link::Link;
 use crate::on::state::runtime::Runtime;
 use crate::on::state::settings::Destination;
 
 /// Where the backlog goes. Nothing here ever waits for a collector.
 pub enum Outlet {
+    /// The worker opens it, since a child that goes on to `exec` must leave no file.
+    Planned(&'static Destination),
     Collector(Box<Link>),
-    /// The worker creates it, since a child that goes on to `exec` must leave none.
-    PlannedFile(&'static Path),
     File(TickFile),
+    Incidents(Incidents),
 }
 
 impl Outlet {
-    pub fn new(destination: &'static Destination, runtime: &'static Runtime) -> Outlet {
-        match destination {
-            Destination::Collector(address) => {
-                let link = Link::new(address, &runtime.settings.token, &runtime.errands);
-                Outlet::Collector(Box::new(link))
-            }
-            Destination::File(path) => Outlet::PlannedFile(path),
-        }
-    }
-
     /// Called by the worker.
-    pub fn open(&mut self) -> io::Result<()> {
-        if let Outlet::PlannedFile(path) = self {
-            *self = Outlet::File(TickFile::create(path)?);
-        }
+    pub fn open(&mut self, runtime: &'static Runtime, backlog: &Backlog) -> io::Result<()> {
+        let Outlet::Planned(destination) = *self else { return Ok(()) };
+        *self = match destination {
+            Destination::Collector(address) => {
+                Outlet::Collector(Link::new(address, runtime)?.into())
+            }
+            Destination::File(path) => {
+                TickFile::check(path)?;
+                Outlet::File(TickFile::create(path, backlog, None)?)
+            }
+            Destination::Incidents(path, margins) => {
+                Outlet::Incidents(Incidents::new(path, *margins)?)
+            }
+        };
         Ok(())
     }
 
@@ -38,26 +41,37 @@ impl Outlet {
     /// is for good.
     pub fn send(&mut self, backlog: &mut Backlog, awaited: Option<u64>) -> io::Result<()> {
         match self {
+            Outlet::Planned(_) => {}
             Outlet::Collector(link) => link.send(backlog, awaited),
-            Outlet::PlannedFile(_) => {}
-            Outlet::File(file) => file.send(backlog)?,
+            Outlet::File(file) => file.catch_up(backlog).map(|()| backlog.acknowledge(u64::MAX))?,
+            Outlet::Incidents(_) => backlog.acknowledge(u64::MAX),
         }
         Ok(())
     }
 
-    /// Marks the stream as whole once the chunks below `sequence` are out.
-    pub fn end_after(&mut self, sequence: u64) {
+    /// Marks the stream as whole once the backlog's chunks, which end below `sequence`, are out.
+    pub fn end_after(&mut self, sequence: u64, backlog: &Backlog) -> io::Result<()> {
         match self {
+            Outlet::Planned(_) => {}
             Outlet::Collector(link) => link.end_after = Some(sequence),
-            Outlet::PlannedFile(_) => {}
-            Outlet::File(file) => file.is_ending = true,
+            Outlet::File(file) => {
+                file.catch_up(backlog)?;
+                file.write(&backlog.identity.end_chunk())?;
+            }
+            Outlet::Incidents(incidents) => incidents.end_if_due(Nanos::MAX, backlog)?,
         }
+        Ok(())
     }
 
     /// The way to the collector, if that is where the backlog goes.
     pub fn link(&self) -> Option<&Link> {
         let Outlet::Collector(link) = self else { return None };
         Some(link)
+    }
+
+    pub fn incidents(&mut self) -> Option<&mut Incidents> {
+        let Outlet::Incidents(incidents) = self else { return None };
+        Some(incidents)
     }
 
     pub fn is_connected(&self) -> bool {

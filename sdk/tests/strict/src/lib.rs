@@ -13,6 +13,7 @@ pub fn sum(values: &[u32]) -> u32 {
     prof::zone!("sum", len = values.len(), kind = "plain");
     prof::plot!("values", values.len());
     prof::message!("{} values", values.len());
+    prof::trigger!("too many");
     prof::frame!();
     values.iter().sum::<u32>() * FACTOR
 }

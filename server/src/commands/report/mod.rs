@@ -1,3 +1,4 @@
+pub mod allocation_stacks;
 mod resources;
 mod samples;
 mod zones;
@@ -6,7 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use tickscope_trace::query;
+use tickscope_trace::{Kind, query};
 
 use self::zones::Order;
 use super::arguments::{Grouping, Printing, Selecting, wrong_usage};
@@ -22,7 +23,7 @@ Examples:
   collector report trace.tick --slowest 10 --frames --frame-zone update
   collector report trace.tick --csv > zones.csv")]
 pub struct Arguments {
-    /// A trace, or - for stdin
+    /// A trace, a folder of them, or - for stdin
     file: PathBuf,
     /// The order of the zones or functions [default: total; with --samples, self]
     #[arg(long, value_name = "KEY")]
@@ -30,6 +31,9 @@ pub struct Arguments {
     /// With --samples: only those within zones of this name
     #[arg(long, value_name = "NAME", requires = "samples")]
     zone: Option<String>,
+    /// With --memory: by call stack, as TICKSCOPE_ALLOC_STACKS samples them
+    #[arg(long, requires = "memory")]
+    stacks: bool,
     /// The N slowest single calls, with their fields. With --async or --frames, those
     #[arg(long, value_name = "N", conflicts_with_all = ["tree", "plots", "memory", "locks", "samples", "group_by", "sort"])]
     slowest: Option<usize>,
@@ -97,6 +101,9 @@ impl Arguments {
                 printing,
             );
         }
+        if self.stacks {
+            return allocation_stacks::print(&trace, selection, printing);
+        }
         if self.subject.memory {
             return resources::memory(&trace, &selection, printing);
         }
@@ -140,6 +147,9 @@ impl Arguments {
         ];
         let has_subject = others.iter().any(|&(is_asked, ..)| is_asked);
         if !has_subject {
+            if trace.totals().count(Kind::ZONE) == 0 && trace.totals().count(Kind::SAMPLE) > 0 {
+                terminal::note("the trace has no zones, but it has samples, which --samples shows");
+            }
             printing.print(zones::by_name(&trace, &report.zones).grouped(is_grouped))?;
         }
         for (is_asked, rows, sheet) in others {

@@ -8,6 +8,9 @@ use crate::commands::arguments::Printing;
 use crate::sheet::{Cell, Column, Sheet};
 use crate::{terminal, units};
 
+pub const INCOMPLETE: &str =
+    "warning: some allocations and frees are missing, so a leak may be none";
+
 pub fn memory(trace: &Trace, selection: &Selection, printing: &Printing) -> Result<()> {
     const COLUMNS: &[Column] = &[
         ("name", "zone"),
@@ -21,7 +24,7 @@ pub fn memory(trace: &Trace, selection: &Selection, printing: &Printing) -> Resu
         terminal::note("no allocation was recorded; that takes tickscope::Allocator or a Pool");
     }
     if !report.is_complete {
-        terminal::note("warning: some allocations and frees are missing, so a leak may be none");
+        terminal::note(INCOMPLETE);
     }
     let bytes = |bytes: u64| Cell::Shown(bytes.into(), units::size(bytes));
     let rows = report.zones.iter().map(|row| {

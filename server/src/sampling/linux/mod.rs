@@ -1,56 +1,59 @@
 //! One thread empties the kernel's rings and unwinds, which is quick. Another names the functions,
 //! which for a new binary is not, and makes the chunks.
 
+mod attach;
+mod binary;
+mod namespaces;
 mod perf;
+mod record;
 mod stream;
 mod symbols;
 mod unwind;
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc::{self, Receiver, SyncSender, TryRecvError};
 use std::thread;
 
 use anyhow::Result;
 use tickscope_trace::Nanos;
 use tokio::sync::mpsc::UnboundedSender;
 
-use self::perf::{Record, Rings};
+use self::attach::Attachments;
+use self::namespaces::Namespaces;
+use self::perf::Rings;
+use self::record::Record;
 use self::stream::Streams;
 use self::unwind::Unwinder;
-use super::Chunk;
-use crate::system;
+use super::{Chunk, Client, Scope};
+use crate::{system, terminal};
 
 /// A record may reach its ring this long after its time.
 const SETTLE: Nanos = 2_000_000;
 /// Batches that wait for their names. Past this the kernel loses records, and counts them.
 const BACKLOG: usize = 4096;
+/// A collector that many strangers call names only the first of them.
+const MAX_WARNINGS: usize = 32;
 
 pub fn spawn(
     rate: u32,
-    should_stop: Arc<AtomicBool>,
+    scope: Scope,
+    clients: Receiver<Client>,
     chunks: UnboundedSender<Chunk>,
 ) -> Result<()> {
-    let mut rings = Rings::open(rate)?;
+    let rings = Rings::open(rate, scope == Scope::Commands)?;
+    let mut reader = Reader {
+        scope,
+        rings,
+        attachments: Attachments::default(),
+        waiting: Vec::new(),
+        warnings: 0,
+    };
+    if let Scope::Process(pid) = scope {
+        reader.waiting = reader.attachments.add(&reader.rings, pid)?;
+    }
     let (sender, batches) = mpsc::sync_channel(BACKLOG);
-    thread::Builder::new().name("unwinder".into()).spawn(move || {
-        let (mut unwinder, mut waiting) = (Unwinder::default(), Vec::<Record>::new());
-        loop {
-            let is_last = should_stop.load(SeqCst);
-            let until = system::monotonic_now() - if is_last { 0 } else { SETTLE };
-            rings.drain(&mut waiting);
-            // Each processor has a ring of its own, and a thread moves between them.
-            waiting.sort_by_key(|record| record.time);
-            let settled = waiting.drain(..waiting.partition_point(|record| record.time <= until));
-            let batch: Vec<_> = settled.map(|record| unwinder.take(record)).collect();
-            if sender.send((batch, until)).is_err() || is_last {
-                return;
-            }
-            rings.wait();
-        }
-    })?;
+    thread::Builder::new().name("unwinder".into()).spawn(move || reader.run(&clients, &sender))?;
     thread::Builder::new().name("symbols".into()).spawn(move || {
-        let mut streams = Streams::new(chunks);
+        let mut streams = Streams::new(rate, chunks);
         for (batch, until) in batches {
             batch.into_iter().for_each(|record| streams.take(record));
             streams.reach(until);
@@ -58,4 +61,61 @@ pub fn spawn(
         streams.flush();
     })?;
     Ok(())
+}
+
+struct Reader {
+    scope: Scope,
+    rings: Rings,
+    attachments: Attachments,
+    /// Records that others may yet come before.
+    waiting: Vec<Record>,
+    warnings: usize,
+}
+
+impl Reader {
+    fn run(mut self, clients: &Receiver<Client>, batches: &SyncSender<(Vec<Record>, Nanos)>) {
+        let (mut unwinder, mut namespaces) = (Unwinder::default(), Namespaces::new());
+        loop {
+            let is_stopped = loop {
+                match clients.try_recv() {
+                    Ok(client) if self.scope == Scope::Attached => self.follow(&client, &unwinder),
+                    Ok(_) => {}
+                    Err(error) => break error == TryRecvError::Disconnected,
+                }
+            };
+            let has_any = self.attachments.forget_ended();
+            let is_last = is_stopped || matches!(self.scope, Scope::Process(_)) && !has_any;
+            let until = system::monotonic_now() - if is_last { 0 } else { SETTLE };
+            self.rings.drain(&mut self.waiting, namespaces.own_offset());
+            // Each processor has a ring of its own, and a thread moves between them.
+            self.waiting.sort_by_key(|record| record.time);
+            let settled = self.waiting.partition_point(|record| record.time <= until);
+            let mut batch = Vec::new();
+            for record in self.waiting.drain(..settled).filter_map(|record| unwinder.take(record)) {
+                let inside = namespaces.look(&record);
+                batch.extend([record].into_iter().chain(inside));
+            }
+            if batches.send((batch, until)).is_err() || is_last {
+                return;
+            }
+            self.rings.wait();
+        }
+    }
+
+    fn follow(&mut self, client: &Client, unwinder: &Unwinder) {
+        let attached = attach::identify(client).and_then(|pid| match pid {
+            // It has dialled again, or it is the child of a process that is sampled.
+            Some(pid) if !unwinder.knows(pid) => self.attachments.add(&self.rings, pid),
+            _ => Ok(Vec::new()),
+        });
+        match attached {
+            Ok(records) => self.waiting.extend(records),
+            Err(error) if self.warnings < MAX_WARNINGS => {
+                self.warnings += 1;
+                let (name, pid) = (&client.program.name, client.program.pid);
+                terminal::note(format_args!("warning: not sampling {name} ({pid}): {error:#}"));
+            }
+            Err(_) => {}
+        }
+    }
 }

@@ -3,68 +3,23 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::os::fd::FromRawFd;
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use anyhow::{Result, anyhow};
 use memmap2::{MmapOptions, MmapRaw};
-use perf_event_open_sys::bindings as sys;
+use perf_event_open_sys::{bindings as sys, ioctls};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use tickscope_trace::Nanos;
 
-use super::unwind::Frame;
-
-/// The frame pointer, the stack pointer and the instruction pointer, by the kernel's numbers.
-#[cfg(target_arch = "x86_64")]
-const REGISTERS: [u8; 3] = [6, 7, 8];
-/// The same, with the link register second.
-#[cfg(target_arch = "aarch64")]
-const REGISTERS: [u8; 4] = [29, 30, 31, 32];
-
-pub type Registers = [u64; REGISTERS.len()];
+use super::binary::FileId;
+use super::record::{REGISTERS, Record, What};
 
 /// The bytes of a ring and of the stack in a sample, from the best to what any user may lock.
 const SIZES: [(usize, u32); 4] =
     [(4 << 20, 32 << 10), (2 << 20, 32 << 10), (512 << 10, 16 << 10), (128 << 10, 8 << 10)];
 const LONGEST_WAIT: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
-
-pub struct Record {
-    pub time: Nanos,
-    pub pid: u32,
-    pub tid: u32,
-    pub cpu: u32,
-    pub what: What,
-}
-
-pub enum What {
-    Sample(Option<Registers>, Vec<u8>),
-    /// A sample that has been unwound, its innermost frame first.
-    Stack(Vec<Frame>),
-    /// Code was mapped.
-    Map {
-        start: u64,
-        len: u64,
-        offset: u64,
-        inode: u64,
-        path: Vec<u8>,
-    },
-    Name {
-        name: String,
-        is_exec: bool,
-    },
-    /// A thread began, which may be the first of its process.
-    Fork {
-        parent_pid: u32,
-        parent_tid: u32,
-    },
-    Exit,
-    Switch {
-        is_in: bool,
-    },
-    Lost(u64),
-    Nothing,
-}
 
 struct Ring {
     cpu: u32,
@@ -74,12 +29,17 @@ struct Ring {
     size: usize,
 }
 
-pub struct Rings(Vec<Ring>);
+/// One for each processor.
+pub struct Rings {
+    rings: Vec<Ring>,
+    /// What an event on another thread is made of.
+    attributes: sys::perf_event_attr,
+}
 
 impl Rings {
-    /// The events are the calling thread's and are off. A command inherits them, and its `exec`
-    /// switches them on.
-    pub fn open(rate: u32) -> Result<Rings> {
+    /// The events are the calling thread's and are off. If they are `for_commands`, a command inherits
+    /// them, and its `exec` switches them on.
+    pub fn open(rate: u32, for_commands: bool) -> Result<Rings> {
         let online = std::fs::read_to_string("/sys/devices/system/cpu/online")?;
         let ranges =
             online.trim().split(',').map(|range| range.split_once('-').unwrap_or((range, range)));
@@ -88,9 +48,14 @@ impl Rings {
             .flatten()
             .collect();
         for (size, stack) in SIZES {
+            let attributes = attributes(rate, size, stack);
+            let mut own = attributes;
+            own.set_disabled(1);
+            own.set_inherit(for_commands.into());
+            own.set_enable_on_exec(for_commands.into());
             let files = cpus
                 .iter()
-                .map(|&cpu| open_event(cpu, rate, size, stack))
+                .map(|&cpu| open_event(own, 0, cpu))
                 .collect::<io::Result<Vec<_>>>()
                 .map_err(explain)?;
             let ring = |(&cpu, file): (&u32, File)| {
@@ -101,7 +66,7 @@ impl Rings {
                 Some(Ring { cpu, file, map, size })
             };
             if let Some(rings) = cpus.iter().zip(files).map(ring).collect() {
-                return Ok(Rings(rings));
+                return Ok(Rings { rings, attributes });
             }
         }
         Err(anyhow!(
@@ -109,25 +74,42 @@ impl Rings {
         ))
     }
 
+    /// Has a thread, and all that it starts, write to these rings for as long as the files are open.
+    pub fn attach(&self, tid: i32) -> io::Result<Vec<File>> {
+        let open = |ring: &Ring| {
+            let event = open_event(self.attributes, tid, ring.cpu)?;
+            // SAFETY: both descriptors are open events, and the call takes no pointer.
+            match unsafe { ioctls::SET_OUTPUT(event.as_raw_fd(), ring.file.as_raw_fd()) } {
+                0 => Ok(event),
+                _ => Err(io::Error::last_os_error()),
+            }
+        };
+        self.rings.iter().map(open).collect()
+    }
+
     /// Sleeps until a ring is filling up, or for a moment.
     pub fn wait(&self) {
         let mut files: Vec<_> =
-            self.0.iter().map(|ring| PollFd::new(&ring.file, PollFlags::IN)).collect();
+            self.rings.iter().map(|ring| PollFd::new(&ring.file, PollFlags::IN)).collect();
         let _ = rustix::event::poll(&mut files, Some(&LONGEST_WAIT));
     }
 
-    pub fn drain(&mut self, records: &mut Vec<Record>) {
-        self.0.iter().for_each(|ring| ring.drain(records));
+    /// `offset` is added to the times.
+    pub fn drain(&mut self, records: &mut Vec<Record>, offset: Nanos) {
+        let known = records.len();
+        self.rings.iter().for_each(|ring| ring.drain(records));
+        records[known..].iter_mut().for_each(|record| record.time += offset);
     }
 }
 
-fn open_event(cpu: u32, rate: u32, size: usize, stack: u32) -> io::Result<File> {
+fn attributes(rate: u32, size: usize, stack: u32) -> sys::perf_event_attr {
     let mut event = sys::perf_event_attr {
         type_: sys::PERF_TYPE_SOFTWARE,
         size: size_of::<sys::perf_event_attr>() as u32,
         config: sys::PERF_COUNT_SW_CPU_CLOCK.into(),
         sample_type: (sys::PERF_SAMPLE_TID
             | sys::PERF_SAMPLE_TIME
+            | sys::PERF_SAMPLE_ID
             | sys::PERF_SAMPLE_REGS_USER
             | sys::PERF_SAMPLE_STACK_USER)
             .into(),
@@ -139,9 +121,7 @@ fn open_event(cpu: u32, rate: u32, size: usize, stack: u32) -> io::Result<File> 
     event.__bindgen_anon_1.sample_period = 1_000_000_000 / u64::from(rate);
     event.__bindgen_anon_2.wakeup_watermark = size as u32 / 4;
     let switches = [
-        sys::perf_event_attr::set_disabled,
         sys::perf_event_attr::set_inherit,
-        sys::perf_event_attr::set_enable_on_exec,
         sys::perf_event_attr::set_exclude_kernel,
         sys::perf_event_attr::set_exclude_hv,
         sys::perf_event_attr::set_use_clockid,
@@ -155,11 +135,16 @@ fn open_event(cpu: u32, rate: u32, size: usize, stack: u32) -> io::Result<File> 
         sys::perf_event_attr::set_context_switch,
     ];
     switches.iter().for_each(|set| set(&mut event, 1));
+    event
+}
+
+/// Thread zero is the calling one.
+fn open_event(mut event: sys::perf_event_attr, tid: i32, cpu: u32) -> io::Result<File> {
     // SAFETY: `event` is valid for the call, and has its own size.
     match unsafe {
         perf_event_open_sys::perf_event_open(
             &mut event,
-            0,
+            tid,
             cpu as i32,
             -1,
             sys::PERF_FLAG_FD_CLOEXEC.into(),
@@ -249,27 +234,32 @@ impl Ring {
             let bytes = self.bytes(at + 8 * index, len.saturating_sub(8 * index) as usize);
             bytes.split(|&byte| byte == 0).next().unwrap_or_default().to_vec()
         };
-        // A sample begins with its thread and its time, and any other record ends with them.
+        // A sample begins with its thread, its time and its event, and any other record ends with them.
         let identity =
-            if kind == sys::PERF_RECORD_SAMPLE { 1 } else { (len / 8).saturating_sub(2) };
+            if kind == sys::PERF_RECORD_SAMPLE { 1 } else { (len / 8).saturating_sub(3) };
         let ((mut pid, mut tid), time) = (halves(word(identity)), word(identity + 1) as Nanos);
         let what = match kind {
-            sys::PERF_RECORD_SAMPLE if word(3) == u64::from(sys::PERF_SAMPLE_REGS_ABI_64) => {
-                let stack = 4 + REGISTERS.len() as u64;
+            sys::PERF_RECORD_SAMPLE if word(4) == u64::from(sys::PERF_SAMPLE_REGS_ABI_64) => {
+                let stack = 5 + REGISTERS.len() as u64;
                 let filled = word(len / 8 - 1).min(word(stack));
-                What::Sample(
-                    Some(std::array::from_fn(|index| word(4 + index as u64))),
-                    self.bytes(at + 8 * (stack + 1), filled as usize),
-                )
+                What::Sample {
+                    event: word(3),
+                    registers: Some(std::array::from_fn(|index| word(5 + index as u64))),
+                    stack: self.bytes(at + 8 * (stack + 1), filled as usize),
+                }
             }
-            sys::PERF_RECORD_SAMPLE => What::Sample(None, Vec::new()),
+            sys::PERF_RECORD_SAMPLE => {
+                What::Sample { event: word(3), registers: None, stack: Vec::new() }
+            }
             sys::PERF_RECORD_MMAP2 => What::Map {
                 start: word(2),
                 len: word(3),
                 offset: word(4),
-                inode: word(6),
-                path: text(9),
+                file: FileId { path: text(9), device: halves(word(5)), inode: word(6) },
             },
+            sys::PERF_RECORD_THROTTLE | sys::PERF_RECORD_UNTHROTTLE => {
+                What::Throttle { is_on: kind == sys::PERF_RECORD_THROTTLE }
+            }
             sys::PERF_RECORD_COMM => {
                 (pid, tid) = halves(word(1));
                 What::Name {

@@ -10,7 +10,7 @@ use tickscope_wire::meta::{self, Definition, Position, Program, Site};
 use tickscope_wire::{Batch, ChunkKind, Event, Header, Kind, Nanos, columns};
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::perf::{Record, What};
+use super::record::{Inside, Record, What};
 use super::symbols::{Dictionary, Symbols};
 use crate::sampling::Chunk;
 use crate::system;
@@ -25,11 +25,18 @@ struct Thread {
     /// Since when it has been on a processor, and on which.
     running: Option<(Nanos, u32)>,
     has_ended: bool,
+    /// The id that it knows itself by, if that is another.
+    inner_id: Option<u32>,
+    /// Since when the kernel has taken no samples of it, and for how long in all before that.
+    throttled_since: Option<Nanos>,
+    throttled: Nanos,
 }
 
 struct Stream {
     id: u64,
     program: Arc<Program>,
+    /// What the process's clock is ahead of the collector's.
+    shift: Nanos,
     dictionary: Dictionary,
     threads: FxHashMap<u32, Thread>,
     batch: Batch,
@@ -41,6 +48,8 @@ pub struct Streams {
     by_pid: FxHashMap<u32, Stream>,
     symbols: Symbols,
     chunks: UnboundedSender<Chunk>,
+    /// The running time from one sample to the next.
+    period: Nanos,
     now: Nanos,
     flushed: Nanos,
     /// The time of the last record from each processor.
@@ -48,11 +57,12 @@ pub struct Streams {
 }
 
 impl Streams {
-    pub fn new(chunks: UnboundedSender<Chunk>) -> Streams {
+    pub fn new(rate: u32, chunks: UnboundedSender<Chunk>) -> Streams {
         let now = system::monotonic_now();
         Streams {
             by_pid: FxHashMap::default(),
-            symbols: Symbols::new(),
+            symbols: Symbols::default(),
+            period: 1_000_000_000 / Nanos::from(rate),
             chunks,
             now,
             flushed: now,
@@ -68,7 +78,7 @@ impl Streams {
                 .get(&parent_pid)
                 .and_then(|parent| Some(parent.threads.get(&parent_tid)?.name.clone())),
             // A thread may be switched after its exit, when it has no id any more.
-            What::Switch { .. } | What::Exit
+            What::Switch { .. } | What::Throttle { .. } | What::Inside(..) | What::Exit
                 if !self
                     .by_pid
                     .get(&pid)
@@ -76,7 +86,8 @@ impl Streams {
             {
                 return;
             }
-            What::Map { .. } | What::Sample(..) | What::Nothing => return,
+            What::Found { ref name } => Some(name.clone()),
+            What::Map { .. } | What::Sample { .. } | What::Nothing => return,
             _ => None,
         };
         if let What::Lost(_) = what {
@@ -95,9 +106,15 @@ impl Streams {
         let thread = stream.threads.entry(tid).or_default();
         let event = Event { start: time, thread: tid, ..Event::default() };
         match what {
-            What::Fork { .. } => {
+            What::Fork { .. } | What::Found { .. } => {
                 *thread = Thread { name: name.unwrap_or_default(), ..Thread::default() }
             }
+            What::Inside(inside, inner_id) => {
+                thread.inner_id = Some(inner_id);
+                stream.move_inside(inside, time, &self.chunks);
+            }
+            What::Throttle { is_on: true } => _ = thread.throttled_since.get_or_insert(time),
+            What::Throttle { is_on: false } => thread.end_throttle(time),
             What::Name { name, is_exec } => {
                 thread.name.clone_from(&name);
                 if is_exec {
@@ -117,20 +134,12 @@ impl Streams {
                 thread.running = Some((time, cpu)).filter(|_| !thread.has_ended)
             }
             What::Lost(count) => {
-                let fields = [("dropped_others", 0), ("lost_samples", count)]
-                    .map(|(key, count)| Entry::Field(key, Value::Unsigned(count)).to_vec());
-                stream.batch.push(
-                    Event {
-                        kind: Kind::GAP,
-                        start: heard_before,
-                        duration: time - heard_before,
-                        ..event
-                    },
-                    &fields.concat(),
-                );
+                let gap = Event { start: heard_before, duration: time - heard_before, ..event };
+                push_gap(&mut stream.batch, gap, count);
             }
             _ => {
                 thread.has_ended |= matches!(what, What::Exit);
+                thread.end_throttle(time);
                 stream.stop_thread(tid, time);
             }
         }
@@ -155,10 +164,36 @@ impl Streams {
                 stream.stop_thread(tid, self.now);
                 stream.threads.entry(tid).or_default().running = Some((self.now, cpu));
             }
+            for (&tid, thread) in
+                stream.threads.iter_mut().filter(|it| it.1.throttled >= self.period)
+            {
+                let count = (thread.throttled / self.period) as u64;
+                push_gap(
+                    &mut stream.batch,
+                    Event { start: self.now, thread: tid, ..Event::default() },
+                    count,
+                );
+                thread.throttled %= self.period;
+            }
             stream.send(self.now, &self.chunks);
             stream.threads.retain(|_, thread| !thread.has_ended);
+            if stream.threads.is_empty() {
+                stream.end(&self.chunks);
+            }
             !stream.threads.is_empty()
         });
+    }
+}
+
+fn push_gap(batch: &mut Batch, gap: Event, lost_samples: u64) {
+    let fields = [("dropped_others", 0), ("lost_samples", lost_samples)]
+        .map(|(key, count)| Entry::Field(key, Value::Unsigned(count)).to_vec());
+    batch.push(Event { kind: Kind::GAP, ..gap }, &fields.concat());
+}
+
+impl Thread {
+    fn end_throttle(&mut self, now: Nanos) {
+        self.throttled += self.throttled_since.take().map_or(0, |since| (now - since).max(0));
     }
 }
 
@@ -172,21 +207,54 @@ impl Stream {
         let program = Program {
             pid,
             name,
-            boot_id: meta::clock_identity(),
+            boot_id: meta::system_identity("self"),
             started,
             started_wall,
             delivered: position,
             is_sampled: true,
         };
+        let mut dictionary = Dictionary::default();
+        let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        dictionary.new.push(Definition::Host(host));
         Stream {
+            shift: 0,
             id: RandomState::new().hash_one((pid, started)) | 1,
             program: program.into(),
-            dictionary: Dictionary::default(),
+            dictionary,
             threads: FxHashMap::default(),
             batch: Batch::default(),
             definitions: 0,
             position,
         }
+    }
+
+    /// Gives the process the id and the clock that it has itself.
+    fn move_inside(
+        &mut self,
+        Inside { pid, system, shift }: Inside,
+        now: Nanos,
+        chunks: &UnboundedSender<Chunk>,
+    ) {
+        if (pid, &system) == (self.program.pid, &self.program.boot_id) {
+            return;
+        }
+        // What a stream has said of its process stands, so that takes a new one.
+        if self.position.sequence > 0 {
+            self.send(now, chunks);
+            self.end(chunks);
+            let threads = std::mem::take(&mut self.threads);
+            *self = Stream { threads, ..Stream::new(pid, now, self.program.name.clone()) };
+        }
+        let started = self.program.started + shift - std::mem::replace(&mut self.shift, shift);
+        self.position.time = started;
+        let (boot_id, delivered) = (system, self.position);
+        self.program =
+            Program { pid, boot_id, started, delivered, ..(*self.program).clone() }.into();
+    }
+
+    fn end(&self, chunks: &UnboundedSender<Chunk>) {
+        let _ = chunks
+            .send((self.program.clone(), Header::new(ChunkKind::END, self.id).seal_plain(&[])));
     }
 
     /// The threads that are on one of some processors.
@@ -221,6 +289,9 @@ impl Stream {
     }
 
     fn send(&mut self, now: Nanos, chunks: &UnboundedSender<Chunk>) {
+        if self.batch.events.is_empty() {
+            return;
+        }
         let send = |chunk| drop(chunks.send((self.program.clone(), chunk)));
         for part in std::mem::take(&mut self.dictionary.new).chunks(1024) {
             send(
@@ -241,25 +312,57 @@ impl Stream {
                 kind: Kind::THREAD,
                 start: now,
                 thread: tid,
-                value: tid.into(),
+                value: thread.inner_id.unwrap_or(tid).into(),
                 ..Event::default()
             };
             self.batch.push(row, &Entry::Name(&thread.name).to_vec());
         }
-        if !self.batch.events.is_empty() {
-            self.batch.events.sort_by_key(|event| (event.thread, event.kind, event.start));
-            let (Position { sequence, time: start, .. }, events) =
-                (self.position, self.batch.events.len() as u32);
-            let header = Header {
-                sequence,
-                start,
-                end: now.max(start),
-                events,
-                ..Header::new(ChunkKind::EVENTS, self.id)
-            };
-            send(columns::encode(&self.batch).seal_lz4(header));
-            self.position = Position::after(&header);
-            self.batch.clear();
+        self.batch.events.iter_mut().for_each(|event| event.start += self.shift);
+        self.batch.events.sort_by_key(|event| (event.thread, event.kind, event.start));
+        let (Position { sequence, time: start, .. }, events) =
+            (self.position, self.batch.events.len() as u32);
+        let end = (now + self.shift).max(start);
+        let header =
+            Header { sequence, start, end, events, ..Header::new(ChunkKind::EVENTS, self.id) };
+        send(columns::encode(&self.batch).seal_lz4(header));
+        self.position = Position::after(&header);
+        self.batch.clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tickscope_trace::index::ChunkFile;
+
+    use super::*;
+
+    /// Only a lower limit for the whole machine would make the kernel throttle a test.
+    #[test]
+    fn throttled_time_counts_as_lost_samples_while_the_thread_runs() {
+        let (sender, mut chunks) = tokio::sync::mpsc::unbounded_channel();
+        let mut streams = Streams::new(1000, sender);
+        let start = streams.now;
+        let steps = [
+            (0, What::Found { name: "busy".into() }),
+            (1, What::Switch { is_in: true }),
+            (2, What::Throttle { is_on: true }),
+            (5, What::Throttle { is_on: false }),
+            (6, What::Throttle { is_on: true }),
+            (10, What::Switch { is_in: false }),
+            (90, What::Switch { is_in: true }),
+            (90, What::Throttle { is_on: false }),
+        ];
+        for (millis, what) in steps {
+            streams.take(Record { time: start + millis * 1_000_000, pid: 7, tid: 7, cpu: 0, what });
         }
+        streams.reach(start + INTERVAL);
+        let mut file = ChunkFile::new(tempfile::tempfile().unwrap()).unwrap();
+        while let Ok((_, chunk)) = chunks.try_recv() {
+            file.append(&chunk).unwrap();
+        }
+        assert_eq!(
+            file.finish(Arc::new(tickscope_trace::Silent)).unwrap().totals().lost_samples,
+            3 + 4
+        );
     }
 }

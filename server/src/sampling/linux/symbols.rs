@@ -1,28 +1,23 @@
 //! Names the functions of stacks, and numbers them for one stream.
 
-use std::path::PathBuf;
-use std::sync::Arc;
-
-use blazesym::symbolize::source::{Elf, Source};
-use blazesym::symbolize::{CodeInfo, Input, Symbolizer};
-use rustc_hash::{FxHashMap, FxHashSet};
+use blazesym::symbolize::Input;
+use rustc_hash::FxHashMap;
 use tickscope_wire::meta::{Definition, Site, Stack};
 
-use super::unwind::Frame;
+use super::binary::VDSO;
+use super::record::Frame;
+use crate::functions::Functions;
 
 /// The names of a whole run, and what each process gets even past that. Past both, a new stack
 /// counts as the part of it that is known.
 const MAX_BYTES: usize = 96 << 20;
 const OWN_BYTES: usize = 32 << 10;
-/// The symbolizer keeps all that it has read, so it is replaced after this many binaries.
-const MAX_BINARIES: usize = 96;
-const MAX_NAME: usize = 1024;
 
+#[derive(Default)]
 pub struct Symbols {
-    symbolizer: Symbolizer,
+    functions: Functions,
     /// What the names of all streams take.
     bytes: usize,
-    binaries: FxHashSet<Arc<PathBuf>>,
 }
 
 /// What one stream has defined.
@@ -54,10 +49,6 @@ impl Dictionary {
 }
 
 impl Symbols {
-    pub fn new() -> Symbols {
-        Symbols { symbolizer: Symbolizer::new(), bytes: 0, binaries: FxHashSet::default() }
-    }
-
     /// The number of a stack, and the site of its innermost function.
     pub fn stack(&mut self, frames: &[Frame], known: &mut Dictionary) -> (u32, u32) {
         let (before, had_room) = (known.bytes, self.bytes < MAX_BYTES);
@@ -75,10 +66,6 @@ impl Symbols {
         let mut innermost = (0, 0);
         for frame in frames.iter().rev() {
             if !known.frames.contains_key(frame) && has_room {
-                self.binaries.extend(frame.file.clone());
-                if self.binaries.len() > MAX_BINARIES {
-                    (self.symbolizer, self.binaries) = Default::default();
-                }
                 let functions = self.functions(frame);
                 known.bytes += 32;
                 let sites = functions.into_iter().map(|site| known.site(site)).collect();
@@ -100,34 +87,17 @@ impl Symbols {
         innermost
     }
 
-    fn functions(&self, Frame { file, offset }: &Frame) -> Vec<Site> {
-        let Some(path) = file else {
+    fn functions(&mut self, Frame { file, offset }: &Frame) -> Vec<Site> {
+        let Some(file) = file else {
             return vec![Site { name: format!("{offset:#x}"), ..Site::default() }];
         };
-        let module = path.file_name().unwrap_or_default().to_string_lossy();
-        let site = |name: &str, place: Option<&CodeInfo<'_>>| Site {
-            name: name[..name.floor_char_boundary(MAX_NAME)].to_owned(),
-            category: module.to_string(),
-            file: place.map_or(String::new(), |place| place.to_path().display().to_string()),
-            line: place.and_then(|place| place.line).unwrap_or(0),
-            color: None,
-        };
-        let look_up = |debug_syms: bool| {
-            let source = Source::Elf(Elf { debug_syms, ..Elf::new(&**path) });
-            self.symbolizer.symbolize_single(&source, Input::FileOffset(*offset)).ok()?.into_sym()
-        };
-        let Some(symbol) = (path.is_absolute() && path.is_file()).then(|| look_up(true)).flatten()
-        else {
-            return vec![site(&format!("{module}+{offset:#x}"), None)];
-        };
-        // Line tables alone have a function's name without its module or type. The symbol has both.
-        let fuller =
-            look_up(false).filter(|other| other.name.contains("::") && !symbol.name.contains("::"));
-        let inlined =
-            symbol.inlined.iter().map(|inlined| site(&inlined.name, inlined.code_info.as_ref()));
-        [site(&fuller.as_ref().unwrap_or(&symbol).name, symbol.code_info.as_deref())]
-            .into_iter()
-            .chain(inlined)
-            .collect()
+        let named =
+            file.path.as_ref().map(|path| self.functions.at(path, Input::FileOffset(*offset)));
+        let mut sites = named.unwrap_or_default();
+        // The vdso names only its entries, which jump on. The rest counts for the function that called it.
+        if sites.is_empty() && (file.name.as_bytes() != VDSO || file.path.is_none()) {
+            sites.push(Site { name: format!("{}+{offset:#x}", file.name), ..Site::default() });
+        }
+        sites.into_iter().map(|site| Site { category: file.name.clone(), ..site }).collect()
     }
 }

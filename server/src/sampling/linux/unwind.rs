@@ -1,11 +1,9 @@
 //! Follows what each process has mapped, and walks its copied stacks by their `.eh_frame` tables.
 
 use std::cell::OnceCell;
-use std::ffi::OsStr;
 use std::fs::File;
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -14,23 +12,17 @@ use framehop::{
     Unwinder as _, UnwinderNative,
 };
 use object::{Object, ObjectSection, ObjectSegment, ReadCache, SegmentFlags};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use super::perf::{Record, Registers, What};
+use super::binary::{BinaryFile, FileId};
+use super::record::{Frame, Record, Registers, What};
 
 const MAX_FRAMES: usize = 256;
 /// Past this many binaries, those that no process has mapped are forgotten.
 const KEPT_BINARIES: usize = 256;
 
-/// A place in a file or, with no file, an address.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Frame {
-    pub file: Option<Arc<PathBuf>>,
-    pub offset: u64,
-}
-
 struct Binary {
-    path: Arc<PathBuf>,
+    file: Arc<BinaryFile>,
     /// Read when a sample first needs it.
     tables: OnceCell<Option<Tables>>,
 }
@@ -50,8 +42,9 @@ struct Mapping {
 
 #[derive(Default)]
 struct Process {
-    /// Those that have been seen. A count would go wrong with one lost record.
-    threads: FxHashSet<u32>,
+    /// Those that have been seen. A count would go wrong with one lost record. Each has the event that
+    /// samples it on each processor: one that began while we attached may have inherited a second.
+    threads: FxHashMap<u32, FxHashMap<u32, u64>>,
     /// By their starts.
     mappings: Vec<Mapping>,
     /// Made anew once the mappings have changed.
@@ -61,59 +54,61 @@ struct Process {
 #[derive(Default)]
 pub struct Unwinder {
     processes: FxHashMap<u32, Process>,
-    binaries: FxHashMap<(Vec<u8>, u64), Rc<Binary>>,
+    binaries: FxHashMap<FileId, Rc<Binary>>,
     cache: CacheNative<MayAllocateDuringUnwind>,
 }
 
 impl Unwinder {
-    /// Returns the record, with a sample's stack unwound.
-    pub fn take(&mut self, record: Record) -> Record {
-        let Record { pid, tid, .. } = record;
+    /// Whether a process is being sampled.
+    pub fn knows(&self, pid: u32) -> bool {
+        self.processes.contains_key(&pid)
+    }
+
+    /// Returns the record, with a sample's stack unwound. `None` for a sample that is taken twice.
+    pub fn take(&mut self, record: Record) -> Option<Record> {
+        let Record { pid, tid, cpu, .. } = record;
+        let alone = || FxHashMap::from_iter([(tid, FxHashMap::default())]);
         match &record.what {
-            What::Sample(registers, stack) => {
+            What::Sample { event, registers, stack } => {
                 let process = self.processes.entry(pid).or_default();
-                process.threads.insert(tid);
+                if process.threads.entry(tid).or_default().entry(cpu).or_insert(*event) != event {
+                    return None;
+                }
                 let frames =
                     registers.map(|registers| process.walk(registers, stack, &mut self.cache));
-                return Record { what: What::Stack(frames.unwrap_or_default()), ..record };
+                return Some(Record { what: What::Stack(frames.unwrap_or_default()), ..record });
             }
-            &What::Map { start, len, offset, inode, ref path } => {
+            &What::Map { start, len, offset, ref file } => {
                 if self.binaries.len() >= KEPT_BINARIES {
                     self.binaries.retain(|_, binary| Rc::strong_count(binary) > 1);
                 }
-                let new = || {
+                // A process that ended too soon to show the file must not hide it from the next.
+                let known =
+                    self.binaries.get(file).filter(|it| it.file.path.is_some() || file.inode == 0);
+                let binary = known.cloned().unwrap_or_else(|| {
                     Rc::new(Binary {
-                        path: Arc::new(OsStr::from_bytes(path).into()),
+                        file: BinaryFile::find(file, pid).into(),
                         tables: OnceCell::new(),
                     })
-                };
-                let binary = self.binaries.entry((path.clone(), inode)).or_insert_with(new).clone();
-                self.processes.entry(pid).or_default().map(Mapping {
-                    range: start..start.saturating_add(len),
-                    offset,
-                    binary,
                 });
+                self.binaries.insert(file.clone(), binary.clone());
+                let range = start..start.saturating_add(len);
+                self.processes.entry(pid).or_default().map(Mapping { range, offset, binary });
             }
-            What::Name { is_exec: true, .. } => drop(self.processes.insert(
-                pid,
-                Process { threads: FxHashSet::from_iter([tid]), ..Process::default() },
-            )),
+            What::Name { is_exec: true, .. } => {
+                self.processes.insert(pid, Process { threads: alone(), ..Process::default() });
+            }
             &What::Fork { parent_pid, .. } if parent_pid != pid => {
-                let mappings =
-                    self.processes.get(&parent_pid).map(|parent| parent.mappings.clone());
-                self.processes.insert(
-                    pid,
-                    Process {
-                        threads: FxHashSet::from_iter([tid]),
-                        mappings: mappings.unwrap_or_default(),
-                        walker: None,
-                    },
-                );
+                let parent = self.processes.get(&parent_pid);
+                let mappings = parent.map(|parent| parent.mappings.clone()).unwrap_or_default();
+                self.processes.insert(pid, Process { threads: alone(), mappings, walker: None });
             }
-            What::Fork { .. } => _ = self.processes.entry(pid).or_default().threads.insert(tid),
+            What::Fork { .. } | What::Found { .. } => {
+                self.processes.entry(pid).or_default().threads.entry(tid).or_default();
+            }
             What::Exit => {
                 let is_last = |process: &mut Process| {
-                    process.threads.remove(&tid) && process.threads.is_empty()
+                    process.threads.remove(&tid).is_some() && process.threads.is_empty()
                 };
                 if self.processes.get_mut(&pid).is_some_and(is_last) {
                     self.processes.remove(&pid);
@@ -121,7 +116,7 @@ impl Unwinder {
             }
             _ => {}
         }
-        record
+        Some(record)
     }
 }
 
@@ -170,7 +165,7 @@ impl Process {
                 .last();
             match below.filter(|mapping| mapping.range.contains(&address)) {
                 Some(Mapping { range, offset, binary }) => frames.push(Frame {
-                    file: Some(binary.path.clone()),
+                    file: Some(binary.file.clone()),
                     offset: address - range.start + offset,
                 }),
                 None if frames.is_empty() => frames.push(Frame { file: None, offset: address }),
@@ -187,7 +182,11 @@ impl Process {
 
 impl Mapping {
     fn module(&self) -> Option<Module<Rc<[u8]>>> {
-        let tables = self.binary.tables.get_or_init(|| Tables::read(&self.binary.path)).as_ref()?;
+        let tables = self
+            .binary
+            .tables
+            .get_or_init(|| Tables::read(self.binary.file.path.as_ref()?))
+            .as_ref()?;
         let mapped = self.offset..self.offset.saturating_add(self.range.end - self.range.start);
         let (bytes, linked) = tables
             .code
@@ -205,7 +204,6 @@ impl Mapping {
 
 impl Tables {
     fn read(path: &Path) -> Option<Tables> {
-        path.metadata().ok().filter(|file| path.is_absolute() && file.is_file())?;
         let bytes = ReadCache::new(File::open(path).ok()?);
         let file = object::File::parse(&bytes).ok()?;
         let range = |name: &str| {

@@ -28,6 +28,19 @@ pub fn export(trace: &Trace, file: &mut (dyn Write + Send)) -> Result<()> {
     Ok(out.flush()?)
 }
 
+/// Writes a line for each stack, whose names have the outermost first, with its weight.
+pub fn write_folded<'a>(
+    stacks: impl Iterator<Item = (&'a [String], u64)>,
+    file: impl Write,
+) -> Result<()> {
+    let mut out = BufWriter::new(file);
+    for (stack, weight) in stacks.filter(|&(_, weight)| weight > 0) {
+        let names: Vec<_> = stack.iter().map(|name| frame(name)).collect();
+        writeln!(out, "{} {weight}", names.join(";"))?;
+    }
+    Ok(out.flush()?)
+}
+
 /// The format has no escapes, and flame graph tools take a number at the end of a name for a count.
 fn frame(name: &str) -> String {
     let name = name.replace(';', ":").replace(char::is_control, " ");

@@ -1,6 +1,6 @@
 //! The formats that traces are read from and saved as.
 
-mod folded;
+pub(crate) mod folded;
 pub mod json;
 mod parquet;
 pub mod source;

@@ -16,7 +16,7 @@ use crate::model::json;
 use crate::model::nesting::Nesting;
 use crate::model::open_spans::{self, OpenSpans};
 use crate::query::Interner;
-use crate::{Batch, Catalog, Event, Flags, Kind, Trace, Window, extra};
+use crate::{Batch, Catalog, Event, Flags, Kind, Nanos, Trace, Window, extra};
 
 type Out<'a> = &'a mut (dyn Write + Send);
 
@@ -43,6 +43,8 @@ const SCHEMA: &str = "message event {
     optional int64 span_id;
     optional int64 parent_span_id;
     optional int64 ready_ns;
+    optional binary host (STRING);
+    optional binary incident (STRING);
 }";
 
 /// A row group ends at this many rows, or bytes of their texts.
@@ -104,8 +106,10 @@ pub fn export(trace: &Trace, file: Out<'_>) -> Result<()> {
 struct Texts {
     /// Name, category and file.
     sites: Vec<[Option<ByteArray>; 3]>,
-    /// The names of the process and of the thread.
-    threads: Vec<[Option<ByteArray>; 2]>,
+    /// The names of the process, of the thread and of the host.
+    threads: Vec<[Option<ByteArray>; 3]>,
+    /// Each trigger's time and words, the earliest first.
+    triggers: Vec<(Nanos, Option<ByteArray>)>,
 }
 
 impl Texts {
@@ -113,9 +117,20 @@ impl Texts {
         let sites =
             catalog.sites.iter().map(|site| [&*site.name, &site.category, &site.file].map(text));
         let threads = catalog.threads.iter().map(|thread| {
-            [&*catalog.processes[thread.process as usize].name, &thread.name].map(text)
+            let process = &catalog.processes[thread.process as usize];
+            [&*process.name, &thread.name, &process.host].map(text)
         });
-        Texts { sites: sites.collect(), threads: threads.collect() }
+        let mut triggers: Vec<_> =
+            catalog.triggers().map(|(_, it)| (it.start, text(&it.to_string()))).collect();
+        triggers.sort_by_key(|&(time, _)| time);
+        Texts { sites: sites.collect(), threads: threads.collect(), triggers }
+    }
+
+    /// The words of the trigger that lies nearest.
+    fn incident(&self, time: Nanos) -> Option<ByteArray> {
+        let later = self.triggers.partition_point(|(start, _)| *start < time);
+        let neighbours = self.triggers[later.saturating_sub(1)..].iter().take(2);
+        neighbours.min_by_key(|(start, _)| start.abs_diff(time))?.1.clone()
     }
 }
 
@@ -204,5 +219,7 @@ fn write_group(
     for link in [Link::Parent, Link::Ready] {
         group.column::<Int64Type>(|_, extra| link.of(extra).map(|number| number as i64))?;
     }
+    group.column::<ByteArrayType>(|event, _| of_thread(event, 2))?;
+    group.column::<ByteArrayType>(|event, _| texts.incident(event.start))?;
     Ok(group.writer.close().map(drop)?)
 }

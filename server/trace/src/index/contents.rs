@@ -12,7 +12,7 @@ use crate::store::derived_chunks::Place;
 use crate::{Catalog, Event, Kind, Nanos};
 
 /// An index of another version is ignored, and the file is scanned instead.
-pub(super) const INDEX_VERSION: u64 = 3;
+pub(super) const INDEX_VERSION: u64 = 4;
 
 /// One chunk of events.
 #[derive(Clone, Debug, Encode, Decode)]

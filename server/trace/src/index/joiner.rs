@@ -11,8 +11,6 @@ use tickscope_wire::{Header, Level, Pairing, extra};
 use crate::model::catalog::Ending;
 use crate::{Batch, Cause, Event, Flags, Kind, Nanos};
 
-/// What Rust exits with when the main thread panics.
-const PANIC_STATUS: Cause = Cause::status(101);
 /// A panic this close before an abort is taken to have caused it. Printing a backtrace takes time.
 const PANIC_TO_ABORT: Nanos = 10_000_000_000;
 /// The most ends of lifetimes to remember whose beginnings may yet come, from another thread.
@@ -173,6 +171,16 @@ impl Joiner {
         }
     }
 
+    /// The rows of all that has begun and not ended.
+    pub fn open(&self) -> impl Iterator<Item = (&Event, &[u8])> {
+        self.zones.values().chain(self.lifetimes.values()).map(|open| (&open.event, &*open.extra))
+    }
+
+    /// The number of those.
+    pub fn open_count(&self) -> usize {
+        self.zones.len() + self.lifetimes.len()
+    }
+
     /// A zone that began in the missing chunk `sequence` has turned up after all.
     fn rescue_from_hole(&mut self, sequence: u64) {
         let index = self.holes.partition_point(|hole| hole.next_sequence <= sequence);
@@ -223,7 +231,7 @@ impl Joiner {
 
         let Some((ended, ending)) = self.ending else { return Outcome::default() };
         let is_fatal = |panic: &Panic| match ending.cause {
-            PANIC_STATUS => true,
+            Cause::PANIC => true,
             Cause::ABORT => ended - panic.time < PANIC_TO_ABORT,
             _ => false,
         };

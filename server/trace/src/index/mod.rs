@@ -20,6 +20,7 @@ mod rank;
 mod runs;
 mod summary_store;
 mod trace;
+mod watcher;
 mod writer;
 
 pub use chunk_file::ChunkFile;
@@ -32,4 +33,5 @@ pub(crate) use ordered::Visitor;
 pub use overview::Overview;
 pub(crate) use summary_store::SummaryStore;
 pub use trace::{Decoder, Trace};
+pub use watcher::{Limit, Sighting, Watcher, WatcherScratch};
 pub use writer::Writer;

@@ -11,6 +11,9 @@ use tickscope_wire::vector::widest;
 use crate::model::catalog::{FIRST_MADE_UP_ID, Id, Process, Site, Stack, Thread};
 use crate::{Catalog, Event, Flags, Kind, Nanos};
 
+/// The most executables and libraries that are known of one process.
+const MAX_MODULES: usize = 8192;
+
 /// The trace's numbers for one program's sites. Zero stands for a site that it has not defined.
 #[derive(Clone, Default, Encode, Decode)]
 struct SiteNumbers {
@@ -56,6 +59,8 @@ pub(super) struct Stream {
     pub fatal_panic: Option<(u32, Nanos)>,
     /// An earlier file or collector has its beginning.
     pub is_continued: bool,
+    /// The number of its first events chunk that belongs in this file.
+    pub first_sequence: u64,
     /// The numbers of sites and threads, if it uses the catalog's own and needs no translation.
     pub direct: Option<(u32, u32)>,
 }
@@ -139,7 +144,9 @@ pub(super) struct Names {
     /// Process ids, and thread ids within a process.
     taken: FxHashSet<(Option<u32>, i64)>,
     made_up: i64,
-    /// The last process with each clock and real id, and the last thread with each process and id.
+    /// The last system that each clock and real id was seen with.
+    systems: FxHashMap<(String, u32), String>,
+    /// The last process with each system and real id, and the last thread with each process and id.
     processes: FxHashMap<(String, u32), Shared>,
     threads: FxHashMap<(u32, u32), Shared>,
     /// The sites that are named after functions, with those functions' paths.
@@ -190,12 +197,22 @@ impl Names {
             None => self.streams.first().map_or(first_time.saturating_neg(), |other| other.offset),
         };
         let unknown = Program::default();
-        let Program { pid, name, boot_id, is_sampled, .. } = program.unwrap_or(&unknown).clone();
+        let system = self.system(program.unwrap_or(&unknown));
+        let Program { pid, name, delivered, is_sampled, .. } = program.unwrap_or(&unknown).clone();
         let process =
-            claim(&mut self.processes, (boot_id, pid), is_sampled, self.catalog.processes.len());
+            claim(&mut self.processes, (system, pid), is_sampled, self.catalog.processes.len());
         let is_continued =
             !is_sampled && program.is_none_or(|program| program.delivered.sequence > 0);
-        let stream = Stream { id, process, offset, is_continued, is_sampled, ..Stream::default() };
+        let first_sequence = delivered.sequence;
+        let stream = Stream {
+            id,
+            process,
+            offset,
+            is_continued,
+            first_sequence,
+            is_sampled,
+            ..Stream::default()
+        };
         let is_new = process as usize == self.catalog.processes.len();
         if is_new {
             let pid = self.unique(None, pid.into());
@@ -214,6 +231,17 @@ impl Names {
         self.streams.len() - 1
     }
 
+    /// What a program's id is unique in. An earlier SDK does not tell its namespace of ids, and so
+    /// matches any.
+    fn system(&mut self, program: &Program) -> String {
+        let (own, clock) = (&program.boot_id, program.clock());
+        let last = self.systems.entry((clock.to_owned(), program.pid)).or_insert(own.clone());
+        if last != clock && own != clock {
+            own.clone_into(last);
+        }
+        last.clone()
+    }
+
     /// The names of a file that brings its own catalog, for stream zero.
     pub fn of(catalog: Catalog) -> Names {
         let direct = Some((catalog.sites.len() as u32, catalog.threads.len() as u32));
@@ -225,7 +253,7 @@ impl Names {
         let wall = program.started_wall.clamp(0, Event::MAX_TIME);
         let by_wall =
             (wall - *self.catalog.epoch.get_or_insert(wall)).saturating_sub(program.started);
-        match &*program.boot_id {
+        match program.clock() {
             "" => by_wall,
             boot => *self.clocks.entry(boot.to_owned()).or_insert(by_wall),
         }
@@ -253,6 +281,8 @@ impl Names {
                 self.functions.extend(Some((stream.sites.get(id), path)).filter(|it| it.0 != 0))
             }
             Definition::Plot(name, style) => drop(catalog.plots.insert(name, style)),
+            // Each file of a rotated capture repeats the definitions.
+            Definition::Stack(id, _) if stream.stacks.contains_key(&id) => {}
             Definition::Stack(id, Stack { caller, site }) => {
                 let caller = stream.stacks.get(&caller).copied().unwrap_or(0);
                 catalog.stacks.push(Stack { caller, site: stream.sites.get(site) });
@@ -264,6 +294,20 @@ impl Names {
                     && catalog.processes[stream.process as usize].origin != stream.id => {}
             Definition::ProcessName(name) => catalog.processes[stream.process as usize].name = name,
             Definition::Cpus(cpus) => catalog.processes[stream.process as usize].cpus = cpus,
+            Definition::Host(host) => catalog.processes[stream.process as usize].host = host,
+            Definition::Incident(mut more) => {
+                let process = &mut catalog.processes[stream.process as usize];
+                for trigger in &mut more.triggers {
+                    trigger.start = stream.time(trigger.start).unwrap_or_default() - process.anchor;
+                }
+                process.incident.add(more);
+            }
+            Definition::Module(module) => {
+                let modules = &mut catalog.processes[stream.process as usize].modules;
+                if modules.len() < MAX_MODULES && !modules.contains(&module) {
+                    modules.push(module);
+                }
+            }
             Definition::Missing(what, why) => {
                 drop(catalog.processes[stream.process as usize].missing.insert(what, why))
             }

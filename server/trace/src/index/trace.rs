@@ -216,6 +216,11 @@ impl Trace {
         self.index.streams.iter().all(|stream| stream.id != 0)
     }
 
+    /// The id of each stream that it holds, with the number of that stream's first chunk in it.
+    pub(crate) fn stream_starts(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.index.streams.iter().map(|stream| (stream.id, stream.first_sequence))
+    }
+
     /// Hands on the JSON value of one of [`Catalog::attachments`], piece by piece.
     pub fn read_attachment(
         &self,

@@ -5,7 +5,8 @@ use std::fmt;
 
 use bincode::{Decode, Encode};
 use tickscope_wire::extra;
-pub use tickscope_wire::meta::{Cpu, PlotStyle, Site, Stack, Unit};
+pub use tickscope_wire::incident::{Incident, Trigger, TriggerKind};
+pub use tickscope_wire::meta::{Cpu, Module, PlotStyle, Site, Stack, Unit};
 
 use crate::{Cause, Event, Kind, Nanos};
 
@@ -89,13 +90,29 @@ pub struct Process {
     pub cpus: Vec<Cpu>,
     /// What could not be measured, and why.
     pub missing: BTreeMap<String, String>,
+    /// The name of its machine, or nothing.
+    pub host: String,
+    /// Why the trace was kept. These times count from `anchor`, so they stay right when it is moved.
+    pub incident: Incident,
+    /// The code that the stacks of its allocations may lie in, in the order of loading.
+    pub modules: Vec<Module>,
 }
 
 impl Process {
-    /// What is known of its machine, and what could not be measured, in words.
+    /// What is known of its machine, why it was kept, and what could not be measured, in words.
     pub fn facts(&self) -> impl Iterator<Item = (String, String)> {
         let cpus = (!self.cpus.is_empty()).then(|| ("CPUs".to_owned(), describe_cpus(&self.cpus)));
-        cpus.into_iter().chain(
+        let host = (!self.host.is_empty()).then(|| ("host".to_owned(), self.host.clone()));
+        let Incident { triggers, unlisted, skipped } = &self.incident;
+        let counts = [
+            (unlisted, "further triggers", "in this trace"),
+            (skipped, "skipped triggers", "before this trace came too often to be kept"),
+        ];
+        let counts = counts.into_iter().filter(|(count, ..)| **count > 0);
+        let triggers = triggers.iter().map(|trigger| ("kept because".into(), trigger.to_string()));
+        let incident = triggers
+            .chain(counts.map(|(count, key, rest)| (key.into(), format!("{count} {rest}"))));
+        cpus.into_iter().chain(host).chain(incident).chain(
             self.missing.iter().map(|(what, why)| (what.clone(), format!("not measured: {why}"))),
         )
     }
@@ -201,6 +218,18 @@ impl Catalog {
         }
     }
 
+    /// The triggers for which the trace was kept, on its time axis, each with the number of its process.
+    pub fn triggers(&self) -> impl Iterator<Item = (u32, Trigger)> {
+        (0..).zip(&self.processes).flat_map(|(number, process)| {
+            process.incident.triggers.iter().map(move |trigger| {
+                let start = process.anchor.saturating_add(trigger.start);
+                let start = start.clamp(-Event::MAX_TIME, Event::MAX_TIME);
+                let duration = trigger.duration.clamp(0, Event::MAX_TIME - start);
+                (number, Trigger { start, duration, ..trigger.clone() })
+            })
+        })
+    }
+
     /// The process that a thread belongs to.
     pub fn process_of(&self, thread: u32) -> &Process {
         &self.processes[self.threads[thread as usize].process as usize]
@@ -291,7 +320,8 @@ pub fn unit_name(unit: Unit) -> &'static str {
 }
 
 /// What the levels of messages are called, by [`Event::value`].
-pub const LEVELS: [&str; 7] = ["info", "trace", "debug", "warn", "error", "panic", "fault"];
+pub const LEVELS: [&str; 8] =
+    ["info", "trace", "debug", "warn", "error", "panic", "fault", "trigger"];
 
 /// Where each line spells out a whole path, an endless recursion would take space by its square.
 pub(crate) const MAX_SPELLED: usize = 512;

@@ -107,7 +107,7 @@ impl Excerpt {
 }
 
 /// The values of a top-level key, the newest first. A merged trace may have several.
-fn values<T: DeserializeOwned>(trace: &Trace, key: &str) -> impl Iterator<Item = T> {
+pub(super) fn values<T: DeserializeOwned>(trace: &Trace, key: &str) -> impl Iterator<Item = T> {
     let attachments = trace.catalog().attachments.iter().enumerate().rev();
     let named = attachments.filter(move |(_, found)| {
         found.key.split('#').next() == Some(key) && found.len <= MAX_JSON

@@ -5,7 +5,7 @@ use tickscope_wire::Level;
 use super::interner::Interner;
 use crate::model::ledger::{self, Ledger};
 use crate::model::nesting::Nesting;
-use crate::{Event, Kind, Selection, Trace, Window};
+use crate::{Catalog, Event, Kind, Selection, Trace, Window};
 
 const NO_ZONE: u32 = u32::MAX;
 const NOT_SELECTED: u32 = u32::MAX - 1;
@@ -97,9 +97,13 @@ pub fn memory(trace: &Trace, selection: &Selection) -> Result<MemoryReport> {
             &b.name,
         ))
     });
-    let is_complete = ledger.pools.iter().all(|pool| {
+    Ok(MemoryReport { zones, faults, is_complete: is_complete(catalog, &ledger) })
+}
+
+/// Whether a ledger that has taken a whole trace has seen every free.
+pub(super) fn is_complete(catalog: &Catalog, ledger: &Ledger) -> bool {
+    ledger.pools.iter().all(|pool| {
         !ledger.incomplete.contains(&pool.process)
             && catalog.processes[pool.process as usize].ending.is_some()
-    });
-    Ok(MemoryReport { zones, faults, is_complete })
+    })
 }

@@ -1,5 +1,6 @@
 //! Questions about a trace, answered in bounded memory.
 
+pub mod allocation_stacks;
 mod buckets;
 pub mod code;
 mod describe;

@@ -6,7 +6,8 @@ use bincode::{Decode, Encode};
 use tickscope_wire::meta;
 
 use crate::model::catalog::{
-    Attachment, Cpu, Ending, Id, Metadata, Parent, PlotStyle, Process, Site, Stack, Thread,
+    Attachment, Cpu, Ending, Id, Incident, Metadata, Module, Parent, PlotStyle, Process, Site,
+    Stack, Thread,
 };
 use crate::{Catalog, Cause, Nanos};
 
@@ -39,13 +40,23 @@ pub(crate) enum CatalogItem {
     /// A phase and its count.
     SourcePhase((u8, u64)),
     Parent(Parent),
+    /// More about the process before it.
+    ProcessDetails {
+        host: String,
+        incident: Incident,
+        modules: Vec<Module>,
+    },
 }
 
 pub(crate) fn encode(catalog: &Catalog) -> Vec<u8> {
-    let processes = catalog.processes.iter().cloned().map(|process| {
-        let Process { pid, name, ending, origin, anchor, cpus, missing } = process;
+    let processes = catalog.processes.iter().cloned().flat_map(|process| {
+        let Process { pid, name, ending, origin, anchor, cpus, missing, host, incident, modules } =
+            process;
         let ending = ending.map(|Ending { cause, detail }| (cause, detail));
-        CatalogItem::Process { pid, name, ending, origin, anchor, cpus, missing }
+        [
+            CatalogItem::Process { pid, name, ending, origin, anchor, cpus, missing },
+            CatalogItem::ProcessDetails { host, incident, modules },
+        ]
     });
     let threads = catalog.threads.iter().cloned().map(|it| (it.process, it.tid, it.name));
     let metadata =
@@ -80,7 +91,12 @@ pub(crate) fn decode(bytes: &[u8]) -> Option<Catalog> {
                     anchor,
                     cpus,
                     missing,
+                    ..Process::default()
                 });
+            }
+            CatalogItem::ProcessDetails { host, incident, modules } => {
+                let process = catalog.processes.last_mut()?;
+                (process.host, process.incident, process.modules) = (host, incident, modules);
             }
             CatalogItem::Thread((process, tid, name)) => {
                 catalog.threads.push(Thread { process, tid, name })

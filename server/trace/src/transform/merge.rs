@@ -28,14 +28,38 @@ pub struct Input {
 pub fn merge(inputs: &[Input], output: &Output, compression: Option<Compression>) -> Result<Trace> {
     let inherited = inputs.first().context("there is nothing to merge")?.trace.compression();
     formats::produce(output, compression, inherited, |file, compression| {
-        if !inputs.iter().all(|input| input.trace.is_capture() && input.offset.is_none()) {
-            return interleave(&with_parents_marked(inputs), file, compression);
-        }
-        // Captures number their chunks, which also tells exactly what lies between two of them.
-        let mut traces: Vec<_> = inputs.iter().map(|input| &input.trace).collect();
-        traces.sort_by_key(|trace| trace.catalog().epoch.unwrap_or(0) + trace.totals().end);
-        index::recompress(&traces, file, compression)
+        merge_into(inputs, file, compression)
     })
+}
+
+/// The same into an empty file that is open for reading and writing, as a `.tick` file.
+pub fn merge_into(inputs: &[Input], file: File, compression: Compression) -> Result<Trace> {
+    if !inputs.iter().all(|input| input.trace.is_capture() && input.offset.is_none()) {
+        return interleave(&with_parents_marked(inputs), file, compression);
+    }
+    // Captures number their chunks, which also tells exactly what lies between two of them.
+    index::recompress(&in_order_of_chunks(inputs), file, compression)
+}
+
+/// Sorts captures so that each program's chunks come in their order. Times alone do not tell that: a
+/// later file may hold nothing but chunks that arrived late.
+fn in_order_of_chunks(inputs: &[Input]) -> Vec<&Trace> {
+    let mut waiting: Vec<_> = inputs.iter().map(|input| &input.trace).collect();
+    waiting.sort_by_key(|trace| trace.catalog().epoch.unwrap_or(0) + trace.totals().end);
+    let mut starts = FxHashMap::<u64, Vec<u64>>::default();
+    for (stream, sequence) in waiting.iter().flat_map(|trace| trace.stream_starts()) {
+        starts.entry(stream).or_default().push(sequence);
+    }
+    starts.values_mut().for_each(|sequences| sequences.sort_by_key(|&it| Reverse(it)));
+    let mut sorted = Vec::new();
+    while !waiting.is_empty() {
+        let is_next = |(stream, sequence)| starts[&stream].last() == Some(&sequence);
+        let next = waiting.iter().position(|trace| trace.stream_starts().all(is_next));
+        let trace = waiting.remove(next.unwrap_or(0));
+        trace.stream_starts().for_each(|(stream, _)| _ = starts.get_mut(&stream).map(Vec::pop));
+        sorted.push(trace);
+    }
+    sorted
 }
 
 /// An input that others were cut from gets the marks that those have.

@@ -13,5 +13,5 @@ mod union;
 
 pub use filter::filter;
 pub use frames::with_frames_at;
-pub use merge::{Input, merge};
+pub use merge::{Input, merge, merge_into};
 pub use split::{Cut, Part, split};

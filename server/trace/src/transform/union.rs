@@ -125,8 +125,11 @@ impl Union {
         if let Some(&known) =
             self.runs.get(&(process.origin, offset)).filter(|_| process.origin != 0)
         {
-            let ending = &mut processes[known as usize].ending;
+            let Process { ending, incident, .. } = &mut processes[known as usize];
             *ending = ending.take().or(process.ending.clone());
+            if *incident != process.incident {
+                incident.add(process.incident.clone());
+            }
             return known;
         }
         let mut pid = process.pid.clone();

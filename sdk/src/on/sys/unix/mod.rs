@@ -35,6 +35,13 @@ pub fn process_cpu() -> Option<Nanos> {
     read_clock(libc::CLOCK_PROCESS_CPUTIME_ID)
 }
 
+pub fn host_name() -> String {
+    let mut name = [0_u8; 256];
+    // SAFETY: `name` is valid for that length, and its last byte stays zero.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
+    std::ffi::CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
+}
+
 /// The soft limit on a resource, unless there is none.
 macro_rules! limit_of {
     ($resource:ident) => {{

@@ -1,7 +1,8 @@
-//! Work that no zone explains: `hidden-work MILLISECONDS`.
+//! Work that no zone explains: `hidden-work MILLISECONDS [when-told | clock]`.
 
 use std::hint::black_box;
-use std::time::Duration;
+use std::thread::Builder;
+use std::time::{Duration, Instant};
 
 use tickscope::zone;
 
@@ -41,8 +42,25 @@ fn main() {
         zone!("split");
         run_for(time, || three_quarters() ^ one_quarter());
     };
-    std::thread::Builder::new().name("worker".into()).spawn(split).unwrap().join().unwrap();
-    zone!("half asleep");
-    std::thread::sleep(Duration::from_millis(100));
-    run_for(Duration::from_millis(100), || churn(10_000));
+    let on_worker =
+        move || Builder::new().name("worker".into()).spawn(split).unwrap().join().unwrap();
+    match std::env::args().nth(2).as_deref() {
+        // The main thread is there before the sampler, and the worker comes after it.
+        Some("when-told") => {
+            drop(tickscope::open_zone!("start"));
+            println!("ready");
+            for _ in std::io::stdin().lines() {
+                split();
+                on_worker();
+                println!("done");
+            }
+        }
+        Some(_) => run_for(time, || (0..10_000).inspect(|_| _ = black_box(Instant::now())).sum()),
+        None => {
+            on_worker();
+            zone!("half asleep");
+            std::thread::sleep(Duration::from_millis(100));
+            run_for(Duration::from_millis(100), || churn(10_000));
+        }
+    }
 }

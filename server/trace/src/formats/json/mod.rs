@@ -2,6 +2,7 @@
 
 mod export;
 mod own_keys;
+mod process_details;
 mod read;
 mod write_event;
 mod write_samples;

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::catalog::{Cpu, Ending, Id, Parent, PlotStyle, UNITS, unit_name};
+use super::process_details::ProcessDetails;
+use crate::model::catalog::{Ending, Id, Parent, PlotStyle, UNITS, unit_name};
 use crate::{Catalog, Event, Nanos};
 
 pub const KEY: &str = "tickscope";
@@ -26,9 +27,9 @@ pub struct OwnKeys {
     plots: BTreeMap<String, Style>,
     /// How each process ended, by its id.
     endings: BTreeMap<String, String>,
-    /// What is known of the machine of each process, by its id.
+    /// By the id of each process.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    machines: BTreeMap<String, Machine>,
+    machines: BTreeMap<String, ProcessDetails>,
     /// What tells `merge` that two files hold parts of one process, by its id.
     runs: BTreeMap<String, Run>,
     /// The real id of each thread that has a stand-in, by `pid/tid`.
@@ -43,13 +44,6 @@ pub struct OwnKeys {
     /// What was added to the times of the source, so that Perfetto reads them exactly.
     #[serde(skip_serializing_if = "Option::is_none")]
     shift_ns: Option<Nanos>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Machine {
-    /// Number, package, die, core and thread.
-    cpus: Vec<[Option<u32>; 5]>,
-    missing: BTreeMap<String, String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -121,20 +115,8 @@ impl OwnKeys {
                 catalog.threads[thread as usize].tid.number(),
             )
         });
-        let measured = catalog
-            .processes
-            .iter()
-            .filter(|process| process.cpus.len() + process.missing.len() > 0);
-        let machines = measured.map(|process| {
-            let cpus = process
-                .cpus
-                .iter()
-                .map(|cpu| [Some(cpu.number), cpu.package, cpu.die, cpu.core, Some(cpu.thread)]);
-            (
-                process.pid.to_string(),
-                Machine { cpus: cpus.collect(), missing: process.missing.clone() },
-            )
-        });
+        let machines = (catalog.processes.iter())
+            .filter_map(|process| Some((process.pid.to_string(), ProcessDetails::of(process)?)));
         let keys = OwnKeys {
             machines: machines.collect(),
             real_tids: real_tids.collect(),
@@ -212,12 +194,8 @@ impl OwnKeys {
         for process in &mut catalog.processes {
             let pid = process.pid.to_string();
             process.ending = self.endings.get(&pid).map(|words| Ending::from_words(words));
-            if let Some(Machine { cpus, missing }) = self.machines.remove(&pid) {
-                let cpu = |[number, package, die, core, thread]: [Option<u32>; 5]| {
-                    Some(Cpu { number: number?, package, die, core, thread: thread? })
-                };
-                (process.cpus, process.missing) =
-                    (cpus.into_iter().filter_map(cpu).collect(), missing);
+            if let Some(details) = self.machines.remove(&pid) {
+                details.apply(process);
             }
             if let Some(run) = self
                 .runs

@@ -1,11 +1,13 @@
 //! Why one frame, zone or async span took longer than its typical peers.
 //!
 //! `peers` finds them all. `profile` splits the time of each into shares, by `threads` and by `spans`.
-//! `causes` compares the shares, with the help of `functions` and `fields`.
+//! `causes` compares the shares, with the help of `functions` and `fields`. `incident`
+//! chooses the subject of a trace that was kept for a trigger.
 
 mod causes;
 mod fields;
 mod functions;
+mod incident;
 mod intervals;
 mod peers;
 mod profile;
@@ -16,6 +18,7 @@ mod threads;
 use anyhow::Result;
 pub use causes::{Cause, Occupant};
 pub use fields::Difference;
+pub use incident::{explain_trigger, main_trigger};
 use serde::Serialize;
 pub use share::CauseKind;
 

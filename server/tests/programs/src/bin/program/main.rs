@@ -4,6 +4,7 @@
 mod api;
 mod contexts;
 mod endings;
+mod incidents;
 
 use std::time::Duration;
 
@@ -58,8 +59,10 @@ fn main() {
                 println!("{}", line.split_whitespace().nth(1).unwrap());
             }
             _ => {
-                let is_known =
-                    api::step(name) || contexts::step(name, value) || endings::step(name);
+                let is_known = api::step(name)
+                    || incidents::step(name, value)
+                    || contexts::step(name, value)
+                    || endings::step(name);
                 assert!(is_known, "unknown step {step}");
             }
         }

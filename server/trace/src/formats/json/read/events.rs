@@ -11,6 +11,7 @@ use crate::model::catalog::{Id, LEVELS, Metadata, Site};
 use crate::model::json::scan::{self, Scan, Scanned, Stop, Token};
 use crate::model::json::{MOVED_LEVEL, UNFINISHED_ARGUMENT, text};
 use crate::{Batch, Event, Flags, Kind, Nanos};
+use tickscope_wire::meta::STACK_FIELD;
 
 /// A counter with more keys, or a longer name, is passed through and not plotted.
 const MAX_KEYS: usize = 4096;
@@ -203,7 +204,9 @@ impl<'a> Reader<'a> {
                     .and_then(|bytes| scan::decode(bytes).parse().ok());
                 size = bytes.map(|bytes| Entry::Field("bytes", Value::Unsigned(bytes)));
                 self.members.clear();
-                self.args.clear();
+                if scan::member(as_text(&self.args), STACK_FIELD).is_none() {
+                    self.args.clear();
+                }
                 if scan::unquoted(name).is_empty() {
                     self.push(event, size);
                     return Ok(());

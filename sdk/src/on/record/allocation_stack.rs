@@ -1,0 +1,97 @@
+//! Picks the allocations that get a call stack.
+//!
+//! Every allocated byte is picked with the same chance, so the bytes between two picks are distributed
+//! exponentially. A fixed distance would fall into step with a loop of the program.
+
+use std::cell::Cell;
+use std::fmt::Write;
+
+use tickscope_ring::record::Code;
+use tickscope_wire::Kind;
+use tickscope_wire::meta::{STACK_FIELD, STACK_INTERVAL_FIELD};
+
+use super::blob::{Blob, Entries};
+use super::registration::SiteId;
+use crate::on::state::{gate, settings, thread};
+use crate::on::sys;
+use crate::types::value::Value;
+
+/// A deeper stack loses its outer callers.
+pub const MAX_FRAMES: usize = 128;
+
+thread_local! {
+    /// The bytes up to the next pick.
+    static BYTES_LEFT: Cell<usize> = const { Cell::new(0) };
+    /// Zero until the thread's first allocation.
+    static RANDOM: Cell<u64> = const { Cell::new(0) };
+}
+
+/// Whether an allocation of this size gets a stack.
+#[inline(always)]
+pub fn is_picked(bytes: usize) -> bool {
+    is_reached(bytes) && pick(bytes)
+}
+
+#[inline(always)]
+fn is_reached(bytes: usize) -> bool {
+    let left = BYTES_LEFT.get();
+    BYTES_LEFT.set(left.wrapping_sub(bytes));
+    bytes >= left
+}
+
+#[cold]
+#[inline(never)]
+fn pick(bytes: usize) -> bool {
+    let Some(interval) = settings::stack_interval() else {
+        BYTES_LEFT.set(usize::MAX);
+        return false;
+    };
+    if RANDOM.get() == 0 {
+        let place = RANDOM.with(|cell| cell.as_ptr().addr() as u64);
+        RANDOM.set(place.rotate_left(32) ^ sys::monotonic() as u64 | 1);
+        BYTES_LEFT.set(distance(interval));
+        if !is_reached(bytes) {
+            return false;
+        }
+    }
+    BYTES_LEFT.set(distance(interval));
+    gate::level() != gate::SHUT
+}
+
+/// A random number of bytes, whose mean is `interval`.
+fn distance(interval: usize) -> usize {
+    const MULTIPLIER: u128 = 0xda94_2042_e4dd_58b5;
+    let state = RANDOM.get().wrapping_add(0x9e37_79b9_7f4a_7c16);
+    RANDOM.set(state);
+    let fold = |number: u64| {
+        let product = u128::from(number) * MULTIPLIER;
+        (product >> 64) as u64 ^ product as u64
+    };
+    let uniform = ((fold(fold(state)) >> 11) + 1) as f64 / (1_u64 << 53) as f64;
+    (-uniform.ln() * interval as f64).ceil() as usize
+}
+
+/// Lends the calling thread's return addresses.
+#[cold]
+#[inline(never)]
+pub fn with_stack(lend: impl FnOnce(&[usize])) {
+    let mut room = [0; MAX_FRAMES];
+    // A signal handler that allocates must not enter the unwinder a second time.
+    let len = thread::as_own(|| sys::unnoticed(|| sys::walk_stack(&mut room)));
+    lend(&room[..len]);
+}
+
+/// Records an allocation with its stack. Returns whether there was room.
+#[cold]
+pub fn write(pool: SiteId, address: u64, bytes: usize, stack: &[usize]) -> bool {
+    let mut blob = Blob::new();
+    blob.field("bytes", Value::Unsigned(bytes as u64));
+    blob.field(
+        STACK_INTERVAL_FIELD,
+        Value::Unsigned(settings::stack_interval().unwrap_or(0) as u64),
+    );
+    blob.text_field(STACK_FIELD, |text| {
+        stack.iter().try_for_each(|frame| write!(text, " {frame:x}"))
+    });
+    blob.finish(Code::instant_with_extra(Kind::ALLOC, pool.0), address)
+}

@@ -1,0 +1,123 @@
+//! `TICKSCOPE_FILE` with `TICKSCOPE_KEEP_BEFORE`: a file for the time around each `trigger!` and crash.
+
+use std::io;
+use std::path::Path;
+
+use tickscope_wire::Nanos;
+use tickscope_wire::incident::{
+    self, Incident, MAX_GROWTH, MAX_LISTED, RateLimit, Trigger, TriggerKind,
+};
+use tickscope_wire::meta::Definition;
+
+use super::backlog::Backlog;
+use super::file::TickFile;
+use crate::on::state::settings::Margins;
+use crate::on::sys;
+
+/// The newest incident's file. It stays open once it is whole, since a later trigger may overlap it.
+struct Newest {
+    file: TickFile,
+    until: Nanos,
+    /// No later trigger moves `until` past this.
+    latest: Nanos,
+    listed: usize,
+    /// What the file does not tell yet.
+    untold: Incident,
+    is_whole: bool,
+}
+
+pub struct Incidents {
+    path: &'static Path,
+    margins: Margins,
+    limit: RateLimit,
+    skipped: u64,
+    newest: Option<Newest>,
+}
+
+impl Incidents {
+    pub fn new(path: &'static Path, margins: Margins) -> io::Result<Incidents> {
+        let limit = RateLimit::new(incident::INCIDENTS_AN_HOUR);
+        TickFile::check(path).map(|()| Incidents { path, margins, limit, skipped: 0, newest: None })
+    }
+
+    /// Whether a file waits only for a sweep that repeats the open zones.
+    pub fn is_due(&self, now: Nanos) -> bool {
+        self.newest.as_ref().is_some_and(|newest| !newest.is_whole && now >= newest.until)
+    }
+
+    /// Takes the triggers of a chunk that the backlog has got, and writes that chunk if it is wanted.
+    pub fn take(&mut self, triggers: Vec<Trigger>, backlog: &Backlog) -> io::Result<()> {
+        triggers.into_iter().try_for_each(|trigger| self.add(trigger, backlog))?;
+        self.write(|newest| newest.write(backlog))
+    }
+
+    /// Ends the file if its time was over at `now`, when the last sweep began.
+    pub fn end_if_due(&mut self, now: Nanos, backlog: &Backlog) -> io::Result<()> {
+        if self.is_due(now) { self.write(|newest| newest.end(backlog)) } else { Ok(()) }
+    }
+
+    /// Gives up a file that cannot be written. It opens with what it has.
+    fn write(&mut self, write: impl FnOnce(&mut Newest) -> io::Result<()>) -> io::Result<()> {
+        let Some(newest) = self.newest.as_mut().filter(|newest| !newest.is_whole) else {
+            return Ok(());
+        };
+        write(newest).inspect_err(|_| self.newest = None)
+    }
+
+    fn add(&mut self, trigger: Trigger, backlog: &Backlog) -> io::Result<()> {
+        let (from, until) =
+            (trigger.start - self.margins.before, trigger.start + self.margins.after);
+        let overlaps = |newest: &Newest| from <= newest.until && trigger.start <= newest.latest;
+        if !self.newest.as_ref().is_some_and(overlaps) {
+            if trigger.kind != TriggerKind::Crash && !self.limit.allows(trigger.start) {
+                self.skipped += 1;
+                return Ok(());
+            }
+            self.end_if_due(Nanos::MAX, backlog)?;
+            if sys::is_newly_sandboxed() {
+                return Err(io::Error::other("the program has restricted its system calls"));
+            }
+            self.newest = Some(Newest {
+                file: TickFile::create(self.path, backlog, Some(backlog.position_at(from)))?,
+                until,
+                latest: until + MAX_GROWTH,
+                listed: 0,
+                untold: Incident {
+                    skipped: std::mem::take(&mut self.skipped),
+                    ..Incident::default()
+                },
+                is_whole: false,
+            });
+        }
+        if let Some(newest) = &mut self.newest {
+            (newest.until, newest.is_whole) = (until.clamp(newest.until, newest.latest), false);
+            if newest.listed < MAX_LISTED || trigger.kind == TriggerKind::Crash {
+                newest.listed += 1;
+                newest.untold.triggers.push(trigger);
+            } else {
+                newest.untold.unlisted += 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// The triggers that got no file and that no file tells of.
+    pub fn skipped(&self) -> u64 {
+        self.skipped
+    }
+}
+
+impl Newest {
+    fn write(&mut self, backlog: &Backlog) -> io::Result<()> {
+        if self.untold != Incident::default() {
+            let untold = [Definition::Incident(std::mem::take(&mut self.untold))];
+            self.file.write(&backlog.identity.definitions_chunk(0, &untold))?;
+        }
+        self.file.catch_up(backlog)
+    }
+
+    fn end(&mut self, backlog: &Backlog) -> io::Result<()> {
+        self.is_whole = true;
+        self.write(backlog).and_then(|()| self.file.write(&backlog.identity.end_chunk()))
+    }
+}

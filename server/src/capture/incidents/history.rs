@@ -1,0 +1,137 @@
+//! The newest chunks of all programs, in memory.
+
+use std::collections::{HashMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use tickscope_trace::index::Watcher;
+use tickscope_trace::{Event, Nanos};
+use tickscope_wire::Header;
+use tickscope_wire::meta::Program;
+
+pub struct Chunk {
+    pub header: Header,
+    pub stored: Vec<u8>,
+    /// The stretch that it tells of, on the wall clock.
+    pub from: Nanos,
+    pub until: Nanos,
+}
+
+impl Chunk {
+    pub fn bytes(&self) -> u64 {
+        (size_of::<Chunk>() + self.stored.len()) as u64
+    }
+}
+
+pub struct Stream {
+    pub program: Program,
+    /// Puts its times on the wall clock.
+    offset: Nanos,
+    pub watcher: Watcher,
+    pub definitions: Vec<(Header, Vec<u8>)>,
+    pub chunks: VecDeque<Chunk>,
+    /// No more of it is expected.
+    pub has_left: bool,
+}
+
+impl Stream {
+    pub fn on_wall_clock(&self, time: Nanos) -> Nanos {
+        time.saturating_add(self.offset).clamp(-Event::MAX_TIME, Event::MAX_TIME)
+    }
+}
+
+pub struct History {
+    pub streams: HashMap<u64, Stream>,
+    /// Programs that share a monotonic clock share an offset, whatever the wall clock did between.
+    clocks: HashMap<String, Nanos>,
+    /// The stream of each chunk with its arrival, the oldest first.
+    arrivals: VecDeque<(u64, Instant)>,
+    pub bytes: u64,
+    limit: u64,
+    /// Chunks up to this time have gone for lack of room.
+    pub crowded_out_until: Nanos,
+}
+
+impl History {
+    pub fn new(limit: u64) -> History {
+        let (streams, clocks, arrivals) = Default::default();
+        History { streams, clocks, arrivals, bytes: 0, limit, crowded_out_until: Nanos::MIN }
+    }
+
+    pub fn clear(&mut self) {
+        *self = History::new(self.limit);
+    }
+
+    pub fn stream(
+        &mut self,
+        id: u64,
+        program: &Program,
+        watcher: impl FnOnce() -> Watcher,
+    ) -> &mut Stream {
+        self.streams.entry(id).or_insert_with(|| {
+            let by_wall = program.started_wall.saturating_sub(program.started);
+            let offset = match program.clock() {
+                "" => by_wall,
+                clock => *self.clocks.entry(clock.to_owned()).or_insert(by_wall),
+            };
+            let (definitions, chunks, has_left) = Default::default();
+            Stream {
+                program: program.clone(),
+                offset,
+                watcher: watcher(),
+                definitions,
+                chunks,
+                has_left,
+            }
+        })
+    }
+
+    /// Adds a chunk of events to a stream that is known, and makes room for it.
+    pub fn push(&mut self, chunk: Chunk) {
+        while self.bytes + chunk.bytes() > self.limit
+            && let Some(oldest) = self.pop_oldest()
+        {
+            self.crowded_out_until = self.crowded_out_until.max(oldest.until);
+        }
+        if let Some(stream) = self.streams.get_mut(&chunk.header.stream) {
+            self.bytes += chunk.bytes();
+            self.arrivals.push_back((chunk.header.stream, Instant::now()));
+            stream.chunks.push_back(chunk);
+        }
+    }
+
+    fn pop_oldest(&mut self) -> Option<Chunk> {
+        let (id, _) = self.arrivals.pop_front()?;
+        self.streams.get_mut(&id)?.chunks.pop_front().inspect(|chunk| self.bytes -= chunk.bytes())
+    }
+
+    /// Forgets the chunks that are older than `age` and end before `needed_from`. Returns the streams
+    /// of which nothing is left, and forgets those too.
+    pub fn forget(&mut self, age: Duration, needed_from: Nanos) -> Vec<u64> {
+        while let Some((id, arrived)) = self.arrivals.front()
+            && arrived.elapsed() > age
+            && self.streams[id].chunks[0].until < needed_from
+        {
+            self.pop_oldest();
+        }
+        let gone = self.streams.extract_if(|_, stream| stream.has_left && stream.chunks.is_empty());
+        let gone: Vec<_> = gone.map(|(id, _)| id).collect();
+        if !gone.is_empty() {
+            self.clocks
+                .retain(|clock, _| self.streams.values().any(|it| it.program.clock() == clock));
+        }
+        gone
+    }
+
+    /// The earliest time from `from` on such that all chunks since take at most `bytes`.
+    pub fn start_within(&self, from: Nanos, bytes: u64) -> Nanos {
+        let chunks = self.streams.values().flat_map(|stream| &stream.chunks);
+        let mut chunks: Vec<_> = chunks.filter(|chunk| chunk.until >= from).collect();
+        chunks.sort_by_key(|chunk| std::cmp::Reverse(chunk.until));
+        let mut total = 0;
+        let too_old = chunks.into_iter().find(|chunk| {
+            total += chunk.bytes();
+            total > bytes
+        });
+        too_old.map_or(from, |chunk| chunk.until + 1)
+    }
+}

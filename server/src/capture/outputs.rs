@@ -1,0 +1,107 @@
+//! Opens the files of captures, and has them saved.
+
+use std::fs::File;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use tickscope_trace::Compression;
+use tickscope_trace::index::ChunkFile;
+use tickscope_wire::Header;
+
+use super::Options;
+use super::files::{Namer, Paths, cannot_write};
+use super::saver::Saver;
+use crate::viewer::Subject;
+
+/// Of `--max-total`, a file takes one such share unless `--rotate-size` says otherwise.
+pub const SHARES_OF_TOTAL: u64 = 8;
+
+/// A `.tick` file that is being written.
+pub struct OpenFile {
+    file: File,
+    chunks: ChunkFile,
+    pub paths: Paths,
+}
+
+impl OpenFile {
+    pub fn append(&mut self, chunk: &[u8]) -> Result<()> {
+        self.chunks.append(chunk).map_err(|error| {
+            let path = cannot_write(&self.paths.tick);
+            anyhow!("{path}: {error}; what it holds so far is kept, and opens as it is")
+        })
+    }
+
+    pub fn written(&self) -> u64 {
+        self.chunks.written()
+    }
+}
+
+pub struct Outputs {
+    namer: Namer,
+    saver: Saver,
+    /// Hears of each new file.
+    pub shown: Option<Arc<Subject>>,
+    compression: Option<Compression>,
+    scratch: Vec<u8>,
+    /// The number of files so far.
+    pub opened: u64,
+}
+
+impl Outputs {
+    /// `open_bytes` is what the open files may take of `--max-total`.
+    pub fn new(options: &Options, open_bytes: u64) -> Result<Outputs> {
+        let allowance = options.max_total.map(|total| total - open_bytes);
+        Ok(Outputs {
+            namer: Namer::new(options)?,
+            saver: Saver::spawn(allowance, options.source.clone()),
+            shown: None,
+            compression: options.compression,
+            scratch: Vec::new(),
+            opened: 0,
+        })
+    }
+
+    pub fn open(&mut self) -> Result<OpenFile> {
+        let (file, paths) = self.namer.create()?;
+        self.opened += 1;
+        Ok(OpenFile { chunks: self.begin(&file, &paths)?, file, paths })
+    }
+
+    /// Takes back all that was written to a file.
+    pub fn empty(&mut self, open: &mut OpenFile) -> Result<()> {
+        open.file.set_len(0).with_context(|| cannot_write(&open.paths.tick))?;
+        self.begin(&open.file, &open.paths).map(|chunks| open.chunks = chunks)
+    }
+
+    fn begin(&self, file: &File, paths: &Paths) -> Result<ChunkFile> {
+        let chunks =
+            file.try_clone().and_then(ChunkFile::new).with_context(|| cannot_write(&paths.tick))?;
+        if let Some(subject) = &self.shown {
+            subject.follow(&paths.tick, chunks.follower()?);
+        }
+        Ok(chunks)
+    }
+
+    /// A whole chunk, compressed as files are to have it.
+    pub fn sealed(&mut self, header: &Header, stored: &[u8]) -> Result<Vec<u8>> {
+        match self.compression {
+            Some(compression) => compression.reseal(header, stored, &mut self.scratch),
+            None => Ok([&header.to_bytes(), stored].concat()),
+        }
+    }
+
+    /// Has a file indexed and exported in the background.
+    pub fn close(&mut self, file: OpenFile) {
+        self.saver.save(file.chunks, file.paths);
+    }
+
+    /// Leaves a file that cannot be written as it is. It still counts towards `--max-total`.
+    pub fn abandon(&mut self, file: OpenFile) {
+        self.saver.count(file.paths);
+    }
+
+    /// Waits until all files are saved.
+    pub fn finish(self) -> Result<()> {
+        self.saver.wait()
+    }
+}

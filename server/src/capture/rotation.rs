@@ -1,0 +1,131 @@
+//! Writes all of a capture, into one file or into one after another.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use tickscope_trace::Format;
+use tickscope_wire::meta::{self, Program};
+use tickscope_wire::{ChunkKind, Header};
+
+use super::Options;
+use super::outputs::{OpenFile, Outputs, SHARES_OF_TOTAL};
+use super::quota::export_bytes_per_event;
+use crate::units;
+
+#[derive(Default)]
+struct Stream {
+    /// Kept only where a later file will need them again.
+    definitions: Vec<Vec<u8>>,
+    /// The number of the last file that it was introduced in.
+    introduced_in: Option<u64>,
+}
+
+struct Current {
+    file: OpenFile,
+    opened: Instant,
+    has_events: bool,
+    zones: u64,
+    /// What its export is expected to take, where that counts towards its size.
+    export_bytes: u64,
+}
+
+pub struct Rotation {
+    size: Option<u64>,
+    /// Zero unless `size` is a share of the total, which exports count towards.
+    export_bytes_per_event: u64,
+    period: Option<Duration>,
+    current: Option<Current>,
+    streams: HashMap<u64, Stream>,
+}
+
+impl Rotation {
+    pub fn new(options: &Options) -> Result<Rotation> {
+        let Options { rotate_size, max_total, .. } = *options;
+        ensure!(
+            rotate_size.zip(max_total).is_none_or(|(size, total)| size <= total / 2),
+            "--max-total must be at least twice --rotate-size"
+        );
+        Ok(Rotation {
+            size: rotate_size.or(max_total.map(|total| total / SHARES_OF_TOTAL)),
+            export_bytes_per_event: match rotate_size {
+                None => export_bytes_per_event(Format::of_name(&options.output)?),
+                Some(_) => 0,
+            },
+            period: options.rotate_every.map(|nanos| Duration::from_nanos(nanos as u64)),
+            current: None,
+            streams: HashMap::new(),
+        })
+    }
+
+    /// What the open file takes at most, if there is a limit.
+    pub fn open_bytes(&self) -> u64 {
+        self.size.unwrap_or(0)
+    }
+
+    pub fn status(&self) -> Option<String> {
+        let Current { file, opened, zones, .. } = self.current.as_ref()?;
+        Some(format!(
+            "{}, {}, {} in {}",
+            indicatif::FormattedDuration(opened.elapsed()),
+            units::counted(*zones, "zone"),
+            units::size(file.written()),
+            file.paths.tick.display(),
+        ))
+    }
+
+    /// Appends a chunk. `program` tells how far its stream had come before it.
+    pub fn add(
+        &mut self,
+        program: &Program,
+        header: &Header,
+        stored: &[u8],
+        outputs: &mut Outputs,
+    ) -> Result<()> {
+        let is_events = header.kind == ChunkKind::EVENTS;
+        if is_events && self.is_due() {
+            self.close(outputs);
+        }
+        let chunk = outputs.sealed(header, stored)?;
+        let current = match &mut self.current {
+            Some(current) => current,
+            none => none.insert(Current {
+                file: outputs.open()?,
+                opened: Instant::now(),
+                has_events: false,
+                zones: 0,
+                export_bytes: 0,
+            }),
+        };
+        let stream = self.streams.entry(header.stream).or_default();
+        if stream.introduced_in.replace(outputs.opened) != Some(outputs.opened) {
+            current.file.append(&meta::chunk(ChunkKind::PROGRAM, header.stream, program))?;
+            stream.definitions.iter().try_for_each(|chunk| current.file.append(chunk))?;
+        }
+        current.file.append(&chunk)?;
+        if is_events {
+            let zones = header.zones_after.saturating_sub(header.zones_before);
+            (current.has_events, current.zones) = (true, current.zones.saturating_add(zones));
+            current.export_bytes += u64::from(header.events) * self.export_bytes_per_event;
+        } else if self.size.is_some() || self.period.is_some() {
+            stream.definitions.push(chunk);
+        }
+        Ok(())
+    }
+
+    fn is_due(&self) -> bool {
+        self.current.as_ref().filter(|current| current.has_events).is_some_and(|current| {
+            self.size.is_some_and(|size| current.file.written() + current.export_bytes >= size)
+                || self.period.is_some_and(|period| current.opened.elapsed() >= period)
+        })
+    }
+
+    fn close(&mut self, outputs: &mut Outputs) {
+        self.current.take().into_iter().for_each(|current| outputs.close(current.file));
+    }
+
+    pub fn end_capture(&mut self, outputs: &mut Outputs) {
+        self.close(outputs);
+        self.streams.clear();
+    }
+}

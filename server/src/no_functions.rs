@@ -1,0 +1,7 @@
+//! What `functions.rs` offers, for the systems on which the collector reads no binaries.
+
+use tickscope_trace::catalog::Module;
+
+pub fn allocation_namer() -> impl FnMut(&Module, u64) -> Vec<String> {
+    |_, _| Vec::new()
+}

@@ -1,0 +1,92 @@
+//! Finds the file that a process has mapped. In a container its path means another file or none, and
+//! after an update it means the new build.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::hash::{Hash, Hasher};
+use std::io::Write;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use procfs::process::{MMapPath, Process};
+use rustix::fs::MemfdFlags;
+
+/// The code that the kernel maps into every process, as the kernel calls it.
+pub const VDSO: &[u8] = b"[vdso]";
+
+/// A mapped file, as the kernel names it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct FileId {
+    pub path: Vec<u8>,
+    /// Its major and its minor number.
+    pub device: (u32, u32),
+    pub inode: u64,
+}
+
+pub struct BinaryFile {
+    /// Its name, without its folder.
+    pub name: String,
+    /// Where the collector can read it.
+    pub path: Option<PathBuf>,
+    /// What `path` leads to, if the file has no path of its own here.
+    _held: Option<File>,
+}
+
+impl BinaryFile {
+    /// `pid` is a process that has mapped it.
+    pub fn find(id: &FileId, pid: u32) -> BinaryFile {
+        let bytes = id.path.strip_suffix(b" (deleted)").unwrap_or(&id.path);
+        let path = Path::new(OsStr::from_bytes(bytes));
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        // An overlay may add to the upper bits.
+        let is_it = |path: &Path| {
+            path.metadata().is_ok_and(|it| it.is_file() && it.ino() as u32 == id.inode as u32)
+        };
+        if path.is_absolute() && is_it(path) {
+            return BinaryFile { name, path: Some(path.into()), _held: None };
+        }
+        let within = PathBuf::from(OsStr::from_bytes(
+            &[format!("/proc/{pid}/root").as_bytes(), bytes].concat(),
+        ));
+        let executable = PathBuf::from(format!("/proc/{pid}/exe"));
+        let held = match bytes {
+            VDSO => copy_of_vdso(),
+            _ if is_it(&executable) => File::open(executable).ok(),
+            // Some file systems show the kernel another inode than they show programs.
+            _ if path.is_absolute() && bytes == id.path && within.is_file() => {
+                File::open(within).ok()
+            }
+            _ => None,
+        };
+        let path = held.as_ref().map(|file| format!("/proc/self/fd/{}", file.as_raw_fd()).into());
+        BinaryFile { name, path, _held: held }
+    }
+}
+
+/// It has no file, and is the same in all processes of a machine.
+fn copy_of_vdso() -> Option<File> {
+    let own = Process::myself().ok()?;
+    let (start, end) =
+        own.maps().ok()?.into_iter().find(|map| map.pathname == MMapPath::Vdso)?.address;
+    let mut bytes = vec![0; (end - start) as usize];
+    own.mem().ok()?.read_exact_at(&mut bytes, start).ok()?;
+    let mut copy = File::from(rustix::fs::memfd_create("vdso", MemfdFlags::CLOEXEC).ok()?);
+    copy.write_all(&bytes).ok().map(|()| copy)
+}
+
+/// Each is made once and then shared, so it equals only itself.
+impl PartialEq for BinaryFile {
+    fn eq(&self, other: &BinaryFile) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for BinaryFile {}
+
+impl Hash for BinaryFile {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self, state);
+    }
+}

@@ -1,0 +1,85 @@
+//! What the kernel tells of the sampled threads, and what is made of it on the way to a stream.
+
+use std::sync::Arc;
+
+use tickscope_trace::Nanos;
+
+use super::binary::{BinaryFile, FileId};
+
+/// The frame pointer, the stack pointer and the instruction pointer, by the kernel's numbers.
+#[cfg(target_arch = "x86_64")]
+pub const REGISTERS: [u8; 3] = [6, 7, 8];
+/// The same, with the link register second.
+#[cfg(target_arch = "aarch64")]
+pub const REGISTERS: [u8; 4] = [29, 30, 31, 32];
+
+pub type Registers = [u64; REGISTERS.len()];
+
+/// Its time and its ids are those that the collector sees.
+pub struct Record {
+    pub time: Nanos,
+    pub pid: u32,
+    pub tid: u32,
+    pub cpu: u32,
+    pub what: What,
+}
+
+/// A place in a file or, with no file, an address.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Frame {
+    pub file: Option<Arc<BinaryFile>>,
+    pub offset: u64,
+}
+
+/// A process that has other ids or another clock than the collector.
+#[derive(Clone, PartialEq)]
+pub struct Inside {
+    pub pid: u32,
+    /// Its [`boot_id`](tickscope_wire::meta::Program::boot_id).
+    pub system: String,
+    /// What its monotonic clock is ahead of the collector's.
+    pub shift: Nanos,
+}
+
+pub enum What {
+    Sample {
+        /// The event that took it.
+        event: u64,
+        registers: Option<Registers>,
+        stack: Vec<u8>,
+    },
+    /// A sample that has been unwound, its innermost frame first.
+    Stack(Vec<Frame>),
+    /// Code was mapped.
+    Map {
+        start: u64,
+        len: u64,
+        offset: u64,
+        file: FileId,
+    },
+    Name {
+        name: String,
+        is_exec: bool,
+    },
+    /// A thread began, which may be the first of its process.
+    Fork {
+        parent_pid: u32,
+        parent_tid: u32,
+    },
+    /// A thread was there already when sampling began.
+    Found {
+        name: String,
+    },
+    /// How the thread sees itself: its process, and its own id.
+    Inside(Inside, u32),
+    Exit,
+    Switch {
+        is_in: bool,
+    },
+    /// The kernel takes no samples for a while, or takes them again.
+    Throttle {
+        is_on: bool,
+    },
+    Lost(u64),
+    Nothing,
+}
