@@ -54,7 +54,7 @@ impl Run {
 /// A collector that waits for one capture.
 pub struct Capture<'a> {
     lab: &'a Lab,
-    child: Child,
+    pub child: Child,
     address: String,
     file: &'a str,
 }
@@ -105,8 +105,12 @@ impl Lab {
     }
 
     pub fn capture<'a>(&'a self, file: &'a str) -> Result<Capture<'a>> {
-        let line = format!("collector --listen 127.0.0.1:0 --once --force -o {file}");
-        let mut child = self.command(&line).stdout(Stdio::piped()).spawn()?;
+        self.capture_with(file, "")
+    }
+
+    pub fn capture_with<'a>(&'a self, file: &'a str, options: &str) -> Result<Capture<'a>> {
+        let line = format!("collector --listen 127.0.0.1:0 --once --force -o {file} {options}");
+        let mut child = self.command(line.trim()).stdout(Stdio::piped()).spawn()?;
         let mut announced = String::new();
         BufReader::new(child.stdout.as_mut().context("no stdout")?).read_line(&mut announced)?;
         let address = announced

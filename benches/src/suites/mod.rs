@@ -1,7 +1,9 @@
 mod features;
 mod gate;
+mod incidents;
 mod overhead;
 mod peers;
+mod production;
 mod queries;
 mod sampling;
 mod scale;
@@ -15,7 +17,7 @@ use crate::lab::Lab;
 
 type Suite = fn(&Lab) -> anyhow::Result<()>;
 
-pub const ALL: [(&str, Suite); 12] = [
+pub const ALL: [(&str, Suite); 14] = [
     ("overhead", overhead::run),
     ("peers", peers::run),
     ("throughput", throughput::run),
@@ -28,4 +30,6 @@ pub const ALL: [(&str, Suite); 12] = [
     ("tasks", tasks::run),
     ("sampling", sampling::run),
     ("workload", workload::run),
+    ("production", production::run),
+    ("incidents", incidents::run),
 ];

@@ -2,6 +2,8 @@
 //!
 //! `main` lists them, with their arguments. Those that are measured in rounds take `THREADS ROUNDS`.
 
+mod production;
+
 use std::hint::black_box;
 use std::sync::Barrier;
 use std::task::Poll;
@@ -145,6 +147,7 @@ fn named(load: &str) -> fn(u64) {
         "alloc" => |iterations| {
             loads::allocations(&tickscope::Allocator::new(std::alloc::System), iterations)
         },
+        "mixed-alloc" => production::mixed_allocations,
         "tree-of-spans" => {
             loads::install(tickscope::TracingLayer::new());
             loads::spans::tree
@@ -199,6 +202,10 @@ fn main() {
             work();
         }),
         "on-demand" => std::io::stdin().lines().for_each(|_| empty(1)),
+        "steady" => production::steady(number(2)),
+        "snapshots" => production::snapshots(),
+        "leak" => production::leak(),
+        "split" => production::split(),
         "hold" => hold(number(2)),
         load => measure(number(2) as usize, number(3), named(load), unrecorded::named(load)),
     }
