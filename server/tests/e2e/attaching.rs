@@ -44,10 +44,10 @@ fn old_and_new_threads_are_sampled_and_the_program_goes_on() {
     let lab = Lab::new();
     std::fs::copy(&*PROGRAM, lab.path("server")).unwrap();
     let mut program = start(&lab, &lab.path("server").display().to_string(), "TICKSCOPE=off");
-    // An update has replaced the file.
-    std::fs::remove_file(lab.path("server")).unwrap();
-    lab.write("server", "another build");
     let sampler = attach(&lab, &program, "");
+    // An update replaces the file, and the later samplers never see the old one.
+    std::fs::remove_file(lab.path("server")).unwrap();
+    std::fs::copy("/bin/sh", lab.path("server")).unwrap();
     work(&mut program);
     sampler.stop(Signal::INT).succeeded().mentioned("collector report t.tick --samples");
     assert_split(&lab, "--thread server");
@@ -59,7 +59,9 @@ fn old_and_new_threads_are_sampled_and_the_program_goes_on() {
     let sampler = attach(&lab, &program, "");
     work(&mut program);
     program.wait().succeeded();
-    sampler.wait().succeeded().mentioned("samples");
+    sampler.wait().succeeded();
+    std::fs::rename(lab.path("t-2.tick"), lab.path("t.tick")).unwrap();
+    assert_split(&lab, "--thread worker");
     lab.collector("sample --pid 2000000000").said(1, "there is no such process");
 }
 

@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::healing::cutting_proxy;
-use crate::support::{COLLECTOR, Lab, Listening, Running, built, wait_until};
+use crate::support::{COLLECTOR, Lab, Listening, Running, built, unused_address, wait_until};
 
 const SHORT: &str = "--keep-before 300ms --keep-after 100ms -o t.tick";
 /// Long enough that the incidents on its two sides do not touch.
@@ -100,6 +100,51 @@ fn a_hang_triggers_while_it_lasts_and_only_once() {
             assert_eq!(lab.json("why t.tick --json")["causes"][0]["name"], "deadlock");
         }
     }
+}
+
+#[test]
+fn a_collector_that_comes_late_finds_a_hang_whose_beginning_is_lost() {
+    let (lab, address) = (Lab::new(), unused_address());
+    let settings = "TICKSCOPE_MEMORY=256KiB";
+    let steps = format!("{settings} open {} say hear", "trees=100 sleep=20 ".repeat(30));
+    let mut program = lab.program(&address, &steps);
+    assert_eq!(program.line(), "ready");
+    let _collector = lab.listen_at(&address, &format!("{SHORT} --keep-when open>100ms"));
+    wait_until("the hang is on disk", || has_trigger(&lab, "t.tick"));
+    assert_eq!(triggers(&lab, "t.tick"), "hang open");
+}
+
+#[test]
+fn a_program_that_is_killed_after_a_long_silence_still_has_its_last_moments() {
+    let lab = Lab::new();
+    let collector = lab.listen(&format!("--once {SHORT}"));
+    let mut program = lab.program(&collector.address, "updates=5 flush=60000 hear");
+    assert_eq!(program.line(), "true");
+    program.signal(Signal::STOP);
+    std::thread::sleep(std::time::Duration::from_secs(6));
+    program.stop(Signal::KILL);
+    collector.process.wait().succeeded();
+    assert_eq!(lab.counts("t.tick"), "physics:5 update:5");
+}
+
+#[test]
+fn a_trigger_gets_through_an_overload() {
+    let (lab, address) = (Lab::new(), unused_address());
+    let mut program =
+        lab.program(&address, "TICKSCOPE_MEMORY=256KiB zones=300000 trigger=1 say hear");
+    assert_eq!(program.line(), "ready");
+    let _collector = lab.listen_at(&address, SHORT);
+    wait_until("the trigger is on disk", || has_trigger(&lab, "t.tick"));
+    assert!(triggers(&lab, "t.tick").starts_with("trigger"));
+}
+
+#[test]
+fn a_second_trigger_does_not_stretch_a_file_past_its_share() {
+    let lab = Lab::new();
+    let options =
+        "TICKSCOPE_ON_FULL=wait --keep-before 1m --keep-after 0s --max-total 800kB -o t.tick";
+    keep(&lab, options, "trigger=1 flush=60000 trees=20000 trigger=2").mentioned("ends early");
+    assert!(lab.files("").iter().all(|file| lab.path(file).metadata().unwrap().len() < 200_000));
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use std::fmt::{Arguments, Write};
 use std::panic::PanicHookInfo;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI64, AtomicU32};
 
 use tickscope_ring::Priority;
 use tickscope_ring::record::{Code, Record};
@@ -13,6 +13,7 @@ use super::blob::{Blob, Entries};
 use super::registration::SiteId;
 use super::ring::{self, Loss};
 use super::site::Site;
+use crate::on::sys;
 
 /// Counts the marks of all series. Two that come at the same moment may count as one.
 pub static FRAMES: AtomicU32 = AtomicU32::new(0);
@@ -39,7 +40,21 @@ pub fn message(site: SiteId, text: Arguments<'_>) {
 #[inline]
 #[doc(hidden)]
 pub fn trigger(site: SiteId, text: Arguments<'_>) {
-    message_at(Level::Trigger, site, text);
+    /// When a trigger last took from the room that is kept for the ends of zones.
+    static LAST_RESORT: AtomicI64 = AtomicI64::new(0);
+    const SECOND: i64 = 1_000_000_000;
+    let (code, level) = (Code::instant_with_extra(Kind::MESSAGE, site.0), Level::Trigger as u64);
+    let mut blob = Blob::new();
+    blob.text(extra::TAG_TEXT, |out| out.write_fmt(text));
+    // An overload is just the moment to keep, so a trigger that finds no room goes without its text.
+    let without_text = || {
+        let second = sys::monotonic() / SECOND;
+        LAST_RESORT.swap(second, Relaxed) != second
+            && Blob::new().finish_as(code, level, Priority::End)
+    };
+    if !blob.finish(code, level) && !without_text() {
+        ring::lose(Loss::Other);
+    }
 }
 
 fn message_at(level: Level, site: SiteId, text: Arguments<'_>) {

@@ -70,6 +70,8 @@ pub struct Backlog {
     bytes: usize,
     limit: usize,
     written: Position,
+    /// A chunk has gone that nobody had written.
+    pub has_lost: bool,
 }
 
 impl Backlog {
@@ -83,6 +85,7 @@ impl Backlog {
             bytes: 0,
             limit,
             written,
+            has_lost: false,
         }
     }
 
@@ -127,6 +130,7 @@ impl Backlog {
             && !(keep_unwritten && self.is_full_of_unwritten())
             && let Some((after, oldest)) = self.chunks.pop_front()
         {
+            self.has_lost |= after.sequence > self.written.sequence;
             (self.start, self.bytes) = (after, self.bytes - oldest.len() - CHUNK_OVERHEAD);
         }
     }

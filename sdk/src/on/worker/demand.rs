@@ -18,7 +18,7 @@ pub struct Demand {
 
 impl Demand {
     /// Switches recording on or off. What a collector has left behind is not for the next one.
-    pub fn follow(&mut self, link: &Link, backlog: &mut Backlog) {
+    pub fn follow(&mut self, link: &Link, backlog: &mut Backlog, is_awaited: bool) {
         // A collector that is there from the start must not miss the events during the handshake.
         let is_first_look = !std::mem::replace(&mut self.has_looked, true);
         if link.is_welcome() || is_first_look && link.is_established() {
@@ -28,7 +28,7 @@ impl Demand {
         if is_idle != std::mem::replace(&mut self.is_idle, is_idle) {
             gate::set_idle(is_idle);
         }
-        if is_idle && !link.is_established() {
+        if is_idle && (is_awaited || !link.is_established()) {
             backlog.acknowledge(u64::MAX);
         }
     }

@@ -29,15 +29,22 @@ struct Newest {
 pub struct Incidents {
     path: &'static Path,
     margins: Margins,
-    limit: RateLimit,
+    /// Crashes have a limit of their own.
+    limits: [RateLimit; 2],
     skipped: u64,
     newest: Option<Newest>,
 }
 
 impl Incidents {
     pub fn new(path: &'static Path, margins: Margins) -> io::Result<Incidents> {
-        let limit = RateLimit::new(incident::INCIDENTS_AN_HOUR);
-        TickFile::check(path).map(|()| Incidents { path, margins, limit, skipped: 0, newest: None })
+        let limits = [RateLimit::new(incident::INCIDENTS_AN_HOUR); 2];
+        TickFile::check(path).map(|()| Incidents {
+            path,
+            margins,
+            limits,
+            skipped: 0,
+            newest: None,
+        })
     }
 
     /// Whether a file waits only for a sweep that repeats the open zones.
@@ -69,7 +76,7 @@ impl Incidents {
             (trigger.start - self.margins.before, trigger.start + self.margins.after);
         let overlaps = |newest: &Newest| from <= newest.until && trigger.start <= newest.latest;
         if !self.newest.as_ref().is_some_and(overlaps) {
-            if trigger.kind != TriggerKind::Crash && !self.limit.allows(trigger.start) {
+            if !self.limits[usize::from(trigger.kind == TriggerKind::Crash)].allows(trigger.start) {
                 self.skipped += 1;
                 return Ok(());
             }

@@ -94,6 +94,7 @@ pub struct Worker {
     /// Tickets that are served once the chunks below a sequence number are written.
     awaiting: VecDeque<(u64, u64)>,
     labels_seen: u64,
+    was_connected: bool,
     last_sweep: Instant,
     last_chunk: Instant,
     last_heard: Instant,
@@ -154,6 +155,7 @@ impl Worker {
             last_ticket: 0,
             awaiting: VecDeque::new(),
             labels_seen: 0,
+            was_connected: false,
             last_sweep: now,
             last_chunk: now,
             last_heard: now,
@@ -304,8 +306,17 @@ impl Worker {
         }
         let needs_heartbeat = self.outlet.is_connected() && now >= self.last_chunk + HEARTBEAT;
         self.serving.restated_at = (ends_a_file || self.serving.ending.is_some()).then_some(time);
-        self.drain.begin_sweep(is_asked || needs_heartbeat, self.serving.restated_at.is_some());
+        let restate = self.may_have_missed_beginnings() || self.serving.restated_at.is_some();
+        self.drain.begin_sweep(is_asked || needs_heartbeat, restate);
         true
+    }
+
+    /// Whether the collector may not know of zones that are open, and so could not tell that they hang.
+    fn may_have_missed_beginnings(&mut self) -> bool {
+        let is_connected = self.outlet.is_connected();
+        let is_new = !std::mem::replace(&mut self.was_connected, is_connected);
+        let is_successor = is_new && self.backlog.written().sequence > 0;
+        is_connected && (std::mem::take(&mut self.backlog.has_lost) || is_successor)
     }
 
     fn end_sweep(&mut self) -> io::Result<()> {
@@ -389,7 +400,7 @@ impl Worker {
         let is_awaited = ticket > control.delivered.load(SeqCst);
         self.outlet.send(&mut self.backlog, is_awaited.then_some(ticket))?;
         if let Some(link) = self.outlet.link().filter(|_| self.runtime.settings.is_on_demand) {
-            self.demand.follow(link, &mut self.backlog);
+            self.demand.follow(link, &mut self.backlog, is_awaited);
         }
         let written = self.backlog.written().sequence;
         while let Some((ticket, _)) =

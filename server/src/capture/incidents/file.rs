@@ -25,8 +25,8 @@ struct Reasons {
     incident: Incident,
     /// How many of its triggers the file tells of.
     told: usize,
-    /// The chunk in which the last of them was found. The file has it, whatever its size.
-    sequence: u64,
+    /// The chunk with the trigger that the file was begun for. The file has it, whatever its size.
+    sequence: Option<u64>,
 }
 
 pub struct IncidentFile {
@@ -70,8 +70,8 @@ impl IncidentFile {
         } else {
             reasons.incident.unlisted += 1;
         }
-        if listed == 0 || is_listed && !self.is_cut {
-            reasons.sequence = sequence;
+        if listed == 0 {
+            reasons.sequence = Some(sequence);
         }
         is_listed
     }
@@ -95,7 +95,7 @@ impl IncidentFile {
 
     /// The same for one stream. It leaves no hole between the chunks that it writes.
     pub fn fill_from(&mut self, id: u64, stream: &Stream, outputs: &mut Outputs) -> Result<()> {
-        let needed = self.reasons.get(&id).map(|reasons| reasons.sequence);
+        let needed = self.reasons.get(&id).and_then(|reasons| reasons.sequence);
         let is_needed = |chunk: &Chunk| Some(chunk.header.sequence) == needed;
         let first = match self.progress.get(&id) {
             Some(it) => Some(

@@ -14,6 +14,7 @@ pub struct Chunk {
     /// The stretch that it tells of, on the wall clock.
     pub from: Nanos,
     pub until: Nanos,
+    pub arrived: Instant,
 }
 
 impl Chunk {
@@ -43,8 +44,6 @@ pub struct History {
     pub streams: HashMap<u64, Stream>,
     /// Programs that share a monotonic clock share an offset, whatever the wall clock did between.
     clocks: HashMap<String, Nanos>,
-    /// The stream of each chunk with its arrival, the oldest first.
-    arrivals: VecDeque<(u64, Instant)>,
     pub bytes: u64,
     limit: u64,
     /// Chunks up to this time have gone for lack of room.
@@ -53,8 +52,8 @@ pub struct History {
 
 impl History {
     pub fn new(limit: u64) -> History {
-        let (streams, clocks, arrivals) = Default::default();
-        History { streams, clocks, arrivals, bytes: 0, limit, crowded_out_until: Nanos::MIN }
+        let (streams, clocks) = Default::default();
+        History { streams, clocks, bytes: 0, limit, crowded_out_until: Nanos::MIN }
     }
 
     pub fn clear(&mut self) {
@@ -94,24 +93,30 @@ impl History {
         }
         if let Some(stream) = self.streams.get_mut(&chunk.header.stream) {
             self.bytes += chunk.bytes();
-            self.arrivals.push_back((chunk.header.stream, Instant::now()));
             stream.chunks.push_back(chunk);
         }
     }
 
     fn pop_oldest(&mut self) -> Option<Chunk> {
-        let (id, _) = self.arrivals.pop_front()?;
-        self.streams.get_mut(&id)?.chunks.pop_front().inspect(|chunk| self.bytes -= chunk.bytes())
+        let holding = self.streams.values_mut().filter(|stream| !stream.chunks.is_empty());
+        let oldest = holding.min_by_key(|stream| stream.chunks[0].arrived)?.chunks.pop_front();
+        oldest.inspect(|chunk| self.bytes -= chunk.bytes())
     }
 
-    /// Forgets the chunks that are older than `age` and end before `needed_from`. Returns the streams
-    /// of which nothing is left, and forgets those too.
-    pub fn forget(&mut self, age: Duration, needed_from: Nanos) -> Vec<u64> {
-        while let Some((id, arrived)) = self.arrivals.front()
-            && arrived.elapsed() > age
-            && self.streams[id].chunks[0].until < needed_from
-        {
-            self.pop_oldest();
+    /// Forgets the chunks that are older than `age` and end before `needed_from`. A program that is
+    /// still expected also keeps the time `before` its last word and its last frame, however long ago that
+    /// was. Returns the streams of which nothing is left, and forgets those too.
+    pub fn forget(&mut self, age: Duration, needed_from: Nanos, before: Nanos) -> Vec<u64> {
+        for stream in self.streams.values_mut() {
+            let frame = stream.watcher.oldest_frame().map(|time| stream.on_wall_clock(time));
+            let moments = frame.into_iter().chain(stream.chunks.back().map(|last| last.until));
+            let own = moments.filter(|_| !stream.has_left).map(|time| time - before);
+            let needed_from = own.fold(needed_from, Nanos::min);
+            let is_over =
+                |chunk: &mut Chunk| chunk.arrived.elapsed() > age && chunk.until < needed_from;
+            while let Some(chunk) = stream.chunks.pop_front_if(is_over) {
+                self.bytes -= chunk.bytes();
+            }
         }
         let gone = self.streams.extract_if(|_, stream| stream.has_left && stream.chunks.is_empty());
         let gone: Vec<_> = gone.map(|(id, _)| id).collect();

@@ -110,7 +110,13 @@ impl Keeper {
         let sighting = stream.watcher.look(header, stored, &mut self.scratch);
         let [from, until] =
             [sighting.first_time, header.end].map(|time| stream.on_wall_clock(time));
-        self.history.push(Chunk { header: *header, stored: stored.to_vec(), from, until });
+        self.history.push(Chunk {
+            header: *header,
+            stored: stored.to_vec(),
+            from,
+            until,
+            arrived: Instant::now(),
+        });
         sighting.triggers.iter().for_each(|trigger| self.take(id, trigger, outputs));
         let has_triggers = !sighting.triggers.is_empty();
         self.write(outputs, |incident, history, outputs| match has_triggers {
@@ -253,11 +259,12 @@ impl Keeper {
         if self.last_warning.is_none_or(|last| last.elapsed() > REPEAT_WARNING) {
             self.warn_of_skipped();
         }
-        let present = self.history.streams.values().filter(|stream| !stream.has_left);
-        let frames = present
-            .filter_map(|it| Some(it.on_wall_clock(it.watcher.oldest_frame()?) - self.before));
-        let needed_from = frames.chain(self.open.iter().map(|incident| incident.from)).min();
-        self.history.forget(self.reach() + SPARE_HISTORY, needed_from.unwrap_or(Nanos::MAX))
+        let needed_from = self.open.iter().map(|incident| incident.from).min();
+        self.history.forget(
+            self.reach() + SPARE_HISTORY,
+            needed_from.unwrap_or(Nanos::MAX),
+            self.before,
+        )
     }
 
     fn warn_of_skipped(&mut self) {

@@ -28,10 +28,10 @@ pub struct FileId {
 pub struct BinaryFile {
     /// Its name, without its folder.
     pub name: String,
-    /// Where the collector can read it.
-    pub path: Option<PathBuf>,
-    /// What `path` leads to, if the file has no path of its own here.
-    _held: Option<File>,
+    /// It is held open, since an update may replace it at any time.
+    file: Option<File>,
+    /// The path and the inode that it had, if it has a path here. Debug files are sought beside that.
+    place: Option<(PathBuf, u64)>,
 }
 
 impl BinaryFile {
@@ -40,18 +40,19 @@ impl BinaryFile {
         let bytes = id.path.strip_suffix(b" (deleted)").unwrap_or(&id.path);
         let path = Path::new(OsStr::from_bytes(bytes));
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        // An overlay may add to the upper bits.
-        let is_it = |path: &Path| {
-            path.metadata().is_ok_and(|it| it.is_file() && it.ino() as u32 == id.inode as u32)
-        };
+        let is_it = |path: &Path| has_inode(path, id.inode);
         if path.is_absolute() && is_it(path) {
-            return BinaryFile { name, path: Some(path.into()), _held: None };
+            return BinaryFile {
+                name,
+                file: File::open(path).ok(),
+                place: Some((path.into(), id.inode)),
+            };
         }
         let within = PathBuf::from(OsStr::from_bytes(
             &[format!("/proc/{pid}/root").as_bytes(), bytes].concat(),
         ));
         let executable = PathBuf::from(format!("/proc/{pid}/exe"));
-        let held = match bytes {
+        let file = match bytes {
             VDSO => copy_of_vdso(),
             _ if is_it(&executable) => File::open(executable).ok(),
             // Some file systems show the kernel another inode than they show programs.
@@ -60,9 +61,25 @@ impl BinaryFile {
             }
             _ => None,
         };
-        let path = held.as_ref().map(|file| format!("/proc/self/fd/{}", file.as_raw_fd()).into());
-        BinaryFile { name, path, _held: held }
+        BinaryFile { name, file, place: None }
     }
+
+    pub fn is_found(&self) -> bool {
+        self.file.is_some()
+    }
+
+    /// Where the collector can read it now.
+    pub fn path(&self) -> Option<PathBuf> {
+        match &self.place {
+            Some((path, inode)) if has_inode(path, *inode) => Some(path.clone()),
+            _ => Some(format!("/proc/self/fd/{}", self.file.as_ref()?.as_raw_fd()).into()),
+        }
+    }
+}
+
+fn has_inode(path: &Path, inode: u64) -> bool {
+    // An overlay may add to the upper bits.
+    path.metadata().is_ok_and(|file| file.is_file() && file.ino() as u32 == inode as u32)
 }
 
 /// It has no file, and is the same in all processes of a machine.

@@ -91,11 +91,10 @@ impl Symbols {
         let Some(file) = file else {
             return vec![Site { name: format!("{offset:#x}"), ..Site::default() }];
         };
-        let named =
-            file.path.as_ref().map(|path| self.functions.at(path, Input::FileOffset(*offset)));
+        let named = file.path().map(|path| self.functions.at(&path, Input::FileOffset(*offset)));
         let mut sites = named.unwrap_or_default();
         // The vdso names only its entries, which jump on. The rest counts for the function that called it.
-        if sites.is_empty() && (file.name.as_bytes() != VDSO || file.path.is_none()) {
+        if sites.is_empty() && (file.name.as_bytes() != VDSO || !file.is_found()) {
             sites.push(Site { name: format!("{}+{offset:#x}", file.name), ..Site::default() });
         }
         sites.into_iter().map(|site| Site { category: file.name.clone(), ..site }).collect()

@@ -84,7 +84,7 @@ impl Unwinder {
                 }
                 // A process that ended too soon to show the file must not hide it from the next.
                 let known =
-                    self.binaries.get(file).filter(|it| it.file.path.is_some() || file.inode == 0);
+                    self.binaries.get(file).filter(|it| it.file.is_found() || file.inode == 0);
                 let binary = known.cloned().unwrap_or_else(|| {
                     Rc::new(Binary {
                         file: BinaryFile::find(file, pid).into(),
@@ -182,11 +182,8 @@ impl Process {
 
 impl Mapping {
     fn module(&self) -> Option<Module<Rc<[u8]>>> {
-        let tables = self
-            .binary
-            .tables
-            .get_or_init(|| Tables::read(self.binary.file.path.as_ref()?))
-            .as_ref()?;
+        let tables =
+            self.binary.tables.get_or_init(|| Tables::read(&self.binary.file.path()?)).as_ref()?;
         let mapped = self.offset..self.offset.saturating_add(self.range.end - self.range.start);
         let (bytes, linked) = tables
             .code

@@ -97,7 +97,8 @@ impl Joiner {
 
     /// Moves on to the next chunk that is here, whose first event is at `start`.
     pub fn enter(&mut self, header: &Header, start: Nanos) {
-        if header.sequence > self.position.sequence {
+        // An incident begins with a chunk that stands in for the one before its first.
+        if header.sequence > self.position.sequence || header.zones_before > self.position.zones {
             let zones = header.zones_before.saturating_sub(self.position.zones);
             self.holes.push(Hole {
                 from: self.position,

@@ -20,7 +20,11 @@ const HANG_GRACE: Nanos = 500_000_000;
 const HANG_LOOK: Nanos = 100_000_000;
 /// A chunk with so many events may come from a program that is ahead of its worker.
 const BUSY_EVENTS: u32 = 200;
-/// With more events open than this, or more threads known, it forgets them and starts anew.
+/// Past this many threads, it forgets those on which nothing is open.
+const MANY_THREADS: usize = 4096;
+/// A program that lives this long after it has told of its ending has survived that.
+const SURVIVAL: Nanos = 5_000_000_000;
+/// With more events open than this, it forgets them and starts anew.
 const MAX_OPEN: usize = 500_000;
 /// The most open events, and bytes of their fields, that a file is told of at its start.
 const MAX_RESTATED: usize = 50_000;
@@ -65,30 +69,21 @@ pub struct Watcher {
     hangs: FxHashSet<(u32, Nanos)>,
     last_look: Nanos,
     next_sequence: u64,
-    has_ending: bool,
+    /// When the program told how it ends.
+    ending: Option<Nanos>,
 }
 
 impl Watcher {
     /// `limits` are sorted by their durations.
     pub fn new(limits: Arc<[Limit]>) -> Watcher {
         let (sites, joiner, threads, marks, hangs) = Default::default();
-        let (last_look, next_sequence, has_ending) = (Nanos::MIN, 0, false);
-        Watcher {
-            limits,
-            sites,
-            joiner,
-            threads,
-            marks,
-            hangs,
-            last_look,
-            next_sequence,
-            has_ending,
-        }
+        let (last_look, next_sequence, ending) = (Nanos::MIN, 0, None);
+        Watcher { limits, sites, joiner, threads, marks, hangs, last_look, next_sequence, ending }
     }
 
     /// Whether the program has said how it ends.
     pub fn has_ending(&self) -> bool {
-        self.has_ending
+        self.ending.is_some()
     }
 
     /// The indices of the limits whose names the program has.
@@ -143,12 +138,15 @@ impl Watcher {
             return sighting;
         }
         // What seems open may have ended in the chunks that are missing.
-        if header.sequence != self.next_sequence
-            || self.joiner.open_count().max(self.threads.len()) > MAX_OPEN
-        {
+        if header.sequence != self.next_sequence || self.joiner.open_count() > MAX_OPEN {
             (self.joiner, self.threads, self.marks, self.hangs) = Default::default();
         }
         self.next_sequence = header.sequence.saturating_add(1);
+        self.ending.take_if(|time| header.start > *time + SURVIVAL);
+        if self.threads.len() > MANY_THREADS + 2 * self.joiner.open_count() {
+            let busy: FxHashSet<_> = self.joiner.open().map(|(open, _)| open.thread).collect();
+            self.threads.retain(|thread, _| busy.contains(thread));
+        }
 
         let mut parts = Batch::default();
         take_parts(table, |section, row| parts.push(section.event(row), &section.extra(row)));
@@ -183,8 +181,8 @@ impl Watcher {
                     self.threads.insert(part.thread, (*part, extra.to_vec()));
                 }
                 Kind::ENDING => {
-                    let (cause, is_first) = (Cause(part.value), !self.has_ending);
-                    self.has_ending = true;
+                    let (cause, is_first) = (Cause(part.value), self.ending.is_none());
+                    self.ending = Some(part.start);
                     if cause.is_crash() && is_first {
                         triggers.push(Trigger::at(
                             part.start,
