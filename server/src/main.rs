@@ -4,6 +4,7 @@ mod cache;
 mod capture;
 mod cli;
 mod commands;
+mod explanation;
 mod folder;
 #[cfg_attr(
     not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),

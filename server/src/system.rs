@@ -5,9 +5,11 @@ use std::fs::{self, DirBuilder, Metadata};
 use std::hash::Hash;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tickscope_trace::Nanos;
+use tickscope_wire::meta::{self, Program};
 
 /// Each program or input takes a descriptor, and the usual soft limit is below our own. A command
 /// that is to inherit the user's limit must be started before this.
@@ -53,4 +55,14 @@ pub fn processes_with_variable(name: &str, value: &OsStr) -> Vec<(u32, String)> 
         Some((pid, fs::read_to_string(process.path().join("comm")).ok()?.trim().to_owned()))
     };
     fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(described).collect()
+}
+
+/// Whether a program is known to have run on this machine and to have ended. Only Linux tells.
+pub fn has_ended(program: &Program) -> bool {
+    static OWN: LazyLock<String> = LazyLock::new(|| meta::system_identity("self"));
+    let is_gone = || match fs::read_to_string(format!("/proc/{}/status", program.pid)) {
+        Ok(status) => status.contains("State:\tZ") && status.contains("Threads:\t1\n"),
+        Err(error) => error.kind() == std::io::ErrorKind::NotFound,
+    };
+    !OWN.is_empty() && program.boot_id == *OWN && is_gone()
 }

@@ -54,18 +54,21 @@ impl Cause {
     pub const EXCEPTION: Cause = Cause(6 << 32);
     /// On Windows, Ctrl-C or a closed console.
     pub const CONSOLE_EVENT: Cause = Cause(7 << 32);
+    /// The collector has found the process gone, with no word from it.
+    pub const VANISHED: Cause = Cause(8 << 32);
     /// What `abort` raises.
     pub const ABORT: Cause = Cause::signal(6);
 
     /// What Rust exits with when the main thread panics.
     pub const PANIC: Cause = Cause::status(101);
 
-    const IN_WORDS: [(Cause, &str); 5] = [
+    const IN_WORDS: [(Cause, &str); 6] = [
         (Cause::EXIT, "exit"),
         (Cause::UNLOAD, "exit or unload"),
         (Cause::STACK_OVERFLOW, "a stack overflow"),
         (Cause::EXCEPTION, "an unhandled exception"),
         (Cause::CONSOLE_EVENT, "Ctrl-C, or a closed console"),
+        (Cause::VANISHED, "a kill or `_exit`"),
     ];
 
     /// An exit with this status.
@@ -91,7 +94,7 @@ impl Cause {
         let is_request = ["SIGHUP", "SIGINT", "SIGPIPE", "SIGTERM"]
             .iter()
             .any(|name| Cause::signal_named(name) == Some(self));
-        [Cause::PANIC, Cause::STACK_OVERFLOW, Cause::EXCEPTION].contains(&self)
+        [Cause::PANIC, Cause::STACK_OVERFLOW, Cause::EXCEPTION, Cause::VANISHED].contains(&self)
             || self.0 >> 32 == Cause::SIGNAL_CLASS && !is_request
     }
 

@@ -61,25 +61,32 @@ impl Outputs {
         })
     }
 
-    pub fn open(&mut self) -> Result<OpenFile> {
+    /// `continues` if it is the next file of a rotating capture.
+    pub fn open(&mut self, continues: bool) -> Result<OpenFile> {
         let (file, paths) = self.namer.create()?;
         self.opened += 1;
-        Ok(OpenFile { chunks: self.begin(&file, &paths)?, file, paths })
+        Ok(OpenFile { chunks: self.begin(&file, &paths, continues)?, file, paths })
     }
 
     /// Takes back all that was written to a file.
     pub fn empty(&mut self, open: &mut OpenFile) -> Result<()> {
         open.file.set_len(0).with_context(|| cannot_write(&open.paths.tick))?;
-        self.begin(&open.file, &open.paths).map(|chunks| open.chunks = chunks)
+        self.begin(&open.file, &open.paths, false).map(|chunks| open.chunks = chunks)
     }
 
-    fn begin(&self, file: &File, paths: &Paths) -> Result<ChunkFile> {
+    fn begin(&self, file: &File, paths: &Paths, continues: bool) -> Result<ChunkFile> {
         let chunks =
             file.try_clone().and_then(ChunkFile::new).with_context(|| cannot_write(&paths.tick))?;
-        if let Some(subject) = &self.shown {
-            subject.follow(&paths.tick, chunks.follower()?);
+        match &self.shown {
+            Some(subject) if continues => subject.continue_run(&paths.tick),
+            Some(subject) => subject.begin_run(&paths.tick, chunks.follower()?),
+            None => {}
         }
         Ok(chunks)
+    }
+
+    pub fn show_failure(&self, failure: &anyhow::Error) {
+        self.shown.iter().for_each(|subject| subject.fail(format!("{failure:#}")));
     }
 
     /// A whole chunk, compressed as files are to have it.

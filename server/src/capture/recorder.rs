@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use tickscope_trace::store::recover::{BlackBox, Death, Recovered};
 use tickscope_wire::meta::{self, Position, Program, Reply};
-use tickscope_wire::{ChunkKind, Header};
+use tickscope_wire::{Batch, Cause, ChunkKind, Event, Header, Kind, columns};
 
 use super::incidents::Keeper;
 use super::outputs::Outputs;
 use super::rotation::Rotation;
 use super::{KeepOptions, Options};
 use crate::viewer::{Subject, Viewer};
-use crate::{terminal, units};
+use crate::{system, terminal, units};
 
 /// How long a program whose connection broke still counts as present.
 const RECONNECT_GRACE: Duration = Duration::from_secs(2);
@@ -82,7 +82,8 @@ impl Recorder {
         if !options.view {
             return Ok(());
         }
-        let subject = self.outputs.shown.insert(Subject::of_a_capture().into()).clone();
+        let subject =
+            self.outputs.shown.insert(Subject::of_a_capture(options.source.clone()).into()).clone();
         Viewer::bind(&options.viewer)?.show(subject)
     }
 
@@ -93,6 +94,38 @@ impl Recorder {
     /// Whether a capture has begun and its last program has left.
     pub fn is_over(&self) -> bool {
         self.has_begun && self.connected == 0 && self.expected.is_empty()
+    }
+
+    /// Gives an ending to each program of this machine that has died without one. It is not waited for,
+    /// so that its next run is a capture of its own.
+    pub fn end_the_dead(&mut self) {
+        let is_dead = |stream: &u64, _: &mut _| {
+            self.members.get(stream).is_some_and(|member| system::has_ended(&member.program))
+        };
+        for (stream, _) in self.expected.extract_if(is_dead).collect::<Vec<_>>() {
+            let Position { sequence, zones, time } = self.members[&stream].program.delivered;
+            let ending = Event {
+                kind: Kind::ENDING,
+                start: time,
+                value: Cause::VANISHED.0,
+                ..Event::default()
+            };
+            let header = Header {
+                sequence,
+                zones_before: zones,
+                zones_after: zones,
+                start: time,
+                end: time,
+                events: 1,
+                ..Header::new(ChunkKind::EVENTS, stream)
+            };
+            let chunk = columns::encode(&Batch { events: vec![ending], ..Batch::default() })
+                .seal_lz4(header);
+            if let Some((header, stored)) = split(&chunk).filter(|_| sequence > 0) {
+                self.append(&header, stored);
+            }
+            self.end_stream(stream, false);
+        }
     }
 
     /// Does what is due with the passing of time.
@@ -196,6 +229,7 @@ impl Recorder {
     pub fn append(&mut self, header: &Header, stored: &[u8]) -> Option<u64> {
         if self.failure.is_none() {
             self.failure = self.write(header, stored).err();
+            self.failure.iter().for_each(|failure| self.outputs.show_failure(failure));
         }
         let member = self.members.get(&header.stream).filter(|_| self.failure.is_none())?;
         Some(member.program.delivered.sequence)
@@ -245,12 +279,7 @@ impl Recorder {
 
     /// Takes a whole chunk of a stream that the collector makes itself.
     pub fn append_own(&mut self, program: &Program, chunk: &[u8]) {
-        let Some((Ok(header), stored)) = chunk
-            .split_first_chunk()
-            .map(|(header, stored)| (Header::parse(header, u32::MAX), stored))
-        else {
-            return;
-        };
+        let Some((header, stored)) = split(chunk) else { return };
         if header.kind == ChunkKind::END {
             return self.end_stream(header.stream, true);
         }
@@ -297,4 +326,10 @@ impl Recorder {
         }
         Ok(self.has_recorded)
     }
+}
+
+/// The header and the stored payload of a chunk that the collector has made.
+fn split(chunk: &[u8]) -> Option<(Header, &[u8])> {
+    let (header, stored) = chunk.split_first_chunk()?;
+    Some((Header::parse(header, u32::MAX).ok()?, stored))
 }

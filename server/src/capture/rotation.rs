@@ -90,7 +90,7 @@ impl Rotation {
         let current = match &mut self.current {
             Some(current) => current,
             none => none.insert(Current {
-                file: outputs.open()?,
+                file: outputs.open(!self.streams.is_empty())?,
                 opened: Instant::now(),
                 has_events: false,
                 zones: 0,

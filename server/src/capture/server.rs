@@ -129,7 +129,10 @@ impl Server {
             let is_done = match until {
                 Until::Cancelled => false,
                 _ if self.recorder().has_failed() => true,
-                Until::CaptureIsOver => self.recorder().is_over(),
+                Until::CaptureIsOver => {
+                    self.recorder().end_the_dead();
+                    self.recorder().is_over()
+                }
                 Until::NobodyIsLeft => self.recorder().connected() == 0,
                 Until::Failure => false,
             };

@@ -75,10 +75,15 @@ impl Arguments {
             server.recorder().end_capture();
         };
         drop(status);
-        if !Server::save(server.stop().await?, &mut interrupts).await? {
-            terminal::note("no program connected, so nothing was saved");
-        } else if self.capture.view && !is_interrupted {
+        let saved = Server::save(server.stop().await?, &mut interrupts).await;
+        if self.capture.view && !is_interrupted && !matches!(saved, Ok(false)) {
+            if let Err(error) = &saved {
+                terminal::note(format_args!("warning: recording has stopped: {error:#}"));
+            }
             capture::linger(&mut interrupts).await;
+        }
+        if !saved? {
+            terminal::note("no program connected, so nothing was saved");
         }
         Ok(())
     }

@@ -1,11 +1,9 @@
-use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
-use tickscope_trace::index::Follower;
-use tickscope_trace::{Format, Nanos, transform};
+use tickscope_trace::Nanos;
 
 use crate::viewer::{self, Subject, Viewer};
 use crate::{cache, signals, terminal, units};
@@ -17,6 +15,7 @@ It runs until Ctrl-C. A .tick file that is still being written is followed.
 
 Examples:
   collector view trace.tick
+  collector view runs/
   collector view branch.json.gz --compare main.json.gz")]
 pub struct Arguments {
     /// A trace, a folder of them, or - for stdin
@@ -39,19 +38,9 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn execute(self) -> Result<()> {
-        let (viewer, subject) = (Viewer::bind(&self.viewer)?, Arc::new(Subject::default()));
-        if let Some(name) = &self.frame_zone {
-            subject
-                .show(&self.file, transform::with_frames_at(&cache::open(&self.file)?, name)?)?;
-        // Recognising a pipe would use up its first bytes.
-        } else if self.file.is_file() && super::source(&self.file)?.format == Format::Tick {
-            let file = File::open(&self.file)
-                .with_context(|| format!("cannot read {}", self.file.display()))?;
-            subject.follow(&self.file, Follower::new(file));
-            subject.refresh(terminal::observer(&self.file))?;
-        } else {
-            subject.show(&self.file, cache::open(&self.file)?)?;
-        }
+        let viewer = Viewer::bind(&self.viewer)?;
+        let subject = Arc::new(Subject::of_path(&self.file, self.frame_zone.clone()));
+        subject.open(None, terminal::observer(&self.file))?;
         if let Some(path) = &self.compare {
             subject.compare_with(path, cache::open(path)?);
         }

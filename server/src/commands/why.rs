@@ -3,10 +3,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use tickscope_trace::query::Question;
-use tickscope_trace::query::why::{self, Cause, CauseKind, Difference, Explained, Explanation};
+use tickscope_trace::query::why::{self, Explanation};
 use tickscope_trace::{Nanos, Selection};
 
 use super::arguments::Conditions;
+use crate::explanation::{difference, headline, in_words};
 use crate::{summary, terminal, units};
 
 /// The most causes and fields that the terminal shows.
@@ -96,69 +97,4 @@ impl Arguments {
         lines.push(format!("Its timeline: collector view {file} {range}"));
         lines
     }
-}
-
-fn headline(subject: &Explained) -> String {
-    let what = match (subject.kind, &*subject.name) {
-        ("frame", "frame") => "The frame".into(),
-        ("frame", name) => format!("The frame of `{name}`"),
-        (_, name) => format!("`{name}`"),
-    };
-    format!(
-        "{what} at {} {} {}. A typical one of the {} takes {}.",
-        units::moment(subject.start_ns),
-        if subject.unfinished { "never ended, and was open for" } else { "took" },
-        units::time(subject.duration_ns),
-        units::count(subject.calls),
-        units::time(subject.typical_ns)
-    )
-}
-
-fn place(path: &[String]) -> String {
-    const INNERMOST: usize = 6;
-    match path.len() {
-        0 => "outside of all zones".into(),
-        1..=INNERMOST => format!("in {}", path.join(" > ")),
-        len => format!("in … > {}", path[len - INNERMOST..].join(" > ")),
-    }
-}
-
-fn in_words(cause: &Cause) -> String {
-    let Cause { name, calls, typical_calls, .. } = cause;
-    let place = place(&cause.path);
-    let what = match cause.kind {
-        CauseKind::Zone if *calls > 0 && *typical_calls == 0 => {
-            format!("{place}, which a typical one does not call")
-        }
-        CauseKind::Zone if 2 * calls > 3 * typical_calls => {
-            format!(
-                "{place}, with {} calls in place of {}",
-                units::count(*calls),
-                units::count(*typical_calls)
-            )
-        }
-        CauseKind::Zone if cause.path.is_empty() => place,
-        CauseKind::Zone => format!("{place} itself"),
-        CauseKind::Function => format!("running `{name}`, {place}"),
-        CauseKind::Waiting => format!("off the processor {place}"),
-        CauseKind::Lock => format!("waiting for the lock `{name}` {place}"),
-        CauseKind::Await => format!("at an await {place}"),
-        CauseKind::Scheduler => format!("woken and not polled {place}"),
-    };
-    let thread = if cause.elsewhere { format!(", on {}", cause.thread) } else { String::new() };
-    let behind = cause.behind.as_ref().map_or(String::new(), |it| {
-        let verb = if cause.kind == CauseKind::Lock { "held it" } else { "was" };
-        format!(", while {} {verb} {}", it.thread, self::place(&it.path))
-    });
-    format!("{what}{thread}{behind}")
-}
-
-fn difference(Difference { key, value, typical, zone }: &Difference) -> String {
-    let whose = zone.as_ref().map_or("It has".into(), |zone| format!("Its `{zone}` has"));
-    let [value, typical] = [value, typical].map(|it| match it.to_string() {
-        _ if it.is_null() => "none".into(),
-        text if text.chars().count() > 80 => format!("{text:.80}…"),
-        text => text,
-    });
-    format!("{whose} {key} = {value}, where a typical one has {typical}.")
 }

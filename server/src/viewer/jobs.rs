@@ -10,7 +10,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use tickscope_trace::Observer;
 
-use super::subject::lock;
+use super::lock;
 use crate::terminal;
 
 #[derive(Default)]

@@ -1,13 +1,19 @@
 //! Serves the viewer's page and answers its questions, on threads of its own.
 
 mod api;
+mod flame;
 mod guard;
 mod jobs;
+mod lists;
+mod question;
+mod run;
 mod subject;
+mod tables;
+mod timeline;
 mod transfer;
 
 use std::net::{Ipv4Addr, TcpListener};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
 use axum::Router;
@@ -100,6 +106,10 @@ impl Viewer {
         }
         Ok(())
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn file(path: &str) -> Response {

@@ -1,129 +1,137 @@
-//! The trace that is shown, which may still grow, and the one that it is compared with.
+//! What a page can show: the runs of a collector or of a folder, and a trace to compare them with.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use tickscope_trace::index::Follower;
-use tickscope_trace::view::{Layout, MessageList};
-use tickscope_trace::{Observer, Silent, Trace};
+use tickscope_trace::query::code::SourceFolder;
+use tickscope_trace::{Observer, Trace};
 
-/// A file without an index that has not grown for this long was cut off, and is not live.
-const STILL: Duration = Duration::from_secs(3);
+use super::lock;
+use super::run::{Run, Snapshot, short_name};
+use crate::folder;
 
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// A trace at one moment.
-pub struct Snapshot {
-    pub name: String,
-    /// Counts the files that were shown, and the changes of all of them.
-    pub file: u64,
-    pub version: u64,
-    pub trace: Trace,
-    pub layout: Layout,
-    /// The last search.
-    pub messages: Mutex<Option<(String, Arc<MessageList>)>>,
-    /// Its file has no index: it is being written, or was cut off.
-    pub is_open: bool,
-    grown: Option<Instant>,
-}
-
-impl Snapshot {
-    pub fn is_live(&self) -> bool {
-        self.grown.is_some_and(|grown| grown.elapsed() < STILL)
-    }
-}
+/// The oldest runs past this many are not listed.
+const MAX_RUNS: usize = 1000;
+/// So many runs stay open: the one that is shown, the one before, and one more page's.
+const MAX_OPEN: usize = 3;
+const LIST_AGAIN: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Subject {
     is_of_a_capture: bool,
-    /// Apart from `followed`, so that naming a file never waits for reading one.
-    next_file: Mutex<Option<(PathBuf, Follower)>>,
-    followed: Mutex<Option<(PathBuf, Follower)>>,
-    current: Mutex<Option<Arc<Snapshot>>>,
+    /// Its traces are runs, after the whole of it.
+    folder: Option<PathBuf>,
+    frame_zone: Option<String>,
+    /// The source code of a capture, which its files get only when they are saved.
+    pub code: Option<SourceFolder>,
+    /// The oldest first.
+    runs: Mutex<Vec<Arc<Run>>>,
+    listed: Mutex<Option<Instant>>,
+    /// The runs that are open, the last used first.
+    open: Mutex<Vec<Arc<Run>>>,
     pub compared: Mutex<Option<(String, Trace)>>,
-}
-
-pub fn short_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().display().to_string()
+    /// Why the collector cannot write.
+    pub failure: Mutex<Option<String>>,
 }
 
 impl Subject {
-    /// One that shows each file that a capture begins.
-    pub fn of_a_capture() -> Subject {
-        Subject { is_of_a_capture: true, ..Subject::default() }
+    /// One that gets a run for each capture.
+    pub fn of_a_capture(code: Option<SourceFolder>) -> Subject {
+        Subject { is_of_a_capture: true, code, ..Subject::default() }
+    }
+
+    pub fn of_path(path: &Path, frame_zone: Option<String>) -> Subject {
+        let runs = vec![Run::new(path, frame_zone.clone(), None).into()].into();
+        Subject {
+            folder: path.is_dir().then(|| path.into()),
+            frame_zone,
+            runs,
+            ..Subject::default()
+        }
     }
 
     pub fn is_of_a_capture(&self) -> bool {
         self.is_of_a_capture
     }
 
-    /// Goes on to a `.tick` file at the next refresh.
-    pub fn follow(&self, path: &Path, follower: Follower) {
-        *lock(&self.next_file) = Some((path.into(), follower));
+    /// A capture has begun a file, or has begun one anew.
+    pub fn begin_run(&self, path: &Path, follower: Follower) {
+        let (mut runs, new) = (lock(&self.runs), Run::new(path, None, Some(follower)));
+        // An open file would keep its room on the disk even when it is deleted.
+        runs.last().into_iter().for_each(|last| last.drop_given_follower());
+        runs.retain(|run| run.name != new.name);
+        runs.push(new.into());
+        *lock(&self.failure) = None;
     }
 
-    pub fn show(&self, path: &Path, trace: Trace) -> Result<()> {
-        self.publish(short_name(path), trace, true, None)
+    /// A rotating capture has gone on to another file.
+    pub fn continue_run(&self, path: &Path) {
+        lock(&self.runs).last().into_iter().for_each(|run| run.add_file(path));
+    }
+
+    pub fn fail(&self, failure: String) {
+        *lock(&self.failure) = Some(failure);
     }
 
     pub fn compare_with(&self, path: &Path, trace: Trace) {
         *lock(&self.compared) = Some((short_name(path), trace));
     }
 
-    /// Reads what was appended since the last time. Nothing is read while no page asks.
-    pub fn refresh(&self, observer: Arc<dyn Observer>) -> Result<()> {
-        let Ok(mut followed) = self.followed.try_lock() else { return Ok(()) };
-        let next = lock(&self.next_file).take();
-        let is_new_file = next.is_some();
-        if is_new_file {
-            *followed = next;
+    /// The runs whose files are there. The first of a folder is the whole of it.
+    pub fn names(&self) -> Vec<String> {
+        if lock(&self.listed).is_none_or(|listed| listed.elapsed() > LIST_AGAIN) {
+            *lock(&self.listed) = Some(Instant::now());
+            self.list();
         }
-        let Some((path, follower)) = &mut *followed else { return Ok(()) };
-        let name = short_name(path);
-        let Some(trace) =
-            follower.refresh(observer).with_context(|| format!("cannot read {name}"))?
-        else {
-            return Ok(());
+        lock(&self.runs).iter().map(|run| run.name.clone()).collect()
+    }
+
+    fn list(&self) {
+        let mut paths =
+            self.folder.as_deref().and_then(|it| folder::traces(it).ok()).unwrap_or_default();
+        paths.sort_by_cached_key(|path| path.metadata().and_then(|file| file.modified()).ok());
+        let mut runs = lock(&self.runs);
+        if self.is_of_a_capture {
+            runs.retain(|run| run.has_files());
+        } else {
+            let known = runs.split_off(1);
+            runs.extend(paths.iter().rev().take(MAX_RUNS).rev().map(|path| {
+                let found = known.iter().find(|run| run.name == short_name(path)).cloned();
+                found.unwrap_or_else(|| Run::new(path, self.frame_zone.clone(), None).into())
+            }));
+        }
+        let surplus = runs.len().saturating_sub(MAX_RUNS + 1);
+        runs.drain(..surplus);
+    }
+
+    /// The run with this name. With none, it is a collector's newest, or what the command line named.
+    pub fn run(&self, name: Option<&str>) -> Result<Option<Arc<Run>>> {
+        let (runs, mut open) = (lock(&self.runs), lock(&self.open));
+        let run = match name {
+            Some(name) => {
+                let found = runs.iter().chain(&*open).find(|run| run.name == name);
+                Some(found.with_context(|| format!("there is no run called {name}"))?)
+            }
+            None if self.is_of_a_capture => runs.last(),
+            None => runs.first(),
         };
-        // The trace outlives the request that made it.
-        let trace = trace.observed_by(Arc::new(Silent));
-        let trace =
-            if follower.is_finished() { crate::cache::with_summaries(trace, path)? } else { trace };
-        let has_grown = (!follower.is_finished()).then_some(!is_new_file || self.is_of_a_capture);
-        self.publish(name, trace, is_new_file, has_grown)
+        let Some(run) = run.cloned() else { return Ok(None) };
+        open.retain(|other| !Arc::ptr_eq(other, &run));
+        open.insert(0, run.clone());
+        let kept = open.len().min(MAX_OPEN);
+        open.drain(kept..).for_each(|unused| unused.close());
+        Ok(Some(run))
     }
 
-    /// `has_grown` is `None` for a trace that is finished.
-    fn publish(
-        &self,
-        name: String,
-        trace: Trace,
-        is_new_file: bool,
-        has_grown: Option<bool>,
-    ) -> Result<()> {
-        let (layout, grown) = (Layout::of(&trace)?, (has_grown == Some(true)).then(Instant::now));
-        let mut current = lock(&self.current);
-        let (file, version) = current
-            .as_ref()
-            .map_or((0, 0), |old| (old.file + u64::from(is_new_file), old.version + 1));
-        *current = Some(Arc::new(Snapshot {
-            name,
-            file,
-            version,
-            trace,
-            layout,
-            messages: Mutex::default(),
-            is_open: has_grown.is_some(),
-            grown,
-        }));
-        Ok(())
-    }
-
-    pub fn current(&self) -> Option<Arc<Snapshot>> {
-        lock(&self.current).clone()
+    /// A run as it was last read. One that is not open is read first.
+    pub fn open(&self, name: Option<&str>, observer: Arc<dyn Observer>) -> Result<Arc<Snapshot>> {
+        let run = self.run(name)?.context("there is no trace yet")?;
+        if run.current().is_none() {
+            run.refresh(observer)?;
+        }
+        run.current().with_context(|| format!("{} cannot be read yet", run.name))
     }
 }

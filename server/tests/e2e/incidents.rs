@@ -156,7 +156,7 @@ fn an_exit_is_no_incident_and_a_kill_is_one() {
     assert!(lab.files("").is_empty());
     let collector = lab.listen(&format!("--once {SHORT}"));
     lab.program(&collector.address, "open updates=5 flush=60000 sigkill").wait();
-    collector.process.wait().succeeded().mentioned("the program was killed");
+    collector.process.wait().succeeded().mentioned("a kill or `_exit`");
     assert_eq!(lab.counts("t.tick"), "open:1 physics:5 update:5");
 }
 

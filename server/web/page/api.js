@@ -1,8 +1,14 @@
+import { state } from "./state.js";
+
 /** @typedef {Record<string, string | number | boolean | undefined>} Parameters */
 
-/** @param {string} question @param {Parameters} parameters */
+export class NoAnswer extends Error {}
+
+/** Every question is about the run that is shown, and heeds the filter, unless it says otherwise.
+ * @param {string} question @param {Parameters} parameters */
 export function address(question, parameters) {
-  const given = Object.entries(parameters).filter(([, value]) => value !== undefined);
+  const all = { run: state.status.trace?.name, where: state.filter || undefined, ...parameters };
+  const given = Object.entries(all).filter(([, value]) => value !== undefined);
   const spelled = given.map(([key, value]) => [
     key,
     String(typeof value === "number" ? Math.round(value) : value),
@@ -12,7 +18,9 @@ export function address(question, parameters) {
 
 /** @param {string} question @param {Parameters} parameters @param {RequestInit} options */
 export async function request(question, parameters, options = {}) {
-  const response = await fetch(address(question, parameters), options);
+  const response = await fetch(address(question, parameters), options).catch((cause) => {
+    throw new NoAnswer("The collector does not answer.", { cause });
+  });
   if (!response.ok) throw new Error(await response.text());
   return response;
 }
@@ -29,9 +37,4 @@ export async function ask(question, parameters = {}, signal = undefined) {
 }
 
 /** @param {unknown} error */
-export function explain(error) {
-  // That is how `fetch` reports a connection that failed.
-  if (error instanceof TypeError)
-    return "The collector does not answer. Start it again, and open its new URL.";
-  return error instanceof Error ? error.message : String(error);
-}
+export const explain = (error) => (error instanceof Error ? error.message : String(error));

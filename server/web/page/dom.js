@@ -31,6 +31,15 @@ export const link = (text, onclick) =>
 /** @param {...Child} children */
 export const note = (...children) => element("p", { className: "note" }, ...children);
 
+/** A choice between some values, each with its words.
+ * @param {string} label @param {[value: string, words: string][]} choices @param {string} chosen */
+export function choice(label, choices, chosen) {
+  const options = choices.map(([value, words]) =>
+    element("option", { value, selected: value === chosen }, words),
+  );
+  return element("select", { ariaLabel: label, hidden: choices.length < 2 }, ...options);
+}
+
 /**
  * @template {HTMLElement} Type
  * @param {string} id

@@ -1,81 +1,81 @@
 // Starts the page, and keeps it in step with the collector.
 
-import { address, ask, explain } from "./api.js";
-import { byId, part } from "./dom.js";
-import { counted, time } from "./format.js";
+import { ask, NoAnswer } from "./api.js";
+import { part } from "./dom.js";
+import { startHeader } from "./header.js";
+import { watchLink } from "./link.js";
 import { setTheme } from "./paint.js";
 import { startPanels } from "./panels/tabs.js";
-import { fit, follow, isFollowingLive, LIVE_WIDTH, state, update, watch } from "./state.js";
+import { between, follow, isFollowingLive, jump, LIVE_WIDTH, showSpan, state, update } from "./state.js";
 import { startKeys } from "./timeline/keys.js";
 import { startPointer } from "./timeline/pointer.js";
 import { startStrips } from "./timeline/strips.js";
 import { startTimeline } from "./timeline/timeline.js";
-import { keepUrl, readUrl } from "./url.js";
+import { startTools } from "./tools.js";
+import { keepUrl, readUrl, runInUrl } from "./url.js";
 
-/** @import {Layout, Status} from "./types.js" */
+/** @import {Layout, Span, Status, TraceStatus} from "./types.js" */
 
 const POLL_MS = 120;
 
-/** @param {string} text */
-function showProblem(text) {
-  Object.assign(part("problem"), { hidden: !text, textContent: text });
-}
+/** The trace whose first events have been shown. @type {number | undefined} */
+let openedFile;
 
-function showHeader() {
-  const { layout, status } = state;
-  const name = status.trace?.name ?? "tickscope";
-  const dropped = layout.droppedZones > 0 ? [`${counted(layout.droppedZones, "zone")} dropped`] : [];
-  const lost = layout.lostSamples > 0 ? [`${counted(layout.lostSamples, "sample")} lost`] : [];
-  const cut =
-    status.trace?.isOpen && !status.trace.isLive
-      ? ["the file has no end: it is cut off, or its program is paused"]
-      : [];
-  const loss = [...cut, ...dropped, ...lost, ...layout.warnings].join("; ");
-  const samples = layout.samples > 0 ? ` · ${counted(layout.samples, "sample")}` : "";
-  document.title = name;
-  part("name").textContent = name;
-  part("summary").textContent =
-    status.trace && `${time(layout.duration)} · ${counted(layout.zones, "zone")}${samples}`;
-  Object.assign(part("loss"), { textContent: loss, title: loss });
-  const label = state.isFollowing ? "Live: pause" : "Paused: follow";
-  Object.assign(part("follow"), {
-    hidden: !status.trace?.isLive,
-    textContent: label,
-    ariaPressed: String(state.isFollowing),
+/** Keeps the same events in view when the trace's start has moved. @param {number} by */
+function keepPlace(by) {
+  const moved = (/** @type {Span} */ span) => ({ ...span, ...between(span.from - by, span.to - by) });
+  const { view, range, selected } = state;
+  update({
+    view: moved(view),
+    range: range && moved(range),
+    selected: selected && { ...selected, start: selected.start - by },
   });
 }
 
+function showActivity() {
+  showSpan(between(...state.layout.activity), 0.01);
+  update({ isFollowing: true });
+}
+
+/** Shows a trace for the first time. @param {TraceStatus} trace */
+function open(trace) {
+  const isInUrl = (runInUrl() ?? (openedFile === undefined && trace.name)) === trace.name;
+  if (!isInUrl && openedFile !== undefined) jump();
+  openedFile = trace.file;
+  if (isInUrl && !trace.isReplacement && readUrl()) return;
+  update({ isFollowing: true });
+  if (isFollowingLive()) follow(LIVE_WIDTH);
+  else showActivity();
+}
+
 async function poll() {
+  const { run } = state;
   /** @type {Status} */
-  const status = await ask("status");
+  const status = await ask("status", { run: run ?? undefined });
   const [before, now] = [state.status.trace, status.trace];
   /** @type {Layout} */
-  const layout = now && now.version !== before?.version ? await ask("layout") : state.layout;
-  const isFirst = state.layout.events === 0 && layout.events > 0;
-  const hasEnded = state.isFollowing && before?.isOpen && !now?.isOpen;
+  const layout =
+    now && now.version !== before?.version ? await ask("layout", { run: now.name }) : state.layout;
+  if (run !== state.run) return;
   if (before && now?.file !== before.file)
-    update({ selected: null, range: null, collapsed: [], isFollowing: true });
+    update({ selected: null, range: null, collapsed: [], pinned: [], against: null, question: {} });
+  else if (before && now && now.moved !== before.moved) keepPlace(now.moved - before.moved);
   document.body.dataset.state = layout.events > 0 ? "ready" : "empty";
   part("notice").textContent =
     now && !now.isLive ? "This trace has no events." : "Waiting for a program to record something…";
-  update({ status, layout });
+  // Whoever looks at a collector's newest run wants to see the next one too.
+  const isNewest = status.followsRuns && run === status.runs.at(-1);
+  update({ status, layout, run: isNewest ? null : run });
 
-  if (isFirst && !before?.file && readUrl()) return;
-  if (isFollowingLive()) follow(isFirst || now?.file !== before?.file ? LIVE_WIDTH : undefined);
-  else if (isFirst || hasEnded || now?.file !== before?.file) {
-    fit();
-    update({ isFollowing: true });
-  }
+  if (now && layout.events > 0 && now.file !== openedFile) open(now);
+  else if (isFollowingLive()) follow();
+  else if (state.isFollowing && before?.isOpen && !now?.isOpen) showActivity();
 }
 
 async function pollForEver() {
   for (;;) {
-    try {
-      await poll();
-      showProblem("");
-    } catch (error) {
-      showProblem(explain(error));
-    }
+    // A run that is gone gives way to the collector's choice. `watchLink` tells of a collector that is gone.
+    await poll().catch((error) => error instanceof NoAnswer || update({ run: null }));
     await new Promise((resume) => setTimeout(resume, POLL_MS));
   }
 }
@@ -88,20 +88,16 @@ part("theme").onclick = () => {
   localStorage.setItem("theme", state.isDark ? "light" : "dark");
   applyTheme();
 };
-part("fit").onclick = fit;
-part("follow").onclick = () => (state.isFollowing ? update({ isFollowing: false }) : follow());
-part("show-help").onclick = () => byId("help", HTMLDialogElement).showModal();
-part("save").onclick = () => {
-  const download = document.createElement("a");
-  Object.assign(download, { href: address("save", state.range ?? state.view), download: "" }).click();
-};
-watch(["status", "layout", "isFollowing"], showHeader);
 
 applyTheme();
+startHeader();
+startTools();
 startTimeline();
 startStrips();
 startPointer();
 startKeys();
 startPanels();
 keepUrl();
+update({ run: runInUrl() });
 pollForEver();
+watchLink();

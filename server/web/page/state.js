@@ -1,6 +1,6 @@
 // All that the page shows, and who is told when it changes.
 
-/** @import {Address, Call, Layout, Span, Status} from "./types.js" */
+/** @import {Address, Layout, Span, Status} from "./types.js" */
 
 /** The narrowest view, in nanoseconds. */
 const NARROWEST = 20;
@@ -10,7 +10,13 @@ export const LIVE_WIDTH = 2e9;
 
 export const state = {
   /** @type {Status} */
-  status: { trace: null, compared: null, progress: {} },
+  status: { trace: null, runs: [], followsRuns: false, compared: null, failure: null, progress: {} },
+  /** What is wrong with the collector. @type {"stopped" | "suspended" | "restarted" | null} */
+  trouble: null,
+  /** The run that is asked for. With none, it is the collector's choice. @type {string | null} */
+  run: null,
+  /** The run to compare with, in place of a file. @type {string | null} */
+  against: null,
   /** @type {Layout} */
   layout: {
     duration: 0,
@@ -21,6 +27,8 @@ export const state = {
     lostSamples: 0,
     warnings: [],
     processes: [],
+    activity: [0, 0],
+    hasAllocationStacks: false,
     facts: [],
     tracks: [],
     density: [],
@@ -33,6 +41,19 @@ export const state = {
   selected: null,
   /** The tracks and processes that are folded away. @type {string[]} */
   collapsed: [],
+  /** The tracks that stay at the top. @type {string[]} */
+  pinned: [],
+  /** Only tracks with this in their names are shown. */
+  trackSearch: "",
+  /** Conditions on fields, and the field to group by. */
+  filter: "",
+  group: "",
+  /** How the panel's tables are sorted. @type {{field: string, isAscending: boolean} | null} */
+  order: null,
+  /** What `why` is asked about. @type {Address | {series?: string, at?: number}} */
+  question: {},
+  /** Counts the moves that Back is to undo. */
+  jumps: 0,
   scroll: 0,
   tab: "details",
   search: "",
@@ -63,21 +84,44 @@ export function update(changes) {
   }
 }
 
-/** Calls `listener` when the trace has changed and has stopped growing, and not at each step of a live one.
- * @param {() => void} listener @param {AbortSignal} until */
-export function whenSettled(listener, until) {
-  let seen = state.status.trace?.version;
+/** How often a panel follows a trace that grows. */
+const FOLLOW_MS = 1000;
+
+/** Calls `listener` when the trace has changed: once it has stopped growing, and now and then while the page
+ * follows it.
+ * @param {() => void} listener @param {AbortSignal} until @param {() => boolean} isBusy */
+export function whenGrown(listener, until, isBusy) {
+  let [seen, called] = [state.status.trace?.version, performance.now()];
   watch(
     ["status"],
     () => {
       const { trace } = state.status;
-      if (trace?.isLive || trace?.version === seen) return;
-      seen = trace?.version;
+      if (isBusy()) called = performance.now();
+      const isDue = !trace?.isLive || (state.isFollowing && performance.now() > called + FOLLOW_MS);
+      if (trace?.version === seen || !isDue) return;
+      [seen, called] = [trace?.version, performance.now()];
       listener();
     },
     until,
   );
 }
+
+/** Makes the next view one from which Back returns to this. */
+export const jump = () => update({ jumps: state.jumps + 1 });
+
+/** @param {string[]} list @param {string} item */
+export const toggled = (list, item) =>
+  list.includes(item) ? list.filter((other) => other !== item) : [...list, item];
+
+/** The run before the one that is shown. The first of a folder is the whole of it, and has none. */
+export function runBefore() {
+  const { runs, trace, followsRuns } = state.status;
+  const index = runs.indexOf(trace?.name ?? "") - 1;
+  return index >= (followsRuns ? 0 : 1) ? runs[index] : null;
+}
+
+/** The async span that is selected, whose request stands out. */
+export const selectedSpan = () => (state.selected?.kind === "async" ? state.selected : null);
 
 /** @param {number} value @param {number} least @param {number} most */
 export const clamp = (value, least, most) => Math.max(least, Math.min(most, value));
@@ -103,15 +147,23 @@ export function show(from, wanted) {
 }
 
 /** @param {Span} span */
-export const zoomTo = (span, margin = 0.15) =>
+export const showSpan = (span, margin = 0.15) =>
   show(span.from - margin * length(span), length(span) * (1 + 2 * margin));
+
+/** The same as a move of the user's. @param {Span} span */
+export function zoomTo(span, margin = 0.15) {
+  jump();
+  showSpan(span, margin);
+}
 
 export const fit = () => zoomTo(between(0, state.layout.duration), 0.01);
 
 /** A frame that waits for the screen takes its budget and a little jitter. @param {number} duration */
 export const isOverBudget = (duration) => duration > 1.05 * state.budget;
 
-export const isFollowingLive = () => state.isFollowing && Boolean(state.status.trace?.isLive);
+export const isLive = () => Boolean(state.status.trace?.isLive) && !state.trouble;
+
+export const isFollowingLive = () => state.isFollowing && isLive();
 
 /** Keeps the newest moment at the right edge. */
 export function follow(width = length(state.view)) {
@@ -128,24 +180,18 @@ export function zoom(factor, share) {
   show(state.view.from + share * (before - width), width);
 }
 
-/** @param {Address | Call} event */
-export function select({ thread, start, duration, depth, ...rest }) {
+/** @param {Address} event */
+export function select({ kind, thread, start, duration, depth, name }) {
   update({
-    selected: {
-      kind: "kind" in rest ? rest.kind : "zone",
-      thread,
-      start,
-      duration,
-      depth,
-      name: [...(rest.name ?? "")].slice(0, 100).join(""),
-    },
+    selected: { kind, thread, start, duration, depth, name: [...(name ?? "")].slice(0, 100).join("") },
     isFollowing: false,
   });
 }
 
 /** Selects an event, and brings it into view at a size that can be read.
- * @param {Address | Call} event */
+ * @param {Address} event */
 export function goTo(event) {
+  jump();
   const [span, width] = [spanOf(event), length(state.view)];
   if (event.duration > 0 && (event.duration > width || event.duration < width / 50)) zoomTo(span, 0.6);
   else if (span.from < state.view.from || span.to > state.view.to)

@@ -23,18 +23,41 @@
  * @property {number} samples
  * @property {number} lostSamples
  * @property {string[]} warnings
- * @property {[name: string, ending: string | null][]} processes
+ * @property {[name: string, ending: string | null, isCrash: boolean][]} processes
+ * @property {[from: number, to: number]} activity
+ * @property {boolean} hasAllocationStacks
  * @property {[string, string][]} facts
  * @property {Track[]} tracks
  * @property {number[]} density
  */
 
-/** @typedef {{name: string, file: number, version: number, isLive: boolean, isOpen: boolean}} TraceStatus */
-/** @typedef {{trace: TraceStatus | null, compared: string | null, progress: Record<string, number>}} Status */
+/**
+ * @typedef {object} TraceStatus
+ * @property {string} name
+ * @property {number} file
+ * @property {number} version
+ * @property {number} moved how far its start has moved since it was first read
+ * @property {boolean} isLive
+ * @property {boolean} isOpen
+ * @property {boolean} isReplacement
+ * @property {boolean} isDeleted
+ */
+
+/**
+ * @typedef {object} Status
+ * @property {TraceStatus | null} trace
+ * @property {string[]} runs the oldest first
+ * @property {boolean} followsRuns whether a new run is shown when it begins
+ * @property {string | null} compared
+ * @property {string | null} failure
+ * @property {Record<string, number>} progress
+ */
 
 /** What tells one event from all others.
  * @typedef {{kind: string, thread: number, start: number, duration: number, depth: number, name?: string}} Address */
-/** @typedef {Omit<Address, "kind"> & {name: string}} Call */
-/** @typedef {{count: number, total: number, p50: number, p90: number, p99: number, max: number}} Spread */
+/** @typedef {Address & {name: string, unfinished: boolean}} Call */
+
+/** The first rows of a table, and the number of all.
+ * @template Row @typedef {{rows: Row[], count: number}} Rows */
 
 export {};

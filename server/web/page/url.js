@@ -1,4 +1,4 @@
-// The URL holds the view, so that a reload or a link comes back to it.
+// The URL holds the view, so that a reload, a link or Back comes back to it.
 
 import { between, isFollowingLive, state, update, watch } from "./state.js";
 
@@ -8,9 +8,14 @@ function numbers(text, count) {
   return found.length === count && found.every(Number.isFinite) ? found : null;
 }
 
+const parameters = () => new URLSearchParams(location.hash.slice(1));
+
+/** The run that the URL names. */
+export const runInUrl = () => parameters().get("run");
+
 /** Returns whether it named a stretch of time. */
 export function readUrl() {
-  const given = new URLSearchParams(location.hash.slice(1));
+  const given = parameters();
   const [view, range] = ["view", "range"]
     .map((key) => numbers(given.get(key), 2))
     .map((ends) => ends && between(ends[0], ends[1]));
@@ -26,6 +31,10 @@ export function readUrl() {
       name: given.get("name") ?? "",
     },
     collapsed: given.get("collapsed")?.split("_") ?? [],
+    pinned: given.get("pinned")?.split("_") ?? [],
+    filter: given.get("where") ?? "",
+    group: given.get("group") ?? "",
+    against: given.get("against"),
     search: given.get("find") ?? "",
     tab: given.get("tab") ?? "details",
     budget: Number(given.get("budget")) > 0 ? Number(given.get("budget")) : state.budget,
@@ -35,10 +44,15 @@ export function readUrl() {
   return state.view === view;
 }
 
+let jumpsWritten = 0;
+
 function writeUrl() {
-  const { view, range, selected } = state;
+  const { view, range, selected, status } = state;
+  // Another run is on its way, and the URL already has its view.
+  if (!status.trace || (state.run && state.run !== status.trace.name)) return;
   const joined = (/** @type {number[]} */ ...parts) => parts.map(Math.round).join("_");
   const entries = Object.entries({
+    run: status.trace.name,
     view: !isFollowingLive() && joined(view.from, view.to),
     range: range && joined(range.from, range.to),
     event: selected && joined(selected.thread, selected.start, selected.duration, selected.depth),
@@ -46,24 +60,38 @@ function writeUrl() {
     name: selected?.kind !== "zone" && selected?.name,
     thread: range?.thread?.toString(),
     collapsed: state.collapsed.join("_"),
+    pinned: state.pinned.join("_"),
+    where: state.filter,
+    group: state.group,
+    against: state.against,
     y: Math.round(state.scroll),
     tab: state.tab,
     find: state.search,
     budget: state.budget,
   });
   const set = entries.filter(([, value]) => value).map(([key, value]) => [key, String(value)]);
-  history.replaceState(null, "", `#${new URLSearchParams(set)}`);
+  const hash = `#${new URLSearchParams(set)}`;
+  if (state.jumps > jumpsWritten && hash !== location.hash) history.pushState(null, "", hash);
+  else history.replaceState(null, "", hash);
+  jumpsWritten = state.jumps;
 }
 
 export function keepUrl() {
   // Browsers limit how often the history may change.
-  let timer = 0;
-  watch(
-    ["view", "range", "selected", "collapsed", "scroll", "tab", "search", "budget", "isFollowing"],
-    () => {
-      clearTimeout(timer);
-      timer = setTimeout(writeUrl, 100);
-    },
-  );
-  addEventListener("hashchange", readUrl);
+  let isDue = false;
+  /** @type {(keyof typeof state)[]} */
+  const place = ["view", "range", "selected", "collapsed", "pinned", "scroll", "isFollowing", "jumps"];
+  watch([...place, "tab", "search", "filter", "group", "against", "budget"], () => {
+    if (isDue) return;
+    isDue = true;
+    setTimeout(() => {
+      isDue = false;
+      writeUrl();
+    }, 100);
+  });
+  addEventListener("hashchange", () => {
+    const run = runInUrl();
+    if (run && run !== state.status.trace?.name) update({ run });
+    else if (!readUrl()) update({ isFollowing: true });
+  });
 }

@@ -195,7 +195,9 @@ impl Keeper {
             let earliest = (0..MAX_OPEN).min_by_key(|&index| self.open[index].until);
             self.close(earliest.unwrap_or(0), outputs);
         }
-        let Ok(file) = outputs.open().inspect_err(|error| self.fail(error)) else { return false };
+        let Ok(file) = outputs.open(false).inspect_err(|error| self.fail(error)) else {
+            return false;
+        };
         if from < self.history.crowded_out_until {
             let path = file.paths.tick.display();
             terminal::note(format_args!("warning: {path} begins late; raise --keep-memory"));
@@ -235,6 +237,7 @@ impl Keeper {
 
     fn give_up(&mut self, index: usize, error: &anyhow::Error, outputs: &mut Outputs) {
         self.fail(error);
+        outputs.show_failure(error);
         outputs.abandon(self.open.remove(index).file);
     }
 

@@ -49,7 +49,10 @@ fn append_index(
         }
     };
     let (index, derived_chunks) = indexer.finish()?;
-    write_index(Trace::from_scan(file.clone(), None, index, observer)?, derived_chunks)
+    write_index(
+        Trace::from_scan((Arc::default(), file.clone()), None, index, observer)?,
+        derived_chunks,
+    )
 }
 
 impl Trace {

@@ -68,7 +68,7 @@ pub enum Detail {
 impl Cell {
     /// The cell of one event, which may have a run-time name.
     #[inline(always)]
-    fn of(event: &Event, name: Option<&str>) -> Cell {
+    pub(super) fn of(event: &Event, name: Option<&str>) -> Cell {
         let detail = match (event.kind, name) {
             (Kind::PLOT, _) => Detail::Values([event.plot_value(); 3]),
             (_, Some(name)) => Detail::Name(name[..name.floor_char_boundary(256)].into()),

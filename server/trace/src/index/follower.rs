@@ -1,6 +1,7 @@
 //! Indexes a file while it grows, and hands that work on to whoever finishes the file.
 
 use std::fs::File;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -28,6 +29,11 @@ pub(super) struct Progress {
 pub(super) type SharedProgress = Arc<Mutex<Option<Progress>>>;
 
 impl Progress {
+    fn new() -> Progress {
+        let indexer = Indexer::new(DerivedChunks::default());
+        Progress { indexer, plotter: LiveBytesPlotter::default(), is_spoiled: false }
+    }
+
     fn advance(
         &mut self,
         file: &Arc<File>,
@@ -61,6 +67,7 @@ pub struct Follower {
     progress: SharedProgress,
     has_begun: bool,
     is_finished: bool,
+    has_earlier_files: bool,
     seen: Option<u64>,
 }
 
@@ -76,6 +83,7 @@ impl Follower {
             progress,
             has_begun: false,
             is_finished: false,
+            has_earlier_files: false,
             seen: None,
         }
     }
@@ -83,6 +91,23 @@ impl Follower {
     /// Whether the file has its index, and so gets no more events.
     pub fn is_finished(&self) -> bool {
         self.is_finished
+    }
+
+    /// Goes on to the next file of a rotating capture, which continues the same trace. `path` is that of
+    /// the file that it leaves.
+    pub fn go_on(&mut self, path: PathBuf, next: File, observer: &Arc<dyn Observer>) -> Result<()> {
+        // An index over several files is of no use to whoever finishes one of them.
+        let so_far = self.progress.lock().ok().and_then(|mut progress| progress.take());
+        let mut progress = so_far.unwrap_or_else(Progress::new);
+        progress.indexer.read(&self.file, self.file.metadata()?.len(), &**observer)?;
+        progress.indexer.leave_file(path);
+        let progress = Arc::new(Mutex::new(Some(progress)));
+        *self = Follower {
+            has_begun: true,
+            has_earlier_files: true,
+            ..Follower::sharing(next, progress)
+        };
+        Ok(())
     }
 
     /// The trace as it is now, if that has changed. What is still open in it counts as unfinished.
@@ -94,18 +119,18 @@ impl Follower {
         check_preamble(&self.file)?;
         self.seen = Some(len);
         // A finished file may yet get its source code, and another index.
-        if index_offset(&self.file, len)?.is_some() {
-            (self.is_finished, self.progress) = (true, SharedProgress::default());
+        let has_index = index_offset(&self.file, len)?.is_some();
+        self.is_finished |= has_index;
+        if has_index && !self.has_earlier_files {
+            self.progress = SharedProgress::default();
             return Trace::from_file(self.file.try_clone()?, observer).map(Some);
         }
         let Ok(mut progress) = self.progress.lock() else { return Ok(None) };
         if !std::mem::replace(&mut self.has_begun, true) && !self.is_finished {
-            let (indexer, plotter) =
-                (Indexer::new(DerivedChunks::default()), LiveBytesPlotter::default());
-            *progress = Some(Progress { indexer, plotter, is_spoiled: false });
+            *progress = Some(Progress::new());
         }
         let Some(progress) = &mut *progress else { return Ok(None) };
-        progress.advance(&self.file, len, Some(LAG), &observer)?;
+        progress.advance(&self.file, len, Some(LAG).filter(|_| !has_index), &observer)?;
         progress.indexer.snapshot(&self.file, observer).map(Some)
     }
 }

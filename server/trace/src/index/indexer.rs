@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -15,6 +16,7 @@ use super::contents::Index;
 use super::joiner::Joiner;
 use super::live_bytes::LiveBytesPlotter;
 use super::names::Names;
+use super::trace::FILE_SHIFT;
 use crate::io::codec;
 use crate::store::derived_chunks::DerivedChunks;
 use crate::store::scan::{Found, Scanner};
@@ -38,6 +40,8 @@ pub(super) fn take_parts(table: &mut Table, mut take: impl FnMut(&Section, usize
 #[derive(Clone)]
 pub(super) struct Indexer {
     pub chunk_index: ChunkIndex,
+    /// The files of a rotating capture that it has read before the current one.
+    pub earlier: Vec<PathBuf>,
     scanner: Scanner,
     names: Names,
     joiners: Vec<Joiner>,
@@ -54,6 +58,7 @@ impl Indexer {
     pub fn new(derived_chunks: DerivedChunks) -> Indexer {
         Indexer {
             chunk_index: ChunkIndex::new(derived_chunks),
+            earlier: Vec::new(),
             scanner: Scanner::new(),
             names: Names::default(),
             joiners: Vec::new(),
@@ -74,12 +79,18 @@ impl Indexer {
         self.scanner.offset()
     }
 
+    /// Goes on to the next file of a rotating capture. `path` is that of the one that it leaves.
+    pub fn leave_file(&mut self, path: PathBuf) {
+        self.earlier.push(path);
+        self.scanner = Scanner::new();
+    }
+
     /// Takes in every whole chunk within the first `len` bytes that it has not seen yet.
     pub fn read(&mut self, file: &File, len: u64, observer: &dyn Observer) -> Result<()> {
-        let mut table = Table::default();
+        let (mut table, base) = (Table::default(), (self.earlier.len() as u64) << FILE_SHIFT);
         while let Some((offset, found)) = self.scanner.next(file, len)? {
             let is_sound = match found {
-                Found::Chunk(header) => self.take_chunk(offset, &header, &mut table)?,
+                Found::Chunk(header) => self.take_chunk(base + offset, &header, &mut table)?,
                 Found::Damage => false,
             };
             if !is_sound {
@@ -253,7 +264,12 @@ impl Indexer {
         let mut copy = self.clone();
         copy.chunk_index.derived_chunks.is_provisional = true;
         let (index, derived_chunks) = copy.finish()?;
-        Trace::from_scan(file.clone(), derived_chunks.scratch, index, observer)
+        Trace::from_scan(
+            (self.earlier[..].into(), file.clone()),
+            derived_chunks.scratch,
+            index,
+            observer,
+        )
     }
 
     /// Has `plotter` go on until `lag` before the last event, or with none, to the end.

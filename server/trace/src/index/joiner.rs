@@ -197,7 +197,10 @@ impl Joiner {
         if event.kind == Kind::ENDING {
             let cause = Cause(event.value);
             let detail = if cause == Cause::default() { text() } else { String::new() };
-            self.ending = Some((event.start, Ending { cause, detail }));
+            // A program that has told its ending may still die before it can say goodbye.
+            if cause != Cause::VANISHED || self.ending.is_none() {
+                self.ending = Some((event.start, Ending { cause, detail }));
+            }
         } else if event.value == Level::Panic as u64
             && self.last_panic.as_ref().is_none_or(|last| last.time <= event.start)
         {

@@ -86,6 +86,12 @@ impl Stream {
         self.threads.iter().find(|(_, known)| **known == thread).map(|(own, _)| *own)
     }
 
+    /// The same as [`Stream::translate`] for cells, whose values are counts and refer to nothing.
+    pub fn translate_cells(&self, section: &mut Section) -> Option<()> {
+        let counts = std::mem::take(&mut section.values);
+        self.translate(section).map(|()| section.values = counts)
+    }
+
     /// Puts a section in the trace's terms. `None` if it makes no sense there.
     pub fn translate(&self, section: &mut Section) -> Option<()> {
         let Section { thread, kind, starts, ends, sites, flags, values, .. } = section;

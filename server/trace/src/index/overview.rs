@@ -6,9 +6,10 @@ use anyhow::Result;
 
 use super::contents::kind_bit;
 use super::fold::{Cell, Folder, Lane};
+use super::names::Stream;
 use super::{Decoder, Trace};
 use crate::io::parallel;
-use crate::{Batch, Kind, Nanos, Window};
+use crate::{Batch, Kind, Nanos, Selection, Window};
 
 /// A view reads at most about this many rows, and is coarser than was asked if it needs more.
 const ROW_BUDGET: u64 = 1_200_000;
@@ -21,6 +22,18 @@ pub struct Overview {
     pub lanes: Vec<(Lane, Vec<Cell>)>,
     /// No cell of several events is longer than this.
     pub width: Nanos,
+}
+
+impl Overview {
+    /// Folds those of some events that lie in a window.
+    pub fn of_events(events: &Batch, window: Window, width: Nanos) -> Overview {
+        let mut folder = Folder::new(width);
+        for (event, extra) in events.iter().filter(|(event, _)| window.holds(event)) {
+            folder.add(Lane::of(event), Cell::of(event, crate::extra::name(extra)));
+        }
+        folder.refold(width);
+        Overview { lanes: folder.into_lanes(), width }
+    }
 }
 
 /// A node or a chunk, by its number.
@@ -55,6 +68,48 @@ impl Trace {
         let mut parts: Vec<_> = coarsest.into_iter().map(|(_, part)| part).collect();
         parts.sort_by_key(|&part| (self.range(part), part));
         Ok(Overview { lanes: self.fold(&parts, width, 0, window)?, width })
+    }
+
+    /// The same for the selected events of some kinds. The summaries know no fields, so this reads every
+    /// chunk of the window that may have such an event.
+    pub fn overview_of(
+        &self,
+        selection: &Selection,
+        kinds: &[Kind],
+        width: Nanos,
+    ) -> Result<Overview> {
+        let (matcher, keys) = (selection.matcher(self.catalog()), selection.keys());
+        let wanted = kinds.iter().fold(0, |bits, &kind| bits | kind_bit(kind));
+        let chunks = self.chunks_in(selection.window);
+        let mut whole = Folder::new(width);
+        parallel::map_ordered(
+            chunks.filter(|chunk| chunk.kinds & wanted != 0 && chunk.keys.may_hold(keys)).map(Ok),
+            |decoder: &mut Decoder, chunk| {
+                decoder.skipped = !wanted;
+                let mut folder = Folder::new(width);
+                for section in self.sections_within(chunk, selection.window, decoder)? {
+                    let passing = matches!(section.kind, Kind::ZONE | Kind::LIFETIME)
+                        .then(|| matcher.passing_rows(section))
+                        .flatten();
+                    let passes = |&row: &usize| match &passing {
+                        Some(passing) => passing[row],
+                        None => matcher.matches(&section.event(row), &section.extra(row)),
+                    };
+                    for row in (0..section.rows()).filter(passes) {
+                        let event = section.event(row);
+                        let name = section.has_names().then(|| section.name(row)).flatten();
+                        folder.add(Lane::of(&event), Cell::of(&event, name));
+                    }
+                }
+                Ok(folder)
+            },
+            |share| {
+                whole.add_lanes(share.into_lanes());
+                Ok(())
+            },
+        )?;
+        whole.refold(width);
+        Ok(Overview { lanes: whole.into_lanes(), width })
     }
 
     /// For each lane of plot samples, a cell that ends with its last sample before `time`.
@@ -120,7 +175,11 @@ impl Trace {
                 Part::Node(number) => {
                     let node = &self.index.nodes[number as usize];
                     batch.clear();
-                    let sections = self.sections_at(&node.place, node.stream, decoder)?;
+                    let sections = self.sections_at(
+                        (&node.place, node.stream),
+                        Stream::translate_cells,
+                        decoder,
+                    )?;
                     sections.iter().for_each(|section| section.append_to(batch));
                     // A cell's last instant lies at its very end.
                     let is_shown = |row: &crate::Event| {

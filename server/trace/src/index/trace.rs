@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Result, ensure};
@@ -12,6 +12,7 @@ use super::cursor::Cursor;
 use super::finish::read_index;
 use super::indexer::{Indexer, take_parts};
 use super::lookup::ChunkOrder;
+use super::names::Stream;
 use super::summary_store::SummaryStore;
 use crate::io::codec;
 use crate::model::catalog::{Attachment, Id};
@@ -24,6 +25,9 @@ use crate::{Batch, Catalog, Compression, Flags, Kind, Observer, Window};
 /// whatever reads the damaged chunk.
 const VERIFY_UP_TO: u64 = 16 << 20;
 
+/// A rotating capture is followed from file to file. The bits of an offset from this one on count those files.
+pub(super) const FILE_SHIFT: u32 = 48;
+
 /// An open trace. It keeps the catalog and the list of chunks in memory, and no events.
 #[derive(Clone)]
 pub struct Trace {
@@ -31,6 +35,8 @@ pub struct Trace {
     pub(super) len: u64,
     pub(super) index: Arc<Index>,
     scratch: Option<Arc<File>>,
+    /// The files before `file`. They are not held open, since rotation may delete them to make room.
+    earlier: Arc<[PathBuf]>,
     order: Arc<OnceLock<ChunkOrder>>,
     pub(super) summaries: Arc<OnceLock<SummaryStore>>,
     /// The file that outlasts the process, if summaries are to be kept in one.
@@ -89,7 +95,7 @@ impl Trace {
         index.warnings.extend(cut.map(|whole| {
             format!("the file is cut off or still being written; its first {whole} bytes are whole, and were read")
         }));
-        Trace::from_scan(file, derived_chunks.scratch, index, observer)
+        Trace::from_scan((Arc::default(), file), derived_chunks.scratch, index, observer)
     }
 
     fn new(
@@ -105,6 +111,7 @@ impl Trace {
             len,
             index: Arc::new(index),
             scratch,
+            earlier: Arc::default(),
             order: Arc::default(),
             summaries: Arc::default(),
             summary_file: None,
@@ -115,12 +122,12 @@ impl Trace {
 
     /// Completes a fresh index with what only its last chunk revealed.
     pub(super) fn from_scan(
-        file: Arc<File>,
+        (earlier, file): (Arc<[PathBuf]>, Arc<File>),
         scratch: Option<Arc<File>>,
         index: Index,
         observer: Arc<dyn Observer>,
     ) -> Result<Trace> {
-        let mut trace = Trace::new(file, scratch, index, observer)?;
+        let mut trace = Trace { earlier, ..Trace::new(file, scratch, index, observer)? };
         let (mut decoder, mut unwound) = (Decoder::default(), 0);
         for (number, stream) in trace.index.streams.iter().enumerate() {
             let Some((thread, own_time)) = stream.fatal_panic else { continue };
@@ -229,7 +236,7 @@ impl Trace {
     ) -> Result<()> {
         let (mut decoder, mut len) = (Decoder::default(), 0);
         for &offset in self.index.attachments.get(&(number as u64)).into_iter().flatten() {
-            if decoder.read(&self.file, offset)?.is_some() {
+            if self.read(offset, &mut decoder)?.is_some() {
                 len += decoder.raw.len() as u64;
                 take(&decoder.raw)?;
             }
@@ -291,7 +298,8 @@ impl Trace {
         window: Window,
         decoder: &'a mut Decoder,
     ) -> Result<&'a mut [Section]> {
-        let sections = self.sections_at(&chunk.place, chunk.stream, decoder)?;
+        let sections =
+            self.sections_at((&chunk.place, chunk.stream), Stream::translate, decoder)?;
         if chunk.start < window.from || chunk.last_start >= window.to {
             for section in &mut *sections {
                 let outside = (0..section.rows()).filter(|&row| !window.holds(&section.event(row)));
@@ -303,8 +311,8 @@ impl Trace {
 
     pub(super) fn sections_at<'a>(
         &self,
-        place: &Place,
-        stream: u32,
+        (place, stream): (&Place, u32),
+        translate: fn(&Stream, &mut Section) -> Option<()>,
         decoder: &'a mut Decoder,
     ) -> Result<&'a mut [Section]> {
         ensure!(!self.observer.is_cancelled(), "cancelled");
@@ -312,7 +320,7 @@ impl Trace {
             (self.decode(place, decoder)?, &self.index.streams[stream as usize]);
         let sections = &mut decoder.table.sections;
         if !is_decoded
-            || sections.iter_mut().try_for_each(|section| stream.translate(section)).is_none()
+            || sections.iter_mut().try_for_each(|section| translate(stream, section)).is_none()
         {
             sections.clear();
             self.report_damage(place.offset());
@@ -326,8 +334,10 @@ impl Trace {
         let payload = match (place, self.scratch.as_ref()) {
             (Place::Memory(payload), _) => Some(payload[..].into()),
             (Place::File(offset) | Place::Scratch(offset), scratch) => {
-                let scratch = scratch.filter(|_| matches!(place, Place::Scratch(_)));
-                let header = decoder.read(scratch.unwrap_or(&self.file), *offset)?;
+                let header = match scratch.filter(|_| matches!(place, Place::Scratch(_))) {
+                    Some(scratch) => decoder.read(scratch, *offset)?,
+                    None => self.read(*offset, decoder)?,
+                };
                 header.and_then(|header| upgrade::message(&header, &decoder.raw).ok())
             }
         };
@@ -336,6 +346,15 @@ impl Trace {
             payload.is_some_and(|payload| decoder.table.decode(&payload, is_wanted).is_ok());
         take_parts(&mut decoder.table, |_, _| {});
         Ok(is_sound)
+    }
+
+    /// Decompresses the chunk at `offset`, unless it is damaged or its file is gone.
+    fn read(&self, offset: u64, decoder: &mut Decoder) -> Result<Option<Header>> {
+        let within = offset % (1 << FILE_SHIFT);
+        match self.earlier.get((offset >> FILE_SHIFT) as usize) {
+            Some(path) => File::open(path).map_or(Ok(None), |file| decoder.read(&file, within)),
+            None => decoder.read(&self.file, within),
+        }
     }
 
     /// Whether a query has met a damaged chunk.

@@ -85,8 +85,13 @@ struct FileInfo {
 }
 
 impl Excerpt {
-    /// The place of an event, if the trace knows it.
-    pub fn of(trace: &Trace, event: &Event, extra: &[u8]) -> Option<Excerpt> {
+    /// The place of an event, if the trace knows it. `folder` stands in for code that the trace lacks.
+    pub fn of(
+        trace: &Trace,
+        event: &Event,
+        extra: &[u8],
+        folder: Option<&SourceFolder>,
+    ) -> Option<Excerpt> {
         let site = &trace.catalog().sites[event.site as usize];
         let (file, line, text) = if site.file.is_empty() {
             values::<FileInfo>(trace, "file_info").find_map(|mut info| {
@@ -96,7 +101,8 @@ impl Excerpt {
             })?
         } else {
             let text = values::<BTreeMap<String, String>>(trace, KEY)
-                .find_map(|mut files| files.remove(&site.file));
+                .find_map(|mut files| files.remove(&site.file))
+                .or_else(|| folder?.read(&site.file));
             (site.file.clone(), site.line as usize, text)
         };
         let text = text.unwrap_or_default();

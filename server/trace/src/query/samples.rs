@@ -4,30 +4,11 @@ use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::interner::Interner;
-use super::tree::{MAX_NODES, depth_first};
+use super::name_tree::NameTree;
+use super::paths::MAX_NODES;
 use super::{CallTree, TreeNode};
 use crate::model::nesting::Nesting;
 use crate::{Kind, Selection, Trace};
-
-/// Paths of names, each by its parent's number. Path 0 is the empty one.
-struct Paths {
-    nodes: Vec<TreeNode>,
-    parents: Vec<usize>,
-    numbers: FxHashMap<(usize, u32, bool), usize>,
-}
-
-impl Paths {
-    /// Past the limit, a path stays as it is.
-    fn extend(&mut self, parent: usize, name: u32, is_function: bool) -> usize {
-        let key = (parent, name, is_function);
-        if self.nodes.len() < MAX_NODES && !self.numbers.contains_key(&key) {
-            self.numbers.insert(key, self.nodes.len());
-            self.nodes.push(TreeNode { name, is_function, ..TreeNode::default() });
-            self.parents.push(parent);
-        }
-        self.numbers.get(&key).copied().unwrap_or(parent)
-    }
-}
 
 /// The selected samples: first by the zones around them, and below those by their functions. Every
 /// figure counts samples. With a `zone`, only those within a zone of that name. With a least duration,
@@ -35,8 +16,7 @@ impl Paths {
 pub fn sample_tree(trace: &Trace, selection: &Selection, zone: Option<&str>) -> Result<CallTree> {
     let (catalog, matcher) = (trace.catalog(), selection.matcher(trace.catalog()));
     let (mut names, mut nesting) = (Interner::new(catalog), Nesting::new(catalog.threads.len()));
-    let mut paths =
-        Paths { nodes: vec![TreeNode::default()], parents: vec![0], numbers: FxHashMap::default() };
+    let mut paths = NameTree::new();
     let mut counts = FxHashMap::<(usize, u64), u64>::default();
     let mut events = trace
         .events(selection.window)
@@ -95,18 +75,9 @@ pub fn sample_tree(trace: &Trace, selection: &Selection, zone: Option<&str>) -> 
             "the samples have over {MAX_NODES} paths; the rest count for their callers"
         ));
     }
-    let Paths { mut nodes, parents, .. } = paths;
-    for number in (1..nodes.len()).rev() {
-        let node = &mut nodes[number];
-        node.total += node.self_time;
-        node.count = node.total as u64;
-        nodes[parents[number]].total += nodes[number].total;
-    }
-    let edges = (1..nodes.len())
-        .filter(|&number| nodes[number].total > 0)
-        .map(|number| (parents[number], number))
-        .collect();
-    Ok(CallTree { nodes: depth_first(&nodes, edges), names: names.into_names() })
+    let mut tree = paths.finish(names.into_names());
+    tree.nodes.iter_mut().for_each(|node| node.count = node.total as u64);
+    Ok(tree)
 }
 
 impl CallTree {

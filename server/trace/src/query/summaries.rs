@@ -13,6 +13,7 @@ use crate::io::parallel;
 use crate::{Nanos, Trace, Window};
 
 const FAN_OUT_BITS: u32 = 2;
+const KINDS: u64 = 3;
 /// A node with more rows or bytes would take about as long to merge as its events take to read.
 pub const MAX_ROWS: usize = 16_384;
 const MAX_BYTES: usize = 16 << 20;
@@ -21,8 +22,10 @@ const MAX_BYTES: usize = 16 << 20;
 pub trait Sums: Sized {
     /// What is kept of them.
     type Summary: Encode + Decode<()>;
-    /// Tells this query's summaries from the other's: zero or one.
+    /// Tells this query's summaries from the others'. It is below [`KINDS`].
     const KIND: u64;
+    /// The order of the stretches does not matter, and those with summaries are to come first.
+    const READS_EDGES_LAST: bool = false;
 
     /// The sums of nothing, for every event. They may give up past [`MAX_ROWS`].
     fn for_summary(trace: &Trace) -> impl Sums<Summary = Self::Summary>;
@@ -77,7 +80,7 @@ impl Tree<'_> {
     fn entry<S: Sums>(&self, node: Node) -> u64 {
         let below =
             (0..node.level).map(|level| self.slices().div_ceil(1 << (FAN_OUT_BITS * level)));
-        2 * (below.sum::<usize>() + node.number) as u64 + S::KIND
+        KINDS * (below.sum::<usize>() + node.number) as u64 + S::KIND
     }
 
     /// The fewest nodes that make up these slices, in order.
@@ -175,10 +178,12 @@ pub fn sum_up<S: Sums>(
     }
     let nodes = tree.cover(first..end);
     tree.prepare::<S>(&nodes)?;
+    let (early, late) = nodes.split_at(if S::READS_EDGES_LAST { nodes.len() } else { 0 });
+    early.iter().try_for_each(|&node| tree.add(node, sums))?;
     if first > 0 {
         sums.read(trace, Window::new(window.from, tree.bound(first)), true)?;
     }
-    nodes.into_iter().try_for_each(|node| tree.add(node, sums))?;
+    late.iter().try_for_each(|&node| tree.add(node, sums))?;
     if end < tree.slices() && tree.bound(end) < window.to {
         sums.read(trace, Window::new(tree.bound(end), window.to), false)?;
     }

@@ -6,19 +6,19 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use bincode::{Decode, Encode};
-use rustc_hash::FxHashMap;
 use tickscope_wire::columns::Section;
 
 use super::interner::Interner;
 use super::lanes::LanesByThread;
+use super::paths::{NONE, Paths};
 use super::summaries::{self, Sums, sum_up};
 use crate::index::Visitor;
 use crate::model::open_spans::OpenSpans;
 use crate::model::selection::Matcher;
 use crate::{Kind, Nanos, Selection, Trace, Window};
 
-/// Past this many paths, a zone on a new one counts as its parent's own time.
-pub(super) const MAX_NODES: usize = 500_000;
+/// An outline is of no use if it lacks what lies below a node with this share of all time.
+const WIDE: i128 = 256;
 
 /// All zones that have one path of names.
 #[derive(Clone, Default, Encode, Decode)]
@@ -35,22 +35,38 @@ pub struct TreeNode {
     pub self_time: i128,
     /// It is a sampled function, and no zone.
     pub is_function: bool,
+    /// The nodes below it are left out. Its own numbers are exact.
+    pub is_cut: bool,
 }
 
 /// Zones by their paths, over all threads.
+#[derive(Clone)]
 pub struct CallTree {
     /// Each node is followed by those below it. The longest of some siblings comes first.
     pub nodes: Vec<TreeNode>,
     /// The names of the nodes.
     pub names: Vec<String>,
+    /// It has more paths than there is room for. The rest count as their parents' own time.
+    pub is_full: bool,
 }
 
 /// Sums up the selected zones. One that is not selected is left out of the paths.
 pub fn call_tree(trace: &Trace, selection: &Selection) -> Result<CallTree> {
-    let mut sums = TreeSums::new(trace, selection, usize::MAX);
-    let is_plain = selection.is_by_name_at_most() && selection.name.is_none();
-    sum_up(trace, selection.window, is_plain, &mut sums)?;
+    let sums = TreeSums::<false>::of(trace, selection)?;
     Ok(sums.paths.into_tree(trace, sums.names))
+}
+
+/// The same, but a tree with very many paths lacks those below its narrow nodes. That is all that a flame
+/// graph can show, and it has summaries where the whole tree has none.
+pub fn call_tree_outline(trace: &Trace, selection: &Selection) -> Result<CallTree> {
+    let sums = TreeSums::<true>::of(trace, selection)?;
+    let paths = sums.paths.into_outline(summaries::MAX_ROWS);
+    // A node that is narrow in one stretch may be wide in all of them together.
+    let whole = paths.whole();
+    if paths.nodes.iter().any(|node| node.is_cut && node.total * WIDE > whole) {
+        return call_tree(trace, selection);
+    }
+    Ok(paths.into_tree(trace, sums.names))
 }
 
 /// Sums up the selected async spans, each below its parent. Self time is that with no child open.
@@ -88,71 +104,10 @@ struct OpenSpan {
     end: Nanos,
 }
 
-/// In place of a name: the zone is not selected. In place of a node: there was no room for the path.
-const NONE: u32 = u32::MAX;
-
-/// Node 0 stands above all others, and a parent comes before its children.
-struct Paths {
-    nodes: Vec<TreeNode>,
-    parents: Vec<u32>,
-    numbers: FxHashMap<(u32, u32), u32>,
-}
-
-impl Paths {
-    fn new() -> Paths {
-        Paths { nodes: vec![TreeNode::default()], parents: vec![0], numbers: FxHashMap::default() }
-    }
-
-    /// Adds some time to a node, of which `taken` is no longer its parent's own.
-    #[inline]
-    fn add(&mut self, number: u32, is_new_call: bool, time: Nanos, taken: Nanos) {
-        if let Some(node) = self.nodes.get_mut(number as usize) {
-            node.count += u64::from(is_new_call);
-            node.total += i128::from(time);
-            node.self_time += i128::from(time);
-            self.nodes[self.parents[number as usize] as usize].self_time -= i128::from(taken);
-        }
-    }
-
-    /// Leaves out the paths that have no call, and none below them.
-    fn into_tree(self, trace: &Trace, names: Interner<'_>) -> CallTree {
-        if self.nodes.len() >= MAX_NODES {
-            trace.observer().warn(&format!(
-                "the call tree has over {MAX_NODES} paths; the rest count as their parents' own time"
-            ));
-        }
-        let mut is_used: Vec<_> =
-            self.nodes.iter().map(|it| it.count > 0 || it.total > 0).collect();
-        for (number, &parent) in self.parents.iter().enumerate().rev() {
-            is_used[parent as usize] |= is_used[number];
-        }
-        let edges = self.parents.into_iter().map(|parent| parent as usize).zip(0..).skip(1);
-        let edges = edges.filter(|&(_, number)| is_used[number]).collect();
-        CallTree { nodes: depth_first(&self.nodes, edges), names: names.into_names() }
-    }
-
-    #[inline]
-    fn child(&mut self, parent: u32, name: u32) -> u32 {
-        if parent == NONE {
-            return NONE;
-        }
-        if let Some(&known) = self.numbers.get(&(parent, name)) {
-            return known;
-        }
-        if self.nodes.len() >= MAX_NODES && parent != 0 {
-            return NONE;
-        }
-        self.numbers.insert((parent, name), self.nodes.len() as u32);
-        self.nodes.push(TreeNode { name, ..TreeNode::default() });
-        self.parents.push(parent);
-        self.nodes.len() as u32 - 1
-    }
-}
-
 /// The nodes with their parents, and the names.
 type Summary = (Vec<TreeNode>, Vec<u32>, Vec<String>);
 
-struct TreeSums<'a> {
+struct TreeSums<'a, const IS_OUTLINE: bool> {
     selection: &'a Selection,
     matcher: Matcher<'a>,
     max_nodes: usize,
@@ -164,8 +119,14 @@ struct TreeSums<'a> {
     lanes: LanesByThread,
 }
 
-impl<'a> TreeSums<'a> {
-    fn new(trace: &'a Trace, selection: &'a Selection, max_nodes: usize) -> TreeSums<'a> {
+impl<'a, const IS_OUTLINE: bool> TreeSums<'a, IS_OUTLINE> {
+    fn of(trace: &'a Trace, selection: &'a Selection) -> Result<Self> {
+        let mut sums = TreeSums::new(trace, selection, usize::MAX);
+        let is_plain = selection.is_by_name_at_most() && selection.name.is_none();
+        sum_up(trace, selection.window, is_plain, &mut sums).map(|()| sums)
+    }
+
+    fn new(trace: &'a Trace, selection: &'a Selection, max_nodes: usize) -> Self {
         let (matcher, names) = (selection.matcher(trace.catalog()), Interner::new(trace.catalog()));
         let paths = Paths::new();
         let (window, counts_from, lanes) = (Window::ALL, Nanos::MIN, LanesByThread::default());
@@ -173,7 +134,7 @@ impl<'a> TreeSums<'a> {
     }
 }
 
-impl Visitor for TreeSums<'_> {
+impl<const IS_OUTLINE: bool> Visitor for TreeSums<'_, IS_OUTLINE> {
     /// The name of each zone.
     type Prepared = Vec<u32>;
 
@@ -197,11 +158,14 @@ impl Visitor for TreeSums<'_> {
             let (start, end) = (section.starts[row], section.ends[row]);
             let (from, to) = (start.max(self.window.from), end.min(self.window.to));
             lanes.place(section.depths[row], end, (from, to), |parent, taken| {
-                let own = if names[row] == NONE {
+                if names[row] == NONE {
                     return parent;
-                } else {
-                    paths.child(parent, names[row])
-                };
+                }
+                if IS_OUTLINE && paths.is_cut(parent) {
+                    paths.nodes[parent as usize].self_time -= i128::from(taken);
+                    return NONE;
+                }
+                let own = paths.child(parent, names[row]);
                 paths.add(own, start >= self.counts_from, to - from, taken);
                 own
             });
@@ -209,17 +173,19 @@ impl Visitor for TreeSums<'_> {
     }
 
     fn reach(&mut self, _: Nanos) -> bool {
-        self.paths.nodes.len() <= self.max_nodes
+        IS_OUTLINE || self.paths.nodes.len() <= self.max_nodes
     }
 }
 
-impl Sums for TreeSums<'_> {
+impl<const IS_OUTLINE: bool> Sums for TreeSums<'_, IS_OUTLINE> {
     type Summary = Summary;
-    const KIND: u64 = 1;
+    const KIND: u64 = 1 + IS_OUTLINE as u64;
+    // The summaries tell below which nodes the edges need not be read.
+    const READS_EDGES_LAST: bool = IS_OUTLINE;
 
     fn for_summary(trace: &Trace) -> impl Sums<Summary = Summary> {
         static EVERYTHING: Selection = Selection::ALL;
-        TreeSums::new(trace, &EVERYTHING, summaries::MAX_ROWS)
+        TreeSums::<IS_OUTLINE>::new(trace, &EVERYTHING, summaries::MAX_ROWS)
     }
 
     fn read(&mut self, trace: &Trace, window: Window, is_first: bool) -> Result<()> {
@@ -238,6 +204,7 @@ impl Sums for TreeSums<'_> {
             if let Some(own) = self.paths.nodes.get_mut(number as usize) {
                 (own.count, own.total) = (own.count + node.count, own.total + node.total);
                 own.self_time += node.self_time;
+                own.is_cut |= node.is_cut;
             } else if let Some(parent) = self.paths.nodes.get_mut(parent as usize) {
                 parent.self_time += node.total;
             }
@@ -245,20 +212,9 @@ impl Sums for TreeSums<'_> {
     }
 
     fn into_summary(self) -> Option<Summary> {
-        let Paths { nodes, parents, .. } = self.paths;
-        (nodes.len() <= self.max_nodes).then(|| (nodes, parents, self.names.into_names()))
+        let paths = if IS_OUTLINE { self.paths.into_outline(self.max_nodes) } else { self.paths };
+        let Paths { nodes, parents, is_full, .. } = paths;
+        (nodes.len() <= self.max_nodes && !is_full)
+            .then(|| (nodes, parents, self.names.into_names()))
     }
-}
-
-pub(super) fn depth_first(nodes: &[TreeNode], mut edges: Vec<(usize, usize)>) -> Vec<TreeNode> {
-    edges.sort_by_key(|&(parent, child)| (parent, nodes[child].total, std::cmp::Reverse(child)));
-    let (mut ordered, mut pending) = (Vec::new(), vec![(0, 0)]);
-    while let Some((number, level)) = pending.pop() {
-        ordered.extend((number != 0).then(|| TreeNode { depth: level - 1, ..nodes[number] }));
-        let children = edges[edges.partition_point(|edge| edge.0 < number)..]
-            .iter()
-            .take_while(|edge| edge.0 == number);
-        pending.extend(children.map(|&(_, child)| (child, level + 1)));
-    }
-    ordered
 }

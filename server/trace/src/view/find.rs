@@ -1,4 +1,4 @@
-//! Zones by name: how long they take, and where the next one is.
+//! Zones and async spans by name: how long they take, and where the next one is.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -8,38 +8,57 @@ use regex::RegexBuilder;
 use serde::{Deserialize, Serialize};
 
 use crate::query::{self, BIN_SHIFT, Durations, PERCENTILES, Question, least_in};
-use crate::{Event, Kind, Nanos, Selection, Trace, Window};
+use crate::{Event, Flags, Kind, Nanos, Selection, Trace, Window};
 
 const MAX_NAMES: usize = 30;
 const SLOWEST: usize = 20;
 
-/// One zone.
+/// One zone, async span or other event.
 #[derive(Serialize)]
 pub struct Call {
     pub(super) name: String,
+    kind: &'static str,
     pub(super) thread: u32,
     pub(super) start: Nanos,
     pub(super) duration: Nanos,
     pub(super) depth: u16,
+    pub(super) unfinished: bool,
 }
 
 impl Call {
     /// A call of a report's row.
-    pub fn of_row(trace: &Trace, row: &query::Row, call: query::Call) -> Call {
-        let (query::Call { thread, duration, depth, .. }, start) =
-            (call, call.start() - trace.totals().start);
-        Call { name: row.name.clone(), thread, start, duration, depth }
+    pub fn of_row(trace: &Trace, kind: Kind, row: &query::Row, call: query::Call) -> Result<Call> {
+        let (query::Call { thread, duration, depth, .. }, start) = (call, call.start());
+        let mut event = Event { kind, thread, start, duration, depth, ..Event::default() };
+        // The summaries count unfinished calls, and do not tell which they are.
+        if row.durations.finished() < row.durations.count {
+            let mut events = trace.events(Window::new(start, start + 1)).only_kinds(&[kind]);
+            while let Some((other, _)) = events.next_event()? {
+                if (other.thread, other.start, other.duration) == (thread, start, duration) {
+                    event.flags = other.flags;
+                }
+            }
+        }
+        Ok(Call::named(trace, &event, &row.name))
     }
 
     /// Names and places an event of `trace`.
-    pub fn of(trace: &Trace, zone: &Event, extra: &[u8]) -> Call {
-        let Event { thread, start, duration, depth, .. } = *zone;
+    pub fn of(trace: &Trace, event: &Event, extra: &[u8]) -> Call {
+        Call::named(trace, event, trace.catalog().name(event, extra))
+    }
+
+    /// The same under any name.
+    pub fn named(trace: &Trace, event: &Event, name: &str) -> Call {
+        let Event { thread, start, duration, depth, kind, flags, .. } = *event;
+        let (start, unfinished) = (start - trace.totals().start, flags.any(Flags::UNFINISHED));
         Call {
-            name: trace.catalog().name(zone, extra).into(),
+            name: name.into(),
+            kind: kind.traits().name,
             thread,
-            start: start - trace.totals().start,
+            start,
             duration,
             depth,
+            unfinished,
         }
     }
 }
@@ -52,18 +71,25 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    pub(super) fn selection(&self) -> Result<Selection> {
+    /// Narrows a selection to the names that it finds.
+    pub fn within(&self, selection: Selection) -> Result<Selection> {
         let whole = self.text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
         let pattern =
             whole.map_or(regex::escape(&self.text), |whole| format!("^{}$", regex::escape(whole)));
         let name = RegexBuilder::new(&pattern).case_insensitive(whole.is_none()).build()?;
-        Ok(Selection { name: Some(name), ..Selection::ALL })
+        Ok(Selection { name: Some(name), ..selection })
     }
 }
 
-/// All zones that match a pattern.
-#[derive(Default, Serialize)]
+/// All zones, or all async spans, that match a pattern.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Found {
+    kind: &'static str,
+    /// The matches of the other kind.
+    other_count: u64,
+    has_unfinished: bool,
+    name_count: usize,
     count: u64,
     total: f64,
     percentiles: [Nanos; 3],
@@ -74,9 +100,14 @@ pub struct Found {
     slowest: Vec<Call>,
 }
 
-/// Sums up the matches in the whole trace.
-pub fn find(trace: &Trace, pattern: &Pattern) -> Result<Found> {
-    let mut rows = query::report(trace, &Question::about(pattern.selection()?))?.zones;
+/// Sums up the selected calls of one kind or, if there are none, those of the other.
+pub fn find(trace: &Trace, selection: Selection, prefers_spans: bool) -> Result<Found> {
+    let report = query::report(trace, &Question::about(selection))?;
+    let (kind, mut rows, others) =
+        match report.zones.is_empty() || prefers_spans && !report.spans.is_empty() {
+            true => (Kind::LIFETIME, report.spans, report.zones),
+            false => (Kind::ZONE, report.zones, report.spans),
+        };
     rows.sort_by(|a, b| (b.durations.count, &a.name).cmp(&(a.durations.count, &b.name)));
     let (mut durations, mut slowest, mut by_bin) =
         (Durations::default(), Vec::new(), BTreeMap::new());
@@ -94,7 +125,8 @@ pub fn find(trace: &Trace, pattern: &Pattern) -> Result<Found> {
     for (bucket, count) in durations.buckets().filter(|&(_, count)| count > 0) {
         *counts.entry(bucket >> BIN_SHIFT).or_default() += count;
     }
-    let named = |&(call, number): &(query::Call, usize)| Call::of_row(trace, &rows[number], call);
+    let named =
+        |&(call, number): &(query::Call, usize)| Call::of_row(trace, kind, &rows[number], call);
     let bins = counts
         .keys()
         .next()
@@ -102,13 +134,14 @@ pub fn find(trace: &Trace, pattern: &Pattern) -> Result<Found> {
         .into_iter()
         .flat_map(|(&first, &last)| first..=last);
     let bin = |bin: usize| {
-        (
-            least_in(bin << BIN_SHIFT) as f64,
-            counts.get(&bin).copied().unwrap_or(0),
-            by_bin.get(&bin).map(named),
-        )
+        let (least, count) = (least_in(bin << BIN_SHIFT), counts.get(&bin).copied().unwrap_or(0));
+        Ok((least as f64, count, by_bin.get(&bin).map(named).transpose()?))
     };
     Ok(Found {
+        kind: kind.traits().name,
+        other_count: others.iter().map(|row| row.durations.count).sum(),
+        has_unfinished: durations.finished() < durations.count,
+        name_count: rows.len(),
         count: durations.count,
         total: rows.iter().map(|row| row.total).sum::<i128>() as f64,
         percentiles: PERCENTILES.map(|share| durations.percentile(share)),
@@ -117,26 +150,41 @@ pub fn find(trace: &Trace, pattern: &Pattern) -> Result<Found> {
             .take(MAX_NAMES)
             .map(|row| (row.name.clone(), row.durations.count))
             .collect(),
-        histogram: bins.map(bin).collect(),
-        slowest: slowest.iter().map(named).collect(),
+        histogram: bins.map(bin).collect::<Result<_>>()?,
+        slowest: slowest.iter().map(named).collect::<Result<_>>()?,
     })
 }
 
-/// The match that follows a place, or that comes before it. A place is a start, a thread and a depth.
-pub fn step(
-    trace: &Trace,
-    pattern: &Pattern,
-    (start, thread, depth): (Nanos, u32, u16),
-    is_backwards: bool,
-) -> Result<Option<Call>> {
-    let (selection, start) = (pattern.selection()?, super::absolute(trace, start));
-    let matcher = selection.matcher(trace.catalog());
+/// A step from one call to the next.
+#[derive(Deserialize)]
+pub struct Step {
+    /// The place to step from.
+    start: Nanos,
+    thread: u32,
+    depth: u16,
+    backwards: bool,
+    /// It is among async spans, and not zones.
+    spans: bool,
+    /// A zone must have that thread and that depth.
+    #[serde(default)]
+    level: bool,
+}
+
+/// The selected call that follows a place, or that comes before it.
+pub fn step(trace: &Trace, selection: &Selection, step: &Step) -> Result<Option<Call>> {
+    let Step { thread, depth, backwards: is_backwards, .. } = *step;
+    let (matcher, start) = (selection.matcher(trace.catalog()), super::absolute(trace, step.start));
+    let kind = if step.spans { Kind::LIFETIME } else { Kind::ZONE };
+    let is_wanted = |call: &Event, extra: &[u8]| {
+        let is_level = step.spans || (call.thread, call.depth) == (thread, depth);
+        (is_level || !step.level) && selection.window.holds(call) && matcher.matches(call, extra)
+    };
     let search = |window: Window| {
         let (mut events, mut found) =
-            (trace.events(window).only_starts().only_kinds(&[Kind::ZONE]), None);
+            (trace.events(window).only_starts().only_kinds(&[kind]), None);
         while let Some((zone, extra)) = events.next_event()? {
             let order = (zone.start, zone.thread, zone.depth).cmp(&(start, thread, depth));
-            if order.is_ne() && order.is_lt() == is_backwards && matcher.matches(&zone, extra) {
+            if order.is_ne() && order.is_lt() == is_backwards && is_wanted(&zone, extra) {
                 found = Some(Call::of(trace, &zone, extra));
                 if !is_backwards {
                     break;
@@ -146,7 +194,7 @@ pub fn step(
         anyhow::Ok(found)
     };
     if !is_backwards {
-        return search(Window::new(start, Nanos::MAX));
+        return search(Window::new(start, selection.window.to.max(start)));
     }
     // Events are only read forwards, so ever longer stretches before the place are tried.
     let (mut to, mut length) = (start + 1, 1_000_000_i64);

@@ -4,9 +4,10 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Call;
-use crate::query::code::Excerpt;
+use crate::model::json::scan;
+use crate::query::code::{Excerpt, SourceFolder};
 use crate::query::{self, Description, Interner};
-use crate::{Batch, Event, Kind, Nanos, Trace, Window};
+use crate::{Batch, Event, Flags, Kind, Nanos, Trace, Window};
 
 const MAX_CHILDREN: usize = 50;
 const MAX_PARENTS: usize = 100;
@@ -26,6 +27,12 @@ pub struct Address {
 }
 
 impl Address {
+    /// The event that is meant, with its name.
+    pub fn event(&self, trace: &Trace) -> Result<(Event, String)> {
+        let (around, event) = self.resolve(trace)?;
+        Ok((event, trace.catalog().name(&event, around.extra(&event)).into()))
+    }
+
     /// The events of the thread that are under way at the start, and which of them is meant.
     fn resolve(&self, trace: &Trace) -> Result<(Batch, Event)> {
         let (start, mut around) = (super::absolute(trace, self.start), Batch::default());
@@ -54,10 +61,14 @@ impl Address {
 
 /// An event, and what lies around it.
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Inspection {
     event: serde_json::Value,
-    /// The zones around it, the outermost first.
+    /// Its fields and other members, each with its value as text: a page's numbers have only 53 bits.
+    fields: Vec<(String, String)>,
+    /// The nearest zones around it, the outermost first, and the number of all.
     parents: Vec<Call>,
+    parent_count: usize,
     /// For a wait, the holds that it waited for, each named after its thread.
     holders: Vec<Call>,
     source: Option<Excerpt>,
@@ -68,19 +79,32 @@ fn holders(trace: &Trace, wait: &Event) -> Result<Vec<Call>> {
     let process = |event: &Event| catalog.threads[event.thread as usize].process;
     let mut holds =
         trace.events(Window::new(wait.start, wait.end())).only_kinds(&[Kind::LOCK_HOLD]);
-    while let Some((hold, extra)) = holds.next_event()?.filter(|_| found.len() < MAX_CHILDREN) {
+    while let Some((hold, _)) = holds.next_event()?.filter(|_| found.len() < MAX_CHILDREN) {
         if query::blocks(&hold, wait) && process(&hold) == process(wait) {
-            found.push(Call {
-                name: catalog.thread_label(hold.thread),
-                ..Call::of(trace, &hold, extra)
-            });
+            found.push(Call::named(trace, &hold, &catalog.thread_label(hold.thread)));
         }
     }
     Ok(found)
 }
 
+/// The members of a JSON object, or any other value under the key `args`.
+fn fields(json: &str) -> Vec<(String, String)> {
+    if !json.starts_with('{') {
+        return vec![("args".into(), json.into())];
+    }
+    let shown = |value: &[u8]| match scan::decode(value) {
+        text if text.is_empty() => "\"\"".into(),
+        text => text.into_owned(),
+    };
+    scan::members(json).map(|(key, value)| (scan::decode(key).into_owned(), shown(value))).collect()
+}
+
 /// Reads only the chunks at the event's start, or for a wait, those for as long as it lasts.
-pub fn inspect(trace: &Trace, address: &Address) -> Result<Inspection> {
+pub fn inspect(
+    trace: &Trace,
+    address: &Address,
+    code: Option<&SourceFolder>,
+) -> Result<Inspection> {
     let (around, event) = address.resolve(trace)?;
     let is_parent = |zone: &Event| {
         zone.kind == Kind::ZONE
@@ -88,11 +112,15 @@ pub fn inspect(trace: &Trace, address: &Address) -> Result<Inspection> {
     };
     let parents: Vec<_> = around.iter().filter(|(zone, _)| is_parent(zone)).collect();
     let nearest = &parents[parents.len().saturating_sub(MAX_PARENTS)..];
+    let mut description = Description::of(trace, &event, around.extra(&event));
+    let objects = [description.args.take(), description.members.take()];
     Ok(Inspection {
-        event: serde_json::to_value(Description::of(trace, &event, around.extra(&event)))?,
+        event: serde_json::to_value(description)?,
+        fields: objects.iter().flatten().flat_map(|json| fields(json.get())).collect(),
+        parent_count: parents.len(),
         parents: nearest.iter().map(|(zone, extra)| Call::of(trace, zone, extra)).collect(),
         holders: if event.kind == Kind::LOCK_WAIT { holders(trace, &event)? } else { Vec::new() },
-        source: Excerpt::of(trace, &event, around.extra(&event)),
+        source: Excerpt::of(trace, &event, around.extra(&event), code),
     })
 }
 
@@ -104,12 +132,16 @@ pub struct Inside {
     /// The time on a processor, if that is known.
     running: Option<Nanos>,
     samples: u64,
+    /// The longest, and the number of all names.
     children: Vec<Children>,
+    child_count: usize,
 }
 
 /// The zones of one name right within another.
 #[derive(Serialize)]
 struct Children {
+    name: String,
+    unfinished: bool,
     count: u64,
     total: Nanos,
     slowest: Call,
@@ -151,15 +183,18 @@ pub fn inside(trace: &Trace, address: &Address) -> Result<Inside> {
         covered = covered.max(event.end());
         let number = names.number(&event, extra);
         if number == children.len() {
-            children.push(Children { count: 0, total: 0, slowest: Call::of(trace, &event, extra) });
+            let (name, slowest) = (names.name(number).into(), Call::of(trace, &event, extra));
+            children.push(Children { name, unfinished: false, count: 0, total: 0, slowest });
         }
         let row = &mut children[number];
         (row.count, row.total) = (row.count + 1, row.total.saturating_add(event.duration));
+        row.unfinished |= event.flags.any(Flags::UNFINISHED);
         if event.duration > row.slowest.duration {
             row.slowest = Call::of(trace, &event, extra);
         }
     }
     children.sort_by_key(|row| std::cmp::Reverse(row.total));
+    let child_count = children.len();
     children.truncate(MAX_CHILDREN);
-    Ok(Inside { self_time, running, samples, children })
+    Ok(Inside { self_time, running, samples, children, child_count })
 }

@@ -66,7 +66,11 @@ pub struct Layout {
     samples: u64,
     lost_samples: u64,
     warnings: Vec<String>,
-    processes: Vec<(String, Option<String>)>,
+    /// Each name with its ending, and whether that is a crash.
+    processes: Vec<(String, Option<String>, bool)>,
+    /// The stretch to open on.
+    activity: [Nanos; 2],
+    has_allocation_stacks: bool,
     /// What is known of the machine, and what could not be measured.
     facts: BTreeSet<(String, String)>,
     tracks: Vec<Track>,
@@ -90,6 +94,7 @@ impl Layout {
             (
                 label("process", &process.name, &process.pid),
                 process.ending.as_ref().map(ToString::to_string),
+                process.ending.as_ref().is_some_and(|ending| ending.cause.is_crash()),
             )
         });
         let mut layout = Layout {
@@ -101,6 +106,11 @@ impl Layout {
             lost_samples: totals.lost_samples,
             warnings: trace.warnings().to_vec(),
             processes: processes.collect(),
+            activity: [0, totals.end - totals.start],
+            has_allocation_stacks: catalog
+                .processes
+                .iter()
+                .any(|process| !process.modules.is_empty()),
             facts: catalog.processes.iter().flat_map(Process::facts).take(1000).collect(),
             tracks: Vec::new(),
             density: vec![0; STEPS],
@@ -120,13 +130,19 @@ impl Layout {
         Ok(layout)
     }
 
+    /// Has it open on the trace's activity. That reads the chunks at both ends.
+    pub fn opening_on_activity(self, trace: &Trace) -> Result<Layout> {
+        let (from, to) = super::activity::of(trace)?;
+        Ok(Layout { activity: [from, to].map(|time| time - trace.totals().start), ..self })
+    }
+
     /// PyTorch tells its processes apart only by these.
     fn add_process_labels(&mut self, catalog: &Catalog) {
         for labels in catalog.metadata.iter().filter(|event| event.name == "process_labels") {
             let args = scan::member(&labels.members, "args")
                 .map(String::from_utf8_lossy)
                 .unwrap_or_default();
-            let (title, _) =
+            let (title, ..) =
                 &mut self.processes[catalog.threads[labels.thread as usize].process as usize];
             if let Some(text) = scan::member(&args, "labels")
                 .map(scan::decode)

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 
-use super::Pattern;
 use crate::{Event, Kind, Nanos, Selection, Trace, Window};
 
 /// One in about this many matches is bookmarked.
@@ -19,9 +18,8 @@ pub struct MessageList {
 
 impl MessageList {
     /// Reads the chunks that have messages.
-    pub fn of(trace: &Trace, pattern: &Pattern) -> Result<MessageList> {
-        let mut list =
-            MessageList { selection: pattern.selection()?, bookmarks: Vec::new(), len: 0 };
+    pub fn of(trace: &Trace, selection: Selection) -> Result<MessageList> {
+        let mut list = MessageList { selection, bookmarks: Vec::new(), len: 0 };
         let (mut bookmarks, mut len, mut last) = (vec![(Nanos::MIN, 0)], 0, Nanos::MIN);
         list.scan(trace, 0, |_, event, _| {
             if event.start > last

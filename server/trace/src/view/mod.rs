@@ -1,17 +1,18 @@
 //! What a timeline and its panels ask. Every time here counts from the start of the trace, so that
 //! a double holds it exactly.
 
+mod activity;
 mod find;
 mod inspect;
 mod layout;
 mod messages;
 mod scene;
 
-pub use find::{Call, Found, Pattern, find, step};
+pub use find::{Call, Found, Pattern, Step, find, step};
 pub use inspect::{Address, Inside, Inspection, inside, inspect};
 pub use layout::Layout;
 pub use messages::MessageList;
-pub use scene::Scene;
+pub use scene::{Marked, Scene};
 
 use crate::{Event, Nanos, Trace, Window};
 

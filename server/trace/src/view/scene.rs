@@ -8,12 +8,25 @@ use serde::Serialize;
 
 use super::Layout;
 use super::layout::track_id;
-use crate::index::{Cell, Detail};
-use crate::{Flags, Kind, Nanos, Trace, Window};
+use crate::index::{Cell, Detail, Overview};
+use crate::{Batch, Flags, Kind, Nanos, Selection, Trace, Window};
 
 /// Arrows are read from the events themselves, so only a view with few of both has them.
 const MAX_ARROWS: u64 = 300;
 const MAX_EVENTS_WITH_ARROWS: u64 = 500_000;
+
+/// The kinds of event that have fields, and are dimmed unless they are marked.
+const MARKED_KINDS: [Kind; 4] = [Kind::ZONE, Kind::LIFETIME, Kind::MESSAGE, Kind::FOREIGN];
+
+/// The events that stand out.
+pub enum Marked<'a> {
+    /// None, and so none is dimmed.
+    Nothing,
+    /// Those that pass its conditions.
+    Selected(&'a Selection),
+    /// These.
+    Events(&'a Batch),
+}
 
 /// The cells of some tracks within a window.
 #[derive(Default, Serialize)]
@@ -34,6 +47,8 @@ struct Row {
     track: String,
     kind: &'static str,
     depth: u32,
+    /// Marked events are drawn over it.
+    dimmed: bool,
     /// How many of the cells are its own.
     cells: usize,
 }
@@ -46,6 +61,7 @@ impl Scene {
         window: Window,
         width: Nanos,
         tracks: &FxHashSet<&str>,
+        marked: Marked<'_>,
     ) -> Result<Scene> {
         let (catalog, origin) = (trace.catalog(), trace.totals().start);
         let mut lanes = trace.overview(window, width)?.lanes;
@@ -64,14 +80,28 @@ impl Scene {
                 trace.plots_before(window.from)?.into_iter().map(|(lane, cell)| (lane, last(cell))),
             );
         }
+        let marked = match marked {
+            Marked::Nothing => None,
+            Marked::Selected(selection) => Some(trace.overview_of(
+                &Selection { window, ..selection.clone() },
+                &MARKED_KINDS,
+                width,
+            )?),
+            Marked::Events(events) => Some(Overview::of_events(events, window, width)),
+        };
+        let is_dimmed = |kind| marked.is_some() && MARKED_KINDS.contains(&kind);
+        // Dimmed spans would take the lines that the marked ones need.
+        let all = (lanes.iter().map(|it| (it, is_dimmed(it.0.kind))))
+            .filter(|((lane, _), dimmed)| !(*dimmed && lane.kind == Kind::LIFETIME))
+            .chain(marked.iter().flat_map(|it| &it.lanes).map(|it| (it, false)));
         let mut rows = BTreeMap::<_, Vec<_>>::new();
-        for (lane, cells) in &lanes {
+        for ((lane, cells), dimmed) in all {
             let track = track_id(layout.slot(catalog, *lane));
             if tracks.contains(&*track)
                 && !matches!(lane.kind, Kind::ALLOC | Kind::FREE | Kind::FLOW)
             {
                 let depth = if lane.kind == Kind::ZONE { lane.key } else { 0 };
-                rows.entry((track, lane.kind, depth))
+                rows.entry((track, !dimmed, lane.kind, depth))
                     .or_default()
                     .extend(cells.iter().map(|cell| (lane.thread, cell)));
             }
@@ -99,9 +129,15 @@ impl Scene {
                 ));
             }
         }
-        for ((track, kind, depth), mut cells) in rows {
+        for ((track, is_bright, kind, depth), mut cells) in rows {
             cells.sort_by_key(|(_, cell)| cell.start);
-            scene.rows.push(Row { track, kind: kind.traits().name, depth, cells: cells.len() });
+            scene.rows.push(Row {
+                track,
+                kind: kind.traits().name,
+                depth,
+                dimmed: !is_bright,
+                cells: cells.len(),
+            });
             for (thread, cell) in cells {
                 let site = &catalog.sites[cell.site as usize];
                 let own_name =

@@ -1,85 +1,112 @@
-// The zones of this trace beside those of an earlier one.
+// This trace beside an earlier one, as `diff` compares them.
 
 import { explain, request } from "../api.js";
-import { box, button, element, note, styled } from "../dom.js";
-import { count, time } from "../format.js";
-import { state, whenSettled } from "../state.js";
-import { nameColumn } from "./find.js";
-import { Loader } from "./loader.js";
+import { box, button, choice, element, note, styled } from "../dom.js";
+import { change, count, time } from "../format.js";
+import { state, update } from "../state.js";
+import { groupColumns, nameColumn } from "./columns.js";
+import { groupInput, questionPanel } from "./loader.js";
 import { numeric, table } from "./table.js";
 
-/** @import {Spread} from "../types.js" */
 /** @import {Column} from "./table.js" */
 
-/** @typedef {[percent: number | null, isBeyondNoise: boolean]} Growth */
-/** @typedef {{name: string, before: Spread, after: Spread, p50: Growth, p99: Growth}} Row */
+/** @typedef {"p50" | "p90" | "p99"} Percentile */
+/**
+ * @typedef {{name: string, group: string | null, kind: string | null, before: number, after: number}
+ *   & Record<`${Percentile}${"Before" | "After" | "Percent"}`, number | null>
+ *   & Record<`${Percentile}IsReal`, boolean>} Row
+ */
 
-/** @param {"p50" | "p99"} percentile @returns {Column<Row>[]} */
+/** @param {Percentile} percentile @returns {Column<Row>[]} */
 function columnsOf(percentile) {
-  /** @param {string} title @param {"before" | "after"} side @returns {Column<Row>} */
-  const times = (title, side) => ({
+  /** @param {string} title @param {`${Percentile}${"Before" | "After"}`} field @returns {Column<Row>} */
+  const times = (title, field) => ({
     title,
-    key: (row) => row[side][percentile],
-    show: (row) => (row[side].count ? time(row[side][percentile]) : ""),
+    field,
+    show: (row) => (row[field] === null ? "" : time(row[field])),
   });
   const show = (/** @type {Row} */ row) => {
-    const [percent, isReal] = row[percentile];
+    const percent = row[`${percentile}Percent`];
     if (percent === null)
-      return styled("quiet", row.after.count === 0 ? "gone" : row.before.count === 0 ? "new" : "unfinished");
-    const text = `${percent < 0 ? "−" : "+"}${Math.abs(percent).toFixed(1)}%`;
-    return isReal ? styled(percent > 0 ? "bad" : "good", text) : styled("quiet", `(${text})`);
+      return styled("quiet", row.after === 0 ? "gone" : row.before === 0 ? "new" : "unfinished");
+    const text = change(percent);
+    return row[`${percentile}IsReal`]
+      ? styled(percent > 0 ? "bad" : "good", text)
+      : styled("quiet", `(${text})`);
   };
   return [
-    times(`${percentile} before`, "before"),
-    times("now", "after"),
-    { title: "Change", key: (row) => row[percentile][0] ?? 0, show },
+    times(percentile, `${percentile}Before`),
+    times("now", `${percentile}After`),
+    { title: "Change", field: `${percentile}Percent`, show },
   ];
 }
 
-/** @type {Column<Row>[]} */
-const COLUMNS = [
-  nameColumn((row) => row.name),
-  numeric("Calls before", (row) => row.before.count, count),
-  numeric("now", (row) => row.after.count, count),
-  ...columnsOf("p50"),
-  ...columnsOf("p99"),
-];
+/** @param {{changes: import("../types.js").Rows<Row>, warnings: string[]}} answer */
+function render({ changes, warnings }) {
+  /** @type {Column<Row>} */
+  const name = nameColumn("Name");
+  /** @type {Column<Row>[]} */
+  const columns = [
+    { ...name, show: (row) => box("", name.show(row), row.kind && styled("quiet", ` ${row.kind}`)) },
+    ...groupColumns(),
+    numeric("Calls", "before", count),
+    numeric("now", "after", count),
+    ...columnsOf("p50"),
+    ...columnsOf("p90"),
+    ...columnsOf("p99"),
+  ];
+  return box(
+    "dense",
+    ...warnings.map((warning) => box("bar", styled("bad", `The other trace: ${warning}`))),
+    table(columns, changes),
+    note("A change in brackets may be noise, or rests on too few calls."),
+  );
+}
 
 /** @param {AbortSignal} left */
 export function compare(left) {
-  const [loader, label] = [new Loader(box("body"), left), styled("quiet", "")];
-  const load = (/** @type {string} */ name) => {
-    label.textContent = `Against ${name}. A change in brackets may be noise, or rests on too few calls.`;
-    loader.load("compare", {}, (/** @type {{rows: Row[], warnings: string[]}} */ { rows, warnings }) =>
-      box(
-        "",
-        ...warnings.map((warning) => box("bar", styled("bad", `${name}: ${warning}`))),
-        table(COLUMNS, rows),
-      ),
+  let file = state.status.compared;
+  const others = element("span");
+  const more = () => {
+    const { runs, trace } = state.status;
+    /** @type {[string, string][]} */
+    const names = runs.filter((run) => run !== trace?.name).map((run) => [run, `Against ${run}`]);
+    const list = choice(
+      "Compare with",
+      [["", file ? `Against ${file}` : "Against…"], ...names],
+      state.against ?? "",
     );
+    list.onchange = () => update({ against: list.value || null });
+    others.replaceChildren(names.length > 0 ? list : file ? `Against ${file}.` : "");
+    if (!state.against && !file)
+      return note("Choose an earlier trace, to see what has become slower or faster.");
+    return { against: state.against ?? undefined, group: state.group || undefined };
   };
+  const options = {
+    more,
+    keys: /** @type {("group" | "against")[]} */ (["group", "against"]),
+    heedsRange: false,
+  };
+  const { bar, loader, reload } = questionPanel("compare", render, left, options);
   const picker = element("input", { type: "file", hidden: true });
   picker.onchange = async () => {
-    const file = picker.files?.[0];
-    if (!file) return;
-    loader.show(note(`Reading ${file.name}…`, element("progress")));
+    const chosen = picker.files?.[0];
+    if (!chosen) return;
+    loader.show(note(`Reading ${chosen.name}…`, element("progress")));
     try {
-      await request("upload", { name: file.name }, { method: "POST", body: file });
-      load(file.name);
+      await request("upload", { name: chosen.name }, { method: "POST", body: chosen });
+      file = chosen.name;
+      update({ against: null });
+      reload();
     } catch (error) {
       loader.show(note(styled("bad", explain(error))));
     }
   };
-  whenSettled(() => state.status.compared && load(state.status.compared), left);
-  if (state.status.compared) load(state.status.compared);
-  else loader.show(note("Choose an earlier trace, to see which zones have become slower or faster."));
-  return [
-    box(
-      "bar",
-      button("Choose a trace…", () => picker.click()),
-      picker,
-      label,
-    ),
-    loader.target,
-  ];
+  bar.prepend(
+    others,
+    button("Choose a file…", () => picker.click()),
+    picker,
+    ...groupInput(left),
+  );
+  return [bar, loader.target];
 }

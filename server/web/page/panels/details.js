@@ -1,10 +1,12 @@
 // The selected event: its times, its fields, the zones around and within it, and its source.
 
 import { box, button, element, link, note, styled } from "../dom.js";
-import { count, moment, percent, time } from "../format.js";
-import { goTo, spanOf, state, update, watch, whenSettled, zoomTo } from "../state.js";
+import { atLeast, count, counted, moment, percent, time } from "../format.js";
+import { goTo, spanOf, state, update, watch, whenGrown, zoomTo } from "../state.js";
 import { Loader } from "./loader.js";
+import { requestTable } from "./request.js";
 import { numeric, table } from "./table.js";
+import { askWhy } from "./why.js";
 
 /** @import {Address, Call} from "../types.js" */
 
@@ -18,45 +20,49 @@ import { numeric, table } from "./table.js";
  * @property {string} thread
  * @property {string | number | null} tid
  * @property {boolean} unfinished
- * @property {unknown} [args]
- * @property {object} [members]
  * @property {number} thread_number
  * @property {[name: string, file: string, line: number][]} [stack]
  */
 /** @typedef {{file: string, line: number, lines: [number, string][]}} Excerpt */
-/** @typedef {{event: Description, parents: Call[], holders: Call[], source: Excerpt | null}} Inspection */
-/** @typedef {{count: number, total: number, slowest: Call}} Children */
-/** @typedef {{selfTime: number, running: number | null, samples: number, children: Children[]}} Inside */
+/** @typedef {{event: Description, fields: [string, string][], parents: Call[], parentCount: number, holders: Call[], source: Excerpt | null}} Inspection */
+/** @typedef {{name: string, count: number, total: number, unfinished: boolean, slowest: Call}} Children */
+/** @typedef {{selfTime: number, running: number | null, samples: number, children: Children[], childCount: number}} Inside */
 
 /** One argument may be megabytes long. */
 const LONGEST_VALUE = 4000;
 const MOST_FIELDS = 200;
 
-/** @param {[string, unknown][]} entries */
+/** Leaves out the entries with no text. @param {[string, string][]} entries */
 function facts(entries) {
-  const rows = entries.slice(0, MOST_FIELDS).flatMap(([key, value]) => {
-    const text = typeof value === "string" ? value : JSON.stringify(value);
+  const rows = entries.slice(0, MOST_FIELDS).flatMap(([key, text]) => {
     const shown = text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE)}…` : text;
     return text ? [element("dt", {}, key), element("dd", {}, shown)] : [];
   });
-  return element("dl", {}, ...rows);
+  const more = entries.length - MOST_FIELDS;
+  return element("dl", {}, ...rows, more > 0 && element("dt", {}, `and ${count(more)} more`));
 }
 
-/** @param {Description} event */
-function about(event) {
-  const { name, args, duration_ns: duration, unfinished } = event;
+/** @param {Description} event @param {[string, string][]} fields */
+function about(event, fields) {
+  const { name, duration_ns: duration, unfinished } = event;
   const span = spanOf({ start: event.start_ns, duration });
-  /** @type {[string, unknown][]} */
-  const fields = typeof args === "object" ? Object.entries(args ?? {}) : [["args", args ?? ""]];
-  const lasted = unfinished ? `at least ${time(duration)}; its end is not known` : time(duration);
+  const isCall = ["zone", "async"].includes(event.kind);
+  const lasted = unfinished ? `≥ ${time(duration)}; its end is not known` : time(duration);
   const actions = box(
     "",
     duration > 0 && button("Zoom", () => zoomTo(span)),
     " ",
     duration > 0 &&
-      button("Flame graph", () => update({ range: { ...span, thread: event.thread_number }, tab: "flame" })),
+      button("Flame graph", () =>
+        update({
+          range: event.kind === "async" ? null : { ...span, thread: event.thread_number },
+          tab: "flame",
+        }),
+      ),
     " ",
-    event.kind === "zone" && button("All calls", () => update({ search: `"${name}"`, tab: "find" })),
+    isCall && button("All calls", () => update({ search: `"${name}"`, tab: "find" })),
+    " ",
+    isCall && button("Why slow?", () => askWhy(undefined)),
   );
   const known = facts([
     ["Time", duration > 0 || event.kind === "zone" ? lasted : ""],
@@ -65,32 +71,27 @@ function about(event) {
     ["Thread", event.thread || String(event.tid ?? "")],
     ["Category", event.category ?? ""],
     ...fields.filter(([key]) => !(unfinished && key === "unfinished")),
-    ...Object.entries(event.members ?? {}),
   ]);
   return box("", element("h2", {}, name.slice(0, LONGEST_VALUE) || event.kind), known, actions);
 }
 
-/** @param {Inside} inside @param {number} duration */
-function within({ selfTime, running, samples, children }, duration) {
+/** @param {Inside} inside @param {Description} zone */
+function within({ selfTime, running, samples, children, childCount }, { duration_ns: duration, unfinished }) {
   /** @type {import("./table.js").Column<Children>[]} */
   const columns = [
-    {
-      title: "Children",
-      key: (row) => row.slowest.name,
-      show: ({ slowest }) => link(slowest.name, () => goTo(slowest)),
-    },
-    numeric("Calls", (row) => row.count, count),
-    numeric("Total", (row) => row.total, time, true),
+    { title: "Children", field: "name", show: ({ name, slowest }) => link(name, () => goTo(slowest)) },
+    numeric("Calls", "count", count),
+    numeric("Total", "total", (total, row) => atLeast(total, row.unfinished), true),
   ];
   return box(
     "",
     facts([
-      ["Self time", `${time(selfTime)}, ${percent(duration ? selfTime / duration : 1)}`],
+      ["Self time", `${atLeast(selfTime, unfinished)}, ${percent(duration ? selfTime / duration : 1)}`],
       ["Running", running === null ? "" : time(running)],
       ["Waiting", running === null ? "" : time(duration - running)],
       ["Samples", samples > 0 ? count(samples) : ""],
     ]),
-    children.length > 0 && table(columns, children),
+    children.length > 0 && table(columns, { rows: children, count: childCount }),
   );
 }
 
@@ -113,9 +114,10 @@ function code({ file, line, lines }) {
 export function details(left) {
   const [outer, inner] = [new Loader(box("body"), left), new Loader(box(""), left)];
   /** @param {Address} address @param {Inspection} inspection */
-  const render = (address, { event, parents, holders, source }) => {
+  const render = (address, { event, fields, parents, parentCount, holders, source }) => {
     if (event.kind === "zone")
-      inner.load("inside", address, (/** @type {Inside} */ inside) => within(inside, event.duration_ns));
+      inner.load("inside", address, (/** @type {Inside} */ inside) => within(inside, event));
+    if (event.kind === "async") inner.load("request", address, requestTable);
     const path = parents.flatMap((parent, index) => [
       index > 0 && " › ",
       link(parent.name, () => goTo(parent)),
@@ -124,19 +126,21 @@ export function details(left) {
       box(
         "",
         styled("quiet", "Held by "),
-        link(`${hold.name}, for ${time(hold.duration)}`, () => goTo({ ...hold, kind: "lock hold" })),
+        link(`${hold.name}, for ${atLeast(hold.duration, hold.unfinished)}`, () => goTo(hold)),
       ),
     );
+    const outer =
+      parentCount > parents.length ? `${counted(parentCount - parents.length, "outer zone")} › ` : "";
     const relatives = box(
-      "",
-      parents.length > 0 && box("", styled("quiet", "Within "), ...path),
+      event.kind === "async" ? "wider" : "",
+      parents.length > 0 && box("", styled("quiet", `Within ${outer}`), ...path),
       ...held,
       ...(event.stack ?? []).map(([name, file, line]) =>
         box("frame", name, " ", styled("quiet", file && `${file.split("/").pop()}:${line}`)),
       ),
       inner.target,
     );
-    return box("columns", about(event), relatives, source && code(source));
+    return box("columns", about(event, fields), relatives, source && event.kind !== "async" && code(source));
   };
   const show = () => {
     const { selected } = state;
@@ -150,7 +154,7 @@ export function details(left) {
       );
   };
   watch(["selected"], show, left);
-  whenSettled(show, left);
+  whenGrown(show, left, () => true);
   show();
   return [outer.target];
 }

@@ -1,10 +1,11 @@
-// Zones by name: the spread of their durations, and steps from one call to the next.
+// Zones, async spans and threads by name: the spread of their durations, and steps from one call to the next.
 
 import { ask } from "../api.js";
 import { box, button, element, link, note, styled, withShare } from "../dom.js";
-import { count, counted, moment, time } from "../format.js";
-import { goTo, state, update, watch, whenSettled } from "../state.js";
-import { Loader } from "./loader.js";
+import { atLeast, count, counted, moment, time } from "../format.js";
+import { goTo, selectedSpan, state, update, watch } from "../state.js";
+import { nameColumn } from "./columns.js";
+import { questionPanel } from "./loader.js";
 import { numeric, table } from "./table.js";
 
 /** @import {Call} from "../types.js" */
@@ -12,117 +13,128 @@ import { numeric, table } from "./table.js";
 
 /**
  * @typedef {object} Found
+ * @property {"zone" | "async"} kind
+ * @property {number} otherCount the matches of the other kind
  * @property {number} count
  * @property {number} total
+ * @property {boolean} hasUnfinished
  * @property {number[]} percentiles
  * @property {[name: string, count: number][]} names
+ * @property {number} nameCount
  * @property {[least: number, count: number, slowest: Call | null][]} histogram
  * @property {Call[]} slowest
  */
 
-/** A column of names, each of which leads to its calls.
- * @template Row @param {(row: Row) => string} key @returns {Column<Row>} */
-export const nameColumn = (key) => ({
-  title: "Zone",
-  key,
-  show: (row) => link(key(row) || "(no name)", () => update({ search: `"${key(row)}"`, tab: "find" })),
-});
+const MOST_THREADS = 8;
+
+/** Links to the threads that the search finds. */
+function threads() {
+  const text = state.search.replace(/^"(.*)"$/s, "$1").toLowerCase();
+  const found = state.layout.tracks.filter(
+    ({ type, name }) => type === "thread" && name.toLowerCase().includes(text),
+  );
+  const links = found
+    .slice(0, MOST_THREADS)
+    .map(({ name }) => link(name, () => update({ trackSearch: name, scroll: 0 })));
+  const more =
+    found.length > MOST_THREADS && styled("quiet", `and ${count(found.length - MOST_THREADS)} more`);
+  return found.length > 0 && box("bar", styled("quiet", "Threads:"), ...links, more);
+}
 
 /** @param {AbortSignal} left */
 export function find(left) {
-  const [body, remark] = [box("body"), styled("quiet", "")];
-  const loader = new Loader(body, left);
+  const [remark, slowest] = [styled("quiet", ""), button("Slowest", () => {})];
   const input = element("input", {
     type: "search",
     ariaLabel: "Name of a zone",
     placeholder: 'Part of a name, or a "whole name"',
   });
   input.addEventListener("input", () => update({ search: input.value }));
+  let [prefersSpans, showsSpans] = [Boolean(selectedSpan()), false];
 
   /** @param {boolean} backwards */
   async function step(backwards) {
-    const from = state.selected ?? {
-      start: backwards ? state.view.to : state.view.from,
+    const { selected, view, range, search } = state;
+    const { start, thread, depth } = selected ?? {
+      start: backwards ? view.to : view.from,
       thread: 0,
       depth: 0,
     };
+    const asked = {
+      text: search,
+      start,
+      thread,
+      depth,
+      backwards,
+      spans: showsSpans,
+      from: range?.from,
+      to: range?.to,
+    };
     /** @type {Call | null} */
-    const call = await ask(
-      "step",
-      { text: state.search, start: from.start, thread: from.thread, depth: from.depth, backwards },
-      left,
-    ).catch(() => null);
+    const call = await ask("step", asked, left).catch(() => null);
     remark.textContent = call
-      ? `${time(call.duration)}, at ${moment(call.start, 1000)}`
+      ? `${atLeast(call.duration, call.unfinished)}, at ${moment(call.start, 1000)}`
       : `There is no ${backwards ? "earlier" : "later"} call.`;
     if (call) goTo(call);
   }
   input.onkeydown = (event) => event.key !== "Enter" || step(event.shiftKey);
 
-  const slowest = button("Slowest", () => {});
-  const search = () => {
-    input.value = state.search;
-    remark.textContent = "";
-    slowest.disabled = true;
-    if (!state.search) return loader.show(note("Type the name of a zone. Enter steps to its next call."));
-    loader.load("find", { text: state.search }, (/** @type {Found} */ found) => {
-      if (found.count === 0) return note("No zone has that in its name.");
-      Object.assign(slowest, { disabled: false, onclick: () => goTo(found.slowest[0]) });
-      return results(found);
+  /** @param {Found} found */
+  function render(found) {
+    showsSpans = found.kind === "async";
+    Object.assign(slowest, { disabled: found.count === 0, onclick: () => goTo(found.slowest[0]) });
+    if (found.count === 0)
+      return box("", threads(), note("No zone or async span here has that in its name."));
+    const other = link(`Show ${counted(found.otherCount, showsSpans ? "zone" : "async span")}`, () => {
+      prefersSpans = !showsSpans;
+      reload();
     });
+    return box("", threads(), results(found, found.otherCount > 0 && other));
+  }
+  const more = () => {
+    input.value = state.search;
+    slowest.disabled ||= !state.search;
+    const hint = "Type the name of a zone, an async span or a thread. Enter steps to the next call.";
+    return state.search ? { text: state.search, spans: prefersSpans } : note(hint);
   };
-  watch(["search"], search, left);
-  whenSettled(search, left);
-  search();
-  return [
-    box(
-      "bar",
-      input,
-      button("Previous", () => step(true)),
-      button("Next", () => step(false)),
-      slowest,
-      remark,
-    ),
-    body,
-  ];
+  watch(["search"], () => remark.replaceChildren(), left);
+  const { bar, loader, reload } = questionPanel("find", render, left, { more, keys: ["search"] });
+  bar.prepend(
+    input,
+    button("Previous", () => step(true)),
+    button("Next", () => step(false)),
+    slowest,
+    remark,
+  );
+  return [bar, loader.target];
 }
 
-/** @param {Found} found */
-function results(found) {
+/** @param {Found} found @param {Node | false} otherKind */
+function results(found, otherKind) {
   const [p50, p90, p99] = found.percentiles.map(time);
-  const summary = `${counted(found.count, "call")} · total ${time(found.total)} · p50 ${p50} · p90 ${p90} · p99 ${p99}`;
-  /** @type {Column<Call>} */
-  const calls = {
-    title: "Slowest calls",
-    key: (call) => call.name,
-    show: (call) => link(call.name, () => goTo(call)),
-  };
-  const at = numeric(
-    "At",
-    (/** @type {Call} */ call) => call.start,
-    (start) => moment(start, 1000),
-  );
+  const calls = counted(found.count, found.kind === "async" ? "async span" : "call");
+  const summary = `${calls} · total ${atLeast(found.total, found.hasUnfinished)} · p50 ${p50} · p90 ${p90} · p99 ${p99} `;
+  /** @type {Column<Call>[]} */
+  const slowest = [
+    { title: "Slowest calls", field: "name", show: (call) => link(call.name, () => goTo(call)) },
+    numeric("At", "start", (start) => moment(start, 1000)),
+    numeric("Time", "duration", (duration, call) => atLeast(duration, call.unfinished)),
+  ];
+  /** @type {Column<{name: string, count: number}>[]} */
+  const columns = [nameColumn("Name"), numeric("Calls", "count", count, true)];
+  const rows = found.names.map(([name, count]) => ({ name, count }));
   return box(
     "columns",
-    box("wide", element("h3", {}, summary), ...histogram(found.histogram)),
-    box("", table([calls, at, numeric("Time", (call) => call.duration, time)], found.slowest)),
-    found.names.length > 1 &&
-      box(
-        "",
-        table(
-          [
-            nameColumn((/** @type {[string, number]} */ row) => row[0]),
-            numeric("Calls", (row) => row[1], count, true),
-          ],
-          found.names,
-        ),
-      ),
+    box("wide", element("h3", {}, summary, otherKind), ...histogram(found.histogram)),
+    table(slowest, { rows: found.slowest, count: 0 }),
+    rows.length > 1 && table(columns, { rows, count: found.nameCount }),
   );
 }
 
 /** Both axes are logarithmic, so that one slow call among millions still shows.
  * @param {Found["histogram"]} bins */
 function histogram(bins) {
+  if (bins.length === 0) return [note("None of them has ended.")];
   const most = Math.max(...bins.map(([, calls]) => calls));
   const bars = bins.map(([least, calls, slowest]) => {
     const title = `${counted(calls, "call")} from ${time(least)}`;

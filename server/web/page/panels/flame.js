@@ -1,10 +1,10 @@
-// Zones by their paths, over all threads. The callers are on top.
+// Zones, samples or allocations by their paths. The callers are on top, or from the bottom up, below.
 
-import { addTooltip, element, note } from "../dom.js";
-import { counted, percent, time } from "../format.js";
+import { addTooltip, box, choice, element, link, note } from "../dom.js";
+import { bytes, count, counted, percent, time } from "../format.js";
 import { bar, barColors, functionColors, label, prepare } from "../paint.js";
-import { state, watch } from "../state.js";
-import { rangePanel } from "./loader.js";
+import { selectedSpan, state, watch } from "../state.js";
+import { questionPanel } from "./loader.js";
 
 /** @typedef {[name: string, depth: number, total: number, self: number, count: number, isFunction: boolean]} Answer */
 /** @typedef {{name: string, depth: number, start: number, total: number, self: number, count: number, isFunction: boolean}} Block */
@@ -27,16 +27,15 @@ function arrange(nodes) {
   ];
 }
 
-/** @param {Answer[]} nodes @param {boolean} isOfSamples @param {AbortSignal} replaced */
-function graph(nodes, isOfSamples, replaced) {
-  const amount = isOfSamples ? (/** @type {number} */ samples) => counted(samples, "sample") : time;
+/** @param {Answer[]} nodes @param {(amount: number) => string} amount @param {AbortSignal} replaced */
+function graph(nodes, amount, replaced) {
   const blocks = arrange(nodes);
   const canvas = element("canvas", {
     tabIndex: 0,
     role: "img",
     ariaLabel: "Flame graph. A click or the arrow keys zoom to a block.",
   });
-  canvas.style.height = `${ROW * (1 + Math.max(...blocks.map(({ depth }) => depth)))}px`;
+  canvas.style.height = `${ROW * (1 + blocks.reduce((most, { depth }) => Math.max(most, depth), 0))}px`;
   let focus = blocks[0];
   const toX = (/** @type {number} */ at) =>
     Math.max(0, Math.min(1, (at - focus.start) / (focus.total || 1))) * canvas.clientWidth;
@@ -68,7 +67,9 @@ function graph(nodes, isOfSamples, replaced) {
     draw();
   };
   canvas.onclick = (event) => zoomTo(blockAt(event));
-  canvas.onkeydown = ({ key }) => {
+  canvas.onkeydown = (event) => {
+    const { key } = event;
+    if (key.startsWith("Arrow")) event.preventDefault();
     const [before, after] = [blocks.slice(0, blocks.indexOf(focus)), blocks.slice(blocks.indexOf(focus) + 1)];
     if (key === "ArrowDown" && after[0]?.depth > focus.depth) zoomTo(after[0]);
     else if (key === "ArrowUp") zoomTo(before.findLast(({ depth }) => depth < focus.depth));
@@ -83,7 +84,9 @@ function graph(nodes, isOfSamples, replaced) {
       block.name,
       share,
       ...(block.depth > 0
-        ? [`Self ${amount(block.self)}${isOfSamples ? "" : ` · ${counted(block.count, "call")}`}`]
+        ? [
+            `Self ${amount(block.self)}${amount === time && block.count > 0 ? ` · ${counted(block.count, "call")}` : ""}`,
+          ]
         : []),
     ];
   });
@@ -94,18 +97,66 @@ function graph(nodes, isOfSamples, replaced) {
   return canvas;
 }
 
+/** What a flame graph can be of, each with its words. @returns {[string, string][]} */
+function subjects() {
+  const { samples, hasAllocationStacks } = state.layout;
+  /** @type {[string, string, boolean][]} */
+  const all = [
+    ["request", "The selected request's own work", Boolean(selectedSpan())],
+    ["samples", "Samples: functions, in grey, below their zones", samples > 0],
+    ["zones", "Zones", state.layout.zones > 0 || !(samples > 0 || hasAllocationStacks)],
+    ["leaked", "Leaked bytes", hasAllocationStacks],
+    ["allocated", "Allocated bytes", hasAllocationStacks],
+  ];
+  return all.filter(([, , isThere]) => isThere).map(([value, words]) => [value, words]);
+}
+
+/** @param {number} samples */
+const inSamples = (samples) => counted(samples, "sample");
+
 /** @param {AbortSignal} left */
 export function flame(left) {
-  let shown = new AbortController();
-  const samples = element("input", { type: "checkbox", checked: state.layout.samples > 0 });
-  const render = (/** @type {Answer[]} */ nodes) => {
+  let [shown, span, of] = [new AbortController(), selectedSpan(), choice("Flame graph of", subjects(), "")];
+  const [inverted, remark] = [element("input", { type: "checkbox" }), element("span")];
+  let whole = false;
+  const readAll = () => {
+    whole = true;
+    reload();
+  };
+  /** @param {{nodes: Answer[], narrow: number, isOutline: boolean, isFull: boolean}} answer */
+  const render = ({ nodes, narrow, isOutline, isFull }) => {
     shown.abort();
     shown = new AbortController();
-    if (nodes.length === 0) return note(`There are no ${samples.checked ? "samples" : "zones"} here.`);
-    return graph(nodes, samples.checked, AbortSignal.any([left, shown.signal]));
+    if (nodes.length === 0) return note("There is nothing of that here.");
+    const amount = { samples: inSamples, leaked: bytes, allocated: bytes }[of.value] ?? time;
+    const leftOut = nodes.reduce((most, [, depth]) => Math.max(most, depth), 0) + 2 - MAX_DEPTH;
+    const remarks = [
+      leftOut > 0 && `The deepest ${count(leftOut)} levels are left out. Bottom-up shows them.`,
+      narrow > 0 && `${counted(narrow, "block")} too narrow to draw.`,
+      isFull && "There are too many paths, and the last ones count as their callers' own time.",
+      isOutline && "What lies below narrow blocks is left out.",
+    ].filter(Boolean);
+    return box(
+      "",
+      remarks.length > 0 && box("bar quiet", remarks.join(" "), isOutline && link("Read it all", readAll)),
+      graph(nodes, amount, AbortSignal.any([left, shown.signal])),
+    );
   };
-  const [heading, body] = rangePanel("flame", render, left, () => ({ samples: samples.checked }));
-  if (state.layout.samples > 0)
-    heading.prepend(element("label", {}, samples, " Samples: functions, in grey, below their zones"));
-  return [heading, body];
+  const more = () => {
+    const only = state.range?.thread;
+    remark.textContent = only === undefined ? "" : "It is on one thread.";
+    return { ...(of.value === "request" && span), of: of.value, inverted: inverted.checked, whole, only };
+  };
+  const { bar, loader, reload } = questionPanel("flame", render, left, { more });
+  const followSelection = () => {
+    if (selectedSpan() === span) return;
+    const old = of;
+    [span, of] = [selectedSpan(), choice("Flame graph of", subjects(), "")];
+    old.replaceWith(of);
+    reload();
+  };
+  watch(["selected"], followSelection, left);
+  bar.prepend(of, element("label", {}, inverted, " Bottom-up"));
+  bar.append(remark);
+  return [bar, loader.target];
 }

@@ -6,7 +6,7 @@ import { clamp, goTo, state, watch } from "../state.js";
 
 /** @import {Parameters} from "../api.js" */
 
-/** @typedef {import("../types.js").Address & {name: string, phase: string | null, threadName: string, args: string | null}} Item */
+/** @typedef {import("../types.js").Call & {phase: string | null, threadName: string, args: string | null}} Item */
 /** @typedef {{first: number, length: number, rows: Item[]}} Page */
 
 const ROW = 20;

@@ -1,8 +1,8 @@
 // Messages, and raw events.
 
 import { box, button, element, styled } from "../dom.js";
-import { count, counted, moment, time } from "../format.js";
-import { state } from "../state.js";
+import { atLeast, count, counted, moment } from "../format.js";
+import { state, watch } from "../state.js";
 import { LazyList } from "./lazy-list.js";
 
 /** @import {Item} from "./lazy-list.js" */
@@ -66,6 +66,7 @@ export function messages(left) {
   };
   bar.prepend(input);
   list.parameters = { text: "" };
+  watch(["filter"], () => list.open(), left);
   openHere();
   return [bar, headings("headings message", "Message"), list.element];
 }
@@ -78,7 +79,7 @@ export function events(left) {
       "row",
       ...leading(item, index),
       styled("quiet", item.kind === "other" && item.phase ? `phase ${item.phase}` : item.kind),
-      styled("", item.duration ? time(item.duration) : ""),
+      styled("", item.duration ? atLeast(item.duration, item.unfinished) : ""),
       text(item),
     );
   const { list, openHere, bar } = listOf("event", render, left);

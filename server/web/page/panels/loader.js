@@ -3,7 +3,7 @@
 import { ask, explain } from "../api.js";
 import { box, element, note, styled } from "../dom.js";
 import { moment, time } from "../format.js";
-import { length, state, watch, whenSettled } from "../state.js";
+import { length, state, update, watch, whenGrown } from "../state.js";
 
 /** @import {Parameters} from "../api.js" */
 
@@ -19,6 +19,10 @@ export class Loader {
     left.addEventListener("abort", () => this.#pending.abort());
   }
 
+  get isBusy() {
+    return this.target.ariaBusy === "true";
+  }
+
   /** Gives up the question that is under way. @param {...Node} content */
   show(...content) {
     this.#pending.abort();
@@ -31,8 +35,9 @@ export class Loader {
    * @param {string} question
    * @param {Parameters} parameters
    * @param {(answer: T) => Node} render
+   * @param {boolean} isRefresh whether the last answer stays until this one is there
    */
-  async load(question, parameters, render) {
+  async load(question, parameters, render, isRefresh = false) {
     this.#pending.abort();
     this.#pending = new AbortController();
     const { signal } = this.#pending;
@@ -45,7 +50,7 @@ export class Loader {
       signal,
     );
     setTimeout(
-      () => signal.aborted || this.target.replaceChildren(note("Reading the trace…", progress)),
+      () => signal.aborted || isRefresh || this.target.replaceChildren(note("Reading the trace…", progress)),
       QUICK_MS,
     );
     this.target.ariaBusy = "true";
@@ -58,36 +63,81 @@ export class Loader {
   }
 }
 
+/** What a panel's figures cover. @param {boolean} heedsRange @param {boolean} heedsFilter */
+function scope(heedsRange, heedsFilter) {
+  const { range, layout, status, filter } = state;
+  const whole = status.trace?.isLive ? `The first ${time(layout.duration)}` : "The whole trace";
+  const where = filter && heedsFilter ? `, where ${filter}` : "";
+  if (!heedsRange) return `${whole}${where}.`;
+  return range
+    ? `The selected ${time(length(range))}, from ${moment(range.from, 1000)}${where}.`
+    : `${whole}${where}. Drag on the ruler to select a range.`;
+}
+
 /**
- * A panel that shows the answer for the selected range, or else for the whole trace.
+ * A panel that shows the answer to a question. It asks again when the range, the filter or the trace has
+ * changed, or a control in its bar.
  * @template T
  * @param {string} question
  * @param {(answer: T) => Node} render
  * @param {AbortSignal} left
- * @param {() => Parameters} [more] what else to ask for, which a control in its bar may change
+ * @param {object} [options]
+ * @param {() => Parameters | Node} [options.more] what else to ask for, or what to show in place of asking
+ * @param {(keyof typeof state)[]} [options.keys] what else that depends on
+ * @param {boolean} [options.heedsRange]
+ * @param {boolean} [options.heedsFilter]
  */
-export function rangePanel(question, render, left, more = () => ({})) {
-  const loader = new Loader(box("body"), left);
-  const label = styled("quiet", "");
-  let timer = 0;
-  const reload = () => {
-    const { range } = state;
-    label.textContent = range
-      ? `The selected ${time(length(range))}, from ${moment(range.from, 1000)}${question === "flame" && range.thread !== undefined ? ", on one thread" : ""}`
-      : `${state.status.trace?.isLive ? `The first ${time(state.layout.duration)}` : "The whole trace"}. Drag on the ruler to select a range.`;
-    if (!left.aborted) loader.load(question, { ...range, ...more() }, render);
+export function questionPanel(question, render, left, options = {}) {
+  const { more = () => ({}), keys = [], heedsRange = true, heedsFilter = true } = options;
+  const [loader, label] = [new Loader(box("body"), left), styled("quiet", "")];
+  const reload = (isRefresh = false) => {
+    const [{ range, order }, asked] = [state, more()];
+    label.textContent = scope(heedsRange, heedsFilter);
+    if (left.aborted) return;
+    if (asked instanceof Node) return loader.show(asked);
+    const sorted = { sort: order?.field, ascending: order?.isAscending };
+    loader.load(question, { from: range?.from, to: range?.to, ...sorted, ...asked }, render, isRefresh);
   };
-  watch(
-    ["range"],
-    () => {
-      clearTimeout(timer);
-      timer = setTimeout(reload, QUICK_MS);
-    },
+  let timer = 0;
+  const reloadSoon = () => {
+    clearTimeout(timer);
+    loader.target.ariaBusy = "true";
+    timer = setTimeout(() => reload(), QUICK_MS);
+  };
+  watch(heedsRange ? ["range"] : [], reloadSoon, left);
+  watch(["filter", ...keys], () => reload(), left);
+  watch(["order"], () => loader.target.querySelector(".cut") && reload(true), left);
+  whenGrown(
+    () => reload(true),
     left,
+    () => loader.isBusy,
   );
-  whenSettled(reload, left);
   reload();
   const bar = box("bar", label);
-  bar.addEventListener("change", reload);
-  return [bar, loader.target];
+  bar.addEventListener("change", ({ target }) => {
+    if (target instanceof Element && target.matches("select, [type=checkbox]")) reload();
+  });
+  return { bar, loader, reload };
+}
+
+/** The box in which the user names a field to group by. @param {AbortSignal} left */
+export function groupInput(left) {
+  const input = element("input", {
+    className: "short",
+    ariaLabel: "Group by",
+    placeholder: "Group by a field",
+    value: state.group,
+  });
+  const problem = styled("bad", "");
+  input.onchange = async () => {
+    const group = input.value.trim();
+    try {
+      await ask("check", { group: group || undefined }, left);
+      update({ group });
+      problem.textContent = "";
+    } catch (error) {
+      problem.textContent = explain(error);
+    }
+  };
+  return [input, problem];
 }

@@ -1,57 +1,53 @@
 import { box, link, note } from "../dom.js";
-import { count, time } from "../format.js";
-import { goTo } from "../state.js";
-import { nameColumn } from "./find.js";
-import { rangePanel } from "./loader.js";
+import { atLeast, count, time } from "../format.js";
+import { goTo, state } from "../state.js";
+import { groupColumns, nameColumn } from "./columns.js";
+import { groupInput, questionPanel } from "./loader.js";
 import { numeric, table } from "./table.js";
 
-/** @import {Call, Spread} from "../types.js" */
+/** @import {Call, Rows} from "../types.js" */
 /** @import {Column} from "./table.js" */
 
-/** @typedef {{name: string, self: number, times: Spread, longest: Call}} Row */
-/** @typedef {{rows: Row[], names: number}} Part */
+/**
+ * @typedef {{name: string, group: string | null, unfinished: boolean, longest: Call}
+ *   & Record<"count" | "total" | "self" | "busy" | "p50" | "p90" | "p99" | "max", number>} Row
+ */
 
-/** @param {string} kind @param {Column<Row>} name @param {Column<Row>} self @returns {Column<Row>[]} */
-const columnsOf = (kind, name, self) => [
-  name,
-  numeric("Calls", (row) => row.times.count, count),
-  numeric("Total", (row) => row.times.total, time, true),
-  self,
-  numeric("p50", (row) => row.times.p50, time),
-  numeric("p90", (row) => row.times.p90, time),
-  numeric("p99", (row) => row.times.p99, time),
+/** @param {number} nanos @param {Row} row */
+const sum = (nanos, row) => atLeast(nanos, row.unfinished);
+
+/** @param {string} title @param {Column<Row>} share @returns {Column<Row>[]} */
+const columnsOf = (title, share) => [
+  nameColumn(title),
+  ...groupColumns(),
+  numeric("Calls", "count", count),
+  numeric("Total", "total", sum, true),
+  share,
+  numeric("p50", "p50", time),
+  numeric("p90", "p90", time),
+  numeric("p99", "p99", time),
   {
     title: "Max",
-    key: (row) => row.times.max,
-    show: (row) => link(time(row.times.max), () => goTo({ ...row.longest, kind, name: row.name })),
+    field: "max",
+    show: (row) => link(atLeast(row.max, row.longest.unfinished), () => goTo(row.longest)),
   },
 ];
 
-const ZONES = columnsOf(
-  "zone",
-  nameColumn((row) => row.name),
-  numeric("Self", (row) => row.self, time, true),
-);
-const SPANS = columnsOf(
-  "async",
-  { title: "Async span, from start to end", key: (row) => row.name, show: (row) => row.name },
-  numeric("Mean", (row) => row.times.total / row.times.count, time),
-);
-
-/** @param {Column<Row>[]} columns @param {Part} part */
-const tableOf = (columns, { rows, names }) =>
-  names > 0 &&
-  box(
+/** @param {{zones: Rows<Row>, spans: Rows<Row>}} answer */
+function render({ zones, spans }) {
+  if (zones.count + spans.count === 0) return note("There are no zones here.");
+  return box(
     "sums",
-    table(columns, rows),
-    names > rows.length && note(`These are the longest of ${count(names)} names.`),
+    zones.count > 0 && table(columnsOf("Zone", numeric("Self", "self", sum, true)), zones),
+    spans.count > 0 &&
+      table(columnsOf("Async span, from start to end", numeric("Busy", "busy", time, true)), spans),
   );
-
-/** @param {{zones: Part, spans: Part}} answer */
-const render = ({ zones, spans }) =>
-  zones.names + spans.names > 0
-    ? box("", tableOf(ZONES, zones), tableOf(SPANS, spans))
-    : note("There are no zones here.");
+}
 
 /** @param {AbortSignal} left */
-export const statistics = (left) => rangePanel("statistics", render, left);
+export function statistics(left) {
+  const more = () => ({ group: state.group || undefined });
+  const { bar, loader } = questionPanel("statistics", render, left, { more, keys: ["group"] });
+  bar.prepend(...groupInput(left));
+  return [bar, loader.target];
+}

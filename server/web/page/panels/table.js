@@ -1,58 +1,74 @@
-import { element, link, withShare } from "../dom.js";
+import { box, element, link, note, withShare } from "../dom.js";
+import { count } from "../format.js";
+import { state, update } from "../state.js";
 
 /**
  * @template Row
  * @typedef {object} Column
  * @property {string} title
+ * @property {keyof Row & string} field what it is sorted by
  * @property {(row: Row) => Node | string} show
- * @property {(row: Row) => number | string} key what it is sorted by
  * @property {boolean} [hasBars] whether each cell shows its share of the greatest
  */
 
 /**
  * @template Row
  * @param {string} title
- * @param {(row: Row) => number} key
- * @param {(value: number) => string} format
+ * @param {NoInfer<keyof Row & string>} field
+ * @param {NoInfer<(value: number, row: Row) => string>} format
  * @returns {Column<Row>}
  */
-export const numeric = (title, key, format, hasBars = false) => ({
+export const numeric = (title, field, format, hasBars = false) => ({
   title,
-  key,
-  show: (row) => format(key(row)),
+  field,
+  show: (row) => format(Number(row[field]), row),
   hasBars,
 });
 
 /**
- * A table that a click on a heading sorts.
+ * A table that a click on a heading sorts. One that lacks rows says so, and has the class `cut`.
  * @template Row
  * @param {Column<Row>[]} columns
- * @param {Row[]} rows
+ * @param {import("../types.js").Rows<Row>} list
  */
-export function table(columns, rows) {
-  const greatest = columns.map(({ key }) => rows.reduce((most, row) => Math.max(most, Number(key(row))), 1));
+export function table(columns, { rows, count: all }) {
+  const greatest = columns.map(({ field }) =>
+    rows.reduce((most, row) => Math.max(most, Number(row[field])), 1),
+  );
   const lines = rows.map((row) => {
-    const cells = columns.map(({ show, key, hasBars }, index) => {
+    const cells = columns.map(({ show, field, hasBars }, index) => {
       const cell = element("td", { className: hasBars ? "share" : "" }, show(row));
-      return hasBars ? withShare(cell, Number(key(row)) / greatest[index]) : cell;
+      return hasBars ? withShare(cell, Number(row[field]) / greatest[index]) : cell;
     });
     return { row, line: element("tr", {}, ...cells) };
   });
-  const body = element("tbody", {}, ...lines.map(({ line }) => line));
-  const headings = columns.map(({ title, key }, index) => {
-    const sort = () => {
-      const isAscending = heading.ariaSort ? heading.ariaSort === "descending" : index === 0;
-      for (const other of headings) other.ariaSort = null;
-      heading.ariaSort = isAscending ? "ascending" : "descending";
-      lines.sort(
-        (a, b) =>
-          (Number(key(a.row) > key(b.row)) - Number(key(a.row) < key(b.row))) * (isAscending ? 1 : -1),
-      );
-      body.append(...lines.map(({ line }) => line));
+  const headings = columns.map(({ title, field }, index) => {
+    const onclick = () => {
+      const isAscending = state.order?.field === field ? !state.order.isAscending : index === 0;
+      update({ order: { field, isAscending } });
+      sort();
     };
-    /** @type {HTMLElement} */
-    const heading = element("th", {}, link(title, sort));
-    return heading;
+    return element("th", {}, link(title, onclick));
   });
-  return element("table", {}, element("thead", {}, element("tr", {}, ...headings)), body);
+  const body = element("tbody");
+  function sort() {
+    const { order } = state;
+    const index = columns.findIndex(({ field }) => field === order?.field);
+    headings.forEach((heading, each) => {
+      heading.ariaSort = each !== index ? null : order?.isAscending ? "ascending" : "descending";
+    });
+    const key = (/** @type {{row: Row}} */ { row }) => row[columns[index].field] ?? "";
+    if (index >= 0)
+      lines.sort(
+        (a, b) => (Number(key(a) > key(b)) - Number(key(a) < key(b))) * (order?.isAscending ? 1 : -1),
+      );
+    body.append(...lines.map(({ line }) => line));
+  }
+  sort();
+  const isCut = all > rows.length;
+  return box(
+    isCut ? "cut" : "",
+    element("table", {}, element("thead", {}, element("tr", {}, ...headings)), body),
+    isCut && note(`These are the first ${count(rows.length)} of ${count(all)}.`),
+  );
 }

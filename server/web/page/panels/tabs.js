@@ -6,15 +6,19 @@ import { compare } from "./compare.js";
 import { details } from "./details.js";
 import { find } from "./find.js";
 import { flame } from "./flame.js";
+import { functions } from "./functions.js";
 import { events, messages } from "./lists.js";
 import { locks, memory } from "./resources.js";
 import { statistics } from "./statistics.js";
+import { why } from "./why.js";
 
 /** @type {[id: string, title: string, build: (left: AbortSignal) => HTMLElement[]][]} */
 const PANELS = [
   ["details", "Details", details],
+  ["why", "Why", why],
   ["statistics", "Statistics", statistics],
   ["flame", "Flame graph", flame],
+  ["functions", "Functions", functions],
   ["find", "Find", find],
   ["memory", "Memory", memory],
   ["locks", "Locks", locks],
@@ -40,6 +44,7 @@ export function startPanels() {
     });
     shown.abort();
     shown = new AbortController();
+    update({ order: null });
     panel.ariaLabel = PANELS[chosen][1];
     panel.replaceChildren(...PANELS[chosen][2](shown.signal));
   };
@@ -55,7 +60,9 @@ export function startPanels() {
     const height = panel.clientHeight;
     return (now) => resize(height - (now.clientY - down.clientY));
   });
-  splitter.onkeydown = ({ key }) => {
-    if (key === "ArrowUp" || key === "ArrowDown") resize(panel.clientHeight + (key === "ArrowUp" ? 30 : -30));
+  splitter.onkeydown = (event) => {
+    if (event.key !== "ArrowUp" && event.key !== "ArrowDown") return;
+    event.preventDefault();
+    resize(panel.clientHeight + (event.key === "ArrowUp" ? 30 : -30));
   };
 }

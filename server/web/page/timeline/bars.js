@@ -1,8 +1,8 @@
 // Draws zones, spans, frames, marks and gaps.
 
-import { counted, time } from "../format.js";
+import { atLeast, counted, time } from "../format.js";
 import { bar, barColors, colors, label, lineColor } from "../paint.js";
-import { isOverBudget, state } from "../state.js";
+import { isOverBudget, selectedSpan, state } from "../state.js";
 import { MARKS } from "./places.js";
 import { CELL, scene } from "./scene.js";
 import { addressOf, isSelected, read } from "./shapes.js";
@@ -37,7 +37,8 @@ export function drawShapes(pen, shapes) {
     alpha: isFound(name) ? 1 : 0.25,
   }));
   for (const shape of shapes) {
-    if (shape.row.kind === "gap") drawGap(pen, shape);
+    if (shape.row.dimmed) drawDimmed(pen, shape);
+    else if (shape.row.kind === "gap") drawGap(pen, shape);
     else if (shape.row.kind === "frame time") drawFrame(pen, shape);
     else if (shape.isCrowded) drawCrowded(pen, shape);
     else if (shape.row.kind === "running") drawRun(pen, shape);
@@ -79,6 +80,12 @@ function drawZone(pen, shape, look) {
     top + height / 2 + 1,
     isUnfinished ? `≥ ${duration}` : duration,
   );
+}
+
+/** What the filter or the selected request leaves out. @param {Pen} pen @param {Shape} shape */
+function drawDimmed(pen, { left, right, top, height }) {
+  Object.assign(pen, { fillStyle: colors.quiet, globalAlpha: 0.14 });
+  bar(pen, left, right - left > 5 ? right - 1 : right, top, height);
 }
 
 /** A stripe below the last line. @param {Pen} pen @param {Shape} shape */
@@ -151,6 +158,12 @@ function drawGap(pen, { left, right, top, height }) {
 
 /** The lines of a tooltip. @param {Shape} shape */
 export function describeShape(shape) {
+  const why = selectedSpan() ? "Not of the selected request" : "Left out by the filter";
+  return [...describeEvents(shape), ...(shape.row.dimmed ? [why] : [])];
+}
+
+/** @param {Shape} shape */
+function describeEvents(shape) {
   const { kind, duration } = addressOf(shape);
   const own = kind.startsWith("lock") ? lockLook(shape).name : scene.names[read(shape, CELL.NAME)][0];
   const name = kind === "gap" ? "Dropped events" : own || kind;
@@ -163,10 +176,7 @@ export function describeShape(shape) {
   if (count > 1)
     return [
       counted(count, kind === "frame time" ? "frame" : kind),
-      `The longest is ${name}, ${time(duration)}`,
+      `The longest is ${name}, ${atLeast(duration, read(shape, CELL.UNFINISHED) === 1)}`,
     ];
-  return [
-    name,
-    read(shape, CELL.UNFINISHED) ? `At least ${time(duration)}: its end is not known` : time(duration),
-  ];
+  return [name, read(shape, CELL.UNFINISHED) ? `≥ ${time(duration)}: its end is not known` : time(duration)];
 }

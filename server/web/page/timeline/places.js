@@ -1,6 +1,7 @@
 // Where each process, track and row lies, from the top of the timeline.
 
 import { state } from "../state.js";
+import { CELL, scene } from "./scene.js";
 
 /** @import {Track} from "../types.js" */
 
@@ -9,6 +10,8 @@ export const ROW = 18;
 const PROCESS_HEADING = 24;
 const PLOT = 56;
 const MARGIN = 4;
+/** More async spans than this at once share the last line. */
+const MOST_LINES = 32;
 
 /** Kinds that a thread shows as marks beside its name. */
 export const MARKS = ["message", "other"];
@@ -21,41 +24,60 @@ export const lowerRows = (track) => BELOW_ZONES.filter((kind) => track.kinds.inc
 
 /**
  * A track, or without one the heading of a process.
- * @typedef {{id: string, name: string, top: number, height: number, isOpen: boolean, track?: Track}} Place
+ * @typedef {{id: string, name: string, top: number, height: number, isOpen: boolean, isPinned: boolean, track?: Track}} Place
  */
 
-/** @param {Track} track */
-function bodyHeight(track) {
-  if (track.type === "plot") return PLOT;
-  return ROW * (track.type === "frames" ? 1 : track.depth + lowerRows(track).length);
+/** The lines of a track. Async spans that are one cell in the whole trace may need many in a close view.
+ * @param {Track} track */
+export function linesOf(track) {
+  const cells = track.type === "async" && scene.rows.get(track.id)?.[0].cells;
+  /** @type {number[]} */
+  const ends = [];
+  for (let at = 0; cells && at < cells.length && ends.length < MOST_LINES; at += CELL.SIZE) {
+    const free = ends.findIndex((end) => end <= cells[at + CELL.START]);
+    ends[free < 0 ? ends.length : free] = cells[at + CELL.END];
+  }
+  return Math.max(track.depth, ends.length);
 }
 
+/** @param {Track} track */
+function heightOf(track) {
+  const lines = track.type === "frames" ? 1 : linesOf(track) + lowerRows(track).length;
+  const body = track.type === "plot" ? PLOT : ROW * lines;
+  return HEADING + (body && body + MARGIN);
+}
+
+/** @param {Track} track */
+const nameOf = (track) => (track.type === "frames" ? `frames: ${track.name}` : track.name);
+
+/** The pinned tracks come first. */
 export function arrange() {
   /** @type {Place[]} */
   const places = [];
-  const collapsed = new Set(state.collapsed);
+  const { layout, pinned, trackSearch } = state;
+  const [collapsed, search] = [new Set(state.collapsed), trackSearch.toLowerCase()];
   let [top, process] = [0, -1];
-  /** @param {string} id @param {string} name @param {number} height @param {Track} [track] */
-  const add = (id, name, height, track) => {
-    places.push({ id, name, top, height, isOpen: !collapsed.has(id), track });
+  /** @param {string} id @param {string} name @param {Track} [track] */
+  const add = (id, name, track) => {
+    const isOpen = !collapsed.has(id);
+    const height = !track ? PROCESS_HEADING : isOpen ? heightOf(track) : HEADING;
+    places.push({ id, name, top, height, isOpen, isPinned: pinned.includes(id), track });
     top += height;
   };
-  for (const track of state.layout.tracks) {
+  for (const track of layout.tracks.filter(({ id }) => pinned.includes(id)))
+    add(track.id, nameOf(track), track);
+  const pinnedHeight = top;
+  for (const track of layout.tracks) {
+    const [name, ending] = layout.processes[track.process];
+    const isFound = !search || [name, nameOf(track)].some((text) => text.toLowerCase().includes(search));
+    if (pinned.includes(track.id) || !isFound) continue;
     if (track.process !== process) {
       process = track.process;
-      const [name, ending] = state.layout.processes[process];
-      add(`g${process}`, ending ? `${name} · ${ending}` : name, PROCESS_HEADING);
+      add(`g${process}`, ending ? `${name} · ${ending}` : name);
     }
-    if (collapsed.has(`g${process}`)) continue;
-    const body = collapsed.has(track.id) ? 0 : bodyHeight(track);
-    add(
-      track.id,
-      track.type === "frames" ? `frames: ${track.name}` : track.name,
-      HEADING + (body && body + MARGIN),
-      track,
-    );
+    if (!collapsed.has(`g${process}`)) add(track.id, nameOf(track), track);
   }
-  return { places, height: top };
+  return { places, pinnedHeight, height: top };
 }
 
 /** @param {Place[]} places @param {number} top @param {number} bottom */

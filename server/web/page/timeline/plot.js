@@ -1,6 +1,6 @@
 // Draws a plot, scaled to what is in view.
 
-import { counted, quantity } from "../format.js";
+import { counted, spread } from "../format.js";
 import { colors, lineColor } from "../paint.js";
 import { clamp, state } from "../state.js";
 import { HEADING } from "./places.js";
@@ -36,12 +36,22 @@ function samplesOf(place) {
   return samples;
 }
 
+/** The least and the greatest value in view. The first sample still holds at the left edge, but one past the
+ * right edge only tells where the line goes.
+ * @param {Sample[]} samples @returns {[number, number] | null} */
+function rangeOf(samples) {
+  const inView = samples.filter(({ start }) => start <= state.view.to);
+  const values = inView.flatMap(({ low, high, last }) => [low, high, last]).filter(Number.isFinite);
+  return values.length > 0
+    ? [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))]
+    : null;
+}
+
 /** @param {Pen} pen @param {Place} place @param {number} width */
 export function drawPlot(pen, place, width) {
   const [samples, style] = [samplesOf(place), place.track?.style];
-  const values = samples.flatMap(({ low, high, last }) => [low, high, last]).filter(Number.isFinite);
-  if (!style || values.length === 0) return;
-  const [least, most] = [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
+  const [least, most] = rangeOf(samples) ?? [];
+  if (!style || least === undefined || most === undefined) return;
   const [top, bottom] = [place.top + HEADING - state.scroll, place.top + place.height - 5 - state.scroll];
   const toY = (/** @type {number} */ value) =>
     most === least
@@ -78,14 +88,15 @@ export function drawPlot(pen, place, width) {
   pen.textAlign = "left";
 }
 
-/** @param {number} low @param {number} high @param {string | undefined} unit */
-const spread = (low, high, unit) =>
-  low < high ? `${quantity(low, unit)} to ${quantity(high, unit)}` : quantity(high, unit);
-
-/** The lines of a tooltip. @param {Place} place @param {number} time */
+/** The lines of a tooltip, for one time or for the whole view. @param {Place} place @param {number | null} time */
 export function describePlot(place, time) {
-  const sample = samplesOf(place).findLast(({ start }) => start <= time);
+  const [samples, unit] = [samplesOf(place), place.track?.style?.unit];
+  if (time === null) {
+    const range = rangeOf(samples);
+    return range ? [place.name, `In view: ${spread(...range, unit)}`] : [];
+  }
+  const sample = samples.findLast(({ start }) => start <= time);
   if (!sample) return [];
   const many = sample.count > 1 ? `, in ${counted(sample.count, "sample")}` : "";
-  return [place.name, spread(sample.low, sample.high, place.track?.style?.unit) + many];
+  return [place.name, spread(sample.low, sample.high, unit) + many];
 }

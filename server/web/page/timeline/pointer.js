@@ -3,7 +3,7 @@
 import { addTooltip, onDrag, part } from "../dom.js";
 import { between, length, select, show, spanOf, state, update, zoom, zoomTo } from "../state.js";
 import { describeShape } from "./bars.js";
-import { within } from "./places.js";
+import { HEADING, within } from "./places.js";
 import { describePlot } from "./plot.js";
 import { addressOf, shapeAt, toTime } from "./shapes.js";
 import { canvas, drawn } from "./timeline.js";
@@ -44,7 +44,8 @@ function pan(down) {
 function click(event) {
   const shape = shapeUnder(event);
   if (!shape) return update({ selected: null });
-  if (shape.row.kind === "frame time") return update({ range: spanOf(addressOf(shape)), isFollowing: false });
+  if (shape.row.kind === "frame time")
+    return update({ range: spanOf(addressOf(shape)), selected: null, isFollowing: false });
   select(addressOf(shape));
   update({ tab: "details" });
 }
@@ -76,10 +77,11 @@ export function startPointer() {
   };
   addTooltip(canvas, (event) => {
     const [{ y, time, share }, shape] = [locate(event), shapeUnder(event)];
-    const [place] = within(drawn.places, state.scroll + y, state.scroll + y + 1);
+    const place = within(drawn.places, state.scroll + y, state.scroll + y + 1).at(-1);
     pointer.share = share;
     canvas.style.cursor = shape ? "pointer" : "";
     if (shape) return describeShape(shape);
-    return place?.track?.type === "plot" ? describePlot(place, time) : [];
+    if (place?.track?.type !== "plot") return [];
+    return describePlot(place, state.scroll + y < place.top + HEADING ? null : time);
   });
 }

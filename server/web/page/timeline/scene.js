@@ -1,7 +1,7 @@
 // Fetches what the timeline draws. Drawing never waits for it: it uses the last answer meanwhile.
 
 import { request } from "../api.js";
-import { length, state } from "../state.js";
+import { length, selectedSpan, state } from "../state.js";
 
 /** @import {Span} from "../types.js" */
 
@@ -26,8 +26,8 @@ export const CELL = {
   LAST: 6,
 };
 
-/** @typedef {{track: string, kind: string, depth: number, cells: Float64Array}} Row */
-/** @typedef {Span & {width: number, tracks: string[], version: number | undefined}} Wanted */
+/** @typedef {{track: string, kind: string, depth: number, dimmed: boolean, cells: Float64Array}} Row */
+/** @typedef {Span & {width: number, tracks: string[], subject: string}} Wanted */
 
 export const scene = {
   /** @type {Map<string, Row[]>} */
@@ -41,10 +41,13 @@ export const scene = {
 };
 let isFetching = false;
 
+/** All beside the view that a scene depends on. */
+const subject = () => JSON.stringify([state.status.trace?.version, state.filter, selectedSpan()]);
+
 /** @param {string[]} tracks @param {number} pixels */
 export function isSceneCurrent(tracks, pixels) {
   const [{ view }, { wanted }] = [state, scene];
-  if (!wanted || wanted.version !== state.status.trace?.version) return false;
+  if (!wanted || wanted.subject !== subject()) return false;
   const ratio = wanted.width / ((length(view) / pixels) * FOLD_PIXELS);
   return (
     ratio > 0.6 &&
@@ -59,16 +62,18 @@ export function isSceneCurrent(tracks, pixels) {
 export async function fetchScene(tracks, pixels) {
   if (isFetching) return false;
   isFetching = true;
-  const { view, status } = state;
+  const [{ view }, asked] = [state, subject()];
   const [from, to] = [
     Math.floor(view.from - MARGIN * length(view)),
     Math.ceil(view.to + MARGIN * length(view)),
   ];
   const width = (length(view) / pixels) * FOLD_PIXELS;
   try {
-    const bytes = await (await request("scene", { from, to, width, tracks: tracks.join(",") })).arrayBuffer();
+    const bytes = await (
+      await request("scene", { ...selectedSpan(), from, to, width, tracks: tracks.join(",") })
+    ).arrayBuffer();
     decode(bytes);
-    scene.wanted = { from, to, width, tracks, version: status.trace?.version };
+    scene.wanted = { from, to, width, tracks, subject: asked };
     return true;
   } finally {
     isFetching = false;

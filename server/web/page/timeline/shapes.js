@@ -1,7 +1,7 @@
 // Turns the scene's cells into rectangles on the screen, for drawing and for finding them again.
 
 import { clamp, length, state } from "../state.js";
-import { HEADING, lowerRows, MARKS, ROW } from "./places.js";
+import { HEADING, linesOf, lowerRows, MARKS, ROW } from "./places.js";
 import { CELL, scene } from "./scene.js";
 
 /** @import {Address} from "../types.js" */
@@ -41,7 +41,9 @@ export function shapesOf(place, width, height) {
     const top = place.top + offset - state.scroll;
     if (!(top < height && (row.kind === "async" || top + tall > 0))) continue;
     // Async spans overlap, so each takes the first line that is free.
-    const lineEnds = new Array(row.kind === "async" ? place.track?.depth : 1).fill(-Infinity);
+    const lineEnds = new Array(row.kind === "async" && place.track ? linesOf(place.track) : 1).fill(
+      -Infinity,
+    );
     for (let at = 0; at < row.cells.length; at += CELL.SIZE) {
       const [start, end] = [row.cells[at + CELL.START], row.cells[at + CELL.END]];
       const free = lineEnds.findIndex((taken) => taken <= start);

@@ -16,7 +16,9 @@ const budget = byId("budget", HTMLInputElement);
 const toX = (nanos) => (nanos / Math.max(state.layout.duration, 1)) * overview.clientWidth;
 /** @param {MouseEvent} event */
 const timeAt = (event) => (event.clientX / overview.clientWidth) * state.layout.duration;
-const frames = () => state.layout.tracks.find((track) => track.id === series.value)?.frames ?? [];
+/** The series of frames that the strip shows. */
+export const shownSeries = () => state.layout.tracks.find((track) => track.id === series.value);
+const frames = () => shownSeries()?.frames ?? [];
 
 /** @param {Pen} pen @param {number} height */
 function drawView(pen, height) {
@@ -90,7 +92,7 @@ function goToFrame(event) {
   if (!frame) return;
   const range = between(frame[0], frame[0] + frame[1]);
   zoomTo(range);
-  update({ range });
+  update({ range, selected: null });
 }
 
 function listSeries() {
@@ -98,11 +100,19 @@ function listSeries() {
   const framed = tracks.filter((track) => track.frames);
   part("frames").hidden = framed.length === 0;
   series.hidden = framed.length < 2;
-  if (framed.map(({ id }) => id).join() === [...series.options].map(({ value }) => value).join()) return;
   const named = (/** @type {typeof framed[0]} */ { name, process }) =>
     processes.length > 1 ? `${name}, ${processes[process][0]}` : name;
-  series.replaceChildren(...framed.map((track) => element("option", { value: track.id }, named(track))));
-  series.value = (framed.find(({ name }) => name === "frame") ?? framed[0])?.id;
+  const options = framed.map((track) => element("option", { value: track.id }, named(track)));
+  const spelled = (/** @type {HTMLOptionElement[]} */ all) =>
+    all.map(({ value, text }) => value + text).join();
+  if (spelled(options) === spelled([...series.options])) return;
+  const chosen = series.selectedOptions[0]?.text;
+  series.replaceChildren(...options);
+  series.value = (
+    framed.find((track) => named(track) === chosen) ??
+    framed.find(({ name }) => name === "frame") ??
+    framed[0]
+  )?.id;
 }
 
 export function startStrips() {
@@ -118,7 +128,10 @@ export function startStrips() {
   watch(["layout"], listSeries);
   watch(["layout", "view", "budget", "isDark"], redraw);
   addEventListener("resize", redraw);
-  series.onchange = redraw;
+  series.onchange = () => {
+    redraw();
+    part("timeline").focus();
+  };
   budget.oninput = () => Number(budget.value) > 0 && update({ budget: Number(budget.value) * 1e6 });
 
   const choose = (/** @type {PointerEvent} */ down) => (/** @type {PointerEvent} */ now) =>

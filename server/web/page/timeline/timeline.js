@@ -1,10 +1,11 @@
 // Puts the timeline together, and draws it whenever something has changed.
 
-import { byId, element, part } from "../dom.js";
+import { byId, part } from "../dom.js";
 import { bar, colors, onNextFrame, prepare } from "../paint.js";
 import { state, update, watch } from "../state.js";
 import { drawArrows } from "./arrows.js";
 import { drawShapes } from "./bars.js";
+import { showLabels } from "./labels.js";
 import { arrange, HEADING, ROW, within } from "./places.js";
 import { drawPlot } from "./plot.js";
 import { drawGrid, drawRange, drawRuler } from "./ruler.js";
@@ -29,71 +30,63 @@ export const drawn = {
 };
 /** @type {Place[]} */
 let places = [];
-/** @type {Map<string, HTMLElement>} */
-const labels = new Map();
+let pinnedHeight = 0;
 
-const redraw = onNextFrame(() => {
-  if (state.layout.events === 0) return;
-  canvas.style.height = `${scroller.clientHeight}px`;
-  const { pen, width, height } = prepare(canvas);
-  drawn.places = within(places, state.scroll, state.scroll + height);
-  drawn.shapes = drawn.places.flatMap((place) => shapesOf(place, width, height));
-
+/** @param {import("../paint.js").Pen} pen @param {Place[]} some @param {number} width @param {number} height */
+function drawPlaces(pen, some, width, height) {
+  const shapes = some.flatMap((place) => shapesOf(place, width, height));
   drawGrid(pen, width, height);
-  for (const place of drawn.places) {
+  for (const place of some) {
     pen.fillStyle = place.track ? colors.line : colors.raised;
     bar(pen, 0, width, place.top - state.scroll, place.track ? 1 / devicePixelRatio : place.height);
     if (place.track?.type === "plot" && place.isOpen) drawPlot(pen, place, width);
   }
   drawRange(pen, width, height);
-  drawShapes(pen, drawn.shapes);
-  drawArrows(pen, places, drawn.shapes, width);
+  drawShapes(pen, shapes);
+  return shapes;
+}
+
+const redraw = onNextFrame(() => {
+  if (state.layout.events === 0) return;
+  canvas.style.height = `${scroller.clientHeight}px`;
+  const { pen, width, height } = prepare(canvas);
+  const scrolled = within(places, state.scroll + pinnedHeight, state.scroll + height).filter(
+    ({ isPinned }) => !isPinned,
+  );
+  const pinned = places
+    .filter(({ isPinned }) => isPinned)
+    .map((place) => ({ ...place, top: place.top + state.scroll }));
+  drawn.places = [...scrolled, ...pinned];
+  drawn.shapes = drawPlaces(pen, scrolled, width, height).filter(
+    (shape) => shape.top + shape.height > pinnedHeight,
+  );
+  if (pinned.length > 0) {
+    pen.clearRect(0, 0, width, pinnedHeight);
+    drawn.shapes.push(...drawPlaces(pen, pinned, width, pinnedHeight));
+    pen.fillStyle = colors.accent;
+    bar(pen, 0, width, pinnedHeight - 1, 1);
+  }
+  drawArrows(pen, [...places, ...pinned], drawn.shapes, width);
   drawRuler(byId("ruler", HTMLCanvasElement), width);
-  showLabels();
+  showLabels([...pinned, ...scrolled], pinnedHeight);
 
   const ids = (/** @type {Place[]} */ some) => some.filter((place) => place.track).map((place) => place.id);
   const isCurrent = isSceneCurrent(ids(drawn.places), width);
   scroller.ariaBusy = String(!isCurrent);
   if (isCurrent || width === 0) return;
-  fetchScene(ids(within(places, state.scroll - OVERSCAN, state.scroll + height + OVERSCAN)), width).then(
-    (isNew) => isNew && redraw(),
+  const near = within(places, state.scroll - OVERSCAN, state.scroll + height + OVERSCAN);
+  fetchScene(ids([...pinned, ...near]), width).then(
+    (isNew) => isNew && rearrange(),
     // The page's status tells of a collector that is gone.
     () => setTimeout(redraw, 1000),
   );
 });
 
-/** Labels are kept from one frame to the next, so that one with the focus keeps it. */
-function showLabels() {
-  for (const [id, label] of labels) {
-    if (drawn.places.some((place) => place.id === id)) continue;
-    label.remove();
-    labels.delete(id);
-  }
-  /** @type {Element | null} */
-  let previous = null;
-  for (const { id, name, top, isOpen, track } of drawn.places) {
-    const onclick = () =>
-      update({
-        collapsed: state.collapsed.includes(id)
-          ? state.collapsed.filter((other) => other !== id)
-          : [...state.collapsed, id],
-      });
-    const label =
-      labels.get(id) ??
-      element("button", { type: "button", className: track ? "track" : "process", onclick });
-    if (!labels.has(id)) previous ? previous.after(label) : part("labels").prepend(label);
-    if (label.textContent !== name) label.textContent = name;
-    label.ariaExpanded = String(isOpen);
-    label.style.top = `${top}px`;
-    labels.set(id, label);
-    previous = label;
-  }
-}
-
 function rearrange() {
   const arranged = arrange();
-  places = arranged.places;
+  ({ places, pinnedHeight } = arranged);
   part("tracks").style.height = `${arranged.height}px`;
+  redraw();
 }
 
 /** Unfolds the thread of the selected event, and scrolls to it. */
@@ -101,25 +94,24 @@ function revealSelected() {
   const { selected, layout, collapsed } = state;
   const track = layout.tracks.find(({ id }) => id === `t${selected?.thread}`);
   if (!selected || !track || !["zone", ...track.kinds].includes(selected.kind)) return;
+  if (state.pinned.includes(track.id)) return;
+  if (state.trackSearch && !places.some(({ id }) => id === track.id)) update({ trackSearch: "" });
   const hiding = [`g${track.process}`, ...(selected.kind === "zone" ? [track.id] : [])];
   if (hiding.some((id) => collapsed.includes(id)))
     update({ collapsed: collapsed.filter((id) => !hiding.includes(id)) });
   const top = (places.find(({ id }) => id === track.id)?.top ?? 0) + HEADING + selected.depth * ROW;
-  if (top < state.scroll || top + ROW > state.scroll + scroller.clientHeight)
-    update({ scroll: Math.max(0, top - scroller.clientHeight / 3) });
+  if (top < state.scroll + pinnedHeight || top + ROW > state.scroll + scroller.clientHeight)
+    update({ scroll: Math.max(0, top - pinnedHeight - (scroller.clientHeight - pinnedHeight) / 3) });
 }
 
 export function startTimeline() {
-  watch(["layout", "collapsed"], rearrange);
+  watch(["layout", "collapsed", "pinned", "trackSearch"], rearrange);
   watch(["selected"], revealSelected);
   watch(["scroll"], () => {
     scroller.scrollTop = state.scroll;
     update({ scroll: scroller.scrollTop });
   });
-  watch(
-    ["layout", "collapsed", "view", "range", "selected", "scroll", "search", "tab", "budget", "isDark"],
-    redraw,
-  );
+  watch(["filter", "view", "range", "selected", "scroll", "search", "tab", "budget", "isDark"], redraw);
   scroller.onscroll = () => update({ scroll: scroller.scrollTop });
   new ResizeObserver(redraw).observe(scroller);
   // Also when the window moves to a screen of another density.

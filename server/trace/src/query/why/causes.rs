@@ -35,6 +35,9 @@ pub struct Cause {
     /// Who held the lock, or what the executor's thread did meanwhile.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub behind: Option<Occupant>,
+    /// Its longest zone, wait for a lock, or stretch of an await.
+    #[serde(skip)]
+    pub longest: Option<Event>,
 }
 
 /// A thread that kept another, or a task, waiting.
@@ -137,6 +140,8 @@ fn causes_in(
         calls: calls(&profiles[0]),
         typical_calls: median(peers.iter().map(calls)),
         behind: None,
+        longest: (share.longest.as_ref().map(|(event, _)| *event))
+            .or_else(|| profiles[0].longest_call(key).map(|(zone, _)| zone)),
     };
     // More calls say more than the functions that they ran.
     if share.samples.is_empty() || 2 * whole.calls > 3 * whole.typical_calls {

@@ -22,9 +22,10 @@ pub use incident::{explain_trigger, main_trigger};
 use serde::Serialize;
 pub use share::CauseKind;
 
+use self::peers::{Choice, Found};
 use self::profile::Profiler;
 use super::{Question, Subject};
-use crate::{Flags, Nanos, Trace};
+use crate::{Event, Flags, Nanos, Trace};
 
 /// The call that is explained.
 #[derive(Serialize)]
@@ -64,7 +65,20 @@ pub fn explain(
     name: Option<&str>,
     at: Option<Nanos>,
 ) -> Result<Explanation> {
-    let found = peers::find(trace, question, name, at)?;
+    compare(trace, peers::find(trace, question, name, at.map_or(Choice::Slowest, Choice::At))?)
+}
+
+/// Explains this zone or async span, whichever others of its name overlap it.
+pub fn explain_call(
+    trace: &Trace,
+    question: &Question,
+    name: &str,
+    call: Event,
+) -> Result<Explanation> {
+    compare(trace, peers::find(trace, question, Some(name), Choice::Exactly(call))?)
+}
+
+fn compare(trace: &Trace, found: Found) -> Result<Explanation> {
     let (subject, extra) = (found.calls.events[0], found.calls.extra(&found.calls.events[0]));
     let mut profiler = Profiler::new(trace, found.subject, &found.name);
     let profiles = found.calls.events.iter().map(|call| profiler.profile(call));

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use crate::query::slowest::events_of;
 use crate::query::{Call, Durations, Question, Report, Row, Subject, report};
-use crate::{Batch, Flags, Nanos, Trace, Window};
+use crate::{Batch, Event, Flags, Kind, Nanos, Trace, Window};
 
 const LEAST_PEERS: usize = 2;
 const MOST_PEERS: usize = 15;
@@ -47,21 +47,32 @@ fn without_number(name: &str) -> Option<&str> {
     rest.strip_suffix(['#', ' ', '_']).filter(|_| rest.len() < name.len())
 }
 
+/// Which call of a name is to be explained.
+#[derive(Clone, Copy)]
+pub enum Choice {
+    Slowest,
+    /// The slowest that covers this time.
+    At(Nanos),
+    /// This zone or async span.
+    Exactly(Event),
+}
+
 pub fn find(
     trace: &Trace,
     question: &Question,
     name: Option<&str>,
-    at: Option<Nanos>,
+    choice: Choice,
 ) -> Result<Found> {
     let all = report(trace, question)?;
     let family = match name {
-        Some(name) => Family::named(trace, question, &all, name)?,
+        Some(name) => Family::named(trace, question, &all, name, choice)?,
         None => Family::of_frames(trace, question, &all)?,
     };
     let named = family.rows.iter().filter(|row| Some(&*row.name) == name).map(|row| row.longest());
-    let call = match at {
-        Some(time) => family.call_at(time)?,
-        None => {
+    let call = match choice {
+        Choice::Exactly(event) => Call::of(&event),
+        Choice::At(time) => family.call_at(time)?,
+        Choice::Slowest => {
             named.max().or(family.rows.iter().map(|row| row.longest()).max()).unwrap_or_default()
         }
     };
@@ -145,9 +156,13 @@ impl<'a> Family<'a> {
         question: &Question,
         all: &'a Report,
         name: &str,
+        choice: Choice,
     ) -> Result<Family<'a>> {
         let stem = without_number(name).unwrap_or(name);
-        for subject in [Subject::Spans, Subject::Zones, Subject::Frames] {
+        let is_of_a_zone = matches!(choice, Choice::Exactly(event) if event.kind == Kind::ZONE);
+        for &subject in
+            &[Subject::Spans, Subject::Zones, Subject::Frames][usize::from(is_of_a_zone)..]
+        {
             let rows = || all.rows(subject).iter();
             let exact: Vec<_> = rows().filter(|row| row.name == name).collect();
             let numbered: Vec<_> =

@@ -32,6 +32,13 @@ fn request(number: u64) {
     descend(1 + number % 4);
 }
 
+fn pass_on(job: u64) {
+    zone!("send");
+    if job < 10 {
+        tickscope::flow!("job").arrive();
+    }
+}
+
 fn main() {
     let mut open = Vec::new();
     for step in std::env::args().skip(1) {
@@ -42,6 +49,7 @@ fn main() {
             "trees" => (0..number()).for_each(|_| descend(40)),
             "descend" => descend(number()),
             "requests" => (0..number()).for_each(request),
+            "flow-pairs" => (0..number()).for_each(pass_on),
             "last" => drop(open_zone!("last")),
             "open" => open.push(open_zone!("open", held = true)),
             "close" => drop(open.pop()),

@@ -1,0 +1,79 @@
+//! Flame graphs of zones, of samples, of allocations, and of one request.
+
+use anyhow::Result;
+use axum::response::Response;
+use serde::{Deserialize, Serialize};
+use tickscope_trace::Selection;
+use tickscope_trace::query::{self, CallTree, allocation_stacks};
+
+use super::question::{Question, as_json};
+use crate::functions;
+
+/// A flame graph leaves out what is narrower than this share of it.
+const NARROWEST: i128 = 20_000;
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Amount {
+    Zones,
+    Samples,
+    Leaked,
+    Allocated,
+    Request,
+}
+
+#[derive(Deserialize)]
+struct Wanted {
+    of: Amount,
+    /// From the bottom up.
+    inverted: bool,
+    only: Option<u32>,
+    /// With what lies below narrow nodes too, however long that takes.
+    whole: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Graph<Node> {
+    nodes: Vec<Node>,
+    /// The number of nodes that are too narrow to be sent.
+    narrow: usize,
+    is_outline: bool,
+    is_full: bool,
+}
+
+pub fn graph(question: &Question) -> Result<Response> {
+    let (trace, Wanted { of, inverted, only, whole }) = (&question.trace, question.parameters()?);
+    let selection = Selection { only_thread: only, ..question.selection()? };
+    let mut tree = match of {
+        Amount::Zones if inverted || whole => query::call_tree(trace, &selection)?,
+        Amount::Zones => query::call_tree_outline(trace, &selection)?,
+        Amount::Samples => query::sample_tree(trace, &selection, None)?,
+        Amount::Request => question.request()?.tree.clone(),
+        Amount::Leaked | Amount::Allocated => {
+            let report =
+                allocation_stacks::report(trace, &selection, &mut functions::allocation_namer())?;
+            CallTree::of_stacks(report.rows.iter().map(|row| {
+                let bytes =
+                    if let Amount::Leaked = of { row.leaked_bytes } else { row.allocated_bytes };
+                (without_runtime(&row.stack), bytes.round() as u64)
+            }))
+        }
+    };
+    tree.drop_shared_callers();
+    let tree = if inverted { tree.inverted() } else { tree };
+    let whole: i128 = tree.nodes.iter().filter(|node| node.depth == 0).map(|node| node.total).sum();
+    let nodes = tree.nodes.iter().filter(|node| node.total * NARROWEST >= whole).map(|node| {
+        let name = &tree.names[node.name as usize];
+        (name, node.depth, node.total as f64, node.self_time as f64, node.count, node.is_function)
+    });
+    let (nodes, is_outline) = (Vec::from_iter(nodes), tree.nodes.iter().any(|node| node.is_cut));
+    let narrow = tree.nodes.len() - nodes.len();
+    as_json(&Graph { nodes, narrow, is_outline, is_full: tree.is_full })
+}
+
+/// Leaves out the functions that lead to `main` or to a thread's closure, as Rust's backtraces do.
+fn without_runtime(stack: &[String]) -> &[String] {
+    let last = stack.iter().rposition(|name| name.contains("__rust_begin_short_backtrace"));
+    last.map(|last| &stack[last + 1..]).filter(|rest| !rest.is_empty()).unwrap_or(stack)
+}

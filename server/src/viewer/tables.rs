@@ -1,0 +1,145 @@
+//! The answers that the page shows as tables.
+
+use std::cmp::Reverse;
+
+use anyhow::{Context, Result};
+use axum::response::Response;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tickscope_trace::query::{self, Change, PERCENTILES, Row, Subject};
+use tickscope_trace::view::Call;
+use tickscope_trace::{Kind, Selection, Trace, Window};
+
+use super::lock;
+use super::question::{Question, as_json};
+
+/// The most rows of a table.
+const MAX_ROWS: usize = 2000;
+
+/// How the user has sorted the tables.
+#[derive(Deserialize)]
+struct Order {
+    sort: Option<String>,
+    #[serde(default)]
+    ascending: bool,
+}
+
+/// The rows that come first in the user's order, and the number of all. `sortable` gives the members of a
+/// row, and `complete` adds those that are worth their work only for a row that is shown.
+fn table<T>(
+    question: &Question,
+    rows: &[T],
+    sortable: impl Fn(&T) -> Value,
+    complete: impl Fn(&T, &mut Value) -> Result<()>,
+) -> Result<Value> {
+    let (Order { sort, ascending }, mut rows) = (question.parameters()?, Vec::from_iter(rows));
+    if let Some(field) =
+        sort.filter(|field| rows.len() > MAX_ROWS && sortable(rows[0]).get(field).is_some())
+    {
+        let mut keyed: Vec<_> =
+            rows.iter().map(|&row| (sortable(row)[&field].take(), row)).collect();
+        keyed.sort_by(|(a, _), (b, _)| {
+            let number = |value: &Value| value.as_f64().unwrap_or(0.0);
+            let order = number(a).total_cmp(&number(b)).then(a.as_str().cmp(&b.as_str()));
+            if ascending { order } else { order.reverse() }
+        });
+        rows = keyed.into_iter().map(|(_, row)| row).collect();
+    }
+    let shown = rows.iter().take(MAX_ROWS).map(|row| {
+        let mut members = sortable(row);
+        complete(row, &mut members).map(|()| members)
+    });
+    Ok(json!({"rows": shown.collect::<Result<Vec<_>>>()?, "count": rows.len()}))
+}
+
+fn plain_table<T>(question: &Question, rows: &[T], members: impl Fn(&T) -> Value) -> Result<Value> {
+    table(question, rows, members, |_, _| Ok(()))
+}
+
+pub fn statistics(question: &Question) -> Result<Response> {
+    let (trace, report) =
+        (&question.trace, query::report(&question.trace, &question.for_report()?)?);
+    let sortable = |Row { name, group, durations, total, self_time, polls, .. }: &Row| {
+        let [p50, p90, p99] = PERCENTILES.map(|share| durations.percentile(share));
+        json!({
+            "name": name, "group": group, "count": durations.count, "total": *total as f64,
+            "self": *self_time as f64, "p50": p50, "p90": p90, "p99": p99, "max": durations.max,
+            "busy": polls.as_ref().map_or(0.0, |polls| polls.busy as f64),
+            "unfinished": durations.finished() < durations.count,
+        })
+    };
+    let [zones, spans] =
+        [(Kind::ZONE, report.zones), (Kind::LIFETIME, report.spans)].map(|(kind, mut rows)| {
+            rows.sort_by_key(|row| Reverse(row.total));
+            table(question, &rows, sortable, |row, members| {
+                members["longest"] = json!(Call::of_row(trace, kind, row, row.longest())?);
+                Ok(())
+            })
+        });
+    as_json(&json!({"zones": zones?, "spans": spans?}))
+}
+
+pub fn functions(question: &Question) -> Result<Response> {
+    let rows =
+        query::functions(&query::sample_tree(&question.trace, &question.selection()?, None)?);
+    let all: u64 = rows.iter().map(|row| row.self_samples).sum();
+    let members = |row: &query::FunctionRow| json!({"name": row.name, "self": row.self_samples, "total": row.total_samples});
+    as_json(&json!({"functions": plain_table(question, &rows, members)?, "samples": all}))
+}
+
+pub fn memory(question: &Question) -> Result<Response> {
+    let (trace, report) =
+        (&question.trace, query::memory(&question.trace, &question.selection()?)?);
+    let faults: Vec<_> =
+        report.faults.iter().map(|(event, text)| Call::named(trace, event, text)).collect();
+    let zones = plain_table(question, &report.zones, |row| json!(row))?;
+    as_json(&json!({"zones": zones, "faults": faults, "isComplete": report.is_complete}))
+}
+
+pub fn locks(question: &Question) -> Result<Response> {
+    let (origin, selection) =
+        (question.trace.totals().start, Selection::within(question.window()?));
+    as_json(&plain_table(question, &query::locks(&question.trace, &selection)?, |lock| {
+        let mut members = json!(lock);
+        members["blocker"] =
+            json!(lock.blockers.first().map_or(String::new(), ToString::to_string));
+        members["longest"] = json!(
+            lock.longest_wait
+                .map(|(thread, start)| json!({"thread": thread, "start": start - origin}))
+        );
+        members
+    })?)
+}
+
+pub fn compare(question: &Question) -> Result<Response> {
+    #[derive(Deserialize)]
+    struct Wanted {
+        /// A run. With none, it is the trace that was given for this.
+        against: Option<String>,
+    }
+    let (subject, observer) = (&question.subject, question.trace.observer());
+    let other = match question.parameters::<Wanted>()?.against {
+        Some(name) => subject.open(Some(&name), observer.clone())?.trace.clone(),
+        None => lock(&subject.compared).clone().context("there is no second trace")?.1,
+    };
+    let mut asked = question.for_report()?;
+    asked.selection.window = Window::ALL;
+    let runs = |trace: &Trace| query::report(trace, &asked).map(|report| vec![report]);
+    let changes =
+        query::diff([runs(&other.observed_by(observer.clone()))?, runs(&question.trace)?]);
+    let members = |change: &Change| {
+        let [before, after] = [0, 1].map(|side| change.pooled(side).count);
+        let kind = Some(change.subject).filter(|&it| it != Subject::Zones).map(Subject::noun);
+        let mut members = json!({"name": change.name, "group": change.group, "kind": kind, "before": before, "after": after});
+        for (name, share) in ["p50", "p90", "p99"].into_iter().zip(PERCENTILES) {
+            members[format!("{name}Before")] = json!(change.percentile(0, share));
+            members[format!("{name}After")] = json!(change.percentile(1, share));
+            members[format!("{name}Percent")] = json!(change.percent(share));
+            members[format!("{name}IsReal")] = json!(change.is_beyond_noise(share));
+        }
+        members
+    };
+    as_json(
+        &json!({"changes": plain_table(question, &changes, members)?, "warnings": other.warnings()}),
+    )
+}

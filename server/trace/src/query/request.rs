@@ -1,0 +1,128 @@
+//! One async span with all below it: their polls, and the zones within those.
+
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+
+use super::CallTree;
+use super::interner::Interner;
+use super::name_tree::NameTree;
+use crate::extra::Link;
+use crate::model::nesting::Nesting;
+use crate::model::open_spans::{self, OpenSpans};
+use crate::{Batch, Event, Kind, Nanos, Trace, Window};
+
+/// The most spans of its time that are looked at, and the most of its own events that are kept.
+const MAX_SPANS: usize = 1 << 19;
+const MAX_EVENTS: usize = 1 << 19;
+
+/// One poll of a span.
+#[allow(missing_docs)]
+pub struct Poll {
+    pub zone: Event,
+    /// For how long its task had been woken.
+    pub ready: Nanos,
+}
+
+/// A span of a request.
+#[allow(missing_docs)]
+pub struct Member {
+    pub span: Event,
+    pub name: String,
+    /// The number of members above it.
+    pub depth: usize,
+    pub polls: Vec<Poll>,
+}
+
+/// All that one span and those below it did.
+pub struct Request {
+    /// Each is followed by those below it.
+    pub members: Vec<Member>,
+    /// Their spans, their polls, and the zones within those.
+    pub events: Batch,
+    /// Those zones by their paths.
+    pub tree: CallTree,
+    /// It has more events than were kept. The tree has them all.
+    pub is_cut: bool,
+}
+
+impl Request {
+    /// Reads the time from the start of `root` to the end of its last descendant.
+    pub fn read(trace: &Trace, root: &Event) -> Result<Request> {
+        let (catalog, mut events) = (trace.catalog(), Batch::default());
+        let is_of_process = |event: &Event| {
+            catalog.threads[event.thread as usize].process
+                == catalog.threads[root.thread as usize].process
+        };
+        // The member that each id stands for, or `None` for another request's span.
+        let mut ids = FxHashMap::<u64, Option<usize>>::default();
+        let (mut members, mut children) = (Vec::<Member>::new(), Vec::<Vec<usize>>::new());
+        let (mut open, mut end) = (OpenSpans::new(catalog), root.end());
+        let mut spans = trace.events(Window::new(root.start, Nanos::MAX)).only_spans();
+        while let Some((span, extra)) = spans.next_span()?
+            && span.start <= end
+            && ids.len().max(members.len()) < MAX_SPANS
+        {
+            let bare = |event: &Event| Event { extra_at: 0, extra_len: 0, ..*event };
+            open.place(&span, extra, |parent: Option<&mut Option<usize>>| {
+                let parent = parent.and_then(|parent| *parent);
+                let is_member = parent.is_some() || members.is_empty() && bare(&span) == bare(root);
+                let number = is_member.then_some(members.len());
+                let id = open_spans::span_of(&span, extra).filter(|_| is_of_process(&span));
+                ids.extend(id.map(|id| (id, number)));
+                let depth = parent.map_or(0, |parent| members[parent].depth + 1);
+                parent.into_iter().for_each(|parent| children[parent].push(members.len()));
+                let name = catalog.name(&span, extra);
+                if is_member {
+                    members.push(Member { span, name: name.into(), depth, polls: Vec::new() });
+                    children.push(Vec::new());
+                    events.push(span, extra);
+                    end = end.max(span.end());
+                }
+                number
+            });
+        }
+
+        let (mut tree, mut names) = (NameTree::new(), Interner::new(catalog));
+        let (mut nesting, mut is_cut) =
+            (Nesting::new(catalog.threads.len()), ids.len() >= MAX_SPANS);
+        let zones = trace.events(Window::new(root.start, end + 1)).only_kinds(&[Kind::ZONE]);
+        let mut zones = zones.with_progress("reading");
+        while let Some((zone, extra)) = zones.next_event()? {
+            let polled =
+                Link::Span.of(extra).filter(|_| is_of_process(&zone)).and_then(|id| ids.get(&id));
+            nesting.place(&zone, |around: Option<Option<usize>>| {
+                let above = match polled {
+                    Some(member) => member.map(|_| around.flatten().unwrap_or(0)),
+                    None => around.flatten(),
+                }?;
+                let node = tree.extend(above, names.number(&zone, extra) as u32, false);
+                tree.nodes[node].count += 1;
+                tree.nodes[node].self_time += i128::from(zone.duration);
+                tree.nodes[above].self_time -= i128::from(zone.duration);
+                is_cut |= events.events.len() >= MAX_EVENTS;
+                if !is_cut {
+                    events.push(zone, extra);
+                    let ready =
+                        Link::Ready.of(extra).unwrap_or(0).min(Event::MAX_TIME as u64) as Nanos;
+                    polled
+                        .into_iter()
+                        .flatten()
+                        .for_each(|&it| members[it].polls.push(Poll { zone, ready }));
+                }
+                Some(node)
+            });
+        }
+        let members = parents_first(members, &children);
+        Ok(Request { members, events, tree: tree.finish(names.into_names()), is_cut })
+    }
+}
+
+fn parents_first(members: Vec<Member>, children: &[Vec<usize>]) -> Vec<Member> {
+    let mut members: Vec<_> = members.into_iter().map(Some).collect();
+    let (mut pending, mut ordered) = (Vec::from_iter(children.first().map(|_| 0)), Vec::new());
+    while let Some(number) = pending.pop() {
+        ordered.extend(members[number].take());
+        pending.extend(children[number].iter().rev());
+    }
+    ordered
+}

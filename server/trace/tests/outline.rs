@@ -1,0 +1,77 @@
+//! The outline of a tree with very many paths has the numbers of the whole tree.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use proptest::prelude::*;
+use proptest::test_runner::{RngAlgorithm, TestRng};
+use tickscope_trace::catalog::{Process, Site, Thread};
+use tickscope_trace::index::Writer;
+use tickscope_trace::output::scratch_file;
+use tickscope_trace::query::{self, CallTree, TreeNode};
+use tickscope_trace::{Catalog, Compression, Event, Kind, Nanos, Selection, Silent, Trace, Window};
+
+const NAMES: u32 = 60;
+const CALLS: Nanos = 24_000;
+/// Each call is four zones, one within the other, in this much time.
+const PERIOD: Nanos = 100;
+
+/// The names are random, but for those of the two outer zones from the call `steady_from` on.
+fn random_trace(steady_from: Nanos) -> Trace {
+    let rng = &mut TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]);
+    let catalog = Catalog {
+        processes: vec![Process::default()],
+        threads: vec![Thread::default()],
+        sites: (0..=NAMES).map(|it| Site { name: it.to_string(), ..Site::default() }).collect(),
+        ..Catalog::default()
+    };
+    let mut writer = Writer::new(scratch_file().unwrap(), &catalog, Compression::LZ4).unwrap();
+    for (call, depth) in (0..CALLS).flat_map(|call| (0..4).map(move |depth| (call, depth))) {
+        let site = if call >= steady_from && depth < 2 { 1 } else { rng.random_range(1..=NAMES) };
+        let (start, duration) = (call * PERIOD + depth, 90 - 20 * depth - rng.random_range(0..9));
+        writer
+            .push(&Event { kind: Kind::ZONE, start, duration, site, ..Event::default() }, &[])
+            .unwrap();
+    }
+    let bounds = [1000, 12_000, 23_000].map(|call| call * PERIOD + 30);
+    writer.finish(Arc::new(Silent)).unwrap().with_slice_bounds(bounds.into())
+}
+
+fn by_path(tree: &CallTree) -> BTreeMap<Vec<&str>, &TreeNode> {
+    let mut path = Vec::new();
+    let nodes = tree.nodes.iter().map(|node| {
+        path.truncate(node.depth as usize);
+        path.push(&*tree.names[node.name as usize]);
+        (path.clone(), node)
+    });
+    nodes.collect()
+}
+
+/// Returns whether anything was cut.
+fn check(trace: &Trace, window: Window) -> bool {
+    let selection = Selection::within(window);
+    let [whole, outline] =
+        [query::call_tree, query::call_tree_outline].map(|it| it(trace, &selection).unwrap());
+    let (mut whole, outline) = (by_path(&whole), by_path(&outline));
+    whole.retain(|path, _| {
+        !(1..path.len()).any(|len| outline.get(&path[..len]).is_some_and(|it| it.is_cut))
+    });
+    let numbers = |node: &&TreeNode| (node.count, node.total, node.self_time);
+    assert!(whole.keys().eq(outline.keys()));
+    assert!(whole.values().map(numbers).eq(outline.values().map(numbers)));
+    outline.values().any(|node| node.is_cut)
+}
+
+#[test]
+fn an_outline_lacks_only_what_is_below_the_nodes_that_say_so() {
+    let trace = random_trace(CALLS);
+    assert!(check(&trace, Window::ALL));
+    assert!(check(&trace, Window::new(500 * PERIOD + 7, 23_500 * PERIOD + 40)));
+    assert!(check(&trace, Window::new(2000 * PERIOD + 7, 20_000 * PERIOD)));
+    assert!(!check(&trace, Window::new(0, 100 * PERIOD)));
+}
+
+#[test]
+fn a_node_that_is_narrow_in_one_stretch_and_wide_in_all_is_not_cut() {
+    assert!(!check(&random_trace(12_100), Window::ALL));
+}

@@ -1,0 +1,59 @@
+// Why a frame, a zone or a request took longer than its peers.
+
+import { box, element, link, note, styled, withShare } from "../dom.js";
+import { time } from "../format.js";
+import { goTo, spanOf, state, update, watch, zoomTo } from "../state.js";
+import { Loader } from "./loader.js";
+
+/** @import {Call} from "../types.js" */
+
+/** @typedef {{words: string, excess: number, longest: Call | null, isEvent: boolean}} Cause */
+/** @typedef {{headline: string, start: number, duration: number, causes: Cause[], fields: string[]}} Answer */
+
+/** Asks about the selected zone or request, or else the selected frame, or else the slowest.
+ * @param {string | undefined} series of the frames */
+export function askWhy(series) {
+  const { selected, range } = state;
+  const isCall = selected && ["zone", "async"].includes(selected.kind);
+  const frame = range ? { series, at: (range.from + range.to) / 2 } : {};
+  update({ question: isCall ? selected : frame, tab: "why" });
+}
+
+/** @param {{start: number, duration: number}} stretch */
+function showStretch(stretch) {
+  zoomTo(spanOf(stretch));
+  update({ range: spanOf(stretch) });
+}
+
+/** @param {Answer} answer */
+function render(answer) {
+  const lines = answer.causes.map(({ words, excess, longest, isEvent }) => {
+    const go = () => (longest && isEvent ? goTo(longest) : showStretch(longest ?? answer));
+    const size = element("td", { className: "share" }, `+${time(excess)}`);
+    return element(
+      "tr",
+      {},
+      withShare(size, excess / answer.causes[0].excess),
+      element("td", {}, link(words, go)),
+    );
+  });
+  return box(
+    "why",
+    element(
+      "h2",
+      {},
+      link(answer.headline, () => showStretch(answer)),
+    ),
+    lines.length > 0 ? element("table", {}, ...lines) : note("No part of it took longer than usual."),
+    ...answer.fields.map((field) => box("", field)),
+  );
+}
+
+/** @param {AbortSignal} left */
+export function why(left) {
+  const loader = new Loader(box("body"), left);
+  const load = () => loader.load("why", state.question, render);
+  watch(["question"], load, left);
+  load();
+  return [box("bar", styled("quiet", "Select a frame, a zone or a request, and press Y.")), loader.target];
+}
