@@ -6,6 +6,7 @@ import { launch, settle, start } from "./tests/harness.js";
 
 const [binary, file] = process.argv.slice(2);
 const browser = await launch();
+const at = (values, share) => values.sort((a, b) => a - b)[Math.floor(share * values.length)];
 
 /** From the command to a painted timeline, in a browser that is running. */
 async function open() {
@@ -46,6 +47,36 @@ for (let view = 0; view < VIEWS; view++) {
   );
   await settle(page);
 }
+// The first answers make the summaries. Then come ranges from all of the trace down to a ten thousandth.
+const PANELS = {
+  statistics: "",
+  flame: "&of=zones&inverted=false&whole=false",
+  find: "&text=a1&spans=false",
+};
+const RANGES = 40;
+const panels = {};
+for (const [panel, more] of Object.entries(PANELS)) {
+  const timed = async (from, to) => {
+    const began = performance.now();
+    const answer = await fetch(
+      `${collector.url}api/${panel}?from=${Math.round(from)}&to=${Math.round(to)}${more}`,
+    );
+    if (!answer.ok) throw new Error(await answer.text());
+    await answer.json();
+    return performance.now() - began;
+  };
+  const [first, later] = [await timed(0, duration + 1), []];
+  for (let range = 0; range < RANGES; range++) {
+    const width = duration * 1e-4 ** (range / RANGES);
+    const from = ((range * 0.618034) % 1) * (duration - width);
+    later.push(await timed(from, from + width));
+  }
+  Object.assign(panels, {
+    [`${panel}_first_ms`]: first,
+    [`${panel}_p50_ms`]: at(later, 0.5),
+    [`${panel}_longest_ms`]: Math.max(...later),
+  });
+}
 const session = await page.context().newCDPSession(page);
 await session.send("HeapProfiler.collectGarbage");
 const heap = await session.send("Runtime.getHeapUsage");
@@ -53,12 +84,12 @@ const peak = fs.readFileSync(`/proc/${collector.child.pid}/status`, "utf8").matc
 await collector.stop();
 await browser.close();
 
-const at = (values, share) => values.sort((a, b) => a - b)[Math.floor(share * values.length)];
 console.log(
   JSON.stringify({
     paint_ms: at(paints, 0.5),
     p50_ms: at(queries, 0.5),
     p99_ms: at(queries, 0.99),
+    ...panels,
     page_mb: heap.usedSize / 1e6,
     collector_mb: peak / 1000,
   }),

@@ -1,93 +1,28 @@
+// One run of one program.
+
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
 import fs from "node:fs";
 import http from "node:http";
-import { tmpdir } from "node:os";
 import path from "node:path";
-import { after, before, test } from "node:test";
-import { launch, settle, start } from "./harness.js";
+import { test } from "node:test";
+import { settle, start } from "./harness.js";
+import {
+  COLLECTOR,
+  cwd,
+  EVIL,
+  listen,
+  open,
+  options,
+  PROGRAMS,
+  pointAt,
+  run,
+  SLOW,
+  viewOf,
+  writeGame,
+} from "./lab.js";
 
-const target = path.resolve(process.env.CARGO_TARGET_DIR ?? "../../target");
-const COLLECTOR = `${target}/debug/collector`;
-// The end-to-end tests have built it.
-const PROGRAM = `${target}/tmp/programs/debug/program`;
-const EVIL = "<img src=x onerror=\"document.title='taken'\">";
-const SLOW = 1234;
-
-const cwd = fs.mkdtempSync(`${tmpdir()}/viewer-`);
-const options = { cwd, env: { ...process.env, XDG_CACHE_HOME: `${cwd}/cache`, TMPDIR: cwd } };
-const run = (line) =>
-  execFileSync(COLLECTOR, line.split(" "), { ...options, encoding: "utf8", stdio: "pipe" });
-let browser;
-
-/** 3,000 frames of 10 ms, of which one takes 80. */
-function writeGame(file, solve) {
-  const at = (ts) => ({ pid: 1, tid: 1, ts });
-  const events = [{ ph: "M", name: "thread_name", pid: 1, tid: 1, args: { name: EVIL } }];
-  for (let frame = 0, ts = 0; frame <= 3000; ts += frame++ === SLOW ? 80_000 : 10_000) {
-    const dur = frame === SLOW ? 78_000 : 8000;
-    events.push({ ph: "i", cat: "tickscope.frame", name: "frame", ...at(ts) });
-    events.push({ ph: "X", name: "update", dur, args: { frame }, ...at(ts) });
-    events.push({
-      ph: "X",
-      name: frame === SLOW ? EVIL : "solve",
-      dur: frame === SLOW ? 70_000 : solve,
-      ...at(ts + 100),
-    });
-    events.push({ ph: "C", name: "mem", args: { value: frame === SLOW ? 999 : frame % 7 }, ...at(ts) });
-    events.push({
-      ph: "i",
-      cat: "tickscope.message",
-      name: `${frame === SLOW ? EVIL : "tick"} ${frame}`,
-      ...at(ts + 9000),
-    });
-  }
-  fs.writeFileSync(`${cwd}/${file}`, JSON.stringify(events));
-}
-
-before(async () => {
-  writeGame("game.json", 5000);
-  writeGame("faster.json", 4000);
-  browser = await launch();
-});
-
-after(async () => {
-  await browser.close();
-  fs.rmSync(cwd, { recursive: true });
-});
-
-async function open(context, line, state = "ready") {
-  const collector = await start(COLLECTOR, `${line} --no-open`.split(" "), options);
-  const page = await browser.newPage({ viewport: { width: 1200, height: 800 }, deviceScaleFactor: 2 });
-  const errors = [];
-  page.on("pageerror", (error) => errors.push(error));
-  context.after(async () => {
-    const injected = await page.locator("img:not(header > img)").count();
-    await page.close();
-    await collector.stop();
-    assert.deepEqual([errors, injected], [[], 0]);
-  });
-  await page.goto(collector.url);
-  await page.locator(`body[data-state=${state}]`).waitFor();
-  if (state === "ready") await settle(page);
-  const shows = (text, where = "#panel") => page.locator(where).filter({ hasText: text }).first().waitFor();
-  const tab = (name) => page.getByRole("tab", { name }).click();
-  return { page, shows, tab, ...collector };
-}
-
-/** The view in the URL, once it passes a check. */
-async function viewOf(page, check) {
-  const parse = (url) =>
-    new URLSearchParams(new URL(url).hash.slice(1)).get("view")?.split("_").map(Number) ?? [];
-  await page.waitForURL((url) => check(...parse(url)), { waitUntil: "commit" });
-  await settle(page);
-  return parse(page.url());
-}
-
-async function pointAt(page, label, x, below) {
-  const { y } = await page.locator("#labels button", { hasText: label }).boundingBox();
-  await page.mouse.move(x, y + below);
-}
+writeGame("game.json", 5000);
+writeGame("faster.json", 4000);
 
 test("the page opens at the range that `why` suggests", async (context) => {
   const line = run("why game.json").match(/collector (view .*)/)[1];
@@ -98,7 +33,7 @@ test("the page opens at the range that `why` suggests", async (context) => {
 });
 
 test("a click on the slow frame leads to its zone, whose name stays text", async (context) => {
-  const { page, shows, tab } = await open(context, "view game.json");
+  const { page, shows, tab } = await open(context, "view game.json", { screen: { deviceScaleFactor: 2 } });
   await page.locator("#frame-strip").click({ position: { x: (12.38 / 30.08) * 1200, y: 50 } });
   assert.deepEqual(await viewOf(page, (from) => from > 0), [12_328e6, 12_432e6]);
   await pointAt(page, EVIL, 600, 47);
@@ -160,7 +95,7 @@ test("wheel, drag and keys move the view, and the URL brings it back", async (co
   await shows("solve", "#panel h2");
   assert.equal(page.url(), url);
 
-  await page.locator("#labels button", { hasText: "process 1" }).click();
+  await page.locator("#labels .process").click();
   await page.locator("#labels .track").first().waitFor({ state: "detached" });
   await page.keyboard.press("0");
   await viewOf(page, (start) => start < 0);
@@ -181,8 +116,8 @@ test("find counts calls and steps through them", async (context) => {
   await shows(/8\.00 ms, at 12\.420\s000 s/);
   await page.getByRole("button", { name: "Previous" }).click();
   await shows("78.0 ms, at");
-  await page.getByRole("searchbox").fill("nothing");
-  await shows("No zone has that");
+  await page.getByLabel("Name of a zone").fill("nothing");
+  await shows("No zone or async span here has that");
 });
 
 test("messages are searched, and both lists scroll to their ends", async (context) => {
@@ -198,7 +133,7 @@ test("messages are searched, and both lists scroll to their ends", async (contex
   await shows("3,001 messages");
   await scrollToEnd();
   await shows(/^3,000.*tick 3000/, ".row:last-child");
-  await page.getByRole("searchbox").fill("onerror");
+  await page.getByLabel("Search the messages").fill("onerror");
   await shows("1 message");
   await page.locator(".row", { hasText: `${EVIL} ${SLOW}` }).click();
   await page.waitForURL(/event=0_12349000000/);
@@ -219,35 +154,30 @@ test("a second trace is compared, and a wrong one is explained", async (context)
 
 test("a live program is followed, paused, and shown with its source", async (context) => {
   const source = path.resolve("../tests/programs");
-  const { page, shows, lines } = await open(
-    context,
-    `--listen 127.0.0.1:0 -o live.tick --source ${source} --view`,
-    "empty",
-  );
+  const { page, shows, record } = await listen(context, `-o live.tick --source ${source}`);
   await shows("Waiting for a program", "#notice");
-  const env = { ...options.env, TICKSCOPE_ADDR: lines[0].split(" ").pop() };
-  const program = spawn(PROGRAM, "open zones=10 hear zones=5000 hear last".split(" "), { env });
-  context.after(() => program.kill());
+  const { goOn } = record("open zones=10 hear zones=5000 hear last");
   await shows("11 zones", "#summary");
   await page.getByRole("button", { name: "Live: pause" }).click();
   const paused = await viewOf(page, (from) => from !== undefined);
-  program.stdin.write("\n");
+  goOn();
   await shows("5,011 zones", "#summary");
   assert.deepEqual(await viewOf(page, () => true), paused);
   await page.keyboard.press("/");
   await page.keyboard.type("open");
   await page.locator("#panel td").getByRole("button", { name: "open" }).click();
   await page.getByRole("tab", { name: "Details" }).click();
-  await shows("its end is not known");
+  await shows(/≥ .*its end is not known/);
+  await shows('open_zone!("open"', ".code [aria-current]");
 
-  program.stdin.write("\n");
+  goOn();
   await shows("5,012 zones", "#summary");
   await page.locator("#follow").waitFor({ state: "hidden" });
   await shows('open_zone!("open"', ".code [aria-current]");
 });
 
 test("a leak, a double free and a lock's wait are shown at their size and place", async (context) => {
-  run(`run -o resources.tick -- ${target}/tmp/programs/debug/resources pools contend flows heap`);
+  run(`run -o resources.tick -- ${PROGRAMS}/resources pools contend flows heap`);
   const { page, shows, tab } = await open(context, "view resources.tick");
   await tab("Memory");
   await shows(/leaky110\.0 MB110\.0 MB/, "#panel tr");
@@ -266,7 +196,7 @@ test("a leak, a double free and a lock's wait are shown at their size and place"
 });
 
 test("a zone's samples are a flame graph, and its waiting is told", async (context) => {
-  run(`run --sample -o sampled.tick -- ${target}/tmp/programs/debug/hidden-work 300`);
+  run(`run --sample -o sampled.tick -- ${PROGRAMS}/hidden-work 300`);
   const { page, shows } = await open(context, "view sampled.tick");
   // Where the zone begins, and when its thread ran, differs from run to run.
   const seek = async (text, below) => {
@@ -302,7 +232,7 @@ test("statistics tell async spans from their polls, and lead to the slowest of e
   const { page, shows, tab } = await open(context, "view requests.json");
   for (const [sums, slowest, details] of [
     [/^request39\.00 µs/, "4.00 µs", "poll1"],
-    [/^request3900 µs300 µs/, "700 µs", /Time700 µsKindasync.*id2/],
+    [/^request3900 µs/, "700 µs", /Time700 µsKindasync.*id2/],
   ]) {
     await tab("Statistics");
     await page.locator("#panel tr", { hasText: sums }).getByRole("button", { name: slowest }).click();
@@ -340,10 +270,10 @@ test("twins are told apart, an overlap takes no self time, and a cut file says s
 
 test("an empty trace and a collector that is gone are told", async (context) => {
   fs.writeFileSync(`${cwd}/empty.json`, "[]");
-  const { shows, stop } = await open(context, "view empty.json", "empty");
+  const { shows, stop } = await open(context, "view empty.json", { state: "empty" });
   await shows("no events", "#notice");
   assert.equal(await stop(), 0);
-  await shows("does not answer", "#problem");
+  await shows("has stopped", "#problem");
 });
 
 test("the token and the host are checked", async (context) => {

@@ -1,0 +1,340 @@
+// The panels give the command line's answers.
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { test } from "node:test";
+import { bytes, change, count, time } from "../page/format.js";
+import { settle } from "./harness.js";
+import {
+  answer,
+  COLLECTOR,
+  cells,
+  EVIL,
+  event,
+  eventually,
+  hasRows,
+  open,
+  options,
+  PROGRAMS,
+  pointAt,
+  run,
+  tells,
+  times,
+  viewOf,
+  visit,
+  write,
+  writeGame,
+} from "./lab.js";
+
+function generator(seed) {
+  let state = seed;
+  return (below) => {
+    state = (Math.imul(state, 1_103_515_245) + 12_345) >>> 0;
+    return (state >>> 8) % below;
+  };
+}
+
+/** Trees of zones on two threads, async spans and messages, with fields on most. */
+function writeRandom(file, random) {
+  const fields = () => (random(4) === 0 ? {} : { route: ["/a", "/b", EVIL][random(3)], size: random(100) });
+  const events = [event("i", "start", 0)];
+  const fill = (tid, from, to, depth) => {
+    for (let ts = from + 1 + random(20), dur; ; ts += dur + 1 + random(20)) {
+      dur = 1 + random(4000 >> (2 * depth));
+      if (ts + dur >= to) return;
+      events.push(event("X", `zone ${random(6)}`, ts, { tid, dur, args: fields() }));
+      if (depth < 3 && random(2) === 0) fill(tid, ts, ts + dur, depth + 1);
+    }
+  };
+  for (const tid of [1, 2]) fill(tid, 0, 300_000, 0);
+  for (let id = 1; id <= 200; id++) {
+    const [ts, name] = [random(290_000), `span ${random(3)}`];
+    events.push(
+      event("b", name, ts, { cat: "c", id, args: fields() }),
+      event("e", name, ts + 1 + random(9000), { cat: "c", id }),
+    );
+    events.push(event("i", `said ${id}`, ts, { cat: "tickscope.message", args: fields() }));
+  }
+  write(file, events);
+  return events;
+}
+
+async function flameTip(page, x, row) {
+  await settle(page);
+  await page.locator("#panel canvas").hover({ position: { x, y: 18 * row + 9 } });
+  return page.locator("#tooltip").textContent();
+}
+
+/** Waits until the first block of a row has this name and this amount. */
+const flameBegins = (page, row, expected) =>
+  eventually(async () =>
+    assert.deepEqual((await flameTip(page, 5, row)).split(/\n|, /).slice(0, 2), expected),
+  );
+
+for (const seed of [1, 2]) {
+  test(`statistics, Find and the flame graph equal report, for the seed ${seed}`, async (context) => {
+    const random = generator(seed);
+    writeRandom("random.json", random);
+    const { page, shows } = await open(context, "view random.json");
+    for (const [round, conditions] of [
+      [],
+      ["route=/a"],
+      ["size>=30", "route!=/b"],
+      ["route~img|a"],
+    ].entries()) {
+      const from = 1000 * random(100_000);
+      const to = from + 1000 * (50_000 + random(150_000));
+      const group = (round + seed) % 2 ? "route" : "";
+      const report = `report random.json --from ${from}ns --to ${to}ns${conditions.map((it) => ` --where ${it}`).join("")}`;
+      const asked = { range: `${from}_${to}`, where: conditions.join(" && "), group };
+
+      await visit(page, { ...asked, tab: "statistics" });
+      for (const [nth, flag, share] of [
+        [0, "", "self_ns"],
+        [1, " --async", "busy_ns"],
+      ]) {
+        const rows = answer(`${report}${flag}${group && ` --group-by ${group}`}`).map((row) => [
+          row.name,
+          ...(group ? [row.group ?? "-"] : []),
+          count(row.count),
+          ...["total_ns", share, "p50_ns", "p90_ns", "p99_ns", "max_ns"].map((key) => time(row[key] ?? 0)),
+        ]);
+        await hasRows(page, rows, nth);
+      }
+      for (const [flag, noun] of [
+        ["", "calls"],
+        [" --async", "async spans"],
+      ]) {
+        const [row] = answer(report + flag);
+        await visit(page, { ...asked, tab: "find", find: row.name });
+        await shows(`${count(row.count)} ${noun} · total ${time(row.total_ns)} · p50 ${time(row.p50_ns)}`);
+      }
+      await visit(page, { ...asked, tab: "flame" });
+      const paths = answer(`${report} --tree`);
+      await flameBegins(page, 1, [paths[0].name, time(paths[0].total_ns)]);
+      await page.getByLabel("Bottom-up").check();
+      const own = (name) => paths.reduce((sum, path) => sum + (path.name === name ? path.self_ns : 0), 0);
+      const [{ name }] = paths.toSorted((a, b) => own(b.name) - own(a.name));
+      await flameBegins(page, 1, [name, time(own(name))]);
+    }
+  });
+}
+
+test("the filter dims the timeline, narrows the messages, and explains a wrong key", async (context) => {
+  const route = (name, ts, route) => [
+    event("X", name, ts, { dur: 400, args: { route } }),
+    event("i", `served ${name}`, ts, { cat: "tickscope.message", args: { route } }),
+  ];
+  write("routes.json", [...route("first", 0, "/a"), ...route("second", 500, "/b")]);
+  const { page, shows, tab, enter } = await open(context, "view routes.json");
+  await tab("Messages");
+  await shows("2 messages");
+  await enter("Filter by fields", "route=/b");
+  await shows(/1 message.*served second/);
+  await tells(page, "thread 1", 300, 29, /^first.*Left out by the filter$/s);
+  await tells(page, "thread 1", 900, 29, /^second\n400 µs$/);
+  await enter("Filter by fields", "rout=/b");
+  await shows(/`rout`.*route/, "#filter-problem");
+  await tab("Statistics");
+  await enter("Group by", "route");
+  await shows(/^second\/b1400 µs/, "#panel tr");
+});
+
+test("Compare shows all that diff does", async (context) => {
+  for (const [seed, file] of ["before.json", "after.json"].entries()) {
+    const frames = times(40, (frame) =>
+      event("i", "frame", frame * (7000 + 300 * seed), { cat: "tickscope.frame" }),
+    );
+    write(file, [
+      ...writeRandom(file, generator(seed + 5)),
+      ...frames,
+      event("X", file, 5, { dur: 1, tid: 3 }),
+    ]);
+  }
+  const { page, tab } = await open(context, "view after.json --compare before.json");
+  await tab("Compare");
+  const rows = answer("diff before.json after.json");
+  const lacking = (row) => (row.count_after ? "new" : "gone");
+  const expected = rows.map((row) => [
+    row.kind === "zone" ? row.name : `${row.name} ${row.kind}`,
+    ...[row.count_before, row.count_after].map(count),
+    ...["p50", "p90", "p99"].flatMap((it) => [
+      ...[row[`${it}_before_ns`], row[`${it}_after_ns`]].map((nanos) => (nanos === null ? "" : time(nanos))),
+      row[`${it}_change_percent`] === null ? lacking(row) : change(row[`${it}_change_percent`]),
+    ]),
+  ]);
+  assert.equal(new Set(rows.map((row) => row.kind)).size, 3);
+  const withoutBrackets = (row) => row.map((cell) => cell.replace(/^\((.*)\)$/, "$1"));
+  await eventually(async () =>
+    assert.deepEqual((await cells(page)).map(withoutBrackets).sort(), expected.sort()),
+  );
+});
+
+test("one key explains a frame, and its cause leads to the zone", async (context) => {
+  writeGame("game.json", 5000);
+  const { page, shows, tab } = await open(context, "view game.json");
+  await page.keyboard.press("g");
+  await page.keyboard.press("y");
+  await shows(run("why game.json").split("\n")[0], "#panel h2");
+  const { causes } = answer("why game.json");
+  assert.deepEqual(
+    (await cells(page)).map(([excess]) => excess),
+    causes.map((cause) => `+${time(cause.excess_ns)}`),
+  );
+  await page.locator("#panel td button").first().click();
+  await tab("Details");
+  await shows(EVIL, "#panel h2");
+  await page.locator("#panel").getByRole("button", { name: "update" }).click();
+  await page.getByRole("button", { name: "Why slow?" }).click();
+  await shows(run("why game.json update").split("\n")[0], "#panel h2");
+});
+
+test("a request shows its children and polls, and its flame graph has its own work", async (context) => {
+  run(`run -o tasks.tick -- ${PROGRAMS}/tasks tree`);
+  const { page, shows, tab } = await open(context, "view tasks.tick");
+  await tab("Statistics");
+  await page
+    .locator("#panel table")
+    .nth(1)
+    .locator("tr", { hasText: /^request/ })
+    .getByRole("button")
+    .last()
+    .click();
+  await tab("Details");
+  await shows("Waiting", ".request");
+  const members = await cells(page);
+  assert.deepEqual(
+    members.map(([name]) => name),
+    ["request", "query", "query", "query", "render", "query", "audit", "query"],
+  );
+  assert.equal(members[0][2], time(answer("report tasks.tick --async --name ^request$")[0].max_ns));
+  await page.keyboard.press("y");
+  await shows(run("why tasks.tick request").split("\n")[0], "#panel h2");
+  await tab("Flame graph");
+  const polls = answer("report tasks.tick --async --name ^request$")[0].polls;
+  const tips = new Set();
+  for (let x = 5; x < 1200; x += 60) tips.add(await flameTip(page, x, 1));
+  const own = [...tips].find((tip) => tip.startsWith("request"));
+  assert.ok(own.includes(members[0][3]) && Number(own.match(/(\d+) calls/)[1]) < polls, own);
+});
+
+test("a request's life splits into busy, ready and waiting as report has it", async (context) => {
+  run(`run -o split.tick -- ${PROGRAMS}/tasks split`);
+  const { page, shows, tab } = await open(context, "view split.tick");
+  await tells(page, "async", 600, 47, /^inner/);
+  await page.mouse.down();
+  await page.mouse.up();
+  await tells(page, "main", 60, 29, /^task.*Not of the selected request$/s);
+  await tab("Statistics");
+  await page
+    .locator("#panel table")
+    .nth(1)
+    .locator("tr", { hasText: /^task/ })
+    .getByRole("button")
+    .last()
+    .click();
+  await tab("Details");
+  const [task] = answer("report split.tick --async --name task");
+  const waiting = task.total_ns - task.busy_ns - task.ready_ns;
+  await shows(
+    `task≥ ${time(task.total_ns)}${time(task.busy_ns)}${time(task.ready_ns)}≥ ${time(waiting)}`,
+    ".request",
+  );
+});
+
+test("samples have a list of functions, and a view from the bottom up", async (context) => {
+  run(`run --sample -o sampled.tick -- ${PROGRAMS}/hidden-work 300`);
+  const { page, shows, tab } = await open(context, "view sampled.tick");
+  const rows = answer("report sampled.tick --samples");
+  await tab("Functions");
+  await shows("three_quarters");
+  const shown = (await cells(page)).map(([name, own, total]) => [
+    name,
+    ...[own, total].map((it) => it.split(" ")[0]),
+  ]);
+  assert.deepEqual(
+    shown.sort(),
+    rows.map((row) => [row.name, count(row.self_samples), count(row.total_samples)]).sort(),
+  );
+  await tab("Flame graph");
+  await page.getByLabel("Bottom-up").check();
+  await eventually(async () =>
+    assert.match(await flameTip(page, 5, 1), new RegExp(`\\n${count(rows[0].self_samples)} samples`)),
+  );
+});
+
+test("allocation stacks have a flame graph", async (context) => {
+  const env = { ...options.env, TICKSCOPE_ALLOC_STACKS: "16KiB", TICKSCOPE_ON_FULL: "wait" };
+  execFileSync(COLLECTOR, ["run", "-o", "leaky.tick", "--", `${PROGRAMS}/leaky`, "mixed"], {
+    ...options,
+    env,
+    stdio: "ignore",
+  });
+  const { page, tab } = await open(context, "view leaky.tick");
+  await tab("Flame graph");
+  const rows = answer("report leaky.tick --memory --stacks");
+  for (const kind of ["leaked", "allocated"]) {
+    await page.getByLabel("Flame graph of").selectOption(kind);
+    const all = bytes(rows.reduce((sum, row) => sum + row[`${kind}_bytes`], 0));
+    await flameBegins(page, 0, ["all", all]);
+  }
+});
+
+test("threads are searched, folded and pinned, and names stay in sight", async (context) => {
+  const thread = (tid) => [
+    event("M", "thread_name", 0, { tid, args: { name: `worker ${tid + 100}` } }),
+    event("X", `job ${tid}`, 0, { tid, dur: 1000 }),
+  ];
+  write("threads.json", times(60, thread));
+  const { page, shows, textOf } = await open(context, "view threads.json");
+  const tracks = (expected) =>
+    eventually(async () => assert.deepEqual(await textOf("#labels .track"), expected));
+  await page.getByLabel("Search the tracks").fill("KER 142");
+  await tracks(["worker 142 (42)"]);
+  await page.locator(".label", { hasText: "worker 142" }).hover();
+  await page.getByRole("button", { name: "Pin", exact: true }).click();
+  await page.getByLabel("Search the tracks").fill("");
+  await page.locator("#timeline").evaluate((it) => it.scrollTo(0, 450));
+  await shows(/^process 1 › worker 1[01]\d /, "#current-track span");
+  await tells(page, "worker 142", 600, 29, /^job 42/);
+  await page.getByRole("tab", { name: "Events" }).focus();
+  await page.keyboard.press("c");
+  await eventually(async () =>
+    assert.equal(await page.locator("#labels .track[aria-expanded=true]").count(), 0),
+  );
+  await page.getByRole("button", { name: "Unfold all" }).click();
+  await page.keyboard.press("/");
+  await page.keyboard.type("worker 117");
+  await page.locator("#panel").getByRole("button", { name: "worker 117" }).click();
+  await tracks(["worker 142 (42)", "worker 117 (17)"]);
+});
+
+test("arrows reach a call that is out of sight, keep the selection at the end, and Back returns", async (context) => {
+  write(
+    "three.json",
+    times(3, (call) => event("X", `call ${call}`, 1e6 * call, { dur: 1000 })),
+  );
+  const { page, shows } = await open(context, "view three.json");
+  await visit(page, { view: "-500000_1500000" });
+  await pointAt(page, "thread 1", 600, 29);
+  await page.mouse.down();
+  await page.mouse.up();
+  await page.getByRole("button", { name: "Theme" }).focus();
+  for (const [key, expected] of [
+    ["ArrowRight", 1],
+    ["ArrowRight", 2],
+    ["ArrowRight", 2],
+    ["ArrowDown", 2],
+    ["ArrowLeft", 1],
+  ]) {
+    await page.keyboard.press(key);
+    await settle(page);
+    await shows(`call ${expected}`, "#panel h2");
+  }
+  const near = await viewOf(page, (from, to) => from < 1e9 && 1e9 < to);
+  await page.keyboard.press("0");
+  await viewOf(page, (from, to) => to - from > 2e9);
+  await page.goBack();
+  await viewOf(page, (from) => from === near[0]);
+  await tells(page, "thread 1", 600, 29, /^call 1/);
+});

@@ -1,0 +1,192 @@
+// Several runs, captures that grow, and what can go wrong with them.
+
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { once } from "node:events";
+import fs from "node:fs";
+import { test } from "node:test";
+import { start } from "./harness.js";
+import {
+  answer,
+  COLLECTOR,
+  cwd,
+  event,
+  eventually,
+  listen,
+  open,
+  options,
+  PROGRAMS,
+  run,
+  tells,
+  times,
+  viewOf,
+  write,
+} from "./lab.js";
+
+test("a collector lists its runs, compares with the one before, and Back returns", async (context) => {
+  const { page, shows, textOf, record } = await listen(context, "-o edit.tick");
+  await record("zones=100").ended;
+  await shows("100 zones", "#summary");
+  await page.locator("#follow").waitFor({ state: "hidden" });
+  await record("zones=250 last").ended;
+  await shows("251 zones", "#summary");
+  await page.waitForURL(/run=edit-2\.tick/);
+  await page.getByRole("button", { name: "Compare with previous" }).click();
+  await shows(/^work100250/, "#panel tr");
+  await shows(/^last01.*new/, "#panel tr");
+  assert.deepEqual(await textOf("#runs"), ["edit.tickedit-2.tick"]);
+
+  await page.getByLabel("Run", { exact: true }).selectOption("edit.tick");
+  await shows("100 zones", "#summary");
+  await page.waitForURL(/run=edit\.tick/);
+  await page.reload();
+  await shows("100 zones", "#summary");
+  await page.goBack();
+  await shows("251 zones", "#summary");
+  await shows(/^work100250/, "#panel tr");
+});
+
+test("a folder shows as a whole, and each of its files", async (context) => {
+  fs.mkdirSync(`${cwd}/runs`);
+  for (const zones of [10, 20]) run(`run -o runs/${zones}.tick -- ${PROGRAMS}/program zones=${zones}`);
+  const { page, shows } = await open(context, "view runs");
+  await shows(`${answer("info runs").zones} zones`, "#summary");
+  await page.getByLabel("Run", { exact: true }).selectOption("20.tick");
+  await shows("20 zones", "#summary");
+  await page.getByRole("button", { name: "Compare with previous" }).click();
+  await shows(/^work1020/, "#panel tr");
+});
+
+test("a rotating capture is one timeline, with steady labels and a pause that holds", async (context) => {
+  fs.mkdirSync(`${cwd}/rotated`);
+  const { page, shows, textOf, record, tab } = await listen(context, "--rotate-every 1s -o rotated/t.tick");
+  const cuts = (count) => {
+    const known = fs.readdirSync(`${cwd}/rotated`).length;
+    return eventually(() => assert.ok(fs.readdirSync(`${cwd}/rotated`).length >= known + count));
+  };
+  record("labels basics hang");
+  await shows("frames: audio", "#labels .track");
+  record("updates=6000");
+  await shows(/my game.*program/, "#series");
+  await page.locator("#splitter").dragTo(page.locator("#panel"), { targetPosition: { x: 5, y: 200 } });
+  const labels = () => textOf("#labels .track, #labels .process, #series");
+  await cuts(1);
+  const before = await labels();
+  await cuts(2);
+  assert.deepEqual(await labels(), before);
+  await tells(page, "the main thread", 600, 47, /^deadlock/);
+  await tells(page, /^mem$/, 600, 40, /4\.096 kB/);
+
+  await page.keyboard.press("Space");
+  const paused = await viewOf(page, (from) => from !== undefined);
+  await cuts(2);
+  await shows("Paused", "#follow");
+  assert.deepEqual([await viewOf(page, () => true), await page.locator("#runs").isHidden()], [paused, true]);
+  await tab("Statistics");
+  await shows(/^deadlock1≥/, "#panel tr");
+});
+
+test("the page tells a suspended, a stopped and a restarted collector apart", async (context) => {
+  const { page, shows, record, child, url } = await listen(context, "-o link.tick");
+  record("updates=6000");
+  await shows("Live", "#follow");
+  child.kill("SIGSTOP");
+  await shows("suspended", "#problem");
+  assert.ok(await page.locator("#follow").isHidden());
+  child.kill("SIGCONT");
+  await shows("Live", "#follow");
+  child.kill("SIGKILL");
+  await once(child, "exit");
+  await shows("has stopped", "#problem");
+  assert.ok(await page.locator("#follow").isHidden());
+  const again = await start(
+    COLLECTOR,
+    ["view", "link.tick", "--no-open", "--port", new URL(url).port],
+    options,
+  );
+  context.after(again.stop);
+  await shows("was restarted", "#problem");
+});
+
+test("a file that is overwritten or deleted says so", async (context) => {
+  run(`run -o same.tick -- ${PROGRAMS}/program zones=10`);
+  run(`run -o other.tick -- ${PROGRAMS}/program descend=3`);
+  const { page, shows } = await open(context, "view same.tick");
+  fs.writeFileSync(`${cwd}/same.tick`, fs.readFileSync(`${cwd}/other.tick`));
+  await shows("overwritten", "#loss");
+  await shows("3 zones", "#summary");
+  await tells(page, "main", 600, 29, /^level/);
+  fs.rmSync(`${cwd}/same.tick`);
+  await shows("deleted", "#loss");
+});
+
+const mayMount = spawnSync("unshare", ["-Urm", "true"]).status === 0;
+
+test("a full disk is told", {
+  skip: !mayMount && "this kernel allows no user namespaces",
+}, async (context) => {
+  fs.mkdirSync(`${cwd}/small`);
+  const script =
+    'mount -t tmpfs -o size=128k none small && exec "$0" --listen 127.0.0.1:0 -o small/t.tick --view --no-open';
+  const collector = await start("unshare", ["-Urm", "sh", "-c", script, COLLECTOR], options);
+  const { page, shows, record } = await open(context, collector, { state: "empty" });
+  const { goOn } = record("zones=10 hear trees=20000", { TICKSCOPE_ON_FULL: "wait" });
+  await shows("10 zones", "#summary");
+  goOn();
+  await shows(/cannot write small\/t\.tick.*No space left/, "#problem");
+  assert.ok(await page.locator("#follow").isHidden());
+});
+
+test("a program that is killed gets an ending, and its next run is a new one", async (context) => {
+  const { page, shows, record } = await listen(context, "-o killed.tick");
+  const { program, ended } = record("zones=10 hear");
+  await shows("10 zones", "#summary");
+  program.kill("SIGKILL");
+  await ended;
+  record("zones=7 hear");
+  await shows(/ 7 zones/, "#summary");
+  assert.ok(await page.locator("#crash").isHidden());
+  await page.getByLabel("Run", { exact: true }).selectOption("killed.tick");
+  await shows(/ 10 zones/, "#summary");
+  await shows("a kill", "#crash");
+});
+
+test("a crash has a banner that leads to the end", async (context) => {
+  assert.throws(() => run(`run -o crash.tick -- ${PROGRAMS}/program updates=30 open segv`));
+  const { page, shows } = await open(context, "view crash.tick");
+  await shows(/^program .* crashed: SIGSEGV/, "#crash");
+  await page.getByRole("button", { name: "Show the end" }).click();
+  await viewOf(page, (from) => from > 1e8);
+});
+
+test("Statistics and Compare follow a run that grows, and say how far they count", async (context) => {
+  const { page, shows, record, tab } = await listen(context, "-o grows.tick");
+  await record("zones=5").ended;
+  await shows("5 zones", "#summary");
+  await page.locator("#follow").waitFor({ state: "hidden" });
+  const { goOn } = record("zones=10 hear zones=20 hear zones=40 hear");
+  await shows("10 zones", "#summary");
+  await tab("Statistics");
+  await shows(/^The first \d/, "#panel .bar span");
+  goOn();
+  await shows(/^work30/, "#panel tr");
+  await page.getByRole("button", { name: "Compare with previous" }).click();
+  await shows(/^work530/, "#panel tr");
+  goOn();
+  await shows(/^work570/, "#panel tr");
+});
+
+test("the collector opens a browser on its URL", async (context) => {
+  write(
+    "small.json",
+    times(3, (call) => event("X", "a", call, { dur: 1 })),
+  );
+  fs.mkdirSync(`${cwd}/bin`);
+  fs.writeFileSync(`${cwd}/bin/xdg-open`, '#!/bin/sh\nprintf %s "$1" >opened', { mode: 0o755 });
+  const { url, stop } = await start(COLLECTOR, ["view", "small.json"], {
+    cwd,
+    env: { ...options.env, PATH: `${cwd}/bin` },
+  });
+  context.after(stop);
+  await eventually(() => assert.equal(fs.readFileSync(`${cwd}/opened`, "utf8"), url));
+});
