@@ -48,11 +48,13 @@ fn on_demand(lab: &Lab) -> Result<()> {
     let waiting = |line: &str| {
         Run::of(lab.command(line).envs([("TICKSCOPE", "on-demand"), ("TICKSCOPE_ADDR", &unused)]))
     };
-    let (mut plain, mut zones) = (Vec::new(), Vec::new());
+    let (mut plain, mut zones, mut off) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..RUNS {
         plain.push(lab.run("load plain-function 1 100")?);
         zones.push(waiting("load instrumented-function 1 100")?);
+        off.push(Run::of(lab.command("load instrumented-function 1 100").env("TICKSCOPE", "off"))?);
     }
+    show("a zone that is switched off", figure(&off, "cpu") - figure(&plain, "cpu"), "ns");
     at_most(
         "a zone that waits on demand",
         figure(&zones, "cpu") - figure(&plain, "cpu"),

@@ -31,6 +31,12 @@ pub fn run(lab: &Lab) -> Result<()> {
         at_most("  that time", paint / *shortest.get_or_insert(paint), "x at 1M", 2.0);
         show("  a view's query, p50", run.figure("p50_ms"), "ms");
         at_most("  a view's query, p99", run.figure("p99_ms"), "ms", 50.0);
+        for panel in ["statistics", "flame", "find"] {
+            let figure = |name: &str| run.figure(&format!("{panel}_{name}_ms"));
+            show(&format!("  {panel}: the first answer"), figure("first"), "ms");
+            show("    of a range, p50", figure("p50"), "ms");
+            at_most("    at the longest", figure("longest"), "ms", 200.0);
+        }
         at_most("  the collector's memory", run.figure("collector_mb"), "MB", 256.0);
         show("  the page's heap", run.figure("page_mb"), "MB");
     }

@@ -16,7 +16,7 @@ const CALLS: Nanos = 24_000;
 /// Each call is four zones, one within the other, in this much time.
 const PERIOD: Nanos = 100;
 
-/// The names are random, but for those of the two outer zones from the call `steady_from` on.
+/// The names are random, but for those of the three outer zones from the call `steady_from` on.
 fn random_trace(steady_from: Nanos) -> Trace {
     let rng = &mut TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]);
     let catalog = Catalog {
@@ -27,7 +27,7 @@ fn random_trace(steady_from: Nanos) -> Trace {
     };
     let mut writer = Writer::new(scratch_file().unwrap(), &catalog, Compression::LZ4).unwrap();
     for (call, depth) in (0..CALLS).flat_map(|call| (0..4).map(move |depth| (call, depth))) {
-        let site = if call >= steady_from && depth < 2 { 1 } else { rng.random_range(1..=NAMES) };
+        let site = if call >= steady_from && depth < 3 { 1 } else { rng.random_range(1..=NAMES) };
         let (start, duration) = (call * PERIOD + depth, 90 - 20 * depth - rng.random_range(0..9));
         writer
             .push(&Event { kind: Kind::ZONE, start, duration, site, ..Event::default() }, &[])
@@ -73,5 +73,8 @@ fn an_outline_lacks_only_what_is_below_the_nodes_that_say_so() {
 
 #[test]
 fn a_node_that_is_narrow_in_one_stretch_and_wide_in_all_is_not_cut() {
-    assert!(!check(&random_trace(12_100), Window::ALL));
+    let trace = random_trace(12_100);
+    check(&trace, Window::ALL);
+    let outline = query::call_tree_outline(&trace, &Selection::ALL).unwrap();
+    assert!(by_path(&outline).contains_key(&vec!["1"; 4]));
 }

@@ -28,6 +28,10 @@ export function startTools() {
   part("fold-all").onclick = () =>
     update({ collapsed: areAllFolded() ? [] : state.layout.tracks.map(({ id }) => id) });
   watch(["filter"], () => Object.assign(filter, { value: state.filter }));
+  watch(["status"], () => {
+    const value = state.status.progress.scene ?? 0;
+    Object.assign(part("filtering"), { value, hidden: !state.filter || value === 0 });
+  });
   watch(["trackSearch"], () => Object.assign(search, { value: state.trackSearch }));
   watch(["collapsed", "layout"], () => {
     part("fold-all").textContent = areAllFolded() ? "Unfold all" : "Fold all";

@@ -80,12 +80,17 @@ impl Trace {
     ) -> Result<Overview> {
         let (matcher, keys) = (selection.matcher(self.catalog()), selection.keys());
         let wanted = kinds.iter().fold(0, |bits, &kind| bits | kind_bit(kind));
-        let chunks = self.chunks_in(selection.window);
+        let chunks = || {
+            self.chunks_in(selection.window)
+                .filter(|it| it.kinds & wanted != 0 && it.keys.may_hold(keys))
+        };
+        self.observer().begin("reading", chunks().map(|chunk| u64::from(chunk.events)).sum());
         let mut whole = Folder::new(width);
         parallel::map_ordered(
-            chunks.filter(|chunk| chunk.kinds & wanted != 0 && chunk.keys.may_hold(keys)).map(Ok),
+            chunks().map(Ok),
             |decoder: &mut Decoder, chunk| {
                 decoder.skipped = !wanted;
+                self.observer().advance(chunk.events.into());
                 let mut folder = Folder::new(width);
                 for section in self.sections_within(chunk, selection.window, decoder)? {
                     let passing = matches!(section.kind, Kind::ZONE | Kind::LIFETIME)

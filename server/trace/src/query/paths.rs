@@ -56,34 +56,48 @@ impl Paths {
         nodes.filter(|&(_, &parent)| parent == 0).map(|(node, _)| node.total).sum()
     }
 
+    /// Marks the narrow nodes that have others below them as cut. It spares the upper levels, as far as they
+    /// fit in `spared` nodes: one long stall would otherwise make all else narrow.
+    pub fn cut_narrow(&mut self, spared: usize) {
+        let (whole, mut levels, mut sizes) = (self.whole(), vec![0], vec![0]);
+        for &parent in &self.parents[1..] {
+            let level = levels[parent as usize] + 1;
+            levels.push(level);
+            sizes.resize(sizes.len().max(level + 1), 0);
+            sizes[level] += 1;
+        }
+        let sums = sizes.iter().scan(0, |sum, size| {
+            *sum += size;
+            Some(*sum)
+        });
+        let last_spared = sums.skip(1).take_while(|&sum| sum <= spared).count().max(1);
+        for parent in self.parents.iter().map(|&parent| parent as usize) {
+            let node = &mut self.nodes[parent];
+            node.is_cut |= levels[parent] >= last_spared && node.total * NARROW < whole;
+        }
+    }
+
     /// Drops all nodes below those that are cut. If more than `max_nodes` are left, it cuts the narrow
     /// ones too. No path can be added afterwards.
     pub fn into_outline(self, max_nodes: usize) -> Paths {
-        let whole = self.whole();
-        let paths = self.without_nodes_below(|node| node.is_cut);
+        let mut paths = self.pruned();
         if paths.nodes.len() <= max_nodes {
             return paths;
         }
-        paths.without_nodes_below(|node| node.total * NARROW < whole)
+        paths.cut_narrow(max_nodes / 2);
+        paths.pruned()
     }
 
-    fn without_nodes_below(self, is_last: impl Fn(&TreeNode) -> bool) -> Paths {
+    fn pruned(self) -> Paths {
         let (mut kept, mut numbers) = (Paths { is_full: self.is_full, ..Paths::new() }, vec![0]);
         for (node, parent) in self.nodes.into_iter().zip(self.parents).skip(1) {
             let parent = numbers[parent as usize];
-            let number = match kept.nodes.get_mut(parent as usize) {
-                None => NONE,
-                Some(above) if parent != 0 && is_last(above) => {
-                    above.is_cut = true;
-                    NONE
-                }
-                Some(_) => {
-                    kept.nodes.push(node);
-                    kept.parents.push(parent);
-                    kept.nodes.len() as u32 - 1
-                }
-            };
-            numbers.push(number);
+            let is_kept = parent != NONE && !kept.is_cut(parent);
+            numbers.push(if is_kept { kept.nodes.len() as u32 } else { NONE });
+            if is_kept {
+                kept.nodes.push(node);
+                kept.parents.push(parent);
+            }
         }
         kept
     }

@@ -113,6 +113,8 @@ struct TreeSums<'a, const IS_OUTLINE: bool> {
     max_nodes: usize,
     names: Interner<'a>,
     paths: Paths,
+    /// An outline cuts its narrow nodes when it has this many, so that most paths are never made.
+    next_cut: usize,
     /// These three are about the stretch that is being read.
     window: Window,
     counts_from: Nanos,
@@ -128,9 +130,19 @@ impl<'a, const IS_OUTLINE: bool> TreeSums<'a, IS_OUTLINE> {
 
     fn new(trace: &'a Trace, selection: &'a Selection, max_nodes: usize) -> Self {
         let (matcher, names) = (selection.matcher(trace.catalog()), Interner::new(trace.catalog()));
-        let paths = Paths::new();
+        let (paths, next_cut) = (Paths::new(), summaries::MAX_ROWS);
         let (window, counts_from, lanes) = (Window::ALL, Nanos::MIN, LanesByThread::default());
-        TreeSums { selection, matcher, max_nodes, names, paths, window, counts_from, lanes }
+        TreeSums {
+            selection,
+            matcher,
+            max_nodes,
+            names,
+            paths,
+            next_cut,
+            window,
+            counts_from,
+            lanes,
+        }
     }
 }
 
@@ -153,6 +165,10 @@ impl<const IS_OUTLINE: bool> Visitor for TreeSums<'_, IS_OUTLINE> {
 
     fn visit(&mut self, section: &Section, names: &Vec<u32>, rows: Range<usize>) {
         let (lanes, paths) = (self.lanes.entry(section.thread).or_default(), &mut self.paths);
+        if IS_OUTLINE && paths.nodes.len() > self.next_cut {
+            paths.cut_narrow(summaries::MAX_ROWS / 2);
+            self.next_cut = paths.nodes.len() + paths.nodes.len() / 4;
+        }
         lanes.make_room(&section.depths[rows.clone()]);
         for row in rows {
             let (start, end) = (section.starts[row], section.ends[row]);

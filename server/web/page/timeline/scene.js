@@ -39,7 +39,8 @@ export const scene = {
   /** What the rows answer. @type {Wanted | null} */
   wanted: null,
 };
-let isFetching = false;
+/** The question under way. @type {{filter: string, view: Span, stop: AbortController} | null} */
+let pending = null;
 
 /** All beside the view that a scene depends on. */
 const subject = () => JSON.stringify([state.status.trace?.version, state.filter, selectedSpan()]);
@@ -58,11 +59,18 @@ export function isSceneCurrent(tracks, pixels) {
   );
 }
 
-/** Returns whether there is a new scene. @param {string[]} tracks @param {number} pixels */
+/** Returns whether to draw again. @param {string[]} tracks @param {number} pixels */
 export async function fetchScene(tracks, pixels) {
-  if (isFetching) return false;
-  isFetching = true;
-  const [{ view }, asked] = [state, subject()];
+  const [{ view, filter }, asked] = [state, subject()];
+  if (pending) {
+    // With a filter, a wide view of a long trace takes long, and must not hold up the next one.
+    const isLeft =
+      pending.filter !== filter || (!state.isFollowing && length(view) < length(pending.view) / 4);
+    if (pending.filter && isLeft) pending.stop.abort();
+    return false;
+  }
+  pending = { filter, view, stop: new AbortController() };
+  const { signal } = pending.stop;
   const [from, to] = [
     Math.floor(view.from - MARGIN * length(view)),
     Math.ceil(view.to + MARGIN * length(view)),
@@ -70,13 +78,16 @@ export async function fetchScene(tracks, pixels) {
   const width = (length(view) / pixels) * FOLD_PIXELS;
   try {
     const bytes = await (
-      await request("scene", { ...selectedSpan(), from, to, width, tracks: tracks.join(",") })
+      await request("scene", { ...selectedSpan(), from, to, width, tracks: tracks.join(",") }, { signal })
     ).arrayBuffer();
     decode(bytes);
     scene.wanted = { from, to, width, tracks, subject: asked };
     return true;
+  } catch (error) {
+    if (signal.aborted) return true;
+    throw error;
   } finally {
-    isFetching = false;
+    pending = null;
   }
 }
 
