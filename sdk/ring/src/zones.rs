@@ -2,7 +2,7 @@
 //! the chunk's nest.
 
 use bincode::{Decode, Encode};
-use tickscope_wire::{Event, Flags, Nanos};
+use tickscope_wire::{Event, Flags, Nanos, extra};
 
 use crate::output::Output;
 
@@ -119,18 +119,23 @@ impl Zones {
         self.carried.get(depth + 1).map_or(self.fields.len(), |inner| inner.fields_at as usize)
     }
 
-    /// Adds extra bytes to the carried zone at this depth.
-    pub fn add_fields(&mut self, depth: usize, extra: &[u8], out: &mut Output) {
+    /// Adds extra bytes to the carried zone at this depth. A name replaces the one at their front.
+    pub fn add_fields(&mut self, depth: usize, added: &[u8], out: &mut Output) {
         out.changed_depths.insert(depth);
-        if self.fields.len() + extra.len() > MAX_FIELDS {
+        if self.fields.len() + added.len() > MAX_FIELDS {
             return;
         }
-        let end = self.fields_end(depth);
-        self.fields.extend_from_slice(extra);
-        self.fields[end..].rotate_right(extra.len());
-        self.carried[depth + 1..]
-            .iter_mut()
-            .for_each(|inner| inner.fields_at += extra.len() as u32);
+        let (start, end) = (self.carried[depth].fields_at as usize, self.fields_end(depth));
+        let replaced = match added {
+            [extra::TAG_NAME, ..] => {
+                start..start + extra::split_name(&self.fields[start..end]).0.len()
+            }
+            _ => end..end,
+        };
+        for inner in &mut self.carried[depth + 1..] {
+            inner.fields_at = inner.fields_at + added.len() as u32 - replaced.len() as u32;
+        }
+        self.fields.splice(replaced, added.iter().copied());
     }
 
     /// The bytes of fields that it keeps.

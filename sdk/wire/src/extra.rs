@@ -218,6 +218,13 @@ pub fn name(extra: &[u8]) -> Option<&str> {
     }
 }
 
+/// Splits `extra` behind the entry of its name. The first part is empty if it has none.
+pub fn split_name(extra: &[u8]) -> (&[u8], &[u8]) {
+    let mut rest = extra;
+    let has_name = extra.first() == Some(&TAG_NAME) && split_entry(&mut rest).is_some();
+    extra.split_at(if has_name { extra.len() - rest.len() } else { 0 })
+}
+
 /// The message text that `extra` holds, if any.
 pub fn text(extra: &[u8]) -> Option<&str> {
     entries(extra).find_map(|entry| match entry {

@@ -365,3 +365,20 @@ fn golden_bytes_of_rows_and_of_edges() {
     assert_eq!(written.take_bytes(), as_edges);
     assert_eq!(rows(&columns::decode(&as_edges).unwrap()), rows(&batch));
 }
+
+#[test]
+fn a_rows_last_name_moves_in_front_of_its_fields() {
+    let (name, text) = (Entry::Name, |text| Entry::Field("k", Value::Text(text)));
+    let batch = |rows: [&[Entry<'_>]; 3]| {
+        let mut batch = Batch::default();
+        for (entries, start) in rows.into_iter().zip(0..) {
+            let extra: Vec<_> = entries.iter().flat_map(|entry| entry.to_vec()).collect();
+            batch.push(Event { start, ..Event::default() }, &extra);
+        }
+        batch
+    };
+    let renamed =
+        batch([&[text("a"), name("old"), text("bb"), name("new")], &[text("c")], &[name("d")]]);
+    let wanted = batch([&[name("new"), text("a"), text("bb")], &[text("c")], &[name("d")]]);
+    assert_eq!(rows(&columns::decode(&encode(&renamed)).unwrap()), rows(&wanted));
+}

@@ -279,8 +279,41 @@ impl EntryWriter {
         self.bytes
     }
 
+    /// Readers take a row's first entry for its name. A zone may be renamed after it got a field or
+    /// another name, and then its last name moves to the front.
+    fn put_names_first(&mut self) {
+        let Some(&Key(name)) = self.by_head.get(&[extra::TAG_NAME][..]) else { return };
+        let Entries { list, keys, texts, .. } = &mut self.entries;
+        let mut first_untouched_row = 0;
+        let is_in_order = list.iter().all(|entry| {
+            let is_late = entry.key == name && entry.row < first_untouched_row;
+            first_untouched_row = first_untouched_row.max(entry.row + 1);
+            !is_late
+        });
+        if is_in_order {
+            return;
+        }
+        list.sort_by_key(|entry| (entry.row, entry.key != name));
+        list.dedup_by(|later, kept| {
+            let is_renaming = later.key == name && later.row == kept.row;
+            if is_renaming {
+                *kept = *later;
+                keys[name as usize].entries -= 1;
+            }
+            is_renaming
+        });
+        // The texts are stored in the order of their entries.
+        let old = std::mem::take(texts);
+        for entry in list.iter_mut().filter(|entry| keys[entry.key as usize].body == Body::Text) {
+            let text = &old[(entry.number >> 32) as usize..][..entry.number as u32 as usize];
+            entry.number = (texts.len() as u64) << 32 | text.len() as u64;
+            texts.extend_from_slice(text);
+        }
+    }
+
     /// The extra bytes of each of `rows`, which are in order.
-    pub fn extras_of(&self, rows: &[u32]) -> Vec<Vec<u8>> {
+    pub fn extras_of(&mut self, rows: &[u32]) -> Vec<Vec<u8>> {
+        self.put_names_first();
         let mut extras = vec![Vec::new(); rows.len()];
         let first = rows.first().copied().unwrap_or(u32::MAX);
         for entry in self.entries.list.iter().filter(|entry| entry.row >= first) {
@@ -292,6 +325,7 @@ impl EntryWriter {
     }
 
     pub(super) fn finish(&mut self, out: &mut Payload) {
+        self.put_names_first();
         let EntryWriter { entries, numbers, steps, .. } = self;
         if entries.list.is_empty() {
             return;
