@@ -39,7 +39,14 @@ impl Track {
     /// first calibration they count as dropped, and one line on stderr says so.
     #[inline(always)]
     pub fn record(&mut self, zones: &mut [TrackZone]) {
-        self.0.record(zones, |zone| (zone.site, zone.start, zone.end));
+        self.0.record(zones, |zone| (zone.start, zone.end), |zone| zone.site.__zone_id());
+    }
+
+    /// Ends an arrow on this track, where the device's clock read `ticks`. That is usually the start
+    /// of the zone that took the work up.
+    #[inline(always)]
+    pub fn arrive(&self, flow: Flow, ticks: u64) {
+        self.0.arrive(flow.0, ticks);
     }
 }
 

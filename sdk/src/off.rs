@@ -191,7 +191,16 @@ impl Track {
     pub fn calibrate(&mut self, _: u64, _: std::time::Instant) {}
 
     #[inline(always)]
-    pub fn record<Z>(&mut self, _: &mut [Z], _: impl Fn(&Z) -> (&'static Site, u64, u64)) {}
+    pub fn record<Z>(
+        &mut self,
+        _: &mut [Z],
+        _: impl Fn(&Z) -> (u64, u64),
+        _: impl Fn(&Z) -> Option<SiteId>,
+    ) {
+    }
+
+    #[inline(always)]
+    pub fn arrive(&self, _: Flow, _: u64) {}
 }
 
 #[cfg(feature = "log")]

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tickscope_wire::columns::{Payload, RowWriter};
 use tickscope_wire::incident::Trigger;
 use tickscope_wire::meta::Definition;
-use tickscope_wire::{Event, Kind, Nanos};
+use tickscope_wire::{Event, Flags, Kind, Nanos};
 
 use crate::nest::Nest;
 use crate::record::op::KIND_MASK;
@@ -22,7 +22,7 @@ pub(crate) struct Output {
     pub changed_depths: BTreeSet<usize>,
     /// That thread's other events, by kind.
     others: [RowWriter; KIND_MASK as usize + 1],
-    /// The zones that it recorded for devices.
+    /// The zones that it recorded for devices, and the flows that end there.
     tracks: Vec<Event>,
     /// The sections of the threads before it.
     pub payload: Payload,
@@ -55,6 +55,16 @@ impl Output {
         }
     }
 
+    /// Adds the end of a flow on a device's track. `numbers` has the track and the time.
+    pub fn push_arrival(&mut self, record: &Event, started: Nanos, numbers: &[u8]) {
+        if let &[track, end] = numbers.as_chunks().0 {
+            let thread = Event::TRACK | u64::from_le_bytes(track) as u32;
+            let end = Nanos::from_le_bytes(end).clamp(0, Event::MAX_TIME / 4);
+            let (start, flags) = (started.min(end), Flags::CARRIED);
+            self.tracks.push(Event { start, duration: end - start, thread, flags, ..*record });
+        }
+    }
+
     /// The size so far, with other bytes counted as so many events.
     pub fn weight(&self) -> usize {
         let others = self.others.iter().map(|rows| rows.rows() + rows.entries.bytes() / 32);
@@ -77,12 +87,15 @@ impl Output {
         self.extra_bytes += self.nest.edges.entries.bytes();
         self.nest.finish(thread, &mut self.payload);
         let mut tracks = std::mem::take(&mut self.tracks);
-        tracks.sort_by_key(|zone| zone.thread);
-        for zones in tracks.chunk_by(|a, b| a.thread == b.thread) {
+        tracks.sort_by_key(|event| (event.thread, event.kind));
+        for events in tracks.chunk_by(|a, b| (a.thread, a.kind) == (b.thread, b.kind)) {
             let mut rows = RowWriter::default();
-            zones.iter().for_each(|zone| rows.push(zone, &[]));
-            self.count_zones(zones.len());
-            rows.finish(zones[0].thread, Kind::ZONE, &mut self.payload);
+            events.iter().for_each(|event| rows.push(event, &[]));
+            match events[0].kind {
+                Kind::ZONE => self.count_zones(events.len()),
+                _ => self.events += events.len(),
+            }
+            rows.finish(events[0].thread, events[0].kind, &mut self.payload);
         }
         for (section, kind) in self.others.iter_mut().zip((0..).map(Kind)) {
             let rows = section.rows();

@@ -284,6 +284,11 @@ impl ThreadState {
                     out,
                 ),
                 (Kind::ZONE, _) => out.push_on_track(event, blob),
+                (Kind::FLOW, Some((started, numbers))) => out.push_arrival(
+                    event,
+                    timebase.after(0, u64::from_le_bytes(*started)),
+                    numbers,
+                ),
                 (Kind::MESSAGE, _) if event.value == Level::Trigger as u64 => {
                     let text = extra::text(blob).unwrap_or_default();
                     out.triggers.push(Trigger::at(event.start, TriggerKind::Call, text));

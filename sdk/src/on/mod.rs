@@ -11,6 +11,8 @@
 
 // Windows has no `fork`.
 #![cfg_attr(windows, allow(dead_code))]
+// `tickscope-c` reaches some of these items, which are no part of the API.
+#![allow(missing_docs)]
 
 mod integrations;
 mod lifecycle;

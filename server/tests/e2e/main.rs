@@ -4,6 +4,7 @@
 //! and other programs' traces. `.ci/test` runs them when it is there.
 
 mod allocation_stacks;
+mod as_tracy;
 mod attaching;
 mod c_api;
 mod clients;

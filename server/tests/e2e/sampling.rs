@@ -101,8 +101,11 @@ fn hidden_functions_and_waiting_are_found_under_their_zones() {
 #[ignore = "needs TICKSCOPE_SHARED"]
 fn the_cpp_example_splits_75_to_25_and_opens_elsewhere() {
     let lab = Lab::new();
-    lab.trace(&format!("--sample --sample-rate 2000 -- {} 500", lab.build_convolution("ON")))
-        .succeeded();
+    lab.trace(&format!(
+        "--sample --sample-rate 2000 -- {} 500",
+        lab.build_example("convolution", "ON")
+    ))
+    .succeeded();
     std::fs::remove_dir_all(lab.path("ON")).unwrap();
     let shares = ["convolve_upper", "convolve_lower", "^main$", "__libc_start_main"]
         .map(|name| share(&lab, "trace.tick", "conv2", name));

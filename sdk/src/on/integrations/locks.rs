@@ -31,7 +31,10 @@ impl LockName {
             ..Description::default()
         };
         let site = keyed(
-            [std::ptr::from_ref(place).addr(), name.as_ptr().addr() ^ name.len().reverse_bits()],
+            [
+                std::ptr::from_ref(place).addr() as u64,
+                name.as_ptr().addr() as u64 ^ (name.len() as u64).reverse_bits(),
+            ],
             Loss::Other,
             describe,
         );
@@ -46,14 +49,17 @@ pub struct LockSpan(Option<(Kind, u64)>);
 impl Drop for LockSpan {
     #[inline]
     fn drop(&mut self) {
-        if let Some((kind, lock)) = self.0
-            && ring::write(
-                Record { code: Code::instant(kind, 0), numbers: &[lock], blob: &[] },
-                Priority::End,
-            )
-            .is_none()
-        {
-            ring::lose(Loss::Other);
+        if let Some((kind, lock)) = self.0 {
+            end(kind, lock);
         }
+    }
+}
+
+/// Ends the calling thread's last wait for a lock, or hold of it. Without one, it does nothing.
+#[inline]
+pub(super) fn end(kind: Kind, lock: u64) {
+    let record = Record { code: Code::instant(kind, 0), numbers: &[lock], blob: &[] };
+    if ring::write(record, Priority::End).is_none() {
+        ring::lose(Loss::Other);
     }
 }

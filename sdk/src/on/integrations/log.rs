@@ -11,7 +11,8 @@ use crate::types::value::Value;
 pub fn log(record: &log::Record<'_>) {
     let (file, line) = record.file_static().zip(record.line()).unwrap_or_default();
     let describe = || Description { file, line, ..Description::default() };
-    let Some(site) = keyed([file.as_ptr().addr(), line as usize], Loss::Other, describe) else {
+    let Some(site) = keyed([file.as_ptr().addr() as u64, line.into()], Loss::Other, describe)
+    else {
         return;
     };
     let level = match record.level() {

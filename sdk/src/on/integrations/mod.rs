@@ -1,6 +1,5 @@
 //! Events that come from other libraries, other languages and other clocks.
 
-#[allow(missing_docs)]
 pub mod foreign;
 pub mod locks;
 #[cfg(feature = "log")]

@@ -7,9 +7,9 @@ use tickscope_wire::extra::Sink;
 use tickscope_wire::{Kind, Nanos};
 
 use crate::on::record::blob::Blob;
-use crate::on::record::registration::{Description, Registration};
+use crate::on::record::flow::Flow;
+use crate::on::record::registration::{Description, Registration, SiteId};
 use crate::on::record::ring::{self, Loss};
-use crate::on::record::site::Site;
 use crate::on::state::thread::as_own;
 use crate::on::state::{MAX_LABEL, prefix, warn};
 use crate::on::sys;
@@ -73,22 +73,23 @@ impl Track {
         )
     }
 
-    /// `parts` gives a zone's site, start and end.
-    pub fn record<Z>(&mut self, zones: &mut [Z], parts: impl Fn(&Z) -> (&'static Site, u64, u64)) {
-        zones.sort_unstable_by_key(|zone| (parts(zone).1, std::cmp::Reverse(parts(zone).2)));
-        for (site, start, end) in zones.iter().map(parts) {
+    /// `times` gives a zone's start and end.
+    pub fn record<Z>(
+        &mut self,
+        zones: &mut [Z],
+        times: impl Fn(&Z) -> (u64, u64),
+        site: impl Fn(&Z) -> Option<SiteId>,
+    ) {
+        zones.sort_unstable_by_key(|zone| (times(zone).0, std::cmp::Reverse(times(zone).1)));
+        for zone in &*zones {
+            let (start, end) = times(zone);
             while self.open.pop_if(|&mut (from, to)| start < from || to <= start).is_some() {}
             let depth = self.open.len() as u64;
             if self.open.len() < MAX_DEPTH {
                 self.open.push((start, end));
             }
-            let Some(site) = site.__zone_id() else { continue };
-            let Some(track) = self
-                .registration
-                .id(Loss::Zone, || Description { name: &self.name, ..Description::default() })
-            else {
-                continue;
-            };
+            let Some(site) = site(zone) else { continue };
+            let Some(track) = self.id(Loss::Zone) else { continue };
             if self.pairs.is_empty() && !std::mem::replace(&mut self.has_warned, true) {
                 let name = &self.name;
                 as_own(|| warn(format_args!("track `{name}` drops its zones until `calibrate`")));
@@ -110,6 +111,16 @@ impl Track {
                 ring::lose(Loss::Zone);
             }
         }
+    }
+
+    pub fn arrive(&self, flow: Flow, ticks: u64) {
+        if let Some((time, track)) = self.host_time(ticks).zip(self.id(Loss::Other)) {
+            flow.arrive_on(track, time);
+        }
+    }
+
+    fn id(&self, loss: Loss) -> Option<SiteId> {
+        self.registration.id(loss, || Description { name: &self.name, ..Description::default() })
     }
 }
 

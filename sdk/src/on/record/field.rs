@@ -15,26 +15,36 @@ use crate::types::value::Value;
 /// The key of a field, at one place in the source.
 pub struct Key {
     text: &'static str,
-    /// The first site id of the process whose arena has it, and its place there. A forked child has
-    /// another arena.
-    place: AtomicU64,
+    place: KeyPlace,
 }
 
 impl Key {
     #[doc(hidden)]
     pub const fn new(text: &'static str) -> Key {
-        Key { text, place: AtomicU64::new(0) }
+        Key { text, place: KeyPlace::unused() }
+    }
+}
+
+/// The first site id of the process whose arena has a key, and its place there. A forked child has
+/// another arena. It is zero until the first use, and the C header has its layout.
+#[repr(transparent)]
+pub struct KeyPlace(AtomicU64);
+
+impl KeyPlace {
+    #[doc(hidden)]
+    pub const fn unused() -> KeyPlace {
+        KeyPlace(AtomicU64::new(0))
     }
 
     #[inline(always)]
-    fn place(&self) -> Option<u32> {
-        let place = self.place.load(Acquire);
+    fn get(&self) -> Option<u32> {
+        let place = self.0.load(Acquire);
         (place >> 32 == gate::first_id().into()).then_some(place as u32)
     }
 
-    fn register(&self) -> Option<u32> {
-        let place = process::runtime()?.arena.add_key(self.text)?;
-        self.place.store(u64::from(gate::first_id()) << 32 | u64::from(place), Release);
+    fn register(&self, key: &str) -> Option<u32> {
+        let place = process::runtime()?.arena.add_key(key)?;
+        self.0.store(u64::from(gate::first_id()) << 32 | u64::from(place), Release);
         Some(place)
     }
 }
@@ -42,9 +52,20 @@ impl Key {
 /// Adds a field to the open zone that has this token.
 #[inline(always)]
 pub fn write(zone: Token, key: &Key, value: Value<'_>) {
+    write_under(zone, &key.place, || key.text, value);
+}
+
+/// The same, with a key whose text is looked at only when it is needed.
+#[inline(always)]
+pub fn write_under<'a>(
+    zone: Token,
+    place: &KeyPlace,
+    key: impl FnOnce() -> &'a str,
+    value: Value<'_>,
+) {
     let try_write = |record: Record<'_>| ring::write_untimed(record);
-    if key.place().and_then(|key| with_record(zone, key, value, try_write)).is_none() {
-        write_slowly(zone, key, value);
+    if place.get().and_then(|key| with_record(zone, key, value, try_write)).is_none() {
+        write_slowly(zone, place, key(), value);
     }
 }
 
@@ -70,13 +91,13 @@ fn with_record(
 
 #[cold]
 #[inline(never)]
-fn write_slowly(zone: Token, key: &Key, value: Value<'_>) {
+fn write_slowly(zone: Token, place: &KeyPlace, key: &str, value: Value<'_>) {
     let write = |record: Record<'_>| ring::write_slow(record, Priority::Begin);
-    let place = key.place().or_else(|| key.register());
+    let place = place.get().or_else(|| place.register(key));
     if place.and_then(|key| with_record(zone, key, value, write)).is_none() {
         // The text is long, or there is no room for more keys.
         let mut blob = Blob::new();
-        blob.field(key.text, value);
+        blob.field(key, value);
         attach(zone, &blob);
     }
 }

@@ -19,6 +19,20 @@ const MAX_TEXT: usize = 4096;
 #[derive(Clone, Copy)]
 pub struct SiteId(pub(in crate::on) u32);
 
+impl SiteId {
+    /// The id that was kept as `number`, unless recording is off or the process has forked since.
+    #[inline(always)]
+    pub fn if_current(number: u32) -> Option<SiteId> {
+        (gate::level()..=record::MAX_SITE).contains(&number).then_some(SiteId(number))
+    }
+
+    /// The id as a number, which is never zero.
+    #[inline(always)]
+    pub fn number(self) -> u32 {
+        self.0
+    }
+}
+
 #[derive(Default)]
 pub struct Description<'a> {
     /// The type that a method belongs to.
@@ -110,10 +124,10 @@ impl Registration {
 }
 
 /// The id of a site that cannot be a static of its own. `key` must be made of what lives for good,
-/// such as the addresses of statics.
+/// such as the addresses of statics, or be a hash of the description.
 #[inline]
 pub fn keyed<'a>(
-    key: [usize; 2],
+    key: [u64; 2],
     loss: Loss,
     describe: impl FnOnce() -> Description<'a>,
 ) -> Option<SiteId> {
@@ -127,9 +141,8 @@ pub fn keyed<'a>(
     if gate::level() == gate::SHUT {
         return None;
     }
-    let mix = |hash: u64, part: usize| {
-        (hash.rotate_left(29) ^ part as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-    };
+    let mix =
+        |hash: u64, part: u64| (hash.rotate_left(29) ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     let hash = key.into_iter().fold(0, mix).max(1);
     let probes = |table: &'static [(AtomicU64, Registration)]| {
         let home = (hash >> (64 - table.len().ilog2())) as usize;

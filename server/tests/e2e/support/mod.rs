@@ -150,15 +150,15 @@ impl Lab {
         String::from_utf8(output.stdout).unwrap()
     }
 
-    /// Builds the C++ example with CMake, and returns its path.
-    pub fn build_convolution(&self, option: &str) -> String {
+    /// Builds a C++ example with CMake, and returns its path.
+    pub fn build_example(&self, name: &str, option: &str) -> String {
         let (root, target) = (env!("CARGO_MANIFEST_DIR"), env!("CARGO_TARGET_TMPDIR"));
         let options = format!(
             "-DCMAKE_BUILD_TYPE=Release -DTICKSCOPE_ENABLE={option} -DTICKSCOPE_TARGET_DIR={target}/c"
         );
-        self.tool("cmake", &format!("-S {root}/../examples/convolution -B {option} {options}"));
+        self.tool("cmake", &format!("-S {root}/../examples/{name} -B {option} {options}"));
         self.tool("cmake", &format!("--build {option}"));
-        format!("./{option}/convolution")
+        format!("./{option}/{name}")
     }
 
     pub fn json(&self, arguments: &str) -> Value {

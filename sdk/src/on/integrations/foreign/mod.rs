@@ -1,25 +1,78 @@
-//! What `tickscope-c` needs, whose sites are statics of another language.
+//! What `tickscope-c` needs, whose sites are statics of another language and whose zones are numbers.
 
-use std::ffi::c_void;
+mod lock;
 
-pub use crate::on::record::memory::in_pool;
-pub use crate::on::record::registration::Registration;
-use crate::on::record::registration::{Description, SiteId};
-use crate::on::record::ring::Loss;
+use std::ffi::{OsStr, c_void};
+use std::fmt::{Display, Write};
+use std::hash::BuildHasher;
+
+pub use lock::LockState;
+use rustc_hash::FxBuildHasher;
+use tickscope_ring::Ticks;
+use tickscope_ring::record::Token;
+use tickscope_wire::extra;
+
+pub use super::track::Track;
+use crate::on::record::blob::{Blob, Entries};
+use crate::on::record::field;
+pub use crate::on::record::field::KeyPlace;
+pub use crate::on::record::flow::Flow;
+pub use crate::on::record::memory::{heap_alloc, heap_free, in_pool};
+use crate::on::record::own_entries::OwnEntries;
+use crate::on::record::registration::{Description, keyed};
+pub use crate::on::record::registration::{Registration, SiteId};
+pub use crate::on::record::ring::{Loss, lose};
+use crate::on::record::span;
 use crate::on::record::zone::Zone;
+use crate::on::state::settings::Options;
+pub use crate::on::state::thread::as_own;
+pub use crate::on::state::warn;
 use crate::on::state::{gate, thread};
+pub use crate::types::value::Value;
 
-/// `describe` gives the name, the file, the line and the colour.
+/// A name and a place in the source. The texts end before their first byte that is not UTF-8.
+#[derive(Clone, Copy, Default, Hash)]
+pub struct Place<'a> {
+    pub name: &'a [u8],
+    /// The whole path of a function, which tells it from others of its name.
+    pub path: &'a [u8],
+    pub file: &'a [u8],
+    pub line: u32,
+    pub color: Option<u32>,
+}
+
+/// The bytes before the first one that is not UTF-8.
+pub fn valid_prefix(bytes: &[u8]) -> &str {
+    bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid())
+}
+
+impl<'a> Place<'a> {
+    fn describe(self) -> Description<'a> {
+        let Place { name, path, file, line, color } = self;
+        let [name, path, file] = [name, path, file].map(valid_prefix);
+        Description { name, path, file, line, color, ..Description::default() }
+    }
+
+    /// The id of the site that all equal places share. It costs a hash of the texts.
+    #[inline]
+    pub fn find(self, loss: Loss) -> Option<SiteId> {
+        keyed([FxBuildHasher.hash_one(self), self.name.len() as u64], loss, || self.describe())
+    }
+}
+
+/// The id of a site that is a static.
 #[inline(always)]
 pub fn site_id<'a>(
     site: &Registration,
-    is_zone: bool,
-    describe: impl FnOnce() -> (&'a str, &'a str, u32, Option<u32>),
+    loss: Loss,
+    place: impl FnOnce() -> Place<'a>,
 ) -> Option<SiteId> {
-    site.id(if is_zone { Loss::Zone } else { Loss::Other }, || {
-        let (name, file, line, color) = describe();
-        Description { name, file, line, color, ..Description::default() }
-    })
+    site.id(loss, || place().describe())
+}
+
+#[inline]
+pub fn is_enabled() -> bool {
+    gate::level() != gate::SHUT
 }
 
 /// Where the calling thread keeps the pointer to its slot, and where the gate is.
@@ -27,15 +80,100 @@ pub fn hot_path_addresses() -> (*const c_void, *const c_void) {
     (thread::lane_address().cast(), gate::address().cast())
 }
 
-/// Returns what ends the zone.
-#[inline(always)]
-pub fn begin_zone(site: SiteId) -> u32 {
-    Zone::__open(site, &[]).into_number()
+/// Applies settings that are spelled as their variables. Returns false if recording has started.
+pub fn configure<'a>(settings: impl Iterator<Item = (&'a str, &'a OsStr)>) -> bool {
+    let mut options = Options::default();
+    for (variable, value) in settings {
+        options.set(as_own(|| variable.to_owned().leak()), value);
+    }
+    options.apply().is_ok()
 }
 
-/// Any number is safe: one that stands for no open zone is ignored.
-#[inline(always)]
-pub fn end_zone(zone: u32) {
-    // Every token has this bit, and a record without it would be read as another kind.
-    drop(Zone::from_number(if zone >> 31 == 1 { zone } else { 0 }));
+/// The number that stands for an open zone. Any number is safe: one of no open zone is ignored.
+#[derive(Clone, Copy, Default)]
+#[repr(transparent)]
+pub struct OpenZone(u32);
+
+impl OpenZone {
+    #[inline(always)]
+    pub fn begin(site: Option<SiteId>) -> OpenZone {
+        OpenZone(site.map_or(0, |site| Zone::__open(site, &[]).into_number()))
+    }
+
+    /// Every token has the top bit, and a record without it would be read as another kind.
+    #[inline(always)]
+    fn token(self) -> Option<Token> {
+        Token::from_bits(self.0).filter(|_| self.0 >> 31 == 1)
+    }
+
+    #[inline(always)]
+    fn into_guard(self) -> Zone {
+        Zone::from_number(self.token().map_or(0, Token::bits))
+    }
+
+    #[inline(always)]
+    pub fn end(self) {
+        drop(self.into_guard());
+    }
+
+    /// Ends this zone and begins the next, on one reading of the clock.
+    pub fn next(self, site: Option<SiteId>) -> OpenZone {
+        let mut zone = self.into_guard();
+        site.map_or(OpenZone(0), |site| {
+            zone.__next(site, &[]);
+            OpenZone(zone.into_number())
+        })
+    }
+
+    pub fn rename(self, name: impl Display) {
+        if let Some(token) = self.token() {
+            let mut blob = Blob::new();
+            blob.text(extra::TAG_NAME, |text| write!(text, "{name}"));
+            field::attach(token, &blob);
+        }
+    }
+
+    #[inline(always)]
+    pub fn add<'a>(self, place: &KeyPlace, key: impl FnOnce() -> &'a str, value: Value<'_>) {
+        if let Some(token) = self.token() {
+            field::write_under(token, place, key, value);
+        }
+    }
+
+    /// Adds a field whose text has to be formatted.
+    pub fn add_formatted(self, key: &str, value: impl Display) {
+        if let Some(token) = self.token() {
+            let mut blob = Blob::new();
+            blob.text_field(key, |text| write!(text, "{value}"));
+            field::attach(token, &blob);
+        }
+    }
+}
+
+/// An async span with no polls. It may end on any thread. The C header has its layout.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Span {
+    id: u64,
+    started: Ticks,
+    /// Zero if the beginning was not recorded.
+    site: u32,
+}
+
+impl Span {
+    pub fn begin(site: Option<SiteId>) -> Span {
+        site.and_then(|site| span::Span::new(site, 0)).map_or_else(Span::default, |span| {
+            span.record_beginning(&OwnEntries::new());
+            Span { id: span.id, started: span.started, site: span.site.0 }
+        })
+    }
+
+    /// A span that has begun gets its end even while recording is off.
+    pub fn end(self) {
+        let Span { id, started, site } = self;
+        if site <= tickscope_ring::record::MAX_SITE {
+            span::Span { site: SiteId(site), id, parent: 0, started }
+                .record_end(&OwnEntries::new());
+        }
+    }
 }

@@ -30,7 +30,7 @@ pub fn record(event: &Event<'_>) {
     let site = match &of_log {
         Some(line) => {
             let place = FxBuildHasher.hash_one((line.file(), line.line()));
-            keyed([place as usize, 1], Loss::Other, || describe(line, ""))
+            keyed([place, 1], Loss::Other, || describe(line, ""))
         }
         None => site(event.metadata(), Loss::Other),
     };

@@ -47,7 +47,9 @@ fn describe<'a>(metadata: &Metadata<'a>, category: &'a str) -> Description<'a> {
 
 #[inline(always)]
 fn site(metadata: &'static Metadata<'static>, loss: Loss) -> Option<SiteId> {
-    keyed([std::ptr::from_ref(metadata).addr(), 0], loss, || describe(metadata, metadata.target()))
+    keyed([std::ptr::from_ref(metadata).addr() as u64, 0], loss, || {
+        describe(metadata, metadata.target())
+    })
 }
 
 #[inline]
