@@ -1,12 +1,24 @@
 // C++ zones in the benchmark's irregular tree, and flat ones, in rounds beside rounds of two clock
-// reads. Prints one JSON object. The C header has no fields, so this tree has none.
+// reads. Prints one JSON object. With TRACY_ENABLE it is written in Tracy's names, for our headers or Tracy's.
 
-#include <tickscope.h>
+#include <unistd.h>
 #include <x86intrin.h>
 
 #include <cstdio>
 #include <ctime>
 #include <utility>
+
+#ifdef TRACY_ENABLE
+#include <tracy/Tracy.hpp>
+#define ZONE(name) ZoneScopedN(name)
+#define FIELD(value) ZoneValue(value)
+#define PLOT(name, value) TracyPlot(name, static_cast<int64_t>(value))
+#else
+#include <tickscope.h>
+#define ZONE(name) TICKSCOPE_ZONE_AS(zone, name)
+#define FIELD(value) TICKSCOPE_FIELD_UINT(zone, "entity", value)
+#define PLOT(name, value) TICKSCOPE_PLOT(name, value)
+#endif
 
 static const int kRound = 100000, kFunctions = 64, kDepth = 9;
 
@@ -36,8 +48,14 @@ struct Tree<Records, std::integer_sequence<int, Numbers...>> {
   static void function(Walk &walk, int depth) {
     // Without zones the functions would otherwise be one, with no jump to mispredict.
     asm volatile("" : : "r"(Number));
+    // As in Rust's tree: a number on one zone in 8, and a plot sample for 64 zones.
+    const bool has_field = Number % 8 == 0, has_plot = Number == 1;
+    const uint32_t value = has_field ? walk.random() % 100000 : has_plot ? walk.random() % 1000 : 0;
+    asm volatile("" : : "r"(value));
     if (!Records) return descend(walk, depth);
-    TICKSCOPE_ZONE("tree");
+    ZONE("tree");
+    if (has_field) FIELD(value);
+    if (has_plot) PLOT("contacts", value);
     descend(walk, depth);
   }
 
@@ -54,7 +72,7 @@ static void clock_reads() {
 
 static void flat_zones() {
   for (int iteration = 0; iteration < kRound; iteration++) {
-    TICKSCOPE_ZONE("empty");
+    ZONE("empty");
   }
 }
 
@@ -69,6 +87,10 @@ static double nanoseconds(void (*round)()) {
 int main() {
   const int rounds = 100;
   double floor = 0, tree = 0, flat = 0;
+#ifdef TRACY_ENABLE
+  for (int tries = 0; !TracyIsConnected; usleep(20000))
+    if (++tries == 250) return 1;
+#endif
   Tree<true>::run();
   for (int round = 0; round < rounds; round++) {
     floor += nanoseconds(clock_reads) / rounds;
@@ -76,4 +98,9 @@ int main() {
     flat += nanoseconds(flat_zones) / rounds;
   }
   std::printf("{\"tree\": %f, \"flat\": %f, \"floor\": %f}\n", tree, flat, floor);
+#ifndef TICKSCOPE_ENABLE
+  // Tracy's exit would wait for an answer from its sink.
+  std::fflush(stdout);
+  _exit(0);
+#endif
 }

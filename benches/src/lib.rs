@@ -4,4 +4,5 @@ pub mod executor;
 pub mod loads;
 pub mod meter;
 pub mod system;
+pub mod tracy_sink;
 pub mod trees;

@@ -2,13 +2,11 @@
 //!
 //! Usage: `peer-load PEER LOAD THREADS ROUNDS`
 
-use std::io::Write;
-use std::net::TcpStream;
 use std::time::Duration;
 
-use tickscope_benches::loads;
 use tickscope_benches::meter::measure;
 use tickscope_benches::trees::unrecorded;
+use tickscope_benches::{loads, tracy_sink};
 
 /// A peer's loads: `tree`, `service` and `empty`.
 type Loads = [fn(u64); 3];
@@ -64,13 +62,7 @@ fn tracy() -> Loads {
     let port: u16 =
         std::env::var("TRACY_PORT").expect("TRACY_PORT is set").parse().expect("a port");
     Client::start();
-    let connect = |_| {
-        std::thread::sleep(Duration::from_millis(20));
-        TcpStream::connect(("127.0.0.1", port)).ok()
-    };
-    let mut sink = (0..250).find_map(connect).expect("Tracy listens");
-    sink.write_all(&[&b"TracyPrf"[..], &76_u32.to_le_bytes()].concat()).expect("a handshake");
-    std::thread::spawn(move || std::io::copy(&mut sink, &mut std::io::sink()));
+    tracy_sink::connect(port).expect("Tracy listens");
     let is_connected = |_| {
         std::thread::sleep(Duration::from_millis(20));
         Client::is_connected()

@@ -1,12 +1,11 @@
-//! Allocations, locks and C++, each beside what it is to beat.
+//! Allocations and locks, each beside what it is to beat.
 
 use anyhow::Result;
 
 use super::peers::run_one;
-use crate::lab::{Lab, Run, at_least, at_most, figure, in_floors, show};
+use crate::lab::{Lab, at_least, at_most, figure, in_floors, show};
 
 const RUNS: usize = 5;
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 pub fn run(lab: &Lab) -> Result<()> {
     let cases = [
@@ -33,22 +32,5 @@ pub fn run(lab: &Lab) -> Result<()> {
         "zones",
         2.0,
     );
-
-    Run::of(
-        lab.command(env!("CARGO"))
-            .current_dir(ROOT)
-            .args("build --release -p tickscope-c --features tracing-enabled".split(' ')),
-    )?;
-    let sources = [format!("-I{ROOT}/sdk/c/include"), format!("{ROOT}/benches/zone.cpp")];
-    Run::of(
-        lab.command("c++ -O2 -DTICKSCOPE_ENABLE -o zone")
-            .args(sources)
-            .arg(lab.command("libtickscope_c.a").get_program()),
-    )?;
-    let program = lab.path("zone").display().to_string();
-    let runs: Vec<_> =
-        (0..RUNS).map(|_| Ok(lab.record("load.tick", &program, &[])?.0)).collect::<Result<_>>()?;
-    at_most("a C++ zone of the tree", in_floors(&runs, "tree"), "x floor", 1.25);
-    at_most("a flat C++ zone", in_floors(&runs, "flat"), "x floor", 1.25);
     Ok(())
 }

@@ -1,3 +1,4 @@
+mod cpp;
 mod features;
 mod gate;
 mod incidents;
@@ -17,7 +18,7 @@ use crate::lab::Lab;
 
 type Suite = fn(&Lab) -> anyhow::Result<()>;
 
-pub const ALL: [(&str, Suite); 14] = [
+pub const ALL: [(&str, Suite); 15] = [
     ("overhead", overhead::run),
     ("peers", peers::run),
     ("throughput", throughput::run),
@@ -27,6 +28,7 @@ pub const ALL: [(&str, Suite); 14] = [
     ("gate", gate::run),
     ("viewer", viewer::run),
     ("features", features::run),
+    ("cpp", cpp::run),
     ("tasks", tasks::run),
     ("sampling", sampling::run),
     ("workload", workload::run),
