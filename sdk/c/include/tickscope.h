@@ -30,9 +30,9 @@ enum {
 #define TICKSCOPE_ZONE_END(zone) TICKSCOPE_END_(zone)
 
 /* Ends `zone` and makes it the next one, on one reading of the clock. */
-#define TICKSCOPE_ZONE_NEXT(zone, name)                                                             \
-  TICKSCOPE_AT_(name, TICKSCOPE_NUMBER_OF_(zone) = tickscope_named_(tickscope_zone_next(zone, &tickscope_here_), \
-                                                                    TICKSCOPE_OWN_NAME_(name)))
+#define TICKSCOPE_ZONE_NEXT(zone, name)            \
+  TICKSCOPE_AT_(name, TICKSCOPE_NUMBER_OF_(zone) = \
+                          tickscope_named_(tickscope_zone_next(zone, &tickscope_here_), TICKSCOPE_OWN_NAME_(name)))
 #define TICKSCOPE_ZONE_RENAME(zone, name) TICKSCOPE_CALL_(tickscope_zone_rename(zone, tickscope_text_(name)))
 
 /* Adds a field to an open zone. The key is a literal. The value is evaluated only if the zone is recorded. */
@@ -175,7 +175,8 @@ typedef struct tickscope_text {
 } tickscope_text;
 
 #define TICKSCOPE_DECLARE_(function) TICKSCOPE_API_ function TICKSCOPE_NOEXCEPT_
-TICKSCOPE_DECLARE_(uint32_t tickscope_find_site(tickscope_text name, tickscope_text file, uint32_t line, uint32_t color));
+TICKSCOPE_DECLARE_(uint32_t tickscope_find_site(tickscope_text name, tickscope_text file, uint32_t line,
+                                                uint32_t color));
 TICKSCOPE_DECLARE_(uint32_t tickscope_zone_begin(tickscope_site *site));
 TICKSCOPE_DECLARE_(uint32_t tickscope_zone_begin_found(uint32_t site));
 TICKSCOPE_DECLARE_(uint32_t tickscope_zone_next(uint32_t zone, tickscope_site *site));
@@ -383,9 +384,9 @@ TICKSCOPE_HOT_ uint32_t tickscope_open_(tickscope_site *site, const char *name) 
     const uint32_t tickscope_zone_ = zone;                                  \
     if (tickscope_zone_) function(tickscope_zone_, &tickscope_key_, value); \
   } while (0)
-#define TICKSCOPE_CONFIGURE_(...)                                                                 \
-  do {                                                                                            \
-    const char *const tickscope_settings_[] = {__VA_ARGS__};                                      \
+#define TICKSCOPE_CONFIGURE_(...)                                                                \
+  do {                                                                                           \
+    const char *const tickscope_settings_[] = {__VA_ARGS__};                                     \
     tickscope_configure(tickscope_settings_, sizeof tickscope_settings_ / sizeof(const char *)); \
   } while (0)
 
@@ -394,7 +395,10 @@ struct tickscope_lock {
   uint32_t line_, site_;
   char own_name_[64];
 };
-#define TICKSCOPE_LOCK_AT_(name, file, line) {name, file, line, 0, {0}}
+#define TICKSCOPE_LOCK_AT_(name, file, line) \
+  {                                          \
+    name, file, line, 0, { 0 }               \
+  }
 
 #define TICKSCOPE_SCOPED_(name, color, zone) TICKSCOPE_SCOPED_AS_(name, color, zone)
 #ifdef __cplusplus
@@ -414,9 +418,10 @@ class tickscope_scope {
   tickscope_scope zone(TICKSCOPE_OPEN_(TICKSCOPE_JOIN_(zone, _site_), name))
 #else
 static inline void tickscope_leave_(const uint32_t *zone) { tickscope_end_(*zone); }
-#define TICKSCOPE_SCOPED_AS_(name, color, zone)                \
-  TICKSCOPE_SITE_(TICKSCOPE_JOIN_(zone, _site_), name, color); \
-  __attribute__((cleanup(tickscope_leave_), unused)) uint32_t zone = TICKSCOPE_OPEN_(TICKSCOPE_JOIN_(zone, _site_), name)
+#define TICKSCOPE_SCOPED_AS_(name, color, zone)                      \
+  TICKSCOPE_SITE_(TICKSCOPE_JOIN_(zone, _site_), name, color);       \
+  __attribute__((cleanup(tickscope_leave_), unused)) uint32_t zone = \
+      TICKSCOPE_OPEN_(TICKSCOPE_JOIN_(zone, _site_), name)
 #endif
 
 #else
@@ -429,7 +434,9 @@ extern tickscope_key tickscope_key_;
 TICKSCOPE_DECLARE_(int tickscope_settings_(const char *first, ...));
 /* A constant in their place would draw a warning where the result is not used. */
 TICKSCOPE_HOT_ int tickscope_success_(size_t unused) { return (void)unused, 1; }
-TICKSCOPE_HOT_ tickscope_track *tickscope_no_track_(size_t unused) { return (void)unused, TICKSCOPE_CAST_(tickscope_track *, TICKSCOPE_NULL_); }
+TICKSCOPE_HOT_ tickscope_track *tickscope_no_track_(size_t unused) {
+  return (void)unused, TICKSCOPE_CAST_(tickscope_track *, TICKSCOPE_NULL_);
+}
 
 #define TICKSCOPE_OWN_NAME_(name) name
 #ifdef __clang__
@@ -447,13 +454,15 @@ TICKSCOPE_HOT_ tickscope_track *tickscope_no_track_(size_t unused) { return (voi
 #define TICKSCOPE_SCOPED_AS_(name, color, zone) \
   TICKSCOPE_BEGIN_(zone, name);                 \
   (void)zone
-#define TICKSCOPE_FIELD_(function, zone, key, value) ((void)sizeof("" key), TICKSCOPE_CALL_(function(zone, &tickscope_key_, value)))
+#define TICKSCOPE_FIELD_(function, zone, key, value) \
+  ((void)sizeof("" key), TICKSCOPE_CALL_(function(zone, &tickscope_key_, value)))
 #define TICKSCOPE_CONFIGURE_(...) TICKSCOPE_CALL_(tickscope_settings_(__VA_ARGS__))
 
 struct tickscope_lock {
   char unused_;
 };
-#define TICKSCOPE_LOCK_AT_(name, file, line) {0 * sizeof(name)}
+#define TICKSCOPE_LOCK_AT_(name, file, line) \
+  { 0 * sizeof(name) }
 
 #endif
 #endif

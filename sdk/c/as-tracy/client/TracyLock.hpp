@@ -13,10 +13,13 @@ namespace tracy {
 template <class Mutex>
 class Lockable : public tickscope::lockable<Mutex> {
  public:
-  constexpr Lockable(const char *name, const char *file, uint32_t line) : tickscope::lockable<Mutex>(name, file, line) {}
+  constexpr Lockable(const char *name, const char *file, uint32_t line)
+      : tickscope::lockable<Mutex>(name, file, line) {}
   Lockable(const SourceLocationData *at) : Lockable(at->name ? at->name : at->function, at->file, at->line) {}
 
-  void CustomName(const char *name, size_t size) { tickscope_lock_rename(&this->lock_, tickscope_sized_text_(name, size)); }
+  void CustomName(const char *name, size_t size) {
+    tickscope_lock_rename(&this->lock_, tickscope_sized_text_(name, size));
+  }
   void Mark(const SourceLocationData *) {}
 };
 
@@ -29,7 +32,8 @@ class SharedLockable : public Lockable<Mutex> {
 // It cannot try the lock, so each call of BeforeLock counts as a wait.
 class LockableCtx {
  public:
-  LockableCtx(const SourceLocationData *at) : lock_ TICKSCOPE_LOCK_AT_(at->name ? at->name : at->function, at->file, at->line) {}
+  LockableCtx(const SourceLocationData *at)
+      : lock_ TICKSCOPE_LOCK_AT_(at->name ? at->name : at->function, at->file, at->line) {}
   LockableCtx(const LockableCtx &) = delete;
   LockableCtx &operator=(const LockableCtx &) = delete;
 

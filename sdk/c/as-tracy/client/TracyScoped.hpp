@@ -31,7 +31,8 @@ class ScopedZone {
 
   // The forms that programs write out. They look their place up at each call.
   ScopedZone(const SourceLocationData *at, int32_t = 0, bool active = true) noexcept
-      : zone_(active ? tickscope_zone_begin_found(tickscope_tracy_site_(at->name, at->function, at->file, at->line, at->color))
+      : zone_(active ? tickscope_zone_begin_found(
+                           tickscope_tracy_site_(at->name, at->function, at->file, at->line, at->color))
                      : 0) {}
   ScopedZone(uint32_t line, const char *file, size_t file_size, const char *function, size_t function_size,
              const char *name, size_t name_size, uint32_t color, int32_t = 0, bool active = true) noexcept
@@ -98,8 +99,8 @@ class ScopedZone {
 namespace detail {
 
 constexpr tickscope_site SiteOf(SourceLocationData at, const char *signature) {
-  return {at.name ? at.name : at.function, at.file, at.line, TICKSCOPE_TRACY_COLOR_(at.color), {0, 0},
-          at.name ? nullptr : signature};
+  return {at.name ? at.name : at.function,  at.file, at.line,
+          TICKSCOPE_TRACY_COLOR_(at.color), {0, 0},  at.name ? nullptr : signature};
 }
 
 }  // namespace detail

@@ -43,7 +43,9 @@
 
 /* Tracy's macros are expressions, and take any pointer that lasts as a name. So these have no static site,
  * and look the name up at each call. */
-TICKSCOPE_HOT_ void tickscope_tracy_frame_(const char *name) { tickscope_frame(TICKSCOPE_NULL_, name ? name : "frame"); }
+TICKSCOPE_HOT_ void tickscope_tracy_frame_(const char *name) {
+  tickscope_frame(TICKSCOPE_NULL_, name ? name : "frame");
+}
 TICKSCOPE_HOT_ void tickscope_tracy_message_(tickscope_text text) { tickscope_message(TICKSCOPE_NULL_, "", text); }
 
 /* `format` counts as Tracy's enums do: number, memory, percentage, watts. */

@@ -50,13 +50,13 @@ TICKSCOPE_INLINE_ void Ignore(const Arguments &...) {}
 #endif
 
 // As with Tracy, a name or a colour that is no constant does not compile.
-#define TICKSCOPE_TRACY_ZONE_(zone, name, color, active, own_name)                                       \
-  TICKSCOPE_ALLOW_SHADOW_                                                                                \
-  constexpr ::tracy::SourceLocationData TracyConcat(zone, _place_) = {                                   \
-      name, TracyFunction, TracyFile, static_cast<uint32_t>(TracyLine), static_cast<uint32_t>(color)};   \
-  static tickscope_site TracyConcat(zone, _site_) =                                                      \
-      ::tracy::detail::SiteOf(TracyConcat(zone, _place_), TICKSCOPE_SIGNATURE_);                         \
-  ::tracy::ScopedZone zone(TracyConcat(zone, _site_), static_cast<bool>(active), own_name);              \
+#define TICKSCOPE_TRACY_ZONE_(zone, name, color, active, own_name)                                     \
+  TICKSCOPE_ALLOW_SHADOW_                                                                              \
+  constexpr ::tracy::SourceLocationData TracyConcat(zone, _place_) = {                                 \
+      name, TracyFunction, TracyFile, static_cast<uint32_t>(TracyLine), static_cast<uint32_t>(color)}; \
+  static tickscope_site TracyConcat(zone, _site_) =                                                    \
+      ::tracy::detail::SiteOf(TracyConcat(zone, _place_), TICKSCOPE_SIGNATURE_);                       \
+  ::tracy::ScopedZone zone(TracyConcat(zone, _site_), static_cast<bool>(active), own_name);            \
   TICKSCOPE_RESTORE_WARNINGS_
 
 #define ZoneIsActiveV(zone) zone.IsActive()
@@ -65,8 +65,10 @@ TICKSCOPE_INLINE_ void Ignore(const Arguments &...) {}
 
 #define LockableBase(...) ::tracy::Lockable<__VA_ARGS__>
 #define SharedLockableBase(...) ::tracy::SharedLockable<__VA_ARGS__>
-#define TracyLockableN(type, lock, name) ::tracy::Lockable<type> lock{name, TracyFile, TracyLine}
-#define TracySharedLockableN(type, lock, name) ::tracy::SharedLockable<type> lock{name, TracyFile, TracyLine}
+#define TracyLockableN(type, lock, name) \
+  ::tracy::Lockable<type> lock { name, TracyFile, TracyLine }
+#define TracySharedLockableN(type, lock, name) \
+  ::tracy::SharedLockable<type> lock { name, TracyFile, TracyLine }
 #define LockMark(lock) (void)lock
 
 #else
@@ -103,9 +105,9 @@ TICKSCOPE_INLINE_ void Ignore(const Arguments &...) {}
 #define ZoneTransient(zone, active) ZoneNamed(zone, active)
 #define ZoneTransientN(zone, name, active) TICKSCOPE_TRACY_ZONE_(zone, nullptr, 0, active, name)
 // Its colour may differ from call to call, so it is a part of the place that is looked up.
-#define ZoneTransientNC(zone, name, color, active)                                                                \
-  TICKSCOPE_IF_TRACY_(::tracy::ScopedZone zone(TracyLine, TracyFile, SIZE_MAX, TracyFunction, SIZE_MAX, name, SIZE_MAX, \
-                                               static_cast<uint32_t>(color), 0, static_cast<bool>(active)))
+#define ZoneTransientNC(zone, name, color, active)                                                            \
+  TICKSCOPE_IF_TRACY_(::tracy::ScopedZone zone(TracyLine, TracyFile, SIZE_MAX, TracyFunction, SIZE_MAX, name, \
+                                               SIZE_MAX, static_cast<uint32_t>(color), 0, static_cast<bool>(active)))
 
 #define ZoneNameV(zone, name, size) TICKSCOPE_IF_TRACY_(zone.Name(name, size))
 #define ZoneNameVF(zone, ...) TICKSCOPE_IF_TRACY_(zone.NameFmt(__VA_ARGS__))
@@ -150,7 +152,8 @@ TICKSCOPE_INLINE_ void Ignore(const Arguments &...) {}
 
 #define TracyAlloc(pointer, size) TICKSCOPE_IF_TRACY_(TICKSCOPE_ALLOC(pointer, size))
 #define TracyFree(pointer) TICKSCOPE_IF_TRACY_(TICKSCOPE_FREE(pointer))
-#define TracyAllocN(pointer, size, pool) TICKSCOPE_IF_TRACY_(tickscope_alloc(nullptr, pool, TICKSCOPE_ADDRESS_(pointer), size))
+#define TracyAllocN(pointer, size, pool) \
+  TICKSCOPE_IF_TRACY_(tickscope_alloc(nullptr, pool, TICKSCOPE_ADDRESS_(pointer), size))
 #define TracyFreeN(pointer, pool) TICKSCOPE_IF_TRACY_(tickscope_free(nullptr, pool, TICKSCOPE_ADDRESS_(pointer)))
 #define TracyMemoryDiscard(pool) TICKSCOPE_IF_TRACY_(tickscope_clear_pool(nullptr, pool))
 
@@ -165,7 +168,8 @@ TICKSCOPE_INLINE_ void Ignore(const Arguments &...) {}
 #define ZoneNamedS(zone, depth, active) ZoneNamedNCS(zone, nullptr, 0, depth, active)
 #define ZoneNamedNS(zone, name, depth, active) ZoneNamedNCS(zone, name, 0, depth, active)
 #define ZoneNamedCS(zone, color, depth, active) ZoneNamedNCS(zone, nullptr, color, depth, active)
-#define ZoneNamedNCS(zone, name, color, depth, active) ZoneNamedNC(zone, name, color, TICKSCOPE_IGNORING_(depth, active))
+#define ZoneNamedNCS(zone, name, color, depth, active) \
+  ZoneNamedNC(zone, name, color, TICKSCOPE_IGNORING_(depth, active))
 #define ZoneScopedS(depth) ZoneNamedS(___tracy_scoped_zone, depth, true)
 #define ZoneScopedNS(name, depth) ZoneNamedNS(___tracy_scoped_zone, name, depth, true)
 #define ZoneScopedCS(color, depth) ZoneNamedCS(___tracy_scoped_zone, color, depth, true)

@@ -6,7 +6,12 @@
 
 #include "../common/TracyApi.h"
 
-enum TracyPlotFormatEnum { TracyPlotFormatNumber, TracyPlotFormatMemory, TracyPlotFormatPercentage, TracyPlotFormatWatt };
+enum TracyPlotFormatEnum {
+  TracyPlotFormatNumber,
+  TracyPlotFormatMemory,
+  TracyPlotFormatPercentage,
+  TracyPlotFormatWatt
+};
 
 #ifdef TRACY_ENABLE
 
@@ -33,15 +38,16 @@ TICKSCOPE_HOT_ uint32_t tickscope_tracy_zone_(TracyCZoneCtx context) { return co
 
 TICKSCOPE_HOT_ uint64_t ___tracy_alloc_srcloc(uint32_t line, const char *file, size_t file_size, const char *function,
                                               size_t function_size, uint32_t color) {
-  return tickscope_find_site(tickscope_sized_text_(function, function_size), tickscope_sized_text_(file, file_size), line,
-                             TICKSCOPE_TRACY_COLOR_(color));
+  return tickscope_find_site(tickscope_sized_text_(function, function_size), tickscope_sized_text_(file, file_size),
+                             line, TICKSCOPE_TRACY_COLOR_(color));
 }
 
 TICKSCOPE_HOT_ uint64_t ___tracy_alloc_srcloc_name(uint32_t line, const char *file, size_t file_size,
                                                    const char *function, size_t function_size, const char *name,
                                                    size_t name_size, uint32_t color) {
   const int has_name = name && name_size > 0;
-  return ___tracy_alloc_srcloc(line, file, file_size, has_name ? name : function, has_name ? name_size : function_size, color);
+  return ___tracy_alloc_srcloc(line, file, file_size, has_name ? name : function, has_name ? name_size : function_size,
+                               color);
 }
 
 TICKSCOPE_HOT_ TracyCZoneCtx ___tracy_emit_zone_begin_alloc(uint64_t site, int32_t active) {
@@ -77,8 +83,9 @@ TICKSCOPE_HOT_ void ___tracy_emit_zone_value(TracyCZoneCtx zone, uint64_t value)
 #define TICKSCOPE_TRACY_C_ZONE_(zone, name, color, active, site) \
   TICKSCOPE_SITE_(site, name, TICKSCOPE_TRACY_COLOR_(color));    \
   TracyCZoneCtx zone = tickscope_tracy_context_((active) ? TICKSCOPE_OPEN_(site, name) : 0);
-#define TICKSCOPE_TRACY_C_FUNCTION_(zone, color, active, site)                                                     \
-  static tickscope_site site = {TracyFunction, TracyFile, TracyLine, TICKSCOPE_TRACY_COLOR_(color), {0, 0}, TICKSCOPE_NULL_}; \
+#define TICKSCOPE_TRACY_C_FUNCTION_(zone, color, active, site)                                           \
+  static tickscope_site site = {TracyFunction, TracyFile,      TracyLine, TICKSCOPE_TRACY_COLOR_(color), \
+                                {0, 0},        TICKSCOPE_NULL_};                                         \
   TracyCZoneCtx zone = tickscope_tracy_context_((active) ? tickscope_begin_(&site) : 0);
 
 #define TracyCIsConnected tickscope_is_enabled()
@@ -100,7 +107,8 @@ typedef const void *TracyCLockCtx;
 /* Zones */
 
 #define TracyCZone(zone, active) TracyCZoneC(zone, 0, active)
-#define TracyCZoneC(zone, color, active) TICKSCOPE_TRACY_C_FUNCTION_(zone, color, active, TICKSCOPE_UNIQUE_(tickscope_site_))
+#define TracyCZoneC(zone, color, active) \
+  TICKSCOPE_TRACY_C_FUNCTION_(zone, color, active, TICKSCOPE_UNIQUE_(tickscope_site_))
 #define TracyCZoneN(zone, name, active) TracyCZoneNC(zone, name, 0, active)
 #define TracyCZoneNC(zone, name, color, active) \
   TICKSCOPE_TRACY_C_ZONE_(zone, name, color, active, TICKSCOPE_UNIQUE_(tickscope_site_))
@@ -118,7 +126,8 @@ typedef const void *TracyCLockCtx;
 #define TracyCFrameMarkStart(name) TICKSCOPE_IF_TRACY_(tickscope_named_span_begin(name);)
 #define TracyCFrameMarkEnd(name) TICKSCOPE_IF_TRACY_(tickscope_named_span_end(name);)
 
-#define TracyCPlot(name, value) TICKSCOPE_IF_TRACY_(tickscope_plot(TICKSCOPE_NULL_, name, TICKSCOPE_CAST_(double, value));)
+#define TracyCPlot(name, value) \
+  TICKSCOPE_IF_TRACY_(tickscope_plot(TICKSCOPE_NULL_, name, TICKSCOPE_CAST_(double, value));)
 #define TracyCPlotF(name, value) TracyCPlot(name, value)
 #define TracyCPlotI(name, value) TracyCPlot(name, TICKSCOPE_CAST_(int64_t, value))
 #define TracyCPlotConfig(name, format, step, fill, color) \
@@ -148,7 +157,8 @@ typedef const void *TracyCLockCtx;
 #define TracyCFree(pointer) TICKSCOPE_IF_TRACY_(TICKSCOPE_FREE(pointer))
 #define TracyCAllocN(pointer, size, pool) \
   TICKSCOPE_IF_TRACY_(tickscope_alloc(TICKSCOPE_NULL_, pool, TICKSCOPE_ADDRESS_(pointer), size))
-#define TracyCFreeN(pointer, pool) TICKSCOPE_IF_TRACY_(tickscope_free(TICKSCOPE_NULL_, pool, TICKSCOPE_ADDRESS_(pointer)))
+#define TracyCFreeN(pointer, pool) \
+  TICKSCOPE_IF_TRACY_(tickscope_free(TICKSCOPE_NULL_, pool, TICKSCOPE_ADDRESS_(pointer)))
 #define TracyCMemoryDiscard(pool) TICKSCOPE_IF_TRACY_(tickscope_clear_pool(TICKSCOPE_NULL_, pool);)
 
 #define TracyCSecureAlloc(pointer, size) TracyCAlloc(pointer, size)
@@ -171,9 +181,11 @@ typedef const void *TracyCLockCtx;
 
 #define TracyCAllocS(pointer, size, depth) TICKSCOPE_IF_TRACY_(((void)(depth), TracyCAlloc(pointer, size)))
 #define TracyCFreeS(pointer, depth) TICKSCOPE_IF_TRACY_(((void)(depth), TracyCFree(pointer)))
-#define TracyCAllocNS(pointer, size, depth, pool) TICKSCOPE_IF_TRACY_(((void)(depth), TracyCAllocN(pointer, size, pool)))
+#define TracyCAllocNS(pointer, size, depth, pool) \
+  TICKSCOPE_IF_TRACY_(((void)(depth), TracyCAllocN(pointer, size, pool)))
 #define TracyCFreeNS(pointer, depth, pool) TICKSCOPE_IF_TRACY_(((void)(depth), TracyCFreeN(pointer, pool)))
-#define TracyCMemoryDiscardS(pool, depth) TICKSCOPE_IF_TRACY_(((void)(depth), tickscope_clear_pool(TICKSCOPE_NULL_, pool)))
+#define TracyCMemoryDiscardS(pool, depth) \
+  TICKSCOPE_IF_TRACY_(((void)(depth), tickscope_clear_pool(TICKSCOPE_NULL_, pool)))
 #define TracyCSecureAllocS(pointer, size, depth) TracyCAllocS(pointer, size, depth)
 #define TracyCSecureFreeS(pointer, depth) TracyCFreeS(pointer, depth)
 #define TracyCSecureAllocNS(pointer, size, depth, pool) TracyCAllocNS(pointer, size, depth, pool)
