@@ -21,7 +21,7 @@ pub enum Format {
     Tick,
     /// Chrome's trace events.
     Json,
-    /// The same, in gzip members.
+    /// The same, in one gzip member.
     JsonGzip,
     /// The same, in zstd frames.
     JsonZstd,

@@ -1,5 +1,5 @@
 //! Writes a trace as JSON. The order of events is free, so each chunk is formatted and compressed
-//! on its own, on all cores, into whole gzip members or zstd frames.
+//! on its own, on all cores.
 
 use std::io::Write;
 
@@ -12,13 +12,14 @@ use super::write_samples::write_samples;
 use super::write_spans::SpanWriter;
 use super::{BASE_TIME_KEY, holds_samples};
 use crate::index::Decoder;
+use crate::io::codec::pieces::{Piece, PieceWriter};
 use crate::io::parallel;
 use crate::model::catalog::{FIRST_MADE_UP_ID, Id};
 use crate::model::json::text;
 use crate::{Batch, Compression, Kind, Nanos, Trace, Window};
 
 /// Text is compressed in pieces of about this length, which stay in the processor's cache.
-const MEMBER: usize = 256 << 10;
+const PIECE: usize = 256 << 10;
 
 #[derive(Default)]
 struct Scratch {
@@ -69,52 +70,51 @@ pub fn export(
     writer.write_metadata(&mut names);
     // Every event is written behind a comma, which the first must lose.
     let mut is_empty = names.is_empty();
-    file.write_all(
-        &compression
-            .compress(&[br#"{"traceEvents":["#, names.get(1..).unwrap_or_default()].concat())?,
-    )?;
+    let mut file = PieceWriter::new(file, compression)?;
+    file.write(&[br#"{"traceEvents":["#, names.get(1..).unwrap_or_default()].concat())?;
 
     let chunks = trace.chunks_in(Window::ALL).map(Ok);
     let format = |Scratch { decoder, batch, text }: &mut Scratch, chunk| {
         trace.load(chunk, decoder, batch)?;
-        let mut members = Vec::new();
+        let mut pieces = Vec::new();
         for (event, extra) in batch.iter() {
             writer.write(text, event, extra);
-            if text.len() >= MEMBER {
-                members.push(take_member(text, compression, members.is_empty())?);
+            if text.len() >= PIECE {
+                pieces.push(take_piece(text, compression, pieces.is_empty())?);
             }
         }
         if !text.is_empty() {
-            members.push(take_member(text, compression, members.is_empty())?);
+            pieces.push(take_piece(text, compression, pieces.is_empty())?);
         }
-        Ok((members, chunk.events))
+        Ok((pieces, chunk.events))
     };
-    let comma = compression.compress(b",")?;
-    let mut append = |members: &[Vec<u8>]| {
-        if !members.is_empty() && !std::mem::take(&mut is_empty) {
-            file.write_all(&comma)?;
+    let comma = compression.piece(b",")?;
+    let mut append = |pieces: &[Piece]| {
+        if !pieces.is_empty() && !std::mem::take(&mut is_empty) {
+            file.append(&comma)?;
         }
-        anyhow::Ok(members.iter().try_for_each(|member| file.write_all(member))?)
+        pieces.iter().try_for_each(|piece| file.append(piece))
     };
-    parallel::map_ordered(chunks, format, |(members, events)| {
+    parallel::map_ordered(chunks, format, |(pieces, events)| {
         trace.observer().advance(events.into());
-        append(&members)
+        append(&pieces)
     })?;
     let mut spans = SpanWriter::new(trace, &writer);
     parallel::map_ordered(
-        std::iter::from_fn(|| spans.next_text(MEMBER).transpose()),
-        |(), mut text| take_member(&mut text, compression, true),
-        |member| append(&[member]),
+        std::iter::from_fn(|| spans.next_text(PIECE).transpose()),
+        |(), mut text| take_piece(&mut text, compression, true),
+        |piece| append(&[piece]),
     )?;
 
-    file.write_all(&compression.compress(b"\n]")?)?;
-    let mut write = |text: &[u8]| Ok(file.write_all(&compression.compress(text)?)?);
+    let mut write = |text: &[u8]| file.write(text);
+    write(b"\n]")?;
     if trace.totals().count(Kind::SAMPLE) > 0
         && !catalog.attachments.iter().any(|attachment| holds_samples(trace, attachment))
     {
         write_samples(trace, &writer, &mut write)?;
     }
-    write_keys(trace, shift, &stand_ins, write)
+    write_keys(trace, shift, &stand_ins, write)?;
+    file.finish()
 }
 
 /// Writes the top-level members that follow the events, and the end.
@@ -152,8 +152,8 @@ fn write_keys(
 }
 
 /// Compresses and empties `text`, without its leading comma if it is a chunk's first.
-fn take_member(text: &mut Vec<u8>, compression: Compression, is_first: bool) -> Result<Vec<u8>> {
-    let member = compression.compress(&text[usize::from(is_first)..]);
+fn take_piece(text: &mut Vec<u8>, compression: Compression, is_first: bool) -> Result<Piece> {
+    let piece = compression.piece(&text[usize::from(is_first)..]);
     text.clear();
-    member
+    piece
 }

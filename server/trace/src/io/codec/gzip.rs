@@ -1,5 +1,9 @@
-use anyhow::anyhow;
-use libdeflater::{CompressionLvl, Compressor, Decompressor};
+use std::io::{Read, Write};
+
+use anyhow::{Result, ensure};
+use flate2::bufread::GzDecoder;
+use flate2::write::GzEncoder;
+use flate2::{Compress, FlushCompress};
 
 use super::Codec;
 
@@ -9,14 +13,43 @@ pub static CODEC: Codec = Codec {
     purpose: "for readers that have nothing else",
     levels: Some((1..=12, 6)),
     compress: |raw, level| {
-        let level =
-            CompressionLvl::new(level.into()).map_err(|_| anyhow!("no gzip level {level}"))?;
-        let mut compressor = Compressor::new(level);
-        let mut stored = vec![0; compressor.gzip_compress_bound(raw.len())];
-        let len = compressor.gzip_compress(raw, &mut stored)?;
-        Ok(stored[..len].to_vec())
+        let mut encoder = GzEncoder::new(Vec::new(), effort(level));
+        encoder.write_all(raw)?;
+        Ok(encoder.finish()?)
     },
     decompress: |stored, raw| {
-        super::check_filled(Decompressor::new().gzip_decompress(stored, raw)?, raw)
+        let mut decoder = GzDecoder::new(stored);
+        decoder.read_exact(raw)?;
+        ensure!(decoder.read(&mut [0])? == 0, "a payload is longer than its header says");
+        Ok(())
     },
 };
+
+/// Begins a member that has no name and no time.
+pub const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
+/// An empty block that is marked as the last.
+const LAST_BLOCK: [u8; 2] = [3, 0];
+
+/// zlib has nine levels. Files and command lines may name up to twelve.
+fn effort(level: u8) -> flate2::Compression {
+    flate2::Compression::new(level.min(9).into())
+}
+
+/// Deflates `raw` into blocks that end on a whole byte, so that other such blocks can follow them.
+pub fn blocks(raw: &[u8], level: u8) -> Result<Vec<u8>> {
+    let (mut deflater, mut blocks) = (Compress::new(effort(level), false), Vec::new());
+    loop {
+        blocks.reserve(raw.len() / 4 + 64);
+        let rest = &raw[deflater.total_in() as usize..];
+        deflater.compress_vec(rest, &mut blocks, FlushCompress::Sync)?;
+        // The flush is whole once it has left room.
+        if deflater.total_in() == raw.len() as u64 && blocks.len() < blocks.capacity() {
+            return Ok(blocks);
+        }
+    }
+}
+
+/// Ends a member whose text has this checksum and length. The format keeps the length's lower half.
+pub fn trailer(checksum: u32, len: u64) -> Vec<u8> {
+    [&LAST_BLOCK[..], &checksum.to_le_bytes(), &(len as u32).to_le_bytes()].concat()
+}

@@ -5,6 +5,7 @@
 mod gzip;
 mod lz4;
 mod none;
+pub(crate) mod pieces;
 mod zstd;
 
 use std::fmt;
