@@ -99,6 +99,6 @@ impl Arguments {
             .filter(|name| *name != "-")
             .map_or("part".into(), |name| name.to_string_lossy());
         let extension = Format::of_name(&self.input).map_or(0, |format| format.extension().len());
-        name[..name.len() - extension].to_owned()
+        name[..name.len() - extension].trim_end_matches(".zip").to_owned()
     }
 }

@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use tickscope_trace::index::Follower;
 use tickscope_trace::query::Request;
 use tickscope_trace::view::{Layout, MessageList};
-use tickscope_trace::{Event, Format, Nanos, Observer, Silent, Trace, transform};
+use tickscope_trace::{Event, Nanos, Observer, Silent, Trace, transform};
 
 use super::lock;
 use crate::cache;
@@ -211,7 +211,7 @@ impl Run {
                 return transform::with_frames_at(&cache::open(first)?, name).map(Some);
             }
             // Recognising a pipe would use up its first bytes.
-            if !first.is_file() || cache::source(first)?.format != Format::Tick {
+            if !first.is_file() || !cache::source(first)?.is_tick_file() {
                 return cache::open(first).map(Some);
             }
             let own = || File::open(first).map(Follower::new).with_context(cannot_read);

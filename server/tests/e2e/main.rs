@@ -39,3 +39,4 @@ mod support;
 mod tasks;
 mod versions;
 mod why;
+mod zips;

@@ -4,6 +4,7 @@ pub(crate) mod folded;
 pub mod json;
 mod parquet;
 pub mod source;
+mod zip;
 
 use std::fs::File;
 use std::io::Write;

@@ -6,10 +6,10 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tickscope_wire::preamble;
 
-use crate::formats::{self, json};
+use crate::formats::{self, json, zip};
 use crate::io::output::{Output, scratch_file};
 use crate::query::code::SourceFolder;
 use crate::{Compression, Format, Observer, Trace, index};
@@ -23,6 +23,8 @@ pub struct Source {
     path: PathBuf,
     head: Vec<u8>,
     file: File,
+    /// For what came out of a zip, the length that it may expand to.
+    zip_limit: Option<u64>,
     observer: Arc<dyn Observer>,
 }
 
@@ -37,8 +39,39 @@ impl Source {
         Source::of_file(file.with_context(|| cannot_read(path))?, path, observer)
     }
 
-    /// Takes a file that is open, and that messages call `path`.
+    /// Takes a file that is open, and that messages call `path`. A zip stands for the trace in it.
     pub fn of_file(file: File, path: &Path, observer: Arc<dyn Observer>) -> Result<Source> {
+        let source = Source::recognise(file, path, observer)?;
+        if source.is_zip() { source.unzip().with_context(|| cannot_read(path)) } else { Ok(source) }
+    }
+
+    /// Whether the file itself is a `.tick` file, which can be followed as it grows.
+    pub fn is_tick_file(&self) -> bool {
+        self.format == Format::Tick && self.zip_limit.is_none()
+    }
+
+    fn is_zip(&self) -> bool {
+        zip::MAGICS.iter().any(|magic| self.head.starts_with(magic))
+    }
+
+    fn unzip(self) -> Result<Source> {
+        let zip::Unpacked { file, limit } = zip::unpack(&self.seekable()?, &*self.observer)?;
+        let inner = Source::recognise(file, &self.path, self.observer)?;
+        ensure!(!inner.is_zip(), "the zip holds another zip; unzip it first");
+        Ok(Source { zip_limit: Some(limit), ..inner })
+    }
+
+    /// The file, or a copy of all that comes through a pipe.
+    fn seekable(&self) -> Result<File> {
+        if self.len.is_some() {
+            return Ok(self.file.try_clone()?);
+        }
+        let mut copy = scratch_file()?;
+        io::copy(&mut (&*self.head).chain(&self.file), &mut copy)?;
+        Ok(copy)
+    }
+
+    fn recognise(file: File, path: &Path, observer: Arc<dyn Observer>) -> Result<Source> {
         let mut head = Vec::new();
         let read = (&file).take(preamble::MAGIC.len() as u64).read_to_end(&mut head);
         let metadata = read.and_then(|_| file.metadata()).with_context(|| cannot_read(path))?;
@@ -50,7 +83,7 @@ impl Source {
             _ => Format::Json,
         };
         let len = metadata.is_file().then_some(metadata.len());
-        Ok(Source { format, len, path: path.to_owned(), head, file, observer })
+        Ok(Source { format, len, path: path.to_owned(), head, file, zip_limit: None, observer })
     }
 
     /// The trace. JSON is imported into a scratch file.
@@ -58,15 +91,8 @@ impl Source {
         if self.format != Format::Tick {
             return self.import(scratch_file()?, Compression::LZ4);
         }
-        let open = || {
-            if self.len.is_some() {
-                return Trace::from_file(self.file, self.observer);
-            }
-            let mut copy = scratch_file()?;
-            io::copy(&mut (&*self.head).chain(self.file), &mut copy)?;
-            Trace::from_file(copy, self.observer)
-        };
-        open().with_context(|| cannot_read(&self.path))
+        let trace = self.seekable().and_then(|file| Trace::from_file(file, self.observer));
+        trace.with_context(|| cannot_read(&self.path))
     }
 
     /// Writes all of it to `output`, in the format that its name asks for, with the source code
@@ -105,6 +131,7 @@ impl Source {
             Format::JsonZstd => Box::new(zstd::Decoder::with_buffer(buffered(bytes))?),
             _ => Box::new(bytes),
         };
+        let text = zip::Limited::new(text, self.zip_limit.unwrap_or(u64::MAX));
         json::import(text, file, compression, json::Budget::default(), self.observer.clone())
             .with_context(|| format!("cannot import {}", self.path.display()))
     }
