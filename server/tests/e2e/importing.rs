@@ -4,7 +4,7 @@ use std::io::Write;
 
 use serde_json::json;
 
-use crate::support::{COLLECTOR, Lab, Running};
+use crate::support::{COLLECTOR, Lab, Running, shared};
 
 const A: &str = r#"{"ph":"X","name":"a","pid":1,"tid":1,"ts":1,"dur":10}"#;
 const B: &str = r#"{"ph":"X","name":"b","pid":1,"tid":1,"ts":2,"dur":3}"#;
@@ -101,6 +101,82 @@ fn odd_times_are_exact() {
         "0 2 0; 2 1 0"
     );
     assert_eq!(lab.info("t.json")["start_unix_ns"], json!(1_712_195_498_123_456_789_u64));
+}
+
+#[test]
+fn a_time_out_of_range_costs_its_event_alone() {
+    let lab = Lab::new();
+    let odd = |name: &str, ts: &str, dur: &str| {
+        format!(r#"{{"ph":"X","name":"{name}","pid":1,"tid":2,"ts":{ts},"dur":{dur}}}"#)
+    };
+    for time in
+        ["1712195498123456789", "18446744073709551615", "-1e300", "1e99999", "NaN", "\"inf\""]
+    {
+        let (lost, endless) = (odd("lost", time, "1"), odd("endless", "5", time));
+        lab.write("t.json", format!("[{A},{lost},{endless},{B}]"));
+        let message = format!("2 of them, the first at byte {}; `ts` and `dur`", A.len() + 2);
+        lab.collector("info t.json").said(0, &message);
+        assert_eq!(
+            lab.columns("dump t.json --json", &["name", "duration_ns", "unfinished"]),
+            "a 10000 false; b 3000 false; endless 6000 true",
+            "{time}"
+        );
+    }
+    // Each time is in range, and neither the sum of two nor their distance is.
+    let events = [odd("early", "-39e14", "1"), odd("late", "39e14", "39e14")];
+    lab.write("t.json", format!("[{}]", events.join(",")));
+    lab.collector("convert t.json u.json").succeeded().mentioned("1 of them");
+    assert_eq!(lab.counts("u.json"), "early:1 late:1");
+}
+
+#[test]
+#[ignore = "needs TICKSCOPE_SHARED"]
+fn an_id_out_of_range_gets_a_stand_in() {
+    let lab = Lab::new();
+    let ids = ["4294967297 5", "4294967298 5", "-1 5", "0 5", "1 1", "1 140234567890000", "1 1e30"];
+    let zones = ids.iter().zip(0..).map(|(ids, ts)| {
+        let (pid, tid) = ids.split_once(' ').unwrap();
+        format!(r#"{{"ph":"X","name":"z","pid":{pid},"tid":{tid},"ts":{ts},"dur":50}}"#)
+    });
+    lab.write("t.json", format!("[{}]", zones.collect::<Vec<_>>().join(",")));
+    lab.collector("convert t.json u.json").succeeded();
+    let [counts] = lab.perfetto(
+        "u.json",
+        ["select count(distinct upid), count(distinct utid) from slice s
+         join thread_track k on k.id = s.track_id join thread using (utid)"],
+    );
+    assert_eq!(counts, ["5|7"]);
+    assert_eq!(lab.columns("dump u.json --json", &["pid", "tid"]), ids.join("; "));
+}
+
+#[test]
+fn backslashes_that_escape_nothing_are_kept() {
+    let lab = Lab::new();
+    for (written, meant) in [
+        (r"pkg\models\unet.py(40): forward", r"pkg\models\unet.py(40): forward"),
+        (r"C:\new\train\utils.py", r"C:\new\train\utils.py"),
+        (r"\\server\share\u", r"\\server\share\u"),
+        (r#"d\x \"quoted\""#, r#"d\x "quoted""#),
+        (r"C:\\new\tline", "C:\\new\tline"),
+    ] {
+        let zone = format!(
+            r#"{{"ph":"X","name":"{written}","ts":1,"dur":1,"args":{{"at":"{written}"}}}}"#
+        );
+        lab.write("t.json", format!(r#"{{"traceEvents":[{zone}],"traceName":"{written}"}}"#));
+        lab.collector("convert t.json u.json --force").succeeded();
+        let file = lab.read_json("u.json");
+        let zone = &file["traceEvents"][0];
+        assert_eq!([&zone["name"], &zone["args"]["at"], &file["traceName"]], [meant; 3]);
+    }
+}
+
+#[test]
+#[ignore = "needs TICKSCOPE_SHARED"]
+fn files_from_users_open() {
+    let (lab, case) = (Lab::new(), |name| shared("cases/traces").join(name).display().to_string());
+    let counts = r"after:1 before:1 pkg\models\unet.py(40): forward:1";
+    assert_eq!(lab.counts(&case("backslash.json")), counts);
+    assert_eq!(lab.counts(&case("trace.zip")), "after:1 before:1");
 }
 
 #[test]

@@ -20,6 +20,7 @@ mod fields;
 mod fleets;
 mod folders;
 mod foreign;
+mod foreign_events;
 mod healing;
 mod host_safety;
 mod hosts;

@@ -1,10 +1,12 @@
-//! What every importer needs: to sort events, and to join beginnings with their ends.
+//! What every importer needs: to sort events, to join beginnings with their ends, and to follow flows.
 
+mod flows;
 mod open_events;
 mod pair;
 mod sorter;
 
 use anyhow::Result;
+pub use flows::{Binding, FlowPoint, Flows, Role};
 pub use pair::Pairer;
 pub use sorter::Sorter;
 

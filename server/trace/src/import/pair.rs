@@ -10,7 +10,7 @@ use tickscope_wire::extra::{self, Entry, Imported, Link, Value};
 
 use super::Sorter;
 use super::open_events::{Beginning, OpenEvents};
-use crate::model::json::{scan, text};
+use crate::model::json::{clang, scan, text};
 use crate::model::open_spans::imported_track;
 use crate::{Catalog, Event, Flags, Kind, Nanos};
 
@@ -78,9 +78,9 @@ impl<'a> Pairer<'a> {
         match (event.value as u8, self.track(&event, extra), &mut self.postponed) {
             (b'X', ..) => self.abandon(event, extra),
             (_, Some(track), Some(postponed)) => postpone(&track, event, extra, postponed),
-            (b'B' | b'b' | b's', Some(track), None) => {
+            (b'B' | b'b', Some(track), None) => {
                 let (name, open) = (
-                    FxBuildHasher.hash_one(self.catalog.name(&event, extra)),
+                    FxBuildHasher.hash_one(clang::written_name(self.catalog, &event, extra)),
                     self.open.entry(track).or_default(),
                 );
                 // The sorter puts the shallower of two equal zones first.
@@ -162,23 +162,6 @@ impl<'a> Pairer<'a> {
     fn join(&mut self, begin: Event, extra: &[u8], end: Option<(&Event, &[u8])>) -> Result<()> {
         let duration = end.map_or(self.end, |(end, _)| end.start) - begin.start;
         let whole = Event { kind: Kind::ZONE, value: 0, duration, ..begin };
-        match (begin.value as u8, end) {
-            (b's', Some((end, _))) => {
-                return self.out.push(
-                    Event {
-                        kind: Kind::FLOW,
-                        thread: end.thread,
-                        value: begin.thread.into(),
-                        ..whole
-                    },
-                    &[],
-                );
-            }
-            (b's', None) => {
-                return self.out.push(Event { flags: Flags::default(), ..begin }, extra);
-            }
-            _ => {}
-        }
         if begin.value != u64::from(b'b') && end.is_none_or(|(_, extra)| extra.is_empty()) {
             return self.out.push(whole, extra);
         }

@@ -1,6 +1,7 @@
 //! Writes a trace as JSON. The order of events is free, so each chunk is formatted and compressed
 //! on its own, on all cores.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::Result;
@@ -14,9 +15,9 @@ use super::{BASE_TIME_KEY, holds_samples};
 use crate::index::Decoder;
 use crate::io::codec::pieces::{Piece, PieceWriter};
 use crate::io::parallel;
-use crate::model::catalog::{FIRST_MADE_UP_ID, Id};
+use crate::model::catalog::{FIRST_MADE_UP_ID, Id, Process};
 use crate::model::json::text;
-use crate::{Batch, Compression, Kind, Nanos, Trace, Window};
+use crate::{Batch, Compression, Event, Kind, Nanos, Trace, Window};
 
 /// Text is compressed in pieces of about this length, which stay in the processor's cache.
 const PIECE: usize = 256 << 10;
@@ -35,13 +36,14 @@ const EXACT_BELOW: Nanos = (1 << 42) * 1000;
 fn shift(trace: &Trace) -> Nanos {
     let (start, end) = (trace.totals().start, trace.totals().end);
     let would_round = end >= EXACT_BELOW && !trace.catalog().is_in_whole_micros;
-    if start < 0 || would_round { -start.div_euclid(1000) * 1000 } else { 0 }
+    let would_fit = end - start < Event::MAX_TIME - 1000;
+    if (start < 0 || would_round) && would_fit { -start.div_euclid(1000) * 1000 } else { 0 }
 }
 
 /// Perfetto takes a `tid` that is zero, missing or out of range for the `pid`. Where that would
 /// merge two threads, the odd one is written with a made-up id. So are zones that overlap another in
 /// part, which Perfetto drops.
-fn stand_ins(trace: &Trace) -> StandIns {
+fn stand_ins(trace: &Trace, real_pids: BTreeMap<i64, i64>) -> StandIns {
     let (catalog, totals) = (trace.catalog(), &trace.totals().threads);
     let is_odd = |id: &Id| !matches!(id, Id::Text(_) | Id::Number(1..=0xffff_ffff));
     let busy =
@@ -54,7 +56,31 @@ fn stand_ins(trace: &Trace) -> StandIns {
     let mut made_up = (FIRST_MADE_UP_ID..).map(Id::Number).filter(|tid| !used.contains(tid));
     let merged = busy().filter(|(thread, _)| is_odd(&thread.tid) && !taken.insert(thread.process));
     let threads = merged.map(|(_, number)| number).zip(&mut made_up).collect();
-    StandIns { threads, overlaps: trace.totals().overlaps.iter().copied().zip(made_up).collect() }
+    let overlaps = trace.totals().overlaps.iter().copied().zip(made_up).collect();
+    StandIns { threads, overlaps, real_pids }
+}
+
+/// Perfetto takes a `pid` that is out of range for zero, which merges processes. Returns the trace with
+/// made-up ids for those, and the real id for each made-up one.
+fn with_pids_in_range(trace: &Trace) -> (Trace, BTreeMap<i64, i64>) {
+    let processes = &trace.catalog().processes;
+    let odd = |process: &Process| process.pid.number().filter(|&pid| u32::try_from(pid).is_err());
+    let mut real_pids = BTreeMap::new();
+    if !processes.iter().any(|process| odd(process).is_some()) {
+        return (trace.clone(), real_pids);
+    }
+    let used: FxHashSet<_> = processes.iter().filter_map(|process| process.pid.number()).collect();
+    let mut made_up = (FIRST_MADE_UP_ID..).filter(|pid| !used.contains(pid));
+    let mut catalog = trace.catalog().clone();
+    for process in &mut catalog.processes {
+        if let Some(real) = odd(process)
+            && let Some(stand_in) = made_up.next()
+        {
+            process.pid = Id::Number(stand_in);
+            real_pids.insert(stand_in, real);
+        }
+    }
+    (trace.clone().with_catalog(catalog), real_pids)
 }
 
 pub fn export(
@@ -62,7 +88,8 @@ pub fn export(
     file: &mut (dyn Write + Send),
     compression: Compression,
 ) -> Result<()> {
-    let (catalog, shift, stand_ins) = (trace.catalog(), shift(trace), stand_ins(trace));
+    let (ref trace, real_pids) = with_pids_in_range(trace);
+    let (catalog, shift, stand_ins) = (trace.catalog(), shift(trace), stand_ins(trace, real_pids));
     let writer = EventWriter::new(catalog, shift, &stand_ins);
     trace.observer().begin("exporting", trace.totals().events());
 

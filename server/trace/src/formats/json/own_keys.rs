@@ -17,6 +17,8 @@ pub struct StandIns {
     pub threads: BTreeMap<u32, Id>,
     /// For zones that outlast another that they began in, by thread and depth.
     pub overlaps: BTreeMap<(u32, u16), Id>,
+    /// The real id of each process that has a made-up one in the catalog.
+    pub real_pids: BTreeMap<i64, i64>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -32,6 +34,9 @@ pub struct OwnKeys {
     machines: BTreeMap<String, ProcessDetails>,
     /// What tells `merge` that two files hold parts of one process, by its id.
     runs: BTreeMap<String, Run>,
+    /// The real id of each process that has a stand-in.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    real_pids: BTreeMap<i64, i64>,
     /// The real id of each thread that has a stand-in, by `pid/tid`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     real_tids: BTreeMap<String, Option<i64>>,
@@ -119,6 +124,7 @@ impl OwnKeys {
             .filter_map(|process| Some((process.pid.to_string(), ProcessDetails::of(process)?)));
         let keys = OwnKeys {
             machines: machines.collect(),
+            real_pids: stand_ins.real_pids.clone(),
             real_tids: real_tids.collect(),
             overlaps: overlaps.collect(),
             parent: catalog.parent.map(|Parent { id, start }| Run {
@@ -138,7 +144,7 @@ impl OwnKeys {
             + keys.machines.len()
             > 0
             || shift != 0
-            || keys.real_tids.len() + keys.overlaps.len() > 0)
+            || keys.real_pids.len() + keys.real_tids.len() + keys.overlaps.len() > 0)
             .then_some(keys)
     }
 
@@ -204,6 +210,9 @@ impl OwnKeys {
             {
                 (process.origin, process.anchor) =
                     (u64::from_str_radix(&run.origin, 16).unwrap_or(0), run.anchor_ns);
+            }
+            if let Some(&real) = process.pid.number().and_then(|pid| self.real_pids.get(&pid)) {
+                process.pid = Id::Number(real);
             }
         }
     }

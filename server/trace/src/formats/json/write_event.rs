@@ -5,12 +5,12 @@ use std::hash::BuildHasher;
 use std::io::Write;
 
 use rustc_hash::FxBuildHasher;
-use tickscope_wire::extra::{self, Link};
+use tickscope_wire::extra::{self, Imported, Link};
 
 use super::member_of;
 use super::own_keys::StandIns;
 use crate::model::catalog::{Metadata, is_further_key, phase};
-use crate::model::json::{ARGS, text, write_arguments};
+use crate::model::json::{ARGS, clang, text, write_arguments};
 use crate::{Catalog, Event, Flags, Kind, Nanos};
 
 /// Writes events, each behind a comma. What many events repeat is formatted once, beforehand.
@@ -85,7 +85,10 @@ impl<'a> EventWriter<'a> {
             .then(|| self.overlaps.get(&(event.thread, event.depth)));
         self.open(out, b'X', apart.flatten().copied().unwrap_or(event.thread));
         match extra::name(extra) {
-            Some(name) => write_name(out, name, &self.catalog.sites[event.site as usize].category),
+            Some(_) => {
+                let name = clang::written_name(self.catalog, event, extra);
+                write_name(out, name, self.catalog.category(event))
+            }
             None => out.extend_from_slice(&self.sites[event.site as usize]),
         }
         self.time(out, event.start);
@@ -109,7 +112,7 @@ impl<'a> EventWriter<'a> {
             Kind::MESSAGE => r#","s":"t""#,
             Kind::FRAME => r#","s":"p""#,
             Kind::ALLOC | Kind::FREE => &*format!(r#","id":"{:#x}""#, event.value),
-            Kind::FLOW => return self.write_flow(out, event, name),
+            Kind::FLOW => return self.write_flow(out, event, extra),
             Kind::FOREIGN => {
                 return self.write_foreign(out, phase(event), event.thread, |out| {
                     write_name_if_any(out, name, category);
@@ -138,16 +141,31 @@ impl<'a> EventWriter<'a> {
         self.time(out, event.start);
     }
 
-    fn write_flow(&self, out: &mut Vec<u8>, event: &Event, name: &str) {
-        let id = FxBuildHasher.hash_one((event.thread, event.end())) >> 1;
-        for (phase, thread, time, binding) in [
-            (b's', event.value as u32, event.start, ""),
-            (b'f', event.thread, event.end(), r#","bp":"e""#),
+    fn write_flow(&self, out: &mut Vec<u8>, event: &Event, extra: &[u8]) {
+        let (imported, own);
+        let (category, members) = match extra::imported(extra) {
+            Imported { members: "", .. } => {
+                let Event { start, duration, value, site, thread, .. } = *event;
+                let id = FxBuildHasher.hash_one((start, duration, value, site, thread)) >> 1;
+                own = [format!(r#","id":"{id:#x}""#), format!(r#","id":"{id:#x}","bp":"e""#)];
+                imported = Imported::default();
+                (event.kind.traits().category, [&*own[0], &*own[1]])
+            }
+            // The events that it joins are stored apart, and give it again when they are read.
+            Imported { end_members: "", .. } => return,
+            both => {
+                imported = both;
+                (self.catalog.category(event), [both.members, both.end_members])
+            }
+        };
+        for (phase, thread, time, members, args) in [
+            (b's', event.value as u32, event.start, members[0], imported.args),
+            (b'f', event.thread, event.end(), members[1], imported.end_args),
         ] {
             self.open(out, phase, thread);
-            write_name(out, name, event.kind.traits().category);
+            write_name(out, self.catalog.name(event, extra), category);
             self.time(out, time);
-            let _ = write!(out, r#","id":"{id:#x}"{binding}}}"#);
+            close(out, members, args);
         }
     }
 
@@ -169,7 +187,7 @@ impl<'a> EventWriter<'a> {
         };
         let begin = |out: &mut Vec<u8>, phase: u8, thread: u32, time: Nanos| {
             self.open(out, phase, thread);
-            write_name(out, self.catalog.name(event, extra), category);
+            write_name(out, clang::written_name(self.catalog, event, extra), category);
             self.time(out, time);
             out.extend_from_slice(id.as_bytes());
         };
@@ -181,10 +199,7 @@ impl<'a> EventWriter<'a> {
         write_rest(&mut first, event, extra);
         first.push(b'}');
         begin(&mut last, b'e', end_thread, event.end());
-        let key = if imported.end_args.is_empty() { "" } else { ARGS };
-        [imported.end_members, key, imported.end_args, "}"]
-            .iter()
-            .for_each(|part| last.extend_from_slice(part.as_bytes()));
+        close(&mut last, imported.end_members, imported.end_args);
         [first, last]
     }
 
@@ -224,6 +239,12 @@ impl<'a> EventWriter<'a> {
         out.extend_from_slice(br#","ts":"#);
         text::micros(out, time + self.shift);
     }
+}
+
+/// Ends an event with these members and arguments.
+fn close(out: &mut Vec<u8>, members: &str, args: &str) {
+    let key = if args.is_empty() { "" } else { ARGS };
+    [members, key, args, "}"].iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
 }
 
 fn write_name(out: &mut Vec<u8>, name: &str, category: &str) {

@@ -1,6 +1,7 @@
 //! JSON text. Imported events keep their arguments in that form, and every event's are shown in it.
 
 mod arguments;
+pub mod clang;
 pub mod scan;
 pub mod text;
 

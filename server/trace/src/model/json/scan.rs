@@ -1,7 +1,8 @@
 //! Reads JSON tokens from a piece of text that may end anywhere.
 //!
 //! Beyond JSON it takes what producers are known to write: trailing commas, bare `NaN` and
-//! `Infinity`, control codes and invalid UTF-8 in strings. What it copies is strict JSON.
+//! `Infinity`, and in strings control codes, invalid UTF-8 and backslashes that escape nothing. What it
+//! copies is strict JSON.
 
 use std::borrow::Cow;
 
@@ -18,6 +19,9 @@ pub enum Stop {
     Incomplete,
     Broken(&'static str),
 }
+
+/// A time that no trace can hold.
+pub const OUT_OF_RANGE: Stop = Stop::Broken("a time is out of range");
 
 pub type Scanned<T> = Result<T, Stop>;
 
@@ -102,19 +106,7 @@ impl<'a> Scan<'a> {
                 let start = std::mem::replace(&mut self.at, at + 1);
                 return Ok(&self.text[start..=at]);
             }
-            at += self.escape_len(at)?;
-        }
-    }
-
-    fn escape_len(&mut self, at: usize) -> Scanned<usize> {
-        match self.text[at + 1..] {
-            [b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => Ok(2),
-            [b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(u8::is_ascii_hexdigit) => Ok(6),
-            [] | [b'u', ..] if self.text.len() < at + 6 => Err(Stop::Incomplete),
-            _ => {
-                self.at = at;
-                Err(Stop::Broken("a backslash begins no escape"))
-            }
+            at += 2;
         }
     }
 
@@ -218,11 +210,17 @@ fn split_number(number: &[u8]) -> Option<(&[u8], &[u8], i32)> {
         Some(text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count()))
             .filter(|(digits, _)| !digits.is_empty())
     }
+    fn power(text: &[u8]) -> Option<i32> {
+        let append = |power: i32, digit: &u8| (power * 10 + i32::from(digit - b'0')).min(999);
+        let (digits, _) = digits(text).filter(|(_, rest)| rest.is_empty())?;
+        Some(digits.iter().fold(0, append))
+    }
     let (whole, rest) = digits(number)?;
     let (fraction, rest) = rest.strip_prefix(b".").map_or(Some((&[][..], rest)), digits)?;
     let exponent = match rest {
         [] => 0,
-        [b'e' | b'E', exponent @ ..] => str::from_utf8(exponent).ok()?.parse::<i16>().ok()?.into(),
+        [b'e' | b'E', b'-', exponent @ ..] => -power(exponent)?,
+        [b'e' | b'E', b'+', exponent @ ..] | [b'e' | b'E', exponent @ ..] => power(exponent)?,
         _ => return None,
     };
     Some((whole, fraction, exponent))
@@ -249,8 +247,10 @@ pub fn unquoted(token: Token<'_>) -> &[u8] {
 pub fn nanos(token: Token<'_>) -> Scanned<Nanos> {
     let text = unquoted(token);
     let (sign, text) = text.strip_prefix(b"-").map_or((1, text), |rest| (-1, rest));
-    let (whole, fraction, exponent) =
-        split_number(text).ok_or(Stop::Broken("a time is not a number"))?;
+    let Some((whole, fraction, exponent)) = split_number(text) else {
+        let is_number = is_non_finite(text);
+        return Err(if is_number { OUT_OF_RANGE } else { Stop::Broken("a time is not a number") });
+    };
     let append =
         |number: u64, digit: &u8| number.saturating_mul(10).saturating_add(u64::from(digit - b'0'));
     let wanted = whole.len() as i64 + i64::from(exponent) + 3;
@@ -270,9 +270,7 @@ pub fn nanos(token: Token<'_>) -> Scanned<Nanos> {
         0
     };
     if magnitude > Event::MAX_TIME as u64 {
-        return Err(Stop::Broken(
-            "a time is over 126 years from zero; `ts` and `dur` must be in microseconds",
-        ));
+        return Err(OUT_OF_RANGE);
     }
     Ok(sign * magnitude as Nanos)
 }
@@ -284,8 +282,11 @@ pub fn decode(token: Token<'_>) -> Cow<'_, str> {
         return text;
     }
     // Read as bytes, serde_json lets control codes and lone surrogates through.
-    let bytes = serde_json::from_slice::<serde_bytes::ByteBuf>(token).unwrap_or_default();
-    String::from_utf8_lossy(&bytes).into_owned().into()
+    match serde_json::from_slice::<serde_bytes::ByteBuf>(token) {
+        Ok(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
+        // Its producer did not escape it, as PyTorch on Windows does not. So `\n` is no escape either.
+        Err(_) => text.replace("\\\"", "\"").into(),
+    }
 }
 
 #[inline(always)]

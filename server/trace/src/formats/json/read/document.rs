@@ -31,6 +31,8 @@ pub struct Document {
     pub gatherer: Gatherer,
     pub top_level: TopLevel,
     pub warnings: Vec<String>,
+    /// Where the first event begins that has a time which is out of range.
+    pub first_out_of_range: Option<u64>,
     form: Form,
     place: Place,
     has_events: bool,
@@ -47,6 +49,7 @@ impl Document {
             gatherer,
             top_level: TopLevel::default(),
             warnings: Vec::new(),
+            first_out_of_range: None,
             form: Form::Object,
             place: Place::Start,
             has_events: false,
@@ -176,6 +179,8 @@ impl Document {
             Err(Stop::Incomplete) => {}
             Err(Stop::Broken(cause)) => return Err(self.broken(used, cause)),
         }
+        let first = stretch.out_of_range.first().map(|&at| self.offset + at as u64);
+        self.first_out_of_range = self.first_out_of_range.or(first);
         self.gatherer.add(stretch).map(|()| used)
     }
 

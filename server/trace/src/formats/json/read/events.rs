@@ -6,10 +6,12 @@ use std::hash::{Hash, Hasher};
 use rustc_hash::FxHashMap;
 use tickscope_wire::extra::{Entry, Link, Sink, TAG_ARGS, TAG_MEMBERS, TEXT_END, Value};
 
+use super::flow_points;
 use crate::formats::json::member_of;
+use crate::import::FlowPoint;
 use crate::model::catalog::{Id, LEVELS, Metadata, Site};
 use crate::model::json::scan::{self, Scan, Scanned, Stop, Token};
-use crate::model::json::{MOVED_LEVEL, UNFINISHED_ARGUMENT, text};
+use crate::model::json::{MOVED_LEVEL, UNFINISHED_ARGUMENT, clang, text};
 use crate::{Batch, Event, Flags, Kind, Nanos};
 use tickscope_wire::meta::STACK_FIELD;
 
@@ -21,10 +23,14 @@ const MAX_COUNTER_NAME: usize = 4096;
 pub struct ParsedBlock {
     /// Those that are flagged open are foreign events that still have to be paired.
     pub batch: Batch,
+    /// The events that are points of flows, by their place in the batch.
+    pub flow_points: Vec<(usize, FlowPoint)>,
     pub sites: Vec<Site>,
     pub threads: Vec<(Id, Id)>,
     pub metadata: Vec<Metadata>,
     pub phases: [u32; 128],
+    /// Where each event begins that has a time which is out of range.
+    pub out_of_range: Vec<usize>,
     /// The length of the text that was read: up to the last whole event, or to an error.
     pub used: usize,
     /// `Ok` if the list ended.
@@ -42,6 +48,9 @@ struct Known<'a> {
     /// With the text that each was read from.
     start: Option<(Nanos, Token<'a>)>,
     duration: Option<(Nanos, Token<'a>)>,
+    /// Whether the start, and whether the duration, is missing because it is out of range.
+    out_of_range: [bool; 2],
+    has_bind_id: bool,
 }
 
 /// Two tokens as a key. Each event has two of these looked up, so they are hashed in few steps.
@@ -72,10 +81,12 @@ struct Reader<'a> {
 pub fn read(text: &[u8]) -> ParsedBlock {
     let stretch = ParsedBlock {
         batch: Batch { events: Vec::with_capacity(text.len() / 64), extras: Vec::new() },
+        flow_points: Vec::new(),
         sites: vec![Site::default()],
         threads: Vec::new(),
         metadata: Vec::new(),
         phases: [0; _],
+        out_of_range: Vec::new(),
         used: 0,
         outcome: Ok(()),
     };
@@ -100,7 +111,7 @@ impl<'a> Reader<'a> {
                 return Ok(());
             }
             let known = self.read_members(scan)?;
-            self.add(&known).inspect_err(|_| scan.at = self.stretch.used)?;
+            self.add(&known);
         }
     }
 
@@ -116,8 +127,8 @@ impl<'a> Reader<'a> {
                 b"cat" => known.category = scan.token()?,
                 b"pid" => known.pid = scan.token()?,
                 b"tid" => known.tid = scan.token()?,
-                b"ts" => known.start = read_time(scan)?,
-                b"dur" => known.duration = read_time(scan)?,
+                b"ts" => known.start = read_time(scan, &mut known.out_of_range[0])?,
+                b"dur" => known.duration = read_time(scan, &mut known.out_of_range[1])?,
                 b"args" => {
                     self.args.clear();
                     scan.copy_value(&mut self.args)?;
@@ -137,6 +148,7 @@ impl<'a> Reader<'a> {
                         link.write(number, &mut self.links);
                         continue;
                     }
+                    known.has_bind_id |= other == b"bind_id";
                     scan.at = value;
                     self.members.push(b',');
                     scan::copy_string(key, &mut self.members);
@@ -149,18 +161,24 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(always)]
-    fn add(&mut self, known: &Known<'a>) -> Scanned<()> {
+    fn add(&mut self, known: &Known<'a>) {
         let Known { phase, name, category, .. } = *known;
+        if known.out_of_range != [false; 2] && phase != b'M' {
+            self.stretch.out_of_range.push(self.stretch.used);
+            if known.out_of_range[0] {
+                return;
+            }
+        }
         self.stretch.phases[usize::from(phase)] += 1;
         let thread = self.thread(known);
         let Some((start, _)) = known.start.filter(|_| phase != b'M') else {
-            self.add_metadata(known, thread);
-            return Ok(());
+            return self.add_metadata(known, thread);
         };
         let mut event = Event { start, thread, ..Event::default() };
         match (phase, known.duration) {
             (b'X', Some((duration @ 0.., _))) if start + duration > Event::MAX_TIME => {
-                return Err(Stop::Broken("a zone ends over 126 years from zero"));
+                self.stretch.out_of_range.push(self.stretch.used);
+                (event.kind, event.value) = (Kind::FOREIGN, phase.into());
             }
             (b'X', Some((duration @ 0.., _))) => event.duration = duration,
             (_, duration) => {
@@ -173,11 +191,11 @@ impl<'a> Reader<'a> {
                 (event.kind, event.value) = (Kind::FOREIGN, phase.into());
             }
         }
-        let mut size = None;
+        let (mut size, mut flow_point) = (None, None);
         let is_of = |kind: Kind| scan::unquoted(category) == kind.traits().category.as_bytes();
         match phase {
             b'X' | b'b' if self.take_unfinished_mark() => event.flags = Flags::UNFINISHED,
-            b'C' if self.add_counter(known, event) => return Ok(()),
+            b'C' if self.add_counter(known, event) => return,
             b'i' if is_of(Kind::MESSAGE) => {
                 let keys = [MOVED_LEVEL, "level"];
                 let level = keys.iter().find_map(|key| scan::member(as_text(&self.args), key));
@@ -186,8 +204,7 @@ impl<'a> Reader<'a> {
                 self.members.clear();
                 let event =
                     Event { kind: Kind::MESSAGE, value: level.unwrap_or(0) as u64, ..event };
-                self.push(event, Some(Entry::Text(&scan::decode(name))));
-                return Ok(());
+                return self.push(event, Some(Entry::Text(&scan::decode(name))));
             }
             b'i' if is_of(Kind::FRAME) => {
                 self.members.clear();
@@ -208,12 +225,21 @@ impl<'a> Reader<'a> {
                     self.args.clear();
                 }
                 if scan::unquoted(name).is_empty() {
-                    self.push(event, size);
-                    return Ok(());
+                    return self.push(event, size);
                 }
             }
-            b's' | b'f' if is_of(Kind::FLOW) => event.flags = Flags::OPEN,
+            b's' | b't' | b'f' => {
+                let members = as_text(&self.members);
+                flow_point =
+                    flow_points::of_flow_event(phase, [category, name, known.pid], members);
+            }
             _ => {}
+        }
+        if known.has_bind_id && b"XBiIR".contains(&phase) {
+            flow_point = flow_points::of_carrier(as_text(&self.members));
+        }
+        if let Some(point) = flow_point {
+            self.stretch.flow_points.push((self.stretch.batch.events.len(), point));
         }
         if event.kind == Kind::FOREIGN && b"XBEbe".contains(&phase) {
             event.flags = event.flags | Flags::OPEN;
@@ -221,8 +247,13 @@ impl<'a> Reader<'a> {
         let sites = &mut self.stretch.sites;
         let new = || add_site(sites, scan::decode(name).into_owned(), category);
         event.site = number(&mut self.sites, Pair(name, category), new);
+        if scan::unquoted(name) == clang::SOURCE.as_bytes()
+            && matches!(phase, b'X' | b'b')
+            && let Some(header) = clang::header_name(as_text(&self.args))
+        {
+            return self.push(event, Some(Entry::Name(&header)));
+        }
         self.push(event, size);
-        Ok(())
     }
 
     #[inline(always)]
@@ -334,12 +365,21 @@ fn number<'a>(
 }
 
 #[inline(always)]
-fn read_time<'a>(scan: &mut Scan<'a>) -> Scanned<Option<(Nanos, Token<'a>)>> {
-    match scan.token()? {
-        b"null" => Ok(None),
-        token => scan::nanos(token)
-            .map(|nanos| Some((nanos, token)))
-            .inspect_err(|_| scan.at -= token.len()),
+fn read_time<'a>(
+    scan: &mut Scan<'a>,
+    is_out_of_range: &mut bool,
+) -> Scanned<Option<(Nanos, Token<'a>)>> {
+    let token = scan.token()?;
+    match scan::nanos(token) {
+        Ok(nanos) => Ok(Some((nanos, token))),
+        Err(stop) if stop == scan::OUT_OF_RANGE || token == b"null" => {
+            *is_out_of_range = token != b"null";
+            Ok(None)
+        }
+        Err(stop) => {
+            scan.at -= token.len();
+            Err(stop)
+        }
     }
 }
 

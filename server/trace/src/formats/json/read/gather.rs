@@ -4,10 +4,10 @@ use std::hash::BuildHasher;
 
 use anyhow::{Result, ensure};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
-use tickscope_wire::extra::Entry;
+use tickscope_wire::extra::{self, Entry};
 
 use super::events::ParsedBlock;
-use crate::import::Sorter;
+use crate::import::{Binding, FlowPoint, Flows, Sorter};
 use crate::model::catalog::{Id, Metadata, Process, Site, Thread};
 use crate::model::json::scan;
 use crate::{Catalog, Event, Flags, Kind, Nanos};
@@ -25,12 +25,19 @@ pub struct Gatherer {
     pub whole: Sorter,
     /// Beginnings and ends, which are paired once they are in order.
     pub halves: Sorter,
-    /// The number of events in the two, and the times that they span.
+    pub flows: Flows,
+    /// Copies of the events that hold V8's profiles.
+    pub profiles: Sorter,
+    /// The threads that have samples.
+    pub sampled: FxHashSet<u32>,
+    /// The number of events so far, and the times that they span.
     pub events: u64,
     pub start: Nanos,
     pub end: Nanos,
     /// Events that should have a time, and have none.
     pub timeless: u64,
+    /// Events with a time that no trace can hold.
+    pub out_of_range: u64,
     sites: FxHashMap<Site, u32>,
     processes: FxHashMap<Id, u32>,
     threads: FxHashMap<(u32, Id), u32>,
@@ -45,10 +52,14 @@ impl Gatherer {
             catalog: Catalog { is_in_whole_micros: true, ..Catalog::default() },
             whole: Sorter::new(sort_budget / 2),
             halves: Sorter::new(sort_budget / 2),
+            flows: Flows::new(sort_budget / 4),
+            profiles: Sorter::new(sort_budget / 8),
+            sampled: FxHashSet::default(),
             events: 0,
             start: Nanos::MAX,
             end: Nanos::MIN,
             timeless: 0,
+            out_of_range: 0,
             sites: [(Site::default(), 0)].into_iter().collect(),
             processes: FxHashMap::default(),
             threads: FxHashMap::default(),
@@ -59,7 +70,8 @@ impl Gatherer {
     }
 
     pub fn add(&mut self, stretch: ParsedBlock) -> Result<()> {
-        let ParsedBlock { batch, sites, threads, metadata, phases, .. } = stretch;
+        let ParsedBlock { batch, flow_points, sites, threads, metadata, phases, .. } = stretch;
+        self.out_of_range += stretch.out_of_range.len() as u64;
         for (phase, count) in (0..).zip(phases).filter(|&(_, count)| count > 0) {
             *self.catalog.source_phases.entry(phase).or_default() += u64::from(count);
         }
@@ -68,19 +80,22 @@ impl Gatherer {
             self.add_metadata(Metadata { thread: threads[event.thread as usize], ..event });
         }
         let mut numbers = vec![None; sites.len()];
-        for (event, extra) in batch.iter() {
+        let mut flow_points = flow_points.into_iter().peekable();
+        for (place, (event, extra)) in batch.iter().enumerate() {
+            let point = flow_points.next_if(|&(at, _)| at == place).map(|(_, point)| point);
             let (site, number) = (&sites[event.site as usize], &mut numbers[event.site as usize]);
             if number.is_none() {
-                *number = self.site(site, matches!(event.kind, Kind::PLOT | Kind::FRAME));
+                let is_needed = matches!(event.kind, Kind::PLOT | Kind::FRAME);
+                *number = self.site(site, is_needed || extra::name(extra).is_some());
             }
             let event = Event { thread: threads[event.thread as usize], ..*event };
             match *number {
-                Some(site) => self.push(Event { site, ..event }, extra)?,
+                Some(site) => self.push(Event { site, ..event }, extra, point)?,
                 None => {
                     let site =
                         self.site(&Site { name: String::new(), ..site.clone() }, true).unwrap_or(0);
                     let name = Entry::Name(&sites[event.site as usize].name).to_vec();
-                    self.push(Event { site, ..event }, &[&name, extra].concat())?;
+                    self.push(Event { site, ..event }, &[&name, extra].concat(), point)?;
                 }
             }
         }
@@ -101,20 +116,37 @@ impl Gatherer {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, event: Event, extra: &[u8]) -> Result<()> {
+    fn push(&mut self, event: Event, extra: &[u8], point: Option<FlowPoint>) -> Result<()> {
         (self.start, self.end) = (self.start.min(event.start), self.end.max(event.end()));
         self.events += 1;
         if self.catalog.is_in_whole_micros {
             self.catalog.is_in_whole_micros = event.start % 1000 == 0 && event.duration % 1000 == 0;
         }
+        if let Some(point) = point {
+            self.flows.push(point, event, extra)?;
+            if point.binding != Binding::Carrier {
+                return Ok(());
+            }
+        }
+        if event.kind == Kind::FOREIGN && event.value == u64::from(b'P') {
+            self.profiles.push(event, extra)?;
+        }
         let is_half = event.flags.any(Flags::OPEN);
         if is_half { self.halves.push(event, extra) } else { self.whole.push(event, extra) }
+    }
+
+    pub fn add_sample(&mut self, thread: u32, start: Nanos, stack: u32) -> Result<()> {
+        self.sampled.insert(thread);
+        let (kind, site) = (Kind::SAMPLE, self.catalog.stacks[stack as usize].site);
+        let sample = Event { kind, start, thread, site, value: stack.into(), ..Event::default() };
+        self.push(sample, &[], None)
     }
 
     /// The number of a site. A new one gets none if there are many, unless it `is_needed`.
     pub fn site(&mut self, site: &Site, is_needed: bool) -> Option<u32> {
         let known = self.sites.get(site).copied();
-        let bytes = self.site_bytes + size_of::<Site>() + site.name.len() + site.category.len();
+        let texts = site.name.len() + site.category.len() + site.file.len();
+        let bytes = self.site_bytes + size_of::<Site>() + texts;
         if known.is_some() || bytes > SHARED_NAMES && !is_needed {
             return known;
         }

@@ -1,12 +1,15 @@
 //! Imports Chrome-format JSON, in bounded memory.
 //!
 //! `blocks` cuts the text, `events` reads each block, `document` checks that the cuts were right,
-//! `gather` builds the catalog, and [`crate::import`] joins beginnings with ends between two sorts.
+//! `gather` builds the catalog, and [`crate::import`] joins beginnings with ends, and the points
+//! of flows, between two sorts.
 
 mod blocks;
 mod document;
 mod events;
+mod flow_points;
 mod gather;
+mod profiles;
 mod samples;
 mod top_level;
 
@@ -49,11 +52,30 @@ pub fn import(
     budget: Budget,
     observer: Arc<dyn Observer>,
 ) -> Result<Trace> {
-    let Document { mut gatherer, mut top_level, mut warnings, .. } = read(source, budget)?;
+    let Document { mut gatherer, mut top_level, mut warnings, first_out_of_range, .. } =
+        read(source, budget)?;
     if let Err(error) = samples::read(&top_level, &mut gatherer) {
         warnings.push(format!("its samples are kept, but could not all be read: {error}"));
     }
-    let Gatherer { mut catalog, mut whole, halves, events, start, end, timeless, .. } = gatherer;
+    match profiles::read(&mut gatherer) {
+        Ok(0) => {}
+        Ok(count) => warnings.push(format!(
+            "`ProfileChunk` events that are damaged or lack their `Profile` lose samples: {count} of them"
+        )),
+        Err(error) => {
+            warnings.push(format!("its profiles are kept, but could not all be read: {error}"))
+        }
+    }
+    if let count @ 1.. = gatherer.out_of_range {
+        let first = first_out_of_range.map(|at| format!(", the first at byte {at}"));
+        warnings.push(format!(
+            "events with a time that is not within 126 years of zero are left out, or unfinished if it \
+             is their end: {count} of them{}; `ts` and `dur` must be in microseconds",
+            first.unwrap_or_default()
+        ));
+    }
+    let Gatherer { mut catalog, mut whole, halves, flows, events, start, end, timeless, .. } =
+        gatherer;
     catalog.attachments = top_level.attachments.clone();
     catalog.epoch = top_level.epoch.or((events > 0 && start > EARLIEST_UNIX_TIME).then_some(0));
     let threads = top_level.own_keys.real_threads(&catalog);
@@ -64,6 +86,7 @@ pub fn import(
     halves.drain(|event, extra| pairer.take(event, extra))?;
     pairer.finish()?;
     warnings.extend(pairer.warnings());
+    let whole = flows.finish(&catalog, whole, budget.sort / 2)?;
     if timeless > 0 {
         warnings.push(format!(
             "events without `ts` are kept, but lie nowhere in time: {timeless} of them"

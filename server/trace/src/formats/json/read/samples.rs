@@ -15,7 +15,6 @@ use super::top_level::TopLevel;
 use crate::formats::json::{FRAMES_KEY, SAMPLES_KEY};
 use crate::model::catalog::{Id, Site, Stack};
 use crate::model::json::scan;
-use crate::{Event, Kind};
 
 /// Frames are held in memory.
 const MAX_FRAMES: u64 = 256 << 20;
@@ -101,26 +100,17 @@ impl Reader<'_> {
     }
 
     fn add(&mut self, sample: &Sample) -> Result<()> {
-        let Ok(start) = scan::nanos(bytes(&sample.ts)) else { return Ok(()) };
+        let start = scan::nanos(bytes(&sample.ts));
+        self.gatherer.out_of_range += u64::from(start == Err(scan::OUT_OF_RANGE));
+        let Ok(start) = start else { return Ok(()) };
         let (stack, tid) = (self.stack(text(&sample.sf)), events::id(bytes(&sample.tid)));
         let pid = if sample.pid.is_some() {
             events::id(bytes(&sample.pid))
         } else {
             self.pids.get(&tid).cloned().unwrap_or_default()
         };
-        let (thread, site) =
-            (self.gatherer.thread(pid, tid), self.gatherer.catalog.stacks[stack as usize].site);
-        self.gatherer.push(
-            Event {
-                kind: Kind::SAMPLE,
-                start,
-                thread,
-                site,
-                value: stack.into(),
-                ..Event::default()
-            },
-            &[],
-        )?;
+        let thread = self.gatherer.thread(pid, tid);
+        self.gatherer.add_sample(thread, start, stack)?;
         self.gatherer.check_limits()
     }
 }
