@@ -13,7 +13,8 @@ use crate::{summary, system, units};
 #[command(after_help = "\
 Examples:
   collector merge client.tick server.tick -o both.json.gz
-  collector merge rank0.json.gz rank1.json.gz -o job.tick --offset rank1.json.gz=-2.5ms")]
+  collector merge rank0.json.gz rank1.json.gz -o job.tick --offset rank1.json.gz=-2.5ms
+  collector merge ours.tick pytorch.json -o both.tick --same-process")]
 pub struct Arguments {
     /// The traces
     #[arg(value_name = "IN", required = true)]
@@ -24,6 +25,9 @@ pub struct Arguments {
     /// Move the input FILE by TIME, which may be negative; without FILE, all inputs but the first
     #[arg(long, value_name = "[FILE=]TIME", value_parser = parse_offset, allow_hyphen_values = true)]
     offset: Vec<(Option<PathBuf>, Nanos)>,
+    /// Join processes that have the same id, as when two tools traced one run
+    #[arg(long)]
+    same_process: bool,
     #[command(flatten)]
     writing: Writing,
 }
@@ -57,11 +61,9 @@ impl Arguments {
             let offset = self.offset.iter().rfind(|(file, _)| applies(file)).map(|&(_, time)| time);
             Ok(Input { trace: super::open(path)?, offset })
         });
-        let merged = transform::merge(
-            &inputs.collect::<Result<Vec<_>>>()?,
-            &output,
-            self.writing.compression,
-        )?;
+        let merge = if self.same_process { transform::merge_same_pids } else { transform::merge };
+        let merged =
+            merge(&inputs.collect::<Result<Vec<_>>>()?, &output, self.writing.compression)?;
         summary::publish(&merged, output).map(drop)
     }
 }

@@ -27,6 +27,7 @@ mod hosts;
 mod importing;
 mod incidents;
 mod integrations;
+mod joining;
 mod layer;
 mod on_demand;
 mod perfetto;

@@ -1,8 +1,9 @@
 //! Puts the inputs of a merge on one time axis.
 
+use anyhow::Result;
 use rustc_hash::FxHashMap;
 
-use super::Input;
+use super::{Input, viztracer};
 use crate::Nanos;
 
 pub struct Alignment {
@@ -16,10 +17,10 @@ pub struct Alignment {
 
 /// Parts of one run are aligned exactly, and others by the wall clock. An input without one keeps
 /// its own times, or if others have one, starts where they do.
-pub fn align(inputs: &[Input]) -> Alignment {
-    let clocked = inputs
-        .iter()
-        .filter_map(|input| Some((input.trace.catalog().epoch?, input.trace.totals().start)));
+pub fn align(inputs: &[Input]) -> Result<Alignment> {
+    let epochs = viztracer::epochs(inputs)?;
+    let clocked = (inputs.iter().zip(&epochs))
+        .filter_map(|(input, &epoch)| Some((epoch?, input.trace.totals().start)));
     let earliest = clocked.min_by_key(|&(epoch, start)| epoch + start);
     let mut alignment = Alignment {
         epoch: earliest.map(|(epoch, _)| epoch),
@@ -38,13 +39,12 @@ pub fn align(inputs: &[Input]) -> Alignment {
             anchors.get(&(id, *offset)).map(|&(family, anchor)| (family, anchor - i128::from(own)))
         });
         let (family, shift) = known.unwrap_or_else(|| {
-            let shift = match (trace.catalog().epoch, earliest) {
+            let shift = match (epochs[number], earliest) {
                 (Some(own), Some((epoch, _))) => own - epoch,
                 (None, Some((_, start))) => start - trace.totals().start,
                 (_, None) => 0,
             };
-            unaligned
-                .extend((trace.catalog().epoch.is_none() && offset.is_none()).then_some(trace));
+            unaligned.extend((epochs[number].is_none() && offset.is_none()).then_some(trace));
             (number, i128::from(shift) + i128::from(offset.unwrap_or(0)))
         });
         for (id, own) in runs() {
@@ -62,5 +62,5 @@ pub fn align(inputs: &[Input]) -> Alignment {
             .observer()
             .warn(&format!("it has no wall clock to align by, and {placed}; --offset moves it"));
     }
-    alignment
+    Ok(alignment)
 }

@@ -5,7 +5,7 @@ use std::fs::File;
 use anyhow::{Context, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::union::{self, Terms};
+use super::union::{self, EqualPids, Terms};
 use super::{alignment, carried, lineage};
 use crate::index::{self, Cursor, Writer};
 use crate::io::output::Output;
@@ -32,10 +32,23 @@ pub fn merge(inputs: &[Input], output: &Output, compression: Option<Compression>
     })
 }
 
-/// The same into an empty file that is open for reading and writing, as a `.tick` file.
+/// As [`merge`], for traces that different tools took of one run: processes with one id become one,
+/// and so do their threads.
+pub fn merge_same_pids(
+    inputs: &[Input],
+    output: &Output,
+    compression: Option<Compression>,
+) -> Result<Trace> {
+    let inherited = inputs.first().context("there is nothing to merge")?.trace.compression();
+    formats::produce(output, compression, inherited, |file, compression| {
+        interleave(inputs, EqualPids::Joined, file, compression)
+    })
+}
+
+/// As [`merge`], into an empty file that is open for reading and writing, as a `.tick` file.
 pub fn merge_into(inputs: &[Input], file: File, compression: Compression) -> Result<Trace> {
     if !inputs.iter().all(|input| input.trace.is_capture() && input.offset.is_none()) {
-        return interleave(&with_parents_marked(inputs), file, compression);
+        return interleave(inputs, EqualPids::KeptApart, file, compression);
     }
     // Captures number their chunks, which also tells exactly what lies between two of them.
     index::recompress(&in_order_of_chunks(inputs), file, compression)
@@ -99,8 +112,14 @@ impl Reader<'_> {
     }
 }
 
-fn interleave(inputs: &[Input], file: File, compression: Compression) -> Result<Trace> {
-    let (catalog, terms) = union::unite(inputs, &alignment::align(inputs))?;
+fn interleave(
+    inputs: &[Input],
+    pids: EqualPids,
+    file: File,
+    compression: Compression,
+) -> Result<Trace> {
+    let inputs = &with_parents_marked(inputs);
+    let (catalog, terms) = union::unite(inputs, &alignment::align(inputs)?, pids)?;
     let mut writer = Writer::new(file, &catalog, compression)?;
     for (input, terms) in inputs.iter().zip(&terms) {
         for &(old, new) in &terms.attachments {
@@ -200,7 +219,7 @@ impl Moment<'_> {
         Ok(())
     }
 
-    /// Inputs share a thread only if they are parts of one run. Of the events of one name and category there,
+    /// Inputs share a thread only if they show one run. Of the events of one name and category there,
     /// those of the input that knows most are kept.
     fn drop_doubles(&mut self) {
         let Moment { catalog, batch, inputs, .. } = self;

@@ -10,8 +10,9 @@ mod memory_dumps;
 mod merge;
 mod split;
 mod union;
+mod viztracer;
 
 pub use filter::filter;
 pub use frames::with_frames_at;
-pub use merge::{Input, merge, merge_into};
+pub use merge::{Input, merge, merge_into, merge_same_pids};
 pub use split::{Cut, Part, split};

@@ -26,20 +26,33 @@ pub struct Terms {
     pub attachments: Vec<(usize, usize)>,
 }
 
+/// What becomes of processes that have one id, and are not known to be one run.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum EqualPids {
+    #[default]
+    KeptApart,
+    Joined,
+}
+
 #[derive(Default)]
 struct Union {
+    equal_pids: EqualPids,
     catalog: Catalog,
     sites: FxHashMap<Site, u32>,
     runs: FxHashMap<(u64, Option<Nanos>), u32>,
     stacks: FxHashMap<Stack, u32>,
-    pids: FxHashSet<Id>,
+    pids: FxHashMap<Id, u32>,
     made_up: i64,
     threads: FxHashMap<(u32, Id), u32>,
     metadata: FxHashSet<Metadata>,
 }
 
-pub fn unite(inputs: &[Input], alignment: &Alignment) -> Result<(Catalog, Vec<Terms>)> {
-    let mut union = Union::default();
+pub fn unite(
+    inputs: &[Input],
+    alignment: &Alignment,
+    equal_pids: EqualPids,
+) -> Result<(Catalog, Vec<Terms>)> {
+    let mut union = Union { equal_pids, ..Union::default() };
     union.sites.insert(Site::default(), 0);
     (union.catalog.epoch, union.catalog.is_in_whole_micros) = (alignment.epoch, true);
     let mut terms = Vec::new();
@@ -55,7 +68,14 @@ pub fn unite(inputs: &[Input], alignment: &Alignment) -> Result<(Catalog, Vec<Te
             .ok()
             .filter(fits)
             .context("the traces lie over a century apart")?;
+        let known = union.catalog.processes.len();
         terms.push(union.add(input, shift, family));
+        let are_all_new =
+            union.catalog.processes.len() - known == input.trace.catalog().processes.len();
+        if equal_pids == EqualPids::Joined && known > 0 && are_all_new {
+            let warning = "none of its processes has the id of one in an earlier input";
+            input.trace.observer().warn(warning);
+        }
     }
     // Parts of one trace make a part of it.
     let parent = |input: &Input| input.trace.catalog().parent.filter(|_| input.offset.is_none());
@@ -78,7 +98,14 @@ impl Union {
             .map(|process| self.process(process, input.offset, shift))
             .collect();
         let Catalog {
-            sites, threads, stacks: all_stacks, metadata, plots, is_in_whole_micros, ..
+            processes: all_processes,
+            sites,
+            threads: all_threads,
+            stacks: all_stacks,
+            metadata,
+            plots,
+            is_in_whole_micros,
+            ..
         } = &mut self.catalog;
         let site_numbers = own.sites.iter().map(|site| {
             *self.sites.entry(site.clone()).or_insert_with(|| {
@@ -88,10 +115,15 @@ impl Union {
         });
         let thread_numbers = own.threads.iter().map(|thread| {
             let process = processes[thread.process as usize];
-            *self.threads.entry((process, thread.tid.clone())).or_insert_with(|| {
-                threads.push(Thread { process, ..thread.clone() });
-                threads.len() as u32 - 1
-            })
+            let number = *self.threads.entry((process, thread.tid.clone())).or_insert_with(|| {
+                all_threads.push(Thread { process, ..thread.clone() });
+                all_threads.len() as u32 - 1
+            });
+            let name = &mut all_threads[number as usize].name;
+            if name.is_empty() {
+                name.clone_from(&thread.name);
+            }
+            number
         });
         let (sites, threads): (Vec<_>, Vec<_>) = (site_numbers.collect(), thread_numbers.collect());
         let mut stacks = vec![0];
@@ -103,9 +135,21 @@ impl Union {
                 all_stacks.len() as u32 - 1
             }));
         }
+        // The first name of a thread or a process stays, so no event may state another.
+        let keeps_name = |event: &&Metadata| {
+            let thread = &all_threads[threads[event.thread as usize] as usize];
+            match &*event.name {
+                "thread_name" => thread.name == own.threads[event.thread as usize].name,
+                "process_name" => {
+                    all_processes[thread.process as usize].name == own.process_of(event.thread).name
+                }
+                _ => true,
+            }
+        };
         let own_metadata = own
             .metadata
             .iter()
+            .filter(keeps_name)
             .map(|event| Metadata { thread: threads[event.thread as usize], ..event.clone() });
         let new: Vec<_> = own_metadata.filter(|event| !self.metadata.contains(event)).collect();
         self.metadata.extend(new.iter().cloned());
@@ -133,15 +177,20 @@ impl Union {
             return known;
         }
         let mut pid = process.pid.clone();
-        while !self.pids.insert(pid.clone()) {
+        while self.equal_pids == EqualPids::KeptApart && self.pids.contains_key(&pid) {
             (pid, self.made_up) = (Id::Number(FIRST_MADE_UP_ID + self.made_up), self.made_up + 1);
         }
         // A run that was moved by hand is no longer the one that other files hold.
         let origin = if offset.is_some() { 0 } else { process.origin };
         let anchor = process.anchor.saturating_add(shift).clamp(-Event::MAX_TIME, Event::MAX_TIME);
-        processes.push(Process { pid, origin, anchor, ..process.clone() });
-        self.runs.insert((process.origin, offset), processes.len() as u32 - 1);
-        processes.len() as u32 - 1
+        let number = *self.pids.entry(pid.clone()).or_insert(processes.len() as u32);
+        let new = Process { pid, origin, anchor, ..process.clone() };
+        match processes.get_mut(number as usize) {
+            Some(known) => join(known, new),
+            None => processes.push(new),
+        }
+        self.runs.insert((process.origin, offset), number);
+        number
     }
 
     /// The number of a new attachment. Where its key is taken by another value, it gets a number.
@@ -163,6 +212,16 @@ impl Union {
         }
         None
     }
+}
+
+/// Keeps the first name, and the facts of the one that tickscope recorded, since no other has any.
+fn join(known: &mut Process, mut new: Process) {
+    let name = std::mem::take(if known.name.is_empty() { &mut new.name } else { &mut known.name });
+    let facts = |process: &Process| (process.facts().count(), process.origin != 0);
+    if facts(&new) > facts(known) {
+        *known = new;
+    }
+    known.name = name;
 }
 
 impl Terms {
