@@ -30,7 +30,7 @@ pub fn traces(folder: &Path) -> Result<Vec<PathBuf>> {
         by_stem.into_values().filter_map(|all| Some(all.into_iter().min()?.1)).collect();
     ensure!(
         !paths.is_empty(),
-        "the folder {} holds no .tick or JSON trace; for black boxes, use `collector recover`",
+        "the folder {} holds no .tick, JSON or Perfetto trace; for black boxes, use `collector recover`",
         folder.display()
     );
     Ok(paths)

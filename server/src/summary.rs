@@ -60,10 +60,10 @@ pub fn losses(trace: &Trace) {
 }
 
 pub fn how_to_open(trace: &Trace, files: &[(&Path, u64)]) {
-    let is_json =
-        |path: &Path| matches!(Format::of_name(path), Ok(Format::Json | Format::JsonGzip));
-    if let Some((json, _)) = files.iter().find(|(path, _)| is_json(path)) {
-        terminal::note(format_args!("  open {} at https://ui.perfetto.dev", json.display()));
+    let opens_there =
+        |it: Format| matches!(it, Format::Json | Format::JsonGzip) || it.is_protobuf();
+    if let Some((path, _)) = files.iter().find(|it| Format::of_name(it.0).is_ok_and(opens_there)) {
+        terminal::note(format_args!("  open {} at https://ui.perfetto.dev", path.display()));
     }
     if let Some((path, _)) = files
         .iter()

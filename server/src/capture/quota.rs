@@ -13,6 +13,8 @@ pub fn export_bytes_per_event(format: Format) -> u64 {
     match format {
         Format::Tick | Format::Folded => 0,
         Format::Json => 120,
+        Format::Pftrace | Format::PerfettoTrace => 60,
+        Format::PftraceGzip | Format::PerfettoTraceGzip => 20,
         Format::JsonGzip | Format::JsonZstd | Format::Parquet => 20,
     }
 }

@@ -13,7 +13,8 @@ use crate::{summary, units};
 /// Write a trace in the format that OUT's extension names
 #[derive(Args)]
 #[command(after_help = "\
-Formats: .tick, .json, .json.gz, .json.zst, .folded (for flame graphs) and .parquet.
+Formats: .tick, .json, .json.gz, .json.zst, .pftrace and .perfetto-trace (each also with .gz),
+.folded (for flame graphs) and .parquet.
 
 Examples:
   collector convert trace.tick trace.json.gz

@@ -36,7 +36,7 @@ pub mod view;
 
 pub use formats::folded::write_folded;
 pub use formats::source::Source;
-pub use formats::{Format, export, json, save};
+pub use formats::{Format, export, json, perfetto, save};
 pub use index::Trace;
 pub use io::codec::{self, Compression};
 pub use io::observer::{Observer, Silent};

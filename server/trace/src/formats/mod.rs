@@ -3,6 +3,7 @@
 pub(crate) mod folded;
 pub mod json;
 mod parquet;
+pub mod perfetto;
 pub mod source;
 mod zip;
 
@@ -26,17 +27,29 @@ pub enum Format {
     JsonGzip,
     /// The same, in zstd frames.
     JsonZstd,
+    /// Perfetto's protobuf, named `.pftrace`.
+    Pftrace,
+    /// The same, in one gzip member.
+    PftraceGzip,
+    /// Perfetto's protobuf under its other name, `.perfetto-trace`.
+    PerfettoTrace,
+    /// The same, in one gzip member.
+    PerfettoTraceGzip,
     /// Folded stacks, for flame graph tools. It is only written.
     Folded,
     /// One row for each event, for query engines. It is only written.
     Parquet,
 }
 
-const EXTENSIONS: [(&str, Format); 6] = [
+const EXTENSIONS: [(&str, Format); 10] = [
     (".tick", Format::Tick),
     (".json", Format::Json),
     (".json.gz", Format::JsonGzip),
     (".json.zst", Format::JsonZstd),
+    (".pftrace", Format::Pftrace),
+    (".pftrace.gz", Format::PftraceGzip),
+    (".perfetto-trace", Format::PerfettoTrace),
+    (".perfetto-trace.gz", Format::PerfettoTraceGzip),
     (".folded", Format::Folded),
     (".parquet", Format::Parquet),
 ];
@@ -57,12 +70,19 @@ impl Format {
         EXTENSIONS.iter().find(|(_, format)| *format == self).map_or("", |(extension, _)| extension)
     }
 
+    /// Whether it is Perfetto's protobuf, under any of its names.
+    pub fn is_protobuf(self) -> bool {
+        use Format::*;
+        matches!(self, Pftrace | PftraceGzip | PerfettoTrace | PerfettoTraceGzip)
+    }
+
     /// The compression that this format has, unless it takes any. Export favours speed.
     pub fn fixed_compression(self) -> Option<&'static str> {
         match self {
             Format::Tick => None,
             Format::Json | Format::Folded | Format::Parquet => Some("none"),
-            Format::JsonGzip => Some("gzip:1"),
+            Format::Pftrace | Format::PerfettoTrace => Some("none"),
+            Format::JsonGzip | Format::PftraceGzip | Format::PerfettoTraceGzip => Some("gzip:1"),
             Format::JsonZstd => Some("zstd"),
         }
     }
@@ -109,6 +129,10 @@ pub fn export(
     match format {
         Format::Tick => anyhow::bail!("a .tick file is not an export"),
         Format::Json | Format::JsonGzip | Format::JsonZstd => json::export(trace, out, compression),
+        Format::Pftrace
+        | Format::PftraceGzip
+        | Format::PerfettoTrace
+        | Format::PerfettoTraceGzip => perfetto::export(trace, out, compression),
         Format::Folded => folded::export(trace, out),
         Format::Parquet => parquet::export(trace, out),
     }

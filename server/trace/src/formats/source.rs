@@ -9,7 +9,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use tickscope_wire::preamble;
 
-use crate::formats::{self, json, zip};
+use crate::formats::{self, json, perfetto, zip};
 use crate::io::output::{Output, scratch_file};
 use crate::query::code::SourceFolder;
 use crate::{Compression, Format, Observer, Trace, index};
@@ -73,20 +73,20 @@ impl Source {
 
     fn recognise(file: File, path: &Path, observer: Arc<dyn Observer>) -> Result<Source> {
         let mut head = Vec::new();
-        let read = (&file).take(preamble::MAGIC.len() as u64).read_to_end(&mut head);
+        let read = (&file).take(perfetto::HEAD).read_to_end(&mut head);
         let metadata = read.and_then(|_| file.metadata()).with_context(|| cannot_read(path))?;
-        let format = match *head {
-            [0x1f, 0x8b, ..] => Format::JsonGzip,
+        let format = match head[..head.len().min(preamble::MAGIC.len())] {
+            [0x1f, 0x8b, ..] => perfetto::recognise(&head, path).unwrap_or(Format::JsonGzip),
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Format::JsonZstd,
             [] if !matches!(Format::of_name(path), Ok(Format::Tick)) => Format::Json,
-            _ if preamble::MAGIC.starts_with(&head) => Format::Tick,
-            _ => Format::Json,
+            ref magic if preamble::MAGIC.starts_with(magic) => Format::Tick,
+            _ => perfetto::recognise(&head, path).unwrap_or(Format::Json),
         };
         let len = metadata.is_file().then_some(metadata.len());
         Ok(Source { format, len, path: path.to_owned(), head, file, zip_limit: None, observer })
     }
 
-    /// The trace. JSON is imported into a scratch file.
+    /// The trace. Any other than a `.tick` file is imported into a scratch file.
     pub fn into_trace(self) -> Result<Trace> {
         if self.format != Format::Tick {
             return self.import(scratch_file()?, Compression::LZ4);
@@ -121,18 +121,21 @@ impl Source {
         })
     }
 
-    /// Imports JSON into an empty file that is open for reading and writing.
+    /// Imports JSON or protobuf into an empty file that is open for reading and writing.
     pub fn import(self, file: File, compression: Compression) -> Result<Trace> {
         self.observer.begin("reading", self.len.unwrap_or(0));
         let bytes = (&*self.head).chain(Watched(&self.file, &*self.observer));
         let buffered = |bytes| BufReader::with_capacity(1 << 17, bytes);
         let text: Box<dyn Read + Send> = match self.format {
-            Format::JsonGzip => Box::new(flate2::bufread::MultiGzDecoder::new(buffered(bytes))),
+            Format::JsonGzip | Format::PftraceGzip | Format::PerfettoTraceGzip => {
+                Box::new(flate2::bufread::MultiGzDecoder::new(buffered(bytes)))
+            }
             Format::JsonZstd => Box::new(zstd::Decoder::with_buffer(buffered(bytes))?),
             _ => Box::new(bytes),
         };
         let text = zip::Limited::new(text, self.zip_limit.unwrap_or(u64::MAX));
-        json::import(text, file, compression, json::Budget::default(), self.observer.clone())
+        let import = if self.format.is_protobuf() { perfetto::import } else { json::import };
+        import(text, file, compression, json::Budget::default(), self.observer.clone())
             .with_context(|| format!("cannot import {}", self.path.display()))
     }
 }

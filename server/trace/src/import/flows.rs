@@ -19,6 +19,12 @@ pub enum Role {
     Start,
     Step,
     End,
+    /// An end after which the id is free: a step with it then begins another flow.
+    Last,
+}
+
+impl Role {
+    pub const ALL: [Role; 4] = [Role::Start, Role::Step, Role::End, Role::Last];
 }
 
 /// Where an arrow meets a point.
@@ -81,12 +87,12 @@ impl Flows {
             if std::mem::replace(&mut flow, sorted.start) != sorted.start {
                 joiner.end_flow()?;
             }
-            let role = [Role::Start, Role::Step, Role::End][usize::from(sorted.depth)];
+            let role = Role::ALL[usize::from(sorted.depth)];
             let binding =
                 [Binding::Here, Binding::NextZone, Binding::Carrier][sorted.value as usize];
             let event = Event {
                 kind: Kind::FOREIGN,
-                value: b"stf"[role as usize].into(),
+                value: b"stff"[role as usize].into(),
                 start: -sorted.duration,
                 site: sorted.site,
                 thread: sorted.thread,
@@ -143,9 +149,9 @@ impl Joiner<'_> {
             let arrow = if binding == Binding::NextZone { unbound } else { arrow };
             self.out.push(arrow, &members_only(&from.extra))?;
         }
-        if role == Role::Step {
+        if matches!(role, Role::Step | Role::Last) {
             self.end_flow()?;
-            self.current = Some(tail(false));
+            self.current = (role == Role::Step).then(|| tail(false));
         }
         if binding == Binding::Carrier { Ok(()) } else { self.out.push(event, extra) }
     }

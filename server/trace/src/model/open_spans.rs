@@ -13,6 +13,9 @@ const MAX_OPEN: usize = 1 << 20;
 /// The search for the parent of an imported span that overlaps others goes no further than this.
 const MAX_SEARCH: usize = 64;
 
+/// The `scope` of a span whose id is one of Perfetto's tracks. Those nest whatever their categories.
+pub const TRACK_SCOPE: &str = r#""perfetto.track""#;
+
 /// How a span is known to its children and its polls.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Key {
@@ -42,7 +45,8 @@ pub fn imported_track(
     let scope = scan::member(members, "scope").unwrap_or_default();
     let process =
         id.starts_with(br#"{"local""#).then(|| catalog.threads[event.thread as usize].process);
-    Some(([catalog.category(event).as_bytes(), scope, id].join(&0xff), process))
+    let category = if scope == TRACK_SCOPE.as_bytes() { "" } else { catalog.category(event) };
+    Some(([category.as_bytes(), scope, id].join(&0xff), process))
 }
 
 /// Keeps a `T` for each span that is open. A span starts while its parent is.

@@ -1,7 +1,7 @@
 //! Chrome's Trace Event format.
 
 mod export;
-mod own_keys;
+pub(super) mod own_keys;
 mod process_details;
 mod read;
 mod write_event;
@@ -10,6 +10,8 @@ mod write_spans;
 
 pub(crate) use export::export;
 pub use read::{Budget, import};
+pub(super) use read::{Gatherer, profiles};
+pub(super) use write_spans::SpanPlace;
 
 use crate::extra::Link;
 use crate::model::catalog::Attachment;
@@ -27,7 +29,7 @@ pub(crate) fn holds_samples(trace: &Trace, attachment: &Attachment) -> bool {
 }
 
 /// The member of an event that holds a link. On a span, that of [`Link::Span`] is its own id.
-fn member_of(link: Link) -> &'static str {
+pub(super) fn member_of(link: Link) -> &'static str {
     match link {
         Link::Span => "tickscope.span",
         Link::Parent => "tickscope.parent",

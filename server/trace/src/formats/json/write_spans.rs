@@ -18,8 +18,9 @@ const MAX_DEPTH: u32 = 500;
 /// The most bytes of ends that wait for their turn. The order matters only among those of one moment.
 const MAX_WAITING: usize = 48 << 20;
 
-struct Place {
-    track: u64,
+/// Where a span is written, and what room it has for children there.
+pub struct SpanPlace {
+    pub track: u64,
     depth: u32,
     /// A child on its track must lie between these.
     free_from: Nanos,
@@ -29,7 +30,7 @@ struct Place {
 pub struct SpanWriter<'a> {
     writer: &'a EventWriter<'a>,
     spans: Spans<'a>,
-    open: OpenSpans<'a, Place>,
+    open: OpenSpans<'a, SpanPlace>,
     /// Of ends at one moment, that of the span that began last comes first.
     ends: BinaryHeap<(Reverse<Nanos>, u64, Box<[u8]>)>,
     waiting_bytes: usize,
@@ -56,7 +57,7 @@ impl<'a> SpanWriter<'a> {
             };
             let mut track = 0;
             self.open.place(&span, extra, |parent| {
-                let place = place(&span, parent);
+                let place = SpanPlace::new(&span, parent, || span.value);
                 track = place.track;
                 place
             });
@@ -78,14 +79,22 @@ impl<'a> SpanWriter<'a> {
     }
 }
 
-fn place(span: &Event, parent: Option<&mut Place>) -> Place {
-    let own = Place { track: span.value, depth: 0, free_from: span.start, end: span.end() };
-    let has_room = |parent: &&mut Place| {
-        (parent.free_from..parent.end).contains(&span.start)
-            && span.end() <= parent.end
-            && parent.depth < MAX_DEPTH
-    };
-    let Some(parent) = parent.filter(has_room) else { return own };
-    parent.free_from = span.end();
-    Place { track: parent.track, depth: parent.depth + 1, ..own }
+impl SpanPlace {
+    /// On the parent's track if there is room, and otherwise on the one that `own_track` gives.
+    pub fn new(
+        span: &Event,
+        parent: Option<&mut SpanPlace>,
+        own_track: impl FnOnce() -> u64,
+    ) -> SpanPlace {
+        let place =
+            |track, depth| SpanPlace { track, depth, free_from: span.start, end: span.end() };
+        let has_room = |parent: &&mut SpanPlace| {
+            (parent.free_from..parent.end).contains(&span.start)
+                && span.end() <= parent.end
+                && parent.depth < MAX_DEPTH
+        };
+        let Some(parent) = parent.filter(has_room) else { return place(own_track(), 0) };
+        parent.free_from = span.end();
+        place(parent.track, parent.depth + 1)
+    }
 }

@@ -30,6 +30,26 @@ pub fn write_arguments(out: &mut Vec<u8>, event: &Event, extra: &[u8], imported:
         };
         return [ARGS].iter().chain(&parts).for_each(|part| out.extend_from_slice(part.as_bytes()));
     }
+    let mut separator: &[u8] = br#","args":{"#;
+    let mut separate =
+        |out: &mut Vec<u8>| out.extend_from_slice(std::mem::replace(&mut separator, b","));
+    if event.flags.any(Flags::UNFINISHED) {
+        separate(out);
+        out.extend_from_slice(UNFINISHED_ARGUMENT.as_bytes());
+    }
+    for (key, value) in fields(event, extra) {
+        separate(out);
+        text::string(out, key);
+        out.push(b':');
+        text::value(out, value);
+    }
+    if separator == b"," {
+        out.push(b'}');
+    }
+}
+
+/// An event's value, where its kind shows that as a field, and then the fields that were recorded.
+pub fn fields<'a>(event: &Event, extra: &'a [u8]) -> impl Iterator<Item = (&'a str, Value<'a>)> {
     let own = match event.kind {
         Kind::PLOT => Some(("value", Value::Float(event.plot_value()))),
         Kind::GAP => Some(("dropped_zones", Value::Unsigned(event.value))),
@@ -51,21 +71,5 @@ pub fn write_arguments(out: &mut Vec<u8>, event: &Event, extra: &[u8], imported:
     fields.sort_by_key(|&(place, (key, _))| (key, std::cmp::Reverse(place)));
     fields.dedup_by_key(|(_, (key, _))| *key);
     fields.sort_by_key(|&(place, _)| place);
-
-    let mut separator: &[u8] = br#","args":{"#;
-    let mut separate =
-        |out: &mut Vec<u8>| out.extend_from_slice(std::mem::replace(&mut separator, b","));
-    if event.flags.any(Flags::UNFINISHED) {
-        separate(out);
-        out.extend_from_slice(UNFINISHED_ARGUMENT.as_bytes());
-    }
-    for &(key, value) in own.iter().chain(fields.iter().map(|(_, field)| field)) {
-        separate(out);
-        text::string(out, key);
-        out.push(b':');
-        text::value(out, value);
-    }
-    if separator == b"," {
-        out.push(b'}');
-    }
+    own.into_iter().chain(fields.into_iter().map(|(_, field)| field))
 }

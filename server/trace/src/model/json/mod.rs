@@ -5,4 +5,4 @@ pub mod clang;
 pub mod scan;
 pub mod text;
 
-pub use arguments::{ARGS, MOVED_LEVEL, UNFINISHED_ARGUMENT, arguments, write_arguments};
+pub use arguments::{ARGS, MOVED_LEVEL, UNFINISHED_ARGUMENT, arguments, fields, write_arguments};

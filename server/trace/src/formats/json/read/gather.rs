@@ -116,7 +116,7 @@ impl Gatherer {
     }
 
     #[inline(always)]
-    fn push(&mut self, event: Event, extra: &[u8], point: Option<FlowPoint>) -> Result<()> {
+    pub fn push(&mut self, event: Event, extra: &[u8], point: Option<FlowPoint>) -> Result<()> {
         (self.start, self.end) = (self.start.min(event.start), self.end.max(event.end()));
         self.events += 1;
         if self.catalog.is_in_whole_micros {

@@ -9,7 +9,7 @@ mod document;
 mod events;
 mod flow_points;
 mod gather;
-mod profiles;
+pub mod profiles;
 mod samples;
 mod top_level;
 
@@ -20,7 +20,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use self::document::Document;
-use self::gather::Gatherer;
+pub use self::gather::Gatherer;
 use crate::import::{Pairer, write_sorted};
 use crate::index::Writer;
 use crate::io::parallel;

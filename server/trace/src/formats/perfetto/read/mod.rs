@@ -1,0 +1,92 @@
+//! Imports Perfetto's protobuf one packet at a time, in bounded memory.
+//!
+//! `packets` cuts the file, and `dispatch` follows the state that packets build up: `sequences`,
+//! `clocks` and `tracks`. `events` turns each track event into what the same event is in JSON, so that
+//! [`crate::import`] sorts and pairs both formats alike.
+
+mod annotations;
+mod clocks;
+mod counters;
+mod dispatch;
+mod events;
+mod flows;
+mod late;
+mod omissions;
+mod packets;
+mod samples;
+mod sequences;
+mod track_event;
+mod tracks;
+
+use std::fs::File;
+use std::io::Read;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use self::dispatch::Dispatcher;
+use self::omissions::Loss;
+use crate::formats::json::own_keys::OwnKeys;
+use crate::formats::json::{Budget, Gatherer, profiles};
+use crate::import::{Pairer, write_sorted};
+use crate::index::Writer;
+use crate::{Catalog, Compression, Observer, Trace};
+
+/// Reads the packets of `source` into the empty `file`, and opens that.
+pub fn import(
+    source: impl Read + Send,
+    file: File,
+    compression: Compression,
+    budget: Budget,
+    observer: Arc<dyn Observer>,
+) -> Result<Trace> {
+    let mut dispatcher = Dispatcher::new(budget.sort);
+    let stop = packets::read(source, budget.block, |packet, at| dispatcher.take(packet, at))?;
+    let (converter, epoch, own_keys) = dispatcher.finish();
+    let mut warnings = Vec::new();
+    match stop {
+        Some(stop) if converter.gatherer.events == 0 && stop.is_fatal_without_events() => {
+            bail!("{stop}")
+        }
+        Some(stop) => warnings.push(format!("{stop}; every whole packet before that was read")),
+        None => {}
+    }
+
+    observer.begin("sorting", 0);
+    let (mut gatherer, late, mut omissions) = converter.finish()?;
+    match profiles::read(&mut gatherer) {
+        Ok(count) => omissions.add(Loss::Profile, count),
+        Err(error) => warnings.push(format!("its profiles could not all be read: {error}")),
+    }
+    let Gatherer { mut catalog, mut whole, halves, flows, events, end, .. } = gatherer;
+    catalog.epoch = epoch;
+    let threads = own_keys.real_threads(&catalog);
+    apply(own_keys, &mut catalog);
+
+    let mut pairer = Pairer::new(&catalog, &mut whole, end, budget.sort);
+    halves.drain(|event, extra| {
+        let (event, extra) = late.place(event, extra);
+        pairer.take(event, &extra)
+    })?;
+    pairer.finish()?;
+    warnings.extend(omissions.warnings().chain(pairer.warnings()));
+    let whole = flows.finish(&catalog, whole, budget.sort / 2)?;
+    warnings.iter().for_each(|warning| observer.warn(warning));
+
+    let mut writer = Writer::new(file, &catalog, compression)?;
+    drop(catalog);
+    observer.begin("sorting", events);
+    write_sorted(whole, &threads, &mut writer, end, &*observer)?;
+    writer.finish(observer).map(|trace| trace.with_warnings(warnings))
+}
+
+/// The keys give a colour only to a site without a place, and know one place for each name. Events
+/// know their own.
+fn apply(own_keys: OwnKeys, catalog: &mut Catalog) {
+    let places = catalog.sites.iter_mut().map(|site| (std::mem::take(&mut site.file), site.line));
+    let places: Vec<_> = places.collect();
+    own_keys.apply(catalog);
+    for (site, place) in catalog.sites.iter_mut().zip(places).filter(|(_, it)| !it.0.is_empty()) {
+        (site.file, site.line) = place;
+    }
+}

@@ -1,0 +1,44 @@
+//! A sample as a `PerfSample`, with its stack interned under the catalog's own numbers.
+
+use super::ids::Ids;
+use super::sequence::{Interner, Sequence};
+use crate::formats::perfetto::schema::{callstack, frame, interned, mapping, packet, perf_sample};
+use crate::{Catalog, Event};
+
+pub fn write(out: &mut Sequence, catalog: &Catalog, ids: &Ids<'_>, sample: &Event) {
+    out.timed(sample.start, packet::PERF_SAMPLE, |out, interner| {
+        let pid = ids.pid(sample.thread);
+        out.number(perf_sample::PID, pid as u64);
+        out.number(perf_sample::TID, ids.tid(sample.thread).unwrap_or(pid) as u64);
+        // Perfetto counts an empty stack as an error, and takes a sample that has none.
+        let iid = sample.value;
+        if catalog.frames(iid).next().is_none() {
+            return;
+        }
+        if interner.lacks(interned::CALLSTACKS, iid) {
+            let frames = catalog.frames(iid).map(|site| frame(interner, catalog, site));
+            let frames: Vec<_> = frames.collect();
+            interner.add(interned::CALLSTACKS, iid, |stack| {
+                frames.iter().rev().for_each(|&frame| stack.number(callstack::FRAME_IIDS, frame));
+            });
+        }
+        out.number(perf_sample::CALLSTACK_IID, iid);
+    });
+}
+
+/// The id of a function's frame. Perfetto wants a mapping for it, whose path is the site's category.
+fn frame(interner: &mut Interner, catalog: &Catalog, number: u32) -> u64 {
+    let (site, iid) = (&catalog.sites[number as usize], u64::from(number) + 1);
+    if interner.lacks(interned::FRAMES, iid) {
+        interner.text(interned::FUNCTION_NAMES, iid, &site.name);
+        interner.text(interned::MAPPING_PATHS, iid, &site.category);
+        interner.add(interned::MAPPINGS, iid, |entry| entry.number(mapping::PATH_IIDS, iid));
+        interner.add(interned::FRAMES, iid, |entry| {
+            entry.number(frame::FUNCTION_IID, iid);
+            entry.number(frame::MAPPING_IID, iid);
+            // Perfetto takes frames at one address for one.
+            entry.number(frame::ADDRESS, iid);
+        });
+    }
+    iid
+}
