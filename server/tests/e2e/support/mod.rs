@@ -1,5 +1,6 @@
 //! A scratch folder, and the processes that a test starts in it.
 
+pub mod packets;
 mod process;
 pub mod raw_client;
 
@@ -234,8 +235,10 @@ impl Lab {
 
     /// Perfetto's answers, each as rows of cells joined by `|`. The import must be clean.
     pub fn perfetto<const N: usize>(&self, file: &str, queries: [&str; N]) -> [Vec<String>; N] {
+        // The last two are what Perfetto thinks of the configuration that Chromium records with.
         let errors =
-            "select count(*), group_concat(name) from stats where severity != 'info' and value > 0";
+            "select count(*), group_concat(name) from stats where severity != 'info' and value > 0
+             and name not in ('config_write_into_file_no_flush', 'config_write_into_file_discard')";
         let mut command = Command::new(shared("tools/perfetto-sql"));
         command.arg("--no-header").arg(self.path(file)).arg(errors).args(queries);
         let output = Running::start(&mut command).wait().succeeded().stdout;
