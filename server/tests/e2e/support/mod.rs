@@ -235,10 +235,10 @@ impl Lab {
 
     /// Perfetto's answers, each as rows of cells joined by `|`. The import must be clean.
     pub fn perfetto<const N: usize>(&self, file: &str, queries: [&str; N]) -> [Vec<String>; N] {
-        // The last two are what Perfetto thinks of the configuration that Chromium records with.
+        // Those that are left out tell how Chromium recorded a trace, and nothing of its import.
         let errors =
             "select count(*), group_concat(name) from stats where severity != 'info' and value > 0
-             and name not in ('config_write_into_file_no_flush', 'config_write_into_file_discard')";
+             and name not glob 'config_*' and name not glob 'traced_*'";
         let mut command = Command::new(shared("tools/perfetto-sql"));
         command.arg("--no-header").arg(self.path(file)).arg(errors).args(queries);
         let output = Running::start(&mut command).wait().succeeded().stdout;
