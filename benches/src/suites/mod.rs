@@ -5,6 +5,7 @@ mod incidents;
 mod overhead;
 mod peers;
 mod production;
+mod protobuf;
 mod queries;
 mod sampling;
 mod scale;
@@ -24,6 +25,7 @@ pub const ALL: [(&str, Suite); 15] = [
     ("throughput", throughput::run),
     ("scale", scale::run),
     ("store", store::run),
+    ("protobuf", protobuf::run),
     ("queries", queries::run),
     ("gate", gate::run),
     ("viewer", viewer::run),
