@@ -297,6 +297,17 @@ fn count_phases(phases: &mut BTreeMap<u8, u64>, section: &Section) {
         Kind::PLOT if section.has_names() => {
             add(b'C', rows.filter(|&row| !is_further_key(&section.extra(row))).count())
         }
+        // An arrow that was derived from another program's events is none itself: those are counted.
+        Kind::FLOW => {
+            let is_derived = |&row: &usize| {
+                let extra = section.extra(row);
+                let imported = crate::extra::imported(&extra);
+                !imported.members.is_empty() && imported.end_members.is_empty()
+            };
+            let count = rows.len() - rows.filter(is_derived).count();
+            let own = Kind::FLOW.traits().phases.iter().filter(|_| count > 0);
+            own.for_each(|&phase| add(phase, count))
+        }
         kind => kind.traits().phases.iter().for_each(|&phase| add(phase, rows.len())),
     }
 }
