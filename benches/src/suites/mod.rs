@@ -19,7 +19,7 @@ use crate::lab::Lab;
 
 type Suite = fn(&Lab) -> anyhow::Result<()>;
 
-pub const ALL: [(&str, Suite); 15] = [
+pub const ALL: [(&str, Suite); 16] = [
     ("overhead", overhead::run),
     ("peers", peers::run),
     ("throughput", throughput::run),
