@@ -66,14 +66,15 @@ fn sane(time: Nanos) -> Nanos {
 }
 
 /// A zone's entries: those of its `later` row, behind the `earlier` ones that it does not repeat. A
-/// program that is short of memory does not repeat them.
+/// program that is short of memory does not repeat them. A name stays in front.
 fn joined<'a>(mut earlier: &[u8], later: &'a [u8]) -> Cow<'a, [u8]> {
     if later.starts_with(earlier) {
         return later.into();
     }
     let mut rest = later;
     let heads = std::iter::from_fn(|| extra::split_entry(&mut rest)).map(|(head, _)| head);
-    let (repeated, mut all): (FxHashSet<_>, _) = (heads.collect(), Vec::new());
+    let (name, later) = extra::split_name(later);
+    let (repeated, mut all): (FxHashSet<_>, _) = (heads.collect(), name.to_vec());
     while let before = earlier
         && let Some((head, _)) = extra::split_entry(&mut earlier)
     {

@@ -61,8 +61,13 @@ impl Functions {
                 functions => names.extend_from_slice(functions),
             }
         }
-        let marks =
-            ["__rust_alloc", "__rust_realloc", "tickscope::allocator::", "tickscope::on::record::"];
+        let marks = [
+            "__rust_alloc",
+            "__rust_realloc",
+            "tickscope::allocator::",
+            "tickscope::on::record::",
+            "tickscope_heap_alloc",
+        ];
         let allocator = names.iter().position(|name| marks.iter().any(|mark| name.contains(mark)));
         names.truncate(allocator.unwrap_or(names.len()));
         names
