@@ -1,4 +1,4 @@
-//! The frame around every payload. `docs/formats.md` has its bytes.
+//! The frame around every payload. `docs/reference/formats.md` has its bytes.
 
 use crate::{Error, Nanos, preamble};
 

@@ -1,4 +1,4 @@
-//! An event's extra bytes: a list of entries, whose tags `docs/formats.md` lists.
+//! An event's extra bytes: a list of entries, whose tags `docs/reference/formats.md` lists.
 //!
 //! An entry is a head and a body. The head is a tag, and for most tags a key. The tag's range tells
 //! what the body is, so an entry of an unknown tag can be stepped over or carried along.

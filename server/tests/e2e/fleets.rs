@@ -41,7 +41,7 @@ fn clickhouse_answers_which_host_which_route_and_since_when() {
     .succeeded();
     export("t.tick", "recorded");
 
-    let manual = include_str!("../../../docs/production.md");
+    let manual = include_str!("../../../docs/guides/run-in-production.md");
     let queries = manual.split("```sql").skip(1).map(|rest| rest.split("```").next().unwrap());
     let answers = queries.map(|query| {
         let script = "import chdb, sys; print(chdb.query(sys.argv[1], 'TSV'), end='')";

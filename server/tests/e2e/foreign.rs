@@ -236,7 +236,7 @@ fn the_manuals_query_runs_on_a_folder_of_parquet_files() {
     for name in ["a", "b"] {
         lab.collector(&format!("convert {name}.json fleet/{name}.parquet")).succeeded();
     }
-    let manual = include_str!("../../../docs/tools.md");
+    let manual = include_str!("../../../docs/reference/converting.md");
     let query = manual.split("```sql").nth(1).unwrap().split("```").next().unwrap();
     let mut python = Command::new("python3");
     python

@@ -1,4 +1,4 @@
-// The names of Tracy 0.13 for C++, recorded by tickscope. docs/coming-from.md lists where the two differ.
+// The names of Tracy 0.13 for C++, recorded by tickscope. docs/guides/come-from-tracy.md lists where the two differ.
 // Without TRACY_ENABLE, the macros drop their arguments.
 #ifndef TICKSCOPE_TRACY_HPP
 #define TICKSCOPE_TRACY_HPP

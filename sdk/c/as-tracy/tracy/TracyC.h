@@ -1,4 +1,4 @@
-/* The names of Tracy 0.13 for C, recorded by tickscope. docs/coming-from.md lists where the two differ.
+/* The names of Tracy 0.13 for C, recorded by tickscope. docs/guides/come-from-tracy.md lists where the two differ.
  * Without TRACY_ENABLE, the macros drop their arguments. Those that end in a semicolon do so in Tracy too,
  * and programs leave theirs out. */
 #ifndef TICKSCOPE_TRACY_C_H

@@ -1,5 +1,5 @@
 //! The payload of an events chunk: sections, each with the events of one kind on one thread, as
-//! columns. `docs/formats.md` has its bytes.
+//! columns. `docs/reference/formats.md` has its bytes.
 //!
 //! A [`RowWriter`] takes events of any kind, and an [`EdgeWriter`] zones that nest. Both finish
 //! into a [`Payload`]. A [`Table`] reads either back as the same [`Section`].

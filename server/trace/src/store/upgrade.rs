@@ -1,5 +1,5 @@
 //! Rewrites what version 1 wrote as the current version would have. No other module knows the old
-//! layouts, and `docs/formats.md` says how they differ.
+//! layouts, and `docs/reference/formats.md` says how they differ.
 //!
 //! Old chunks are stored as they came, and upgraded each time that they are read.
 
