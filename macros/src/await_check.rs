@@ -47,7 +47,7 @@ impl VisitMut for Checker<'_> {
                                that ends before it, or use `.in_zone(zone_site!(..))` on the future";
                 self.error.get_or_insert(Error::new_spanned(point.await_token, message));
             }
-            // These run later, or elsewhere.
+            // An `async` block or a closure runs later or elsewhere, outside the open zone.
             Expr::Async(_) | Expr::Closure(_) => {
                 self.scope(false, |checker| visit_mut::visit_expr_mut(checker, expression));
             }

@@ -8,9 +8,9 @@ use syn::{Block, Expr, Item, Stmt, Type, parse_quote};
 use crate::options::Options;
 use crate::return_type;
 
-/// Returns whether it found any.
+/// Wraps each boxed future that `body` returns, and returns whether it found any.
 pub fn wrap_exits(body: &mut Block, output: &Type, options: &Options, site: &TokenStream) -> bool {
-    // A wrapper could not meet the other bounds of such a type.
+    // A wrapper could not meet the other bounds of an `impl Trait` return type.
     if let Type::ImplTrait(_) = output {
         return false;
     }
@@ -47,7 +47,7 @@ impl Exits<'_> {
                 choice.else_branch.iter_mut().for_each(|(_, other)| self.wrap(other));
             }
             Expr::Match(choice) => choice.arms.iter_mut().for_each(|arm| self.wrap(&mut arm.body)),
-            // These may have no value.
+            // These expressions may have no value to wrap.
             Expr::Return(_) | Expr::Macro(_) | Expr::Loop(_) | Expr::Break(_) => {}
             _ => {
                 if let Some(future) = future_being_boxed(exit, boxed.is_some()) {
@@ -65,7 +65,7 @@ impl Exits<'_> {
 
 impl VisitMut for Exits<'_> {
     fn visit_expr_mut(&mut self, expression: &mut Expr) {
-        // A `return` in these is not the function's.
+        // A `return` in an `async` block or a closure does not leave the function.
         if !matches!(expression, Expr::Async(_) | Expr::Closure(_)) {
             visit_mut::visit_expr_mut(self, expression);
         }

@@ -12,7 +12,8 @@ pub struct Function<'a> {
     pub attributes: &'a [Attribute],
     pub signature: &'a mut Signature,
     pub body: &'a mut Block,
-    /// Another attribute macro may still see it, and may need its signature as it was written.
+    /// Whether another attribute macro may still see the function, and so may need its signature as
+    /// it was written.
     pub keeps_signature: bool,
 }
 
@@ -28,7 +29,8 @@ pub fn instrument(options: &Options, mut function: Function<'_>) -> syn::Result<
     // Without the feature a function stays as it is, but for a statement that checks the options.
     if !(cfg!(feature = "tracing-enabled") && future::time_as_future(&mut function, options, &site))
     {
-        // Behind the items at the top, which lints want ahead of all statements.
+        // The zone goes after the items at the top, because lints want those ahead of all
+        // statements.
         let statements = &mut function.body.stmts;
         let items = statements.iter().take_while(|statement| matches!(statement, Stmt::Item(_)));
         statements.insert(items.count(), parse_quote!(#sdk::__function_zone!(#site);));
@@ -49,7 +51,8 @@ fn site(options: &Options, signature: &Signature) -> TokenStream {
         Some(color) => quote!(::core::option::Option::Some(#color)),
         None => quote!(::core::option::Option::None),
     };
-    // Otherwise every method of an `impl` block would get the line of the attribute.
+    // The site takes the span of the function's name. Otherwise every method of an `impl` block
+    // would get the line of the attribute.
     let line = signature.ident.span();
     let sdk = options.sdk.to_token_stream().into_iter().map(|mut token| {
         token.set_span(line);

@@ -9,14 +9,15 @@ use crate::function::Function;
 use crate::options::Options;
 use crate::{boxed_future, return_type};
 
-/// Returns false, with nothing changed, if the function is not known to be or return a future.
+/// Rewrites the function so that its future is timed. Returns false, with nothing changed, if the
+/// function is not known to be or return a future.
 pub fn time_as_future(function: &mut Function<'_>, options: &Options, site: &TokenStream) -> bool {
     let (sdk, wrapper) = (&options.sdk, options.wrapper());
     let output: Type = match &function.signature.output {
         ReturnType::Default => parse_quote!(()),
         ReturnType::Type(_, output) => (**output).clone(),
     };
-    // A closure would not know the function's caller.
+    // The body would move into a closure, which would not know the function's caller.
     let tracks_caller = function.attributes.iter().any(|it| it.path().is_ident("track_caller"));
     let timed = if function.signature.asyncness.is_some() {
         async_function(function, &output, options, site)
@@ -55,8 +56,9 @@ fn async_function(
     if function.keeps_signature || matches!(output, Type::Never(_)) {
         return quote!(#future.await);
     }
-    // A second `async` around it would halve the depth of calls to which the compiler can check
-    // `Send`, and hold the arguments once more.
+    // The function returns the wrapped future itself. A second `async` around that future would
+    // halve the depth of calls to which the compiler can check `Send`, and hold the arguments once
+    // more.
     function.signature.asyncness = None;
     function.signature.output = parse_quote!(-> impl ::core::future::Future<Output = #output>);
     future
@@ -68,7 +70,7 @@ fn bind_arguments(function: &mut Function<'_>) -> TokenStream {
     let mut bindings = TokenStream::new();
     for (number, argument) in function.signature.inputs.iter_mut().enumerate() {
         let argument = match argument {
-            // It comes first, and so is dropped last, as what is captured is.
+            // `self` is the first argument, so it is dropped last, as any captured value is.
             FnArg::Receiver(syn::Receiver { self_token, .. }) => {
                 bindings.extend(quote!(let _ = &#self_token;));
                 continue;
@@ -104,8 +106,9 @@ fn bind_arguments(function: &mut Function<'_>) -> TokenStream {
     bindings
 }
 
-/// The `if` drops the temporaries of the body's last expression before the arguments. The body keeps
-/// its own braces, whose edition decides the rest of the order.
+/// The function's body as an expression. The `if` drops the temporaries of the body's last
+/// expression before the arguments. The body keeps its own braces, whose edition decides the rest
+/// of the order.
 fn body_as_expression(function: &Function<'_>, options: &Options) -> TokenStream {
     let (body, sdk) = (&function.body, &options.sdk);
     quote!(if true #body else { #sdk::__private::never() })

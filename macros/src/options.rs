@@ -7,7 +7,7 @@ pub struct Options {
     pub name: Option<Expr>,
     pub color: Option<Expr>,
     pub skip: bool,
-    /// A future's wakes are recorded too.
+    /// Whether a future's wakes are recorded too.
     pub task: bool,
     /// The path of the crate `tickscope`.
     pub sdk: Path,

@@ -3,12 +3,12 @@
 use syn::punctuated::Punctuated;
 use syn::{GenericArgument, PathArguments, PathSegment, Token, Type, TypeParamBound};
 
-/// `impl Future`, with no other bound that a wrapper would fail to meet.
+/// Whether the type is `impl Future`, with no other bound that a wrapper would fail to meet.
 pub fn is_opaque_future(output: &Type) -> bool {
     matches!(bare(output), Type::ImplTrait(opaque) if are_of_a_future(&opaque.bounds))
 }
 
-/// `Pin<Box<dyn Future>>`, or one of its usual aliases.
+/// Whether the type is `Pin<Box<dyn Future>>`, or one of its usual aliases.
 pub fn is_boxed_future(output: &Type) -> bool {
     let is_alias = |last: &PathSegment| last.ident == "BoxFuture" || last.ident == "LocalBoxFuture";
     let boxed = argument_of("Pin", output).and_then(|pinned| argument_of("Box", pinned));
@@ -27,7 +27,7 @@ fn are_of_a_future(bounds: &Punctuated<TypeParamBound, Token![+]>) -> bool {
     traits.next().is_some_and(|name| name.ident == "Future") && traits.next().is_none()
 }
 
-/// A type that came through a macro's argument is in an invisible group.
+/// The type without parentheses, and without the invisible group that a macro's argument is in.
 fn bare(written: &Type) -> &Type {
     match written {
         Type::Group(syn::TypeGroup { elem, .. }) | Type::Paren(syn::TypeParen { elem, .. }) => {

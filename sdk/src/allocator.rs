@@ -39,27 +39,27 @@ fn recorded(block: *mut u8, bytes: usize) -> *mut u8 {
 unsafe impl<A: GlobalAlloc> GlobalAlloc for Allocator<A> {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promises are the same.
+        // SAFETY: the caller makes the promises that the inner allocator needs.
         recorded(unsafe { self.0.alloc(layout) }, layout.size())
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: as above.
+        // SAFETY: the caller makes the promises that the inner allocator needs.
         recorded(unsafe { self.0.alloc_zeroed(layout) }, layout.size())
     }
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         backend::heap_free(block.addr());
-        // SAFETY: as above.
+        // SAFETY: the block came from the inner allocator, and the caller promises the rest.
         unsafe { self.0.dealloc(block, layout) }
     }
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
         backend::heap_free(block.addr());
-        // SAFETY: as above.
+        // SAFETY: the block came from the inner allocator, and the caller promises the rest.
         let new = unsafe { self.0.realloc(block, layout, bytes) };
         if new.is_null() {
             recorded(block, layout.size());
@@ -81,18 +81,18 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Allocator<A> {
 pub struct Pool(Site);
 
 impl Pool {
-    /// Pools of one name are one pool.
+    /// A pool with this name. All pools of one name count as one.
     pub const fn new(name: &'static str) -> Pool {
         Pool(Site::__new(name, "", 0, None, None))
     }
 
-    /// Call this once a block is taken.
+    /// Records an allocation. Call it once the block is taken.
     #[inline(always)]
     pub fn alloc(&'static self, address: usize, bytes: usize) {
         backend::in_pool(|| self.0.__event_id(), Some(address), Some(bytes));
     }
 
-    /// Call this before a block is given back.
+    /// Records a free. Call it before the block is given back.
     #[inline(always)]
     pub fn free(&'static self, address: usize) {
         backend::in_pool(|| self.0.__event_id(), Some(address), None);

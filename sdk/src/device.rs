@@ -1,10 +1,10 @@
-//! Work that runs by another clock, and arrows between zones.
+//! Device tracks, whose work runs by another clock, and flows between zones.
 
 use core::fmt;
 
 use crate::{Site, backend};
 
-/// A row of the timeline for a device's queue, whose times are known only afterwards.
+/// A track of the timeline for a device's queue, whose times are known only afterwards.
 ///
 /// ```
 /// use std::time::Instant;
@@ -42,7 +42,7 @@ impl Track {
         self.0.record(zones, |zone| (zone.start, zone.end), |zone| zone.site.__zone_id());
     }
 
-    /// Ends an arrow on this track, where the device's clock read `ticks`. That is usually the start
+    /// Ends a flow on this track, where the device's clock read `ticks`. That is usually the start
     /// of the zone that took the work up.
     #[inline(always)]
     pub fn arrive(&self, flow: Flow, ticks: u64) {
@@ -84,7 +84,7 @@ impl Flow {
         Flow(backend::Flow::start(site))
     }
 
-    /// Ends the arrow in the calling thread's open zone.
+    /// Ends the flow in the calling thread's open zone.
     #[inline(always)]
     pub fn arrive(self) {
         self.0.arrive();

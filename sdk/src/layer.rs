@@ -18,8 +18,9 @@ pub(crate) static EXISTS: AtomicBool = AtomicBool::new(false);
 /// A layer for `tracing_subscriber`, which needs the feature `tracing`.
 ///
 /// A span is a zone each time it is entered, so each poll of a future is one, on the thread that
-/// ran it. A future's span is also an async span, with its parent and all its fields. Events are
-/// messages. Unlike the macros, the layer takes a lock for each span, and allocates for its fields.
+/// ran it. The `tracing` span of a future is also a span in the trace, with its parent and all its
+/// fields. Events are messages. Unlike the macros, the layer takes a lock for each span, and
+/// allocates for its fields.
 ///
 /// Without `tracing-enabled` it acts as a layer that is `None`, and enables nothing.
 ///
@@ -96,8 +97,9 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
         Some(tracing_core::LevelFilter::OFF)
     }
 
-    // That hint would silence a layer that gives none, unless this one is known for an absent layer.
-    // `tracing_subscriber` asks for that with a private type, which only its `None` can answer.
+    // The hint `OFF` would silence another layer that gives no hint, unless `tracing_subscriber`
+    // takes this layer to be absent. It asks for that with a private type, which only its own
+    // `None` layer can answer.
     #[allow(unsafe_code)]
     unsafe fn downcast_raw(&self, id: std::any::TypeId) -> Option<*const ()> {
         static ABSENT: Option<tracing_subscriber::layer::Identity> = None;

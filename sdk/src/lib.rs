@@ -149,8 +149,9 @@ pub trait FutureExt: Future + Sized {
         backend::in_zone(self, site)
     }
 
-    /// The same, and also records for how long the future was woken and not yet polled. Its parent is
-    /// the span that is being polled here, so that holds across a `spawn`.
+    /// Records what [`in_zone`](Self::in_zone) does, and also for how long the future was woken and
+    /// not yet polled. The task's parent is the span that is being polled during this call, so the
+    /// link holds across a `spawn`.
     ///
     /// The future is polled with a waker that stands before the executor's, which takes one allocation.
     /// An executor that takes no waker but its own, such as Embassy's, needs `in_zone` instead.

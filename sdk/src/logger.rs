@@ -22,7 +22,7 @@ impl Logger {
         Logger(Some(Box::new(inner)))
     }
 
-    /// Makes it the program's logger, for lines up to `level`.
+    /// Makes this the program's logger, for lines up to `level`.
     ///
     /// `tracing_subscriber`'s `init()` installs a logger too, which hands lines to a `TracingLayer`.
     /// After that, a logger that only records has nothing left to do, and this succeeds.

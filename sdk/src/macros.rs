@@ -190,7 +190,8 @@ macro_rules! frame {
     };
 }
 
-/// Starts an arrow in the calling thread's open zone, and returns the [`Flow`](crate::Flow).
+/// Starts a flow, which is drawn as an arrow, in the calling thread's open zone, and returns the
+/// [`Flow`](crate::Flow).
 ///
 /// ```
 /// # tickscope::set_enabled(false);

@@ -1,5 +1,5 @@
 //! The build without `tracing-enabled`: the same surface as `on`, doing nothing.
-// Without `std`, what only its part of the API calls is left over.
+// Without `std`, the items that only the `std` part of the API calls are unused.
 #![cfg_attr(not(feature = "std"), allow(dead_code))]
 
 use core::fmt::Arguments;
@@ -13,7 +13,7 @@ use crate::types::value::Value;
 #[derive(Debug)]
 pub struct Site(());
 
-/// Never made: no site has an id.
+/// The id of a site. No value of it is ever made in this build.
 pub struct SiteId(());
 
 #[doc(hidden)]
@@ -80,7 +80,7 @@ impl Zone {
     pub fn __add(&self, _: &[(&Key, Value<'_>)]) {}
 }
 
-/// A future that records its polls and its lifetime; without `tracing-enabled`, the future itself.
+/// A future that records its polls and its span; without `tracing-enabled`, the future itself.
 pub type InZone<F> = F;
 
 #[doc(hidden)]

@@ -15,7 +15,8 @@ pub fn snapshot(path: impl AsRef<Path>) -> io::Result<()> {
     backend::Snapshot::request(path.as_ref(), None).wait()
 }
 
-/// Has the `last` stretch of that history saved as a `.tick` file at `path`, and returns at once.
+/// Asks for the `last` part of the history in memory to be saved as a `.tick` file at `path`, and
+/// returns at once.
 ///
 /// The file is written whether or not the handle is kept, and the program's exit waits for it.
 ///

@@ -7,7 +7,7 @@ use tickscope::__private::foreign::{self, as_own, valid_prefix, warn};
 
 use crate::text::{Lossy, Text, os_str};
 
-/// Each setting is `VARIABLE=VALUE`.
+/// Applies `count` settings, each of the form `VARIABLE=VALUE`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tickscope_configure(settings: *const Text, count: usize) {
     // SAFETY: the header's macro passes an array and its length.
@@ -62,7 +62,7 @@ pub extern "C" fn tickscope_snapshot(path: Text) -> c_int {
     as_own(|| tickscope::snapshot(os_str(path.bytes())).inspect_err(complain).is_ok()).into()
 }
 
-/// Returns zero if the request was refused.
+/// Asks for a snapshot of the last `milliseconds`. Returns zero if the request was refused.
 #[unsafe(no_mangle)]
 pub extern "C" fn tickscope_snapshot_last(path: Text, milliseconds: u32) -> c_int {
     let last = Duration::from_millis(milliseconds.into());

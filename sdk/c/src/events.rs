@@ -89,7 +89,7 @@ pub extern "C" fn tickscope_flow_start(
     flow.write(Flow::start_at(event_id(site, name)));
 }
 
-/// The flow is emptied, so a second arrival does nothing.
+/// Ends a flow on this thread, and empties it so that a second arrival does nothing.
 #[unsafe(no_mangle)]
 pub extern "C" fn tickscope_flow_arrive(flow: &mut Flow) {
     take(flow).arrive();

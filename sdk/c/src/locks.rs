@@ -26,7 +26,8 @@ impl Lock {
     }
 }
 
-/// For a caller that has room only for a pointer. The memory is not recorded as the program's.
+/// Makes a lock on the heap, for a caller that has room only for a pointer. The allocation is not
+/// recorded as the program's.
 #[unsafe(no_mangle)]
 pub extern "C" fn tickscope_lock_new(name: Text, file: Text, line: u32) -> Box<Lock> {
     as_own(|| Box::new(Lock { name, file, line, state: LockState::unused() }))

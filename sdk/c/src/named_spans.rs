@@ -1,4 +1,5 @@
-//! Spans that only their name leads back to, as Tracy's `FrameMarkStart` and `FrameMarkEnd` have it.
+//! Spans that are ended by their name and have no handle, as Tracy's `FrameMarkStart` and
+//! `FrameMarkEnd` need.
 
 use std::cell::UnsafeCell;
 use std::hash::{DefaultHasher, Hasher};
@@ -44,7 +45,7 @@ fn hash(name: Text) -> u64 {
     hasher.finish().max(BUSY + 1)
 }
 
-/// A span of this name that is still open stays unfinished.
+/// Begins a span with this name. An earlier span of the name that is still open stays unfinished.
 #[unsafe(no_mangle)]
 pub extern "C" fn tickscope_named_span_begin(name: Text) {
     let Some(site) = named(name, Loss::Other) else { return };

@@ -4,7 +4,7 @@ use tickscope::__private::foreign::{self, Loss, Place, Registration, SiteId};
 
 use crate::text::{SizedText, Text};
 
-/// A static at one place in the source.
+/// A site as the C header declares it: a static at one place in the source.
 #[repr(C)]
 pub struct Site {
     name: Text,

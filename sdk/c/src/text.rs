@@ -16,11 +16,11 @@ impl Text {
     }
 
     pub fn bytes<'a>(self) -> &'a [u8] {
-        // SAFETY: that is the caller's promise, and no text is kept past its call.
+        // SAFETY: the C caller promises a zero byte, and no text is kept past its call.
         if self.is_null() { b"" } else { unsafe { CStr::from_ptr(self.0) }.to_bytes() }
     }
 
-    /// A name ends before its first byte that is not UTF-8.
+    /// The text as a name, which ends before its first byte that is not UTF-8.
     pub fn name<'a>(self) -> &'a str {
         valid_prefix(self.bytes())
     }
@@ -35,7 +35,7 @@ pub struct SizedText {
 }
 
 impl SizedText {
-    /// Callers often count the zero at the end, which is no part of the text.
+    /// The text's bytes, without the final zero byte that callers often count.
     pub fn bytes<'a>(self) -> &'a [u8] {
         if self.start.is_null() || self.size > isize::MAX as usize {
             return self.start.bytes();

@@ -31,7 +31,7 @@ pub(crate) struct Begun {
 /// Part of the stack of open zones.
 pub(crate) type Window = [Begun; 257];
 
-/// The vector loops take so many edges at a time.
+/// The vector loops take this many edges at a time.
 const GROUP: usize = 32;
 
 pub(crate) struct Batch {
@@ -42,7 +42,7 @@ pub(crate) struct Batch {
     sites: [u32; 256],
     /// For each field, the place of its record and the row of its zone.
     fields: [(u32, u32); 256],
-    /// The lower half of each edge's time, behind that of the edge before the first.
+    /// The lower half of each edge's time. Index 0 has the time of the edge before the batch.
     times: [u32; 257 + GROUP],
     edges: [u32; 256],
     edge_count: usize,
@@ -76,7 +76,7 @@ impl Batch {
         mut level: usize,
     ) -> usize {
         let mut near = words[..words.len().min(REACH)].iter();
-        // A record's place is the sum of these two.
+        // A record's place is the sum of `edges` and `place_of_others`.
         let (mut edges, mut place_of_others) = (0_u8, first_place);
         (self.field_count, self.rows.start) = (0, row);
         while level < 256
@@ -115,7 +115,7 @@ impl Batch {
         place_of_others.wrapping_sub(first_place) as usize + self.edge_count
     }
 
-    /// The level that the batch leads to.
+    /// The level in the stack of open zones after the batch, given the `level` before it.
     pub fn level_after(&self, level: usize) -> usize {
         level + 2 * self.rows.len() - self.edge_count
     }
@@ -151,7 +151,8 @@ impl Batch {
             );
             return end;
         }
-        // The first edge, a long pause, or a clock that is coarse or has stepped.
+        // The edges go one by one at the chunk's first edge, after a long pause, and if the clock
+        // is coarse or has stepped.
         for (&code, &ticks) in self.codes[..self.edge_count].iter().zip(&self.ticks) {
             last = clock.after(last, ticks);
             out.push(last, (!Code(code).is_end()).then_some(code), depth);
@@ -159,7 +160,8 @@ impl Batch {
         last
     }
 
-    /// Returns false unless each step is forward and short.
+    /// Computes the batch's edges with vector instructions. Returns false, and the edges are
+    /// invalid, unless each step is forward and short.
     #[inline]
     fn make_edges(&mut self, clock: Epoch<'_>, last_edge: Nanos) -> bool {
         let line = clock.low_line();

@@ -14,13 +14,13 @@ pub struct Cursor {
     at: u32,
 }
 
-/// One slot at one moment.
+/// What a thread's slot held at one moment.
 #[derive(Clone, Copy)]
 pub struct Snapshot {
     pub slot: usize,
     pub serial: u32,
     pub tid: u32,
-    /// If set, `head` is final.
+    /// Whether the thread has ended, in which case `head` is final.
     pub ended: bool,
     /// The index behind the last record, or `slot` if there is none.
     pub head: usize,
@@ -36,7 +36,7 @@ pub struct Consumer<'a> {
 }
 
 impl<'a> Consumer<'a> {
-    /// An arena has one consumer.
+    /// A consumer of `arena`, which must have no other.
     pub fn new(arena: Arena<'a>) -> Consumer<'a> {
         Consumer { arena, read_blocks: Vec::new(), read_slots: Vec::new() }
     }
@@ -75,14 +75,14 @@ impl<'a> Consumer<'a> {
         })
     }
 
-    /// When the losses since the last call began and ended.
+    /// The clock at the first and at the last loss of this thread since the previous call.
     pub(crate) fn take_loss_times(&self, snapshot: &Snapshot) -> (Ticks, Ticks) {
         let first = self.arena.words[snapshot.slot + slot::FIRST_LOSS].swap(0, Relaxed);
         let last = self.arena.words[snapshot.slot + slot::LAST_LOSS].load(Relaxed);
         (if first == 0 { last } else { first }, last)
     }
 
-    /// The next run of whole records before the snapshot's head, and its distance from the slot.
+    /// The next run of whole records before the slot's head, and the run's distance from the slot.
     pub fn read(&mut self, snapshot: &Snapshot, cursor: &mut Cursor) -> Option<(&'a [Word], u32)> {
         let words = self.arena.words;
         if snapshot.head == snapshot.slot || snapshot.head == cursor.at as usize {

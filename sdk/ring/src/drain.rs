@@ -12,20 +12,20 @@ use crate::output::Output;
 use crate::thread::ThreadState;
 use crate::{Arena, Consumer, Reading, Timebase};
 
-/// The fields that are kept for open zones take at most this share of the arena's size, and this
-/// many bytes, which keeps a checkpoint short.
+/// The fields that are kept for open zones take at most one part in this many of the arena's size,
+/// and at most `MAX_KEPT_FIELDS` bytes, which keeps a checkpoint short.
 const KEPT_FIELDS_SHARE: usize = 20;
 const MAX_KEPT_FIELDS: usize = 2 << 20;
 
 /// A sealed events chunk.
 pub struct Sealed {
-    /// Its header.
+    /// The chunk's header.
     pub header: Header,
     /// The whole chunk, header included.
     pub bytes: Vec<u8>,
-    /// Sites that were first used in it.
+    /// The sites that were first used in the chunk.
     pub definitions: Vec<Definition>,
-    /// The calls of `trigger!` in it.
+    /// The calls of `trigger!` in the chunk.
     pub triggers: Vec<Trigger>,
 }
 
@@ -57,7 +57,7 @@ pub struct Drain<'a> {
     timebase: Timebase,
     position: Position,
     threads: Vec<ThreadState>,
-    /// How many more bytes of fields they may keep.
+    /// How many more bytes of fields the threads may keep for their open zones.
     fields_room: usize,
     /// Slots whose state the last chunk changed.
     changed: Vec<u32>,
@@ -114,7 +114,8 @@ impl<'a> Drain<'a> {
         self.sweep = Some(Sweep { next_slot: 0, visiting: None, restate, forced });
     }
 
-    /// Records that the process is ending, at `now` if that is later than all else it did.
+    /// Records that the process is ending. The time is `now`, or that of its last event if that is
+    /// later.
     pub fn note_ending(&mut self, now: Nanos, Cause(value): Cause) {
         self.latest = self.latest.max(now).max(self.position.time);
         let event = Event { kind: Kind::ENDING, start: self.latest, value, ..Event::default() };

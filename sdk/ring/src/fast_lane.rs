@@ -11,7 +11,7 @@ use crate::arena::slot::{BUSY, EPOCH, HEAD, LIMIT};
 use crate::record::{Record, Token};
 use crate::{Producer, Word};
 
-/// One thread's way into its ring. It is neither `Send` nor `Sync`: a ring has one writer.
+/// One thread's fast path into its ring. It is neither `Send` nor `Sync`: a ring has one writer.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct FastLane<'a> {
@@ -22,7 +22,7 @@ pub struct FastLane<'a> {
 
 #[cfg(not(loom))]
 impl FastLane<'static> {
-    /// A lane that refuses every record, for a thread that has no ring.
+    /// A fast path that refuses every record, for a thread that has no ring.
     pub const CLOSED: Self = {
         static NO_SLOT: [Word; crate::arena::slot::WORDS] = [const { Word::new(0) }; _];
         FastLane { slot: NO_SLOT.as_ptr(), arena: PhantomData }
@@ -30,18 +30,18 @@ impl FastLane<'static> {
 }
 
 impl<'a> FastLane<'a> {
-    /// The fast way into a producer's ring.
+    /// The fast path into a producer's ring.
     ///
     /// # Safety
     ///
-    /// The lane writes below its slot's limit with no other check. That limit lies within the arena
-    /// as long as all of these hold, which the caller must see to for the lane and its copies:
+    /// The fast path writes below its slot's limit with no other check. That limit lies within the arena
+    /// as long as all of these hold, which the caller must see to for all its copies:
     ///
     /// - The arena's words were zero at first, and no other process or [`Arena`](crate::Arena)
     ///   writes them.
     /// - The arena has at most one [`Consumer`](crate::Consumer) or [`Drain`](crate::Drain), which
     ///   is given no state but its own. Another could free this slot while it is in use.
-    /// - No copy of the lane or of the producer is used after [`Producer::detach`].
+    /// - No copy of the fast path or of the producer is used after [`Producer::detach`].
     pub unsafe fn of(producer: &Producer<'a>) -> FastLane<'a> {
         FastLane { slot: producer.words().as_ptr(), arena: PhantomData }
     }
@@ -115,8 +115,9 @@ pub(crate) fn claim(head: &Word) -> u64 {
 /// How many words ahead of the head the ring is fetched.
 const FETCH_AHEAD: usize = 48;
 
-/// A block that the worker has read lies in another core's cache. Taking it back early keeps the
-/// thread's stores from queueing up behind that.
+/// Prefetches a word of the ring for writing. A block that the worker has read lies in another
+/// core's cache, and taking it back early keeps the thread's stores from queueing up behind that
+/// transfer.
 #[inline(always)]
 fn fetch_for_writing(_word: *const Word) {
     #[cfg(all(target_arch = "x86_64", not(loom)))]

@@ -5,7 +5,7 @@ use tickscope_wire::{Event, Flags, Kind, Nanos};
 
 use crate::output::Output;
 
-/// Past this many at once, the oldest is taken to be forgotten.
+/// When a thread has this many waits and holds open, the oldest is taken to be forgotten.
 const MAX_OPEN: usize = 1024;
 
 #[derive(Clone, Copy, Debug, Encode, Decode)]
@@ -14,7 +14,7 @@ struct Open {
     lock: u64,
     site: u32,
     kind: u8,
-    /// An earlier chunk has told of it.
+    /// Whether an earlier chunk has an open row for this wait or hold.
     is_carried: bool,
 }
 
@@ -50,7 +50,7 @@ impl Locks {
         self.0.len() <= MAX_OPEN && self.0.iter().all(|open| (0..=now).contains(&open.start))
     }
 
-    /// Takes a beginning or an end.
+    /// Takes the beginning of a wait or a hold, which has a site, or its end, which has none.
     #[inline]
     pub fn take(
         &mut self,
@@ -69,12 +69,13 @@ impl Locks {
         }
     }
 
-    /// Ends all as unfinished, since their ends will not come or may have been lost.
+    /// Ends all waits and holds as unfinished, since their ends will not come or may have been
+    /// lost.
     pub fn cut(&mut self, now: Nanos, out: &mut Output) {
         self.0.drain(..).for_each(|open| open.write(now, Flags::UNFINISHED, out));
     }
 
-    /// Tells of those that stay open past this chunk, so that a deadlock shows.
+    /// Writes open rows for the waits and holds that outlast this chunk, so that a deadlock shows.
     pub fn leave_chunk(&mut self, restate: bool, out: &mut Output) {
         for open in self.0.iter_mut().filter(|open| restate || !open.is_carried) {
             open.write(open.start, Flags::OPEN, out);

@@ -16,7 +16,8 @@ const WINDOW: usize = size_of::<Window>() / size_of::<Begun>();
 pub(crate) struct Nest {
     pub edges: EdgeWriter,
     keys: KnownKeys,
-    /// The open zones lie at 1 to `level`. Below them is one that no token ends, and above is room.
+    /// The open zones lie at the indices 1 to `level`. Index 0 has a sentinel that no token ends,
+    /// and above `level` is spare room.
     stack: Vec<Begun>,
     level: usize,
     batch: Box<Batch>,
@@ -62,7 +63,8 @@ impl Nest {
         self.stack[self.level] = begun;
     }
 
-    /// Ends the innermost zone. Returns false if that is one of the `outer` ones.
+    /// Ends the innermost zone. Returns false if that is one of the `outer` zones of earlier
+    /// chunks.
     pub fn end(&mut self, now: Nanos, flags: Flags, outer: usize) -> bool {
         self.edges.push(now, None, (outer + self.level) as u16);
         let Some(&Begun { row, .. }) = self.open().last() else { return false };

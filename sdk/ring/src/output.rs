@@ -10,7 +10,7 @@ use tickscope_wire::{Event, Flags, Kind, Nanos};
 use crate::nest::Nest;
 use crate::record::op::KIND_MASK;
 
-/// A section that has gone unused keeps no more room than this.
+/// The writer of a section that has gone unused keeps memory for at most this many rows.
 const KEPT_ROWS: usize = 256;
 
 #[derive(Default)]
@@ -18,13 +18,14 @@ pub(crate) struct Output {
     pub sequence: u64,
     /// The zones that begin in this chunk, on the thread being read.
     pub nest: Nest,
-    /// The depths of its older zones that got fields.
+    /// The depths of that thread's carried zones that got fields in this chunk.
     pub changed_depths: BTreeSet<usize>,
-    /// That thread's other events, by kind.
+    /// The events other than new zones of the thread being read, by kind.
     others: [RowWriter; KIND_MASK as usize + 1],
-    /// The zones that it recorded for devices, and the flows that end there.
+    /// The zones that the thread being read has recorded for device tracks, and the flows that end
+    /// on those.
     tracks: Vec<Event>,
-    /// The sections of the threads before it.
+    /// The finished sections of the threads that were read before.
     pub payload: Payload,
     pub events: usize,
     pub extra_bytes: usize,
@@ -65,7 +66,8 @@ impl Output {
         }
     }
 
-    /// The size so far, with other bytes counted as so many events.
+    /// The chunk's size so far, in events. Extra bytes and definitions are counted as some events
+    /// too.
     pub fn weight(&self) -> usize {
         let others = self.others.iter().map(|rows| rows.rows() + rows.entries.bytes() / 32);
         let zones = self.nest.edges.rows() + self.nest.edges.entries.bytes() / 32;

@@ -1,4 +1,4 @@
-//! Everything a thread does that the fast lane cannot: taking a slot, changing blocks, counting
+//! Everything a thread does that the fast path cannot: taking a slot, changing blocks, counting
 //! what it loses. None of it allocates or locks.
 
 use std::marker::PhantomData;
@@ -20,7 +20,7 @@ const DEEP_TAIL: usize = 4;
 pub trait Host {
     /// Reads the raw clock.
     fn now(&self) -> Ticks;
-    /// Whether the fast lane may be used. It must read the same clock.
+    /// Whether the fast path may be used, which it may only if it reads the same clock as `now`.
     fn allows_fast_lane(&self) -> bool;
     /// A block was taken; the arena's pressure is now `pressure`.
     fn took_block(&self, pressure: u64);
@@ -87,7 +87,7 @@ impl<'a> Producer<'a> {
         self.field(slot::IDENTITY).load(Relaxed) as u32
     }
 
-    /// Gives the slot up. No copy of this producer or of its fast lane may be used afterwards.
+    /// Gives the slot up. No copy of this producer or of its fast path may be used afterwards.
     pub fn detach(self) {
         self.field(slot::LIMIT).store(0, Relaxed);
         self.arena.words[header::ENDED_SLOTS].fetch_add(1, Relaxed);
@@ -134,7 +134,7 @@ impl<'a> Producer<'a> {
         Some(token)
     }
 
-    /// Stores a record from the index `at`, which it moves on.
+    /// Stores a record at the index `at`, and advances `at` past it.
     fn put(&self, at: &mut usize, record: Record<'_>, time: Option<Ticks>) -> Token {
         if let Some(epoch) = time.map(|time| time >> 32)
             && epoch != self.field(slot::EPOCH).load(Relaxed)
@@ -152,7 +152,7 @@ impl<'a> Producer<'a> {
         token
     }
 
-    /// The index from which `needed` words fit.
+    /// The index at which `needed` words fit, in the current block or in a new one.
     fn find_room(
         &self,
         head: u64,

@@ -49,7 +49,8 @@ pub const MAX_SITE: u32 = (1 << 24) - 1;
 pub const MAX_BLOB_PART: usize = 256;
 /// The value of a part which says that its blob will never be completed.
 pub const WITHDRAWN: u64 = 1;
-/// In place of the clock at a lifetime's start: its beginning is repeated, with other entries.
+/// Stands in place of the clock at a span's start, and says that the span's beginning is repeated
+/// with other entries.
 pub const REPEATED: u64 = 0;
 
 pub(crate) mod op {
@@ -78,14 +79,15 @@ const END_BIT: u32 = 1 << 31;
 /// What a thread says about an event that it has recorded already.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Amendment {
-    /// The zone that has just ended is none, if it is empty: its token, and the most nanoseconds
-    /// that it may have taken.
+    /// Takes back the zone that has just ended, if it is empty. The numbers are its token, and the
+    /// most nanoseconds that it may have taken.
     WithdrawZone,
-    /// A lifetime that has begun is none: its id.
+    /// Takes back a span that has begun. The first number is its id.
     WithdrawLifetime,
-    /// An open zone ended earlier: its token, and the clock then.
+    /// Says that an open zone ended earlier. The numbers are its token, and the clock at its end.
     EndedAt,
-    /// The task of a poll that has just begun was woken: its token, and the clock then.
+    /// Says when the task of a poll that has just begun was woken. The numbers are the poll's
+    /// token, and the clock at the wake.
     WokenAt,
 }
 
@@ -156,7 +158,8 @@ impl Code {
         Code::new(op::SITE, site)
     }
 
-    /// `key` is from [`Arena::add_key`](crate::Arena::add_key), and `tag` is that of an entry.
+    /// The code of a field. `key` is from [`Arena::add_key`](crate::Arena::add_key), and `tag` is
+    /// the tag of the field's entry.
     #[inline(always)]
     pub const fn field(tag: u8, key: u32) -> Code {
         Code::new(op::FIELD | tag, key)
@@ -212,13 +215,14 @@ impl Code {
         self.0 & MAX_SITE
     }
 
-    /// Whether it is a beginning or an end.
+    /// Whether the record is the beginning or the end of a zone.
     #[inline(always)]
     pub(crate) fn is_edge(self) -> bool {
         self.0 as i32 <= MAX_SITE as i32
     }
 
-    /// Whether it gives an open zone one entry: a field, or the span that it is a poll of.
+    /// Whether the record gives an open zone one entry: a field, or the span that the zone is a
+    /// poll of.
     #[inline(always)]
     pub(crate) fn is_field(self) -> bool {
         (op::FIELD..=op::POLL_OF).contains(&self.op())
@@ -250,7 +254,7 @@ impl Code {
 /// A record, ready to be written.
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
-    /// What it is.
+    /// What the record is.
     pub code: Code,
     /// The numbers after the first word, a blob's word of lengths included.
     pub numbers: &'a [u64],
@@ -329,7 +333,8 @@ impl<'a> Field<'a> {
 /// Room for the bytes of one record.
 pub(crate) type Bytes = [[u8; 8]; MAX_BLOB_PART / 8 + 1];
 
-/// The first `len` bytes of `words` and then of `last`. `None` if no record has so many.
+/// Copies the first `len` bytes of `words` and then of `last` into `room`. `None` if that is more
+/// than a record can hold.
 #[inline]
 pub(crate) fn copy_bytes<'a>(
     words: &[Word],

@@ -17,8 +17,9 @@ use crate::{Arena, Cursor, Timebase, Word};
 
 /// The most bytes of blobs that have begun and not ended.
 const MAX_PARTS: usize = 512 << 10;
-/// A batch of fewer zones than the first of these costs more than it saves. Among polls, locks or
-/// allocations all are so short. After so many in a row, so many records are taken one by one.
+/// A batch of fewer zones than this costs more than it saves, and among polls, locks or allocations
+/// every batch is that short. After `SHORT_BATCHES` of them in a row, `SINGLES` records are taken
+/// one by one.
 const LEAST_BATCH: usize = 3;
 const SHORT_BATCHES: u32 = 6;
 const SINGLES: u32 = 250;
@@ -47,7 +48,7 @@ impl ThreadState {
         ThreadState { serial, last_time: started, ..ThreadState::default() }
     }
 
-    /// Whether a state read from a file holds together.
+    /// Whether this state, which was read from a file, is consistent.
     pub fn is_sound(&self, next_sequence: u64) -> bool {
         (0..Event::MAX_TIME / 2).contains(&self.last_time)
             && self.locks.is_sound(self.last_time)
@@ -58,8 +59,8 @@ impl ThreadState {
         self.zones.carries_any() || !self.locks.is_empty()
     }
 
-    /// Tells of what stays open past this chunk. With `restate`, of all that is open. It keeps at
-    /// most `room` bytes of fields.
+    /// Writes open rows for what began in this chunk and outlasts it, or with `restate` for all
+    /// that is open. The thread keeps at most `room` bytes of fields.
     pub fn leave_chunk(&mut self, restate: bool, room: usize, out: &mut Output) {
         self.zones.leave_chunk(restate, room, out);
         self.locks.leave_chunk(restate, out);
@@ -300,7 +301,7 @@ impl ThreadState {
     }
 }
 
-/// Adds the row of a lifetime's beginning or end.
+/// Adds the row of a span's beginning or end.
 fn push_lifetime(
     code: Code,
     record: &Event,

@@ -10,7 +10,7 @@ use crate::Ticks;
 
 /// The slope is measured over at least this long, once the process is old enough.
 const SLOPE_WINDOW: Nanos = 1_000_000_000;
-/// Before that, over at least this long.
+/// While the process is younger than `SLOPE_WINDOW`, the slope is measured over at least this long.
 const FIRST_SLOPE_WINDOW: Nanos = 100_000;
 /// Clocks that disagree by this much, and by a hundredth of the time passed, have been stepped.
 const STEP: Nanos = 200_000;
@@ -128,7 +128,7 @@ pub(crate) struct Epoch<'a> {
 }
 
 impl Epoch<'_> {
-    /// The time of a reading as it stands, which may be too early or past the horizon.
+    /// The time of a reading without any correction, so it may be too early or past the horizon.
     #[inline(always)]
     pub fn on_line(&self, low: u32) -> Nanos {
         let since =
@@ -136,7 +136,7 @@ impl Epoch<'_> {
         self.nanos.wrapping_add(since as Nanos)
     }
 
-    /// The same line, for the lower halves of times.
+    /// The mapping of [`Epoch::on_line`], for the lower halves of times.
     #[inline(always)]
     pub fn low_line(&self) -> LowLine {
         let slope = self.timebase.slope as u64;

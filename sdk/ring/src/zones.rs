@@ -1,5 +1,5 @@
-//! All of a thread's open zones: those that it carries from earlier chunks, and within them those of
-//! the chunk's nest.
+//! All of a thread's open zones: those that it carries from earlier chunks, and within them the new
+//! zones of the chunk being built.
 
 use bincode::{Decode, Encode};
 use tickscope_wire::{Event, Flags, Nanos, extra};
@@ -30,13 +30,13 @@ struct Carried {
 #[derive(Clone, Debug, Default, Encode, Decode)]
 pub(crate) struct Zones {
     carried: Vec<Carried>,
-    /// The extra bytes of those, the outermost first.
+    /// The extra bytes of the carried zones, the outermost first.
     fields: Vec<u8>,
 }
 
 /// Where an open zone is kept.
 pub(crate) enum Found {
-    /// In the chunk's nest, with this row.
+    /// Among the new zones of the chunk, with this row.
     Row(u32),
     /// Among the carried ones, at this depth.
     Carried(usize),
@@ -47,12 +47,12 @@ impl Zones {
         !self.carried.is_empty()
     }
 
-    /// How many it carries, and how many more may be open.
+    /// The number of carried zones, and how many more zones may be open.
     pub fn depth_and_room(&self) -> (usize, usize) {
         (self.carried.len(), MAX_DEPTH - self.carried.len())
     }
 
-    /// Whether a state read from a file holds together.
+    /// Whether this state, which was read from a file, is consistent.
     pub fn is_sound(&self, now: Nanos, next_sequence: u64) -> bool {
         self.carried.len() <= MAX_DEPTH
             && self.carried.is_sorted_by_key(|zone| zone.fields_at)
@@ -138,7 +138,7 @@ impl Zones {
         self.fields.splice(replaced, added.iter().copied());
     }
 
-    /// The bytes of fields that it keeps.
+    /// The bytes of fields that are kept for the carried zones.
     pub fn kept_bytes(&self) -> usize {
         self.fields.len()
     }

@@ -9,18 +9,18 @@ use super::{MutexGuard, map_guard};
 pub struct Condvar(std::sync::Condvar);
 
 impl Condvar {
-    /// As std's.
+    /// A new condition variable.
     pub const fn new() -> Condvar {
         Condvar(std::sync::Condvar::new())
     }
 
-    /// As std's.
+    /// See [`std::sync::Condvar::wait`].
     pub fn wait<'a, T>(&self, guard: MutexGuard<'a, T>) -> LockResult<MutexGuard<'a, T>> {
         let (tracker, inner) = guard.into_parts();
         map_guard(self.0.wait(inner), |inner| MutexGuard::new(tracker, inner))
     }
 
-    /// As std's.
+    /// See [`std::sync::Condvar::wait_while`].
     pub fn wait_while<'a, T, F: FnMut(&mut T) -> bool>(
         &self,
         mut guard: MutexGuard<'a, T>,
@@ -32,7 +32,7 @@ impl Condvar {
         Ok(guard)
     }
 
-    /// As std's.
+    /// See [`std::sync::Condvar::wait_timeout`].
     pub fn wait_timeout<'a, T>(
         &self,
         guard: MutexGuard<'a, T>,
@@ -44,7 +44,7 @@ impl Condvar {
         })
     }
 
-    /// As std's.
+    /// See [`std::sync::Condvar::wait_timeout_while`].
     pub fn wait_timeout_while<'a, T, F: FnMut(&mut T) -> bool>(
         &self,
         guard: MutexGuard<'a, T>,
@@ -57,12 +57,12 @@ impl Condvar {
         })
     }
 
-    /// As std's.
+    /// Wakes one thread that waits on this condition variable.
     pub fn notify_one(&self) {
         self.0.notify_one();
     }
 
-    /// As std's.
+    /// Wakes all threads that wait on this condition variable.
     pub fn notify_all(&self) {
         self.0.notify_all();
     }

@@ -48,7 +48,8 @@ pub enum Access {
 pub struct LockTracker(backend::LockName);
 
 impl LockTracker {
-    /// With an empty name, the lock is named after the caller's file and line.
+    /// A tracker for a lock with this name. With an empty name, the lock is named after the
+    /// caller's file and line.
     #[cfg_attr(feature = "tracing-enabled", track_caller)]
     #[inline(always)]
     pub const fn named(name: &'static str) -> LockTracker {
@@ -161,24 +162,24 @@ macro_rules! lock_type {
                 }
             }
 
-            /// As std's.
+            /// Consumes the lock, and returns its value.
             pub fn into_inner(self) -> std::sync::LockResult<T> {
                 self.inner.into_inner()
             }
         }
 
         impl<T: ?Sized> $lock<T> {
-            /// As std's.
+            /// The value, which an exclusive borrow reaches without locking. Nothing is recorded.
             pub fn get_mut(&mut self) -> std::sync::LockResult<&mut T> {
                 self.inner.get_mut()
             }
 
-            /// As std's.
+            /// Whether a thread has panicked while it held the lock.
             pub fn is_poisoned(&self) -> bool {
                 self.inner.is_poisoned()
             }
 
-            /// As std's.
+            /// Marks the lock as no longer poisoned.
             pub fn clear_poison(&self) {
                 self.inner.clear_poison();
             }
@@ -211,7 +212,7 @@ macro_rules! guard_type {
         #[doc = concat!("A [`std::sync::", stringify!($guard), "`] that records its hold.")]
         #[must_use = "the lock is released when this is dropped"]
         pub struct $guard<'a, T: ?Sized + 'a> {
-            // First, so that the hold ends before the lock is released.
+            // This field is dropped first, so that the hold ends before the lock is released.
             pub(super) _holding: super::LockSpan,
             pub(super) inner: std::sync::$guard<'a, T>,
             $(pub(super) $more: &'a $more_type,)?

@@ -7,7 +7,7 @@ super::lock_type!(Mutex);
 super::guard_type!(MutexGuard, tracker: LockTracker);
 
 impl<T: ?Sized> Mutex<T> {
-    /// As std's.
+    /// Takes the lock as [`std::sync::Mutex::lock`] does, and records any wait and the hold.
     #[inline]
     pub fn lock(&self) -> LockResult<MutexGuard<'_, T>> {
         let locked =
@@ -15,7 +15,7 @@ impl<T: ?Sized> Mutex<T> {
         map_guard(locked, |inner| MutexGuard::new(&self.tracker, inner))
     }
 
-    /// As std's.
+    /// Takes the lock if it is free, as [`std::sync::Mutex::try_lock`] does, and records the hold.
     #[inline]
     pub fn try_lock(&self) -> TryLockResult<MutexGuard<'_, T>> {
         map_attempt(self.inner.try_lock(), |inner| MutexGuard::new(&self.tracker, inner))

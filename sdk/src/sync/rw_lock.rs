@@ -9,7 +9,7 @@ super::guard_type!(RwLockReadGuard);
 super::guard_type!(RwLockWriteGuard, tracker: LockTracker);
 
 impl<T: ?Sized> RwLock<T> {
-    /// As std's.
+    /// Takes the lock as [`std::sync::RwLock::read`] does, and records any wait and the hold.
     #[inline]
     pub fn read(&self) -> LockResult<RwLockReadGuard<'_, T>> {
         map_guard(
@@ -18,13 +18,13 @@ impl<T: ?Sized> RwLock<T> {
         )
     }
 
-    /// As std's.
+    /// Tries the lock as [`std::sync::RwLock::try_read`] does, and records the hold.
     #[inline]
     pub fn try_read(&self) -> TryLockResult<RwLockReadGuard<'_, T>> {
         map_attempt(self.inner.try_read(), |inner| self.reading(inner))
     }
 
-    /// As std's.
+    /// Takes the lock as [`std::sync::RwLock::write`] does, and records any wait and the hold.
     #[inline]
     pub fn write(&self) -> LockResult<RwLockWriteGuard<'_, T>> {
         map_guard(
@@ -33,7 +33,7 @@ impl<T: ?Sized> RwLock<T> {
         )
     }
 
-    /// As std's.
+    /// Tries the lock as [`std::sync::RwLock::try_write`] does, and records the hold.
     #[inline]
     pub fn try_write(&self) -> TryLockResult<RwLockWriteGuard<'_, T>> {
         map_attempt(self.inner.try_write(), |inner| self.writing(inner))
@@ -55,7 +55,7 @@ impl<T: ?Sized> RwLock<T> {
 }
 
 impl<'a, T: ?Sized> RwLockWriteGuard<'a, T> {
-    /// As std's.
+    /// Turns an exclusive hold into a shared one, without releasing the lock in between.
     pub fn downgrade(guard: Self) -> RwLockReadGuard<'a, T> {
         {
             let _ended = guard._holding;

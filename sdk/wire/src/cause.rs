@@ -89,7 +89,7 @@ impl Cause {
             .map(|(number, _)| Cause::signal(number))
     }
 
-    /// Whether it is a fault or a kill, and no exit or request to end.
+    /// Whether the cause is a fault or a kill, rather than an exit or a request to end.
     pub fn is_crash(self) -> bool {
         let is_request = ["SIGHUP", "SIGINT", "SIGPIPE", "SIGTERM"]
             .iter()

@@ -49,15 +49,15 @@ pub struct Header {
     pub kind: ChunkKind,
     /// How the payload is compressed.
     pub codec: u8,
-    /// The level it was compressed at, for derived files to inherit.
+    /// The level that the payload was compressed at, for derived files to inherit.
     pub level: u8,
     /// The format version of the payload. A file may hold chunks of several.
     pub version: u8,
     /// The length of the payload that follows.
     pub stored_len: u32,
-    /// Its length once decompressed.
+    /// The payload's length once decompressed.
     pub raw_len: u32,
-    /// So many bytes at its end are stored as they are, behind the compressed ones.
+    /// This many bytes at the payload's end are stored as they are, after the compressed ones.
     pub plain_len: u32,
     /// A random number that stands for one run of one program.
     pub stream: u64,
@@ -172,8 +172,8 @@ impl Header {
         Header { codec: CODEC_LZ4, level: 0, ..self }.frame(raw.len(), &lz4_compress(raw), plain)
     }
 
-    /// Makes `raw` the whole payload. `decompress` is handed the compressed part of `stored`, and
-    /// the bytes that it must fill.
+    /// Decodes the `stored` payload into `raw`. `decompress` is handed the compressed part of
+    /// `stored`, and the bytes that it must fill.
     pub fn unseal<E: From<Error>>(
         &self,
         stored: &[u8],

@@ -21,21 +21,21 @@ pub enum Level {
     Trigger = 7,
 }
 
-/// The state of a zone or a lifetime.
+/// The state of a zone, a span or another event that lasts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Flags(pub u8);
 
 impl Flags {
-    /// It had not ended when the chunk was sealed; a later chunk carries its end.
+    /// The event had not ended when the chunk was sealed; a later chunk carries its end.
     pub const OPEN: Self = Self(1);
-    /// It began in an earlier chunk, and is repeated whole so that this chunk decodes alone.
-    /// A zone's `value` is then the sequence number of that chunk.
+    /// The event began in an earlier chunk, and is repeated whole so that this chunk decodes alone.
+    /// A zone's `value` is then the sequence number of that earlier chunk.
     pub const CARRIED: Self = Self(2);
-    /// Its own end was never seen: the duration is a lower bound.
+    /// The event's own end was never seen: the duration is a lower bound.
     pub const UNFINISHED: Self = Self(4);
     /// An imported zone that begins within another of its thread, and outlasts that.
     pub const OVERLAPS: Self = Self(8);
-    /// The program took it back, and it is no event of the trace.
+    /// The program took the event back, so it is no part of the trace.
     pub const WITHDRAWN: Self = Self(16);
 
     /// Whether any flag of `other` is set.
@@ -57,9 +57,9 @@ impl BitOr for Flags {
 /// One row of a trace.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Event {
-    /// When it began.
+    /// When the event began.
     pub start: Nanos,
-    /// How long it lasted; zero for an instant. Never negative.
+    /// How long the event lasted; zero for an instant. Never negative.
     pub duration: Nanos,
     /// A number whose meaning depends on the kind.
     pub value: u64,
@@ -69,13 +69,13 @@ pub struct Event {
     pub thread: u32,
     /// Where the [`extra`](crate::extra) bytes begin in the batch.
     pub extra_at: u32,
-    /// Their length.
+    /// The length of the event's extra bytes.
     pub extra_len: u32,
     /// The number of zones open around a zone.
     pub depth: u16,
-    /// What it is.
+    /// The kind of event.
     pub kind: Kind,
-    /// Its state.
+    /// The event's state.
     pub flags: Flags,
 }
 
@@ -89,7 +89,7 @@ impl Event {
     /// the site that names the track.
     pub const TRACK: u32 = 1 << 31;
 
-    /// When it ended.
+    /// When the event ended.
     #[inline]
     pub fn end(&self) -> Nanos {
         self.start + self.duration

@@ -14,7 +14,7 @@ pub const TAG_SIGNED: u8 = 0;
 pub const TAG_UNSIGNED: u8 = 1;
 /// The tag of a field whose value is [`Value::Float`].
 pub const TAG_FLOAT: u8 = 2;
-/// The tag of a field that is false. That of one that is true is the next.
+/// The tag of a field that is false. A field that is true has the next tag.
 pub const TAG_FALSE: u8 = 3;
 /// The tag of a field whose value is [`Value::Text`].
 pub const TAG_TEXT_FIELD: u8 = 5;
@@ -29,7 +29,7 @@ pub const TAG_ARGS: u8 = 10;
 /// The tag of [`Entry::EndArgs`].
 pub const TAG_END_ARGS: u8 = 11;
 
-/// A number that ties an event to an async span. It is an entry with this tag and an empty key.
+/// A number that ties an event to a span. It is stored as an entry with this tag and an empty key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Link {
     /// On a zone: the id of the span that it is a poll of.
@@ -44,18 +44,18 @@ impl Link {
     /// Every link.
     pub const ALL: [Link; 3] = [Link::Span, Link::Parent, Link::Ready];
 
-    /// The head of its entry.
+    /// The head of the link's entry.
     #[inline(always)]
     pub fn head(self) -> [u8; 2] {
         [self as u8, TEXT_END]
     }
 
-    /// Its number in these extra bytes.
+    /// The link's number in these extra bytes, if they have it.
     pub fn of(self, extra: &[u8]) -> Option<u64> {
         links(extra).find(|&(link, _)| link == self).map(|(_, number)| number)
     }
 
-    /// Appends its entry to `sink`.
+    /// Appends the link's entry to `sink`.
     #[inline(always)]
     pub fn write(self, number: u64, sink: &mut impl Sink) {
         sink.put(&self.head());
@@ -130,11 +130,11 @@ pub enum Entry<'a> {
     Text(&'a str),
     /// Members of an imported event that tickscope does not model, each behind a comma.
     Members(&'a str),
-    /// The same, of the event that ended it.
+    /// The unmodelled members of the JSON event that ended an imported event.
     EndMembers(&'a str),
     /// The `args` of an imported event.
     Args(&'a str),
-    /// The same, of the event that ended it.
+    /// The `args` of the JSON event that ended an imported event.
     EndArgs(&'a str),
 }
 

@@ -1,4 +1,4 @@
-//! Why a stretch of a program's life was kept, and how much is kept. A collector and a program that
+//! Why a part of a program's life was kept, and how much is kept. A collector and a program that
 //! writes its own files follow the same rules.
 
 use std::fmt;
@@ -13,13 +13,13 @@ const HOUR: Nanos = 3600 * SECOND;
 
 /// The time that is kept before a trigger, unless the user says otherwise.
 pub const KEEP_BEFORE: Nanos = 2 * SECOND;
-/// The same after it.
+/// The time that is kept after a trigger, unless the user says otherwise.
 pub const KEEP_AFTER: Nanos = SECOND;
 /// The most incidents in an hour, unless the user says otherwise.
 pub const INCIDENTS_AN_HOUR: u32 = 20;
 /// Later triggers make an incident longer by at most this.
 pub const MAX_GROWTH: Nanos = 10 * SECOND;
-/// An incident describes so many of its triggers, and counts the rest.
+/// An incident describes this many of its triggers, and counts the rest.
 pub const MAX_LISTED: usize = 32;
 /// The bytes of a trigger's text that its description keeps.
 const MAX_TEXT: usize = 256;
@@ -27,9 +27,9 @@ const MAX_TEXT: usize = 256;
 /// What set a trigger off.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub enum TriggerKind {
-    /// A zone, an async span or a frame took longer than its limit.
+    /// A zone, a span or a frame took longer than its limit.
     Slow,
-    /// A zone or an async span was still open past its limit.
+    /// A zone or a span was still open past its limit.
     Hang,
     /// The program called `trigger!`.
     Call,
@@ -46,7 +46,7 @@ impl TriggerKind {
         (Self::Crash, "crash"),
     ];
 
-    /// Its name in JSON.
+    /// The kind's name in JSON.
     pub fn name(self) -> &'static str {
         Self::NAMES[self as usize].1
     }
@@ -55,15 +55,15 @@ impl TriggerKind {
 /// One reason to keep the time around a moment.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Trigger {
-    /// What set it off.
+    /// What set the trigger off.
     pub kind: TriggerKind,
     /// The name of what was slow, the text of `trigger!`, or how the program ended if that is known.
     pub text: String,
     /// When the slow call began, or the moment of any other trigger.
     pub start: Nanos,
-    /// How long that call took, or had been open.
+    /// How long the slow call took, or had been open.
     pub duration: Nanos,
-    /// The limit that it passed.
+    /// The limit that the slow call passed.
     pub limit: Nanos,
 }
 
@@ -99,18 +99,19 @@ impl fmt::Display for Trigger {
 /// The triggers of one process in one file, or some more of them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct Incident {
-    /// Those that are described.
+    /// The triggers that are described.
     pub triggers: Vec<Trigger>,
-    /// Further ones that lie in the file.
+    /// The number of further triggers that lie in the file.
     pub unlisted: u64,
-    /// Those since the last file that got none, because there were too many.
+    /// The number of triggers since the last file that got no file, because there were too many
+    /// incidents.
     pub skipped: u64,
 }
 
 impl Incident {
-    /// Takes in more of the same process.
+    /// Adds more triggers of the same process.
     pub fn add(&mut self, more: Incident) {
-        /// A folder of incidents is read as one trace.
+        /// A folder of incidents is read as one trace, which lists the triggers of many files.
         const MAX_IN_A_TRACE: usize = 128 * MAX_LISTED;
         self.unlisted = self.unlisted.saturating_add(more.unlisted);
         self.skipped = self.skipped.saturating_add(more.skipped);
@@ -127,7 +128,7 @@ impl Incident {
 /// Allows an hour's incidents at once, and after those, further ones at an even pace.
 #[derive(Clone, Copy)]
 pub struct RateLimit {
-    /// What one incident uses of an hour.
+    /// The part of an hour that one incident uses up.
     share: Nanos,
     /// When the incidents so far no longer count.
     clear_at: Nanos,

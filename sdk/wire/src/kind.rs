@@ -6,9 +6,10 @@
 pub struct Kind(pub u8);
 
 impl Kind {
-    /// A stretch of work on one thread.
+    /// A named piece of work on one thread.
     pub const ZONE: Self = Self(0);
-    /// The life of a future. `value` identifies it within its process.
+    /// Work that need not nest or stay on one thread, such as a future's. `value` identifies the
+    /// span within its process.
     pub const LIFETIME: Self = Self(1);
     /// A sample of a plot. See [`Event::plot_value`](crate::Event::plot_value).
     pub const PLOT: Self = Self(2);
@@ -16,7 +17,7 @@ impl Kind {
     pub const MESSAGE: Self = Self(3);
     /// The boundary between two frames of the series that the site names.
     pub const FRAME: Self = Self(4);
-    /// A stretch in which events were lost. `value` counts the zones among them.
+    /// A time in which events were lost. `value` counts the zones among them.
     pub const GAP: Self = Self(5);
     /// Describes the thread, in each chunk that has events of it. `value` is the system's thread
     /// id; the extra bytes hold its name.
@@ -34,17 +35,17 @@ impl Kind {
     /// A wait for the lock that the site names. `value` is the lock's address, plus one for
     /// shared access.
     pub const LOCK_WAIT: Self = Self(11);
-    /// The time for which such a lock was held.
+    /// The time for which a lock was held. The site and `value` are those of [`Kind::LOCK_WAIT`].
     pub const LOCK_HOLD: Self = Self(12);
     /// An arrow that ends on this thread. `value` is the thread that it starts on. In a program's
-    /// stream it is made of two rows, as a lifetime is, and that thread is the upper half of `value`.
+    /// stream it is made of two rows, as a span is, and that thread is the upper half of `value`.
     pub const FLOW: Self = Self(13);
     /// A call stack that the thread was seen in. `value` is the stack, and the site its innermost
     /// function.
     pub const SAMPLE: Self = Self(14);
-    /// A stretch in which the thread was on a processor, whose number is `value`.
+    /// A time in which the thread was on a processor, whose number is `value`.
     pub const RUNNING: Self = Self(15);
-    /// The stretch between two marks of a series of frames. Only an index has it.
+    /// The time between two marks of a series of frames. Only an index has this kind.
     pub const FRAME_TIME: Self = Self(128);
 
     /// All that differs from kind to kind.
@@ -53,7 +54,7 @@ impl Kind {
         &TRAITS[usize::from(self.0)]
     }
 
-    /// The kind whose spans have this category in Chrome's JSON.
+    /// The kind that Chrome's JSON has as `b` and `e` events of this category.
     pub fn of_span_category(category: &str) -> Option<Kind> {
         let spans = KNOWN.iter().filter(|(_, traits)| traits.phases == SPAN.phases);
         spans
@@ -66,7 +67,7 @@ impl Kind {
 /// How the row that begins an event finds the row that ends it, in another chunk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pairing {
-    /// It is always one row.
+    /// The event is always one row.
     None,
     /// Both rows have the same thread and start.
     ByStart,
@@ -77,7 +78,7 @@ pub enum Pairing {
 /// What sets apart the lanes that a thread's events of one kind are drawn in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LaneKey {
-    /// They share one lane.
+    /// All events of the kind share one lane.
     None,
     /// Each depth has a lane.
     Depth,
@@ -88,25 +89,27 @@ pub enum LaneKey {
 /// A row of the table of kinds.
 #[derive(Clone, Copy, Debug)]
 pub struct Traits {
-    /// What users know it as.
+    /// The name that users know the kind by.
     pub name: &'static str,
-    /// It tells of a thread or a process, and is no event of the trace.
+    /// Whether a row of this kind describes a thread or a process, and is no event of the trace.
     pub is_description: bool,
-    /// Whether it lasts, or is a moment.
+    /// Whether an event of this kind lasts, or is a moment.
     pub has_duration: bool,
-    /// How it crosses between chunks.
+    /// How its rows in different chunks are joined.
     pub pairing: Pairing,
-    /// How it is folded for drawing.
+    /// Which lanes its events are folded into for drawing.
     pub lane: LaneKey,
-    /// The phases of the events that it becomes in Chrome's JSON.
+    /// The phases of the events that the kind becomes in Chrome's JSON.
     pub phases: &'static [u8],
-    /// The category by which it is known again in that JSON. If empty, its site's is written.
+    /// The category by which the kind is recognised in Chrome's JSON. If empty, the site's category
+    /// is written.
     pub category: &'static str,
-    /// The argument that holds its value in that JSON, if one does.
+    /// The argument that holds the event's value in Chrome's JSON, if one does.
     pub value_argument: &'static str,
 }
 
-/// Also what is assumed of a kind that this build does not know.
+/// The traits of an event with no duration. They are also assumed of a kind that this build does
+/// not know.
 const MOMENT: Traits = Traits {
     name: "other",
     is_description: false,
@@ -117,7 +120,7 @@ const MOMENT: Traits = Traits {
     category: "",
     value_argument: "",
 };
-/// Lasts, and need not nest with zones.
+/// The traits of an event that lasts, and need not nest with zones.
 const SPAN: Traits = Traits { has_duration: true, phases: b"be", ..MOMENT };
 const LOCK: Traits = Traits { pairing: Pairing::ByStart, value_argument: "lock", ..SPAN };
 const MEMORY: Traits = Traits { category: "tickscope.memory", ..MOMENT };

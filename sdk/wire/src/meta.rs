@@ -27,7 +27,7 @@ pub struct Hello {
     pub token: String,
     /// The program's [`REVISION`].
     pub revision: u32,
-    /// Who is calling.
+    /// The program that is connecting.
     pub program: Program,
 }
 
@@ -44,25 +44,26 @@ impl Hello {
 /// One run of one program.
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 pub struct Program {
-    /// Its process id.
+    /// The program's process id.
     pub pid: u32,
-    /// The name of its executable.
+    /// The name of the program's executable.
     pub name: String,
     /// What [`system_identity`] gives, or nothing where that is unknown.
     pub boot_id: String,
     /// When recording began, on the monotonic clock.
     pub started: Nanos,
-    /// The same moment, in nanoseconds since the Unix epoch.
+    /// When recording began, in nanoseconds since the Unix epoch.
     pub started_wall: i64,
     /// What earlier connections or files hold already, and so is not lost if it is absent here.
     pub delivered: Position,
-    /// This is the collector's view of the process from outside, and shares its threads with the
-    /// stream that the process sends itself.
+    /// Whether this stream holds the collector's samples of the process. Such a stream shares its
+    /// threads with the stream that the process sends itself.
     pub is_sampled: bool,
 }
 
 impl Program {
-    /// Equal for programs that share a monotonic clock; empty where that is unknown.
+    /// The identity of the program's monotonic clock, which is equal for programs that share one.
+    /// It is empty where that is unknown.
     pub fn clock(&self) -> &str {
         self.boot_id.split(' ').next().unwrap_or_default()
     }
@@ -120,15 +121,15 @@ pub enum Reply {
 /// A call site.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Encode, Decode)]
 pub struct Site {
-    /// The name of its zone, plot or frame series.
+    /// The name of the site's zone, plot or frame series.
     pub name: String,
-    /// Its category, or nothing.
+    /// The site's category, which may be empty.
     pub category: String,
-    /// Its source file, or nothing.
+    /// The site's source file, which may be empty.
     pub file: String,
-    /// Its line in that file.
+    /// The site's line in `file`.
     pub line: u32,
-    /// Its colour as 0xRRGGBB.
+    /// The site's colour as 0xRRGGBB.
     pub color: Option<u32>,
 }
 
@@ -147,13 +148,13 @@ pub enum Unit {
 /// How a plot is drawn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct PlotStyle {
-    /// What its values measure.
+    /// What the plot's values measure.
     pub unit: Unit,
-    /// A value holds until the next, instead of sloping towards it.
+    /// Whether a value holds until the next, instead of sloping towards it.
     pub step: bool,
-    /// The area under the line is filled.
+    /// Whether the area under the line is filled.
     pub fill: bool,
-    /// Its colour as 0xRRGGBB.
+    /// The plot's colour as 0xRRGGBB.
     pub color: Option<u32>,
 }
 
@@ -170,7 +171,8 @@ pub enum Definition {
     Cpus(Vec<Cpu>),
     /// Something that could not be measured, and why.
     Missing(String, String),
-    /// A call stack, with the number that samples know it by. What it refers to comes before it.
+    /// A call stack, with the number that samples know it by. Its caller and its site are defined
+    /// before it.
     Stack(u32, Stack),
     /// The whole path of the function that a site is named after. The site comes before it.
     FunctionPath(u32, String),
@@ -185,22 +187,23 @@ pub enum Definition {
 /// An executable or a library, as a process has loaded it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct Module {
-    /// Its file.
+    /// The path of the module's file.
     pub path: String,
     /// What tells this build of the file from others, in hexadecimal. It may be empty.
     pub build_id: String,
-    /// Its lowest address in the process.
+    /// The module's lowest address in the process.
     pub start: u64,
-    /// The address behind its highest.
+    /// The address just past the module's highest.
     pub end: u64,
-    /// What was added to the addresses that it was linked with.
+    /// What was added to the addresses that the module was linked with.
     pub bias: u64,
 }
 
 /// The field of an allocation that holds its call stack: return addresses in hexadecimal, the innermost
 /// first, each behind a space.
 pub const STACK_FIELD: &str = "return_addresses";
-/// The field beside it that tells in how many bytes a stack is taken once, on average.
+/// The field of such an allocation that tells how many bytes are allocated between two call stacks,
+/// on average.
 pub const STACK_INTERVAL_FIELD: &str = "stack_interval";
 
 /// A function, and the stack that called it. Stack zero is the empty one.
@@ -208,7 +211,7 @@ pub const STACK_INTERVAL_FIELD: &str = "stack_interval";
 pub struct Stack {
     /// The stack without its innermost function.
     pub caller: u32,
-    /// That function. Its category is its module.
+    /// The site of the innermost function, whose category is the function's module.
     pub site: u32,
 }
 
@@ -223,7 +226,7 @@ pub struct Cpu {
     pub package: Option<u32>,
     pub die: Option<u32>,
     pub core: Option<u32>,
-    /// Its rank among those of its core.
+    /// The processor's rank among the hardware threads of its core.
     pub thread: u32,
 }
 
@@ -262,7 +265,8 @@ pub fn encode_items<T: Encode>(items: impl IntoIterator<Item = T>) -> Vec<u8> {
     items.into_iter().flat_map(|item| encode(&encode(&item))).collect()
 }
 
-/// Decodes such messages, less those that this build does not know. An error is the last.
+/// Decodes the messages of [`encode_items`], and skips those that this build does not know. The
+/// iterator ends after an error.
 pub fn decode_items<T: Decode<()>>(mut payload: &[u8]) -> impl Iterator<Item = Result<T, Error>> {
     let items = std::iter::from_fn(move || {
         let rest = std::mem::take(&mut payload);

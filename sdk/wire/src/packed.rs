@@ -44,7 +44,8 @@ fn low_bits(width: u32) -> u32 {
     ((1_u64 << width) - 1) as u32
 }
 
-/// Returns the block's width, from which the search for the next one's begins. `low` is scratch.
+/// Appends one block, and returns its width, from which the search for the next block's width
+/// begins. `low` is scratch space.
 #[inline(always)]
 fn pack_block(
     block: &[u32; BLOCK],

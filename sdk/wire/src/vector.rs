@@ -3,7 +3,7 @@
 
 /// Calls `work`, which must be marked `#[inline(always)]` to be compiled a second time, for AVX2.
 ///
-/// What it writes to comes as `state`, which the compiler then knows to overlap nothing else.
+/// What `work` writes to comes as `state`, which the compiler then knows to overlap nothing else.
 #[inline(always)]
 pub fn widest<State, T>(state: &mut State, work: impl FnOnce(&mut State) -> T) -> T {
     #[cfg(target_arch = "x86_64")]

@@ -8,7 +8,8 @@ use crate::on::record::events;
 use crate::on::record::registration::{Description, keyed};
 use crate::on::record::ring::{self, Loss};
 
-/// Its address tells one lock from the others of its name.
+/// The name of a lock, which lies beside the lock. Its address tells that lock from others of the
+/// same name.
 pub struct LockName {
     name: &'static str,
     place: &'static Location<'static>,

@@ -25,7 +25,8 @@ pub struct Track {
     nanos_per_tick: f64,
     /// Device ticks with their host time, both rising.
     pairs: Vec<(u64, Nanos)>,
-    /// The zones around the last one, and that one.
+    /// The start and the end of the last zone that was recorded and of the zones around it, the
+    /// outermost first.
     open: Vec<(u64, u64)>,
     has_warned: bool,
 }
@@ -56,7 +57,8 @@ impl Track {
         self.pairs.push(pair);
     }
 
-    /// On the line through the nearest two pairs, or through the only one.
+    /// The host's time at these device ticks, on the line through the nearest two pairs, or through
+    /// the only one.
     fn host_time(&self, ticks: u64) -> Option<Nanos> {
         let after = self
             .pairs
@@ -73,7 +75,7 @@ impl Track {
         )
     }
 
-    /// `times` gives a zone's start and end.
+    /// Records zones of the device. `times` gives a zone's start and end in device ticks.
     pub fn record<Z>(
         &mut self,
         zones: &mut [Z],

@@ -22,7 +22,7 @@ pub const MAX_FRAMES: usize = 128;
 thread_local! {
     /// The bytes up to the next pick.
     static BYTES_LEFT: Cell<usize> = const { Cell::new(0) };
-    /// Zero until the thread's first allocation.
+    /// The state of the random generator, which is zero until the thread's first allocation.
     static RANDOM: Cell<u64> = const { Cell::new(0) };
 }
 

@@ -35,7 +35,7 @@ impl Blob {
         self.finish_as(code, value, Priority::Begin)
     }
 
-    /// The same with a choice of priority.
+    /// Does what [`Blob::finish`] does, with a choice of priority.
     #[inline]
     pub fn finish_as(&self, code: Code, value: u64, priority: Priority) -> bool {
         let is_written = !self.is_broken && self.write(code, value, priority);

@@ -1,4 +1,4 @@
-//! Events that are a moment, not a stretch.
+//! Events that have no duration: plot samples, frame marks and messages.
 
 use std::fmt::{Arguments, Write};
 use std::panic::PanicHookInfo;
@@ -15,7 +15,7 @@ use super::ring::{self, Loss};
 use super::site::Site;
 use crate::on::sys;
 
-/// Counts the marks of all series. Two that come at the same moment may count as one.
+/// Counts the frame marks of all series. Two that come at the same moment may count as one.
 pub static FRAMES: AtomicU32 = AtomicU32::new(0);
 
 #[inline(always)]
@@ -78,7 +78,7 @@ pub fn finish_message(level: Level, site: SiteId, blob: &Blob) {
     }
 }
 
-/// Returns whether it was recorded.
+/// Records an event with no duration and no extra bytes, and returns whether there was room.
 #[inline(always)]
 pub fn instant(kind: Kind, site: SiteId, value: u64) -> bool {
     let code = Code::instant(kind, site.0);

@@ -25,8 +25,9 @@ impl Key {
     }
 }
 
-/// The first site id of the process whose arena has a key, and its place there. A forked child has
-/// another arena. It is zero until the first use, and the C header has its layout.
+/// Where a key's text lies in the arena. The upper half is the first site id of the process that
+/// owns that arena, since a forked child has another. It is zero until the first use, and the C
+/// header has its layout.
 #[repr(transparent)]
 pub struct KeyPlace(AtomicU64);
 
@@ -55,7 +56,7 @@ pub fn write(zone: Token, key: &Key, value: Value<'_>) {
     write_under(zone, &key.place, || key.text, value);
 }
 
-/// The same, with a key whose text is looked at only when it is needed.
+/// Adds a field as [`write`] does, with a key whose text is looked at only when it is needed.
 #[inline(always)]
 pub fn write_under<'a>(
     zone: Token,

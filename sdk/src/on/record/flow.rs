@@ -1,4 +1,4 @@
-//! An arrow that begins on one thread and may end on another.
+//! Flows, which begin on one thread and may end on another.
 
 use tickscope_ring::record::{Code, Record};
 use tickscope_ring::{Priority, Ticks};
@@ -12,13 +12,14 @@ use super::site::Site;
 use super::{events, span};
 use crate::on::state::clock;
 
-/// The end repeats all this, and so stands alone. The C header has its layout.
+/// A flow that has begun. The record of its end repeats all of this, and so stands alone. The C
+/// header has its layout.
 #[derive(Default)]
 #[repr(C)]
 pub struct Flow {
     id: u64,
     started: Ticks,
-    /// Zero if the beginning was not recorded.
+    /// The flow's site, or zero if the beginning was not recorded.
     site: u32,
 }
 
@@ -44,7 +45,7 @@ impl Flow {
         }
     }
 
-    /// Ends the arrow on a device's track, at a time of the monotonic clock.
+    /// Ends the flow on a device's track, at a time of the monotonic clock.
     pub fn arrive_on(self, track: SiteId, time: Nanos) {
         let Some(site) = SiteId::if_current(self.site) else { return };
         let mut blob = Blob::new();

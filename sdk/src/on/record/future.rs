@@ -12,11 +12,12 @@ use super::wakes::Wakes;
 use super::zone::Zone;
 
 pin_project_lite::pin_project! {
-    /// A future that records its polls and its lifetime; without `tracing-enabled`, the future
-    /// itself. Made by the methods of [`FutureExt`](crate::FutureExt).
+    /// A future that records its polls and its span; without `tracing-enabled`, the future itself.
+    /// Made by the methods of [`FutureExt`](crate::FutureExt).
     #[must_use = "futures do nothing unless polled"]
     pub struct InZone<F> {
-        // First, so that the lifetime covers the work of dropping a cancelled future.
+        // This field is dropped first, so that the span covers the work of dropping a cancelled
+        // future.
         #[pin]
         future: F,
         site: &'static Site,
@@ -36,7 +37,7 @@ pub fn in_task<F>(future: F, site: &'static Site) -> InZone<F> {
     InZone { future, site, lifetime: Lifetime::of_task(Role::Task, site) }
 }
 
-/// For `#[instrument_zone(task)]`.
+/// Wraps the future of a function with `#[instrument_zone(task)]`.
 #[doc(hidden)]
 #[inline]
 pub fn in_own_task<F>(future: F, site: &'static Site) -> InZone<F> {
@@ -69,11 +70,12 @@ impl<F: Future> Future for InZone<F> {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
-    /// Its parent is the span that first polls it. Its wakes are not recorded.
+    /// A plain future, whose parent is the span that first polls it. Its wakes are not recorded.
     Future,
-    /// Its parent is the span that made it.
+    /// A task, whose parent is the span that made it.
     Task,
-    /// Its parent is the span that first polls it or, if it was spawned, the one that made it.
+    /// The task of an instrumented function. Its parent is the span that first polls it or, if it
+    /// was spawned, the span that made it.
     TaskFunction,
 }
 
@@ -85,7 +87,7 @@ fn child_of_polled(site: SiteId) -> Option<Span> {
 
 struct Lifetime {
     role: Role,
-    /// A task has one from when it is made, since it may wait long for its first poll.
+    /// A task has its span from when it is made, since it may wait long for its first poll.
     span: Option<Span>,
     has_begun: bool,
     wakes: Wakes,
@@ -128,7 +130,8 @@ impl Lifetime {
         Polling { _zone: zone, outer_span: POLLED.replace(span.id) }
     }
 
-    /// Returns since when it has waited, if it was spawned.
+    /// Records the span's beginning at its first poll. If it was spawned, returns since when it has
+    /// waited.
     fn begin(&mut self, site: SiteId) -> Option<Ticks> {
         let poller = POLLED.get();
         let spawned = self.span.filter(|made| {

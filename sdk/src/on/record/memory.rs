@@ -26,8 +26,8 @@ static HEAP: Site = Site::__new("heap", "", 0, None, None);
 
 /// In place of a size: the event is a free.
 const FREED: usize = usize::MAX;
-/// Each is an address, which is stored last, a size, and where its stack begins and ends in
-/// [`EARLY_FRAMES`].
+/// The log of the heap's first events. Each has an address, which is stored last, a size, and where
+/// its stack begins and ends in [`EARLY_FRAMES`].
 static EARLY: [[AtomicUsize; 4]; 4096] = [const { [const { AtomicUsize::new(0) }; _] }; _];
 static EARLY_FRAMES: [AtomicUsize; 1 << 16] = [const { AtomicUsize::new(0) }; _];
 static EARLY_FRAMES_LEN: AtomicUsize = AtomicUsize::new(0);
@@ -97,8 +97,8 @@ fn replay([address, bytes, first, end]: &[AtomicUsize; 4]) {
     record(HEAP.__event_id(), address, bytes, &stack[..frames.len().min(MAX_FRAMES)]);
 }
 
-/// Called by each thread that has just got its ring. The first records the log, and the others
-/// wait for that, so that no free comes before its allocation.
+/// Records the log of early events. Each thread calls this when it has just got its ring. The first
+/// does the work, and the others wait for that, so that no free comes before its allocation.
 pub fn replay_early_events() {
     if IS_REPLAYED.load(Acquire) {
         return;
@@ -110,14 +110,15 @@ pub fn replay_early_events() {
     IS_REPLAYED.store(true, Release);
 }
 
-/// The child's trace lacks what its parent allocated, and its own first events wait again.
+/// Runs in the child of a `fork`, whose trace lacks what its parent allocated. The child's own
+/// first events wait in the log again.
 pub fn after_fork() {
     note_hole();
     if IS_REPLAYED.swap(false, SeqCst) {
         EARLY_LEN.store(0, SeqCst);
         EARLY_FRAMES_LEN.store(0, SeqCst);
     } else {
-        // The thread that was replaying the log is not here.
+        // The thread that was replaying the log does not exist in the child.
         IS_REPLAYED.store(true, SeqCst);
     }
 }
@@ -145,7 +146,7 @@ pub fn before_exit() {
     }
 }
 
-/// An allocation of `bytes`, or without them a free.
+/// Records an allocation of `bytes`, or without them a free.
 #[inline]
 fn record(pool: Option<SiteId>, address: u64, bytes: Option<usize>, stack: &[usize]) {
     let Some(pool) = pool else { return note_hole() };
@@ -166,7 +167,8 @@ fn record(pool: Option<SiteId>, address: u64, bytes: Option<usize>, stack: &[usi
     }
 }
 
-/// The same, unless the memory is our own. Without an address, it is about the whole pool.
+/// Records an allocation or a free in a pool, unless the memory is the SDK's own. A free without an
+/// address frees the whole pool.
 #[inline]
 pub fn in_pool(
     pool: impl FnOnce() -> Option<SiteId>,

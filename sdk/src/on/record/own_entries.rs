@@ -8,14 +8,14 @@ use super::blob::Blob;
 use super::ring::{self, Loss};
 use crate::on::state::thread::as_own;
 
-/// A few fields fit so many words, and need no allocation.
+/// Entries that fit this many words, as a few fields do, need no allocation.
 const SHORT_WORDS: usize = 8;
 
 /// Entries in memory that is the SDK's own.
 pub struct OwnEntries {
     len: usize,
     short: [[u8; 8]; SHORT_WORDS],
-    /// Holds all of them, once `short` cannot.
+    /// Holds all the entries, once `short` cannot.
     long: Vec<u8>,
 }
 

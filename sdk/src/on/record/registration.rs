@@ -39,7 +39,8 @@ pub struct Description<'a> {
     pub owner: Option<&'a str>,
     /// The whole path of an instrumented function, which tells it from others of its name.
     pub path: &'a str,
-    /// If it is empty and `is_named_by_place`, the file and the line are the name.
+    /// The site's name. If it is empty and `is_named_by_place` is set, the file and the line are
+    /// the name.
     pub name: &'a str,
     pub is_named_by_place: bool,
     pub category: &'a str,
@@ -48,13 +49,15 @@ pub struct Description<'a> {
     pub color: Option<u32>,
 }
 
-/// All zeros until the first use. The C header has its layout.
+/// The id of a site, once it has one. It is all zeros until the first use, and the C header has its
+/// layout.
 #[derive(Debug)]
 #[repr(C)]
 pub struct Registration {
-    /// Set once the definition is in a ring.
+    /// The id to record under, which is set once the site's definition is in a ring.
     id: AtomicU32,
-    /// Set once an id is reserved, so that tries on a full ring do not use up more.
+    /// The id that is reserved for the site, so that repeated tries on a full ring do not use up
+    /// more.
     reserved: AtomicU32,
 }
 

@@ -17,19 +17,19 @@ pub enum Loss {
     Other,
 }
 
-/// Tries the hot path.
+/// Tries to write a record by the fast path.
 #[inline(always)]
 pub fn write_fast(record: Record<'_>) -> Option<Token> {
     thread::lane().write(record, clock::halves)
 }
 
-/// The same for a record that needs no time.
+/// Tries to write a record that needs no time by the fast path.
 #[inline(always)]
 pub fn write_untimed(record: Record<'_>) -> Option<Token> {
     thread::lane().write_untimed(record)
 }
 
-/// Writes a record by the hot path or, failing that, the cold one.
+/// Writes a record by the fast path or, failing that, by the slow one.
 #[inline(always)]
 pub fn write(record: Record<'_>, priority: Priority) -> Option<Token> {
     let written = if record.code.is_timed() { write_fast(record) } else { write_untimed(record) };

@@ -32,7 +32,7 @@ impl Site {
         self.registration.id(Loss::Zone, || self.describe())
     }
 
-    /// The same for any other event.
+    /// The id to record any event but a zone under.
     #[inline(always)]
     pub fn __event_id(&self) -> Option<SiteId> {
         self.registration.id(Loss::Other, || self.describe())

@@ -1,4 +1,4 @@
-//! An async span: it begins on one thread, and may be polled and end on others.
+//! Spans, which begin on one thread and may be polled and end on others.
 
 use std::cell::Cell;
 
@@ -18,19 +18,21 @@ thread_local! {
     pub static ADOPTER: Cell<u64> = const { Cell::new(0) };
 }
 
-/// An id that no other in the process has. Its upper half is the calling thread.
+/// A new id for a span or a flow, unique in the process. Its upper half is the calling thread's
+/// number.
 #[inline]
 pub fn new_id() -> Option<u64> {
     thread_local!(static MADE: Cell<u32> = const { Cell::new(0) });
     Some(u64::from(ring::serial()?) << 32 | u64::from(MADE.replace(MADE.get().wrapping_add(1))))
 }
 
-/// A span starts while its parent is open. Readers rely on that, and remember only open spans.
+/// A span that has started. It must start while its parent is open: readers rely on that, and
+/// remember only open spans.
 #[derive(Clone, Copy)]
 pub struct Span {
     pub site: SiteId,
     pub id: u64,
-    /// Zero if it has none.
+    /// The parent's id, or zero if there is none.
     pub parent: u64,
     pub started: Ticks,
 }
@@ -42,25 +44,25 @@ impl Span {
         Some(Span { site, id: new_id()?, parent, started: clock::now() })
     }
 
-    /// False if it began before a fork.
+    /// False if the span began before a fork.
     #[inline]
     pub fn is_of_this_process(&self) -> bool {
         self.site.0 >= gate::first_id()
     }
 
-    /// Records that it has begun, with these entries.
+    /// Records the span's beginning, with these entries.
     #[inline]
     pub fn record_beginning(&self, entries: &OwnEntries) {
         self.write(Code::lifetime_begun(self.site.0), entries, Priority::Begin);
     }
 
-    /// Gives it other entries, once its beginning is recorded.
+    /// Replaces the span's entries, once its beginning is recorded.
     #[cfg(feature = "tracing")]
     pub fn repeat_beginning(&self, entries: &OwnEntries) {
         Span { started: tickscope_ring::record::REPEATED, ..*self }.record_beginning(entries);
     }
 
-    /// Records its end, which repeats the beginning and so stands alone.
+    /// Records the span's end, which repeats the beginning and so stands alone.
     #[inline]
     pub fn record_end(&self, entries: &OwnEntries) {
         self.write(Code::lifetime_ended(self.site.0), entries, Priority::End);
@@ -73,7 +75,7 @@ impl Span {
         }
     }
 
-    /// Marks a zone that has just begun as one of its polls.
+    /// Marks a zone that has just begun as a poll of this span.
     #[inline(always)]
     pub fn claim(&self, poll: &Zone) {
         let numbers = &[poll.number().into(), self.id];

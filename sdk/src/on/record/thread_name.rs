@@ -12,7 +12,7 @@ use crate::on::sys;
 
 thread_local! {
     static NAME: Cell<([u8; MAX_LABEL], usize)> = const { Cell::new(([0; MAX_LABEL], 0)) };
-    /// The ring had no room for the name.
+    /// Whether the name is still to be written, because the ring had no room for it.
     static IS_OWED: Cell<bool> = const { Cell::new(false) };
 }
 

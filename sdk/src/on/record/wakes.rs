@@ -50,7 +50,7 @@ impl Wakes {
 
     #[inline]
     fn woken(&self) -> Option<&AtomicU64> {
-        // SAFETY: this is one of the relay's holders.
+        // SAFETY: `self` is one of the relay's holders.
         self.0.map(|relay| unsafe { &(*relay.as_ptr()).woken })
     }
 
@@ -62,7 +62,7 @@ impl Wakes {
         Some(ticks).filter(|&ticks| ticks != 0)
     }
 
-    /// A task that was woken during its poll is ready only from now on.
+    /// Notes the end of a poll. A task that was woken during its poll is ready only from now on.
     #[inline]
     pub fn poll_has_ended(&self) {
         if let Some(woken) = self.woken().filter(|woken| woken.load(Relaxed) != 0) {
@@ -75,7 +75,7 @@ impl Wakes {
     pub fn relay_to(&mut self, target: &Waker) -> Waker {
         // If cloning the target panics, the relay is leaked and never used again.
         let pointer = self.0.take().unwrap_or_else(allocate);
-        // SAFETY: this is one of the relay's holders.
+        // SAFETY: `self` is one of the relay's holders.
         let relay = unsafe { pointer.as_ref() };
         let is_first = relay.holders.fetch_add(WAKER, Acquire) == FUTURE;
         if is_first {
@@ -92,7 +92,8 @@ impl Wakes {
         self.relay_anew(target)
     }
 
-    /// The future may have moved to another task. Its earlier wakers go on waking the earlier one.
+    /// Starts a new relay, because the future may have moved to another task. The future's earlier
+    /// wakers go on waking the earlier task.
     #[cold]
     fn relay_anew(&mut self, target: &Waker) -> Waker {
         *self = Wakes::new();
@@ -104,7 +105,7 @@ impl Drop for Wakes {
     #[inline]
     fn drop(&mut self) {
         if let Some(relay) = self.0 {
-            // SAFETY: this is one of the relay's holders, and is not used again.
+            // SAFETY: `self` is one of the relay's holders, and is not used again.
             unsafe { release(relay.as_ptr(), FUTURE) };
         }
     }
@@ -140,7 +141,7 @@ unsafe fn target_of<'a>(relay: *const Relay) -> &'a Waker {
     unsafe { (*(*relay).target.get()).assume_init_ref() }
 }
 
-/// Each function is given the relay of a waker that exists.
+/// The functions of our wakers. Each is given the relay of a waker that exists.
 static TABLE: RawWakerVTable = RawWakerVTable::new(clone, wake, wake_by_ref, drop_waker);
 
 unsafe fn clone(relay: *const ()) -> RawWaker {

@@ -24,7 +24,8 @@ pub struct Zone {
     stays_on_its_thread: PhantomData<*const ()>,
 }
 
-// Inlined without optimisation, these would add a kilobyte to each caller's stack frame.
+// These methods are inlined only with optimisation. Without it, they would add a kilobyte to each
+// caller's stack frame.
 #[doc(hidden)]
 impl Zone {
     pub const __NONE: Zone = Zone { token: None, stays_on_its_thread: PhantomData };
@@ -84,7 +85,7 @@ impl Zone {
         self.token.map_or(0, Token::bits)
     }
 
-    /// That number, where a guard cannot be kept.
+    /// Gives up the guard without ending the zone, and returns the zone's number.
     #[inline(always)]
     pub(in crate::on) fn into_number(self) -> u32 {
         std::mem::ManuallyDrop::new(self).number()
@@ -124,7 +125,8 @@ fn begin_slowly(code: Code) -> Option<Token> {
     token
 }
 
-/// If even this finds no room, the thread's next record ends the outermost such zone.
+/// Ends a zone by the slow path. If even that finds no room, the thread's next record ends the
+/// outermost zone whose end was lost.
 #[cold]
 #[inline(never)]
 fn end_slowly(token: Token) {

@@ -28,7 +28,7 @@ pub fn start(use_counter: bool, sysfs: &Path) -> Reading {
     reading()
 }
 
-/// About how long so many ticks take.
+/// About how long this many ticks take.
 #[cfg(feature = "tracing")]
 pub fn duration_of(ticks: Ticks) -> std::time::Duration {
     let first = FIRST_READING.get().copied().unwrap_or_default();
@@ -105,8 +105,8 @@ mod counter {
         high << 32 | u64::from(low)
     }
 
-    /// A processor may claim a steady counter that differs between its cores. Linux tests that, and
-    /// then takes `tsc` off its list of clocks.
+    /// Why the counter cannot be trusted, if it cannot. A processor may claim a steady counter that
+    /// differs between its cores. Linux tests that, and then takes `tsc` off its list of clocks.
     pub fn flaw(sysfs: &std::path::Path) -> Option<&'static str> {
         const POWER_LEAF: u32 = 0x8000_0007;
         const IS_INVARIANT: u32 = 1 << 8;

@@ -13,7 +13,8 @@ use crate::on::sys;
 /// How often a thread that waits for the worker looks again.
 pub const POLL: Duration = Duration::from_micros(200);
 
-/// Returns whether `is_so` came true within `patience`. The longer that takes, the less often it looks.
+/// Polls `is_so`, and returns whether it came true within `patience`. The longer that takes, the
+/// less often it is polled.
 pub fn wait_until(patience: Duration, is_so: impl Fn() -> bool) -> bool {
     let began = Instant::now();
     while !is_so() {
@@ -37,21 +38,22 @@ pub struct Control {
     pub is_dozing: AtomicBool,
     /// A thread found no room.
     pub is_starved: AtomicBool,
-    /// Each request to deliver takes the next ticket.
+    /// The last ticket that was taken, and the last that was served. Each request to deliver takes
+    /// the next ticket.
     pub requested: AtomicU64,
     pub delivered: AtomicU64,
     /// The last ticket after which a first connection was tried, in vain.
     pub unreachable: AtomicU64,
     /// Snapshots that were asked for and are not saved yet.
     pub unsaved: AtomicUsize,
-    /// The worker is to stop; then, that it has.
+    /// Set when the worker is to stop. The worker sets `has_stopped` once it has.
     pub should_stop: AtomicBool,
     pub has_stopped: AtomicBool,
     cause: AtomicU64,
 }
 
 impl Control {
-    /// Called by the worker.
+    /// Makes the calling thread the worker, which [`Control::wake`] wakes.
     pub fn register_worker(&self) {
         let _ = self.worker.set(std::thread::current());
     }
@@ -70,8 +72,9 @@ impl Control {
         Some(Cause(self.cause.swap(0, SeqCst))).filter(|&cause| cause != Cause::default())
     }
 
-    /// Has everything so far delivered, and returns whether it was within `patience`. If
-    /// `needs_collector`, gives up as soon as it is clear that there never was one.
+    /// Asks the worker to deliver everything so far, and returns whether it did within `patience`.
+    /// With `needs_collector`, this gives up as soon as it is clear that there never was a
+    /// collector.
     pub fn deliver(&self, patience: Option<Duration>, needs_collector: bool) -> bool {
         let ticket = self.requested.fetch_add(1, SeqCst) + 1;
         self.wake();

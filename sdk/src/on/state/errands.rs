@@ -1,5 +1,5 @@
-//! What the worker cannot do itself, since it does not share the program's descriptors. The helper
-//! thread does it.
+//! The jobs that the worker hands to the helper thread, since it does not share the program's
+//! descriptors: printing warnings and resolving host names.
 
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -23,7 +23,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Errands {
-    /// Called by the helper.
+    /// Makes the calling thread the helper, which does the jobs.
     pub fn register_helper(&self) {
         let _ = self.helper.set(std::thread::current());
     }
@@ -32,13 +32,13 @@ impl Errands {
         self.helper.get().into_iter().for_each(Thread::unpark);
     }
 
-    /// Has a line printed on stderr.
+    /// Asks the helper to print a line on stderr.
     pub fn warn(&self, line: String) {
         lock(&self.warnings).push(line);
         self.wake_helper();
     }
 
-    /// Has `HOST:PORT` resolved, which can take seconds.
+    /// Asks the helper to resolve `HOST:PORT`, which can take seconds.
     pub fn look_up(&self, host: &'static str) {
         *lock(&self.host) = Some(host);
         self.wake_helper();
@@ -49,7 +49,8 @@ impl Errands {
         lock(&self.addresses).take()
     }
 
-    /// When this returns, every line so far is out, whichever thread printed it.
+    /// Prints the waiting warnings. When this returns, every line so far is out, whichever thread
+    /// printed it.
     pub fn print_warnings(&self) {
         lock(&self.warnings).drain(..).for_each(|line| warn(format_args!("{line}")));
     }

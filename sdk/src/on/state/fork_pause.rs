@@ -9,13 +9,14 @@ use std::time::Duration;
 
 use super::control::wait_until;
 
-/// They may be waiting for a disk or a name server, or for a lock that the forking thread holds.
+/// How long a `fork` waits for our threads. They may be waiting for a disk or a name server, or for
+/// a lock that the forking thread holds.
 const PATIENCE: Duration = Duration::from_millis(100);
 
 static FORKS: AtomicU32 = AtomicU32::new(0);
 static WORKING: AtomicU32 = AtomicU32::new(0);
 
-/// Runs a turn of one of our threads.
+/// Runs one turn of the worker or the helper, at a time when the program is not forking.
 pub fn between_forks<T>(work: impl FnOnce() -> T) -> T {
     WORKING.fetch_add(1, SeqCst);
     while FORKS.load(SeqCst) > 0 {

@@ -50,7 +50,8 @@ pub fn set_idle(is_idle: bool) {
     change(|choice| choice & !IDLE | if is_idle { IDLE } else { 0 });
 }
 
-/// Applies the setting, unless the program has called `set_enabled`. Returns whether it is on.
+/// Applies the setting `TICKSCOPE`, unless the program has called `set_enabled`. Returns whether
+/// recording is on.
 pub fn choose_by_default(enabled: bool) -> bool {
     change(|choice| if choice & CHOSEN == 0 && !enabled { choice | CHOSEN | OFF } else { choice });
     level() != SHUT

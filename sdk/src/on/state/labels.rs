@@ -23,7 +23,8 @@ struct Labels {
 static LABELS: Mutex<Labels> =
     Mutex::new(Labels { version: 0, process: None, plots: BTreeMap::new() });
 
-/// Gives up rather than hang where the holder is this very thread, or did not survive a `fork`.
+/// Locks the labels. It gives up rather than hang where the holder is this very thread, or did not
+/// survive a `fork`.
 fn lock() -> Option<MutexGuard<'static, Labels>> {
     (0..1000).find_map(|_| {
         let pause = |_: &_| std::thread::sleep(std::time::Duration::from_micros(50));
@@ -60,7 +61,7 @@ pub fn configure_plot(name: &str, PlotStyle { unit, step, fill, color }: PlotSty
     }
 }
 
-/// What has changed since version `seen`, which is moved on.
+/// The labels that have changed since the version `seen`, which is advanced to the current one.
 pub fn changes(seen: &mut u64) -> Vec<Definition> {
     let Some(labels) = lock().filter(|labels| labels.version != *seen) else { return Vec::new() };
     let since = std::mem::replace(seen, labels.version);

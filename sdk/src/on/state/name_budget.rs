@@ -11,7 +11,7 @@ pub struct NameBudget {
     left: AtomicUsize,
 }
 
-/// Survives `fork`, so that a child's ids are all above its parent's.
+/// The next site id. It survives `fork`, so that a child's ids are all above its parent's.
 static NEXT_SITE: AtomicU32 = AtomicU32::new(2);
 
 impl NameBudget {

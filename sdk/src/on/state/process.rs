@@ -29,7 +29,8 @@ pub fn phase() -> Phase {
     [NotStarted, Starting, Forked, Recording, Ending][usize::from(PHASE.load(SeqCst)).min(4)]
 }
 
-/// Returns false if the phase is not `from`, because another thread was first.
+/// Moves to the phase `to`. Returns false if the phase is not `from`, because another thread was
+/// first.
 pub fn advance(from: Phase, to: Phase) -> bool {
     PHASE.compare_exchange(from as u8, to as u8, SeqCst, SeqCst).is_ok()
 }
@@ -40,7 +41,7 @@ pub fn end() {
     gate::stop();
 }
 
-/// It is there from the end of [`Phase::Starting`] on, unless that failed.
+/// The runtime, which exists from the end of [`Phase::Starting`] on, unless starting failed.
 pub fn runtime() -> Option<&'static Runtime> {
     RUNTIME.get()
 }

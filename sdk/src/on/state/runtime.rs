@@ -24,21 +24,21 @@ pub type Chunk = Arc<Vec<u8>>;
 /// Asks the worker to save the newest history.
 pub struct SnapshotRequest {
     pub path: PathBuf,
-    /// `None` is all that there is.
+    /// The time from which history is wanted. `None` asks for all that there is.
     pub since: Option<Nanos>,
     pub outcome: OnceCell<io::Result<()>>,
 }
 
 pub struct Runtime {
     pub arena: Arena<'static>,
-    /// What the arena lies in.
+    /// The mapping that holds the arena.
     pub memory: sys::Mapping,
     pub settings: &'static Settings,
     pub control: Control,
     pub errands: Errands,
     pub names: NameBudget,
     pub pid: u32,
-    /// Pressure from which the rings are worth a sweep.
+    /// The arena's pressure from which the rings are worth a sweep.
     pub sweep_pressure: u64,
     /// What stopped the trace from being delivered, for the line at exit.
     pub trouble: Mutex<String>,

@@ -28,7 +28,7 @@ static OPTIONS: OnceCell<Options> = OnceCell::new();
 pub struct Options(Vec<(&'static str, OsString)>);
 
 impl std::fmt::Debug for Options {
-    /// Leaves the values out: one may be the token.
+    /// Leaves the values out, because one may be the token.
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_list().entries(self.0.iter().map(|(variable, _)| variable)).finish()
     }
@@ -74,7 +74,7 @@ impl Options {
         self.parsed(variable, "`on` or `off`", parse_switch)
     }
 
-    /// Made absolute now, since the program may change its directory.
+    /// The setting as a path. It is made absolute now, since the program may change its directory.
     fn path(&self, variable: &str) -> Option<PathBuf> {
         self.raw(variable).map(|path| std::path::absolute(&path).unwrap_or_else(|_| path.into()))
     }
@@ -92,9 +92,9 @@ fn parse_switch(text: &str) -> Option<bool> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Handlers {
     Off,
-    /// Those for a crash, and none for a request to end.
+    /// The handlers for a crash, and none for a request to end.
     Faults,
-    /// All, from the first event on.
+    /// All handlers, from the first event on.
     On,
 }
 
@@ -122,17 +122,18 @@ pub struct Settings {
     pub enabled: bool,
     /// Records only while a collector is connected.
     pub is_on_demand: bool,
-    /// `None` if the address is wrong: a mistyped one must not send the trace elsewhere.
+    /// Where the trace goes. It is `None` if the address is wrong: a mistyped one must not send the
+    /// trace elsewhere.
     pub destination: Option<Destination>,
     pub memory: Budget,
     pub wait_when_full: bool,
-    /// `None` is for ever.
+    /// How long the exit waits for the collector. `None` is for ever.
     pub exit_wait: Option<Duration>,
     pub token: String,
     /// The certificates to trust, in place of the system's.
     pub authorities: Option<PathBuf>,
     pub black_box: Option<PathBuf>,
-    /// `None` leaves it to whether this is a program or a library.
+    /// Which handlers to install. `None` leaves that to whether this is a program or a library.
     pub handlers: Option<Handlers>,
     pub quiet: bool,
     pub use_counter: bool,
@@ -252,8 +253,8 @@ fn parse_stack_interval(text: &str) -> Option<usize> {
     usize::try_from(bytes).ok().filter(|&bytes| bytes > 0 && sys::CAN_WALK_STACKS)
 }
 
-/// In how many allocated bytes a call stack is taken once, if any is. The allocator asks long before
-/// the other settings are read.
+/// The mean number of allocated bytes between two call stacks, if any are taken. The allocator asks
+/// long before the other settings are read.
 pub fn stack_interval() -> Option<usize> {
     const NEVER: usize = usize::MAX;
     static INTERVAL: AtomicUsize = AtomicUsize::new(0);
@@ -264,8 +265,8 @@ pub fn stack_interval() -> Option<usize> {
     Some(INTERVAL.load(Relaxed)).filter(|&interval| interval != NEVER)
 }
 
-/// How `TICKSCOPE_MEMORY` is divided. What these leave is the worker's own: the chunk that it is
-/// building, and what it remembers of each thread.
+/// How `TICKSCOPE_MEMORY` is divided. What the rings, the backlog and the names leave is the
+/// worker's own: the chunk that it is building, and what it remembers of each thread.
 #[derive(Clone, Copy)]
 pub struct Budget(u64);
 
@@ -282,7 +283,8 @@ impl Budget {
         (self.0 / 16 * 3) as usize
     }
 
-    /// The collector takes no more than 64 MiB of names from a program.
+    /// The share for names. It is capped, because the collector takes no more than 64 MiB of names
+    /// from a program.
     pub fn names(self) -> usize {
         (self.0 / 16).min(48 << 20) as usize
     }

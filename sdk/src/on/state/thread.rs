@@ -25,7 +25,8 @@ thread_local! {
     static IS_MEMORY_OWN: Cell<bool> = const { Cell::new(false) };
 }
 
-/// It must be used at once, and not kept: the thread may give its ring up later.
+/// The calling thread's fast path. It must be used at once and not kept: the thread may give its
+/// ring up later.
 #[inline(always)]
 pub fn lane() -> FastLane<'static> {
     LANE.get()
@@ -49,7 +50,7 @@ pub fn has_ended() -> bool {
     HAS_ENDED.get()
 }
 
-/// Returns false if no slot is free.
+/// Gives the calling thread a ring. Returns false if no slot is free.
 pub fn take_slot(runtime: &'static Runtime) -> bool {
     sys::without_signals(|| {
         // A signal handler may have attached the thread since the caller looked.
@@ -67,8 +68,8 @@ pub fn take_slot(runtime: &'static Runtime) -> bool {
     })
 }
 
-/// Runs when the thread ends, after its `thread_local!` destructors. If it records again even so,
-/// it gets a new ring.
+/// Gives the thread's ring up. This runs when the thread ends, after its `thread_local!`
+/// destructors. A thread that records again even so gets a new ring.
 pub fn detach() {
     HAS_ENDED.set(true);
     sys::without_signals(|| {
@@ -100,7 +101,8 @@ pub fn ignore_for_good() {
     IS_MEMORY_OWN.set(true);
 }
 
-/// Runs code whose memory is the SDK's own. It must be freed in here too.
+/// Runs code whose allocations are the SDK's own, and are not recorded. They must be freed within
+/// this function too.
 #[inline]
 pub fn as_own<T>(work: impl FnOnce() -> T) -> T {
     struct Restore(bool);

@@ -65,12 +65,12 @@ pub struct Backlog {
     definitions: Vec<Chunk>,
     /// Consecutive chunks. Written ones stay for as long as there is room, for snapshots.
     chunks: VecDeque<(Position, Chunk)>,
-    /// The place before the oldest of them.
+    /// The place before the oldest of `chunks`.
     start: Position,
     bytes: usize,
     limit: usize,
     written: Position,
-    /// A chunk has gone that nobody had written.
+    /// Whether a chunk was dropped before anybody had written it.
     pub has_lost: bool,
 }
 
@@ -160,14 +160,14 @@ impl Backlog {
     }
 }
 
-/// How much of a backlog an outlet has been handed.
+/// How much of a backlog a connection or a file has been handed.
 pub struct Progress {
     pub definitions: u64,
     pub events: u64,
 }
 
 impl Progress {
-    /// No names, and the events before `position`.
+    /// The progress of a receiver that has no definitions, and has the events before `position`.
     pub fn from(position: Option<Position>) -> Progress {
         Progress { definitions: 0, events: position.unwrap_or_default().sequence }
     }

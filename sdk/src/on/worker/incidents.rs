@@ -14,14 +14,15 @@ use super::file::TickFile;
 use crate::on::state::settings::Margins;
 use crate::on::sys;
 
-/// The newest incident's file. It stays open once it is whole, since a later trigger may overlap it.
+/// The newest incident and its file. The file stays open once it is whole, since a later trigger
+/// may overlap it.
 struct Newest {
     file: TickFile,
     until: Nanos,
     /// No later trigger moves `until` past this.
     latest: Nanos,
     listed: usize,
-    /// What the file does not tell yet.
+    /// The triggers that are not written to the file yet.
     untold: Incident,
     is_whole: bool,
 }
@@ -29,7 +30,7 @@ struct Newest {
 pub struct Incidents {
     path: &'static Path,
     margins: Margins,
-    /// Crashes have a limit of their own.
+    /// The rate limit for other triggers, and the one for crashes.
     limits: [RateLimit; 2],
     skipped: u64,
     newest: Option<Newest>,
@@ -63,7 +64,8 @@ impl Incidents {
         if self.is_due(now) { self.write(|newest| newest.end(backlog)) } else { Ok(()) }
     }
 
-    /// Gives up a file that cannot be written. It opens with what it has.
+    /// Calls `write` on the newest incident, unless it is whole. A file that cannot be written is
+    /// given up, and can be opened with what it has.
     fn write(&mut self, write: impl FnOnce(&mut Newest) -> io::Result<()>) -> io::Result<()> {
         let Some(newest) = self.newest.as_mut().filter(|newest| !newest.is_whole) else {
             return Ok(());

@@ -43,9 +43,9 @@ pub struct Link {
     failed_ticket: u64,
     /// Something has answered at the address, and has not refused us.
     was_reached: bool,
-    /// A refusal stays here until a collector welcomes us.
+    /// The last error. A refusal stays here until a collector welcomes us.
     last_error: Option<io::Error>,
-    /// That refusal has had its line on stderr.
+    /// Whether the refusal in `last_error` has been printed on stderr.
     has_told_refusal: bool,
     pub end_after: Option<u64>,
 }
@@ -124,7 +124,8 @@ impl Link {
         }
     }
 
-    /// A server that runs for months must not keep a wrong certificate to itself until it exits.
+    /// Prints the refusal of an encrypted link at once. A server that runs for months must not keep
+    /// a wrong certificate to itself until it exits.
     fn tell_refusal(&mut self) {
         if let Some(error) = self.last_error.as_ref().filter(|_| self.is_refused())
             && self.trust.is_some()

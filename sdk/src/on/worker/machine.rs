@@ -123,7 +123,8 @@ fn read_number<T: std::str::FromStr>(path: &Path) -> io::Result<T> {
     fs::read_to_string(path)?.trim().parse().map_err(|_| io::ErrorKind::InvalidData.into())
 }
 
-/// The entries of a folder that are `prefix` and more: that rest, and the path. They are in order.
+/// The entries of a folder whose names begin with `prefix`, in order. Each comes as the rest of its
+/// name and its path.
 fn entries(folder: &Path, prefix: &str) -> Vec<(String, PathBuf)> {
     let all = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut found: Vec<_> = all

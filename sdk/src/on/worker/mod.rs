@@ -45,7 +45,8 @@ use super::sys::{self, ProgramThreads};
 
 /// The longest that an event waits in its ring, and the worker's sleep in a quiet program.
 const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
-/// The same once no thread has recorded for [`IDLE_AFTER`], when waking is most of what we cost.
+/// The sweep interval once no thread has recorded for [`IDLE_AFTER`], when waking is most of what
+/// the SDK costs.
 const IDLE_SWEEP_INTERVAL: Duration = Duration::from_millis(250);
 const IDLE_AFTER: Duration = Duration::from_secs(1);
 /// The worker's sleep in a busy program, which grows while it finds too little to sweep. Polling
@@ -61,7 +62,7 @@ const HANDLER_DELAY: Duration = Duration::from_millis(1500);
 const UNGUARDED_SWEEP_INTERVAL: Duration = Duration::from_millis(4);
 /// How long the start waits for the collector's host name to be resolved.
 const LOOKUP_PATIENCE: Duration = Duration::from_millis(20);
-/// The worker and its helper.
+/// The number of the SDK's threads: the worker and its helper.
 const OWN_THREADS: usize = 2;
 
 /// What was asked for before a sweep began.
@@ -83,7 +84,8 @@ pub struct Worker {
     demand: Demand,
     machine: Machine,
     modules: Modules,
-    /// `None` once they have all ended, or where that cannot be told.
+    /// The program's own threads. It is `None` once they have all ended, or where that cannot be
+    /// told.
     program_threads: Option<ProgramThreads>,
     /// Installs the handlers that are to come after [`HANDLER_DELAY`].
     pub late_handlers: Option<fn()>,
@@ -127,7 +129,8 @@ impl sys::Task for Worker {
 }
 
 impl Worker {
-    /// Runs on the thread that starts recording, so that a black box is whole before any event.
+    /// Makes the worker. This runs on the thread that starts recording, so that a black box is
+    /// whole before any event.
     pub fn new(
         runtime: &'static Runtime,
         identity: Identity,
@@ -336,7 +339,7 @@ impl Worker {
         ending.map_or(Ok(()), |_| self.outlet.end_after(sequence, &self.backlog))
     }
 
-    /// Works on the files of incidents, if there are such. A failure costs one of them, and no more.
+    /// Calls `work` if incidents are being saved. A failure costs one incident's file, and no more.
     fn keep(&mut self, work: impl FnOnce(&mut Incidents, &Backlog) -> io::Result<()>) {
         if let Some(Err(error)) = self.outlet.incidents().map(|it| work(it, &self.backlog)) {
             self.runtime.errands.warn(format!("an incident is not saved in full: {error}"));
@@ -351,7 +354,8 @@ impl Worker {
         self.last_sweep + if is_idle { IDLE_SWEEP_INTERVAL } else { SWEEP_INTERVAL }
     }
 
-    /// With many threads, each holding a block, room can run out below the usual pressure.
+    /// Whether a thread waits for room. With many threads, each holding a block, room can run out
+    /// below the usual pressure.
     fn is_waited_for(&self, now: Instant) -> bool {
         now >= self.last_sweep + BUSY_SLEEP && self.runtime.control.is_starved.swap(false, Relaxed)
     }

@@ -7,7 +7,7 @@ use tickscope_wire::meta::{Definition, Module};
 use crate::on::state::settings;
 use crate::on::sys;
 
-/// All that this process has loaded, and the parents that it was forked from.
+/// All modules that this process has loaded, and those of the parents that it was forked from.
 static KNOWN: Mutex<Vec<Module>> = Mutex::new(Vec::new());
 
 #[derive(Default)]

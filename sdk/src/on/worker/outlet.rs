@@ -11,7 +11,8 @@ use crate::on::state::settings::Destination;
 
 /// Where the backlog goes. Nothing here ever waits for a collector.
 pub enum Outlet {
-    /// The worker opens it, since a child that goes on to `exec` must leave no file.
+    /// A destination that is not open yet. The worker opens it, since a child that goes on to
+    /// `exec` must leave no file.
     Planned(&'static Destination),
     Collector(Box<Link>),
     File(TickFile),
@@ -19,7 +20,7 @@ pub enum Outlet {
 }
 
 impl Outlet {
-    /// Called by the worker.
+    /// Opens the planned destination. The worker calls this.
     pub fn open(&mut self, runtime: &'static Runtime, backlog: &Backlog) -> io::Result<()> {
         let Outlet::Planned(destination) = *self else { return Ok(()) };
         *self = match destination {
@@ -37,8 +38,8 @@ impl Outlet {
         Ok(())
     }
 
-    /// Moves what it can. `awaited` is the ticket of a thread that waits for the delivery. An error
-    /// is for good.
+    /// Sends what can be sent without waiting. `awaited` is the ticket of a thread that waits for
+    /// the delivery. An error is final.
     pub fn send(&mut self, backlog: &mut Backlog, awaited: Option<u64>) -> io::Result<()> {
         match self {
             Outlet::Planned(_) => {}

@@ -20,14 +20,15 @@ const BYTES_AT_ONCE: usize = 1 << 20;
 struct Saving {
     request: Arc<SnapshotRequest>,
     parts: VecDeque<Chunk>,
-    /// It lies beside the wanted path until it is whole, so that a failure leaves an earlier snapshot.
+    /// The file that is being written. It lies beside the wanted path until it is whole, so that a
+    /// failure leaves an earlier snapshot intact.
     partial: PathBuf,
     file: Option<Descriptor<File>>,
 }
 
 pub struct Snapshots {
     requests: Receiver<Arc<SnapshotRequest>>,
-    /// Those that the current sweep serves.
+    /// The requests that the current sweep serves.
     accepted: Vec<Arc<SnapshotRequest>>,
     saving: VecDeque<Saving>,
 }
@@ -53,7 +54,7 @@ impl Snapshots {
         }));
     }
 
-    /// Writes a part of the oldest. Returns false if there is none.
+    /// Writes a part of the oldest unsaved snapshot. Returns false if there is none.
     pub fn advance(&mut self, control: &Control) -> bool {
         let Some(saving) = self.saving.front_mut() else { return false };
         let written = saving.write();

@@ -70,7 +70,7 @@ impl Session {
     }
 }
 
-/// Makes a refusal of what dialling again will not mend.
+/// Turns a TLS error that dialling again will not mend into a refusal with its reason.
 fn explained(error: io::Error) -> io::Error {
     let reason = match error.get_ref().and_then(|inner| inner.downcast_ref()) {
         Some(Error::InvalidCertificate(
@@ -87,8 +87,8 @@ fn explained(error: io::Error) -> io::Error {
     io::Error::new(io::ErrorKind::PermissionDenied, reason)
 }
 
-/// The usual checks, but a certificate that is itself trusted may be an authority's. `openssl req -x509`
-/// makes such ones, and rustls alone would refuse them.
+/// Verifies a certificate as usual, except that one that is itself trusted may be an authority's.
+/// `openssl req -x509` makes such certificates, and rustls alone would refuse them.
 #[derive(Debug)]
 struct Verifier {
     chains: Arc<WebPkiServerVerifier>,
@@ -105,7 +105,7 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         match self.chains.verify_server_cert(certificate, chain, name, ocsp, now) {
-            // Its dates have been checked by then, and have errors of their own.
+            // The certificate's dates have been checked by then, and have errors of their own.
             Err(Error::InvalidCertificate(CertificateError::Other(_)))
                 if self.trusted.contains(certificate) =>
             {

@@ -16,7 +16,8 @@ use crate::{Error, Event, Flags, Kind, Nanos};
 pub struct EdgeWriter {
     edges: Vec<u32>,
     sites: Vec<u32>,
-    /// These two reach as far as their last number that is not zero.
+    /// The upper halves of the edges. This list and `flags` end at their last number that is not
+    /// zero.
     upper_halves: Vec<u32>,
     flags: Vec<u32>,
     /// The times of the first edge and of the last.
@@ -47,8 +48,8 @@ impl EdgeWriter {
         (!self.edges.is_empty()).then_some(self.last)
     }
 
-    /// Adds the beginning of a zone with this site, or else an end. It is no earlier than the last
-    /// edge. If it is the first, `depth` zones are open before it.
+    /// Adds the beginning of a zone with this site, or else an end. `time` is no earlier than the
+    /// last edge. If this is the first edge, `depth` zones are open before it.
     #[inline]
     pub fn push(&mut self, time: Nanos, site: Option<u32>, depth: u16) {
         if self.edges.is_empty() {
@@ -125,7 +126,7 @@ impl EdgeWriter {
     }
 }
 
-/// Edges are followed so many at a time. Rows and depths then move within windows of 256, which a
+/// Edges are decoded this many at a time. Rows and depths then move within windows of 256, which a
 /// byte indexes with no check.
 const GROUP: usize = 127;
 const WINDOW: usize = 256;
@@ -154,8 +155,8 @@ pub(super) fn read_times(
     if is_in_range(head.origin) && last.is_some_and(is_in_range) { Ok(()) } else { Err(MALFORMED) }
 }
 
-/// Returns the time of the last edge, which may have wrapped. `open` is room for the row at each
-/// depth, from its place [`GROUP`] on.
+/// Decodes edges into the section's times and depths. Returns the time of the last edge, which may
+/// have wrapped. `open` is room for the open row at each depth, from its index [`GROUP`] on.
 fn follow<Edge: Copy + Into<u64>>(
     edges: &[Edge],
     SectionHead { rows, origin, .. }: SectionHead,
@@ -198,14 +199,14 @@ fn follow<Edge: Copy + Into<u64>>(
 }
 
 struct Windows<'a> {
-    /// These two begin at the group's first row.
+    /// `starts` and `depths` begin at the group's first row.
     starts: &'a mut [Nanos; WINDOW],
     depths: &'a mut [u16; WINDOW],
     /// The innermost open row is at [`GROUP`].
     open: &'a mut [u32; WINDOW + 1],
 }
 
-/// Returns the number of beginnings.
+/// Decodes one group of edges, and returns the number of its beginnings.
 ///
 /// Whether an edge is a beginning is a coin toss, so the loop does the stores of both cases. Those
 /// of the wrong case land where a later edge overwrites them.

@@ -18,7 +18,7 @@ pub struct Key(u32);
 
 #[derive(Clone, Copy)]
 struct KeyInfo {
-    /// Where its head lies in [`Entries::heads`].
+    /// Where the key's head lies in [`Entries::heads`].
     at: u32,
     len: u32,
     tag: u8,
@@ -42,7 +42,7 @@ pub(super) struct Entries {
     texts: Vec<u8>,
 }
 
-/// Makes the numbers that a tag usually has small.
+/// Maps a number so that the usual values of its tag become small.
 #[inline(always)]
 fn shrink(tag: u8, number: u64) -> u64 {
     match tag {
@@ -110,7 +110,7 @@ impl Entries {
         str::from_utf8(is_name.then(|| self.text(entry))?).ok()
     }
 
-    /// The key of a field, unless this head is of another entry.
+    /// The text of a field's key, or `None` if `key` belongs to an entry that is no field.
     fn field_key(&self, key: &KeyInfo) -> Option<&[u8]> {
         let head = &self.heads[key.at as usize..][..key.len as usize];
         (key.tag <= extra::TAG_TEXT_FIELD).then(|| &head[1..head.len() - 1])
@@ -158,8 +158,8 @@ impl Entries {
         })
     }
 
-    /// Reads those of a section with `rows` rows, in their order. `room` is how many extra bytes the
-    /// chunk may still have.
+    /// Reads the entries of a section with `rows` rows, and sorts them by row. `room` is how many
+    /// extra bytes the chunk may still have.
     pub fn read(
         &mut self,
         rows: usize,
@@ -279,8 +279,8 @@ impl EntryWriter {
         self.bytes
     }
 
-    /// Readers take a row's first entry for its name. A zone may be renamed after it got a field or
-    /// another name, and then its last name moves to the front.
+    /// Moves each row's last name to the front of its entries, where readers look for it. A zone
+    /// may be renamed after it got a field or another name.
     fn put_names_first(&mut self) {
         let Some(&Key(name)) = self.by_head.get(&[extra::TAG_NAME][..]) else { return };
         let Entries { list, keys, texts, .. } = &mut self.entries;

@@ -26,7 +26,7 @@ pub(super) enum Column {
 
 const COLUMNS: usize = Column::Texts as usize + 1;
 
-/// LZ4 is tried on so many bytes of a column. A shorter column is not worth the trial.
+/// LZ4 is tried on this many bytes of a column. A shorter column is not worth the trial.
 const SAMPLE: usize = 1024;
 
 /// A payload being built.
@@ -39,12 +39,13 @@ pub struct Payload {
 }
 
 impl Payload {
-    /// Its length so far.
+    /// The payload's length so far.
     pub fn size(&self) -> usize {
         self.first_area.len() + self.second_area.len()
     }
 
-    /// Its two areas, and leaves it empty. The first begins with its own length.
+    /// Hands the payload's two areas to `take`, and empties the payload. The first area begins with
+    /// its own length.
     fn drain<T>(&mut self, take: impl FnOnce(&[u8], &[u8]) -> T) -> T {
         let mut first_area = Vec::with_capacity(self.first_area.len() + 5);
         put(&mut first_area, self.first_area.len() as u64);
@@ -54,12 +55,13 @@ impl Payload {
         taken
     }
 
-    /// Its bytes. It is empty afterwards.
+    /// Returns the payload's bytes, and empties it.
     pub fn take_bytes(&mut self) -> Vec<u8> {
         self.drain(|first, second| [first, second].concat())
     }
 
-    /// A whole chunk, in which the first area is compressed by LZ4. It is empty afterwards.
+    /// Returns a whole chunk, in which the first area is compressed by LZ4, and empties the
+    /// payload.
     pub fn seal_lz4(&mut self, header: Header) -> Vec<u8> {
         self.drain(|first, second| header.seal_partly_lz4(first, second))
     }
@@ -153,7 +155,7 @@ pub(super) struct SectionHead {
     pub origin: Nanos,
 }
 
-/// The bytes of a section's columns. One that it lacks is empty.
+/// The bytes of a section's columns. A column that the section lacks is empty.
 pub(super) struct Columns<'a>([&'a [u8]; COLUMNS]);
 
 impl Columns<'_> {
@@ -187,7 +189,8 @@ impl Columns<'_> {
         if high.0.is_empty() && fits { Ok(numbers) } else { Err(MALFORMED) }
     }
 
-    /// Makes `numbers` those of a column, as many as `halves` has room for.
+    /// Reads a column into `numbers`. The length of the scratch space `halves` is how many are
+    /// read.
     pub fn read(
         &self,
         column: Column,

@@ -15,13 +15,13 @@ pub struct Section {
     pub sites: Vec<u32>,
     pub depths: Vec<u16>,
     pub flags: Vec<Flags>,
-    /// Empty if all are zero.
+    /// The rows' values, or nothing if all are zero.
     pub values: Vec<u64>,
     pub(super) entries: Entries,
 }
 
 impl Section {
-    /// The number of its events.
+    /// The number of the section's events.
     #[inline]
     pub fn rows(&self) -> usize {
         self.starts.len()
@@ -61,12 +61,12 @@ impl Section {
         self.entries.has_any(&[extra::TAG_NAME])
     }
 
-    /// That name of one row.
+    /// The name that was made at run time for one row, if it has one.
     pub fn name(&self, row: usize) -> Option<&str> {
         self.entries.name(self.entries.list[self.entries.of_row(row)].first()?)
     }
 
-    /// The rows that have such a name, with it.
+    /// Each row that has a name made at run time, with that name.
     pub fn names(&self) -> impl Iterator<Item = (usize, &str)> {
         self.entries.texts(&[extra::TAG_NAME])
     }
@@ -91,7 +91,8 @@ impl Section {
         self.entries.has_any(&[extra::TAG_ARGS, extra::TAG_END_ARGS])
     }
 
-    /// Those `args` as JSON, each with its row. A span's beginning and its end may both have some.
+    /// The `args` of imported events as JSON, each with its row. A span's beginning and its end may
+    /// both have some.
     pub fn imported_args(&self) -> impl Iterator<Item = (usize, &str)> {
         self.entries.texts(&[extra::TAG_ARGS, extra::TAG_END_ARGS])
     }
@@ -128,7 +129,7 @@ impl Section {
         is_removed.for_each(drop);
     }
 
-    /// Appends its rows to a batch, with their extra bytes.
+    /// Appends the section's rows to a batch, with their extra bytes.
     pub fn append_to(&self, batch: &mut Batch) {
         let first = batch.events.len();
         batch.events.extend((0..self.rows()).map(|row| self.event(row)));

@@ -26,10 +26,10 @@ pub(super) struct Scratch {
     pub durations: Vec<u64>,
 }
 
-/// The events of one chunk. It keeps its memory for the next.
+/// The decoded events of one chunk. A table reuses its memory for the next chunk.
 #[derive(Clone, Default)]
 pub struct Table {
-    /// Its sections, in the order in which they are stored.
+    /// The chunk's sections, in the order in which they are stored.
     pub sections: Vec<Section>,
     scratch: Scratch,
 }
@@ -43,12 +43,12 @@ impl Table {
         decoded.map(drop)
     }
 
-    /// The number of its events.
+    /// The number of events in all sections.
     pub fn rows(&self) -> usize {
         self.sections.iter().map(Section::rows).sum()
     }
 
-    /// Returns the number of sections.
+    /// Decodes the wanted sections into the front of `self.sections`, and returns their number.
     fn decode_sections(
         &mut self,
         payload: &[u8],
@@ -64,7 +64,8 @@ impl Table {
             }
             self.sections.resize_with(self.sections.len().max(count + 1), Section::default);
             let section = &mut self.sections[count];
-            // With many threads, each place in the list would grow to the longest section of any.
+            // An oversized section is replaced. With many threads, each place in the list would
+            // otherwise grow to the longest section of any.
             if section.starts.capacity() > 4 * head.rows + 64 {
                 *section = Section::default();
             }

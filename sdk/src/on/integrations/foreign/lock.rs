@@ -1,4 +1,4 @@
-//! Locks whose waits and holds are told of in separate calls, with no guard between them.
+//! Locks whose waits and holds are reported in separate calls, with no guard between them.
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
@@ -24,9 +24,9 @@ thread_local! {
 /// at first, and the C header has its layout.
 #[repr(C)]
 pub struct LockState {
-    /// The number of its site, as last found.
+    /// The number of the lock's site, as last found.
     site: AtomicU32,
-    /// The name that replaces that of its place, up to the first zero.
+    /// A name that replaces the one from the lock's place in the source. It ends at the first zero.
     name: [AtomicU8; MAX_NAME],
 }
 
@@ -41,7 +41,7 @@ impl LockState {
         self.site.store(0, Relaxed);
     }
 
-    /// The thread is about to wait for the lock.
+    /// Records that the thread is about to wait for the lock.
     pub fn begin_wait<'a>(&self, is_shared: bool, place: impl FnOnce() -> Place<'a>) {
         LockState::end_wait();
         if self.begin(Kind::LOCK_WAIT, is_shared, place) {
@@ -57,7 +57,7 @@ impl LockState {
         }
     }
 
-    /// The thread has got the lock, which ends its wait.
+    /// Records that the thread has got the lock, which ends its wait.
     #[inline]
     pub fn begin_hold<'a>(&self, is_shared: bool, place: impl FnOnce() -> Place<'a>) {
         LockState::end_wait();
@@ -66,7 +66,8 @@ impl LockState {
         HELD.set((count.saturating_add(1), has_recorded || is_recorded));
     }
 
-    /// It takes only an address, since another thread may destroy a lock as soon as it is released.
+    /// Records that the thread has released the lock. This takes only an address, since another
+    /// thread may destroy a lock as soon as it is released.
     #[inline]
     pub fn end_hold(lock: *const LockState, is_shared: bool) {
         let (count, has_recorded) = HELD.get();
@@ -80,7 +81,7 @@ impl LockState {
         std::ptr::from_ref(self).addr() as u64 | u64::from(is_shared)
     }
 
-    /// Returns whether it was recorded.
+    /// Begins a wait or a hold, and returns whether it was recorded.
     #[inline(always)]
     fn begin<'a>(&self, kind: Kind, is_shared: bool, place: impl FnOnce() -> Place<'a>) -> bool {
         SiteId::if_current(self.site.load(Relaxed))

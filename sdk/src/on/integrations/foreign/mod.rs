@@ -89,7 +89,8 @@ pub fn configure<'a>(settings: impl Iterator<Item = (&'a str, &'a OsStr)>) -> bo
     options.apply().is_ok()
 }
 
-/// The number that stands for an open zone. Any number is safe: one of no open zone is ignored.
+/// The number that stands for an open zone. Any number is safe: one that belongs to no open zone is
+/// ignored.
 #[derive(Clone, Copy, Default)]
 #[repr(transparent)]
 pub struct OpenZone(u32);
@@ -100,7 +101,8 @@ impl OpenZone {
         OpenZone(site.map_or(0, |site| Zone::__open(site, &[]).into_number()))
     }
 
-    /// Every token has the top bit, and a record without it would be read as another kind.
+    /// The zone's token, if the number can be one. Every token has the top bit, and a record
+    /// without that bit would be read as another kind.
     #[inline(always)]
     fn token(self) -> Option<Token> {
         Token::from_bits(self.0).filter(|_| self.0 >> 31 == 1)
@@ -150,7 +152,7 @@ impl OpenZone {
     }
 }
 
-/// An async span with no polls. It may end on any thread. The C header has its layout.
+/// A span with no polls, which may end on any thread. The C header has its layout.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Span {
@@ -168,7 +170,7 @@ impl Span {
         })
     }
 
-    /// A span that has begun gets its end even while recording is off.
+    /// Records the span's end. A span that has begun gets its end even while recording is off.
     pub fn end(self) {
         let Span { id, started, site } = self;
         if site <= tickscope_ring::record::MAX_SITE {

@@ -1,4 +1,4 @@
-//! The spans that each thread is within.
+//! The `tracing` spans that each thread has entered and not left.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -14,12 +14,13 @@ use crate::on::record::span::POLLED;
 use crate::on::state::clock;
 use crate::on::state::thread::as_own;
 
-/// At this depth the outer half is taken to be forgotten.
+/// When a thread has this many spans entered, the outer half is taken to be forgotten.
 const MAX_DEPTH: usize = 8192;
-/// The most exits that wait for the thread that entered. It may have ended.
+/// The most stray exits that wait for the thread that entered their span. That thread may have
+/// ended.
 const MAX_STRAY_EXITS: usize = 4096;
 
-/// A layer's table, and `tracing`'s id for a span.
+/// The address of a layer's table, and `tracing`'s id for a span.
 pub type Key = (usize, u64);
 
 #[derive(Clone, Copy)]
@@ -27,21 +28,23 @@ pub struct Entry {
     pub key: Key,
     /// The span's id in the trace.
     pub span: u64,
-    /// The number of its open zone, or zero.
+    /// The number of the entry's open zone, or zero.
     pub zone: u32,
-    /// The clock at its beginning, unless it is the span's first.
+    /// The clock when the span was entered, unless this is its first entry.
     pub began: Option<Ticks>,
-    /// What [`POLLED`] was before it.
+    /// What [`POLLED`] was before the span was entered.
     pub outer_span: u64,
 }
 
 pub struct Entered {
-    /// The outermost first. A thread may use it while it ends, so it has no destructor.
+    /// The open entries, the outermost first. A thread may use the list while it ends, so it has no
+    /// destructor.
     pub entries: ManuallyDrop<Vec<Entry>>,
-    /// The last thing that the thread did, if that was to leave a timed entry after so many ticks.
+    /// The timed entry that the thread has just left, and the ticks that it took. It is cleared by
+    /// whatever the thread does next.
     pub just_left: Option<(Entry, Ticks)>,
     stray_exits_seen: u32,
-    /// [`Cleaner`] has run, so `entries` is freed whenever it is empty.
+    /// Whether [`Cleaner`] has run, so that `entries` is freed whenever it is empty.
     is_ending: bool,
 }
 
@@ -65,7 +68,8 @@ thread_local! {
     static CLEANER: Cleaner = const { Cleaner };
 }
 
-/// When spans were left on another thread than they were entered on, by their ids in the trace.
+/// The stray exits: for each span that was left on another thread than it was entered on, its id in
+/// the trace and the clock then.
 static STRAY_EXITS: Mutex<BTreeMap<u64, Ticks>> = Mutex::new(BTreeMap::new());
 static STRAY_EXIT_COUNT: AtomicU32 = AtomicU32::new(0);
 
@@ -74,7 +78,8 @@ pub fn with<T>(lend: impl FnOnce(&mut Entered) -> T) -> Option<T> {
     ENTERED.with(|entered| Some(lend(&mut *entered.try_borrow_mut().ok()?)))
 }
 
-/// Tells the thread that entered a span that this one has left it. Only that thread can end the zone.
+/// Tells the thread that entered a span that the calling thread has left it. Only the entering
+/// thread can end the zone.
 pub fn report_stray_exit(span: u64) {
     if let Some(mut exits) = lock(&STRAY_EXITS) {
         as_own(|| {

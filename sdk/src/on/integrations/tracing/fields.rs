@@ -26,9 +26,10 @@ pub fn updated(old: &OwnEntries, new: &OwnEntries) -> OwnEntries {
 
 pub struct Fields<'a, S> {
     pub sink: &'a mut S,
-    /// The field `message` is to be the text.
+    /// Whether the field `message` is still to become the event's text.
     pub wants_text: bool,
-    /// The event is a line of the crate `log`, whose `log.*` fields only carry its metadata.
+    /// Whether the event is a line of the crate `log`, whose `log.*` fields only carry its
+    /// metadata.
     pub is_from_log: bool,
 }
 

@@ -1,4 +1,5 @@
-//! `tracing`'s spans as zones and async spans, and its events as messages.
+//! Records `tracing`'s spans as zones, and as spans of the trace where they are async. Its events
+//! become messages.
 
 mod entered;
 mod fields;
@@ -22,10 +23,10 @@ use crate::on::record::span::{self, POLLED, Span};
 use crate::on::record::zone::Zone;
 use crate::on::state::{clock, gate};
 
-/// When a span is left before those within it, so many of the innermost go on in new zones.
+/// When a span is left before the spans within it, this many of the innermost go on in new zones.
 const MAX_REOPENED: usize = 8;
-/// Their earlier zones are taken back if they are empty and took at most so many nanoseconds. That is
-/// what `guard = next.entered()` leaves.
+/// The earlier zones of such reopened spans are taken back if they are empty and took at most this
+/// many nanoseconds. `guard = next.entered()` leaves such zones.
 const LONGEST_OVERLAP: u64 = 100_000;
 
 /// What `TracingLayer` does when it records.
@@ -112,7 +113,8 @@ impl Recorder {
         naming::add_name(fields, metadata, &self.name_keys, has_site);
     }
 
-    /// `ancestors` gives the ids of the spans around it, the innermost first.
+    /// Makes the state of a new span. `ancestors` gives the ids of the spans around it, the
+    /// innermost first.
     #[inline]
     pub fn new_span<I: Iterator<Item = Id>>(
         &self,
@@ -175,7 +177,8 @@ impl Recorder {
         });
     }
 
-    /// `metadata` is needed only for a span that was made while recording was off.
+    /// Begins a zone for the span. `metadata` is needed only for a span that was made while
+    /// recording was off.
     #[inline]
     pub fn enter(&self, id: &Id, metadata: impl FnOnce() -> Option<&'static Metadata<'static>>) {
         if !is_on() {
@@ -190,7 +193,7 @@ impl Recorder {
         }
     }
 
-    /// Returns false if the span has no state.
+    /// Begins a zone for the span. Returns false if the span has no state.
     #[inline(never)]
     fn enter_if_known(&self, id: &Id) -> bool {
         let key = self.key(id);
@@ -225,7 +228,8 @@ impl Recorder {
         });
     }
 
-    /// The span was not entered on this thread: a guard was held over an `.await`.
+    /// Handles the exit of a span that was not entered on this thread, as when its guard was held
+    /// over an `.await`.
     #[cold]
     fn exit_elsewhere(&self, id: &Id) {
         let leave = |state: &mut State| {
@@ -248,7 +252,7 @@ impl Recorder {
             Some(ticks) if zone != 0 => span::amend(Amendment::EndedAt, [zone.into(), ticks]),
             _ => drop(Zone::from_number(zone)),
         };
-        // Zones must nest, so those within it end too.
+        // Zones must nest, so the zones within this one end too.
         for inner in entered.entries[place + 1..].iter_mut().rev().filter(|it| it.zone != 0) {
             end(inner.zone);
             let zone = std::mem::take(&mut inner.zone);

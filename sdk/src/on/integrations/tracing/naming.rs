@@ -19,7 +19,7 @@ fn convention(metadata: &Metadata<'_>) -> Option<(&'static str, &'static str)> {
     }
 }
 
-/// Whether it is a span that an engine makes once, and enters again and again.
+/// Whether this is a span that a game engine makes once, and enters again and again.
 #[inline]
 pub fn is_of_an_engine(metadata: &Metadata<'_>) -> bool {
     metadata.target().starts_with("bevy_")

@@ -1,4 +1,5 @@
-//! What one span has been through, and whether that makes it an async one.
+//! The state of one `tracing` span, and whether its history makes it async: a span of the trace as
+//! well as zones.
 //!
 //! `tracing` does not tell a future's span from another. A span is taken to be async if it is entered
 //! more than once, is left and stays open, or has an async child. That is, unless it is entered again in
@@ -17,29 +18,30 @@ use crate::on::record::own_entries::OwnEntries;
 use crate::on::record::span::{self, Span};
 use crate::on::state::clock;
 
-/// An entry that may be the drop of a future is taken for it if it is shorter than the first of these,
-/// or shorter than the second and than a quarter of the earlier entries.
+/// An entry that may be the drop of a future is taken for one if it is shorter than this, or
+/// shorter than both `LONGEST_DROP` and a quarter of the earlier entries.
 const SURELY_A_DROP: Duration = Duration::from_micros(30);
 const LONGEST_DROP: Duration = Duration::from_micros(400);
-/// A span that recurs is entered in at least so many frames.
+/// A span counts as recurring only if it is entered in at least this many frames.
 const LEAST_FRAMES: u32 = 3;
 
 pub struct State {
     pub metadata: &'static Metadata<'static>,
-    /// Its name, if a field gives it one, and its fields.
+    /// The span's name, if a field gives it one, and its fields.
     pub entries: OwnEntries,
-    /// `None` while nothing has been recorded since it was made.
+    /// The span in the trace. It is `None` if recording has been off since `tracing` made it.
     pub span: Option<Span>,
-    /// `tracing`'s id for its parent.
+    /// `tracing`'s id for the span's parent.
     pub parent: Option<u64>,
-    /// It is async, however seldom it is entered.
+    /// Whether the span is async, however seldom it is entered.
     pub is_async: bool,
-    /// How often it has been entered and not left.
+    /// How often the span has been entered and not left.
     pub open_entries: u32,
     times_entered: u32,
-    /// The time within its entries after the first, which is not timed here.
+    /// The time within all entries but the first, which is not timed here.
     later_ticks: Ticks,
-    /// The frame of its first entry and of its last, and in how many it had any.
+    /// The frame of the span's first entry, the frame of its last, and the number of frames in
+    /// which it was entered.
     frames: [u32; 3],
     is_announced: bool,
     is_of_an_engine: bool,
@@ -70,7 +72,7 @@ impl State {
         }
     }
 
-    /// Returns the clock, unless this is its first entry.
+    /// Counts an entry. Returns the clock, unless this is the span's first entry.
     #[inline(always)]
     pub fn enter(&mut self) -> Option<Ticks> {
         let (frame, [first, last, count]) = (FRAMES.load(Relaxed), self.frames);
@@ -83,7 +85,7 @@ impl State {
         (self.times_entered > 1).then(clock::now)
     }
 
-    /// Takes the time of an entry that was timed.
+    /// Counts an exit. `ticks` is how long the entry took, or zero if it was not timed.
     #[inline(always)]
     pub fn leave(&mut self, ticks: Ticks) {
         self.open_entries = self.open_entries.saturating_sub(1);
@@ -101,7 +103,7 @@ impl State {
         count >= LEAST_FRAMES && count > last.wrapping_sub(first) / 2 || self.is_of_an_engine
     }
 
-    /// Records it as an async span that has begun, so that it is there if it never ends.
+    /// Records the beginning of the span, so that it is in the trace even if it never ends.
     #[inline(always)]
     pub fn announce(&mut self) {
         if let Some(span) = self.span.filter(|_| !self.is_announced) {
@@ -119,18 +121,19 @@ impl State {
         }
     }
 
-    /// Takes its name and fields, once some have been recorded late.
+    /// Replaces the span's name and fields, after some have been recorded late.
     pub fn replace_entries(&mut self, entries: OwnEntries) {
         self.entries = entries;
-        // No zone may be left to show them.
+        // A span that has been left may get no further zone to show the late fields, so it becomes
+        // async.
         self.is_async |= self.times_entered > 0 && self.open_entries == 0;
         if let Some(span) = self.span.filter(|_| self.is_announced) {
             span.repeat_beginning(&self.entries);
         }
     }
 
-    /// Whether its last entry, which it is closed right after, only dropped a future. `tracing` enters
-    /// a future's span for that.
+    /// Whether the span's last entry, which it is closed right after, only dropped a future.
+    /// `tracing` enters a future's span for that.
     pub fn is_drop(&self, entered: Ticks, ticks: Ticks) -> bool {
         let earlier = match self.times_entered.saturating_sub(2) {
             0 => entered.wrapping_sub(self.span.map_or(entered, |span| span.started)),
@@ -141,7 +144,8 @@ impl State {
         clock::duration_of(ticks) < limit && until_now < 10 * LONGEST_DROP
     }
 
-    /// Records its end, or that it was no async span. Returns whether it was one.
+    /// Records the span's end if it was async, or else takes its beginning back. Returns whether it
+    /// was async.
     #[inline(always)]
     pub fn close(&mut self, is_future: bool) -> bool {
         let is_async = is_future || (self.is_async || self.times_entered > 1) && !self.recurs();

@@ -14,11 +14,13 @@ const SHARD_BITS: u32 = 8;
 /// that makes one span after another stays with the same shards.
 const SLOT_BITS: u32 = 51;
 
-/// Two threads that use neighbours share no cache line.
+/// One part of the table. It is aligned so that threads that use neighbouring shards share no cache
+/// line.
 #[repr(align(128))]
 struct Shard<T>(Mutex<Values<T>>);
 
-/// Most spans are closed before their shard gets another, and never reach the map.
+/// The values of one shard. Most spans are closed before their shard gets another, and never reach
+/// the map.
 struct Values<T> {
     first_id: u64,
     first: Option<T>,
@@ -27,7 +29,7 @@ struct Values<T> {
 
 pub struct Table<T>(Box<[Shard<T>]>);
 
-/// After a fork the holder of a lock may be gone, so a child gives up rather than hang.
+/// Takes a lock. After a fork its holder may be gone, so a child gives up rather than hang.
 #[inline(always)]
 pub fn lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
     mutex.try_lock().ok().or_else(|| wait_for(mutex))
@@ -61,7 +63,8 @@ impl<T> Table<T> {
         lock(&self.0[(slot.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SHARD_BITS)) as usize].0)
     }
 
-    /// The closures of these three run under a lock, and so must call no code of the program's.
+    /// Adds a value. The closures of `insert`, `with` and `remove` run under a lock, and so must
+    /// call no code of the program's.
     #[inline(always)]
     pub fn insert(&self, id: u64, make: impl FnOnce() -> T) {
         let Some(mut shard) = self.shard(id) else { return };
