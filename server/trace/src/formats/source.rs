@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -31,11 +30,7 @@ pub struct Source {
 impl Source {
     /// Opens a file, or stdin for `-`.
     pub fn open(path: &Path, observer: Arc<dyn Observer>) -> Result<Source> {
-        let file = if path == "-" {
-            io::stdin().as_fd().try_clone_to_owned().map(File::from)
-        } else {
-            File::open(path)
-        };
+        let file = if path == "-" { stdin_as_file() } else { File::open(path) };
         Source::of_file(file.with_context(|| cannot_read(path))?, path, observer)
     }
 
@@ -145,6 +140,14 @@ impl Trace {
     pub fn open(path: &Path, observer: Arc<dyn Observer>) -> Result<Trace> {
         Source::open(path, observer)?.into_trace()
     }
+}
+
+fn stdin_as_file() -> io::Result<File> {
+    #[cfg(unix)]
+    let copy = std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned();
+    #[cfg(windows)]
+    let copy = std::os::windows::io::AsHandle::as_handle(&io::stdin()).try_clone_to_owned();
+    copy.map(File::from)
 }
 
 fn cannot_read(path: &Path) -> String {

@@ -5,13 +5,13 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::fs::File;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result, anyhow};
 
 use crate::io::output::scratch_file;
+use crate::io::positioned::FileExt;
 use crate::{Batch, Event, Flags, Kind, Nanos};
 
 /// A run is written and read in blocks of about this length.

@@ -1,6 +1,5 @@
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -9,6 +8,7 @@ use tickscope_wire::preamble;
 use super::follower::SharedProgress;
 use super::{Follower, Trace};
 use crate::Observer;
+use crate::io::positioned::FileExt;
 
 /// A `.tick` file that whole chunks are appended to. It can be opened at any moment.
 pub struct ChunkFile {

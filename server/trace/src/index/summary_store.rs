@@ -4,7 +4,6 @@
 //! names its entry and has a checksum, so whatever is torn or stale is just summed up again.
 
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -14,6 +13,7 @@ use super::Trace;
 use crate::Nanos;
 use crate::io::codec;
 use crate::io::output::scratch_file;
+use crate::io::positioned::FileExt;
 use crate::store::DERIVED;
 use crate::store::scan::{Found, Scanner};
 

@@ -4,3 +4,4 @@ pub mod codec;
 pub mod observer;
 pub mod output;
 pub mod parallel;
+pub(crate) mod positioned;

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::ErrorKind;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -60,7 +59,9 @@ impl Output {
             .with_context(|| format!("cannot write {}", path.display()))?;
         partial.insert(hidden.to_path_buf());
         // A trace that its owner made private stays so when it is replaced.
+        #[cfg(unix)]
         if let Ok(old) = path.metadata() {
+            use std::os::unix::fs::PermissionsExt;
             let _ =
                 file.set_permissions(fs::Permissions::from_mode(old.permissions().mode() & 0o777));
         }
@@ -94,18 +95,19 @@ impl Finished {
 
     /// Gives the file its name, and returns its length.
     pub fn publish(mut self) -> Result<u64> {
-        let hidden = self.hidden.take().context("published twice")?;
+        let mut hidden = self.hidden.take().context("published twice")?;
         let mut partial = partial_files();
         partial.remove(&*hidden);
         let len = hidden.metadata()?.len();
         let renamed = if self.replace {
-            hidden.persist(&self.path)
+            // Unlike `persist`, this can replace a file that is open on Windows.
+            fs::rename(&hidden, &self.path).map(|()| hidden.disable_cleanup(true))
         } else {
-            hidden.persist_noclobber(&self.path)
+            hidden.persist_noclobber(&self.path).map_err(|failure| failure.error)
         };
-        renamed.map(|()| len).map_err(|failure| match failure.error.kind() {
+        renamed.map(|()| len).map_err(|error| match error.kind() {
             ErrorKind::AlreadyExists => exists(&self.path),
-            _ => anyhow!("cannot write {}: {}", self.path.display(), failure.error),
+            _ => anyhow!("cannot write {}: {error}", self.path.display()),
         })
     }
 }
@@ -148,9 +150,16 @@ fn exists(path: &Path) -> anyhow::Error {
     anyhow!("{} exists; pass --force to replace it", path.display())
 }
 
+/// The environment variable that names the system's folder for temporary files.
+pub const TEMPORARY_FOLDER_VARIABLE: &str = if cfg!(windows) { "TMP" } else { "TMPDIR" };
+
 /// A file for intermediate results, which has no name and so cannot be left behind.
 pub fn scratch_file() -> Result<File> {
     let folder = std::env::temp_dir();
-    tempfile::tempfile_in(&folder)
-        .with_context(|| format!("cannot make a scratch file in {}; set TMPDIR", folder.display()))
+    tempfile::tempfile_in(&folder).with_context(|| {
+        format!(
+            "cannot make a scratch file in {}; set {TEMPORARY_FOLDER_VARIABLE}",
+            folder.display()
+        )
+    })
 }

@@ -1,7 +1,6 @@
 //! Where derived chunks are kept.
 
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -11,6 +10,7 @@ use tickscope_wire::columns::Payload;
 
 use crate::Compression;
 use crate::io::output::scratch_file;
+use crate::io::positioned::FileExt;
 use crate::store::DERIVED;
 
 /// Where a chunk is.

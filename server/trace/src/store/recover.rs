@@ -1,7 +1,6 @@
 //! Reads the black box of a process that has ended, however it ended.
 
 use std::fs::{self, File, TryLockError};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -12,6 +11,7 @@ use tickscope_wire::chunk::HEADER_LEN;
 use tickscope_wire::meta::{self, Program};
 use tickscope_wire::{ChunkKind, Header, preamble};
 
+use crate::io::positioned::FileExt;
 use crate::store::scan::{Found, Scanner, check_preamble};
 use crate::store::upgrade;
 use crate::{Cause, Event, Nanos};

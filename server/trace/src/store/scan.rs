@@ -1,11 +1,12 @@
 //! Reads chunks from a file, stepping over damage.
 
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 
 use anyhow::Result;
 use tickscope_wire::chunk::{HEADER_LEN, MAGIC, MAX_FILE_PAYLOAD};
 use tickscope_wire::{Error, Header, preamble};
+
+use crate::io::positioned::FileExt;
 
 /// What lies at an offset.
 pub enum Found {

@@ -1,10 +1,7 @@
 //! Finds the wall clock of a trace from viztracer's command line, which leaves it out. Its times are
 //! those of the monotonic clock.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use anyhow::Result;
-use rustix::time::{ClockId, clock_gettime};
 
 use super::Input;
 use crate::{Event, Kind, Nanos, Trace, Window};
@@ -63,10 +60,21 @@ fn on_wall(trace: &Trace, time: Nanos) -> Nanos {
 }
 
 /// The Unix time at which the monotonic clock was zero.
+#[cfg(unix)]
 fn boot_time() -> Option<Nanos> {
+    use std::time::{SystemTime, UNIX_EPOCH};
+
+    use rustix::time::{ClockId, clock_gettime};
+
     let (wall, uptime) = (SystemTime::now(), clock_gettime(ClockId::Monotonic));
     let boot = wall.duration_since(UNIX_EPOCH).ok()?.checked_sub(uptime.try_into().ok()?)?;
     boot.as_nanos().try_into().ok().filter(|&boot| boot <= Event::MAX_TIME)
+}
+
+/// On Windows, a trace is aligned by a call of PyTorch's profiler alone.
+#[cfg(windows)]
+fn boot_time() -> Option<Nanos> {
+    None
 }
 
 /// A call in `trace` that began or ended PyTorch's profile of the same process, and the Unix time at

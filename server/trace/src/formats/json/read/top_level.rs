@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{BufReader, Read, Seek, SeekFrom, Take};
-use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -11,6 +10,7 @@ use crate::formats::json::BASE_TIME_KEY;
 use crate::formats::json::own_keys::{self, OwnKeys};
 use crate::index::Writer;
 use crate::io::output::scratch_file;
+use crate::io::positioned::FileExt;
 use crate::model::catalog::Attachment;
 use crate::model::json::scan::{self, Scan, Stop};
 use crate::{Event, Nanos};
@@ -106,6 +106,7 @@ impl TopLevel {
             "at byte {offset}: past the limit of {MAX_MEMBERS} top-level keys of 4 KiB each"
         );
         if let Some((mut file, _)) = overflow {
+            file.rewind()?;
             let checked =
                 serde_json::from_reader::<_, serde::de::IgnoredAny>(BufReader::new(&file));
             checked.with_context(|| {
