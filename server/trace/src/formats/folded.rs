@@ -41,7 +41,8 @@ pub fn write_folded<'a>(
     Ok(out.flush()?)
 }
 
-/// The format has no escapes, and flame graph tools take a number at the end of a name for a count.
+/// A name as a stack frame of this format. The format has no escapes, and flame graph tools take a
+/// number at the end of a name for a count.
 fn frame(name: &str) -> String {
     let name = name.replace(';', ":").replace(char::is_control, " ");
     let is_number =

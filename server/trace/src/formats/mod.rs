@@ -19,21 +19,21 @@ use crate::{Compression, Trace, index};
 /// A kind of file that a trace can be saved as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
-    /// tickscope's own.
+    /// tickscope's own `.tick` file.
     Tick,
     /// Chrome's trace events.
     Json,
-    /// The same, in one gzip member.
+    /// Chrome's trace events, in one gzip member.
     JsonGzip,
-    /// The same, in zstd frames.
+    /// Chrome's trace events, in zstd frames.
     JsonZstd,
     /// Perfetto's protobuf, named `.pftrace`.
     Pftrace,
-    /// The same, in one gzip member.
+    /// A `.pftrace` file in one gzip member.
     PftraceGzip,
     /// Perfetto's protobuf under its other name, `.perfetto-trace`.
     PerfettoTrace,
-    /// The same, in one gzip member.
+    /// A `.perfetto-trace` file in one gzip member.
     PerfettoTraceGzip,
     /// Folded stacks, for flame graph tools. It is only written.
     Folded,
@@ -70,7 +70,7 @@ impl Format {
         EXTENSIONS.iter().find(|(_, format)| *format == self).map_or("", |(extension, _)| extension)
     }
 
-    /// Whether it is Perfetto's protobuf, under any of its names.
+    /// Whether the format is Perfetto's protobuf, under any of its names.
     pub fn is_protobuf(self) -> bool {
         use Format::*;
         matches!(self, Pftrace | PftraceGzip | PerfettoTrace | PerfettoTraceGzip)

@@ -104,7 +104,7 @@ pub fn export(trace: &Trace, file: Out<'_>) -> Result<()> {
 
 /// The catalog's texts, in a form that rows share without copying.
 struct Texts {
-    /// Name, category and file.
+    /// The name, category and file of each site.
     sites: Vec<[Option<ByteArray>; 3]>,
     /// The names of the process, of the thread and of the host.
     threads: Vec<[Option<ByteArray>; 3]>,

@@ -15,9 +15,9 @@ use crate::{Compression, Format, Observer, Trace, index};
 
 /// An input that has been recognised, and not read yet.
 pub struct Source {
-    /// What it is.
+    /// The input's format.
     pub format: Format,
-    /// Its length, unless it is a pipe.
+    /// The input's length, unless it is a pipe.
     pub len: Option<u64>,
     path: PathBuf,
     head: Vec<u8>,
@@ -90,8 +90,8 @@ impl Source {
         trace.with_context(|| cannot_read(&self.path))
     }
 
-    /// Writes all of it to `output`, in the format that its name asks for, with the source code
-    /// that is found in `code`.
+    /// Writes the whole input to `output`, in the format that its name asks for, with the source
+    /// code that is found in `code`.
     pub fn convert(
         self,
         output: &Output,

@@ -26,7 +26,7 @@ const NAMES_SHOWN: usize = 5;
 pub struct Unpacked {
     /// A scratch file, to be read from its start.
     pub file: File,
-    /// The length that its own compression may expand it to.
+    /// The length that the trace's own compression may expand it to.
     pub limit: u64,
 }
 
@@ -89,7 +89,7 @@ fn past_limit(limit: u64) -> String {
 }
 
 fn choose(mut files: Vec<(usize, String)>) -> Result<(usize, String)> {
-    // Folders, and the hidden files that macOS adds.
+    // This leaves out folders, and the hidden files that macOS adds.
     files.retain(|(_, name)| {
         name.rsplit(['/', '\\'])
             .next()
@@ -113,7 +113,7 @@ fn choose(mut files: Vec<(usize, String)>) -> Result<(usize, String)> {
     }
 }
 
-/// Fails once it has read its allowance.
+/// A reader that fails once it has read its allowance.
 struct Rationed<'a, R> {
     inner: R,
     allowance: &'a Cell<u64>,

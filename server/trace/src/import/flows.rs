@@ -52,7 +52,7 @@ struct Tail {
     /// The event, as it is kept if no arrow replaces it.
     event: Event,
     extra: Vec<u8>,
-    /// Whether it is a start that is not stored yet, and that no arrow has left.
+    /// Whether the point is a start that is not stored yet, and that no arrow has left.
     is_unused: bool,
     has_ended: bool,
 }
@@ -110,7 +110,8 @@ struct Joiner<'a> {
     catalog: &'a Catalog,
     out: Sorter,
     current: Option<Tail>,
-    /// An id may be used again from the very moment at which its last flow ends. This is that flow.
+    /// The flow that last had this id. An id may be used again from the very moment at which its
+    /// last flow ends.
     earlier: Option<Tail>,
     has_unbound: bool,
 }

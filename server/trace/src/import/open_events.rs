@@ -12,13 +12,13 @@ const MAX_SEARCH: usize = 256;
 pub struct Beginning {
     pub event: Event,
     pub extra: Vec<u8>,
-    /// The hash of its name.
+    /// The hash of the beginning's name.
     pub name: u64,
 }
 
 #[derive(Default)]
 pub struct OpenEvents {
-    /// By the order in which they came.
+    /// The open beginnings, by the order in which they came.
     all: BTreeMap<u64, Beginning>,
     by_name: FxHashMap<u64, Vec<u64>>,
     seen: u64,
@@ -35,7 +35,8 @@ impl OpenEvents {
         self.all.insert(self.seen, beginning);
     }
 
-    /// Takes the innermost one with this name, or with any. One that `is_preferred` goes first.
+    /// Takes the innermost beginning with this name, or with any. One that `is_preferred` goes
+    /// first.
     pub fn take(
         &mut self,
         name: Option<u64>,
@@ -59,7 +60,7 @@ impl OpenEvents {
         Some(beginning)
     }
 
-    /// In the order in which they came.
+    /// The beginnings, in the order in which they came.
     pub fn into_beginnings(self) -> impl Iterator<Item = Beginning> {
         self.all.into_values()
     }

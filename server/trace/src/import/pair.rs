@@ -33,9 +33,10 @@ pub struct Pairer<'a> {
     /// The end of the trace.
     end: Nanos,
     open: FxHashMap<Track, OpenEvents>,
-    /// What is left for later. Each has its track's hash as its start, and minus its start as its duration.
+    /// The events that are left for later. Each has its track's hash as its start, and minus its
+    /// start as its duration.
     postponed: Option<Sorter>,
-    /// The budget of that sorter. `None` once it is being drained.
+    /// The budget of the sorter `postponed`. It is `None` once that is being drained.
     sort_budget: Option<usize>,
     open_bytes: usize,
     has_overflowed: bool,
@@ -237,7 +238,8 @@ fn union(first: &str, second: &str) -> Vec<u8> {
     members.flat_map(|(key, value)| [b",", key, b":", value]).collect::<Vec<_>>().concat()
 }
 
-/// The end's reading of the thread's clock becomes a duration, as an `X` event has it.
+/// The members of a beginning and its end together. The end's reading of the thread's clock becomes
+/// a duration, as an `X` event has it.
 fn join_members(begin: &str, end: &str) -> String {
     let mut members = union(begin, end);
     let thread_time = |members| scan::nanos(scan::member(members, "tts")?).ok();
@@ -250,7 +252,8 @@ fn join_members(begin: &str, end: &str) -> String {
     String::from_utf8(members).unwrap_or_default()
 }
 
-/// Of two arguments with one key the end's counts, as the format says.
+/// The `args` of a beginning and its end together. Of two with one key the end's counts, as the
+/// format says.
 fn join_args(begin: &str, end: &str) -> String {
     match (begin, end) {
         (_, "") | (_, "{}") if !begin.is_empty() => begin.to_owned(),

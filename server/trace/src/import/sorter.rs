@@ -24,7 +24,8 @@ const RECORD: usize = 40;
 type Run = Vec<Range<u64>>;
 type Key = (Nanos, Reverse<Nanos>, u16);
 
-/// By start, the longer first, then the shallower, then the one that came first.
+/// The key that sorts by start, then the longer first, then the shallower. Of equal events, the one
+/// that came first stays first.
 #[inline]
 fn key(event: &Event) -> Key {
     (event.start, Reverse(event.duration), event.depth)

@@ -25,7 +25,7 @@ impl ChunkFile {
         Ok(new)
     }
 
-    /// Appends a chunk. If that fails, the file ends with the one before.
+    /// Appends a chunk. If that fails, the file ends with the previous chunk.
     pub fn append(&mut self, chunk: &[u8]) -> io::Result<()> {
         self.file
             .write_all_at(chunk, self.len)
@@ -39,7 +39,8 @@ impl ChunkFile {
         self.len
     }
 
-    /// A follower of this file. What it has indexed is not indexed again when the file is finished.
+    /// A follower of this file. What the follower has indexed is not indexed again when the file is
+    /// finished.
     pub fn follower(&self) -> io::Result<Follower> {
         Ok(Follower::sharing(self.file.try_clone()?, self.progress.clone()))
     }

@@ -1,4 +1,5 @@
-//! Lists, counts and summarises the chunks of whole events that the indexer finds or makes.
+//! Lists and counts the chunks of whole events that the indexer finds or makes, and folds them into
+//! cells.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -23,13 +24,13 @@ use crate::{Batch, Event, Flags, Kind, Nanos};
 const DERIVED_EVENTS: usize = 4096;
 const DERIVED_EXTRAS: usize = 1 << 20;
 
-/// Chunks of one stream that follow each other in time, and so make one tree of summaries.
+/// Chunks of one stream that follow each other in time, and so make one tree of cells.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Series {
-    /// As they lie in the file. A program has one such series, and a sorted file several.
+    /// Chunks as they lie in the file. A program has one such series, and a sorted file several.
     Stored(u8),
-    /// Events made whole, by the magnitude of their duration. Mixing long ones with short ones
-    /// would give every derived chunk a long time range.
+    /// Events that were joined across chunks, grouped by the magnitude of their duration. Mixing
+    /// long events with short ones would give every derived chunk a long time range.
     Joined(u32),
     FrameTimes,
 }
@@ -87,7 +88,8 @@ impl ChunkIndex {
         }
     }
 
-    /// Moves the derived chunks so far, and puts all later ones, behind the first `len` bytes of a file.
+    /// Moves the derived chunks so far to just after the first `len` bytes of `file`, where all
+    /// later ones will go too.
     pub fn move_behind(&mut self, file: &Arc<File>, len: u64) -> Result<()> {
         let chunks = self.chunks.iter_mut().map(|chunk| &mut chunk.place);
         for place in chunks.chain(self.nodes.iter_mut().map(|node| &mut node.place)) {
@@ -212,7 +214,7 @@ impl ChunkIndex {
         frames.into_iter().try_for_each(|mark| self.end_frame(names, stream, mark))
     }
 
-    /// Derives the frame that this mark ends. Its value is its number.
+    /// Derives the frame that this mark ends. The frame's value is its number in its series.
     fn end_frame(&mut self, names: &mut Names, stream: usize, mark: Event) -> Result<()> {
         let first = Event { kind: Kind::FRAME_TIME, value: 0, flags: Flags::default(), ..mark };
         let thread = names.thread(stream, mark.thread, 0) as usize;
@@ -275,7 +277,7 @@ impl ChunkIndex {
         }
     }
 
-    /// Writes all that still waits.
+    /// Writes the derived events and the nodes of cells that are still in memory.
     pub fn finish(&mut self, names: &mut Names) -> Result<()> {
         while let Some((key, batch)) = self.derived.pop_first() {
             self.write_derived(names, key, batch)?;
@@ -297,7 +299,7 @@ fn count_phases(phases: &mut BTreeMap<u8, u64>, section: &Section) {
         Kind::PLOT if section.has_names() => {
             add(b'C', rows.filter(|&row| !is_further_key(&section.extra(row))).count())
         }
-        // An arrow that was derived from another program's events is none itself: those are counted.
+        // A flow that was derived from imported events is not counted, because those events are.
         Kind::FLOW => {
             let is_derived = |&row: &usize| {
                 let extra = section.extra(row);

@@ -19,30 +19,30 @@ pub(super) const INDEX_VERSION: u64 = 4;
 pub struct ChunkEntry {
     pub(super) place: Place,
     pub(super) stream: u32,
-    /// It holds [`FRAME_TIME`](Kind::FRAME_TIME)s, which are no events of the trace.
+    /// Whether the chunk holds [`FRAME_TIME`](Kind::FRAME_TIME)s, which are no events of the trace.
     pub(super) is_for_views: bool,
-    /// A bit for each kind of event in it.
+    /// A bit for each kind of event in the chunk.
     pub(super) kinds: u32,
-    /// The keys of its events' fields.
+    /// The keys of the fields of the chunk's events.
     pub(crate) keys: KeyFilter,
-    /// The number of its events.
+    /// The number of the chunk's events.
     pub events: u32,
-    /// The start of its first event.
+    /// The start of the chunk's first event.
     pub start: Nanos,
-    /// The start of its last event.
+    /// The start of the chunk's last event.
     pub last_start: Nanos,
-    /// The latest end of any of its events.
+    /// The latest end of any of the chunk's events.
     pub end: Nanos,
 }
 
 impl ChunkEntry {
-    /// Where it lies in the file, unless it was derived while opening an unfinished one.
+    /// Where the chunk lies in the file, unless it was derived while an unfinished file was opened.
     pub fn offset(&self) -> Option<u64> {
         matches!(self.place, Place::File(_)).then(|| self.place.offset())
     }
 }
 
-/// The bit of a kind in a set of kinds. The rare ones share the last.
+/// The bit of a kind in a set of kinds. The kinds from 31 on share the last bit.
 pub(super) fn kind_bit(kind: Kind) -> u32 {
     1 << kind.0.min(31)
 }
@@ -50,13 +50,13 @@ pub(super) fn kind_bit(kind: Kind) -> u32 {
 /// What one thread did.
 #[derive(Clone, Copy, Debug, Default, Encode, Decode)]
 pub struct ThreadTotals {
-    /// Its events of every kind.
+    /// The number of the thread's events of every kind.
     pub events: u64,
-    /// Its zones.
+    /// The number of the thread's zones.
     pub zones: u64,
-    /// The zones that it dropped.
+    /// The number of zones that the thread dropped.
     pub dropped_zones: u64,
-    /// Whether the trace tells when it was on a processor.
+    /// Whether the trace tells when the thread was on a processor.
     pub is_scheduled: bool,
 }
 
@@ -64,7 +64,7 @@ pub struct ThreadTotals {
 #[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Totals {
     pub(super) by_kind: BTreeMap<u8, u64>,
-    /// The events that JSON has for all of these, by phase.
+    /// The number of events that the trace has as JSON, by phase.
     pub by_phase: BTreeMap<u8, u64>,
     /// Zones whose ends were never seen.
     pub unfinished_zones: u64,
@@ -74,7 +74,8 @@ pub struct Totals {
     pub dropped_others: u64,
     /// Samples and context switches that the kernel had no room for.
     pub lost_samples: u64,
-    /// Those plot samples that tell of the process and the machine, or of live bytes.
+    /// The plot samples that the program did not record itself: those of the process, the machine
+    /// and live bytes.
     pub automatic_samples: u64,
     /// The start of the first event.
     pub start: Nanos,

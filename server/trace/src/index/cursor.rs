@@ -11,7 +11,7 @@ use super::{ChunkEntry, Decoder, Trace};
 use crate::model::field::KeyFilter;
 use crate::{Batch, Event, Kind, Nanos, Selection, Window};
 
-/// What orders events. Among equal keys, the order in which they were stored decides.
+/// The key that orders events. Among equal keys, the order in which they were stored decides.
 #[inline]
 fn key(event: &Event) -> Key {
     (event.start, event.thread, event.kind, event.depth)
@@ -39,10 +39,10 @@ pub struct Cursor<'a> {
     keys: KeyFilter,
 }
 
-/// Async spans in the order of their starts, and the longer of two with one start first.
+/// Spans in the order of their starts, and the longer of two with one start first.
 pub struct Spans<'a> {
     events: Cursor<'a>,
-    /// Those of one start, and behind them the first of the next.
+    /// The spans of one start, and after them the first span of the next start.
     batch: Batch,
     given: usize,
     ready: usize,
@@ -78,7 +78,7 @@ impl Spans<'_> {
 }
 
 impl<'a> Cursor<'a> {
-    /// Only the async spans, with each parent before its children.
+    /// Leaves out all but the spans, and gives each parent before its children.
     pub fn only_spans(self) -> Spans<'a> {
         Spans {
             events: self.only_kinds(&[Kind::LIFETIME]),
@@ -106,7 +106,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// Tells the trace's observer how far it has come, as the step of this name.
+    /// Makes the cursor report its progress to the trace's observer, as the step of this name.
     pub fn with_progress(self, step: &str) -> Self {
         let events = self.trace.chunks_in(self.window).map(|chunk| u64::from(chunk.events));
         self.trace.observer().begin(step, events.sum());

@@ -13,11 +13,12 @@ use crate::{Event, Flags, Kind, Nanos};
 /// Events that are drawn in one row, and may be folded together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Lane {
-    /// Their thread.
+    /// The thread of the lane's events.
     pub thread: u32,
-    /// Their kind.
+    /// The kind of the lane's events.
     pub kind: Kind,
-    /// The depth of zones. The site of plot samples, frames and lifetimes. Otherwise zero.
+    /// What tells the lane from others of its thread and kind: the depth of zones, or the site of
+    /// plot samples, frames and spans. Otherwise zero.
     pub key: u32,
 }
 
@@ -36,21 +37,21 @@ impl Lane {
 /// One event, or several of one lane.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cell {
-    /// The start of the first.
+    /// The start of the cell's first event.
     pub start: Nanos,
-    /// The end of the last.
+    /// The end of the cell's last event.
     pub end: Nanos,
-    /// How many there are.
+    /// The number of the cell's events.
     pub count: u64,
-    /// The duration of the longest. The next four fields describe that one too.
+    /// The duration of the cell's longest event.
     pub longest: Nanos,
-    /// Its start.
+    /// The start of the longest event.
     pub longest_start: Nanos,
-    /// Its site.
+    /// The site of the longest event.
     pub site: u32,
-    /// Its flags.
+    /// The flags of the longest event.
     pub flags: Flags,
-    /// What few cells have.
+    /// The longest event's run-time name, or a plot's values.
     pub detail: Detail,
 }
 
@@ -163,7 +164,8 @@ impl Cell {
     }
 }
 
-/// Cells by lane. One that holds several events is never longer than the width.
+/// Folds events into cells, lane by lane. A cell that holds several events is never longer than
+/// `width`.
 #[derive(Clone, Default)]
 pub(super) struct Folder {
     pub width: Nanos,
@@ -174,7 +176,7 @@ pub(super) struct Folder {
     runs: Runs,
 }
 
-/// How much a folder holds.
+/// How many lanes and cells a [`LaneCells`] holds.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Size {
     pub lanes: usize,
@@ -242,7 +244,7 @@ impl Folder {
         (self.width, &mut self.size, cells)
     }
 
-    /// Adds what another folder held.
+    /// Adds the lanes that another [`LaneCells`] held.
     pub fn add_lanes(&mut self, lanes: Vec<(Lane, Vec<Cell>)>) {
         for (lane, added) in lanes {
             let (width, size, cells) = self.lane(lane);

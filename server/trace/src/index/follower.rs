@@ -21,11 +21,12 @@ const LAG: Nanos = 300_000_000;
 pub(super) struct Progress {
     indexer: Indexer,
     plotter: LiveBytesPlotter,
-    /// A step failed or was cancelled halfway.
+    /// Whether a step failed or was cancelled halfway.
     is_spoiled: bool,
 }
 
-/// Empty until a follower reads, and again once the file is being finished.
+/// The index that a follower and its file share. It is empty until the follower reads, and again
+/// once the file is being finished.
 pub(super) type SharedProgress = Arc<Mutex<Option<Progress>>>;
 
 impl Progress {
@@ -47,7 +48,8 @@ impl Progress {
             .inspect_err(|_| self.is_spoiled = true)
     }
 
-    /// Reads on to the end. `None` if the result may differ from that of a fresh start.
+    /// Reads on to the end of the file. Returns `None` if the result may differ from that of a
+    /// fresh start.
     pub fn complete(
         mut self,
         file: &Arc<File>,
@@ -72,7 +74,7 @@ pub struct Follower {
 }
 
 impl Follower {
-    /// Reads nothing yet.
+    /// A follower of `file`, which has read nothing yet.
     pub fn new(file: File) -> Follower {
         Follower::sharing(file, SharedProgress::default())
     }
@@ -93,8 +95,8 @@ impl Follower {
         self.is_finished
     }
 
-    /// Goes on to the next file of a rotating capture, which continues the same trace. `path` is that of
-    /// the file that it leaves.
+    /// Goes on to the next file of a rotating capture, which continues the same trace. `path` names
+    /// the file that is left.
     pub fn go_on(&mut self, path: PathBuf, next: File, observer: &Arc<dyn Observer>) -> Result<()> {
         // An index over several files is of no use to whoever finishes one of them.
         let so_far = self.progress.lock().ok().and_then(|mut progress| progress.take());

@@ -23,8 +23,8 @@ use crate::store::scan::{Found, Scanner};
 use crate::store::{ATTACHMENT, CATALOG, MAX_MESSAGE, SORTED, SUPPLEMENT, catalog_items, upgrade};
 use crate::{Batch, Compression, Flags, Kind, Nanos, Observer};
 
-/// Takes out the rows that are a part of an event, withdrawn, or a description of something, and shows
-/// each to `take` first. What is left is whole events, in sections that are not empty.
+/// Removes the rows that are a part of an event, withdrawn, or a description of something, and
+/// shows each to `take` first. What is left is whole events, in sections that are not empty.
 pub(super) fn take_parts(table: &mut Table, mut take: impl FnMut(&Section, usize)) {
     table.sections.retain_mut(|section| {
         let parts: Vec<_> = match section.kind.traits().is_description {
@@ -40,7 +40,7 @@ pub(super) fn take_parts(table: &mut Table, mut take: impl FnMut(&Section, usize
 #[derive(Clone)]
 pub(super) struct Indexer {
     pub chunk_index: ChunkIndex,
-    /// The files of a rotating capture that it has read before the current one.
+    /// The files of a rotating capture that were read before the current one.
     pub earlier: Vec<PathBuf>,
     scanner: Scanner,
     names: Names,
@@ -79,7 +79,7 @@ impl Indexer {
         self.scanner.offset()
     }
 
-    /// Goes on to the next file of a rotating capture. `path` is that of the one that it leaves.
+    /// Goes on to the next file of a rotating capture. `path` names the file that is left.
     pub fn leave_file(&mut self, path: PathBuf) {
         self.earlier.push(path);
         self.scanner = Scanner::new();
@@ -101,7 +101,7 @@ impl Indexer {
         Ok(())
     }
 
-    /// Returns false if the chunk makes no sense.
+    /// Indexes the chunk that the scanner has just read. Returns false if the chunk makes no sense.
     fn take_chunk(&mut self, offset: u64, header: &Header, table: &mut Table) -> Result<bool> {
         self.has_end = header.kind == ChunkKind::END;
         if header.kind == ATTACHMENT {
@@ -190,7 +190,7 @@ impl Indexer {
         true
     }
 
-    /// If the catalog was damaged, these events are kept without their names.
+    /// Indexes a sorted chunk. If the catalog was damaged, its events are kept without their names.
     fn take_sorted(&mut self, offset: u64, header: &Header, table: &mut Table) -> Result<bool> {
         let stream = self.stream(header, None);
         take_parts(table, |_, _| {});
@@ -272,7 +272,8 @@ impl Indexer {
         )
     }
 
-    /// Has `plotter` go on until `lag` before the last event, or with none, to the end.
+    /// Has `plotter` derive live bytes up to `lag` before the last event, or with no lag, to the
+    /// end.
     pub fn account(
         &mut self,
         plotter: &mut LiveBytesPlotter,
@@ -281,7 +282,7 @@ impl Indexer {
         observer: &Arc<dyn Observer>,
     ) -> Result<()> {
         let totals = &self.chunk_index.totals;
-        // A file that was imported or cut has these events among its own.
+        // A file that was imported or cut has the plots of live bytes among its own events.
         if totals.count(Kind::ALLOC) + totals.count(Kind::FREE) == 0 || self.names.find(0).is_some()
         {
             return Ok(());

@@ -1,5 +1,5 @@
-//! Follows one program from chunk to chunk: makes whole the zones and lifetimes that cross
-//! between them, and accounts for the chunks that are missing.
+//! Follows one program from chunk to chunk: joins the zones and spans that begin in one chunk and
+//! end in another, and accounts for the chunks that are missing.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -13,7 +13,7 @@ use crate::{Batch, Cause, Event, Flags, Kind, Nanos};
 
 /// A panic this close before an abort is taken to have caused it. Printing a backtrace takes time.
 const PANIC_TO_ABORT: Nanos = 10_000_000_000;
-/// The most ends of lifetimes to remember whose beginnings may yet come, from another thread.
+/// The most ends of spans to remember whose beginnings may yet come, from another thread.
 const MAX_EARLY_ENDS: usize = 1 << 20;
 /// A zone keeps no more of its earlier rows' entries than these bytes.
 const MAX_EARLIER_ENTRIES: usize = 512 << 10;
@@ -22,7 +22,7 @@ const MAX_EARLIER_ENTRIES: usize = 512 << 10;
 struct Open {
     event: Event,
     extra: Vec<u8>,
-    /// The number of holes at the time when it was last seen open.
+    /// The number of holes at the time when the event was last seen open.
     holes_before: usize,
 }
 
@@ -52,7 +52,7 @@ pub(super) struct Outcome {
 #[derive(Clone, Default)]
 pub(super) struct Joiner {
     position: Position,
-    /// With waits and holds of locks, by thread and start.
+    /// The open zones, and the open waits and holds of locks, by thread and start.
     zones: BTreeMap<(u32, Nanos), Open>,
     lifetimes: FxHashMap<u64, Open>,
     early_ends: FxHashSet<u64>,
@@ -178,12 +178,13 @@ impl Joiner {
         self.zones.values().chain(self.lifetimes.values()).map(|open| (&open.event, &*open.extra))
     }
 
-    /// The number of those.
+    /// The number of events that have begun and not ended.
     pub fn open_count(&self) -> usize {
         self.zones.len() + self.lifetimes.len()
     }
 
-    /// A zone that began in the missing chunk `sequence` has turned up after all.
+    /// Counts one zone fewer as lost: it began in the missing chunk `sequence`, and has turned up
+    /// after all.
     fn rescue_from_hole(&mut self, sequence: u64) {
         let index = self.holes.partition_point(|hole| hole.next_sequence <= sequence);
         if let Some(hole) = self.holes.get_mut(index).filter(|hole| hole.from.sequence <= sequence)
@@ -192,7 +193,7 @@ impl Joiner {
         }
     }
 
-    /// Takes note of what tells how the program ended.
+    /// Takes note of an ending or a panic, which tell how the program ended.
     pub fn watch(&mut self, event: &Event, extra: &[u8]) {
         let text = || extra::text(extra).unwrap_or_default().to_owned();
         if event.kind == Kind::ENDING {
@@ -215,7 +216,8 @@ impl Joiner {
             self.lifetimes.into_values().filter(|open| open.event.kind != Kind::FLOW).collect();
         lifetimes.sort_by_key(|open| (open.event.start, open.event.value));
         for Open { event, extra, holes_before } in self.zones.into_values().chain(lifetimes) {
-            // Its end may have been in the next hole, so it is only known to last until then.
+            // The event's end may have been in the next hole, so it is only known to last until
+            // then.
             let end =
                 self.holes.get(holes_before).map_or(self.position.time, |hole| hole.from.time);
             let duration = (sane(end) - event.start).max(0);

@@ -31,17 +31,20 @@ pub(super) struct LiveBytesPlotter {
     faults: usize,
     done_until: Option<Nanos>,
     chunks_seen: usize,
-    /// Allocations arrived for a time that it had passed, so a fresh one would find more.
+    /// Whether allocations arrived for a time that the plotter had passed, so that a fresh start
+    /// would find more.
     pub has_missed_events: bool,
 }
 
-/// Programs number their sites from below, so these are free.
+/// The site of a pool's plot. Programs number their sites from one up, so the highest numbers are
+/// free.
 fn own_site(pool: usize) -> u32 {
     u32::MAX - pool as u32
 }
 
 impl LiveBytesPlotter {
-    /// Goes on up to `until`. `trace` is what `names` and `tally` hold so far.
+    /// Follows allocations and frees up to `until`. `trace` is what `names` and `chunk_index` hold
+    /// so far.
     pub fn advance(
         &mut self,
         trace: &Trace,
@@ -54,7 +57,7 @@ impl LiveBytesPlotter {
         self.ledger.incomplete.extend(
             names.streams.iter().filter(|stream| stream.is_continued).map(|stream| stream.process),
         );
-        // In a live view, a program that lags may deliver what this has already passed.
+        // In a live view, a program that lags may deliver events for a time that has been passed.
         let of_memory = kind_bit(Kind::ALLOC) | kind_bit(Kind::FREE);
         let new_chunks = &chunk_index.chunks
             [std::mem::replace(&mut self.chunks_seen, chunk_index.chunks.len())..];

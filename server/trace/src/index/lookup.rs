@@ -7,11 +7,13 @@ use crate::{Nanos, Window};
 pub(super) struct ChunkOrder {
     /// Each chunk's start and its number in the index.
     by_start: Vec<(Nanos, usize)>,
-    /// A binary heap's layout: the leaves are the second half.
+    /// The latest end below each node, in a binary heap's layout: the leaves are the second half.
     latest_end: Vec<Nanos>,
-    /// The chunks' first starts in order, each with the events of the chunks up to and with it.
+    /// The chunks' first starts in order, each with the number of events in that chunk and those
+    /// before it.
     pub begun: Vec<(Nanos, u64)>,
-    /// The same for their last starts.
+    /// The chunks' last starts in order, each with the number of events in that chunk and those
+    /// before it.
     pub passed: Vec<(Nanos, u64)>,
 }
 

@@ -17,7 +17,7 @@ const MAX_MODULES: usize = 8192;
 /// The trace's numbers for one program's sites. Zero stands for a site that it has not defined.
 #[derive(Clone, Default, Encode, Decode)]
 struct SiteNumbers {
-    /// A program counts its sites up from one, so nearly all are here.
+    /// The sites with low numbers. A program counts its sites up from one, so nearly all are here.
     low: Vec<u32>,
     high: FxHashMap<u32, u32>,
 }
@@ -49,19 +49,20 @@ impl SiteNumbers {
 pub(super) struct Stream {
     pub id: u64,
     pub process: u32,
-    /// Added to its times.
+    /// What is added to the stream's times to put them on the trace's axis.
     pub offset: Nanos,
     sites: SiteNumbers,
     threads: FxHashMap<u32, u32>,
     stacks: FxHashMap<u32, u32>,
     is_sampled: bool,
-    /// The thread and time of the panic that ended it.
+    /// The thread and time of the panic that ended the program.
     pub fatal_panic: Option<(u32, Nanos)>,
-    /// An earlier file or collector has its beginning.
+    /// Whether an earlier file or collector has the stream's beginning.
     pub is_continued: bool,
-    /// The number of its first events chunk that belongs in this file.
+    /// The number of the stream's first events chunk that belongs in this file.
     pub first_sequence: u64,
-    /// The numbers of sites and threads, if it uses the catalog's own and needs no translation.
+    /// The counts of sites and of threads, if the stream uses the catalog's own numbers and needs
+    /// no translation.
     pub direct: Option<(u32, u32)>,
 }
 
@@ -81,18 +82,19 @@ impl Stream {
         own.checked_add(self.offset).filter(|time| time.unsigned_abs() <= Event::MAX_TIME as u64)
     }
 
-    /// Its own number for one of the trace's threads.
+    /// The stream's own number for one of the trace's threads.
     pub fn own_thread(&self, thread: u32) -> Option<u32> {
         self.threads.iter().find(|(_, known)| **known == thread).map(|(own, _)| *own)
     }
 
-    /// The same as [`Stream::translate`] for cells, whose values are counts and refer to nothing.
+    /// Does what [`Stream::translate`] does for a section of cells, whose values are counts and
+    /// refer to nothing.
     pub fn translate_cells(&self, section: &mut Section) -> Option<()> {
         let counts = std::mem::take(&mut section.values);
         self.translate(section).map(|()| section.values = counts)
     }
 
-    /// Puts a section in the trace's terms. `None` if it makes no sense there.
+    /// Puts a section in the trace's terms. Returns `None` if the section makes no sense there.
     pub fn translate(&self, section: &mut Section) -> Option<()> {
         let Section { thread, kind, starts, ends, sites, flags, values, .. } = section;
         if let Some((site_count, thread_count)) = self.direct {
@@ -145,9 +147,10 @@ pub(super) struct Names {
     pub catalog: Catalog,
     pub streams: Vec<Stream>,
     by_id: FxHashMap<u64, usize>,
-    /// Programs that share a monotonic clock share an offset, whatever the wall clock did between.
+    /// The offset of each monotonic clock. Programs that share a clock share an offset, whatever
+    /// the wall clock did between their starts.
     clocks: FxHashMap<String, Nanos>,
-    /// Process ids, and thread ids within a process.
+    /// The ids that are in use: of processes, and of the threads within a process.
     taken: FxHashSet<(Option<u32>, i64)>,
     made_up: i64,
     /// The last system that each clock and real id was seen with.
@@ -159,14 +162,16 @@ pub(super) struct Names {
     functions: Vec<(u32, String)>,
 }
 
-/// A process or a thread. The stream that it sends and the one that samples it may each claim it once.
+/// The number of a process or a thread. The stream that the program sends and the stream of its
+/// samples may each claim that number once.
 #[derive(Clone, Copy)]
 struct Shared {
     number: u32,
     is_claimed: [bool; 2],
 }
 
-/// The number of what `key` stands for, or else `new`.
+/// The number of the process or thread that `key` stands for, or `new` if there is none left to
+/// claim.
 fn claim<Key: Hash + Eq>(
     known: &mut FxHashMap<Key, Shared>,
     key: Key,
@@ -237,8 +242,8 @@ impl Names {
         self.streams.len() - 1
     }
 
-    /// What a program's id is unique in. An earlier SDK does not tell its namespace of ids, and so
-    /// matches any.
+    /// The system within which a program's process id is unique. An earlier SDK does not tell its
+    /// namespace of ids, and so matches any.
     fn system(&mut self, program: &Program) -> String {
         let (own, clock) = (&program.boot_id, program.clock());
         let last = self.systems.entry((clock.to_owned(), program.pid)).or_insert(own.clone());
@@ -265,7 +270,8 @@ impl Names {
         }
     }
 
-    /// Viewers merge tracks that share an id, and take zero for none.
+    /// Takes `id`, or makes one up if it is in use or zero. Viewers merge tracks that share an id,
+    /// and take zero for none.
     fn unique(&mut self, process: Option<u32>, mut id: i64) -> Id {
         while id <= 0 || !self.taken.insert((process, id)) {
             id = FIRST_MADE_UP_ID + self.made_up;

@@ -15,18 +15,19 @@ use super::{ChunkEntry, Decoder, Trace};
 use crate::model::field::KeyFilter;
 use crate::{Kind, Nanos, Window};
 
-/// What is done with the sections.
+/// What [`Trace::visit`] hands the sections to.
 pub trait Visitor {
-    /// What it works out for a section as a whole.
+    /// What the visitor works out for a section as a whole.
     type Prepared;
 
-    /// Takes a section, in no order. Unless it returns `None`, it gets the rows again through `visit`.
+    /// Takes a section, in no order. Unless this returns `None`, the section's rows come again
+    /// through `visit`.
     fn prepare(&mut self, section: &Section) -> Option<Self::Prepared>;
 
     /// Takes rows that start no earlier than any of their thread that came before.
     fn visit(&mut self, section: &Section, prepared: &Self::Prepared, rows: Range<usize>);
 
-    /// All that starts before `time` has come. Returns whether to go on.
+    /// Says that every event that starts before `time` has been visited. Returns whether to go on.
     fn reach(&mut self, time: Nanos) -> bool;
 }
 
@@ -36,7 +37,7 @@ type Key = (Nanos, Kind, u16);
 struct Pending<T> {
     section: Section,
     prepared: T,
-    /// Its rows by their keys, in the rare case that they do not lie so.
+    /// The section's rows sorted by their keys, in the rare case that they do not lie so.
     order: Option<Vec<usize>>,
     visited: usize,
 }

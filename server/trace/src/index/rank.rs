@@ -52,7 +52,7 @@ impl Trace {
 
     /// The events in the order of their starts, from the one with this index on. The first is 0.
     pub fn events_from(&self, index: u64) -> Result<Cursor<'_>> {
-        // No more than `index` events can start before this chunk does.
+        // No more than `index` events can start before the chunk that is found here does.
         let begun = &self.order().begun;
         let chunk = begun.get(begun.partition_point(|&(_, events)| events <= index));
         let Some(&(time, _)) = chunk else {

@@ -16,13 +16,13 @@ pub(super) struct Run {
     pub start: Nanos,
     pub end: Nanos,
     pub count: u64,
-    /// The longest duration, above its row's bits inverted. So a `max` finds both with no branch,
-    /// and prefers the first of equals.
+    /// The longest zone: its duration in the upper bits, and its row, inverted, in the lower. So a
+    /// `max` finds both with no branch, and prefers the first of equals.
     longest: u64,
 }
 
 impl Run {
-    /// No zone fits it.
+    /// A run that no zone can join.
     const NONE: Run = Run { start: 0, end: Nanos::MAX, count: 0, longest: 0 };
 
     pub fn longest_row(&self) -> usize {

@@ -19,10 +19,10 @@ use crate::store::scan::{Found, Scanner};
 
 /// A range costs at most two slices' events to read.
 const SLICE_EVENTS: u64 = 400_000;
-/// A chunk that reaches over a bound is read for both slices. A slice has at least so many times the
-/// events of those.
+/// A chunk that reaches over a bound is read for both slices. So a slice must have at least this
+/// many times the events of such chunks.
 const SLICE_OVER_SHARED: u64 = 8;
-/// More than the entries of any query's tree, for each slice.
+/// The table has this many entries for each slice, which is more than any query's tree needs.
 const ENTRIES_A_SLICE: u64 = 8;
 
 pub struct SummaryStore {
@@ -68,7 +68,7 @@ impl SummaryStore {
         (header.sequence == entry).then_some(bytes)
     }
 
-    /// If this fails, the entry is summed up again the next time.
+    /// Stores an entry. If that fails, the entry is summed up again the next time.
     pub fn put(&self, entry: u64, bytes: &[u8]) {
         let chunk = Header { sequence: entry, ..Header::new(DERIVED, 0) }.seal_lz4(bytes);
         let (Some(file), Ok(_one_thread)) = (self.file(), self.appending.lock()) else { return };
@@ -84,14 +84,15 @@ impl SummaryStore {
 }
 
 impl Trace {
-    /// Has what queries sum up kept in this file, for later processes. Its name must change whenever
-    /// the trace does.
+    /// Keeps the summaries that queries make in the file at `path`, for later processes. That name
+    /// must change whenever the trace does.
     pub fn keeping_summaries_in(mut self, path: &Path) -> Trace {
         (self.summaries, self.summary_file) = (Arc::default(), Some(path.into()));
         self
     }
 
-    /// Cuts its time at these rising bounds, in place of the usual ones. No answer depends on them.
+    /// Cuts the trace's time at these rising bounds, in place of the usual ones, for tests. No
+    /// answer depends on them.
     #[doc(hidden)]
     pub fn with_slice_bounds(mut self, bounds: Vec<Nanos>) -> Trace {
         self.summaries = Arc::new(SummaryStore::new(bounds, None).into());

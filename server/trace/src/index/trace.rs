@@ -25,7 +25,8 @@ use crate::{Batch, Catalog, Compression, Flags, Kind, Observer, Window};
 /// whatever reads the damaged chunk.
 const VERIFY_UP_TO: u64 = 16 << 20;
 
-/// A rotating capture is followed from file to file. The bits of an offset from this one on count those files.
+/// An offset's bits from this one up count the files of a rotating capture, which is followed from
+/// file to file.
 pub(super) const FILE_SHIFT: u32 = 48;
 
 /// An open trace. It keeps the catalog and the list of chunks in memory, and no events.
@@ -149,12 +150,12 @@ impl Trace {
         Ok(trace)
     }
 
-    /// Its processes, threads and sites.
+    /// The trace's processes, threads and sites.
     pub fn catalog(&self) -> &Catalog {
         &self.index.catalog
     }
 
-    /// Its counts and its time range.
+    /// The trace's counts and its time range.
     pub fn totals(&self) -> &Totals {
         &self.index.totals
     }
@@ -170,7 +171,8 @@ impl Trace {
             .count()
     }
 
-    /// Its events by their phase in JSON: that of its source, if it was imported.
+    /// The number of events by their phase in JSON. For an imported trace, these are the counts of
+    /// its source.
     pub fn phases(&self) -> BTreeMap<u8, u64> {
         let catalog = self.catalog();
         if !catalog.source_phases.is_empty() {
@@ -184,7 +186,7 @@ impl Trace {
         phases
     }
 
-    /// How its events are compressed.
+    /// How the trace's events are compressed.
     pub fn compression(&self) -> Compression {
         let stored = self
             .index
@@ -193,7 +195,7 @@ impl Trace {
         stored.unwrap_or(Compression::LZ4)
     }
 
-    /// The length of its file.
+    /// The length of the trace's file.
     pub fn file_len(&self) -> u64 {
         self.len
     }
@@ -208,7 +210,7 @@ impl Trace {
         self
     }
 
-    /// Who hears of progress and of damage.
+    /// The observer, which hears of progress and of damage.
     pub fn observer(&self) -> &Arc<dyn Observer> {
         &self.observer
     }
@@ -218,12 +220,12 @@ impl Trace {
         Trace { observer, ..self.clone() }
     }
 
-    /// Whether it holds chunks as programs sent them, and was not imported or cut.
+    /// Whether the trace holds chunks as programs sent them, and was not imported or cut.
     pub(crate) fn is_capture(&self) -> bool {
         self.index.streams.iter().all(|stream| stream.id != 0)
     }
 
-    /// The id of each stream that it holds, with the number of that stream's first chunk in it.
+    /// The id of each stream in the trace, with the number of that stream's first chunk here.
     pub(crate) fn stream_starts(&self) -> impl Iterator<Item = (u64, u64)> {
         self.index.streams.iter().map(|stream| (stream.id, stream.first_sequence))
     }
@@ -291,7 +293,7 @@ impl Trace {
         self.sections_within(chunk, Window::ALL, decoder).map(|sections| &*sections)
     }
 
-    /// The same, less the events that `window` does not hold.
+    /// A chunk's events as columns, less the events that `window` does not hold.
     pub(super) fn sections_within<'a>(
         &self,
         chunk: &ChunkEntry,

@@ -14,23 +14,24 @@ use crate::io::codec;
 use crate::store::upgrade;
 use crate::{Batch, Cause, Event, Flags, Kind, Nanos};
 
-/// What seems open may have ended, with its end still in the program. A hang must outlast this too.
+/// A hang must outlast its limit by this much, because what seems open may have ended, with its end
+/// still in the program.
 const HANG_GRACE: Nanos = 500_000_000;
 /// How often all that is open is looked through.
 const HANG_LOOK: Nanos = 100_000_000;
-/// A chunk with so many events may come from a program that is ahead of its worker.
+/// A chunk with this many events may come from a program that is ahead of its worker.
 const BUSY_EVENTS: u32 = 200;
-/// Past this many threads, it forgets those on which nothing is open.
+/// Past this many threads, the watcher forgets those on which nothing is open.
 const MANY_THREADS: usize = 4096;
 /// A program that lives this long after it has told of its ending has survived that.
 const SURVIVAL: Nanos = 5_000_000_000;
-/// With more events open than this, it forgets them and starts anew.
+/// With more events open than this, the watcher forgets them and starts anew.
 const MAX_OPEN: usize = 500_000;
 /// The most open events, and bytes of their fields, that a file is told of at its start.
 const MAX_RESTATED: usize = 50_000;
 const MAX_RESTATED_BYTES: usize = 2 << 20;
 
-/// The longest that the zones, async spans or frames of one name may last.
+/// The longest that the zones, spans or frames of one name may last.
 #[derive(Clone)]
 #[allow(missing_docs)]
 pub struct Limit {
@@ -40,7 +41,7 @@ pub struct Limit {
 
 /// What a chunk of events showed.
 pub struct Sighting {
-    /// The earliest comes first.
+    /// The triggers in the chunk, the earliest first.
     pub triggers: Vec<Trigger>,
     /// From when on the chunk tells of the program. A worker that lags sends zones from before the
     /// start in its header.
@@ -54,9 +55,9 @@ pub struct WatcherScratch {
     table: Table,
 }
 
-/// Follows one stream.
+/// Looks for triggers in one stream.
 pub struct Watcher {
-    /// The shortest first.
+    /// The limits, the shortest first.
     limits: Arc<[Limit]>,
     /// The index of the limit of each site that has one.
     sites: FxHashMap<u32, usize>,
@@ -74,7 +75,7 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    /// `limits` are sorted by their durations.
+    /// A watcher for `limits`, which must be sorted by their durations.
     pub fn new(limits: Arc<[Limit]>) -> Watcher {
         let (sites, joiner, threads, marks, hangs) = Default::default();
         let (last_look, next_sequence, ending) = (Nanos::MIN, 0, None);
@@ -123,7 +124,7 @@ impl Watcher {
         }
     }
 
-    /// Takes a chunk of events. One that makes no sense shows nothing.
+    /// Looks for triggers in a chunk of events. A chunk that makes no sense has none.
     pub fn look(
         &mut self,
         header: &Header,
@@ -169,7 +170,8 @@ impl Watcher {
         sighting
     }
 
-    /// Returns the time up to which the chunk's threads have been read.
+    /// Takes the rows that are no whole events, and adds the triggers among them. Returns the time
+    /// up to which the chunk's threads have been read.
     fn take_parts(&mut self, parts: &Batch, triggers: &mut Vec<Trigger>) -> Option<Nanos> {
         let (mut whole, mut read_up_to) = (Batch::default(), None);
         let sound =
@@ -205,7 +207,7 @@ impl Watcher {
         read_up_to
     }
 
-    /// The limit of a zone or an async span, if `duration` is past it. `name` is one made at run time.
+    /// The limit of a zone or a span, if `duration` is past it. `name` is one made at run time.
     fn passed_limit(&self, event: &Event, name: Option<&str>, duration: Nanos) -> Option<&Limit> {
         let limit = match name {
             _ if !matches!(event.kind, Kind::ZONE | Kind::LIFETIME) => None,
@@ -308,7 +310,7 @@ fn is_watched(kind: Kind) -> bool {
     )
 }
 
-/// Sums and differences of a few such times cannot overflow.
+/// Whether a time is small enough that sums and differences of a few such times cannot overflow.
 fn is_in_range(time: Nanos) -> bool {
     time.unsigned_abs() <= Event::MAX_TIME as u64 / 4
 }

@@ -37,7 +37,8 @@ pub struct Writer {
     /// The next chunk of each series. Series 0 has the ordinary events; the others have long
     /// ones by magnitude, which would give an ordinary chunk a wide time range.
     pending: BTreeMap<u8, Pending>,
-    /// What counts as long: several times the range of the last ordinary chunk.
+    /// The duration from which an event counts as long: several times the range of the last
+    /// ordinary chunk.
     long: Nanos,
     payload: Payload,
 }

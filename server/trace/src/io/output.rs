@@ -16,8 +16,8 @@ fn partial_files() -> MutexGuard<'static, BTreeSet<PathBuf>> {
     PARTIAL.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Removes every output that is not whole yet, and ends the process. For a signal's sake, since
-/// that runs no destructors.
+/// Removes every output that is not whole yet, and ends the process. This is for a signal, which
+/// runs no destructors.
 pub fn abandon_all_and_exit(status: i32) -> ! {
     let partial = partial_files();
     partial
@@ -76,7 +76,7 @@ impl Output {
         &self.file
     }
 
-    /// The name that it will get.
+    /// The name that the file will get.
     pub fn path(&self) -> &Path {
         &self.hidden.path
     }
@@ -88,7 +88,7 @@ impl Output {
 }
 
 impl Finished {
-    /// The name that it will get.
+    /// The name that the file will get.
     pub fn path(&self) -> &Path {
         &self.path
     }

@@ -14,12 +14,12 @@ use crate::{Cause, Event, Kind, Nanos};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Encode, Decode, serde::Serialize)]
 #[serde(untagged)]
 pub enum Id {
-    /// There was none. For a thread: the process as a whole.
+    /// The source had no id. For a thread, this stands for the process as a whole.
     #[default]
     Missing,
-    /// The usual kind.
+    /// A number, which is usual.
     Number(i64),
-    /// Some producers put names here.
+    /// A text. Some producers put names here.
     Text(String),
 }
 
@@ -43,9 +43,10 @@ impl fmt::Display for Id {
 /// Why a process ended.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Ending {
-    /// Zero for an imported ending whose words are no cause of ours.
+    /// The cause, which is zero for an imported ending whose words name no cause of ours.
     pub cause: Cause,
-    /// The message of the panic that led to it, or those words. It may be empty.
+    /// The message of the panic that led to the ending, or the words of an imported ending with no
+    /// cause. It may be empty.
     pub detail: String,
 }
 
@@ -76,30 +77,33 @@ impl fmt::Display for Ending {
 /// One run of one program. No two in a trace have the same `pid`.
 #[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Process {
-    /// Its id; a made-up one if another process of the trace had the real one.
+    /// The process's id; a made-up one if another process of the trace had the real one.
     pub pid: Id,
-    /// Its name, or nothing.
+    /// The process's name, which may be empty.
     pub name: String,
-    /// Why it ended, if that was recorded.
+    /// Why the process ended, if that was recorded.
     pub ending: Option<Ending>,
-    /// Equal in all files that hold a part of this same run. Zero if there are no others.
+    /// The id of the run, which is equal in all files that hold a part of it. Zero if there are no
+    /// others.
     pub origin: u64,
-    /// One moment of the run, by which those files are aligned exactly.
+    /// One moment of the run, by which the files that hold its parts are aligned exactly.
     pub anchor: Nanos,
-    /// The logical processors of its machine.
+    /// The logical processors of the process's machine.
     pub cpus: Vec<Cpu>,
     /// What could not be measured, and why.
     pub missing: BTreeMap<String, String>,
-    /// The name of its machine, or nothing.
+    /// The name of the process's machine, which may be empty.
     pub host: String,
-    /// Why the trace was kept. These times count from `anchor`, so they stay right when it is moved.
+    /// Why the trace was kept. The triggers' times count from `anchor`, so they stay right when the
+    /// process is moved in time.
     pub incident: Incident,
-    /// The code that the stacks of its allocations may lie in, in the order of loading.
+    /// The code that the stacks of the process's allocations may lie in, in the order of loading.
     pub modules: Vec<Module>,
 }
 
 impl Process {
-    /// What is known of its machine, why it was kept, and what could not be measured, in words.
+    /// What is known of the process's machine, why the trace was kept, and what could not be
+    /// measured, in words.
     pub fn facts(&self) -> impl Iterator<Item = (String, String)> {
         let cpus = (!self.cpus.is_empty()).then(|| ("CPUs".to_owned(), describe_cpus(&self.cpus)));
         let host = (!self.host.is_empty()).then(|| ("host".to_owned(), self.host.clone()));
@@ -121,44 +125,44 @@ impl Process {
 /// A thread. No two in a process have the same `tid`.
 #[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Thread {
-    /// Its index in [`Catalog::processes`].
+    /// The index of the thread's process in [`Catalog::processes`].
     pub process: u32,
-    /// Its id; a made-up one if an earlier thread had the real one.
+    /// The thread's id; a made-up one if an earlier thread had the real one.
     pub tid: Id,
-    /// Its name, or nothing.
+    /// The thread's name, which may be empty.
     pub name: String,
 }
 
 /// An imported event that has no place in time, such as the name of a thread.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Encode, Decode)]
 pub struct Metadata {
-    /// Its index in [`Catalog::threads`].
+    /// The index of the event's thread in [`Catalog::threads`].
     pub thread: u32,
-    /// Its phase letter, or zero.
+    /// The event's phase letter, or zero.
     pub phase: u8,
-    /// Its name, or nothing.
+    /// The event's name, which may be empty.
     pub name: String,
-    /// Its other members as JSON, each behind a comma.
+    /// The event's other members as JSON, each after a comma.
     pub members: String,
 }
 
 /// A top-level member of an imported file. Its value is stored apart, and may be of any length.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Attachment {
-    /// Its key.
+    /// The member's key.
     pub key: String,
-    /// The length of its value as JSON.
+    /// The length of the member's value as JSON.
     pub len: u64,
-    /// The CRC-32 of that.
+    /// The CRC-32 of the member's value.
     pub checksum: u32,
 }
 
 /// The trace that another was cut from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Parent {
-    /// Equal in all files that were cut from it.
+    /// An id that is equal in all files that were cut from one trace.
     pub id: u64,
-    /// When it began, on the time axis of the cut.
+    /// When that trace began, on the time axis of the cut.
     pub start: Nanos,
 }
 
@@ -183,9 +187,10 @@ pub struct Catalog {
     pub metadata: Vec<Metadata>,
     /// Imported top-level members.
     pub attachments: Vec<Attachment>,
-    /// The events of the JSON that this is a whole import of, by phase. Otherwise empty.
+    /// If the trace is a whole import of a JSON file, the number of that file's events by phase.
+    /// Otherwise empty.
     pub source_phases: BTreeMap<u8, u64>,
-    /// The trace that `filter` or `split` first cut it from.
+    /// The trace that `filter` or `split` first cut this one from.
     pub parent: Option<Parent>,
 }
 
@@ -287,7 +292,7 @@ impl Catalog {
         processes.map(|(process, _)| (process, None)).chain(threads)
     }
 
-    /// Whether every index within it is in range, as one read from a file need not be.
+    /// Whether every index within the catalog is in range, which one read from a file need not be.
     pub(crate) fn is_sound(&self) -> bool {
         !self.sites.is_empty()
             && !self.stacks.is_empty()
@@ -323,7 +328,8 @@ pub fn unit_name(unit: Unit) -> &'static str {
 pub const LEVELS: [&str; 8] =
     ["info", "trace", "debug", "warn", "error", "panic", "fault", "trigger"];
 
-/// Where each line spells out a whole path, an endless recursion would take space by its square.
+/// The most stack frames that are spelled out. Where each line spells out a whole path, an endless
+/// recursion would otherwise take space by the square of its depth.
 pub(crate) const MAX_SPELLED: usize = 512;
 pub(crate) const CUT_STACK: &str = "(outer calls)";
 
@@ -351,7 +357,8 @@ pub(crate) fn is_further_key(extra: &[u8]) -> bool {
     extra::name(extra).is_some() && extra::entries(extra).count() == 1
 }
 
-/// The phase that an event has in JSON, or zero if it has none. A span's end has `e`, and an arrow's `f`.
+/// The phase that an event has in JSON, or zero if it has none. A span's end has `e`, and a flow's
+/// `f`.
 pub fn phase(event: &Event) -> u8 {
     match event.kind {
         Kind::FOREIGN if (event.value as u8).is_ascii_graphic() => event.value as u8,

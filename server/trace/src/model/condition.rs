@@ -17,7 +17,8 @@ pub struct Condition {
 
 #[derive(Clone, Debug)]
 enum Test {
-    /// Whether it equals the text, or the number that the text is, must be this.
+    /// Whether the field must equal the value or differ from it, and that value as a text and as a
+    /// number.
     Equals(bool, String, Option<Number>),
     Matches(Regex),
     Compares(&'static [Ordering], Number),

@@ -46,7 +46,7 @@ impl Number {
 #[derive(Clone, Debug)]
 pub enum Field<'a> {
     Number(Number),
-    /// A bool, an array or an object is its JSON.
+    /// A text. A bool, an array or an object counts as the text of its JSON.
     Text(Cow<'a, str>),
 }
 
@@ -135,7 +135,8 @@ impl KeyFilter {
         KeyFilter(1 << (FxBuildHasher.hash_one(key).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58))
     }
 
-    /// The keys of imported `args` are not read for this, and so may be any.
+    /// The keys of a section's fields. Imported `args` are not read for this, and so may have any
+    /// key.
     pub fn of_section(section: &Section) -> KeyFilter {
         let keys = section.field_keys().chain(own_key(section.kind).map(str::as_bytes));
         let imported = KeyFilter(if section.has_imported_args() { u64::MAX } else { 0 });

@@ -13,9 +13,10 @@ use crate::{Catalog, Event, Kind, Nanos};
 
 /// How far the clocks of two threads may disagree.
 const SKEW: Nanos = 50_000;
-/// Allocations that are live at once. Each takes about 30 bytes.
+/// The most allocations that are followed at once. Each takes about 30 bytes.
 const MAX_LIVE: usize = 28_000_000;
-/// A free is known as a double one for between one and two times this many frees.
+/// A second free of an address is recognised as a double free for between one and two times this
+/// many later frees.
 const REMEMBERED_FREES: usize = 1 << 17;
 const MAX_DOUBTS: usize = 256;
 
@@ -23,7 +24,7 @@ const MAX_DOUBTS: usize = 256;
 #[derive(Clone, Copy)]
 pub struct Block {
     pub bytes: u64,
-    /// Whatever the caller knows it by.
+    /// A number by which the caller knows the allocation, such as that of its zone.
     pub tag: u32,
 }
 
@@ -45,7 +46,7 @@ pub struct Fault {
 #[derive(Default)]
 pub struct Ledger {
     pub pools: Vec<Pool>,
-    /// Processes of which some events are missing. They get no faults.
+    /// The processes of which some events are missing. They get no faults.
     pub incomplete: FxHashSet<u32>,
     pub faults: Vec<Fault>,
     by_name: FxHashMap<(u32, String), usize>,
@@ -62,10 +63,11 @@ pub fn bytes(extra: &[u8]) -> u64 {
 }
 
 impl Ledger {
-    /// The kinds of event that it takes.
+    /// The kinds of event that [`LiveAllocations::take`] needs.
     pub const KINDS: [Kind; 3] = [Kind::ALLOC, Kind::FREE, Kind::GAP];
 
-    /// Returns the pool that the event is about, if any.
+    /// Takes the next allocation, free or gap. Returns the number of the pool that the event is
+    /// about, if any.
     pub fn take(
         &mut self,
         catalog: &Catalog,

@@ -6,19 +6,20 @@ const MAX_SEARCH: usize = 256;
 #[derive(Clone, Copy)]
 struct Lane<T> {
     end: Nanos,
-    /// Children cover it up to here. They may overlap each other, and must count once.
+    /// The zone's children cover it up to this time. They may overlap each other, and must count
+    /// once.
     covered: Nanos,
     tag: T,
-    /// It, or a zone around it, outlasts another.
+    /// Whether this zone, or a zone around it, outlasts another that it began in.
     has_overlap: bool,
 }
 
 /// Where a zone lies among the others of its thread.
 pub struct Placement<T> {
     pub depth: u16,
-    /// It begins within a zone that it outlasts.
+    /// Whether the zone begins within another that it outlasts.
     pub overlaps: bool,
-    /// The tag of the zone around it, and the time that it takes off that zone's own.
+    /// The tag of the zone's parent, and the time that the zone takes off that parent's self time.
     pub parent: Option<(T, Nanos)>,
 }
 
@@ -40,7 +41,7 @@ impl<T: Copy> Nesting<T> {
         lanes.map(|lane| lane.end).find(|&end| end > event.start)
     }
 
-    /// The tag of that zone.
+    /// The tag of the innermost zone that is open when `event` starts.
     #[inline]
     pub fn enclosing(&self, event: &Event) -> Option<T> {
         let mut lanes = self.threads[event.thread as usize].iter().rev().take(MAX_SEARCH);
@@ -52,7 +53,7 @@ impl<T: Copy> Nesting<T> {
     pub fn place(&mut self, zone: &Event, tag: impl FnOnce(Option<T>) -> T) -> Placement<T> {
         let lanes = &mut self.threads[zone.thread as usize];
         while lanes.pop_if(|lane| lane.end <= zone.start).is_some() {}
-        // A zone that outlasts the innermost one is not its child, and takes the first free lane
+        // A zone that outlasts the innermost one is not its child, and takes the first free depth
         // below its real parent.
         let searched = lanes.len().saturating_sub(MAX_SEARCH);
         let parent = lanes[searched..]

@@ -1,4 +1,4 @@
-//! Finds the parents of async spans, which come in the order of their starts.
+//! Finds the parents of spans, which come in the order of their starts.
 
 use std::hash::BuildHasher;
 
@@ -49,13 +49,14 @@ pub fn imported_track(
     Some(([category.as_bytes(), scope, id].join(&0xff), process))
 }
 
-/// Keeps a `T` for each span that is open. A span starts while its parent is.
+/// Keeps a `T` for each span that is open. That suffices to find parents, since a span starts while
+/// its parent is open.
 pub struct OpenSpans<'a, T> {
     catalog: &'a Catalog,
-    /// With their ends, the innermost last.
+    /// The end and the `T` of each open span with one key, the innermost last.
     spans: FxHashMap<Key, Vec<(Nanos, T)>>,
     len: usize,
-    /// The length at which those that have ended are next cleared out.
+    /// The length at which the spans that have ended are next cleared out.
     sweep_at: usize,
 }
 

@@ -8,19 +8,20 @@ use crate::{Catalog, Event, Kind, Nanos, Window, extra};
 /// Which events a command is about. An event must pass every test that is set.
 #[derive(Clone)]
 pub struct Selection {
-    /// It lies at least partly within this.
+    /// An event must lie at least partly within this window.
     pub window: Window,
-    /// Its name, or a message's text, holds a match.
+    /// A pattern that an event's name, or a message's text, must hold.
     pub name: Option<Regex>,
-    /// Its thread's name holds a match, or the thread's whole id is one.
+    /// A pattern that the name of an event's thread must hold, or that must match the thread's
+    /// whole id.
     pub thread: Option<Regex>,
-    /// It is on the thread with this number.
+    /// The number of the one thread that an event must be on.
     pub only_thread: Option<u32>,
-    /// Its category holds a match.
+    /// A pattern that an event's category must hold.
     pub category: Option<Regex>,
-    /// If it is a zone or an async span, it lasts at least this long.
+    /// The least duration of a zone or a span. Other events are not tested.
     pub min_duration: Nanos,
-    /// Its fields pass all of these.
+    /// The tests that an event's fields must all pass.
     pub conditions: Vec<Condition>,
 }
 
@@ -41,7 +42,7 @@ impl Selection {
         }
     }
 
-    /// Whether it tests nothing but the window and the name.
+    /// Whether the selection tests nothing but the window and the name.
     pub(crate) fn is_by_name_at_most(&self) -> bool {
         self.thread.is_none()
             && self.only_thread.is_none()
@@ -93,12 +94,12 @@ pub(crate) struct Matcher<'a> {
     selection: &'a Selection,
     catalog: &'a Catalog,
     threads: Vec<bool>,
-    /// Whether the name and the category pass.
+    /// For each site, whether its name passes and whether its category does.
     sites: Vec<[bool; 2]>,
 }
 
 impl Matcher<'_> {
-    /// Tests all but the window. A gap always passes: what it lost might have.
+    /// Tests all but the window. A gap always passes, because the events that it lost might have.
     #[inline]
     pub fn matches(&self, event: &Event, extra: &[u8]) -> bool {
         let [name, category] = self.sites[event.site as usize];
@@ -126,7 +127,8 @@ impl Matcher<'_> {
         self.threads[thread as usize]
     }
 
-    /// The same test for each row of a section of zones, spans or frames. `None` if all pass.
+    /// Does what [`Matcher::matches`] does for each row of a section of zones, spans or frames.
+    /// Returns `None` if all pass.
     pub fn passing_rows(&self, section: &Section) -> Option<Vec<bool>> {
         let selection = self.selection;
         if selection.is_by_name_at_most() && selection.name.is_none() {

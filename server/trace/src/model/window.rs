@@ -1,6 +1,6 @@
 use crate::{Event, Nanos};
 
-/// A stretch of time: from `from` up to, and not including, `to`.
+/// A range of time: from `from` up to, and not including, `to`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub struct Window {

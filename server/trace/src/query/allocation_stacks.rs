@@ -15,13 +15,13 @@ use crate::{Batch, Event, Kind, Selection, Trace, Window};
 
 /// The top-level key that keeps the names of functions in a trace.
 const KEY: &str = "tickscope.functions";
-/// Further stacks count together.
+/// The most call stacks that are told apart. Further ones count together.
 const MAX_STACKS: usize = 100_000;
 const MAX_FRAMES: usize = 256;
 const NO_STACK: u32 = u32::MAX;
 
-/// Gives the function at an address as a module was linked, and then those that were inlined into it.
-/// It gives none if it cannot tell.
+/// A function that names the function at an address, as its module was linked, and then those that
+/// were inlined into it. It gives no names if it cannot tell.
 pub type Namer<'a> = &'a mut dyn FnMut(&Module, u64) -> Vec<String>;
 
 /// The functions at each address of each module, which is known by its build id or else its path.
@@ -85,8 +85,8 @@ fn estimate(bytes: u64, interval: u64) -> f64 {
     if bytes == 0 { 0.0 } else { bytes as f64 / chance }
 }
 
-/// Adds the names of the functions in its stacks to a trace that was just written, so that they are
-/// there on any machine.
+/// Adds the names of the functions in the allocations' stacks to a trace that was just written, so
+/// that they are there on any machine.
 pub fn embed_names(trace: Trace, namer: Namer<'_>) -> Result<Trace> {
     let catalog = trace.catalog();
     if catalog.processes.iter().all(|process| process.modules.is_empty()) {
@@ -114,19 +114,19 @@ pub fn embed_names(trace: Trace, namer: Namer<'_>) -> Result<Trace> {
 /// What was allocated from one call stack. The bytes are estimates.
 #[derive(Default)]
 pub struct StackRow {
-    /// Its functions, the outermost first.
+    /// The stack's functions, the outermost first.
     pub stack: Vec<String>,
     /// The allocations that the estimates rest on.
     pub samples: u64,
-    /// All that it allocated.
+    /// The bytes that were allocated from this stack.
     pub allocated_bytes: f64,
-    /// What was not freed by the end of the trace.
+    /// The part of those bytes that was not freed by the end of the trace.
     pub leaked_bytes: f64,
 }
 
 /// The memory of a trace by call stack.
 pub struct StackReport {
-    /// The greatest leak comes first, and then the most bytes.
+    /// One row for each stack. The greatest leak comes first, and then the most bytes.
     pub rows: Vec<StackRow>,
     /// Whether every free was recorded. If not, some leaks may be none.
     pub is_complete: bool,
@@ -135,7 +135,7 @@ pub struct StackReport {
 /// Sums up the selected allocations by their stacks. `namer` is asked for the names that the trace lacks.
 pub fn report(trace: &Trace, selection: &Selection, namer: Namer<'_>) -> Result<StackReport> {
     let (catalog, matcher) = (trace.catalog(), selection.matcher(trace.catalog()));
-    // Each is a process, the text of a stack, and its interval.
+    // The number of each stack, by its process, its text and its interval.
     let mut numbers = FxHashMap::<(u32, String, u64), u32>::default();
     let (mut ledger, mut sums) = (Ledger::default(), Vec::<(u64, StackRow)>::new());
     let mut events = trace.events(Window::ALL).only_kinds(&Ledger::KINDS).with_progress("reading");

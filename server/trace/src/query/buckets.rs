@@ -4,8 +4,8 @@ use bincode::{Decode, Encode};
 
 use crate::Nanos;
 
-/// A bucket holds the durations that have the same length in bits, and the same so many bits after
-/// the first. Its middle is within 0.4% of each.
+/// A bucket holds the durations that have the same length in bits, and agree in this many bits
+/// after the first. Its middle is within 0.4% of each.
 const BUCKET_BITS: u32 = 7;
 /// A bin of a drawn histogram is the buckets that are equal after this shift: eight to a doubling.
 pub const BIN_SHIFT: u32 = 4;

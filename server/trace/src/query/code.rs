@@ -15,9 +15,9 @@ use crate::{Event, Trace};
 const KEY: &str = "tickscope.sources";
 const MAX_FILE: u64 = 2 << 20;
 const MAX_TOTAL: u64 = 24 << 20;
-/// Escapes make JSON longer than its text.
+/// The longest value of [`KEY`] that is read. Escapes make JSON longer than its text.
 const MAX_JSON: u64 = 2 * MAX_TOTAL;
-/// The lines to show on each side.
+/// The number of lines to show on each side of an event's line.
 const CONTEXT: usize = 12;
 
 /// A folder from which source files may be read.
@@ -25,7 +25,7 @@ const CONTEXT: usize = 12;
 pub struct SourceFolder(PathBuf);
 
 impl SourceFolder {
-    /// Checks that it is a folder.
+    /// The folder at `path`, which must exist.
     pub fn new(path: &Path) -> Result<SourceFolder> {
         let folder =
             fs::canonicalize(path).with_context(|| format!("cannot read {}", path.display()))?;
@@ -33,8 +33,8 @@ impl SourceFolder {
         Ok(SourceFolder(folder))
     }
 
-    /// A compiler names a file from the root of its project, which may lie above the folder.
-    /// Whatever the name and any links say, the file must lie within the folder.
+    /// Reads a source file. A compiler names a file from the root of its project, which may lie
+    /// above the folder. Whatever the name and any links say, the file must lie within the folder.
     fn read(&self, name: &str) -> Option<String> {
         let mut paths =
             self.0.ancestors().filter_map(|root| fs::canonicalize(root.join(name)).ok());
@@ -44,7 +44,7 @@ impl SourceFolder {
         (bytes.len() as u64 <= MAX_FILE).then(|| String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    /// Adds the files that its sites name to a trace that was just written.
+    /// Adds to a trace that was just written the source files that its sites name.
     pub fn embed(&self, trace: Trace) -> Result<Trace> {
         let names: BTreeSet<_> = trace.catalog().sites.iter().map(|site| &*site.file).collect();
         let (mut files, mut total) = (BTreeMap::new(), 0);
@@ -73,7 +73,7 @@ impl SourceFolder {
 pub struct Excerpt {
     pub file: String,
     pub line: usize,
-    /// The lines around it, each with its number, if the trace has the file.
+    /// The lines around `line`, each with its number, if the trace has the file.
     pub lines: Vec<(usize, String)>,
 }
 

@@ -10,19 +10,20 @@ use crate::{Event, Flags, Kind, Nanos, Trace, extra};
 #[allow(missing_docs)]
 pub struct Description<'a> {
     pub kind: &'static str,
-    /// Its phase in JSON.
+    /// The event's phase in JSON.
     pub ph: Option<char>,
-    /// For a plot sample, the name of its plot. For a message, its text.
+    /// The event's name. For a plot sample that is the name of its plot, and for a message its
+    /// text.
     pub name: &'a str,
     #[serde(skip_serializing_if = "str::is_empty")]
     pub category: &'a str,
-    /// Counted from the start of the trace.
+    /// The event's start, counted from the start of the trace.
     pub start_ns: Nanos,
     pub duration_ns: Nanos,
     pub pid: &'a Id,
     pub tid: &'a Id,
     pub thread: &'a str,
-    /// Its index in the catalog.
+    /// The index of the event's thread in the catalog.
     pub thread_number: u32,
     pub depth: u16,
     pub unfinished: bool,
@@ -30,7 +31,7 @@ pub struct Description<'a> {
     pub value: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub args: Option<Box<RawValue>>,
-    /// An async span's id within its process, or that of the span that a zone is a poll of.
+    /// A span's id within its process, or the id of the span that a zone is a poll of.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub span_id: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]

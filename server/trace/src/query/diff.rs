@@ -23,7 +23,7 @@ pub enum Subject {
 }
 
 impl Subject {
-    /// What one of them is called.
+    /// The word for one such call in the collector's output.
     pub fn noun(self) -> &'static str {
         ["zone", "async", "frame"][self as usize]
     }
@@ -32,9 +32,9 @@ impl Subject {
 /// What a growth must pass to count.
 #[derive(Clone, Copy)]
 pub struct Limits {
-    /// By how many percent.
+    /// The least growth in percent.
     pub percent: f64,
-    /// By how much, for one call.
+    /// The least growth in the time of one call.
     pub time: Nanos,
 }
 
@@ -51,7 +51,7 @@ pub struct Change {
     pub subject: Subject,
     pub name: String,
     pub group: Option<String>,
-    /// Before and after: their durations in each run that has any.
+    /// For the side before and the side after: the calls' durations in each run that has any.
     pub runs: [Vec<Durations>; 2],
 }
 
@@ -67,7 +67,7 @@ impl Figures {
         self.0[self.0.len() - 1]
     }
 
-    /// Of two in the middle the faster, since noise only slows down.
+    /// The median. Of two in the middle it is the faster, since noise only slows down.
     fn middle(&self) -> f64 {
         self.0[(self.0.len() - 1) / 2]
     }
@@ -114,8 +114,9 @@ impl Change {
         })
     }
 
-    /// Whether the two sides of this percentile lie apart: by the spread between runs, and also by the
-    /// confidence intervals within the middle runs. Those come from ranks, and hold for any distribution.
+    /// Whether the two sides of this percentile lie apart: by the spread between runs, and also by
+    /// the confidence intervals within the middle runs. The intervals come from ranks, and hold for
+    /// any distribution.
     pub fn is_beyond_noise(&self, share: f64) -> bool {
         let (Some(before), Some(after), true) =
             (self.figures(0, share), self.figures(1, share), self.can_judge(share))

@@ -5,34 +5,36 @@ use crate::Nanos;
 
 /// The percentiles that are shown: the median and the tail.
 pub const PERCENTILES: [f64; 3] = [0.5, 0.9, 0.99];
-/// Durations are counted into the histogram so many at a time, which keeps it in the processor's
-/// cache. Most names of a large trace have fewer, and never need its kilobytes.
+/// Durations are counted into the histogram this many at a time, which keeps it in the processor's
+/// cache. Most names of a large trace have fewer, and never need a histogram's kilobytes.
 const BATCH: usize = 1024;
 
 /// The spread of some durations: count, sum and extremes exactly, percentiles within half a
 /// percent.
 #[derive(Clone, Default, Encode, Decode)]
 pub struct Durations {
-    /// How many there are, unfinished ones included.
+    /// The number of durations, unfinished ones included.
     pub count: u64,
-    /// Their sum.
+    /// The sum of all durations.
     pub sum: i128,
-    /// The longest.
+    /// The longest duration.
     pub max: Nanos,
-    /// How many are only lower bounds. These count in neither the minimum nor the percentiles.
+    /// The number of unfinished durations, which are only lower bounds. They count in neither the
+    /// minimum nor the percentiles.
     pub unfinished: u64,
-    /// The sum of those.
+    /// The sum of the unfinished durations.
     pub unfinished_sum: i128,
-    /// The shortest of those in the histogram.
+    /// The shortest of the durations in the histogram.
     min: Option<Nanos>,
-    /// The finished ones that are not in the histogram yet. Only those below 2^32 ns fit `recent`.
+    /// The finished durations that are not in the histogram yet. Those of 2^32 ns and more are in
+    /// `recent_long`.
     recent: Vec<u32>,
     recent_long: Vec<Nanos>,
     histogram: Buckets<u64>,
 }
 
 impl Durations {
-    /// Counts one more.
+    /// Counts one more duration.
     #[inline(always)]
     pub fn add(&mut self, duration: Nanos, is_unfinished: bool) {
         self.count += 1;
@@ -59,7 +61,8 @@ impl Durations {
         self.recent.iter().map(|&short| short.into()).chain(self.recent_long.iter().copied())
     }
 
-    /// Moves all into the histogram, unless they are few enough to be kept exactly.
+    /// Moves the recent durations into the histogram, unless they are few enough to be kept
+    /// exactly.
     pub(super) fn fill_histogram(&mut self) {
         if self.finished() <= BATCH as u64 {
             return;
@@ -82,23 +85,23 @@ impl Durations {
         self.fill_histogram();
     }
 
-    /// How many are exact.
+    /// The number of finished durations, which are exact.
     pub fn finished(&self) -> u64 {
         self.count - self.unfinished
     }
 
-    /// The shortest.
+    /// The shortest finished duration.
     pub fn min(&self) -> Nanos {
         self.unsorted().chain(self.min).min().unwrap_or(self.max)
     }
 
-    /// The finished ones, as buckets with counts. A bucket may come several times.
+    /// The finished durations, as buckets with counts. A bucket may come several times.
     pub(crate) fn buckets(&self) -> impl Iterator<Item = (usize, u64)> {
         let many = self.histogram.iter().map(|(bucket, &count)| (bucket, count));
         self.unsorted().map(|duration| (bucket_of(duration), 1)).chain(many)
     }
 
-    /// The least duration that this share of them does not exceed.
+    /// The least duration that this share of the finished ones does not exceed.
     pub fn percentile(&self, share: f64) -> Nanos {
         let finished = self.finished();
         let rank = ((share * finished as f64).ceil() as u64).clamp(1, finished.max(1)) - 1;

@@ -10,11 +10,11 @@ use crate::{Event, Nanos};
 /// The beginning of a frame.
 #[derive(Clone, Encode, Decode)]
 pub struct Mark {
-    /// The event that marks it.
+    /// The event that marks the frame's beginning.
     pub event: Call,
-    /// That event's value of the field that the report is grouped by.
+    /// The marking event's value of the field that the report is grouped by.
     pub group: Option<String>,
-    /// A frame that is not selected still ends the one before it.
+    /// Whether the frame is selected. A mark that is not still ends the frame before it.
     pub is_selected: bool,
 }
 
@@ -26,19 +26,20 @@ impl Mark {
     }
 }
 
-/// A process and a name.
+/// A series of frames: its process and its name.
 pub type Series = (u32, String);
 
 #[derive(Default)]
 pub struct Frames {
     /// The time of the first mark of each series, and its last mark.
     pub ends: BTreeMap<Series, (Nanos, Mark)>,
-    /// Marks come from several threads, in no order.
+    /// The marks that are not part of a frame yet. They come from several threads, in no order.
     pub waiting: Vec<(Series, Mark)>,
 }
 
 impl Frames {
-    /// Goes on with marks from `first` to `last`, and shows `take` the frame that ends at `first`.
+    /// Continues a series with a run of marks from the time `first` to the mark `last`, and shows
+    /// `take` the frame that ends at `first`.
     pub fn append(
         &mut self,
         series: Series,

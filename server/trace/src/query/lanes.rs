@@ -11,13 +11,14 @@ const MAX_SEARCH: usize = 256;
 #[derive(Clone, Copy)]
 pub struct Lane {
     pub end: Nanos,
-    /// Children cover it up to here. They may overlap each other, and must count once.
+    /// The zone's children cover it up to this time. They may overlap each other, and must count
+    /// once.
     covered: Nanos,
-    /// What the caller knows it by. Zero stands for no zone.
+    /// A number by which the caller knows the zone. Zero stands for no zone.
     pub tag: u32,
 }
 
-/// One thread's lanes, behind one that holds all zones.
+/// The last zone at each depth of one thread. Index 0 has a root that holds all zones.
 pub struct Lanes(Vec<Lane>);
 
 impl Default for Lanes {
@@ -39,8 +40,9 @@ impl Lanes {
         self.0[1..].iter()
     }
 
-    /// Places the next zone, of which `from..to` lies in the window. `tag` is given its parent's tag
-    /// and the time that it takes off that parent's own, and makes its own.
+    /// Places the next zone, of which `from..to` lies in the window. `tag` is given the parent's
+    /// tag and the time that the zone takes off the parent's self time, and returns the zone's own
+    /// tag.
     #[inline(always)]
     pub fn place(
         &mut self,
@@ -60,7 +62,7 @@ impl Lanes {
         self.0[usize::from(depth) + 1] = Lane { end, covered: from, tag };
     }
 
-    /// For a zone that overlaps another, or whose parent was lost.
+    /// Searches for the parent of a zone that overlaps another, or whose parent was lost.
     #[cold]
     fn search(&self, above: usize, end: Nanos) -> usize {
         (0..above).rev().take(MAX_SEARCH).find(|&at| self.0[at].end >= end).unwrap_or(0)

@@ -6,7 +6,8 @@ use super::interner::Interner;
 use crate::model::nesting::Nesting;
 use crate::{Event, Kind, Nanos, Selection, Trace};
 
-/// For each lock, the pairs of holder and waiter that are listed, and that are counted at all.
+/// The most pairs of holder and waiter that are listed for one lock. `MAX_PAIRS` is the most that
+/// are counted for all locks.
 const MAX_BLOCKERS: usize = 10;
 const MAX_PAIRS: usize = 200_000;
 
@@ -20,7 +21,7 @@ pub struct LockRow {
     pub waits: u64,
     pub wait_ns: i64,
     pub longest_wait_ns: Nanos,
-    /// The thread and the start of that wait.
+    /// The thread and the start of the longest wait.
     #[serde(skip)]
     pub longest_wait: Option<(u32, Nanos)>,
     /// Who made whom wait, the longest first.

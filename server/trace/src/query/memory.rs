@@ -18,14 +18,14 @@ pub struct MemoryRow {
     pub name: String,
     pub allocations: u64,
     pub allocated_bytes: u64,
-    /// Those that were not freed by the end of the trace.
+    /// The number of allocations that were not freed by the end of the trace.
     pub leaks: u64,
     pub leaked_bytes: u64,
 }
 
 /// The memory of a trace.
 pub struct MemoryReport {
-    /// The greatest leak comes first, and then the most bytes.
+    /// One row for each name of a zone. The greatest leak comes first, and then the most bytes.
     pub zones: Vec<MemoryRow>,
     /// Wrong frees, each with its text.
     pub faults: Vec<(Event, String)>,
@@ -100,7 +100,7 @@ pub fn memory(trace: &Trace, selection: &Selection) -> Result<MemoryReport> {
     Ok(MemoryReport { zones, faults, is_complete: is_complete(catalog, &ledger) })
 }
 
-/// Whether a ledger that has taken a whole trace has seen every free.
+/// Whether `allocations`, which has taken a whole trace, has seen every free.
 pub(super) fn is_complete(catalog: &Catalog, ledger: &Ledger) -> bool {
     ledger.pools.iter().all(|pool| {
         !ledger.incomplete.contains(&pool.process)

@@ -21,7 +21,8 @@ impl NameTree {
         }
     }
 
-    /// Past the limit, a path stays as it is.
+    /// The number of the path that is `parent` and then `name`. Past the limit on nodes, that is
+    /// `parent` itself.
     pub fn extend(&mut self, parent: usize, name: u32, is_function: bool) -> usize {
         let key = (parent, name, is_function);
         if self.nodes.len() < MAX_NODES && !self.numbers.contains_key(&key) {

@@ -19,7 +19,7 @@ pub struct Paths {
     pub nodes: Vec<TreeNode>,
     pub parents: Vec<u32>,
     numbers: FxHashMap<(u32, u32), u32>,
-    /// A path has found no room.
+    /// Whether any path has found no room.
     pub is_full: bool,
 }
 
@@ -56,8 +56,8 @@ impl Paths {
         nodes.filter(|&(_, &parent)| parent == 0).map(|(node, _)| node.total).sum()
     }
 
-    /// Marks the narrow nodes that have others below them as cut. It spares the upper levels, as far as they
-    /// fit in `spared` nodes: one long stall would otherwise make all else narrow.
+    /// Marks the narrow nodes that have others below them as cut. The upper levels are spared, as
+    /// far as they fit in `spared` nodes: one long stall would otherwise make all else narrow.
     pub fn cut_narrow(&mut self, spared: usize) {
         let (whole, mut levels, mut sizes) = (self.whole(), vec![0], vec![0]);
         for &parent in &self.parents[1..] {

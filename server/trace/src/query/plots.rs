@@ -12,7 +12,7 @@ use crate::{Catalog, Nanos};
 /// One plot in one process. Values that are not numbers count only as samples.
 #[derive(Clone, Copy, Encode, Decode)]
 pub struct PlotRow {
-    /// The number of its samples.
+    /// The number of the plot's samples.
     pub samples: u64,
     /// The lowest value.
     pub min: f64,
@@ -36,7 +36,7 @@ impl PlotRow {
     }
 }
 
-/// By process and site.
+/// The plots of a report, by process and site.
 #[derive(Default)]
 pub(super) struct Plots(pub FxHashMap<(u32, u32), PlotRow>);
 
@@ -45,7 +45,7 @@ impl Plots {
         self.0.entry(key).and_modify(|known| known.merge(row)).or_insert(row);
     }
 
-    /// Without a `matcher`, every sample counts.
+    /// Adds the samples of a section that pass `matcher`, or without one, all.
     pub fn add_section(
         &mut self,
         catalog: &Catalog,
@@ -64,7 +64,7 @@ impl Plots {
         }
     }
 
-    /// By process and name.
+    /// The plots by process and name, with those of sites that share a name merged.
     pub fn by_name(self, catalog: &Catalog) -> Vec<((u32, String), PlotRow)> {
         let mut named = BTreeMap::<_, PlotRow>::new();
         for ((process, site), row) in self.0.into_iter().collect::<BTreeMap<_, _>>() {

@@ -1,4 +1,4 @@
-//! Counts each poll for the row of its async span.
+//! Counts each poll for the row of its span.
 
 use bincode::{Decode, Encode};
 use rustc_hash::FxHashMap;
@@ -10,14 +10,14 @@ use crate::{Event, Nanos, Window};
 /// Past this many spans at once, the polls of a new one are not counted.
 const MAX_OPEN: usize = 1 << 21;
 
-/// The polls of some async spans.
+/// The sums of the polls of some spans.
 #[derive(Clone, Copy, Default, Encode, Decode)]
 pub struct PollSums {
-    /// How many they are.
+    /// The number of polls.
     pub count: u64,
-    /// Their time within the window.
+    /// The polls' time within the window.
     pub busy: i128,
-    /// The time before each in which its task was woken and not yet polled.
+    /// The time before the polls in which their tasks were woken and not yet polled.
     pub ready: i128,
 }
 
@@ -31,13 +31,14 @@ impl PollSums {
 /// A process, and a span's id in it.
 type SpanKey = (u32, u64);
 
-/// Spans and polls come in no order, so a poll waits until all spans that start before it have come.
+/// Finds the span of each poll. Spans and polls come in no order, so a poll waits until all spans
+/// that start before it have come.
 #[derive(Default)]
 pub(super) struct Polls {
     /// The end and the row of each selected span.
     spans: FxHashMap<SpanKey, (Nanos, u32)>,
     sweep_at: usize,
-    /// With their starts.
+    /// The polls that wait for their spans, each with its start.
     waiting: Vec<(Nanos, SpanKey, PollSums)>,
 }
 

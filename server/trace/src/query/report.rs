@@ -1,4 +1,4 @@
-//! Zones, async spans and frames by name, and plots.
+//! Zones, spans and frames by name, and plots.
 
 use std::ops::Range;
 
@@ -23,15 +23,15 @@ use crate::{Catalog, Event, Flags, Kind, Nanos, Selection, Trace, Window};
 /// What a report is about.
 #[derive(Clone)]
 pub struct Question {
-    /// Self time leaves out every child, selected or not.
+    /// The events to sum up. Self time leaves out every child, selected or not.
     pub selection: Selection,
-    /// Each value of this field gets a row of its own.
+    /// A field of which each value gets a row of its own.
     pub group_by: Option<String>,
-    /// Frames run from one start of this zone to the next, in place of their marks.
+    /// A zone from one start of which to the next a frame runs, in place of the frame marks.
     pub frame_zone: Option<String>,
     /// How many of which calls [`Report::slowest`] is to have.
     pub slowest: Option<(Subject, usize)>,
-    /// Longer calls are not among those.
+    /// Calls that are longer than this are left out of [`Report::slowest`].
     pub slowest_up_to: Nanos,
 }
 
@@ -51,20 +51,20 @@ impl Question {
 /// The sums of a trace, in no order.
 #[derive(Default)]
 pub struct Report {
-    /// The zones.
+    /// The zones, by name.
     pub zones: Vec<Row>,
-    /// The lifetimes of futures, and other async spans.
+    /// The spans, by name.
     pub spans: Vec<Row>,
     /// The times from one mark to the next, for each series in each process.
     pub frames: Vec<Row>,
-    /// By process and name.
+    /// The plots, by process and name.
     pub plots: Vec<((u32, String), PlotRow)>,
     /// The calls that [`Question::slowest`] asks for.
     pub slowest: Vec<Call>,
 }
 
 impl Report {
-    /// One of its three lists of rows.
+    /// The rows of zones, of spans or of frames.
     pub fn rows(&self, subject: Subject) -> &[Row] {
         [&self.zones, &self.spans, &self.frames][subject as usize]
     }
@@ -134,7 +134,7 @@ struct ReportSums<'a> {
     calls: Calls,
     frames: Frames,
     plots: Plots,
-    /// These five are about the stretch that is being read.
+    /// This field and the next four are about the window that is being read.
     window: Window,
     counts_from: Nanos,
     lanes: LanesByThread,
@@ -226,7 +226,7 @@ impl<'a> ReportSums<'a> {
         }
     }
 
-    /// The loop that nearly every event of a trace goes through.
+    /// Adds some rows of zones. This is the loop that nearly every event of a trace goes through.
     fn add_zones(&mut self, section: &Section, numbers: &[u32], range: Range<usize>) {
         let (thread, window, counts_from) = (section.thread, self.window, self.counts_from);
         let (rows, lanes) = (
@@ -236,7 +236,8 @@ impl<'a> ReportSums<'a> {
         let (starts, ends) = (&section.starts[range.clone()], &section.ends[range.clone()]);
         let (depths, flags) = (&section.depths[range.clone()], &section.flags[range.clone()]);
         lanes.make_room(depths);
-        // Another thread has used the rows since, so they learn again which of them are open here.
+        // The last zones were of another thread, so the rows learn again which of them are open on
+        // this one.
         if std::mem::replace(&mut self.thread, thread) != thread {
             for lane in lanes.iter().filter(|lane| lane.end > starts[0]) {
                 let counted = &mut rows[lane.tag as usize].counted;
@@ -269,7 +270,7 @@ impl<'a> ReportSums<'a> {
         }
     }
 
-    /// What few reports need of zones.
+    /// Adds what few reports need of zones: the slowest calls, and the time on a processor.
     fn add_details(&mut self, section: &Section, numbers: &[u32], range: Range<usize>) {
         let is_scheduled = self.trace.totals().threads[section.thread as usize].is_scheduled;
         let selected = range.filter(|&row| numbers[row] != UNSELECTED);

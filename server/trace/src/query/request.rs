@@ -1,4 +1,4 @@
-//! One async span with all below it: their polls, and the zones within those.
+//! A request: one span with all spans below it, their polls, and the zones within those polls.
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
@@ -11,7 +11,8 @@ use crate::model::nesting::Nesting;
 use crate::model::open_spans::{self, OpenSpans};
 use crate::{Batch, Event, Kind, Nanos, Trace, Window};
 
-/// The most spans of its time that are looked at, and the most of its own events that are kept.
+/// The most spans of a request's time that are looked at. `MAX_EVENTS` is the most of its own
+/// events that are kept.
 const MAX_SPANS: usize = 1 << 19;
 const MAX_EVENTS: usize = 1 << 19;
 
@@ -19,7 +20,7 @@ const MAX_EVENTS: usize = 1 << 19;
 #[allow(missing_docs)]
 pub struct Poll {
     pub zone: Event,
-    /// For how long its task had been woken.
+    /// For how long the poll's task had been woken.
     pub ready: Nanos,
 }
 
@@ -28,20 +29,20 @@ pub struct Poll {
 pub struct Member {
     pub span: Event,
     pub name: String,
-    /// The number of members above it.
+    /// The number of the request's spans above this one.
     pub depth: usize,
     pub polls: Vec<Poll>,
 }
 
-/// All that one span and those below it did.
+/// All that one span and the spans below it did.
 pub struct Request {
-    /// Each is followed by those below it.
+    /// The request's spans. Each is followed by those below it.
     pub members: Vec<Member>,
-    /// Their spans, their polls, and the zones within those.
+    /// The events of the spans, of their polls, and of the zones within those.
     pub events: Batch,
-    /// Those zones by their paths.
+    /// The polls and the zones within them, by their paths.
     pub tree: CallTree,
-    /// It has more events than were kept. The tree has them all.
+    /// Whether the request has more events than `events` holds. The tree has them all.
     pub is_cut: bool,
 }
 

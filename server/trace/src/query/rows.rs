@@ -18,44 +18,46 @@ const MAX_ROWS: usize = 250_000;
 const MAX_BYTES: usize = 32 << 20;
 const OTHER_NAMES: &str = "(other names)";
 const OTHER_VALUES: &str = "(other values)";
-/// So many rows know the slowest call of each bin, which takes a few kilobytes each.
+/// This many rows know the slowest call of each bin, which takes a few kilobytes a row.
 const ROWS_WITH_BINS: usize = 2048;
-/// So many rows know their slowest calls. The others know only one.
+/// This many rows know their slowest calls. The others know only one.
 pub(super) const ROWS_WITH_SLOWEST: usize = super::summaries::MAX_ROWS;
 /// The row of what is not selected. It is never shown.
 pub(super) const UNSELECTED: u32 = 0;
 
-/// All zones, async spans or frames of one name.
+/// All zones, spans or frames of one name.
 #[derive(Clone, Default, Encode, Decode)]
 pub struct Row {
-    /// The name.
+    /// The name of the row's calls.
     pub name: String,
-    /// Their value of the field that the report is grouped by.
+    /// The calls' value of the field that the report is grouped by.
     pub group: Option<String>,
     /// For frames, their process.
     pub process: u32,
-    /// The site of one of them.
+    /// The site of one of the calls.
     pub site: u32,
-    /// How long they took, each with its whole length.
+    /// How long the calls took, each with its whole length.
     pub durations: Durations,
-    /// Their time within the window. A zone within another of this row counts once.
+    /// The calls' time within the window. A zone within another of this row counts once.
     pub total: i128,
-    /// For zones, the part of that which was not spent in zones within them.
+    /// For zones, the part of `total` that was not spent in zones within them.
     pub self_time: i128,
-    /// The time that they were on a processor, and the rest of their time, where that is known.
+    /// The time that the calls were on a processor, and the rest of their time, where that is
+    /// known.
     pub scheduled: Option<[i128; 2]>,
-    /// For async spans, their polls.
+    /// For spans, their polls.
     pub polls: Option<Box<PollSums>>,
     slowest: Slowest,
     /// The slowest call of each bin of a histogram.
     bins: Option<Box<Bins>>,
-    /// A thread, and until when `total` has its time.
+    /// A thread, and the time up to which `total` includes that thread's zones.
     pub(super) counted: (u32, Nanos),
 }
 
 #[derive(Clone, Default, Encode, Decode)]
 struct Bins {
-    /// One more than each call's duration. Every zone is compared with these, so they lie apart.
+    /// One more than the duration of each of `calls`. Every zone is compared with these, so they
+    /// are stored apart.
     limits: Buckets<Nanos>,
     calls: Buckets<Option<Call>>,
 }
@@ -74,7 +76,7 @@ impl Bins {
 }
 
 impl Row {
-    /// Counts a call. `event` makes it whole, and is seldom needed.
+    /// Counts a call. `event` gives the whole event, which is seldom needed.
     #[inline(always)]
     pub(super) fn add(&mut self, duration: Nanos, flags: Flags, event: impl Fn() -> Event) {
         self.durations.add(duration, flags.any(Flags::UNFINISHED));
@@ -108,7 +110,7 @@ impl Row {
         *times = [times[0] + running, times[1] + waiting];
     }
 
-    /// Its 20 slowest calls, in no order. In a report with very many rows it may be only one.
+    /// The row's 20 slowest calls, in no order. In a report with very many rows it may be only one.
     pub fn slowest_calls(&self) -> impl Iterator<Item = Call> {
         self.slowest.calls()
     }
@@ -129,7 +131,8 @@ impl Row {
 
 pub(super) struct Rows {
     pub all: Vec<Row>,
-    /// By process, name and group, which are one key so that a lookup need not allocate.
+    /// The number of each row. Its process, name and group are one key, so that a lookup need not
+    /// allocate.
     numbers: FxHashMap<Box<[u8]>, u32>,
     key: Vec<u8>,
     bytes: usize,
@@ -158,7 +161,7 @@ impl Rows {
         self.key.extend(process.to_le_bytes());
         self.key.extend_from_slice(name.as_bytes());
         if let Some(group) = group {
-            // No text has this byte.
+            // This byte parts the name from the group, since no text holds it.
             self.key.push(0xff);
             let _ = write!(self.key, "{group}");
         }

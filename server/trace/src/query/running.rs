@@ -8,17 +8,18 @@ pub struct Running(FxHashMap<u32, Thread>);
 
 #[derive(Clone, Default)]
 struct Thread {
-    /// The end of its last run.
+    /// The end of the thread's last run on a processor.
     runs_until: Option<Nanos>,
-    /// The end and the number of each zone that outlasts that.
+    /// The end and the number of each zone that outlasts that run.
     open: Vec<(Nanos, usize)>,
     /// The latest end of the zones of each number.
     counted: FxHashMap<usize, Nanos>,
 }
 
 impl Running {
-    /// Takes a zone that the caller knows by `number`. Returns its time, and how long it runs so far.
-    /// `None` if it lies within another of that number, which has counted its time.
+    /// Takes a zone that the caller knows by `number`. Returns its duration, and how much of that
+    /// the runs so far cover. Returns `None` if it lies within another zone of that number, which
+    /// has counted its time.
     pub fn zone(&mut self, zone: &Event, number: usize) -> Option<(Nanos, Nanos)> {
         let Thread { runs_until, open, counted } = self.0.entry(zone.thread).or_default();
         let counted = counted.entry(number).or_insert(Nanos::MIN);

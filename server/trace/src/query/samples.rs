@@ -11,8 +11,8 @@ use crate::model::nesting::Nesting;
 use crate::{Kind, Selection, Trace};
 
 /// The selected samples: first by the zones around them, and below those by their functions. Every
-/// figure counts samples. With a `zone`, only those within a zone of that name. With a least duration,
-/// only those within such a zone that lasts so long.
+/// figure counts samples. With a `zone`, only samples within a zone of that name count, and with a
+/// least duration, only those within a zone that lasts so long.
 pub fn sample_tree(trace: &Trace, selection: &Selection, zone: Option<&str>) -> Result<CallTree> {
     let (catalog, matcher) = (trace.catalog(), selection.matcher(trace.catalog()));
     let (mut names, mut nesting) = (Interner::new(catalog), Nesting::new(catalog.threads.len()));
@@ -105,11 +105,11 @@ impl CallTree {
 /// The samples of one function.
 #[derive(Clone, Default)]
 pub struct FunctionRow {
-    /// Its name.
+    /// The function's name.
     pub name: String,
-    /// Those in which it was running itself.
+    /// The samples in which the function was running itself.
     pub self_samples: u64,
-    /// Those in which it was anywhere on the stack.
+    /// The samples in which the function was anywhere on the stack.
     pub total_samples: u64,
 }
 

@@ -12,10 +12,11 @@ use super::rows::{ROWS_WITH_SLOWEST, Row};
 use crate::index::Decoder;
 use crate::{Batch, Event, Kind, Nanos, Trace, Window};
 
-/// Each row of a report keeps so many, which answers most questions from the summaries.
+/// Each row of a report keeps this many of its slowest calls, so that the summaries answer most
+/// questions.
 pub(super) const KEPT_IN_A_ROW: usize = 20;
 
-/// One zone, async span or frame. The greater of two is the longer, or else the earlier.
+/// One zone, span or frame. The greater of two is the longer, or else the earlier.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 #[allow(missing_docs)]
 pub struct Call {
@@ -33,18 +34,18 @@ impl Call {
         Call { duration, minus_start: -start, thread, depth, site }
     }
 
-    /// When it began.
+    /// When the call began.
     pub fn start(&self) -> Nanos {
         -self.minus_start
     }
 }
 
-/// The greatest of the calls that it was offered.
+/// Keeps the slowest of the calls that it is offered.
 #[derive(Clone, Default, Encode, Decode)]
 pub(super) struct Slowest {
     calls: BinaryHeap<Reverse<Call>>,
     keep: usize,
-    /// No shorter call can get in.
+    /// No call that is shorter than this can get in.
     pub floor: Nanos,
 }
 

@@ -18,22 +18,25 @@ const KINDS: u64 = 3;
 pub const MAX_ROWS: usize = 16_384;
 const MAX_BYTES: usize = 16 << 20;
 
-/// The sums of a query, over some stretches of time that follow each other.
+/// The sums of a query, over some windows of time that follow each other.
 pub trait Sums: Sized {
-    /// What is kept of them.
+    /// The form in which the sums are stored.
     type Summary: Encode + Decode<()>;
     /// Tells this query's summaries from the others'. It is below [`KINDS`].
     const KIND: u64;
-    /// The order of the stretches does not matter, and those with summaries are to come first.
+    /// Whether the order of the windows does not matter, and those with summaries are to come
+    /// first.
     const READS_EDGES_LAST: bool = false;
 
-    /// The sums of nothing, for every event. They may give up past [`MAX_ROWS`].
+    /// Empty sums that select every event, from which a summary is made. They may give up past
+    /// [`MAX_ROWS`].
     fn for_summary(trace: &Trace) -> impl Sums<Summary = Self::Summary>;
-    /// Adds the next stretch. Calls that began before it count only if `is_first`.
+    /// Adds the next window by reading its events. Calls that began before it count only if
+    /// `is_first`.
     fn read(&mut self, trace: &Trace, window: Window, is_first: bool) -> Result<()>;
-    /// Adds the next stretch from its summary.
+    /// Adds the next window from its summary.
     fn merge(&mut self, summary: Self::Summary);
-    /// `None` past [`MAX_ROWS`].
+    /// The sums as a summary, or `None` if they have more than [`MAX_ROWS`] rows.
     fn into_summary(self) -> Option<Self::Summary>;
 }
 
@@ -76,7 +79,7 @@ impl Tree<'_> {
         Window::new(self.bound(self.slices_of(node).start), self.bound(self.slices_of(node).end))
     }
 
-    /// Its place among the nodes of all levels, the lowest first.
+    /// The node's entry in the store: its place among the nodes of all levels, the lowest first.
     fn entry<S: Sums>(&self, node: Node) -> u64 {
         let below =
             (0..node.level).map(|level| self.slices().div_ceil(1 << (FAN_OUT_BITS * level)));
@@ -117,7 +120,8 @@ impl Tree<'_> {
         )
     }
 
-    /// `None` if the node has too many rows to be worth one.
+    /// The node's summary, which is made and stored if need be. It is `None` if the node has too
+    /// many rows to be worth one.
     fn summary<S: Sums>(&self, node: Node) -> Result<Option<S::Summary>> {
         let entry = self.entry::<S>(node);
         if let Some(known) = self.store.get(entry).and_then(|bytes| meta::decode(&bytes).ok()) {

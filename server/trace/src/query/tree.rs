@@ -1,4 +1,4 @@
-//! Zones and async spans by their path from the top.
+//! Zones and spans by their path from the top.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -23,30 +23,31 @@ const WIDE: i128 = 256;
 /// All zones that have one path of names.
 #[derive(Clone, Default, Encode, Decode)]
 pub struct TreeNode {
-    /// Its index in [`CallTree::names`].
+    /// The index of the node's name in [`CallTree::names`].
     pub name: u32,
-    /// The number of names before its own in the path.
+    /// The number of names before the node's own in the path.
     pub depth: u32,
-    /// How many they are.
+    /// The number of the node's zones.
     pub count: u64,
-    /// How long they took.
+    /// How long the node's zones took.
     pub total: i128,
-    /// The part of that which was not spent in the nodes below.
+    /// The part of `total` that was not spent in the nodes below.
     pub self_time: i128,
-    /// It is a sampled function, and no zone.
+    /// Whether the node is a sampled function, and no zone.
     pub is_function: bool,
-    /// The nodes below it are left out. Its own numbers are exact.
+    /// Whether the nodes below this one are left out. Its own numbers are exact either way.
     pub is_cut: bool,
 }
 
 /// Zones by their paths, over all threads.
 #[derive(Clone)]
 pub struct CallTree {
-    /// Each node is followed by those below it. The longest of some siblings comes first.
+    /// The nodes, each followed by those below it. The longest of some siblings comes first.
     pub nodes: Vec<TreeNode>,
     /// The names of the nodes.
     pub names: Vec<String>,
-    /// It has more paths than there is room for. The rest count as their parents' own time.
+    /// Whether the trace has more paths than there is room for. The rest count as their parents'
+    /// own time.
     pub is_full: bool,
 }
 
@@ -56,12 +57,13 @@ pub fn call_tree(trace: &Trace, selection: &Selection) -> Result<CallTree> {
     Ok(sums.paths.into_tree(trace, sums.names))
 }
 
-/// The same, but a tree with very many paths lacks those below its narrow nodes. That is all that a flame
-/// graph can show, and it has summaries where the whole tree has none.
+/// The tree of [`call_tree`], except that one with very many paths lacks those below its narrow
+/// nodes. That is all that a flame graph can show, and it has summaries where the whole tree has
+/// none.
 pub fn call_tree_outline(trace: &Trace, selection: &Selection) -> Result<CallTree> {
     let sums = TreeSums::<true>::of(trace, selection)?;
     let paths = sums.paths.into_outline(summaries::MAX_ROWS);
-    // A node that is narrow in one stretch may be wide in all of them together.
+    // A node that is narrow in one window may be wide in all of them together.
     let whole = paths.whole();
     if paths.nodes.iter().any(|node| node.is_cut && node.total * WIDE > whole) {
         return call_tree(trace, selection);
@@ -69,7 +71,7 @@ pub fn call_tree_outline(trace: &Trace, selection: &Selection) -> Result<CallTre
     Ok(paths.into_tree(trace, sums.names))
 }
 
-/// Sums up the selected async spans, each below its parent. Self time is that with no child open.
+/// Sums up the selected spans, each below its parent. Self time is the time with no child open.
 pub fn span_tree(trace: &Trace, selection: &Selection) -> Result<CallTree> {
     let (catalog, window) = (trace.catalog(), selection.window);
     let (matcher, mut names) = (selection.matcher(catalog), Interner::new(catalog));
@@ -95,16 +97,16 @@ pub fn span_tree(trace: &Trace, selection: &Selection) -> Result<CallTree> {
     Ok(paths.into_tree(trace, names))
 }
 
-/// A selected span. One that is not selected shares that of its parent.
+/// A selected span that is open. A span that is not selected shares its parent's.
 #[derive(Default)]
 struct OpenSpan {
     node: u32,
-    /// Its children so far cover it up to here.
+    /// The span's children so far cover it up to this time.
     covered: Cell<Nanos>,
     end: Nanos,
 }
 
-/// The nodes with their parents, and the names.
+/// A tree as it is stored: its nodes, their parents, and the names.
 type Summary = (Vec<TreeNode>, Vec<u32>, Vec<String>);
 
 struct TreeSums<'a, const IS_OUTLINE: bool> {
@@ -115,7 +117,7 @@ struct TreeSums<'a, const IS_OUTLINE: bool> {
     paths: Paths,
     /// An outline cuts its narrow nodes when it has this many, so that most paths are never made.
     next_cut: usize,
-    /// These three are about the stretch that is being read.
+    /// This field and the next two are about the window that is being read.
     window: Window,
     counts_from: Nanos,
     lanes: LanesByThread,

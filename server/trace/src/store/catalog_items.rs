@@ -11,8 +11,8 @@ use crate::model::catalog::{
 };
 use crate::{Catalog, Cause, Nanos};
 
-/// Variants and fields keep their places for good, and new ones go at the end. Items of one variant
-/// are numbered in their order.
+/// One item of a stored catalog. Variants and fields keep their places for good, and new ones go at
+/// the end. Items of one variant are numbered in their order.
 #[derive(Encode, Decode)]
 pub(crate) enum CatalogItem {
     Process {
@@ -24,7 +24,7 @@ pub(crate) enum CatalogItem {
         cpus: Vec<Cpu>,
         missing: BTreeMap<String, String>,
     },
-    /// Its process, id and name.
+    /// A thread's process, id and name.
     Thread((u32, Id, String)),
     Site(Site),
     Stack(Stack),
@@ -33,14 +33,14 @@ pub(crate) enum CatalogItem {
         epoch: Option<Nanos>,
         is_in_whole_micros: bool,
     },
-    /// Its thread, phase, name and other members.
+    /// A timeless event's thread, phase, name and other members.
     Metadata((u32, u8, String, String)),
-    /// Its key, length and checksum.
+    /// An attachment's key, length and checksum.
     Attachment((String, u64, u32)),
     /// A phase and its count.
     SourcePhase((u8, u64)),
     Parent(Parent),
-    /// More about the process before it.
+    /// More about the last process before this item.
     ProcessDetails {
         host: String,
         incident: Incident,
@@ -76,7 +76,7 @@ pub(crate) fn encode(catalog: &Catalog) -> Vec<u8> {
     meta::encode_items(items)
 }
 
-/// `None` if it is damaged, or refers to anything that it does not have.
+/// Decodes a catalog. Returns `None` if it is damaged, or refers to anything that it does not have.
 pub(crate) fn decode(bytes: &[u8]) -> Option<Catalog> {
     let mut catalog = Catalog { sites: Vec::new(), stacks: Vec::new(), ..Catalog::default() };
     for item in meta::decode_items(bytes) {

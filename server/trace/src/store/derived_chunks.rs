@@ -39,19 +39,21 @@ pub(crate) struct DerivedChunks {
     own: Option<Arc<File>>,
     pub scratch: Option<Arc<File>>,
     end: u64,
-    /// That of the first events chunk.
+    /// The compression of the first events chunk, which derived chunks reuse.
     pub compression: Option<Compression>,
-    /// Keep chunks in memory: this belongs to a copy, finished early to look at a growing file.
+    /// Whether to keep chunks in memory, because they belong to a copy of the index that is
+    /// finished early to look at a growing file.
     pub is_provisional: bool,
 }
 
 impl DerivedChunks {
-    /// Derived chunks that go behind the first `len` bytes of a file.
+    /// Derived chunks that are appended after the first `len` bytes of a file.
     pub fn behind(file: Arc<File>, len: u64) -> DerivedChunks {
         DerivedChunks { own: Some(file), end: len, ..DerivedChunks::default() }
     }
 
-    /// Goes on behind the first `len` bytes of a file, and copies there what the scratch file holds.
+    /// Copies what the scratch file holds to just after the first `len` bytes of `file`, and goes
+    /// on there.
     pub fn move_behind(&mut self, file: &Arc<File>, len: u64) -> Result<()> {
         if let Some(scratch) = self.scratch.take() {
             let mut buffer = vec![0; 1 << 20];
@@ -65,7 +67,7 @@ impl DerivedChunks {
         Ok(())
     }
 
-    /// Keeps a derived chunk of so many events.
+    /// Stores a derived chunk, whose payload has `events` events.
     pub fn put(&mut self, payload: &mut Payload, events: usize) -> Result<Place> {
         if self.is_provisional {
             return Ok(Place::Memory(Arc::new(payload.take_bytes())));

@@ -15,7 +15,7 @@ use tickscope_wire::ChunkKind;
 
 pub use crate::model::window::Window;
 
-/// Events that the indexer made whole from several chunks, or the cells of a summary.
+/// Events that the indexer joined from several chunks, or a node of cells.
 pub(crate) const DERIVED: ChunkKind = ChunkKind(ChunkKind::FIRST_STORE_KIND);
 /// A piece of the index.
 pub(crate) const INDEX: ChunkKind = ChunkKind(ChunkKind::FIRST_STORE_KIND + 1);

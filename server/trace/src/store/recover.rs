@@ -26,17 +26,17 @@ pub struct BlackBox {
 
 /// How a process ended, as its parent saw it.
 pub struct Death {
-    /// The process.
+    /// The process's id.
     pub pid: u32,
-    /// When, on the monotonic clock.
+    /// When the process ended, on the monotonic clock.
     pub time: Nanos,
-    /// Why.
+    /// Why the process ended.
     pub cause: Cause,
 }
 
 /// What [`BlackBox::replay`] hands on.
 pub enum Recovered<'a> {
-    /// Comes first: the stream's id and its program.
+    /// The stream's id and its program, which come first.
     Program(u64, &'a Program),
     /// Definitions or events, as the program would have sent them.
     Chunk(&'a Header, &'a [u8]),
@@ -53,24 +53,24 @@ impl BlackBox {
         Ok(folders.into_iter().map(|folder| BlackBox { folder }).collect())
     }
 
-    /// Where it is.
+    /// The black box's folder.
     pub fn folder(&self) -> &Path {
         &self.folder
     }
 
-    /// Whether its process is still running.
+    /// Whether the black box's process is still running.
     pub fn is_in_use(&self) -> bool {
         let rings = File::open(self.folder.join(blackbox::RINGS));
         rings.is_ok_and(|rings| matches!(rings.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
-    /// Whether its process has recorded, and has then ended or called `exec`.
+    /// Whether the black box's process has recorded, and has then ended or called `exec`.
     pub fn is_abandoned(&self) -> bool {
         // A process takes the lock before it writes a journal.
         self.journals().is_ok_and(|journals| !journals.is_empty()) && !self.is_in_use()
     }
 
-    /// The id of its process, and that of its stream.
+    /// The id of the black box's process, and that of its stream.
     pub fn owner(&self) -> Option<(u32, u64)> {
         let name = self.folder.file_name()?.to_str()?.strip_prefix(blackbox::FOLDER)?;
         let (pid, stream) = name.split_once('-')?;

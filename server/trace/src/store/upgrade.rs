@@ -49,7 +49,8 @@ pub(crate) fn shape<'a>(header: &Header, payload: &'a [u8]) -> Result<Cow<'a, [u
     Ok(meta::encode(&Shape { version: Shape::VERSION, layout }).into())
 }
 
-/// An open zone also had its row, as its third field.
+/// Upgrades a black box's checkpoint. In version 1, an open zone also had its row, as its third
+/// field.
 fn checkpoint(payload: &[u8]) -> Result<Vec<u8>, Error> {
     type Reading = (u64, Nanos);
     type Timebase = (Reading, i64, Reading, bool, Option<Reading>, Nanos);
@@ -65,7 +66,7 @@ fn checkpoint(payload: &[u8]) -> Result<Vec<u8>, Error> {
     Ok(meta::encode(&(position, timebase, threads.collect::<Vec<_>>())))
 }
 
-/// A catalog was one message of ten fields, and an ending was its words.
+/// Upgrades a catalog. In version 1, it was one message of ten fields, and an ending was its words.
 fn catalog(payload: &[u8]) -> Result<Vec<u8>, Error> {
     type Process = (Id, String, Option<String>, u64, Nanos, Vec<Cpu>, BTreeMap<String, String>);
     type Lists = (Vec<Process>, Vec<(u32, Id, String)>, Vec<Site>, Vec<Stack>);

@@ -15,8 +15,8 @@ pub struct Alignment {
     pub families: Vec<usize>,
 }
 
-/// Parts of one run are aligned exactly, and others by the wall clock. An input without one keeps
-/// its own times, or if others have one, starts where they do.
+/// Aligns the inputs: parts of one run exactly, and others by the wall clock. An input without a
+/// wall clock keeps its own times, or if others have one, starts where they do.
 pub fn align(inputs: &[Input]) -> Result<Alignment> {
     let epochs = viztracer::epochs(inputs)?;
     let clocked = (inputs.iter().zip(&epochs))
@@ -29,7 +29,8 @@ pub fn align(inputs: &[Input]) -> Result<Alignment> {
     };
     let (mut anchors, mut unaligned) = (FxHashMap::default(), Vec::new());
     for (number, Input { trace, offset }) in inputs.iter().enumerate() {
-        // Each is an id, and a moment that all files with that id know.
+        // The runs that the input holds a part of: an id, and a moment that all files with that id
+        // know.
         let runs = || {
             let processes = trace.catalog().processes.iter().filter(|process| process.origin != 0);
             let parent = trace.catalog().parent.map(|parent| (parent.id, parent.start));

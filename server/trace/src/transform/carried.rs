@@ -16,8 +16,8 @@ pub fn age(extra: &[u8]) -> Option<Nanos> {
     scan::decode(scan::member(extra::imported(extra).members, AGE_KEY)?).parse().ok()
 }
 
-/// The last sample of each plot before `time`, moved to `time`. That of an imported counter comes
-/// with the other keys of its event.
+/// The last sample of each plot before `time`, moved to `time`. The sample of an imported counter
+/// comes with the other keys of its event.
 pub fn samples(trace: &Trace, time: Nanos) -> Result<Batch> {
     let catalog = trace.catalog();
     let plot = |thread: u32, site: u32| {

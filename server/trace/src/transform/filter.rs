@@ -36,7 +36,7 @@ pub(super) struct Excerpt<'a> {
     pub selection: &'a Selection,
     pub dumps: Option<KeptDumps>,
     pub has_attachment: &'a dyn Fn(&Attachment) -> bool,
-    /// The caller reports the progress.
+    /// Whether to report no progress, because the caller does.
     pub is_quiet: bool,
 }
 

@@ -12,14 +12,15 @@ use crate::io::output::Output;
 use crate::model::catalog::{is_further_key, phase};
 use crate::{Batch, Catalog, Compression, Event, Flags, Kind, Nanos, Trace, Window, formats};
 
-/// Of more events than this at one moment, each batch is compared only within itself.
+/// The most events at one moment that are compared with each other. Past that, each batch is
+/// compared only within itself.
 const MAX_MOMENT: usize = 1 << 18;
 
 /// One of the traces to merge.
 pub struct Input {
     /// The trace.
     pub trace: Trace,
-    /// What to add to its times once it is aligned.
+    /// What to add to the trace's times once it is aligned.
     pub offset: Option<Nanos>,
 }
 
@@ -75,7 +76,7 @@ fn in_order_of_chunks(inputs: &[Input]) -> Vec<&Trace> {
     sorted
 }
 
-/// An input that others were cut from gets the marks that those have.
+/// The inputs, where one that others were cut from has got the marks that those have.
 fn with_parents_marked(inputs: &[Input]) -> Vec<Input> {
     let parents: FxHashSet<_> =
         inputs.iter().filter_map(|it| Some(it.trace.catalog().parent?.id)).collect();
@@ -101,7 +102,7 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// Returns the start of the next event.
+    /// Reads the next event, and returns its start.
     #[inline]
     fn advance(&mut self) -> Result<Option<Nanos>> {
         let Some((event, extra)) = self.events.next_event()? else { return Ok(None) };
@@ -177,11 +178,12 @@ fn interleave(
 struct Moment<'a> {
     catalog: &'a Catalog,
     batch: Batch,
-    /// The input of each.
+    /// The input that each event of `batch` came from.
     inputs: Vec<usize>,
     /// When each plot of each process was last sampled.
     last_samples: FxHashMap<(u32, &'a str), Nanos>,
-    /// The last counter event was a repetition, and its further keys go with it.
+    /// Whether the last counter event was dropped as a repetition, so that its further keys are
+    /// too.
     is_dropping: bool,
 }
 
@@ -219,8 +221,8 @@ impl Moment<'_> {
         Ok(())
     }
 
-    /// Inputs share a thread only if they show one run. Of the events of one name and category there,
-    /// those of the input that knows most are kept.
+    /// Drops the events that several inputs hold. Inputs share a thread only if they show one run.
+    /// Of the events of one name and category there, those of the input that knows most are kept.
     fn drop_doubles(&mut self) {
         let Moment { catalog, batch, inputs, .. } = self;
         let key = |event: &Event| {

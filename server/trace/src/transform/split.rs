@@ -12,7 +12,7 @@ const SMALL_ATTACHMENT: u64 = 16 << 10;
 
 /// Where to cut.
 pub enum Cut {
-    /// At multiples of this from the start. A stretch that has no event gets no part.
+    /// At multiples of this from the start. A period that has no event gets no part.
     Every(Nanos),
     /// So that no part is larger than this.
     Size(u64),
@@ -22,9 +22,9 @@ pub enum Cut {
 
 /// A part that is written, and waits for its name.
 pub struct Part {
-    /// The stretch of time that it has.
+    /// The time that the part covers.
     pub window: Window,
-    /// Its file.
+    /// The part's file.
     pub file: Finished,
 }
 
@@ -102,7 +102,7 @@ fn by_zone(trace: &Trace, name: &str) -> Result<Vec<Window>> {
 }
 
 impl Splitter<'_> {
-    /// Returns the part and its size.
+    /// Writes one part, and returns it with its size.
     fn write(&self, window: Window, number: usize, of: Option<usize>) -> Result<(Part, u64)> {
         let Splitter { trace, replace, compression, .. } = *self;
         let (selection, output) =
@@ -121,8 +121,9 @@ impl Splitter<'_> {
         Ok((Part { window, file: output.close() }, len))
     }
 
-    /// Compression makes a part's size unknown until it is written. So each is tried with as many
-    /// events as the last try suggests, and again if it came out too large or far too small.
+    /// Cuts the trace into parts of at most `size` bytes. Compression makes a part's size unknown
+    /// until it is written. So each is tried with as many events as the last try suggests, and
+    /// again if it came out too large or far too small.
     fn by_size(&self, size: u64) -> Result<Vec<Part>> {
         let (trace, events) = (self.trace, self.trace.totals().events());
         let least = self.write(Window::new(Nanos::MAX, Nanos::MAX), 2, None)?.1;

@@ -22,7 +22,7 @@ pub struct Terms {
     stacks: Vec<u32>,
     pub shift: Nanos,
     family: usize,
-    /// The numbers that its attachments had, and get.
+    /// For each of the input's attachments, its number there and in the merged trace.
     pub attachments: Vec<(usize, usize)>,
 }
 
@@ -193,7 +193,8 @@ impl Union {
         number
     }
 
-    /// The number of a new attachment. Where its key is taken by another value, it gets a number.
+    /// Adds an attachment and returns its number, unless an equal one is there. If another value
+    /// has its key, it gets the key with `#2` or the next free suffix.
     fn attach(&mut self, attachment: &Attachment) -> Option<usize> {
         let all = &mut self.catalog.attachments;
         for key in [attachment.key.clone()]
@@ -214,7 +215,8 @@ impl Union {
     }
 }
 
-/// Keeps the first name, and the facts of the one that tickscope recorded, since no other has any.
+/// Joins two processes with one id. It keeps the first name, and the facts of the one that
+/// tickscope recorded, since no other has any.
 fn join(known: &mut Process, mut new: Process) {
     let name = std::mem::take(if known.name.is_empty() { &mut new.name } else { &mut known.name });
     let facts = |process: &Process| (process.facts().count(), process.origin != 0);
@@ -258,7 +260,8 @@ impl Terms {
         (event, Imported { members, end_members, ..imported }.to_vec(extra::name(extra)).into())
     }
 
-    /// The ids of flows and async spans reach across processes, so each run gets its own.
+    /// Rewrites the ids in an imported event's members. The ids of flows and spans reach across
+    /// processes, so each run gets its own.
     fn own_ids(&self, members: &str) -> String {
         let mark = (self.family as u64) << 44;
         let renumber = |id: &str| match (

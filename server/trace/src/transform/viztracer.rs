@@ -30,8 +30,9 @@ pub fn epochs(inputs: &[Input]) -> Result<Vec<Option<Nanos>>> {
     traces().map(epoch).collect()
 }
 
-/// This machine's clock gives it exactly, if the trace was made here since the last boot. Whether it
-/// was shows in how the result fits the other traces.
+/// The Unix time at which a viztracer trace's time is zero. This machine's clock gives that
+/// exactly, if the trace was made here since the last boot. Whether it was shows in how the result
+/// fits the other traces.
 fn find_epoch(trace: &Trace, clocked: &[&Trace]) -> Result<Option<Nanos>> {
     let boot = boot_time();
     let Some((call, moment)) = shared_moment(trace, clocked)? else {

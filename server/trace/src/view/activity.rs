@@ -1,11 +1,11 @@
-//! The stretch that a timeline opens on. One early event, or one long zone, must not squeeze all the
-//! others into a pixel.
+//! The range of time that a timeline opens on. One early event, or one long zone, must not squeeze
+//! all the others into a pixel.
 
 use anyhow::Result;
 
 use crate::{Event, Kind, Nanos, Trace, Window};
 
-/// So many events at each end of a trace may lie apart from the rest.
+/// This many events at each end of a trace may lie apart from the rest.
 const MAX_STRAYS: u64 = 1000;
 /// An event lies apart if its distance from the rest is this many times the length of the rest.
 const APART: Nanos = 10;

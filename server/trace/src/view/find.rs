@@ -1,4 +1,4 @@
-//! Zones and async spans by name: how long they take, and where the next one is.
+//! Zones and spans by name: how long they take, and where the next one is.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -13,7 +13,7 @@ use crate::{Event, Flags, Kind, Nanos, Selection, Trace, Window};
 const MAX_NAMES: usize = 30;
 const SLOWEST: usize = 20;
 
-/// One zone, async span or other event.
+/// One zone, span or other event, as the page gets it.
 #[derive(Serialize)]
 pub struct Call {
     pub(super) name: String,
@@ -47,7 +47,7 @@ impl Call {
         Call::named(trace, event, trace.catalog().name(event, extra))
     }
 
-    /// The same under any name.
+    /// Places an event of `trace`, under any name.
     pub fn named(trace: &Trace, event: &Event, name: &str) -> Call {
         let Event { thread, start, duration, depth, kind, flags, .. } = *event;
         let (start, unfinished) = (start - trace.totals().start, flags.any(Flags::UNFINISHED));
@@ -66,12 +66,12 @@ impl Call {
 /// What a user typed: a part of a name in any case, or in double quotes a whole name.
 #[derive(Deserialize)]
 pub struct Pattern {
-    /// The text.
+    /// The text as it was typed.
     pub text: String,
 }
 
 impl Pattern {
-    /// Narrows a selection to the names that it finds.
+    /// Narrows a selection to the names that the pattern finds.
     pub fn within(&self, selection: Selection) -> Result<Selection> {
         let whole = self.text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
         let pattern =
@@ -81,12 +81,12 @@ impl Pattern {
     }
 }
 
-/// All zones, or all async spans, that match a pattern.
+/// All zones, or all spans, that match a pattern.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Found {
     kind: &'static str,
-    /// The matches of the other kind.
+    /// The number of matches of the other kind.
     other_count: u64,
     has_unfinished: bool,
     name_count: usize,
@@ -163,9 +163,9 @@ pub struct Step {
     thread: u32,
     depth: u16,
     backwards: bool,
-    /// It is among async spans, and not zones.
+    /// Whether the step is among spans, and not zones.
     spans: bool,
-    /// A zone must have that thread and that depth.
+    /// Whether the zone that is stepped to must have the same thread and depth.
     #[serde(default)]
     level: bool,
 }
@@ -196,7 +196,7 @@ pub fn step(trace: &Trace, selection: &Selection, step: &Step) -> Result<Option<
     if !is_backwards {
         return search(Window::new(start, selection.window.to.max(start)));
     }
-    // Events are only read forwards, so ever longer stretches before the place are tried.
+    // Events are only read forwards, so ever longer windows before the place are tried.
     let (mut to, mut length) = (start + 1, 1_000_000_i64);
     while to > trace.totals().start {
         let from = to.saturating_sub(length);

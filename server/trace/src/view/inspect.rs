@@ -19,9 +19,9 @@ pub struct Address {
     kind: String,
     start: Nanos,
     duration: Nanos,
-    /// Zones may agree in all else.
+    /// The event's depth, since zones may agree in all else.
     depth: Option<u16>,
-    /// How its name begins, for other events that do.
+    /// How the event's name begins, since other events may agree in all else.
     #[serde(default)]
     name: String,
 }
@@ -64,9 +64,11 @@ impl Address {
 #[serde(rename_all = "camelCase")]
 pub struct Inspection {
     event: serde_json::Value,
-    /// Its fields and other members, each with its value as text: a page's numbers have only 53 bits.
+    /// The event's fields and other members, each with its value as text: a page's numbers have
+    /// only 53 bits.
     fields: Vec<(String, String)>,
-    /// The nearest zones around it, the outermost first, and the number of all.
+    /// The nearest zones around the event, the outermost first. `parent_count` is the number of
+    /// all.
     parents: Vec<Call>,
     parent_count: usize,
     /// For a wait, the holds that it waited for, each named after its thread.
@@ -99,7 +101,8 @@ fn fields(json: &str) -> Vec<(String, String)> {
     scan::members(json).map(|(key, value)| (scan::decode(key).into_owned(), shown(value))).collect()
 }
 
-/// Reads only the chunks at the event's start, or for a wait, those for as long as it lasts.
+/// Describes the event at an address. This reads only the chunks at the event's start, or for a
+/// wait, those for as long as it lasts.
 pub fn inspect(
     trace: &Trace,
     address: &Address,
@@ -132,7 +135,7 @@ pub struct Inside {
     /// The time on a processor, if that is known.
     running: Option<Nanos>,
     samples: u64,
-    /// The longest, and the number of all names.
+    /// The children that took longest, by name. `child_count` is the number of all names.
     children: Vec<Children>,
     child_count: usize,
 }
@@ -147,7 +150,8 @@ struct Children {
     slowest: Call,
 }
 
-/// Reads all events for as long as the zone lasts.
+/// Sums up the children of the zone at an address. This reads all events for as long as the zone
+/// lasts.
 pub fn inside(trace: &Trace, address: &Address) -> Result<Inside> {
     let (_, zone) = address.resolve(trace)?;
     let (mut names, mut children) = (Interner::new(trace.catalog()), Vec::<Children>::new());
@@ -170,12 +174,12 @@ pub fn inside(trace: &Trace, address: &Address) -> Result<Inside> {
         {
             continue;
         }
-        // One that outlasts the zone only overlaps it, and has the later ones within itself.
+        // An event that outlasts the zone only overlaps it, and has the later events within itself.
         is_overlapped |= event.end() > zone.end();
         if is_overlapped {
             continue;
         }
-        // One that ends within an earlier child lies deeper.
+        // An event that ends within an earlier child lies deeper.
         if event.end() <= covered && event.depth > zone.depth + 1 {
             continue;
         }

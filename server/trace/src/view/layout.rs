@@ -14,17 +14,17 @@ use crate::{Catalog, Kind, Nanos, Trace, Window};
 
 /// The strips have this many steps.
 const STEPS: usize = 1000;
-/// More async spans than this at once share the last row.
+/// More spans than this at once share the last row.
 const MAX_ASYNC_ROWS: usize = 32;
 
-/// What several lanes are drawn as, in the order from the top of a process.
+/// The track that several lanes are drawn in, in the order from the top of a process.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Slot {
-    /// The first site of the name.
+    /// A series of frames, by the first site with its name.
     Frames(u32),
     Thread(u32),
     Async,
-    /// The first site of the name.
+    /// A plot, by the first site with its name.
     Plot(u32),
 }
 
@@ -36,9 +36,9 @@ struct Track {
     process: u32,
     r#type: &'static str,
     name: String,
-    /// The rows of its zones or spans.
+    /// The number of rows that the track's zones or spans need.
     depth: usize,
-    /// The other kinds of event that it has.
+    /// The other kinds of event that the track has.
     kinds: BTreeSet<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     style: Option<Style>,
@@ -66,9 +66,9 @@ pub struct Layout {
     samples: u64,
     lost_samples: u64,
     warnings: Vec<String>,
-    /// Each name with its ending, and whether that is a crash.
+    /// Each process's name, its ending, and whether that is a crash.
     processes: Vec<(String, Option<String>, bool)>,
-    /// The stretch to open on.
+    /// The range of time to open on.
     activity: [Nanos; 2],
     has_allocation_stacks: bool,
     /// What is known of the machine, and what could not be measured.
@@ -81,7 +81,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// Reads only the coarsest summaries.
+    /// The layout of a trace. This reads only the coarsest cells.
     pub fn of(trace: &Trace) -> Result<Layout> {
         let (catalog, totals) = (trace.catalog(), trace.totals());
         let mut firsts = FxHashMap::default();
@@ -130,13 +130,14 @@ impl Layout {
         Ok(layout)
     }
 
-    /// Has it open on the trace's activity. That reads the chunks at both ends.
+    /// Makes the timeline open on the trace's activity. That reads the chunks at both ends.
     pub fn opening_on_activity(self, trace: &Trace) -> Result<Layout> {
         let (from, to) = super::activity::of(trace)?;
         Ok(Layout { activity: [from, to].map(|time| time - trace.totals().start), ..self })
     }
 
-    /// PyTorch tells its processes apart only by these.
+    /// Adds `process_labels` to the processes' names. PyTorch tells its processes apart only by
+    /// those.
     fn add_process_labels(&mut self, catalog: &Catalog) {
         for labels in catalog.metadata.iter().filter(|event| event.name == "process_labels") {
             let args = scan::member(&labels.members, "args")
@@ -267,7 +268,7 @@ fn track(trace: &Trace, (process, slot): (u32, Slot), lanes: &[(Lane, Vec<Cell>)
             }
         }
         Slot::Plot(site) => {
-            // Chrome's counters hold their values.
+            // Chrome's counters hold each value until the next.
             let imported = crate::catalog::PlotStyle {
                 step: !catalog.source_phases.is_empty(),
                 ..Default::default()

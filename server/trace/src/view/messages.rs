@@ -7,7 +7,8 @@ use crate::{Event, Kind, Nanos, Selection, Trace, Window};
 /// One in about this many matches is bookmarked.
 const STRIDE: u64 = 1024;
 
-/// It holds bookmarks, and no messages.
+/// The messages that match a selection. The list holds only bookmarks, and reads the messages when
+/// they are asked for.
 pub struct MessageList {
     selection: Selection,
     /// A time, and the number of matches before it.
@@ -17,7 +18,7 @@ pub struct MessageList {
 }
 
 impl MessageList {
-    /// Reads the chunks that have messages.
+    /// Counts and bookmarks the matches, which reads the chunks that have messages.
     pub fn of(trace: &Trace, selection: Selection) -> Result<MessageList> {
         let mut list = MessageList { selection, bookmarks: Vec::new(), len: 0 };
         let (mut bookmarks, mut len, mut last) = (vec![(Nanos::MIN, 0)], 0, Nanos::MIN);

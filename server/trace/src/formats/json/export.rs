@@ -40,9 +40,9 @@ fn shift(trace: &Trace) -> Nanos {
     if (start < 0 || would_round) && would_fit { -start.div_euclid(1000) * 1000 } else { 0 }
 }
 
-/// Perfetto takes a `tid` that is zero, missing or out of range for the `pid`. Where that would
-/// merge two threads, the odd one is written with a made-up id. So are zones that overlap another in
-/// part, which Perfetto drops.
+/// The made-up ids to write threads with. Perfetto takes a `tid` that is zero, missing or out of
+/// range for the `pid`. Where that would merge two threads, the odd one gets a made-up id. So do
+/// zones that overlap another in part, which Perfetto drops.
 fn stand_ins(trace: &Trace, real_pids: BTreeMap<i64, i64>) -> StandIns {
     let (catalog, totals) = (trace.catalog(), &trace.totals().threads);
     let is_odd = |id: &Id| !matches!(id, Id::Text(_) | Id::Number(1..=0xffff_ffff));
@@ -60,8 +60,8 @@ fn stand_ins(trace: &Trace, real_pids: BTreeMap<i64, i64>) -> StandIns {
     StandIns { threads, overlaps, real_pids }
 }
 
-/// Perfetto takes a `pid` that is out of range for zero, which merges processes. Returns the trace with
-/// made-up ids for those, and the real id for each made-up one.
+/// Returns the trace with made-up ids for the processes whose `pid` is out of range, and the real
+/// id for each made-up one. Perfetto would take such a `pid` for zero, which merges processes.
 fn with_pids_in_range(trace: &Trace) -> (Trace, BTreeMap<i64, i64>) {
     let processes = &trace.catalog().processes;
     let odd = |process: &Process| process.pid.number().filter(|&pid| u32::try_from(pid).is_err());

@@ -28,7 +28,8 @@ pub(crate) fn holds_samples(trace: &Trace, attachment: &Attachment) -> bool {
     [FRAMES_KEY, SAMPLES_KEY].contains(&&*attachment.key) && trace.totals().count(Kind::SAMPLE) > 0
 }
 
-/// The member of an event that holds a link. On a span, that of [`Link::Span`] is its own id.
+/// The name of the JSON member that holds a link. On a span, the member of [`Link::Span`] holds the
+/// span's own id.
 pub(super) fn member_of(link: Link) -> &'static str {
     match link {
         Link::Span => "tickscope.span",

@@ -13,9 +13,9 @@ pub const KEY: &str = "tickscope";
 /// The made-up ids that some events are written with, in place of their threads' own.
 #[derive(Default)]
 pub struct StandIns {
-    /// By thread.
+    /// The made-up id of each thread that has one.
     pub threads: BTreeMap<u32, Id>,
-    /// For zones that outlast another that they began in, by thread and depth.
+    /// The made-up ids for zones that outlast another that they began in, by thread and depth.
     pub overlaps: BTreeMap<(u32, u16), Id>,
     /// The real id of each process that has a made-up one in the catalog.
     pub real_pids: BTreeMap<i64, i64>,
@@ -29,7 +29,7 @@ pub struct OwnKeys {
     plots: BTreeMap<String, Style>,
     /// How each process ended, by its id.
     endings: BTreeMap<String, String>,
-    /// By the id of each process.
+    /// The details of each process, by its id.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     machines: BTreeMap<String, ProcessDetails>,
     /// What tells `merge` that two files hold parts of one process, by its id.

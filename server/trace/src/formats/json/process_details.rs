@@ -10,28 +10,28 @@ use crate::model::catalog::{Cpu, Incident, Module, Process, Trigger, TriggerKind
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ProcessDetails {
-    /// Number, package, die, core and thread.
+    /// For each processor, its number, package, die, core and thread.
     cpus: Vec<[Option<u32>; 5]>,
     missing: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "String::is_empty")]
     host: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     incident: Option<Kept>,
-    /// Path, build id, start, end and bias.
+    /// For each module, its path, build id, start, end and bias.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     modules: Vec<(String, String, u64, u64, u64)>,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Kept {
-    /// Kind, text, start from the run's anchor, duration and limit.
+    /// For each trigger, its kind, text, start from the run's anchor, duration and limit.
     triggers: Vec<(String, String, Nanos, Nanos, Nanos)>,
     unlisted: u64,
     skipped: u64,
 }
 
 impl ProcessDetails {
-    /// `None` if there is nothing to tell.
+    /// The details of a process, or `None` if there is nothing to tell.
     pub fn of(process: &Process) -> Option<ProcessDetails> {
         let Process { cpus, missing, host, incident, modules, .. } = process.clone();
         let cpu = |it: Cpu| [Some(it.number), it.package, it.die, it.core, Some(it.thread)];

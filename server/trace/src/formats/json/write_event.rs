@@ -16,7 +16,7 @@ use crate::{Catalog, Event, Flags, Kind, Nanos};
 /// Writes events, each behind a comma. What many events repeat is formatted once, beforehand.
 pub struct EventWriter<'a> {
     catalog: &'a Catalog,
-    /// Added to every time.
+    /// What is added to every time.
     shift: Nanos,
     /// The `pid` and `tid` of each thread.
     threads: Vec<Vec<u8>>,
@@ -106,7 +106,7 @@ impl<'a> EventWriter<'a> {
             if traits.category.is_empty() { self.catalog.category(event) } else { traits.category };
         let scope = match event.kind {
             Kind::PLOT if is_further_key(extra) => return,
-            // These need their parents, and are written in a pass of their own.
+            // Spans need their parents, and are written in a pass of their own.
             Kind::LIFETIME => return,
             Kind::PLOT => "",
             Kind::MESSAGE => r#","s":"t""#,
@@ -120,7 +120,7 @@ impl<'a> EventWriter<'a> {
                     write_rest(out, event, extra);
                 });
             }
-            // These are no zones, and may overlap some, so they go on tracks of their own.
+            // These events are no zones, and may overlap some, so they go on tracks of their own.
             _ if traits.has_duration => {
                 let [beginning, end] = self.span(event, extra, 0);
                 return out.extend([beginning, end].concat());
@@ -151,7 +151,8 @@ impl<'a> EventWriter<'a> {
                 imported = Imported::default();
                 (event.kind.traits().category, [&*own[0], &*own[1]])
             }
-            // The events that it joins are stored apart, and give it again when they are read.
+            // The events that this flow joins are stored apart, and give the flow again when they
+            // are read.
             Imported { end_members: "", .. } => return,
             both => {
                 imported = both;
@@ -169,8 +170,8 @@ impl<'a> EventWriter<'a> {
         }
     }
 
-    /// The beginning and the end of an event that is no zone. A recorded async span is written under
-    /// the id `track`.
+    /// The beginning and the end of an event that is no zone. A recorded span is written under the
+    /// id `track`.
     pub fn span(&self, event: &Event, extra: &[u8], track: u64) -> [Vec<u8>; 2] {
         let (imported, process) =
             (extra::imported(extra), self.catalog.threads[event.thread as usize].process);
@@ -203,7 +204,7 @@ impl<'a> EventWriter<'a> {
         [first, last]
     }
 
-    /// An event that may lack any member, even its phase.
+    /// Writes an imported event, which may lack any member, even its phase.
     fn write_foreign(
         &self,
         out: &mut Vec<u8>,

@@ -1,4 +1,4 @@
-//! Async spans as JSON, in a form that Perfetto nests.
+//! Spans as JSON, in a form that Perfetto nests.
 //!
 //! Perfetto nests the spans that share an id, and they must not overlap in part. So a span gets its
 //! parent's id if it lies within that parent and after its last such child. Others get their own.
@@ -22,7 +22,7 @@ const MAX_WAITING: usize = 48 << 20;
 pub struct SpanPlace {
     pub track: u64,
     depth: u32,
-    /// A child on its track must lie between these.
+    /// A child on the same track must lie between this time and `end`.
     free_from: Nanos,
     end: Nanos,
 }
@@ -31,7 +31,8 @@ pub struct SpanWriter<'a> {
     writer: &'a EventWriter<'a>,
     spans: Spans<'a>,
     open: OpenSpans<'a, SpanPlace>,
-    /// Of ends at one moment, that of the span that began last comes first.
+    /// The ends that wait for their turn. Of ends at one moment, that of the span that began last
+    /// comes first.
     ends: BinaryHeap<(Reverse<Nanos>, u64, Box<[u8]>)>,
     waiting_bytes: usize,
     count: u64,
@@ -80,7 +81,8 @@ impl<'a> SpanWriter<'a> {
 }
 
 impl SpanPlace {
-    /// On the parent's track if there is room, and otherwise on the one that `own_track` gives.
+    /// Places a span on its parent's track if there is room, and otherwise on the track that
+    /// `own_track` gives.
     pub fn new(
         span: &Event,
         parent: Option<&mut SpanPlace>,

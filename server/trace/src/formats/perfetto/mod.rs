@@ -13,7 +13,7 @@ pub(crate) use write::export;
 
 use crate::Format;
 
-/// So many of a file's first bytes tell protobuf from JSON, in gzip too.
+/// This many of a file's first bytes tell protobuf from JSON, in gzip too.
 pub(crate) const HEAD: u64 = 1024;
 
 /// The annotation that holds the `tid` of an event which is not on its thread's own track.

@@ -243,7 +243,7 @@ pub mod clock {
 
 pub mod chrome_events {
     pub const METADATA: u32 = 2;
-    /// The fields of one item of that.
+    /// The fields of one item of `METADATA`.
     pub const NAME: u32 = 1;
     pub const TEXT: u32 = 2;
 }
@@ -255,7 +255,7 @@ pub mod perf_sample {
 }
 
 pub mod callstack {
-    /// The outermost first.
+    /// The stack frames, the outermost first.
     pub const FRAME_IIDS: u32 = 2;
 }
 

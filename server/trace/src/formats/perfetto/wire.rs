@@ -86,7 +86,7 @@ impl<'a> Field<'a> {
         self.each(varint, take)
     }
 
-    /// The same for a field of 8 bytes each.
+    /// Hands on each number of a repeated field of 8 bytes each, which may be packed.
     pub fn each_fixed(self, take: impl FnMut(u64)) -> Decoded<()> {
         self.each(|rest| fixed(rest).map(u64::from_le_bytes), take)
     }
@@ -151,12 +151,12 @@ pub fn find(mut message: &[u8], wanted: u32) -> Decoded<Option<Field<'_>>> {
     Ok(found)
 }
 
-/// The same for a number, which is zero if it is absent.
+/// The last field with this number as a number, which is zero if the field is absent.
 pub fn find_number(message: &[u8], wanted: u32) -> Decoded<u64> {
     find(message, wanted)?.map_or(Ok(0), Field::number)
 }
 
-/// The same for a text, which is empty if it is absent.
+/// The last field with this number as a text, which is empty if the field is absent.
 pub fn find_text(message: &[u8], wanted: u32) -> Decoded<Cow<'_, str>> {
     find(message, wanted)?.map_or(Ok(Cow::Borrowed("")), Field::text)
 }

@@ -25,12 +25,13 @@ pub static CODEC: Codec = Codec {
     },
 };
 
-/// Begins a member that has no name and no time.
+/// The header of a gzip member that has no name and no time.
 pub const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
 /// An empty block that is marked as the last.
 const LAST_BLOCK: [u8; 2] = [3, 0];
 
-/// zlib has nine levels. Files and command lines may name up to twelve.
+/// The zlib level for one of ours. zlib has nine levels, while files and command lines may name up
+/// to twelve.
 fn effort(level: u8) -> flate2::Compression {
     flate2::Compression::new(level.min(9).into())
 }
@@ -49,7 +50,8 @@ pub fn blocks(raw: &[u8], level: u8) -> Result<Vec<u8>> {
     }
 }
 
-/// Ends a member whose text has this checksum and length. The format keeps the length's lower half.
+/// The end of a gzip member whose text has this checksum and length. The format keeps the length's
+/// lower half.
 pub fn trailer(checksum: u32, len: u64) -> Vec<u8> {
     [&LAST_BLOCK[..], &checksum.to_le_bytes(), &(len as u32).to_le_bytes()].concat()
 }

@@ -22,16 +22,16 @@ pub static CODECS: [&Codec; 4] = [&none::CODEC, &lz4::CODEC, &zstd::CODEC, &gzip
 /// One compression algorithm.
 #[derive(Debug)]
 pub struct Codec {
-    /// What stands for it in a chunk's header.
+    /// The number that stands for the codec in a chunk's header.
     pub id: u8,
-    /// What users call it.
+    /// What users call the codec.
     pub name: &'static str,
-    /// When to choose it.
+    /// When to choose the codec, as `collector list` prints it.
     pub purpose: &'static str,
-    /// Its levels and the usual one among them, if it has any.
+    /// The codec's levels and the usual one among them, if it has any.
     pub levels: Option<(RangeInclusive<u8>, u8)>,
     compress: fn(raw: &[u8], level: u8) -> Result<Vec<u8>>,
-    /// Must fill `raw` exactly.
+    /// Decompresses `stored`, which must fill `raw` exactly.
     decompress: fn(stored: &[u8], raw: &mut [u8]) -> Result<()>,
 }
 
@@ -43,7 +43,7 @@ pub struct Compression {
 }
 
 impl Compression {
-    /// What programs send.
+    /// The compression that programs send.
     pub const LZ4: Compression = Compression { codec: &lz4::CODEC, level: 0 };
 
     /// The compression with this codec id and level, as a chunk's header has them.

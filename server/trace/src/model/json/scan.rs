@@ -49,7 +49,7 @@ impl<'a> Scan<'a> {
         }
     }
 
-    /// The same, past any commas too.
+    /// The next byte that is neither white space nor a comma. It is not consumed.
     #[inline]
     pub fn peek_past_commas(&mut self) -> Scanned<u8> {
         while self.peek()? == b',' {
@@ -58,7 +58,8 @@ impl<'a> Scan<'a> {
         self.peek()
     }
 
-    /// Whether the array or object that ends with `closer` has another item. If not, it is left.
+    /// Whether the array or object that ends with `closer` has another item. If it has none, its
+    /// `closer` is consumed.
     #[inline(always)]
     fn has_next(&mut self, closer: u8, is_first: bool) -> Scanned<bool> {
         let mut byte = self.peek()?;
@@ -181,7 +182,8 @@ impl<'a> Scan<'a> {
     }
 }
 
-/// Most strings are too short for `memchr` to pay, so the first bytes are searched as words.
+/// The position of the first `"` or `\`. Most strings are too short for `memchr` to pay, so the
+/// first bytes are searched as words.
 #[inline(always)]
 fn find_quote_or_backslash(text: &[u8]) -> Option<usize> {
     const ONES: u64 = u64::from_le_bytes([1; 8]);
@@ -284,7 +286,8 @@ pub fn decode(token: Token<'_>) -> Cow<'_, str> {
     // Read as bytes, serde_json lets control codes and lone surrogates through.
     match serde_json::from_slice::<serde_bytes::ByteBuf>(token) {
         Ok(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
-        // Its producer did not escape it, as PyTorch on Windows does not. So `\n` is no escape either.
+        // The producer did not escape this string, as PyTorch on Windows does not. So `\n` is no
+        // escape either.
         Err(_) => text.replace("\\\"", "\"").into(),
     }
 }

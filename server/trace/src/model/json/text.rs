@@ -17,7 +17,7 @@ pub fn string(out: &mut Vec<u8>, text: &str) {
     }
 }
 
-/// Microseconds with three decimals, which is exact.
+/// Appends a time as microseconds with three decimals, which is exact.
 #[inline]
 pub fn micros(out: &mut Vec<u8>, nanos: Nanos) {
     if nanos < 0 {
@@ -34,7 +34,8 @@ pub fn integer(out: &mut Vec<u8>, number: impl itoa::Integer) {
     out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
 }
 
-/// A bare `NaN` hangs Perfetto, and more than 18 digits on a side of the point come out wrong.
+/// Appends a float in a form that Perfetto reads: a bare `NaN` hangs it, and more than 18 digits on
+/// a side of the point come out wrong.
 pub fn float(out: &mut Vec<u8>, number: f64) {
     let _ = match number.abs() {
         f64::INFINITY if number < 0.0 => write!(out, "\"-Infinity\""),
@@ -57,7 +58,7 @@ pub fn value(out: &mut Vec<u8>, value: Value<'_>) {
     }
 }
 
-/// A member with a comma before it, or nothing if the id is missing.
+/// Appends a comma and a member whose value is `id`, or nothing if the id is missing.
 pub fn id_member(out: &mut Vec<u8>, key: &str, id: &Id) {
     if *id != Id::Missing {
         let _ = write!(out, ",\"{key}\":");
@@ -69,7 +70,8 @@ pub fn id_member(out: &mut Vec<u8>, key: &str, id: &Id) {
     }
 }
 
-/// Text that is JSON already, with the same care for a backslash at the end of a string.
+/// Appends text that is JSON already. A backslash at the end of a string is respelled, as
+/// [`string`] does for Perfetto.
 pub fn verbatim(out: &mut Vec<u8>, json: &str) {
     let mut rest = json.as_bytes();
     while let Some(at) = memchr::memchr(b'\\', rest) {

@@ -13,7 +13,7 @@ use crate::{Event, Kind, Nanos, Window};
 
 /// A cause is left out if it is less than the whole excess over this.
 const NEGLIGIBLE: Nanos = 50;
-/// So many causes are told who kept them waiting, which takes another look at the trace.
+/// This many causes are told who kept them waiting, which takes another look at the trace.
 const WITH_OCCUPANT: usize = 5;
 
 /// Where some of the excess went.
@@ -23,11 +23,11 @@ pub struct Cause {
     pub kind: CauseKind,
     /// The zone, function, lock or span.
     pub name: String,
-    /// The spans and zones that it lies in, the outermost first.
+    /// The spans and zones that the cause lies in, the outermost first.
     pub path: Vec<String>,
     pub excess_ns: Nanos,
     pub thread: String,
-    /// It is not on the thread of the call that is explained.
+    /// Whether the cause is on another thread than the call that is explained.
     pub elsewhere: bool,
     /// The calls of the innermost zone of the path, here and in a typical peer.
     pub calls: u64,
@@ -35,7 +35,7 @@ pub struct Cause {
     /// Who held the lock, or what the executor's thread did meanwhile.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub behind: Option<Occupant>,
-    /// Its longest zone, wait for a lock, or stretch of an await.
+    /// The cause's longest zone, wait for a lock, or suspension of an await.
     #[serde(skip)]
     pub longest: Option<Event>,
 }
@@ -43,9 +43,9 @@ pub struct Cause {
 /// A thread that kept another, or a task, waiting.
 #[derive(Clone, Serialize)]
 pub struct Occupant {
-    /// Its name.
+    /// The thread's name.
     pub thread: String,
-    /// The zones that it was in for most of that time.
+    /// The zones that the thread was in for most of the wait.
     pub path: Vec<String>,
 }
 
@@ -79,7 +79,8 @@ fn typical_time(key: &Key, own: &Profile, peers: &[Profile]) -> Nanos {
     median(peers.iter().map(|peer| if is_steady { stretched(peer) } else { time(peer) }))
 }
 
-/// The first of `profiles` is that of the slow call. Returns the causes, and the key of the first.
+/// Ranks the causes of the excess. The first of `profiles` is the slow call's, and the rest are its
+/// peers'. Returns the causes, and the key of the first.
 pub fn rank(
     profiler: &mut Profiler<'_>,
     profiles: &[Profile],
@@ -188,15 +189,16 @@ fn holder(profiler: &mut Profiler<'_>, wait: &Event) -> Result<Option<Occupant>>
     longest.map(|hold| occupant(profiler, &hold)).transpose()
 }
 
-/// What a thread did for most of a stretch of its time.
+/// What the thread of `wait` did for most of its time.
 fn occupant(profiler: &mut Profiler<'_>, stretch: &Event) -> Result<Occupant> {
     let shares = own_shares(profiler, stretch)?;
     let largest = shares.iter().max_by_key(|(key, share)| (share.time, *key));
     Ok(Occupant::at(profiler, stretch.thread, largest.map_or(0, |(key, _)| key.path)))
 }
 
-/// An executor whose thread is blocked may look at no timer or socket, and so wakes nobody. This finds a
-/// call that held that thread for most of an await's excess, right until the await was over.
+/// Finds a call that held the executor's thread for most of an await's excess, right until the
+/// await was over. An executor whose thread is blocked may look at no timer or socket, and so wakes
+/// nobody.
 fn blocker(profiler: &mut Profiler<'_>, wait: &Event, excess: Nanos) -> Result<Option<Occupant>> {
     let is_in_the_way = |(call, _): &(Event, _)| {
         call.duration > excess / 2 && call.end().abs_diff(wait.end()) < excess as u64 / 10

@@ -12,13 +12,13 @@ const FAR: f64 = 1.5;
 /// A field whose value is unusual.
 #[derive(Serialize)]
 pub struct Difference {
-    /// Its key.
+    /// The field's key.
     pub key: String,
-    /// Its value in the slow call, or null if that lacks it.
+    /// The field's value in the slow call, or null if that call lacks it.
     pub value: Value,
     /// The median or the most common value among the peers.
     pub typical: Value,
-    /// The zone that has it, unless the explained call has it itself.
+    /// The zone that has the field, unless the explained call has it itself.
     pub zone: Option<String>,
 }
 
@@ -31,7 +31,7 @@ fn flatten(prefix: &str, object: Map<String, Value>, out: &mut Map<String, Value
     }
 }
 
-/// The first of `calls` is the slow one.
+/// The fields in which the first of `calls`, the slow one, differs from the others.
 pub fn differences<'a>(
     zone: Option<&str>,
     calls: impl Iterator<Item = (Event, &'a [u8])>,
@@ -55,7 +55,8 @@ pub fn differences<'a>(
     differences.collect()
 }
 
-/// The typical one of `usual`, unless `value` is like them. An id, which differs from call to call, is.
+/// The typical one of the `usual` values, unless `value` is like them. An id, which differs from
+/// call to call, counts as like them.
 fn typical_unless_like(value: &Value, usual: &[Value]) -> Option<Value> {
     let count = |value: &Value| usual.iter().filter(|other| *other == value).count();
     let commonest = usual.iter().max_by_key(|other| count(other)).filter(|_| usual.len() > 1)?;

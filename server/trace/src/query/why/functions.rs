@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 use crate::catalog::Site;
 use crate::{Catalog, Nanos};
 
-/// A function is named only if its excess is at least so many samples, and this share of the zone's.
+/// A function is named only if its excess is at least this many samples, and `LEAST_SHARE` of the
+/// zone's excess.
 const LEAST_SAMPLES: f64 = 2.5;
 const LEAST_SHARE: f64 = 0.2;
 /// A function that is on this share of all stacks only leads to the zone.
@@ -19,7 +20,7 @@ const NEARLY: f64 = 0.85;
 struct Stack<'a> {
     /// The program's own functions, the outermost first.
     functions: Vec<&'a str>,
-    /// In the slow call, and in all its peers together.
+    /// The stack's samples in the slow call, and in all its peers together.
     counts: [f64; 2],
 }
 
@@ -30,7 +31,8 @@ struct Candidate {
     depth: usize,
 }
 
-/// The time of such a function is better told by who called it.
+/// Whether a function belongs to the language, the C library or the kernel. The time of such a
+/// function is better told by who called it.
 fn is_of_the_platform(site: &Site) -> bool {
     let name = site.name.trim_start_matches(['<', '&']);
     let names = ["std::", "core::", "alloc::", "tickscope", "0x", "__"];
@@ -40,8 +42,8 @@ fn is_of_the_platform(site: &Site) -> bool {
         || site.file.starts_with("/rustc/")
 }
 
-/// `times` are the zone's in the slow call and in a typical one. Returns functions with their excess,
-/// of which none has a sample of another.
+/// The functions that a zone's excess lies in, each with its part of that. No sample counts for two
+/// of them. `times` are the zone's in the slow call and in a typical one.
 pub fn in_excess<'a>(
     catalog: &'a Catalog,
     own: &FxHashMap<u64, u64>,

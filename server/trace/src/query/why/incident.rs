@@ -45,7 +45,7 @@ pub fn explain_trigger(
     usual.swap_remove(usual.iter().position(Result::is_ok).unwrap_or(0))
 }
 
-/// The names of the zones and async spans that a trigger may be about, each with a time within it. The
+/// The names of the zones and spans that a trigger may be about, each with a time within it. The
 /// longest comes first.
 fn calls_at(trace: &Trace, process: u32, trigger: &Trigger) -> Result<Vec<(String, Nanos)>> {
     let (catalog, mut calls) = (trace.catalog(), Vec::new());

@@ -2,11 +2,12 @@
 
 use crate::Nanos;
 
-/// Stretches from a time up to another. They may come in any order, and overlap.
+/// A set of moments, as intervals from one time up to another. They may be added in any order, and
+/// overlap.
 #[derive(Clone, Default)]
 pub struct Intervals {
     stretches: Vec<(Nanos, Nanos)>,
-    /// They are in order, and apart.
+    /// Whether the intervals are in order, and apart.
     is_tidy: bool,
 }
 
@@ -51,7 +52,7 @@ impl Intervals {
         self.tidy().iter().copied().max_by_key(|(from, to)| to - from)
     }
 
-    /// The number of its moments.
+    /// The total length of the set.
     pub fn length(&mut self) -> Nanos {
         self.tidy().iter().map(|(from, to)| to - from).sum()
     }

@@ -1,4 +1,4 @@
-//! Why one frame, zone or async span took longer than its typical peers.
+//! Why one frame, zone or span took longer than its typical peers.
 //!
 //! `peers` finds them all. `profile` splits the time of each into shares, by `threads` and by `spans`.
 //! `causes` compares the shares, with the help of `functions` and `fields`. `incident`
@@ -34,14 +34,15 @@ pub struct Explained {
     pub name: String,
     /// `frame`, `zone` or `async`.
     pub kind: &'static str,
-    /// Counted from the start of the trace.
+    /// The call's start, counted from the start of the trace.
     pub start_ns: Nanos,
     pub duration_ns: Nanos,
-    /// The median of all calls of its name.
+    /// The median of all calls of that name.
     pub typical_ns: Nanos,
     pub thread: String,
     pub unfinished: bool,
-    /// How many calls have its name, and with how many typical ones it was compared.
+    /// How many calls have that name. `peers` is the number of typical ones that it was compared
+    /// with.
     pub calls: u64,
     pub peers: usize,
 }
@@ -51,9 +52,9 @@ pub struct Explained {
 pub struct Explanation {
     /// What is explained.
     pub subject: Explained,
-    /// Where its excess went, the largest first. Negligible causes are left out.
+    /// Where the call's excess went, the largest cause first. Negligible causes are left out.
     pub causes: Vec<Cause>,
-    /// The fields in which it, or the zone of its first cause, differs from its peers.
+    /// The fields in which the call, or the zone of its first cause, differs from its peers.
     pub fields: Vec<Difference>,
 }
 
@@ -68,7 +69,7 @@ pub fn explain(
     compare(trace, peers::find(trace, question, name, at.map_or(Choice::Slowest, Choice::At))?)
 }
 
-/// Explains this zone or async span, whichever others of its name overlap it.
+/// Explains this zone or span, whichever others of its name overlap it.
 pub fn explain_call(
     trace: &Trace,
     question: &Question,

@@ -35,7 +35,7 @@ struct Family<'a> {
     trace: &'a Trace,
     subject: Subject,
     name: String,
-    /// Selects them.
+    /// The question that selects these calls.
     question: Question,
     rows: Vec<&'a Row>,
     durations: Durations,
@@ -51,9 +51,9 @@ fn without_number(name: &str) -> Option<&str> {
 #[derive(Clone, Copy)]
 pub enum Choice {
     Slowest,
-    /// The slowest that covers this time.
+    /// The slowest call that covers this time.
     At(Nanos),
-    /// This zone or async span.
+    /// This very zone or span.
     Exactly(Event),
 }
 
@@ -135,7 +135,7 @@ impl<'a> Family<'a> {
         Family::new(trace, question, (subject, name, format!("^{}$", regex::escape(name))), rows)
     }
 
-    /// The main series if there is one, in the process that has the slowest frame.
+    /// The frames of the main series if there is one, in the process that has the slowest frame.
     fn of_frames(trace: &'a Trace, question: &Question, all: &'a Report) -> Result<Family<'a>> {
         let series = all.frames.iter().max_by_key(|row| (row.name == "frame", row.durations.max));
         let Some(series) = series else {
@@ -150,7 +150,7 @@ impl<'a> Family<'a> {
         Family::exactly(trace, question, Subject::Frames, vec![series])
     }
 
-    /// A future's polls are zones of its name, so async spans come first.
+    /// The calls with this name. A future's polls are zones of its name, so spans are tried first.
     fn named(
         trace: &'a Trace,
         question: &Question,
@@ -183,8 +183,8 @@ impl<'a> Family<'a> {
         )
     }
 
-    /// The slowest that last at most `up_to`, within `reach` of a stretch of time. Also returns the number
-    /// of events that were read for that.
+    /// The slowest calls that last at most `up_to`, within `reach` of the time `from..to`. Also
+    /// returns the number of events that were read for that.
     fn calls_near(
         &self,
         (from, to): (Nanos, Nanos),
@@ -210,7 +210,7 @@ impl<'a> Family<'a> {
         self.trace.chunks_in(window).map(|chunk| u64::from(chunk.events)).sum()
     }
 
-    /// The longest that covers a time.
+    /// The longest call that covers a time.
     fn call_at(&self, time: Nanos) -> Result<Call> {
         // A frame is found only with both its marks, so the window grows until it has them.
         let mut reach =
@@ -233,7 +233,7 @@ impl<'a> Family<'a> {
     /// Calls of about the median length, and of those the nearest in time.
     fn peers_of(&self, call: Call) -> Result<Vec<Call>> {
         let (end, durations) = (call.start() + call.duration, &self.durations);
-        // Percentiles are not exact.
+        // Percentiles are not exact, so each bound gets some slack.
         let [low, middle, high] = [(0.25, 0.99), (0.6, 1.01), (0.75, 1.01)]
             .map(|(share, slack)| (durations.percentile(share) as f64 * slack) as Nanos);
         let is_peer = |other: &Call| {

@@ -23,7 +23,7 @@ impl Profile {
         self.shares.get(&Key { kind: CauseKind::Zone, lock: 0, ..*key })
     }
 
-    /// The longest call of that zone.
+    /// The longest call of the zone that a share lies in.
     pub fn longest_call(&self, key: &Key) -> Option<(Event, &[u8])> {
         self.zone_of(key)?.longest.as_ref().map(|(zone, extra)| (*zone, &**extra))
     }
@@ -71,7 +71,8 @@ impl<'a> Profiler<'a> {
         self.profile_as(self.subject, call)
     }
 
-    /// As a frame, any stretch of a thread's time can be split.
+    /// Splits the time of `call` as that of a `subject`. As a frame, any part of a thread's time
+    /// can be split.
     pub fn profile_as(&mut self, subject: Subject, call: &Event) -> Result<Profile> {
         let mut tree = match subject {
             Subject::Spans => SpanTree::read(self.trace, call, self.root, &mut self.paths)?,

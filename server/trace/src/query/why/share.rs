@@ -30,7 +30,7 @@ pub enum CauseKind {
 /// What makes the shares of two calls the same.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
-    /// It is on a thread other than the call's own.
+    /// Whether the share is on a thread other than the call's own.
     pub is_elsewhere: bool,
     pub kind: CauseKind,
     pub path: u32,
@@ -63,7 +63,7 @@ impl Share {
 /// Paths of names. Path zero is the empty one.
 pub struct Paths<'a> {
     pub names: Interner<'a>,
-    /// The parent and the last name of each.
+    /// The parent and the last name of each path.
     steps: Vec<(u32, u32)>,
     numbers: FxHashMap<(u32, u32), u32>,
 }
@@ -83,7 +83,7 @@ impl<'a> Paths<'a> {
         self.numbers.get(&(parent, name)).copied().unwrap_or(parent)
     }
 
-    /// The path with an event's name behind it.
+    /// The path that is `parent` and then an event's name.
     pub fn extended(&mut self, parent: u32, event: &Event, extra: &[u8]) -> u32 {
         let name = self.names.number(event, extra) as u32;
         self.child(parent, name)
@@ -103,7 +103,7 @@ impl<'a> Paths<'a> {
         self.names.name(self.steps[path as usize].1 as usize)
     }
 
-    /// Its names, the outermost first.
+    /// The names of a path, the outermost first.
     pub fn spelled(&self, path: u32) -> Vec<String> {
         let mut names: Vec<_> =
             self.lineage(path).map(|it| self.last_name(it).to_owned()).collect();

@@ -1,4 +1,4 @@
-//! The time of an async span and its descendants in which none of them was polled.
+//! The time of a span and its descendants in which none of them was polled.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +18,7 @@ const MAX_PATHS: usize = 512;
 
 struct Member {
     path: u32,
-    /// The nearest ancestor that it does not outlive, by its place among the members.
+    /// The nearest ancestor that this span does not outlive, by its place among the members.
     waiter: Option<usize>,
     life: (Nanos, Nanos),
     children: Intervals,
@@ -27,7 +27,7 @@ struct Member {
 /// What the spans of one path did. A moment counts once, however many of them share it.
 #[derive(Default)]
 struct Times {
-    /// One of them was open, with no child.
+    /// The time in which one of the spans was open, with no child.
     alone: Intervals,
     polled: Intervals,
     ready: Intervals,
@@ -35,7 +35,7 @@ struct Times {
     polls: Vec<(Nanos, u32)>,
 }
 
-/// A span, and those below it that end no later than it does. It has not waited for the others.
+/// A span, and the spans below it that end no later than it does. It has not waited for the others.
 #[derive(Default)]
 pub struct SpanTree {
     /// The path of each recorded span of the window. `None` if it is not in the tree.
@@ -108,8 +108,9 @@ impl SpanTree {
         Some(path)
     }
 
-    /// A span does not wait while one around it is polled or ready. Of two tasks that are ready, one
-    /// within the other, the inner one has the time.
+    /// The shares of awaiting and of waiting for the scheduler. A span does not wait while one
+    /// around it is polled or ready. Of two tasks that are ready, one within the other, the inner
+    /// one has the time.
     pub fn into_shares(mut self, paths: &Paths<'_>, thread: u32) -> Vec<(Key, Share)> {
         let (mut shares, mut ready_within) = (Vec::new(), FxHashMap::<u32, Intervals>::default());
         // A path has a higher number than those that it begins with.

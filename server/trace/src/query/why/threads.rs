@@ -8,7 +8,7 @@ use crate::{Event, Nanos, Window};
 /// Whose work a zone is.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Owner {
-    /// That of the call that is explained.
+    /// The work of the call that is explained.
     Subject,
     /// Work that the call may have waited for.
     Other,
@@ -26,13 +26,13 @@ pub struct OpenZone {
 pub struct Timeline {
     thread: u32,
     window: Window,
-    /// All before this has been given out.
+    /// All time before this has been given to shares.
     now: Nanos,
-    /// The first stands for the time outside of zones, and never ends.
+    /// The open zones. The first stands for the time outside of zones, and never ends.
     zones: Vec<OpenZone>,
-    /// The end of its last run, if the trace tells when it was on a processor.
+    /// The end of the thread's last run, if the trace tells when it was on a processor.
     runs_until: Option<Nanos>,
-    /// The end of its last wait for a lock, and the lock's name.
+    /// The end of the thread's last wait for a lock, and the lock's name.
     lock: (Nanos, u32),
     pub shares: FxHashMap<Key, Share>,
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-/// The text up to a failure is kept, and the failure comes with it.
+/// A block of text. If reading failed, it has the text up to there, and the failure.
 pub struct Block {
     pub text: Vec<u8>,
     pub failure: Option<io::Error>,

@@ -39,7 +39,8 @@ pub struct Document {
     /// Text that could not be read yet, and its offset in the file.
     pending: Vec<u8>,
     offset: u64,
-    /// It is tried again at this length. Doubling keeps a long event from being read many times.
+    /// The length at which `pending` is tried again. Doubling keeps a long event from being read
+    /// many times.
     retry_at: usize,
 }
 

@@ -1,4 +1,4 @@
-//! Reads a stretch of the list of events. It needs nothing from the text before, so stretches are
+//! Reads one block of the list of events. That needs nothing from the text before, so blocks are
 //! read on all cores, each with its own numbers for sites and threads.
 
 use std::hash::{Hash, Hasher};
@@ -19,9 +19,10 @@ use tickscope_wire::meta::STACK_FIELD;
 const MAX_KEYS: usize = 4096;
 const MAX_COUNTER_NAME: usize = 4096;
 
-/// What a stretch holds.
+/// What a block of text holds.
 pub struct ParsedBlock {
-    /// Those that are flagged open are foreign events that still have to be paired.
+    /// The block's events. Those that are flagged open are beginnings and ends that still have to
+    /// be paired.
     pub batch: Batch,
     /// The events that are points of flows, by their place in the batch.
     pub flow_points: Vec<(usize, FlowPoint)>,
@@ -45,7 +46,7 @@ struct Known<'a> {
     category: Token<'a>,
     pid: Token<'a>,
     tid: Token<'a>,
-    /// With the text that each was read from.
+    /// The event's `ts` and `dur`, each with the text that it was read from.
     start: Option<(Nanos, Token<'a>)>,
     duration: Option<(Nanos, Token<'a>)>,
     /// Whether the start, and whether the duration, is missing because it is out of range.
@@ -70,10 +71,10 @@ struct Reader<'a> {
     sites: FxHashMap<Pair<'a>, u32>,
     series: FxHashMap<(String, Token<'a>), u32>,
     threads: FxHashMap<Pair<'a>, u32>,
-    /// Of the current event: the other members, each behind a comma, and `args`.
+    /// The current event's other members, each after a comma, and its `args`.
     members: Vec<u8>,
     args: Vec<u8>,
-    /// Its links, as entries.
+    /// The current event's links, as entries.
     links: Vec<u8>,
 }
 
@@ -398,7 +399,7 @@ pub fn id(token: Token<'_>) -> Id {
     }
 }
 
-/// What a scan has copied is UTF-8.
+/// JSON that a scan has copied, which is always UTF-8, as a text.
 fn as_text(json: &[u8]) -> &str {
     str::from_utf8(json).unwrap_or_default()
 }

@@ -47,7 +47,8 @@ pub fn of_carrier(members: &str) -> Option<FlowPoint> {
     Some(FlowPoint { flow, role, binding: Binding::Carrier })
 }
 
-/// An id in a string is hexadecimal, so `"0x1f"` is `31`. One that fits no number counts as text.
+/// The hash of a flow's id and of the `rest` that tells it apart. An id in a string is hexadecimal,
+/// so `"0x1f"` is `31`. One that fits no number counts as text.
 fn hash(id: Token<'_>, rest: impl Hash) -> u64 {
     let text = scan::decode(id);
     let number = match id {

@@ -1,4 +1,4 @@
-//! Gives the events of all stretches one catalog, and hands them to the sorters.
+//! Gives the events of all blocks one catalog, and hands them to the sorters.
 
 use std::hash::BuildHasher;
 
@@ -15,7 +15,7 @@ use crate::{Catalog, Event, Flags, Kind, Nanos};
 const MAX_THREADS: usize = 1_000_000;
 /// Past this many bytes of sites, an event with a new name carries that name itself.
 const SHARED_NAMES: usize = 12 << 20;
-/// All that the catalog may hold.
+/// The most bytes that the catalog may hold.
 const MAX_CATALOG: usize = 48 << 20;
 /// Past this many events without a time, one that repeats another is left out.
 const REPEATED_METADATA: usize = 50_000;
@@ -189,7 +189,7 @@ impl Gatherer {
                 .map(String::from_utf8_lossy)
                 .unwrap_or_default();
             match scan::member(&args, "name").map(scan::decode).unwrap_or_default() {
-                // It says nothing, and Perfetto counts it as an error.
+                // An empty name says nothing, and Perfetto counts it as an error.
                 name if name.is_empty() => return,
                 name => *named = name.into_owned(),
             }

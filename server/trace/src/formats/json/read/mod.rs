@@ -29,7 +29,7 @@ use crate::{Compression, Nanos, Observer, Trace};
 /// A trace that starts after this, in 2001, is taken to count from the Unix epoch.
 const EARLIEST_UNIX_TIME: Nanos = 1_000_000_000_000_000_000;
 
-/// How much an import holds in memory. The result does not depend on it.
+/// How much an import holds in memory. The result does not depend on the budget.
 #[derive(Clone, Copy)]
 pub struct Budget {
     /// The bytes of text that one thread reads at a time.

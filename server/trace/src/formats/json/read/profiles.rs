@@ -51,7 +51,7 @@ struct Arguments<'a> {
 struct Chunk<'a> {
     #[serde(borrow)]
     cpu_profile: Additions<'a>,
-    /// In microseconds.
+    /// The time of each sample since the one before, in microseconds.
     time_deltas: Vec<Number>,
 }
 
@@ -63,7 +63,7 @@ struct Additions<'a> {
     samples: Vec<Number>,
 }
 
-/// Producers give its parent, its children or both.
+/// A node of a profile's call tree. Producers give its parent, its children or both.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Node<'a> {
@@ -82,13 +82,13 @@ struct CallFrame<'a> {
     function_name: Cow<'a, str>,
     #[serde(borrow)]
     url: Cow<'a, str>,
-    /// Counted from zero.
+    /// The function's line, counted from zero.
     line_number: Option<Number>,
 }
 
 struct Profile {
     thread: u32,
-    /// The time of its last sample.
+    /// The time of the profile's last sample.
     time: Nanos,
     /// The stack of each node.
     stacks: FxHashMap<i64, u32>,
@@ -96,7 +96,7 @@ struct Profile {
 
 struct Reader<'a> {
     gatherer: &'a mut Gatherer,
-    /// By process and id.
+    /// The open profiles, by process and id.
     profiles: FxHashMap<(u32, Vec<u8>), Profile>,
     stacks: FxHashMap<Stack, u32>,
     nodes: usize,
@@ -121,7 +121,7 @@ impl Reader<'_> {
         let id = ["id", "id2"].iter().find_map(|key| scan::member(imported.members, key));
         let key = (catalog.threads[event.thread as usize].process, id.unwrap_or(b"").to_vec());
         let mut profile = match (catalog.name(event, extra), self.profiles.remove(&key)) {
-            // Its `startTime` is on V8's clock, which need not be the trace's.
+            // A profile's `startTime` is on V8's clock, which need not be the trace's.
             ("Profile", _) => {
                 self.nodes += NODES_PER_PROFILE + key.1.len() / 16;
                 Profile { thread: event.thread, time: event.start, stacks: FxHashMap::default() }
@@ -162,7 +162,8 @@ impl Reader<'_> {
         self.gatherer.check_limits()
     }
 
-    /// Each node is taken out as it is used, so a circle of parents ends.
+    /// Adds the stacks of a chunk's nodes. Each node is taken out as it is used, so a circle of
+    /// parents ends.
     fn add_nodes(&mut self, stacks: &mut FxHashMap<i64, u32>, nodes: &[Node<'_>]) {
         let by_children =
             nodes.iter().flat_map(|node| node.children.iter().map(|&child| (child, node.id)));

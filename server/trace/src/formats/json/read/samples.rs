@@ -16,10 +16,10 @@ use crate::formats::json::{FRAMES_KEY, SAMPLES_KEY};
 use crate::model::catalog::{Id, Site, Stack};
 use crate::model::json::scan;
 
-/// Frames are held in memory.
+/// The most bytes of `stackFrames`, which are held in memory.
 const MAX_FRAMES: u64 = 256 << 20;
 
-/// Producers write numbers and strings alike for each of these.
+/// A value of a stack frame or a sample, for which producers write numbers and strings alike.
 type Token = Option<Box<RawValue>>;
 
 fn bytes(token: &Token) -> &[u8] {
@@ -49,10 +49,10 @@ struct Sample {
 
 struct Reader<'a> {
     gatherer: &'a mut Gatherer,
-    /// Those that no sample has needed yet.
+    /// The stack frames that no sample has needed yet.
     frames: FxHashMap<String, Frame>,
     stacks: FxHashMap<String, u32>,
-    /// For samples that name no process.
+    /// The process of each thread, for samples that name none.
     pids: FxHashMap<Id, Id>,
 }
 
@@ -78,7 +78,8 @@ pub fn read(top_level: &TopLevel, gatherer: &mut Gatherer) -> Result<()> {
 }
 
 impl Reader<'_> {
-    /// Each frame is taken out as it is used, so a circle of parents ends.
+    /// The number of the stack that ends in the stack frame `id`. Each frame is taken out as it is
+    /// used, so a circle of parents ends.
     fn stack(&mut self, mut id: String) -> u32 {
         let mut new = Vec::new();
         while let Some(frame) = self.frames.remove(&id) {

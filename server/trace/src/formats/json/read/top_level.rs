@@ -22,7 +22,7 @@ const PIECE: usize = 1 << 20;
 pub struct Value {
     key: String,
     offset: u64,
-    /// All of it, or its newest part if it is too long for memory.
+    /// The value's text, or its newest part if it is too long for memory.
     text: Vec<u8>,
     overflow: Option<(File, u64)>,
     depth: u64,
@@ -148,7 +148,7 @@ impl TopLevel {
             "viztracer_metadata" => {
                 self.epoch = self.epoch.or(scan::member(json, BASE_TIME_KEY).and_then(time))
             }
-            // Clang's, in microseconds.
+            // Clang writes this member, in microseconds.
             "beginningOfTime" => self.epoch = self.epoch.or(scan::nanos(json.as_bytes()).ok()),
             _ => {}
         }

@@ -23,9 +23,10 @@ const TOO_LONG: Malformed = Malformed("annotations are longer than the limit of 
 /// What the annotations of one event hold.
 #[derive(Default)]
 pub struct Arguments {
-    /// An object, or nothing.
+    /// The annotations as a JSON object, or nothing.
     pub json: Vec<u8>,
-    /// The rest is what tickscope's own export tells through annotations. These are entries.
+    /// The links, as entries. tickscope's own export tells these, `tid` and `is_unfinished` through
+    /// annotations.
     pub links: Vec<u8>,
     pub tid: Option<i64>,
     pub is_unfinished: bool,
@@ -39,7 +40,7 @@ impl Arguments {
         (self.tid, self.is_unfinished) = (None, false);
     }
 
-    /// Adds those of a track event.
+    /// Adds the annotations of a track event.
     pub fn read(&mut self, mut event: &[u8], interned: &Interned) -> Decoded<()> {
         while let Some((number, field)) = wire::next_field(&mut event)? {
             match number {
@@ -175,7 +176,7 @@ fn write_text(out: &mut Vec<u8>, text: &str) -> Decoded<()> {
     (text.len() <= MAX_LEN).then(|| text::string(out, text)).ok_or(TOO_LONG)
 }
 
-/// Text that is no JSON after all is kept as a string.
+/// Writes JSON that an annotation holds. Text that is no JSON after all is kept as a string.
 fn write_json(out: &mut Vec<u8>, json: &str) -> Decoded<()> {
     if json.len() > MAX_LEN {
         return Err(TOO_LONG);
@@ -190,7 +191,7 @@ fn write_json(out: &mut Vec<u8>, json: &str) -> Decoded<()> {
     Ok(())
 }
 
-/// The older form of objects and arrays, in which keys and values are two lists.
+/// Writes the older form of objects and arrays, in which keys and values are two lists.
 fn write_nested(out: &mut Vec<u8>, message: &[u8], depth: usize) -> Decoded<()> {
     use nested_value::*;
     if depth > MAX_DEPTH || out.len() > MAX_LEN {

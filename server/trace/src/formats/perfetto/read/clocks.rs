@@ -8,7 +8,8 @@ use crate::{Event, Nanos};
 
 /// Clocks past this number are ignored, in a snapshot and in a trace.
 const MAX_CLOCKS: usize = 64;
-/// At so many ties, a clock forgets every second one. A sequence's clock is hardly used for old times.
+/// At this many ties, a clock forgets every second one. A sequence's clock keeps fewer, since it is
+/// hardly used for old times.
 const MAX_TIES: usize = 4096;
 const MAX_SEQUENCE_TIES: usize = 16;
 /// A time passes through no more clocks than this.
@@ -36,7 +37,7 @@ struct Clock {
     unit: i64,
     /// If timestamps are differences: the time of the last one.
     last: Option<Nanos>,
-    /// In the order of their own times.
+    /// The clock's ties, in the order of their own times.
     ties: Vec<Tie>,
 }
 
@@ -71,7 +72,7 @@ impl Clock {
 pub struct SequenceClocks(FxHashMap<u64, Clock>);
 
 impl SequenceClocks {
-    /// The most bytes that they take.
+    /// The most bytes that these clocks take.
     pub fn weight(&self) -> usize {
         self.0.len() * (2 * size_of::<Clock>() + MAX_SEQUENCE_TIES * size_of::<Tie>())
     }

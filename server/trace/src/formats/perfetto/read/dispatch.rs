@@ -33,9 +33,9 @@ struct Packet<'a> {
     is_first: bool,
     interned: &'a [u8],
     defaults: Option<&'a [u8]>,
-    /// What it is about, with the number of that field.
+    /// What the packet is about, with the number of that field.
     data: Option<(u32, &'a [u8])>,
-    /// Some writers describe a track in the packet of its first event.
+    /// A track's descriptor. Some writers describe a track in the packet of its first event.
     track: Option<&'a [u8]>,
 }
 
@@ -113,7 +113,7 @@ impl Dispatcher {
             return Ok(Content::Compressed(codec, data));
         }
         let taken = self.sequences.with(packet.sequence, |it| self.shared.take(&packet, it));
-        // Its length and its time were read, so the packets after it do not suffer.
+        // The packet's length and time were read, so the packets after it do not suffer.
         if let Err(error) = taken {
             self.shared.converter.omissions.add_damaged(at, error.downcast::<Malformed>()?);
         }
@@ -242,7 +242,8 @@ impl Shared {
         Ok(())
     }
 
-    /// Chrome keeps its metadata in such a packet, and long ago kept its events there too.
+    /// Reads tickscope's own keys from a `chrome_events` packet. Chrome keeps its metadata in such
+    /// a packet, and long ago kept its events there too.
     fn take_chrome_events(&mut self, mut bundle: &[u8]) -> Decoded<()> {
         let mut has_events = false;
         while let Some((number, field)) = wire::next_field(&mut bundle)? {

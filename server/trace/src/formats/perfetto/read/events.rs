@@ -37,7 +37,7 @@ pub struct Converter {
     /// The events of late tracks that are no halves, and the points of flows on those tracks. A point has
     /// the kind of a flow, and its role as its depth.
     unplaced: Sorter,
-    /// The rest is of the current event. Its members are each behind a comma.
+    /// This field and those below are about the current event. Its members are each after a comma.
     pub(super) site: Site,
     pub(super) members: Vec<u8>,
     pub(super) arguments: Arguments,
@@ -183,7 +183,7 @@ impl Converter {
         let is_of = |kind: Kind| self.site.category == kind.traits().category;
         (event.kind, event.value) = (Kind::FOREIGN, phase.into());
         match phase {
-            // The export makes these only because Perfetto ties each end of an arrow to a slice.
+            // The export makes these only because Perfetto ties each end of a flow to a slice.
             b'i' | b'n' | b'B' | b'b' | b'E' | b'e' if is_of(Kind::FLOW) => return Ok(()),
             b'i' | b'n' if is_of(Kind::MESSAGE) => return self.add_message(event),
             b'i' | b'n' if is_of(Kind::FRAME) => {

@@ -14,7 +14,7 @@ use crate::{Event, Kind};
 /// A `thread` with this bit holds the number of a late track.
 pub const LATE: u32 = 1 << 31;
 
-/// The uuid and the place of each late track.
+/// The uuid and the place of each late track: one whose descriptor came after its events.
 pub struct LateTracks(pub Vec<(u64, Place)>);
 
 impl LateTracks {

@@ -80,8 +80,8 @@ pub fn import(
     writer.finish(observer).map(|trace| trace.with_warnings(warnings))
 }
 
-/// The keys give a colour only to a site without a place, and know one place for each name. Events
-/// know their own.
+/// Applies tickscope's own keys, but keeps the place in the source that each event has told. The
+/// keys give a colour only to a site without a place, and know one place for each name.
 fn apply(own_keys: OwnKeys, catalog: &mut Catalog) {
     let places = catalog.sites.iter_mut().map(|site| (std::mem::take(&mut site.file), site.line));
     let places: Vec<_> = places.collect();

@@ -44,7 +44,8 @@ impl Loss {
 
 #[derive(Default)]
 pub struct Omissions {
-    /// By the number of the field that holds their data. Zero stands for the kinds past the limit.
+    /// The packets that are left out, by the number of the field that holds their data. Zero stands
+    /// for the kinds past the limit.
     packets: BTreeMap<u32, u64>,
     losses: BTreeMap<Loss, u64>,
     /// The number of packets that were skipped alone, and the offset and the fault of the first.

@@ -19,7 +19,8 @@ pub enum Stop {
 }
 
 impl Stop {
-    /// A file that is cut behind a whole packet is still known to be a trace.
+    /// Whether the import must fail if no event was read. A file that is cut after a whole packet
+    /// is still known to be a trace.
     pub fn is_fatal_without_events(&self) -> bool {
         !matches!(self, Stop::Cut { at: 1.. })
     }
@@ -90,7 +91,7 @@ pub fn read(
 
 enum Split<'a> {
     Whole(&'a [u8]),
-    /// At least so many more bytes are needed.
+    /// At least this many more bytes are needed.
     Lacks(usize),
 }
 

@@ -31,7 +31,7 @@ impl Samples {
         sequence: &mut Sequence,
         gatherer: &mut Gatherer,
     ) -> Result<()> {
-        // One without a process only tells of the profiler's own state.
+        // A sample without a process only tells of the profiler's own state.
         if wire::find(message, perf_sample::PID)?.is_none() {
             return Ok(());
         }

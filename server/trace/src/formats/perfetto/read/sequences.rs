@@ -73,7 +73,7 @@ impl Interned {
         self.noted(iid, self.texts.get(&(table, iid))).map_or("", |text| text)
     }
 
-    /// The same for any other entry.
+    /// An entry that is a message. It is empty if it is missing.
     #[inline]
     pub fn message(&self, table: u32, iid: u64) -> &[u8] {
         self.noted(iid, self.messages.get(&(table, iid))).map_or(&[], |message| message)
@@ -109,7 +109,7 @@ impl Interned {
 
 #[derive(Default)]
 pub struct Sequence {
-    /// Its state has been cleared, and none of its packets was lost since.
+    /// Whether the sequence's state has been cleared, and none of its packets was lost since.
     pub is_intact: bool,
     pub interned: Interned,
     pub defaults: Defaults,
@@ -118,9 +118,9 @@ pub struct Sequence {
     pub sums: FxHashMap<u64, f64>,
     /// The catalog's number for each interned call stack that a sample has used.
     pub stacks: FxHashMap<u64, u32>,
-    /// The pid and the tid of its writer, for events of the old kind that name no track.
+    /// The pid and the tid of the sequence's writer, for events of the old kind that name no track.
     pub writer: Option<(i64, i64)>,
-    /// What those events count their times, and their threads' times, from.
+    /// What events of the old kind count their times, and their threads' times, from.
     pub time_us: Option<i64>,
     pub thread_time_us: i64,
     last_use: u64,
@@ -186,7 +186,8 @@ impl Sequences {
         result
     }
 
-    /// Nothing tells that a writer has ended, so those that were silent longest give way first.
+    /// Frees memory. Nothing tells that a writer has ended, so the sequences that were silent
+    /// longest give way first.
     #[cold]
     fn make_room(&mut self) {
         let mut idle: Vec<_> = self.by_id.iter().map(|(id, it)| (it.last_use, *id)).collect();

@@ -13,7 +13,7 @@ type Few<T> = SmallVec<[T; 2]>;
 pub struct Legacy<'a> {
     pub phase: u8,
     pub duration_us: Option<i64>,
-    /// With the number of its field, which tells its reach.
+    /// The event's id, with the number of its field, which tells the id's reach.
     pub id: Option<(u32, u64)>,
     pub id_scope: &'a [u8],
     pub bind_id: Option<u64>,
@@ -26,7 +26,7 @@ pub struct Legacy<'a> {
 
 #[derive(Default)]
 pub struct TrackEvent<'a> {
-    /// All of it. Its lists of categories, annotations and flows are read from here.
+    /// The whole message. The lists of categories, annotations and flows are read from here.
     pub message: &'a [u8],
     pub kind: u64,
     pub track: Option<u64>,
@@ -39,12 +39,12 @@ pub struct TrackEvent<'a> {
     pub source: &'a [u8],
     pub log_message: Option<&'a [u8]>,
     pub value: Option<f64>,
-    /// Its extra integers and then its extra floats, each as tracks and values.
+    /// The event's extra integers and then its extra floats, each as tracks and values.
     pub counters: [(Few<u64>, Few<f64>); 2],
     pub has_arguments: bool,
     pub has_typed_arguments: bool,
     pub has_flows: bool,
-    /// Of the old kind, each with whether it counts from the one before.
+    /// The times of an event of the old kind, each with whether it counts from the one before.
     pub time_us: Option<(i64, bool)>,
     pub thread_time_us: Option<(i64, bool)>,
     pub legacy: Legacy<'a>,

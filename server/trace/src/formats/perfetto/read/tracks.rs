@@ -17,7 +17,7 @@ const MAX_LASTING: usize = 200_000;
 const RECENT_WEIGHT: usize = 16 << 20;
 /// The most tracks whose events wait for the end of the file to learn where they belong.
 const MAX_LATE: usize = 100_000;
-/// In a trace without threads, up to so many tracks are taken for threads.
+/// In a trace without threads, up to this many tracks are taken for threads.
 const MAX_LANES: usize = 1000;
 const MAX_ANCESTORS: usize = 100;
 const MAX_NAME: usize = 256;
@@ -25,11 +25,11 @@ const MAX_NAME: usize = 256;
 /// Where the slices of a track go. Each number is a thread of the catalog.
 #[derive(Clone)]
 pub enum Place {
-    /// They are its zones.
+    /// The slices are zones of this thread.
     Thread(u32),
-    /// They are async spans, on a track of this name.
+    /// The slices are spans, on a track of this name.
     Async(u32, Rc<str>),
-    /// It is not known yet. This is the track's number among the late ones.
+    /// Their place is not known yet. This is the track's number among the late ones.
     Late(u32),
 }
 
@@ -41,13 +41,13 @@ pub struct Counter {
     parent: u64,
     site: Site,
     unit: Unit,
-    /// Its thread and its site, once it has a sample.
+    /// The thread and the site of the counter's plot, once it has a sample.
     plot: Option<(u32, u32)>,
 }
 
 enum Lasting {
     Thread(u32),
-    /// With the thread that stands for the process as a whole.
+    /// A process's track, with the thread that stands for the process as a whole.
     Process(u32),
     Counter(Box<Counter>),
 }
@@ -248,7 +248,7 @@ pub fn describe_process(message: &[u8], track_name: &str, gatherer: &mut Gathere
     Ok(thread)
 }
 
-/// A name that is stated replaces the old one, and `fallback` only an empty one.
+/// Sets a name. One that is `stated` replaces the old name, and `fallback` only an empty one.
 pub fn rename(name: &mut String, stated: &str, fallback: &str) {
     if !stated.is_empty() || name.is_empty() {
         shortened(if stated.is_empty() { fallback } else { stated }).clone_into(name);

@@ -73,7 +73,7 @@ pub fn write_fields(out: &mut Message, interner: &mut Interner, (event, extra): 
     }
 }
 
-/// Arguments that are no object are given one key.
+/// The members of `args`. Arguments that are no object are given one key.
 fn members(args: &str) -> impl Iterator<Item = (&[u8], &[u8])> {
     let is_object = args.starts_with('{');
     let whole =
@@ -91,7 +91,8 @@ pub fn write(out: &mut Message, interner: &mut Interner, key: &str, value: Value
     });
 }
 
-/// An object or an array stays JSON, which Perfetto takes apart itself. It crashes on `null` in that form.
+/// Writes an imported argument. An object or an array stays JSON, which Perfetto takes apart
+/// itself. Perfetto crashes on `null` in that form.
 fn write_json(out: &mut Message, interner: &mut Interner, key: &str, json: &[u8]) {
     let text = scan::decode(json);
     let value = match json {

@@ -22,7 +22,8 @@ use crate::model::json::scan;
 use crate::model::open_spans::{OpenSpans, span_of};
 use crate::{Catalog, Event, Kind, Nanos, Trace, Window};
 
-/// Async spans must come behind their parents, so they have a pass of their own.
+/// Which pass over the trace is under way. Spans must come after their parents, so they have a pass
+/// of their own.
 enum Pass<'a> {
     Events(Cursor<'a>),
     Spans(Spans<'a>),
@@ -97,16 +98,17 @@ struct TrackWriter<'a> {
     spans: OpenSpans<'a, SpanPlace>,
     /// The track of each plot, by its parent track and its site.
     counters: FxHashMap<(u64, u32), u64>,
-    /// The ends of arrows that are not written yet, by time, id and whether they are heads. Each waits for
-    /// the zones that begin at its time.
+    /// The ends of flows that are not written yet, by time, id and whether they are heads. Each
+    /// waits for the zones that begin at its time.
     flow_points: BTreeMap<(Nanos, u64, bool), FlowPoint>,
     flows: u64,
-    /// The tracks that have had a moment since their last end of an arrow.
+    /// The tracks that have had an instant since their last end of a flow.
     after_moment: FxHashSet<u64>,
 }
 
 impl TrackWriter<'_> {
-    /// Writes the ends that come before `time`. An arrow's comes before a zone's of the same moment.
+    /// Writes the ends of slices and flows that come before `time`. A flow's comes before a zone's
+    /// of the same moment.
     #[inline]
     fn reach(&mut self, time: Nanos) {
         while let Some(point) = self.flow_points.first_entry().filter(|it| it.key().0 < time) {
@@ -141,7 +143,7 @@ impl TrackWriter<'_> {
                 self.write_moment(track, event, extra, Some((phase(event), Some(id))));
             }
             Kind::FOREIGN => self.write_foreign(track, event, extra),
-            // These are no zones, and may overlap some, so they go on tracks of their own.
+            // These events are no zones, and may overlap some, so they go on tracks of their own.
             Kind::GAP | Kind::LOCK_WAIT | Kind::LOCK_HOLD | Kind::RUNNING => {
                 let group =
                     (self.ids.process_track(event.thread), event.thread, event.kind.0.into());
@@ -154,7 +156,8 @@ impl TrackWriter<'_> {
         }
     }
 
-    /// A span shares its parent's track if it nests there. Otherwise its track lies under that one.
+    /// Writes a span, which shares its parent's track if it nests there. Otherwise its track lies
+    /// under the parent's.
     fn write_span(&mut self, span: &Event, extra: &[u8]) {
         self.reach(span.start);
         let (process, mut track) = (self.ids.process_track(span.thread), 0);
@@ -217,8 +220,8 @@ impl TrackWriter<'_> {
         }
     }
 
-    /// Perfetto ties each end of an arrow to the slice around it. Where there is none, one of no length
-    /// is made.
+    /// Writes one end of a flow. Perfetto ties each to the slice around it, so where there is none,
+    /// one of no length is made.
     fn write_flow_point(&mut self, point: &Event, extra: &[u8], phase: u8, id: u64) {
         let (track, time) = (self.ids.thread_track(point.thread), point.start);
         let kinds: &[_] = match (self.slices.is_open(track), self.after_moment.remove(&track)) {

@@ -15,9 +15,10 @@ use crate::{Catalog, Event, Flags, Nanos, Trace};
 /// Tracks are numbered from one: the threads, the processes, and then the threads that are made up for
 /// zones which overlap.
 pub struct Ids<'a> {
-    /// With a `pid` for each process that the format can hold.
+    /// The trace's catalog, with a `pid` for each process that the format can hold.
     catalog: Cow<'a, Catalog>,
-    /// `None` for a thread that is its process as a whole, and is written on that one's track.
+    /// The `tid` of each thread. It is `None` for a thread that is its process as a whole, and is
+    /// written on the process's track.
     tids: Vec<Option<i64>>,
     stand_ins: StandIns,
     overlap_tracks: BTreeMap<(u32, u16), u64>,
@@ -25,7 +26,7 @@ pub struct Ids<'a> {
     pub shift: Nanos,
 }
 
-/// Zero is the kernel's idle task.
+/// The id, if the format can hold it. Zero would be the kernel's idle task.
 fn fitting(id: &Id) -> Option<i64> {
     id.number().filter(|id| (1..=i32::MAX.into()).contains(id))
 }
@@ -88,7 +89,8 @@ impl<'a> Ids<'a> {
         self.tid(thread).map_or_else(|| self.process_track(thread), |_| 1 + u64::from(thread))
     }
 
-    /// A zone that outlasts another that it began in cannot be on that one's track.
+    /// The track of a zone. One that outlasts another that it began in cannot be on that one's
+    /// track.
     #[inline]
     pub fn zone_track(&self, zone: &Event) -> u64 {
         let apart = || self.overlap_tracks.get(&(zone.thread, zone.depth)).copied();

@@ -8,7 +8,7 @@ use crate::formats::perfetto::schema::{
 };
 use crate::formats::perfetto::wire::Message;
 
-/// The state is cleared once so many bytes are interned, which bounds a reader's memory and ours.
+/// The state is cleared once this many bytes are interned, which bounds a reader's memory and ours.
 const MAX_INTERNED: usize = 4 << 20;
 /// About what an entry takes beside its own bytes.
 const ENTRY_WEIGHT: usize = 64;
@@ -17,7 +17,7 @@ const CLOCK: u64 = clock::OF_ONE_SEQUENCE.start;
 /// The interned entries that a reader knows.
 #[derive(Default)]
 pub struct Interner {
-    /// Those that the next packet must bring.
+    /// The entries that the next packet must bring.
     new: Message,
     numbered: FxHashSet<(u32, u64)>,
     keys: FxHashMap<Box<str>, u64>,

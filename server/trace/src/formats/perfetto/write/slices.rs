@@ -16,14 +16,14 @@ pub type Group = (u64, u32, u32);
 
 #[derive(Default)]
 struct Track {
-    /// The end and the depth of each, the innermost last.
+    /// The end and the depth of each open slice, the innermost last.
     open: SmallVec<[(Nanos, u16); 1]>,
-    /// The group that it is free for whenever nothing is open on it.
+    /// The group that the track is free for whenever nothing is open on it.
     group: Option<u32>,
 }
 
 pub struct Slices {
-    /// By their uuids.
+    /// The tracks, by their uuids.
     tracks: Vec<Track>,
     /// When to look at a track again. The slice may have been ended before, by the next on its track.
     ends: BinaryHeap<Reverse<(Nanos, u64)>>,
@@ -33,7 +33,7 @@ pub struct Slices {
 }
 
 impl Slices {
-    /// The uuids from one to `taken` are in use.
+    /// Slices for a file in which the uuids from one to `taken` are in use.
     pub fn new(taken: usize) -> Slices {
         let tracks = std::iter::repeat_with(Track::default).take(taken + 1).collect();
         let (ends, groups, free) = Default::default();
@@ -85,7 +85,8 @@ impl Slices {
         }
     }
 
-    /// Returns whether any was ended.
+    /// Ends the innermost slices of a track while `is_over` holds, and returns whether any was
+    /// ended.
     #[inline]
     fn end_while(
         &mut self,
