@@ -22,7 +22,8 @@ pub struct Functions {
 }
 
 impl Functions {
-    /// The function at a place, and then those that were inlined into it. None if the file does not tell.
+    /// The function at a place, and then those that were inlined into it. The list is empty if the
+    /// file does not tell.
     pub fn at(&mut self, path: &Path, place: Input<u64>) -> Vec<Site> {
         if self.binaries.insert(path.to_owned()) && self.binaries.len() > MAX_BINARIES {
             *self = Functions::default();
@@ -73,7 +74,7 @@ pub fn allocation_namer() -> impl FnMut(&Module, u64) -> Vec<String> {
     }
 }
 
-/// It is empty for a binary that has none.
+/// The build id of a binary in hexadecimal, which is empty for one that has none.
 fn build_id_of(path: &Path) -> Option<String> {
     let bytes = ReadCache::new(File::open(Some(path).filter(|path| path.is_file())?).ok()?);
     let id = object::File::parse(&bytes).ok()?.build_id().ok()?.unwrap_or_default();

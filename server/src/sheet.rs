@@ -137,7 +137,7 @@ impl<'a> Sheet<'a> {
             .map(|row| row.into_iter().take(self.columns.len()).map(field).collect::<Vec<_>>());
         let mut csv = csv::Writer::from_writer(out);
         for record in [keys].into_iter().chain(records) {
-            // The error itself, so that a closed pipe is known for what it is.
+            // The I/O error is passed on as it is, so that a closed pipe is known for what it is.
             csv.write_record(record).map_err(|error| match error.into_kind() {
                 csv::ErrorKind::Io(error) => error.into(),
                 other => anyhow::anyhow!("{other:?}"),
@@ -147,7 +147,8 @@ impl<'a> Sheet<'a> {
     }
 }
 
-/// A spreadsheet would run text that begins like a formula. An apostrophe keeps it text.
+/// A text for a CSV cell. A spreadsheet would run one that begins like a formula, so that gets an
+/// apostrophe.
 fn as_spreadsheet_text(text: &str) -> String {
     let is_formula =
         text.starts_with(['\t', '\r', '\n']) || text.trim_start().starts_with(['=', '+', '-', '@']);

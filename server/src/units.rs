@@ -14,7 +14,7 @@ pub fn parse_time(text: &str) -> Result<Nanos, String> {
     nanos.ok_or_else(|| "that is more than a century".into())
 }
 
-/// A time that may have a sign.
+/// Parses a time that may have a sign.
 pub fn parse_shift(text: &str) -> Result<Nanos, String> {
     match text.trim().strip_prefix('-') {
         Some(magnitude) => parse_time(magnitude).map(|nanos| -nanos),
@@ -34,7 +34,7 @@ pub fn parse_size(text: &str) -> Result<u64, String> {
         .ok_or_else(|| "expected a size above zero, such as 100MB or 64MiB".into())
 }
 
-/// An output's name, which must say what format to write.
+/// Parses an output's name, which must say what format to write.
 pub fn parse_output(text: &str) -> anyhow::Result<PathBuf> {
     Format::of_name(text.as_ref()).map(|_| text.into())
 }
@@ -43,7 +43,7 @@ pub fn parse_source_folder(text: &str) -> Result<SourceFolder, String> {
     SourceFolder::new(text.as_ref()).map_err(|error| format!("{error:#}"))
 }
 
-/// Three significant digits.
+/// A duration with its unit, to three significant digits.
 pub fn time(nanos: impl Into<i128>) -> String {
     let nanos = nanos.into() as f64;
     let units = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")];
@@ -55,7 +55,7 @@ pub fn time(nanos: impl Into<i128>) -> String {
     format!("{:.decimals$} {unit}", nanos / scale)
 }
 
-/// Seconds to the nanosecond, as `--at` and `--from` take them.
+/// A time in seconds to the nanosecond, as `--at` and `--from` take it.
 pub fn moment(nanos: Nanos) -> String {
     format!("{}.{:09}s", nanos / 1_000_000_000, nanos % 1_000_000_000)
 }
@@ -89,7 +89,7 @@ pub fn count(count: u64) -> String {
     indicatif::HumanCount(count).to_string()
 }
 
-/// "1 zone", "1,200 zones".
+/// A number with its noun, such as "1 zone" or "1,200 zones".
 pub fn counted(number: u64, noun: &str) -> String {
     let ending = match number {
         1 => "",

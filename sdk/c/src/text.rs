@@ -40,7 +40,7 @@ impl SizedText {
         if self.start.is_null() || self.size > isize::MAX as usize {
             return self.start.bytes();
         }
-        // SAFETY: the caller has promised so many bytes, and no text is kept past its call.
+        // SAFETY: the caller has promised this many bytes, and no text is kept past its call.
         let bytes = unsafe { std::slice::from_raw_parts(self.start.0.cast(), self.size) };
         CStr::from_bytes_until_nul(bytes).map_or(bytes, CStr::to_bytes)
     }

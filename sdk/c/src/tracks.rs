@@ -40,7 +40,7 @@ pub unsafe extern "C" fn tickscope_track_record(
     count: usize,
 ) {
     if let Some(track) = track.filter(|_| !zones.is_null()) {
-        // SAFETY: the caller lends so many zones.
+        // SAFETY: the caller lends this many zones.
         let zones = unsafe { std::slice::from_raw_parts_mut(zones, count) };
         track.record(zones, |zone| (zone.start, zone.end), |zone| named(zone.name, Loss::Zone));
     }

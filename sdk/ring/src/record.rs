@@ -17,15 +17,15 @@
 //! | `0000_0111` | an [`Amendment`] | which one | its two numbers |
 //! | `0000_1` tag | one field of an open zone | key | token and a text's length; the value, or the text's last bytes; its whole words |
 //! | `0000_1110` | the span that an open zone is a poll of | | token, id |
-//! | `0000_1111` | a lifetime that has begun | site | id, blob |
+//! | `0000_1111` | a span that has begun | site | id, blob |
 //! | `0001_0000` | allocation | site | address, size |
-//! | `0001_0001` | a lifetime that ends now | site | id, blob |
+//! | `0001_0001` | a span that ends now | site | id, blob |
 //! | `001` kind | instant | site | value |
 //! | `010` kind | instant with extra bytes | site | value, blob |
-//! | `011` kind | span that ends now | site | value, clock at its start |
+//! | `011` kind | event that lasts, and ends now | site | value, clock at its start |
 //!
 //! An instant of a lock's kind begins a wait or a hold, and one with no site ends it. The blob of a
-//! lifetime begins with the clock at its start and its parent's id. Earlier programs wrote its end as an
+//! span begins with the clock at its start and its parent's id. Earlier programs wrote its end as an
 //! instant, with no parent. The blob of a zone, which is a device's, is its start
 //! and its duration in nanoseconds, and its value is `track << 16 | depth`. The blob of a flow, which
 //! ends on a device's track, is the clock at its start, the track, and its end in nanoseconds.

@@ -37,7 +37,7 @@ impl Writing {
         format.compression(self.compression, Compression::LZ4).map(drop).map_err(wrong_usage)
     }
 
-    /// Fails now if the output could not be written later.
+    /// Begins the output file, and so fails now if it could not be written later.
     pub fn create(&self, path: &Path) -> Result<Output> {
         self.check(Format::of_name(path)?)?;
         Output::create(path, self.force)
@@ -62,7 +62,7 @@ pub struct Selecting {
     /// Only events whose category holds a match
     #[arg(long, value_name = "REGEX")]
     category: Option<Regex>,
-    /// Only zones and async spans that last this long
+    /// Only zones and spans that last this long
     #[arg(long, value_name = "TIME", value_parser = units::parse_time)]
     min_duration: Option<Nanos>,
     #[command(flatten)]
@@ -77,7 +77,8 @@ pub struct Conditions {
 }
 
 impl Conditions {
-    /// Fails if one is malformed, or if its key or `other_key` is in none of the traces.
+    /// Parses the conditions. Fails if one is malformed, or if its key or `other_key` is in none of
+    /// the traces.
     pub fn check(&self, traces: &[&Trace], other_key: Option<&str>) -> Result<Vec<Condition>> {
         let parse = |text: &String| {
             text.parse::<Condition>().or_else(|why| {
@@ -122,7 +123,8 @@ impl Selecting {
         }
     }
 
-    /// The selection in a trace that must have its keys, and `other_key`.
+    /// The selection in a trace. Fails unless the trace has the keys of the conditions, and
+    /// `other_key`.
     pub fn of(&self, trace: &Trace, other_key: Option<&str>) -> Result<Selection> {
         Ok(self.with_conditions(trace, self.fields.check(&[trace], other_key)?))
     }

@@ -11,10 +11,10 @@ use super::arguments::{Grouping, Printing, Selecting};
 use crate::sheet::{Cell, Column, Sheet};
 use crate::{summary, terminal, units};
 
-/// A line names no more of the rows that came or went.
+/// The most rows that are named in the line about those that came or went.
 const MAX_NAMED: usize = 20;
 
-/// Show how the median and the tail of each zone, async span and frame changed
+/// Show how the median and the tail of each zone, span and frame changed
 #[derive(Args)]
 #[command(after_help = "\
 A change marked ~ is within noise, and never fails. Only several runs on each side show how much
@@ -109,7 +109,7 @@ impl Arguments {
         if status == ExitCode::SUCCESS { printed.map(|()| status) } else { Ok(status) }
     }
 
-    /// Those of the runs before, and of the runs after.
+    /// The reports of the runs before, and those of the runs after.
     fn reports(&self) -> Result<[Vec<Report>; 2]> {
         let before: Vec<_> = self.first.iter().chain(&self.before).collect();
         let paths: Vec<_> = before.iter().copied().chain(&self.second).chain(&self.after).collect();

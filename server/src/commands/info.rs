@@ -27,7 +27,7 @@ pub struct Arguments {
     chunks: bool,
 }
 
-/// A table shows the busiest of more threads, or the first of more processes.
+/// The most rows of a table, which then shows the busiest threads, or the first processes.
 const MAX_ROWS: usize = 50;
 
 /// The file as the user has it, which for JSON is not the trace's own.
@@ -35,7 +35,7 @@ struct Stored {
     format: &'static str,
     compression: Compression,
     len: Option<u64>,
-    /// Known for a `.tick` file.
+    /// The length of the events before compression, which is known for a `.tick` file.
     raw_len: Option<u64>,
 }
 
@@ -209,7 +209,8 @@ fn as_text(trace: &Trace, stored: &Stored) -> String {
             process.pid.to_string(),
             match &process.ending {
                 Some(ending) => ending.to_string(),
-                // But for a cut, only a process that tickscope recorded has an origin.
+                // Except in a trace that was cut, only a process that tickscope recorded has an
+                // origin.
                 None if process.origin != 0 && catalog.parent.is_none() => {
                     "not in the trace".into()
                 }

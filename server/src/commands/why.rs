@@ -26,7 +26,7 @@ Examples:
 pub struct Arguments {
     /// A trace, a folder of them, or - for stdin
     file: PathBuf,
-    /// A zone, an async span or a series of frames [default: what an incident was kept for, or else the frames]
+    /// A zone, a span or a series of frames [default: what an incident was kept for, or else the frames]
     name: Option<String>,
     /// Explain the one that covers this time, in place of the slowest
     #[arg(long, value_name = "TIME", value_parser = units::parse_time)]

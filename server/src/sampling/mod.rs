@@ -54,7 +54,7 @@ impl Options {
 pub enum Scope {
     /// Every command that the calling thread starts from now on.
     Commands,
-    /// The clients that it is told to follow.
+    /// The clients that [`Sampler::follow`] is given.
     Attached,
     /// One process, until it has ended.
     Process(u32),
@@ -70,7 +70,7 @@ pub struct Client {
 /// A whole chunk, with the process that its stream is about.
 pub type Chunk = (Arc<Program>, Vec<u8>);
 
-/// Dropping it has the last chunks sent, and then closes their channel.
+/// A running sampler. Dropping it has the last chunks sent, and then closes their channel.
 pub struct Sampler(mpsc::Sender<Client>);
 
 impl Sampler {

@@ -48,7 +48,7 @@ const ANSWERS: [(&str, Answer); 18] = [
 ];
 
 pub fn routes(subject: Arc<Subject>) -> Router {
-    // This one needs no thread, so only a collector that is suspended fails to answer at once.
+    // A ping needs no thread, so only a collector that is suspended fails to answer it at once.
     let ping = get(async || "");
     let mut routes = Router::new()
         .route("/ping", ping)

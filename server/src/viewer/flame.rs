@@ -25,10 +25,10 @@ enum Amount {
 #[derive(Deserialize)]
 struct Wanted {
     of: Amount,
-    /// From the bottom up.
+    /// Whether the graph is from the bottom up.
     inverted: bool,
     only: Option<u32>,
-    /// With what lies below narrow nodes too, however long that takes.
+    /// Whether to include what lies below narrow nodes too, however long that takes.
     whole: bool,
 }
 

@@ -39,7 +39,7 @@ impl Observer for Job {
     }
 }
 
-/// Dropped with the request, also when the page gives up on it.
+/// Cancels its job when it is dropped with the request, as when the page gives up on that.
 struct Waiter(Arc<Job>);
 
 impl Drop for Waiter {

@@ -16,7 +16,7 @@ use super::question::{Common, Question, as_json};
 /// The most rows in one answer.
 const MAX_PAGE: u64 = 500;
 
-/// A stretch of a list, from an index or from a time.
+/// A part of a list, from an index or from a time.
 #[derive(Deserialize)]
 struct Page {
     #[serde(default)]
@@ -25,7 +25,7 @@ struct Page {
     count: u64,
 }
 
-/// An event as a list shows it. One may have megabytes of arguments.
+/// An event as a list shows it, with its texts cut short: one may have megabytes of arguments.
 fn list_row(trace: &Trace, event: &Event, extra: &[u8]) -> serde_json::Value {
     let cut = |text: &str| text[..text.floor_char_boundary(400)].to_owned();
     let Description {

@@ -27,7 +27,7 @@ pub use self::subject::Subject;
 use crate::{system, terminal};
 use tickscope_trace::Nanos;
 
-/// Questions that are answered at once. Each may take some tens of megabytes.
+/// The most questions that are answered at once. Each may take some tens of megabytes.
 const MAX_THREADS: usize = 6;
 
 #[derive(Args, Clone)]
@@ -44,7 +44,7 @@ pub struct Options {
 #[folder = "web/page"]
 struct Page;
 
-/// A port that is taken, and not served yet.
+/// A viewer that has taken its port, and does not serve yet.
 pub struct Viewer {
     listener: TcpListener,
     opens_browser: bool,
@@ -61,7 +61,7 @@ impl Viewer {
         Ok(Viewer { listener, opens_browser: !options.no_open, fragment: String::new() })
     }
 
-    /// Has the page open on the stretch between these times, which count from the trace's start.
+    /// Has the page open on the range between these times, which count from the trace's start.
     pub fn opening_at(self, view: Option<(Nanos, Nanos)>) -> Viewer {
         let fragment = view.map_or(String::new(), |(from, to)| format!("#view={from}_{to}"));
         Viewer { fragment, ..self }

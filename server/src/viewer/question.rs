@@ -51,7 +51,7 @@ impl Question {
         self.parameters().map(|Common { from, to, .. }| view::window(&self.trace, from, to))
     }
 
-    /// The events of its window that pass its filter.
+    /// The events of the request's window that pass its filter.
     pub fn selection(&self) -> Result<Selection> {
         let Common { filter, .. } = self.parameters()?;
         let texts = filter.split("&&").map(str::trim).filter(|text| !text.is_empty());
@@ -66,13 +66,13 @@ impl Question {
         })
     }
 
-    /// A report of those, by its field to group by.
+    /// The question for a report of the selected events, grouped by the request's field.
     pub fn for_report(&self) -> Result<query::Question> {
         let Common { group, .. } = self.parameters()?;
         Ok(query::Question { group_by: group, ..query::Question::about(self.selection()?) })
     }
 
-    /// The async span that it has the address of, with all below it.
+    /// The span whose address is given, with all that lies below it.
     pub fn request(&self) -> Result<Arc<Request>> {
         let (span, _) = self.parameters::<Address>()?.event(&self.trace)?;
         let known = lock(&self.snapshot.request).clone().filter(|(known, _)| *known == span);

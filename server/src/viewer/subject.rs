@@ -15,19 +15,19 @@ use crate::folder;
 
 /// The oldest runs past this many are not listed.
 const MAX_RUNS: usize = 1000;
-/// So many runs stay open: the one that is shown, the one before, and one more page's.
+/// This many runs stay open: the one that is shown, the one before, and one more page's.
 const MAX_OPEN: usize = 3;
 const LIST_AGAIN: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Subject {
     is_of_a_capture: bool,
-    /// Its traces are runs, after the whole of it.
+    /// The folder that is shown. Its whole is the first run, and each of its traces another.
     folder: Option<PathBuf>,
     frame_zone: Option<String>,
     /// The source code of a capture, which its files get only when they are saved.
     pub code: Option<SourceFolder>,
-    /// The oldest first.
+    /// The runs, the oldest first.
     runs: Mutex<Vec<Arc<Run>>>,
     listed: Mutex<Option<Instant>>,
     /// The runs that are open, the last used first.
@@ -38,7 +38,7 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// One that gets a run for each capture.
+    /// A subject that gets a run for each capture.
     pub fn of_a_capture(code: Option<SourceFolder>) -> Subject {
         Subject { is_of_a_capture: true, code, ..Subject::default() }
     }
@@ -57,7 +57,7 @@ impl Subject {
         self.is_of_a_capture
     }
 
-    /// A capture has begun a file, or has begun one anew.
+    /// Notes that a capture has begun a file, or has begun one anew.
     pub fn begin_run(&self, path: &Path, follower: Follower) {
         let (mut runs, new) = (lock(&self.runs), Run::new(path, None, Some(follower)));
         // An open file would keep its room on the disk even when it is deleted.
@@ -67,7 +67,7 @@ impl Subject {
         *lock(&self.failure) = None;
     }
 
-    /// A rotating capture has gone on to another file.
+    /// Notes that a rotating capture has gone on to another file.
     pub fn continue_run(&self, path: &Path) {
         lock(&self.runs).last().into_iter().for_each(|run| run.add_file(path));
     }

@@ -114,7 +114,7 @@ pub fn locks(question: &Question) -> Result<Response> {
 pub fn compare(question: &Question) -> Result<Response> {
     #[derive(Deserialize)]
     struct Wanted {
-        /// A run. With none, it is the trace that was given for this.
+        /// The run to compare with. With none, it is the trace that was given for comparing.
         against: Option<String>,
     }
     let (subject, observer) = (&question.subject, question.trace.observer());

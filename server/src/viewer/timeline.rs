@@ -21,7 +21,7 @@ pub fn scene(question: &Question) -> Result<Response> {
     struct Wanted {
         width: Nanos,
         tracks: String,
-        /// With the address of an async span, its request is marked.
+        /// The kind in an address. If there is one, the request of that span is marked.
         kind: Option<String>,
     }
     let (Wanted { width, tracks, kind }, selection) =
@@ -69,7 +69,7 @@ pub fn request(question: &Question) -> Result<Response> {
 pub fn why(question: &Question) -> Result<Response> {
     #[derive(Deserialize)]
     struct Wanted {
-        /// With the address of a call, that one is explained.
+        /// The kind in an address. If there is one, that call is explained.
         kind: Option<String>,
         series: Option<String>,
         at: Option<Nanos>,

@@ -16,7 +16,7 @@ use tokio_util::io::{ReaderStream, StreamReader};
 
 /// A window as a `.json.gz` file that opens alone.
 pub fn download(trace: &Trace, window: Window) -> Result<impl IntoResponse + use<>> {
-    // It never gets this name, and is gone with the last handle to it.
+    // The file never gets this name, and is gone with the last handle to it.
     let output = Output::create(&std::env::temp_dir().join("range.json.gz"), true)?;
     transform::filter(trace, &Selection::within(window), None, &output, None)?;
     let mut file = output.file().try_clone()?;

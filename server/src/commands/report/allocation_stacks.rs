@@ -10,7 +10,7 @@ use crate::commands::arguments::Printing;
 use crate::sheet::{Cell, Column, Sheet};
 use crate::{functions, terminal, units};
 
-/// A table shows so many of a stack's innermost functions.
+/// A table shows this many of a stack's innermost functions.
 const SHOWN: usize = 4;
 
 /// The stacks of the selected allocations. A pattern for names picks those with such a function.

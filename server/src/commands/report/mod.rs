@@ -54,7 +54,7 @@ pub struct Arguments {
 #[group(multiple = false)]
 #[command(next_help_heading = "Instead of zones")]
 struct Subject {
-    /// Async spans, with their polls
+    /// Spans, with their polls
     #[arg(long = "async")]
     spans: bool,
     /// The times of frames

@@ -1,4 +1,4 @@
-//! The sheets of zones, async spans, frames and plots.
+//! The sheets of zones, spans, frames and plots.
 
 use std::cmp::Reverse;
 
@@ -26,7 +26,7 @@ pub enum Order {
 }
 
 impl Order {
-    /// The greatest comes first, and equal ones by name.
+    /// Sorts the rows: the greatest first, and equal ones by name.
     pub fn apply(self, rows: &mut [Row]) {
         rows.sort_by(|a, b| (&a.name, &a.group).cmp(&(&b.name, &b.group)));
         rows.sort_by_cached_key(|Row { durations, total, self_time, .. }| {

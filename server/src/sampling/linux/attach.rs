@@ -109,7 +109,7 @@ pub fn identify(client: &Client) -> Result<Option<u32>> {
     if boot(&client.program.boot_id) != boot(&meta::system_identity("self")) {
         return Ok(None);
     }
-    // In a container it has told its id there.
+    // A client in a container has told the id that it has there.
     let claimed = client.program.pid;
     let others = procfs::process::all_processes()?.flatten().filter(|it| it.pid as u32 != claimed);
     let found = (Process::new(claimed as i32).into_iter().chain(others))

@@ -20,22 +20,23 @@ pub const VDSO: &[u8] = b"[vdso]";
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct FileId {
     pub path: Vec<u8>,
-    /// Its major and its minor number.
+    /// The major and the minor number of the file's device.
     pub device: (u32, u32),
     pub inode: u64,
 }
 
 pub struct BinaryFile {
-    /// Its name, without its folder.
+    /// The file's name, without its folder.
     pub name: String,
-    /// It is held open, since an update may replace it at any time.
+    /// The file, which is held open since an update may replace it at any time.
     file: Option<File>,
-    /// The path and the inode that it had, if it has a path here. Debug files are sought beside that.
+    /// The path and the inode that the file had, if it has a path here. Debug files are sought
+    /// beside that path.
     place: Option<(PathBuf, u64)>,
 }
 
 impl BinaryFile {
-    /// `pid` is a process that has mapped it.
+    /// Finds the file that the process `pid` has mapped.
     pub fn find(id: &FileId, pid: u32) -> BinaryFile {
         let bytes = id.path.strip_suffix(b" (deleted)").unwrap_or(&id.path);
         let path = Path::new(OsStr::from_bytes(bytes));
@@ -68,7 +69,7 @@ impl BinaryFile {
         self.file.is_some()
     }
 
-    /// Where the collector can read it now.
+    /// Where the collector can read the file now.
     pub fn path(&self) -> Option<PathBuf> {
         match &self.place {
             Some((path, inode)) if has_inode(path, *inode) => Some(path.clone()),
@@ -82,7 +83,8 @@ fn has_inode(path: &Path, inode: u64) -> bool {
     path.metadata().is_ok_and(|file| file.is_file() && file.ino() as u32 == inode as u32)
 }
 
-/// It has no file, and is the same in all processes of a machine.
+/// A file with the bytes of the vdso, which has none of its own and is the same in all processes of
+/// a machine.
 fn copy_of_vdso() -> Option<File> {
     let own = Process::myself().ok()?;
     let (start, end) =
@@ -93,7 +95,7 @@ fn copy_of_vdso() -> Option<File> {
     copy.write_all(&bytes).ok().map(|()| copy)
 }
 
-/// Each is made once and then shared, so it equals only itself.
+/// Each `BinaryFile` is made once and then shared, so it equals only itself.
 impl PartialEq for BinaryFile {
     fn eq(&self, other: &BinaryFile) -> bool {
         std::ptr::eq(self, other)

@@ -28,9 +28,10 @@ use crate::{system, terminal};
 
 /// A record may reach its ring this long after its time.
 const SETTLE: Nanos = 2_000_000;
-/// Batches that wait for their names. Past this the kernel loses records, and counts them.
+/// The most batches that wait for their names. Past this the kernel loses records, and counts them.
 const BACKLOG: usize = 4096;
-/// A collector that many strangers call names only the first of them.
+/// The most warnings about clients that cannot be sampled, so that many strangers cannot flood the
+/// terminal.
 const MAX_WARNINGS: usize = 32;
 
 pub fn spawn(
@@ -104,7 +105,7 @@ impl Reader {
 
     fn follow(&mut self, client: &Client, unwinder: &Unwinder) {
         let attached = attach::identify(client).and_then(|pid| match pid {
-            // It has dialled again, or it is the child of a process that is sampled.
+            // A known client has dialled again, or is the child of a process that is sampled.
             Some(pid) if !unwinder.knows(pid) => self.attachments.add(&self.rings, pid),
             _ => Ok(Vec::new()),
         });

@@ -62,7 +62,7 @@ impl Namespaces {
     }
 
     fn inside(&self, pid: u32) -> Option<Inside> {
-        // It has no namespaces any more once it has ended.
+        // A process has no namespaces any more once it has ended.
         let system = meta::system_identity(&pid.to_string());
         let (clock, _) = system.split_once(' ').filter(|_| system != self.own_system)?;
         let shift = match self.own_system.split_once(' ') {

@@ -29,7 +29,7 @@ struct Ring {
     size: usize,
 }
 
-/// One for each processor.
+/// The kernel's rings of records, one for each processor.
 pub struct Rings {
     rings: Vec<Ring>,
     /// What an event on another thread is made of.
@@ -37,8 +37,8 @@ pub struct Rings {
 }
 
 impl Rings {
-    /// The events are the calling thread's and are off. If they are `for_commands`, a command inherits
-    /// them, and its `exec` switches them on.
+    /// Opens the rings. Their events are the calling thread's and are off. If they are
+    /// `for_commands`, a command inherits them, and its `exec` switches them on.
     pub fn open(rate: u32, for_commands: bool) -> Result<Rings> {
         let online = std::fs::read_to_string("/sys/devices/system/cpu/online")?;
         let ranges =
@@ -94,7 +94,7 @@ impl Rings {
         let _ = rustix::event::poll(&mut files, Some(&LONGEST_WAIT));
     }
 
-    /// `offset` is added to the times.
+    /// Moves the records of all rings into `records`, and adds `offset` to their times.
     pub fn drain(&mut self, records: &mut Vec<Record>, offset: Nanos) {
         let known = records.len();
         self.rings.iter().for_each(|ring| ring.drain(records));
@@ -138,7 +138,7 @@ fn attributes(rate: u32, size: usize, stack: u32) -> sys::perf_event_attr {
     event
 }
 
-/// Thread zero is the calling one.
+/// Opens an event on a thread and a processor. Thread zero is the calling one.
 fn open_event(mut event: sys::perf_event_attr, tid: i32, cpu: u32) -> io::Result<File> {
     // SAFETY: `event` is valid for the call, and has its own size.
     match unsafe {
@@ -176,7 +176,8 @@ fn explain(error: io::Error) -> anyhow::Error {
 
 impl Ring {
     fn counter(&self, offset: usize) -> &AtomicU64 {
-        // SAFETY: it is an aligned word of the first page, which both sides use atomically.
+        // SAFETY: the counter is an aligned word of the first page, which both sides use
+        // atomically.
         unsafe { AtomicU64::from_ptr(self.map.as_mut_ptr().add(offset).cast()) }
     }
 
@@ -185,7 +186,8 @@ impl Ring {
         let (start, len) = (at as usize % self.size, len.min(self.size));
         let first = len.min(self.size - start);
         let part = |start: usize, len: usize| {
-            // SAFETY: it lies within the mapping, and the kernel leaves it alone until the tail moves.
+            // SAFETY: the part lies within the mapping, and the kernel leaves it alone until the
+            // tail moves.
             unsafe {
                 std::slice::from_raw_parts(
                     self.map.as_ptr().add(self.map.len() - self.size + start),
@@ -196,9 +198,10 @@ impl Ring {
         [part(start, first), part(0, len - first)].concat()
     }
 
-    /// A record is made of whole words, so none is split by the ring's end.
+    /// The word at `at`. A record is made of whole words, so none is split by the ring's end.
     fn word(&self, at: u64) -> u64 {
-        // SAFETY: as for `bytes`, and it is aligned.
+        // SAFETY: the word is aligned and lies within the mapping, and the kernel leaves it alone
+        // until the tail moves.
         unsafe {
             self.map
                 .as_ptr()
@@ -226,7 +229,8 @@ impl Ring {
         tail.store(head, Release);
     }
 
-    /// The layouts are those of `perf_event_open(2)`, on a little-endian machine.
+    /// Parses the record at `at`. The layouts are those of `perf_event_open(2)`, on a little-endian
+    /// machine.
     fn parse(&self, at: u64, kind: u32, misc: u32, len: u64) -> Record {
         let word = |index: u64| self.word(at + 8 * index);
         let halves = |word: u64| (word as u32, (word >> 32) as u32);

@@ -9,13 +9,14 @@ use super::binary::{BinaryFile, FileId};
 /// The frame pointer, the stack pointer and the instruction pointer, by the kernel's numbers.
 #[cfg(target_arch = "x86_64")]
 pub const REGISTERS: [u8; 3] = [6, 7, 8];
-/// The same, with the link register second.
+/// The frame pointer, the link register, the stack pointer and the instruction pointer, by the
+/// kernel's numbers.
 #[cfg(target_arch = "aarch64")]
 pub const REGISTERS: [u8; 4] = [29, 30, 31, 32];
 
 pub type Registers = [u64; REGISTERS.len()];
 
-/// Its time and its ids are those that the collector sees.
+/// One thing that happened to a thread. Its time and its ids are those that the collector sees.
 pub struct Record {
     pub time: Nanos,
     pub pid: u32,
@@ -35,15 +36,15 @@ pub struct Frame {
 #[derive(Clone, PartialEq)]
 pub struct Inside {
     pub pid: u32,
-    /// Its [`boot_id`](tickscope_wire::meta::Program::boot_id).
+    /// The process's [`boot_id`](tickscope_wire::meta::Program::boot_id).
     pub system: String,
-    /// What its monotonic clock is ahead of the collector's.
+    /// What the process's monotonic clock is ahead of the collector's.
     pub shift: Nanos,
 }
 
 pub enum What {
     Sample {
-        /// The event that took it.
+        /// The id of the perf event that took the sample.
         event: u64,
         registers: Option<Registers>,
         stack: Vec<u8>,

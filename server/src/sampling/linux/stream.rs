@@ -22,12 +22,13 @@ const MAX_EVENTS: usize = 16_384;
 #[derive(Default)]
 struct Thread {
     name: String,
-    /// Since when it has been on a processor, and on which.
+    /// Since when the thread has been on a processor, and on which.
     running: Option<(Nanos, u32)>,
     has_ended: bool,
-    /// The id that it knows itself by, if that is another.
+    /// The id that the thread knows itself by, if that is another.
     inner_id: Option<u32>,
-    /// Since when the kernel has taken no samples of it, and for how long in all before that.
+    /// Since when the kernel has taken no samples of the thread, and for how long in all before
+    /// that.
     throttled_since: Option<Nanos>,
     throttled: Nanos,
 }
@@ -148,7 +149,7 @@ impl Streams {
         }
     }
 
-    /// Every record up to `now` has been taken.
+    /// Notes that every record up to `now` has been taken, and sends the chunks that are due.
     pub fn reach(&mut self, now: Nanos) {
         self.now = now;
         if now - self.flushed >= INTERVAL {
@@ -238,7 +239,7 @@ impl Stream {
         if (pid, &system) == (self.program.pid, &self.program.boot_id) {
             return;
         }
-        // What a stream has said of its process stands, so that takes a new one.
+        // What a stream has said of its process stands, so a change takes a new stream.
         if self.position.sequence > 0 {
             self.send(now, chunks);
             self.end(chunks);

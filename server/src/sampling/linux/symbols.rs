@@ -8,8 +8,8 @@ use super::binary::VDSO;
 use super::record::Frame;
 use crate::functions::Functions;
 
-/// The names of a whole run, and what each process gets even past that. Past both, a new stack
-/// counts as the part of it that is known.
+/// The most bytes of names in a whole run. Each process gets `OWN_BYTES` even past that. Past both,
+/// a new stack counts as the part of it that is known.
 const MAX_BYTES: usize = 96 << 20;
 const OWN_BYTES: usize = 32 << 10;
 
@@ -23,7 +23,7 @@ pub struct Symbols {
 /// What one stream has defined.
 #[derive(Default)]
 pub struct Dictionary {
-    /// Those that are not sent yet.
+    /// The definitions that are not sent yet.
     pub new: Vec<Definition>,
     sites: FxHashMap<Site, u32>,
     /// A frame's function, and then those that were inlined into it.
@@ -42,7 +42,8 @@ impl Dictionary {
         })
     }
 
-    /// A process that runs another program has other code at the same places.
+    /// Forgets the functions at all places, since a process that runs another program has other
+    /// code there.
     pub fn forget_frames(&mut self) {
         self.frames.clear();
     }

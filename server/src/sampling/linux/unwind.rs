@@ -23,7 +23,7 @@ const KEPT_BINARIES: usize = 256;
 
 struct Binary {
     file: Arc<BinaryFile>,
-    /// Read when a sample first needs it.
+    /// The unwind tables, which are read when a sample first needs them.
     tables: OnceCell<Option<Tables>>,
 }
 
@@ -42,12 +42,13 @@ struct Mapping {
 
 #[derive(Default)]
 struct Process {
-    /// Those that have been seen. A count would go wrong with one lost record. Each has the event that
-    /// samples it on each processor: one that began while we attached may have inherited a second.
+    /// The threads that have been seen; a mere count would go wrong with one lost record. Each has
+    /// the perf event that samples it on each processor, because a thread that began while we
+    /// attached may have inherited a second.
     threads: FxHashMap<u32, FxHashMap<u32, u64>>,
-    /// By their starts.
+    /// The mappings, in the order of their starts.
     mappings: Vec<Mapping>,
-    /// Made anew once the mappings have changed.
+    /// The unwinder, which is made anew once the mappings have changed.
     walker: Option<UnwinderNative<Rc<[u8]>, MayAllocateDuringUnwind>>,
 }
 

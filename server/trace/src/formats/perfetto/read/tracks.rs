@@ -12,7 +12,7 @@ use crate::model::catalog::{Id, PlotStyle, Site, Unit};
 
 /// The most tracks of threads, processes and counters.
 const MAX_LASTING: usize = 200_000;
-/// A trace may have a track for every async operation. Those that were not used while so many bytes of
+/// A trace may have a track for every async operation. Those that were not used while this many bytes of
 /// others came are forgotten, and then belong to no process.
 const RECENT_WEIGHT: usize = 16 << 20;
 /// The most tracks whose events wait for the end of the file to learn where they belong.
