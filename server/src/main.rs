@@ -3,6 +3,7 @@
 mod cache;
 mod capture;
 mod cli;
+mod closing_lines;
 mod commands;
 mod explanation;
 mod folder;
@@ -14,7 +15,6 @@ mod functions;
 mod sampling;
 mod sheet;
 mod signals;
-mod summary;
 mod system;
 mod terminal;
 mod units;

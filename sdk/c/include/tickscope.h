@@ -255,7 +255,7 @@ TICKSCOPE_HOT_ uint32_t tickscope_named_(uint32_t zone, const char *name) {
 
 #if defined(__GNUC__) && defined(__linux__) && defined(__x86_64__) && defined(__LP64__)
 
-/* A zone is written here, as `FastLane::write` writes it in Rust, and all else is a call. The 2 in
+/* A zone is written here, as `FastPath::write` writes it in Rust, and all else is a call. The 2 in
  * these names is the version of the ring's layout. */
 typedef struct tickscope_thread_2 {
   uint64_t *const *slot;

@@ -23,18 +23,18 @@ const MAX_STEP: u32 = 1 << 22;
 
 /// A zone that is open.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Begun {
+pub(crate) struct OpenZone {
     pub token: u32,
     pub row: u32,
 }
 
 /// Part of the stack of open zones.
-pub(crate) type Window = [Begun; 257];
+pub(crate) type Window = [OpenZone; 257];
 
 /// The vector loops take this many edges at a time.
 const GROUP: usize = 32;
 
-pub(crate) struct Batch {
+pub(crate) struct EdgeBatch {
     /// For each edge, its record's code and the lower half of its clock.
     codes: [u32; 256],
     ticks: [u32; 256],
@@ -50,8 +50,8 @@ pub(crate) struct Batch {
     rows: Range<u32>,
 }
 
-impl Batch {
-    pub const EMPTY: Batch = Batch {
+impl EdgeBatch {
+    pub const EMPTY: EdgeBatch = EdgeBatch {
         codes: [0; _],
         ticks: [0; _],
         sites: [0; _],
@@ -106,7 +106,7 @@ impl Batch {
             (self.codes[usize::from(edges)], self.ticks[usize::from(edges)]) = (code.0, low);
             self.sites[row as usize % 256] = code.0;
             let token = Token::new(low, place_of_others.wrapping_add(edges.into())).bits();
-            open[level + 1] = Begun { token, row };
+            open[level + 1] = OpenZone { token, row };
             row = row.wrapping_add_signed(1 + if_end);
             level = level.wrapping_add_signed((1 | if_end) as isize);
             edges = edges.wrapping_add(1);
@@ -169,7 +169,7 @@ impl Batch {
         widest(
             self,
             #[inline(always)]
-            move |Batch { codes, ticks, times, edges, edge_count, .. }| {
+            move |EdgeBatch { codes, ticks, times, edges, edge_count, .. }| {
                 let count = *edge_count % 256;
                 let (whole, mut any) = (count.div_ceil(GROUP) * GROUP, 0);
                 for at in 0..whole {

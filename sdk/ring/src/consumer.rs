@@ -16,7 +16,7 @@ pub struct Cursor {
 
 /// What a thread's slot held at one moment.
 #[derive(Clone, Copy)]
-pub struct Snapshot {
+pub struct SlotState {
     pub slot: usize,
     pub serial: u32,
     pub tid: u32,
@@ -50,12 +50,12 @@ impl<'a> Consumer<'a> {
         &self.arena
     }
 
-    pub(crate) fn relieve_pressure(&self) {
+    pub(crate) fn reset_pressure(&self) {
         self.arena.words[header::PRESSURE].store(0, Relaxed);
     }
 
     /// Looks at the slot with this number, unless it is free.
-    pub fn snapshot(&self, number: usize) -> Option<Snapshot> {
+    pub fn slot_state(&self, number: usize) -> Option<SlotState> {
         let slot =
             number.checked_sub(1).map_or(header::SLOTLESS, |item| self.arena.slots.item(item));
         let field = |index: usize| self.arena.words[slot + index].load(Acquire);
@@ -64,7 +64,7 @@ impl<'a> Consumer<'a> {
             return None;
         }
         let identity = field(slot::IDENTITY);
-        Some(Snapshot {
+        Some(SlotState {
             slot,
             serial: identity as u32,
             tid: (identity >> 32) as u32,
@@ -76,26 +76,30 @@ impl<'a> Consumer<'a> {
     }
 
     /// The clock at the first and at the last loss of this thread since the previous call.
-    pub(crate) fn take_loss_times(&self, snapshot: &Snapshot) -> (Ticks, Ticks) {
-        let first = self.arena.words[snapshot.slot + slot::FIRST_LOSS].swap(0, Relaxed);
-        let last = self.arena.words[snapshot.slot + slot::LAST_LOSS].load(Relaxed);
+    pub(crate) fn take_loss_times(&self, slot_state: &SlotState) -> (Ticks, Ticks) {
+        let first = self.arena.words[slot_state.slot + slot::FIRST_LOSS].swap(0, Relaxed);
+        let last = self.arena.words[slot_state.slot + slot::LAST_LOSS].load(Relaxed);
         (if first == 0 { last } else { first }, last)
     }
 
     /// The next run of whole records before the slot's head, and the run's distance from the slot.
-    pub fn read(&mut self, snapshot: &Snapshot, cursor: &mut Cursor) -> Option<(&'a [Word], u32)> {
+    pub fn read(
+        &mut self,
+        slot_state: &SlotState,
+        cursor: &mut Cursor,
+    ) -> Option<(&'a [Word], u32)> {
         let words = self.arena.words;
-        if snapshot.head == snapshot.slot || snapshot.head == cursor.at as usize {
+        if slot_state.head == slot_state.slot || slot_state.head == cursor.at as usize {
             return None;
         }
         if cursor.block == 0 {
-            *cursor = Cursor::at_start_of(words[snapshot.slot + slot::FIRST_BLOCK].load(Relaxed));
+            *cursor = Cursor::at_start_of(words[slot_state.slot + slot::FIRST_BLOCK].load(Relaxed));
         }
         let (block, at) = (cursor.block as usize, cursor.at as usize);
         let block_end = block + self.arena.pool_of(block)?.item_words;
-        let end = if (block + 1..=block_end).contains(&snapshot.head) {
-            cursor.at = snapshot.head as u32;
-            snapshot.head
+        let end = if (block + 1..=block_end).contains(&slot_state.head) {
+            cursor.at = slot_state.head as u32;
+            slot_state.head
         } else {
             // More blocks than there are means a loop, in a damaged file.
             if self.read_blocks.len() >= self.arena.blocks() {
@@ -106,13 +110,13 @@ impl<'a> Consumer<'a> {
             *cursor = Cursor::at_start_of(link >> 32);
             link as u32 as usize
         };
-        Some((words.get(at..end.min(block_end))?, at.wrapping_sub(snapshot.slot) as u32))
+        Some((words.get(at..end.min(block_end))?, at.wrapping_sub(slot_state.slot) as u32))
     }
 
     /// Marks the slot of an ended thread, read to its end, for release.
-    pub fn retire(&mut self, snapshot: &Snapshot, cursor: &Cursor) {
+    pub fn retire(&mut self, slot_state: &SlotState, cursor: &Cursor) {
         self.read_blocks.extend((cursor.block != 0).then_some(cursor.block as usize));
-        self.read_slots.push(snapshot.slot);
+        self.read_slots.push(slot_state.slot);
     }
 
     /// Hands what has been read back to the threads.

@@ -6,8 +6,8 @@ use tickscope_wire::incident::Trigger;
 use tickscope_wire::meta::{Definition, Position};
 use tickscope_wire::{Cause, ChunkKind, Event, Header, Kind, Nanos};
 
-use crate::consumer::Snapshot;
-use crate::nest::Run;
+use crate::consumer::SlotState;
+use crate::new_zones::Run;
 use crate::output::Output;
 use crate::thread::ThreadState;
 use crate::{Arena, Consumer, Reading, Timebase};
@@ -42,7 +42,7 @@ pub struct Checkpoint {
 /// even if threads write faster than it reads.
 struct Sweep {
     next_slot: usize,
-    visiting: Option<Snapshot>,
+    visiting: Option<SlotState>,
     restate: bool,
     /// Seal a chunk even if there are no events.
     forced: bool,
@@ -110,7 +110,7 @@ impl<'a> Drain<'a> {
     /// Begins a sweep. A `forced` one ends in a chunk even if nothing happened; one that is to
     /// `restate` repeats every open zone.
     pub fn begin_sweep(&mut self, forced: bool, restate: bool) {
-        self.consumer.relieve_pressure();
+        self.consumer.reset_pressure();
         self.sweep = Some(Sweep { next_slot: 0, visiting: None, restate, forced });
     }
 
@@ -137,11 +137,12 @@ impl<'a> Drain<'a> {
         self.output.sequence = self.position.sequence;
         self.changed.clear();
         while sweep.next_slot < self.consumer.slots() {
-            let arrived = sweep.visiting.take().or_else(|| self.consumer.snapshot(sweep.next_slot));
-            if let Some(snapshot) = arrived
-                && !self.visit(sweep.next_slot, &snapshot, sweep.restate, &now)
+            let arrived =
+                sweep.visiting.take().or_else(|| self.consumer.slot_state(sweep.next_slot));
+            if let Some(slot_state) = arrived
+                && !self.visit(sweep.next_slot, &slot_state, sweep.restate, &now)
             {
-                self.sweep = Some(Sweep { visiting: Some(snapshot), ..sweep });
+                self.sweep = Some(Sweep { visiting: Some(slot_state), ..sweep });
                 return Some(self.seal());
             }
             sweep.next_slot += 1;
@@ -161,15 +162,15 @@ impl<'a> Drain<'a> {
     fn visit(
         &mut self,
         number: usize,
-        snapshot: &Snapshot,
+        slot_state: &SlotState,
         restate: bool,
         now: &impl Fn() -> Option<Nanos>,
     ) -> bool {
         if self.threads.len() <= number {
             self.threads.resize_with(number + 1, ThreadState::default);
         }
-        if self.threads[number].serial != snapshot.serial {
-            self.threads[number] = ThreadState::new(snapshot.serial, self.started);
+        if self.threads[number].serial != slot_state.serial {
+            self.threads[number] = ThreadState::new(slot_state.serial, self.started);
         }
         if self.threads[number].is_retired {
             return true;
@@ -178,7 +179,7 @@ impl<'a> Drain<'a> {
         let room = self.fields_room + self.threads[number].zones.kept_bytes();
         let (mut has_news, mut is_done) = (false, true);
         while let Some((words, offset)) =
-            self.consumer.read(snapshot, &mut self.threads[number].cursor)
+            self.consumer.read(slot_state, &mut self.threads[number].cursor)
         {
             if !std::mem::replace(&mut has_news, true) {
                 self.timebase.bound(now());
@@ -190,19 +191,19 @@ impl<'a> Drain<'a> {
                 break;
             }
         }
-        has_news |= is_done && self.report_loss(number, snapshot, now);
+        has_news |= is_done && self.report_loss(number, slot_state, now);
 
         let thread = &mut self.threads[number];
-        if is_done && snapshot.ended {
+        if is_done && slot_state.ended {
             thread.zones.cut(0, thread.last_time + 1, &mut self.output);
             thread.locks.cut(thread.last_time + 1, &mut self.output);
             thread.is_retired = true;
-            self.consumer.retire(snapshot, &thread.cursor);
+            self.consumer.retire(slot_state, &thread.cursor);
         }
         if has_news || thread.is_retired || restate && thread.has_open_zones() {
             thread.leave_chunk(restate && is_done, room, &mut self.output);
             self.fields_room = room - thread.zones.kept_bytes();
-            let (start, value) = (thread.last_time, snapshot.tid.into());
+            let (start, value) = (thread.last_time, slot_state.tid.into());
             self.output.push(
                 &Event { kind: Kind::THREAD, start, value, ..Event::default() },
                 &thread.name,
@@ -218,23 +219,23 @@ impl<'a> Drain<'a> {
     fn report_loss(
         &mut self,
         number: usize,
-        snapshot: &Snapshot,
+        slot_state: &SlotState,
         now: &impl Fn() -> Option<Nanos>,
     ) -> bool {
         let thread = &mut self.threads[number];
-        let zones = snapshot.lost_zones.saturating_sub(thread.reported_zones);
-        let others = snapshot.lost_others.saturating_sub(thread.reported_others);
+        let zones = slot_state.lost_zones.saturating_sub(thread.reported_zones);
+        let others = slot_state.lost_others.saturating_sub(thread.reported_others);
         if (zones, others) == (0, 0) {
             return false;
         }
         (thread.reported_zones, thread.reported_others) =
-            (snapshot.lost_zones, snapshot.lost_others);
+            (slot_state.lost_zones, slot_state.lost_others);
         self.output.opened_zones = self.output.opened_zones.saturating_add(zones);
 
         if others > 0 {
             thread.locks.cut(thread.last_time, &mut self.output);
         }
-        let (first, last) = self.consumer.take_loss_times(snapshot);
+        let (first, last) = self.consumer.take_loss_times(slot_state);
         self.timebase.bound(now());
         let start = self.timebase.after(self.started, first);
         let duration = self.timebase.after(start, last) - start;

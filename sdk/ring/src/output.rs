@@ -7,7 +7,7 @@ use tickscope_wire::incident::Trigger;
 use tickscope_wire::meta::Definition;
 use tickscope_wire::{Event, Flags, Kind, Nanos};
 
-use crate::nest::Nest;
+use crate::new_zones::NewZones;
 use crate::record::op::KIND_MASK;
 
 /// The writer of a section that has gone unused keeps memory for at most this many rows.
@@ -17,7 +17,7 @@ const KEPT_ROWS: usize = 256;
 pub(crate) struct Output {
     pub sequence: u64,
     /// The zones that begin in this chunk, on the thread being read.
-    pub nest: Nest,
+    pub new_zones: NewZones,
     /// The depths of that thread's carried zones that got fields in this chunk.
     pub changed_depths: BTreeSet<usize>,
     /// The events other than new zones of the thread being read, by kind.
@@ -70,7 +70,7 @@ impl Output {
     /// too.
     pub fn weight(&self) -> usize {
         let others = self.others.iter().map(|rows| rows.rows() + rows.entries.bytes() / 32);
-        let zones = self.nest.edges.rows() + self.nest.edges.entries.bytes() / 32;
+        let zones = self.new_zones.edges.rows() + self.new_zones.edges.entries.bytes() / 32;
         others.sum::<usize>()
             + zones
             + self.tracks.len()
@@ -85,9 +85,9 @@ impl Output {
 
     /// Encodes the events of the thread being read.
     pub fn finish_thread(&mut self, thread: u32) {
-        self.count_zones(self.nest.edges.rows().saturating_sub(self.nest.withdrawn));
-        self.extra_bytes += self.nest.edges.entries.bytes();
-        self.nest.finish(thread, &mut self.payload);
+        self.count_zones(self.new_zones.edges.rows().saturating_sub(self.new_zones.withdrawn));
+        self.extra_bytes += self.new_zones.edges.entries.bytes();
+        self.new_zones.finish(thread, &mut self.payload);
         let mut tracks = std::mem::take(&mut self.tracks);
         tracks.sort_by_key(|event| (event.thread, event.kind));
         for events in tracks.chunk_by(|a, b| (a.thread, a.kind) == (b.thread, b.kind)) {

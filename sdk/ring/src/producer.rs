@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use crate::arena::header;
 use crate::arena::slot::{self, BUSY};
-use crate::fast_lane::claim;
+use crate::fast_path::claim;
 use crate::record::{Code, Record, Token};
 use crate::{Arena, Ticks, Word};
 
@@ -21,7 +21,7 @@ pub trait Host {
     /// Reads the raw clock.
     fn now(&self) -> Ticks;
     /// Whether the fast path may be used, which it may only if it reads the same clock as `now`.
-    fn allows_fast_lane(&self) -> bool;
+    fn allows_fast_path(&self) -> bool;
     /// A block was taken; the arena's pressure is now `pressure`.
     fn took_block(&self, pressure: u64);
     /// No block is free. Returns whether to try again, after waiting.
@@ -183,7 +183,7 @@ impl<'a> Producer<'a> {
                     return Some(self.move_to(
                         next,
                         at,
-                        if host.allows_fast_lane() { limit } else { 0 },
+                        if host.allows_fast_path() { limit } else { 0 },
                     ));
                 }
             }

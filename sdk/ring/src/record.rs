@@ -64,13 +64,13 @@ pub(crate) mod op {
     pub const AMEND: u8 = 7;
     pub const FIELD: u8 = 8;
     pub const POLL_OF: u8 = 0x0e;
-    pub const LIFETIME_BEGUN: u8 = 0x0f;
+    pub const SPAN_BEGUN: u8 = 0x0f;
     pub const TAG_MASK: u8 = 7;
     pub const ALLOC: u8 = 0x10;
-    pub const LIFETIME_ENDED: u8 = 0x11;
+    pub const SPAN_ENDED: u8 = 0x11;
     pub const INSTANT: u8 = 0x20;
     pub const INSTANT_WITH_EXTRA: u8 = 0x40;
-    pub const SPAN: u8 = 0x60;
+    pub const INTERVAL: u8 = 0x60;
     pub const KIND_MASK: u8 = 0x1f;
 }
 
@@ -83,7 +83,7 @@ pub enum Amendment {
     /// most nanoseconds that it may have taken.
     WithdrawZone,
     /// Takes back a span that has begun. The first number is its id.
-    WithdrawLifetime,
+    WithdrawSpan,
     /// Says that an open zone ended earlier. The numbers are its token, and the clock at its end.
     EndedAt,
     /// Says when the task of a poll that has just begun was woken. The numbers are the poll's
@@ -94,7 +94,7 @@ pub enum Amendment {
 impl Amendment {
     pub(crate) fn of(code: Code) -> Option<Amendment> {
         use Amendment::*;
-        [WithdrawZone, WithdrawLifetime, EndedAt, WokenAt].get(code.site_id() as usize).copied()
+        [WithdrawZone, WithdrawSpan, EndedAt, WokenAt].get(code.site_id() as usize).copied()
     }
 }
 
@@ -171,13 +171,13 @@ impl Code {
     }
 
     #[inline(always)]
-    pub const fn lifetime_begun(site: u32) -> Code {
-        Code::new(op::LIFETIME_BEGUN, site)
+    pub const fn span_begun(site: u32) -> Code {
+        Code::new(op::SPAN_BEGUN, site)
     }
 
     #[inline(always)]
-    pub const fn lifetime_ended(site: u32) -> Code {
-        Code::new(op::LIFETIME_ENDED, site)
+    pub const fn span_ended(site: u32) -> Code {
+        Code::new(op::SPAN_ENDED, site)
     }
 
     #[inline(always)]
@@ -196,8 +196,8 @@ impl Code {
     }
 
     #[inline(always)]
-    pub const fn span(kind: Kind, site: u32) -> Code {
-        Code::new(op::SPAN | kind.0, site)
+    pub const fn interval(kind: Kind, site: u32) -> Code {
+        Code::new(op::INTERVAL | kind.0, site)
     }
 
     #[inline(always)]

@@ -9,7 +9,7 @@ use tickscope_wire::meta::{Definition, Site};
 use tickscope_wire::{Event, Flags, Kind, Level, Nanos, Pairing};
 
 use crate::locks::Locks;
-use crate::nest::Run;
+use crate::new_zones::Run;
 use crate::output::Output;
 use crate::record::{self, Amendment, Code, Field, Token, op};
 use crate::zones::{Found, IDLE_BUFFER, Zones};
@@ -75,9 +75,9 @@ impl ThreadState {
             if singles_left > 0 {
                 singles_left -= 1;
             } else {
-                let (rows, limits) = (out.nest.edges.rows(), self.zones.depth_and_room());
-                out.nest.take_usual(&mut run, clock, limits, &mut self.last_time);
-                let is_short = out.nest.edges.rows() - rows < LEAST_BATCH;
+                let (rows, limits) = (out.new_zones.edges.rows(), self.zones.depth_and_room());
+                out.new_zones.take_usual(&mut run, clock, limits, &mut self.last_time);
+                let is_short = out.new_zones.edges.rows() - rows < LEAST_BATCH;
                 short_batches = if is_short { short_batches + 1 } else { 0 };
                 singles_left = if short_batches >= SHORT_BATCHES { SINGLES } else { 0 };
             }
@@ -141,7 +141,7 @@ impl ThreadState {
                 }
                 return Some(1);
             }
-            (_, op::SPAN) => {
+            (_, op::INTERVAL) => {
                 let (start, flags) =
                     (timebase.after(0, number(1)?).min(now), if_paired(Flags::CARRIED));
                 out.push(&Event { start, duration: now - start, flags, ..event()? }, &[]);
@@ -160,9 +160,9 @@ impl ThreadState {
         out: &mut Output,
     ) {
         match amendment {
-            Amendment::WithdrawZone => out.nest.withdraw(subject as u32, number as Nanos),
-            Amendment::WithdrawLifetime => {
-                let (kind, flags) = (Kind::LIFETIME, Flags::WITHDRAWN);
+            Amendment::WithdrawZone => out.new_zones.withdraw(subject as u32, number as Nanos),
+            Amendment::WithdrawSpan => {
+                let (kind, flags) = (Kind::SPAN, Flags::WITHDRAWN);
                 let row = Event { kind, flags, start: self.last_time, ..Event::default() };
                 out.push(&Event { value: subject, ..row }, &[]);
             }
@@ -174,8 +174,8 @@ impl ThreadState {
                 let ready = (self.last_time - timebase.after(0, number)).max(0) as u64;
                 match self.zones.find(subject as u32, out) {
                     Some(Found::Row(row)) => {
-                        let key = out.nest.edges.entries.key(&Link::Ready.head());
-                        out.nest.edges.entries.push_number(row, key, ready);
+                        let key = out.new_zones.edges.entries.key(&Link::Ready.head());
+                        out.new_zones.edges.entries.push_number(row, key, ready);
                     }
                     Some(Found::Carried(depth)) => {
                         let mut entry = Vec::new();
@@ -197,7 +197,7 @@ impl ThreadState {
     ) -> Option<usize> {
         let field = Field::read(code, rest)?;
         match self.zones.find(field.zone, out) {
-            Some(Found::Row(row)) => out.nest.add_field(row, code, field, arena),
+            Some(Found::Row(row)) => out.new_zones.add_field(row, code, field, arena),
             Some(Found::Carried(depth)) => {
                 let head = arena.head_of_field(code);
                 let body = match Body::of(head[0]) {
@@ -225,9 +225,8 @@ impl ThreadState {
         let (here, ahead) = (lengths as u32 as usize, (lengths >> 32) as usize);
         let (words, mut room) = (rest.get(1..1 + here.div_ceil(8))?, [[0; _]; _]);
         // Most `tracing` spans are closed as soon as they are left, and leave no rows here.
-        if let (op::LIFETIME_BEGUN, 0, [next, id, _, ..]) =
-            (code.op(), ahead, &rest[1 + words.len()..])
-            && Code::split(next.load(Relaxed)).0 == Code::amend(Amendment::WithdrawLifetime)
+        if let (op::SPAN_BEGUN, 0, [next, id, _, ..]) = (code.op(), ahead, &rest[1 + words.len()..])
+            && Code::split(next.load(Relaxed)).0 == Code::amend(Amendment::WithdrawSpan)
             && id.load(Relaxed) == event.value
             && words.first().is_some_and(|started| started.load(Relaxed) != record::REPEATED)
         {
@@ -263,27 +262,22 @@ impl ThreadState {
     ) {
         match code.op() {
             op::FIELDS => match self.zones.find(event.value as u32, out) {
-                Some(Found::Row(row)) => out.nest.edges.entries.push_extra(row, blob),
+                Some(Found::Row(row)) => out.new_zones.edges.entries.push_extra(row, blob),
                 Some(Found::Carried(depth)) => self.zones.add_fields(depth, blob, out),
                 None => {}
             },
             op::THREAD_NAME => self.name = blob[..blob.len().min(record::MAX_BLOB_PART)].to_vec(),
-            op::LIFETIME_BEGUN | op::LIFETIME_ENDED => {
+            op::SPAN_BEGUN | op::SPAN_ENDED => {
                 if let ([started, parent], _) = blob.get(..16).unwrap_or_default().as_chunks() {
                     let numbers = [started, parent].map(|bytes| u64::from_le_bytes(*bytes));
-                    push_lifetime(code, event, numbers, &blob[16..], timebase, out);
+                    push_span(code, event, numbers, &blob[16..], timebase, out);
                 }
             }
             op::SITE => define_site(event, blob, &mut out.definitions),
             _ => match (event.kind, blob.split_first_chunk()) {
-                (Kind::LIFETIME, Some((started, extra))) => push_lifetime(
-                    code,
-                    event,
-                    [u64::from_le_bytes(*started), 0],
-                    extra,
-                    timebase,
-                    out,
-                ),
+                (Kind::SPAN, Some((started, extra))) => {
+                    push_span(code, event, [u64::from_le_bytes(*started), 0], extra, timebase, out)
+                }
                 (Kind::ZONE, _) => out.push_on_track(event, blob),
                 (Kind::FLOW, Some((started, numbers))) => out.push_arrival(
                     event,
@@ -302,7 +296,7 @@ impl ThreadState {
 }
 
 /// Adds the row of a span's beginning or end.
-fn push_lifetime(
+fn push_span(
     code: Code,
     record: &Event,
     [started, parent]: [u64; 2],
@@ -312,11 +306,11 @@ fn push_lifetime(
 ) {
     let (start, now) = (timebase.after(0, started), record.start);
     let (start, duration, flags) = match (code.op(), started) {
-        (op::LIFETIME_BEGUN, record::REPEATED) => (now, 0, Flags::OPEN | Flags::CARRIED),
-        (op::LIFETIME_BEGUN, _) => (start, 0, Flags::OPEN),
+        (op::SPAN_BEGUN, record::REPEATED) => (now, 0, Flags::OPEN | Flags::CARRIED),
+        (op::SPAN_BEGUN, _) => (start, 0, Flags::OPEN),
         _ => (start.min(now), now - start.min(now), Flags::CARRIED),
     };
-    let rows = out.rows_of(Kind::LIFETIME);
+    let rows = out.rows_of(Kind::SPAN);
     rows.push(&Event { start, duration, flags, ..*record }, extra);
     if parent != 0 {
         let key = rows.entries.key(&Link::Parent.head());

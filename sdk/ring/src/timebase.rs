@@ -95,7 +95,7 @@ impl Timebase {
     #[inline(always)]
     pub fn after(&self, last: Nanos, ticks: Ticks) -> Nanos {
         let nanos = self.on_line(self.anchor, ticks);
-        if nanos > last && nanos <= self.horizon { nanos } else { self.mend(last, ticks) }
+        if nanos > last && nanos <= self.horizon { nanos } else { self.correct(last, ticks) }
     }
 
     /// The mapping for the ticks that have this upper half.
@@ -105,7 +105,7 @@ impl Timebase {
     }
 
     #[cold]
-    fn mend(&self, last: Nanos, ticks: Ticks) -> Nanos {
+    fn correct(&self, last: Nanos, ticks: Ticks) -> Nanos {
         let is_off =
             (self.on_line(self.anchor, ticks).saturating_sub(last)).saturating_abs() > STEP;
         let earlier = self.before_step.filter(|_| is_off).map(|anchor| self.on_line(anchor, ticks));
@@ -154,7 +154,7 @@ impl Epoch<'_> {
         if nanos > last && nanos <= self.horizon() {
             return nanos;
         }
-        self.timebase.mend(last, self.ticks | Ticks::from(low))
+        self.timebase.correct(last, self.ticks | Ticks::from(low))
     }
 }
 

@@ -64,10 +64,10 @@ impl Zones {
     }
 
     pub fn begin(&mut self, site: u32, token: u32, start: Nanos, out: &mut Output) {
-        if self.carried.len() + out.nest.open().len() == MAX_DEPTH {
+        if self.carried.len() + out.new_zones.open().len() == MAX_DEPTH {
             self.cut(MAX_DEPTH / 4 * 3, start, out);
         }
-        out.nest.begin(site, token, start, self.carried.len());
+        out.new_zones.begin(site, token, start, self.carried.len());
     }
 
     /// Ends a zone. Any inside it were forgotten, or outlive it, and are cut off. If it is not open
@@ -80,26 +80,29 @@ impl Zones {
     }
 
     fn depth_of(&self, token: u32, out: &Output) -> Option<usize> {
-        let in_nest = out.nest.open().iter().rposition(|zone| zone.token == token);
+        let among_new = out.new_zones.open().iter().rposition(|zone| zone.token == token);
         let carried = || self.carried.iter().rposition(|zone| zone.token == token);
-        in_nest.map(|level| self.carried.len() + level).or_else(carried)
+        among_new.map(|level| self.carried.len() + level).or_else(carried)
     }
 
     pub fn find(&self, token: u32, out: &Output) -> Option<Found> {
         let depth = self.depth_of(token, out)?;
         let level = depth.checked_sub(self.carried.len());
-        Some(level.map_or(Found::Carried(depth), |level| Found::Row(out.nest.open()[level].row)))
+        Some(
+            level
+                .map_or(Found::Carried(depth), |level| Found::Row(out.new_zones.open()[level].row)),
+        )
     }
 
     /// Ends all but the outermost `keep` zones as unfinished.
     pub fn cut(&mut self, keep: usize, now: Nanos, out: &mut Output) {
-        for _ in keep..self.carried.len() + out.nest.open().len() {
+        for _ in keep..self.carried.len() + out.new_zones.open().len() {
             self.end_innermost(now, Flags::UNFINISHED, out);
         }
     }
 
     fn end_innermost(&mut self, now: Nanos, flags: Flags, out: &mut Output) {
-        if !out.nest.end(now, flags, self.carried.len())
+        if !out.new_zones.end(now, flags, self.carried.len())
             && let Some(&Carried { start, fields_at, .. }) = self.carried.last()
         {
             self.write_carried(self.carried.len() - 1, now - start, flags, out);
@@ -149,8 +152,8 @@ impl Zones {
     /// Fields are kept only for such repeats. If they take more than `room`, they are sent and
     /// forgotten, and the reader joins them to their zones.
     pub fn leave_chunk(&mut self, restate: bool, room: usize, out: &mut Output) {
-        let rows: Vec<_> = out.nest.open().iter().map(|zone| zone.row).collect();
-        let extras = out.nest.edges.entries.extras_of(&rows);
+        let rows: Vec<_> = out.new_zones.open().iter().map(|zone| zone.row).collect();
+        let extras = out.new_zones.edges.entries.extras_of(&rows);
         let bytes = self.fields.len() + extras.iter().map(Vec::len).sum::<usize>();
         let fits = bytes <= room.min(MAX_FIELDS);
 
@@ -170,8 +173,8 @@ impl Zones {
             self.carried.iter_mut().for_each(|zone| zone.fields_at = 0);
         }
 
-        let described = out.nest.edges.describe_open(&rows).into_iter().zip(extras);
-        for (zone, ((site, start), extra)) in out.nest.open().iter().zip(described) {
+        let described = out.new_zones.edges.describe_open(&rows).into_iter().zip(extras);
+        for (zone, ((site, start), extra)) in out.new_zones.open().iter().zip(described) {
             let (sequence, token, fields_at) = (out.sequence, zone.token, self.fields.len() as u32);
             self.carried.push(Carried { start, sequence, site, token, fields_at });
             self.fields.extend_from_slice(if fits { &extra } else { &[] });

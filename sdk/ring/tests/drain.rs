@@ -16,7 +16,7 @@ impl Host for Clock {
     fn now(&self) -> u64 {
         self.0.get()
     }
-    fn allows_fast_lane(&self) -> bool {
+    fn allows_fast_path(&self) -> bool {
         false
     }
     fn took_block(&self, _: u64) {}

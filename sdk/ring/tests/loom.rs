@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use loom::thread;
 use tickscope_ring::record::{Code, Record};
-use tickscope_ring::{Arena, Consumer, Cursor, FastLane, Host, Layout, Priority, Producer, Word};
+use tickscope_ring::{Arena, Consumer, Cursor, FastPath, Host, Layout, Priority, Producer, Word};
 use tickscope_wire::Kind;
 
 /// A block has room for two of the records below, so three make a thread change blocks.
@@ -19,7 +19,7 @@ impl Host for Still {
     fn now(&self) -> u64 {
         0
     }
-    fn allows_fast_lane(&self) -> bool {
+    fn allows_fast_path(&self) -> bool {
         true
     }
     fn took_block(&self, _: u64) {}
@@ -41,10 +41,11 @@ fn model(test: impl Fn(&'static Arena<'static>) + Send + Sync + 'static) {
 fn produce(arena: &'static Arena<'static>, values: &[u64]) -> Vec<u64> {
     let producer = Producer::attach(arena, 1).unwrap();
     // SAFETY: the arena is fresh, and neither is used after `detach`.
-    let lane = unsafe { FastLane::of(&producer) };
+    let fast_path = unsafe { FastPath::of(&producer) };
     let write = |value: &u64| {
         let record = Record { code: Code::instant(Kind::PLOT, 1), numbers: &[*value], blob: &[] };
-        lane.write(record, || (0, 0))
+        fast_path
+            .write(record, || (0, 0))
             .or_else(|| producer.write(record, Priority::Begin, &Still))
             .is_some()
     };
@@ -80,15 +81,15 @@ impl Reader {
 
     fn sweep(&mut self) {
         for number in 1..self.consumer.slots() {
-            let Some(snapshot) = self.consumer.snapshot(number) else { continue };
+            let Some(slot_state) = self.consumer.slot_state(number) else { continue };
             let cursor = &mut self.cursors[number];
-            while let Some((words, _)) = self.consumer.read(&snapshot, cursor) {
+            while let Some((words, _)) = self.consumer.read(&slot_state, cursor) {
                 // A record's first word has its code in the upper half; a stale word would be zero.
                 let words = words.iter().map(|word| word.load(Relaxed));
                 self.values.extend(words.filter(|word| word >> 32 == 0));
             }
-            if snapshot.ended {
-                self.consumer.retire(&snapshot, &std::mem::take(cursor));
+            if slot_state.ended {
+                self.consumer.retire(&slot_state, &std::mem::take(cursor));
             }
         }
         self.consumer.release();

@@ -10,7 +10,7 @@ impl Kind {
     pub const ZONE: Self = Self(0);
     /// Work that need not nest or stay on one thread, such as a future's. `value` identifies the
     /// span within its process.
-    pub const LIFETIME: Self = Self(1);
+    pub const SPAN: Self = Self(1);
     /// A sample of a plot. See [`Event::plot_value`](crate::Event::plot_value).
     pub const PLOT: Self = Self(2);
     /// A line of text, in the extra bytes. `value` is its [`Level`](crate::Level).
@@ -25,7 +25,7 @@ impl Kind {
     /// The process is ending. `value` is the [`Cause`](crate::Cause).
     pub const ENDING: Self = Self(7);
     /// An imported event that tickscope does not model. `value` is its phase letter.
-    pub const FOREIGN: Self = Self(8);
+    pub const OTHER: Self = Self(8);
     /// Memory was taken from the pool that the site names. `value` is its address, and the field
     /// `bytes` its size.
     pub const ALLOC: Self = Self(9);
@@ -55,8 +55,8 @@ impl Kind {
     }
 
     /// The kind that Chrome's JSON has as `b` and `e` events of this category.
-    pub fn of_span_category(category: &str) -> Option<Kind> {
-        let spans = KNOWN.iter().filter(|(_, traits)| traits.phases == SPAN.phases);
+    pub fn of_lasting_category(category: &str) -> Option<Kind> {
+        let spans = KNOWN.iter().filter(|(_, traits)| traits.phases == LASTING.phases);
         spans
             .filter(|_| !category.is_empty())
             .find(|(_, traits)| traits.category == category)
@@ -121,29 +121,29 @@ const MOMENT: Traits = Traits {
     value_argument: "",
 };
 /// The traits of an event that lasts, and need not nest with zones.
-const SPAN: Traits = Traits { has_duration: true, phases: b"be", ..MOMENT };
-const LOCK: Traits = Traits { pairing: Pairing::ByStart, value_argument: "lock", ..SPAN };
+const LASTING: Traits = Traits { has_duration: true, phases: b"be", ..MOMENT };
+const LOCK: Traits = Traits { pairing: Pairing::ByStart, value_argument: "lock", ..LASTING };
 const MEMORY: Traits = Traits { category: "tickscope.memory", ..MOMENT };
 
 #[rustfmt::skip]
 const KNOWN: [(Kind, Traits); 17] = [
-    (Kind::ZONE, Traits { name: "zone", pairing: Pairing::ByStart, lane: LaneKey::Depth, phases: b"X", ..SPAN }),
-    (Kind::LIFETIME, Traits { name: "async", pairing: Pairing::ByValue, lane: LaneKey::Site, category: "async", ..SPAN }),
+    (Kind::ZONE, Traits { name: "zone", pairing: Pairing::ByStart, lane: LaneKey::Depth, phases: b"X", ..LASTING }),
+    (Kind::SPAN, Traits { name: "async", pairing: Pairing::ByValue, lane: LaneKey::Site, category: "async", ..LASTING }),
     (Kind::PLOT, Traits { name: "plot", lane: LaneKey::Site, phases: b"C", ..MOMENT }),
     (Kind::MESSAGE, Traits { name: "message", category: "tickscope.message", ..MOMENT }),
     (Kind::FRAME, Traits { name: "frame", lane: LaneKey::Site, category: "tickscope.frame", ..MOMENT }),
-    (Kind::GAP, Traits { name: "gap", category: "tickscope.gap", ..SPAN }),
+    (Kind::GAP, Traits { name: "gap", category: "tickscope.gap", ..LASTING }),
     (Kind::THREAD, Traits { is_description: true, ..MOMENT }),
     (Kind::ENDING, Traits { is_description: true, ..MOMENT }),
-    (Kind::FOREIGN, Traits { phases: b"", ..MOMENT }),
+    (Kind::OTHER, Traits { phases: b"", ..MOMENT }),
     (Kind::ALLOC, Traits { name: "alloc", phases: b"N", ..MEMORY }),
     (Kind::FREE, Traits { name: "free", phases: b"D", ..MEMORY }),
     (Kind::LOCK_WAIT, Traits { name: "lock wait", category: "tickscope.lock.wait", ..LOCK }),
     (Kind::LOCK_HOLD, Traits { name: "lock hold", category: "tickscope.lock.hold", ..LOCK }),
-    (Kind::FLOW, Traits { name: "flow", pairing: Pairing::ByValue, phases: b"sf", category: "tickscope.flow", ..SPAN }),
+    (Kind::FLOW, Traits { name: "flow", pairing: Pairing::ByValue, phases: b"sf", category: "tickscope.flow", ..LASTING }),
     (Kind::SAMPLE, Traits { name: "sample", phases: b"", ..MOMENT }),
-    (Kind::RUNNING, Traits { name: "running", category: "tickscope.running", value_argument: "cpu", ..SPAN }),
-    (Kind::FRAME_TIME, Traits { name: "frame time", lane: LaneKey::Site, ..SPAN }),
+    (Kind::RUNNING, Traits { name: "running", category: "tickscope.running", value_argument: "cpu", ..LASTING }),
+    (Kind::FRAME_TIME, Traits { name: "frame time", lane: LaneKey::Site, ..LASTING }),
 ];
 
 static TRAITS: [Traits; 256] = {

@@ -13,7 +13,7 @@ use tickscope_trace::{Format, Trace};
 
 use super::files::{Paths, cannot_write};
 use super::quota::{Quota, export_bytes_per_event};
-use crate::{functions, summary, terminal, units};
+use crate::{closing_lines, functions, terminal, units};
 
 pub struct Saver {
     queue: Sender<(ChunkFile, Paths)>,
@@ -103,8 +103,8 @@ fn save(
             false => warn_of_skipped_export(path, &paths.tick),
         }
     }
-    summary::saved(&trace, &files);
-    summary::how_to_open(&trace, &files);
+    closing_lines::saved(&trace, &files);
+    closing_lines::how_to_open(&trace, &files);
     Ok(())
 }
 

@@ -8,7 +8,7 @@ use tickscope_trace::{Format, Selection};
 
 use super::arguments::{Writing, wrong_usage};
 use super::report::allocation_stacks;
-use crate::{summary, units};
+use crate::{closing_lines, units};
 
 /// Write a trace in the format that OUT's extension names
 #[derive(Args)]
@@ -55,7 +55,7 @@ impl Arguments {
             self.writing.compression,
             self.source.as_ref(),
         )?;
-        summary::publish(&trace, output).map(drop)
+        closing_lines::publish(&trace, output).map(drop)
     }
 
     fn fold_allocations(&self, bytes: Bytes, output: Output) -> Result<()> {
@@ -69,6 +69,6 @@ impl Arguments {
             Bytes::Allocated => (&row.stack[..], row.allocated_bytes.round() as u64),
         });
         tickscope_trace::write_folded(weighed, output.file())?;
-        summary::publish(&trace, output).map(drop)
+        closing_lines::publish(&trace, output).map(drop)
     }
 }

@@ -9,7 +9,7 @@ use tickscope_trace::{Nanos, Trace};
 
 use super::arguments::{Grouping, Printing, Selecting};
 use crate::sheet::{Cell, Column, Sheet};
-use crate::{summary, terminal, units};
+use crate::{closing_lines, terminal, units};
 
 /// The most rows that are named in the line about those that came or went.
 const MAX_NAMED: usize = 20;
@@ -120,7 +120,7 @@ impl Arguments {
             .fields
             .check(&traces.iter().collect::<Vec<_>>(), self.grouping.group_by.as_deref())?;
         let report = |(trace, path): (&Trace, &&PathBuf)| {
-            summary::losses(trace);
+            closing_lines::losses(trace);
             let question =
                 self.grouping.question(self.selecting.with_conditions(trace, conditions.clone()));
             let report = query::report(trace, &question)?;

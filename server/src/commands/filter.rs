@@ -6,7 +6,7 @@ use clap::Args;
 use tickscope_trace::{Trace, transform};
 
 use super::arguments::{Selecting, Writing};
-use crate::{summary, terminal, units};
+use crate::{closing_lines, terminal, units};
 
 /// Keep some of the events, as a trace that opens alone
 #[derive(Args)]
@@ -45,8 +45,8 @@ impl Arguments {
             &output,
             self.writing.compression,
         )?;
-        let len_after = summary::publish(&kept, output)?;
-        if let Some(offset) = summary::offset_in_parent(&kept) {
+        let len_after = closing_lines::publish(&kept, output)?;
+        if let Some(offset) = closing_lines::offset_in_parent(&kept) {
             terminal::note(format_args!(
                 "  its time zero is at {offset} of the trace that it was cut from"
             ));

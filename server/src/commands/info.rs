@@ -11,7 +11,7 @@ use tickscope_trace::catalog::{Id, Process};
 use tickscope_trace::{Compression, Kind, Trace};
 
 use crate::sheet::{Cell, Column, Sheet};
-use crate::{summary, terminal, units};
+use crate::{closing_lines, terminal, units};
 
 /// Show what a trace holds, and what it lacks
 #[derive(Args)]
@@ -80,7 +80,7 @@ fn counts(trace: &Trace) -> Vec<(&'static str, u64)> {
         ("dropped_zones", totals.dropped_zones),
         ("dropped_others", totals.dropped_others),
         ("gaps", totals.count(Kind::GAP)),
-        ("async_spans", totals.count(Kind::LIFETIME)),
+        ("async_spans", totals.count(Kind::SPAN)),
         ("plot_samples", totals.count(Kind::PLOT).saturating_sub(totals.automatic_samples)),
         ("automatic_samples", totals.automatic_samples),
         ("messages", totals.count(Kind::MESSAGE)),
@@ -144,7 +144,7 @@ fn as_json(trace: &Trace, stored: &Stored) -> Result<String> {
         "format": stored.format,
         "compression": stored.compression.name(),
         "compression_level": stored.raw_len.and(stored.compression.level()),
-        "source_offset_ns": summary::nanos_into_parent(trace),
+        "source_offset_ns": closing_lines::nanos_into_parent(trace),
         "file_bytes": stored.len,
         "uncompressed_bytes": stored.raw_len,
         "phases": serde_json::Value::from_iter(phases),
@@ -182,7 +182,7 @@ fn as_text(trace: &Trace, stored: &Stored) -> String {
         vec![("file", file.join(", ")), ("duration", units::time(totals.end - totals.start))];
     facts.extend(started.map(|started| ("started", started)));
     facts.extend(
-        summary::offset_in_parent(trace)
+        closing_lines::offset_in_parent(trace)
             .map(|at| ("cut", format!("its time zero is at {at} of its source"))),
     );
     let is_shown =

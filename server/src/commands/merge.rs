@@ -6,7 +6,7 @@ use tickscope_trace::Nanos;
 use tickscope_trace::transform::{self, Input};
 
 use super::arguments::{Writing, wrong_usage};
-use crate::{summary, system, units};
+use crate::{closing_lines, system, units};
 
 /// Put several traces on one time axis, aligned by their wall clocks
 #[derive(Args)]
@@ -64,6 +64,6 @@ impl Arguments {
         let merge = if self.same_process { transform::merge_same_pids } else { transform::merge };
         let merged =
             merge(&inputs.collect::<Result<Vec<_>>>()?, &output, self.writing.compression)?;
-        summary::publish(&merged, output).map(drop)
+        closing_lines::publish(&merged, output).map(drop)
     }
 }

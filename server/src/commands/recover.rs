@@ -8,7 +8,7 @@ use tickscope_trace::store::recover::{BlackBox, Recovered};
 use tickscope_wire::{ChunkKind, meta};
 
 use super::arguments::Writing;
-use crate::{summary, terminal, units};
+use crate::{closing_lines, terminal, units};
 
 /// Turn the black boxes of programs that were killed into a trace
 #[derive(Args)]
@@ -66,8 +66,8 @@ impl Arguments {
         );
         tickscope_trace::save(&trace, &output, self.writing.compression)?;
         let files = [(&*self.output, output.close().publish()?)];
-        summary::saved(&trace, &files);
-        summary::how_to_open(&trace, &files);
+        closing_lines::saved(&trace, &files);
+        closing_lines::how_to_open(&trace, &files);
         Ok(())
     }
 }

@@ -8,7 +8,7 @@ use tickscope_trace::{Nanos, Selection};
 
 use super::arguments::Conditions;
 use crate::explanation::{difference, headline, in_words};
-use crate::{summary, terminal, units};
+use crate::{closing_lines, terminal, units};
 
 /// The most causes and fields that the terminal shows.
 const SHOWN: usize = 5;
@@ -48,7 +48,7 @@ impl Arguments {
             Selection { conditions: self.fields.check(&[&trace], None)?, ..Selection::ALL };
         let question =
             Question { frame_zone: self.frame_zone.clone(), ..Question::about(selection) };
-        summary::losses(&trace);
+        closing_lines::losses(&trace);
         let at = self.at.map(|time| trace.totals().start + time);
         let is_free = self.name.is_none() && at.is_none() && self.frame_zone.is_none();
         let explanation = match why::main_trigger(&trace).filter(|_| is_free) {

@@ -44,10 +44,8 @@ fn fill(
         if start + duration >= to {
             return;
         }
-        let kind = [Kind::LIFETIME, Kind::FRAME]
-            .get(rng.random_range(0..20))
-            .copied()
-            .unwrap_or(Kind::ZONE);
+        let kind =
+            [Kind::SPAN, Kind::FRAME].get(rng.random_range(0..20)).copied().unwrap_or(Kind::ZONE);
         let site = rng.random_range(1..NAMES.len());
         let duration = if kind == Kind::FRAME { 0 } else { duration };
         let event = Event { kind, start, duration, thread, site: site as u32, ..Event::default() };

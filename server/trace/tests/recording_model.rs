@@ -28,7 +28,7 @@ impl Host for Clock {
     fn now(&self) -> u64 {
         2 * self.0.get() as u64
     }
-    fn allows_fast_lane(&self) -> bool {
+    fn allows_fast_path(&self) -> bool {
         false
     }
     fn took_block(&self, _: u64) {}

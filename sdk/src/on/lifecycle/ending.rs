@@ -68,7 +68,7 @@ pub fn finish(runtime: &Runtime, cause: Cause) {
     let is_delivered = deliver(runtime, Some(cause), runtime.settings.exit_wait);
     runtime.control.should_stop.store(true, SeqCst);
     runtime.control.deliver(Some(STOP_PATIENCE), false);
-    runtime.errands.print_warnings();
+    runtime.helper_jobs.print_warnings();
     if let Ok(mut trouble) = runtime.trouble.try_lock()
         && let trouble = std::mem::take(&mut *trouble)
         && !(is_delivered || runtime.settings.quiet || trouble.is_empty())

@@ -10,7 +10,7 @@ use tickscope_ring::{Arena, Layout, Producer};
 
 use super::{handlers, threads};
 use crate::on::state::control::{Control, wait_until};
-use crate::on::state::errands::Errands;
+use crate::on::state::helper_jobs::HelperJobs;
 use crate::on::state::name_budget::NameBudget;
 use crate::on::state::process::{self, Phase};
 use crate::on::state::runtime::Runtime;
@@ -96,7 +96,7 @@ fn prepare(
         memory,
         settings,
         control: Control::default(),
-        errands: Errands::default(),
+        helper_jobs: HelperJobs::default(),
         names: NameBudget::new(settings.memory.names()),
         pid: std::process::id(),
         sweep_pressure: settings.memory.chunk_events() as u64 * 4,

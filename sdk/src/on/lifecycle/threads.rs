@@ -107,8 +107,8 @@ impl sys::Task for Helper {
     fn run(self: Box<Self>) {
         thread::ignore_for_good();
         let Helper { runtime, worker } = *self;
-        let Runtime { control, errands, .. } = runtime;
-        errands.register_helper();
+        let Runtime { control, helper_jobs, .. } = runtime;
+        helper_jobs.register_helper();
         let worker = match sys::spawn(worker) {
             Ok(worker) => worker,
             Err(error) => {
@@ -117,7 +117,7 @@ impl sys::Task for Helper {
             }
         };
         while !control.has_stopped.load(SeqCst) {
-            between_forks(|| errands.run());
+            between_forks(|| helper_jobs.run());
             if control.is_abandoned.swap(false, SeqCst) {
                 ending::finish(runtime, Cause::status(0));
             } else {
@@ -125,6 +125,6 @@ impl sys::Task for Helper {
             }
         }
         worker.join();
-        errands.print_warnings();
+        helper_jobs.print_warnings();
     }
 }

@@ -17,7 +17,7 @@ use crate::on::sys;
 use crate::types::value::Value;
 
 /// A deeper stack loses its outer callers.
-pub const MAX_FRAMES: usize = 128;
+pub const MAX_STACK_FRAMES: usize = 128;
 
 thread_local! {
     /// The bytes up to the next pick.
@@ -75,7 +75,7 @@ fn distance(interval: usize) -> usize {
 #[cold]
 #[inline(never)]
 pub fn with_stack(lend: impl FnOnce(&[usize])) {
-    let mut room = [0; MAX_FRAMES];
+    let mut room = [0; MAX_STACK_FRAMES];
     // A signal handler that allocates must not enter the unwinder a second time.
     let len = thread::as_own(|| sys::unnoticed(|| sys::walk_stack(&mut room)));
     lend(&room[..len]);

@@ -38,7 +38,7 @@ impl Flow {
 
     pub fn arrive(self) {
         let Some(site) = SiteId::if_current(self.site) else { return };
-        let code = Code::span(Kind::FLOW, site.0);
+        let code = Code::interval(Kind::FLOW, site.0);
         let record = Record { code, numbers: &[self.id, self.started], blob: &[] };
         if ring::write(record, Priority::End).is_none() {
             ring::lose(Loss::Other);

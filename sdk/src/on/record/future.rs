@@ -7,7 +7,7 @@ use tickscope_ring::record::Amendment;
 use super::own_entries::OwnEntries;
 use super::registration::SiteId;
 use super::site::Site;
-use super::span::{self, ADOPTER, POLLED, Span};
+use super::span::{self, LAST_PARENT, POLLED, Span};
 use super::wakes::Wakes;
 use super::zone::Zone;
 
@@ -21,27 +21,27 @@ pin_project_lite::pin_project! {
         #[pin]
         future: F,
         site: &'static Site,
-        lifetime: Lifetime,
+        own_span: FutureSpan,
     }
 }
 
 #[doc(hidden)]
 #[inline]
 pub fn in_zone<F>(future: F, site: &'static Site) -> InZone<F> {
-    InZone { future, site, lifetime: Lifetime::new(Role::Future, None) }
+    InZone { future, site, own_span: FutureSpan::new(Role::Future, None) }
 }
 
 #[doc(hidden)]
 #[inline]
 pub fn in_task<F>(future: F, site: &'static Site) -> InZone<F> {
-    InZone { future, site, lifetime: Lifetime::of_task(Role::Task, site) }
+    InZone { future, site, own_span: FutureSpan::of_task(Role::Task, site) }
 }
 
 /// Wraps the future of a function with `#[instrument_zone(task)]`.
 #[doc(hidden)]
 #[inline]
 pub fn in_own_task<F>(future: F, site: &'static Site) -> InZone<F> {
-    InZone { future, site, lifetime: Lifetime::of_task(Role::TaskFunction, site) }
+    InZone { future, site, own_span: FutureSpan::of_task(Role::TaskFunction, site) }
 }
 
 impl<F: Future> Future for InZone<F> {
@@ -51,9 +51,9 @@ impl<F: Future> Future for InZone<F> {
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
         // A wake is used up also by a poll that is not recorded.
-        let woken = this.lifetime.wakes.take();
-        let polling = this.site.__zone_id().map(|site| this.lifetime.begin_poll(site, woken));
-        let waker = polling.as_ref().and_then(|_| this.lifetime.waker(context.waker()));
+        let woken = this.own_span.wakes.take();
+        let polling = this.site.__zone_id().map(|site| this.own_span.begin_poll(site, woken));
+        let waker = polling.as_ref().and_then(|_| this.own_span.waker(context.waker()));
         let mut own_context = waker.as_ref().map(Context::from_waker);
         let result = match &mut own_context {
             Some(own_context) => this.future.poll(own_context),
@@ -61,8 +61,8 @@ impl<F: Future> Future for InZone<F> {
         };
         drop(polling);
         match result {
-            Poll::Ready(_) => this.lifetime.end(),
-            Poll::Pending => this.lifetime.wakes.poll_has_ended(),
+            Poll::Ready(_) => this.own_span.end(),
+            Poll::Pending => this.own_span.wakes.poll_has_ended(),
         }
         result
     }
@@ -81,11 +81,11 @@ enum Role {
 
 #[inline]
 fn child_of_polled(site: SiteId) -> Option<Span> {
-    ADOPTER.set(POLLED.get());
+    LAST_PARENT.set(POLLED.get());
     Span::new(site, POLLED.get())
 }
 
-struct Lifetime {
+struct FutureSpan {
     role: Role,
     /// A task has its span from when it is made, since it may wait long for its first poll.
     span: Option<Span>,
@@ -106,14 +106,14 @@ impl Drop for Polling {
     }
 }
 
-impl Lifetime {
+impl FutureSpan {
     #[inline]
-    fn new(role: Role, span: Option<Span>) -> Lifetime {
-        Lifetime { role, span, has_begun: false, wakes: Wakes::new() }
+    fn new(role: Role, span: Option<Span>) -> FutureSpan {
+        FutureSpan { role, span, has_begun: false, wakes: Wakes::new() }
     }
 
-    fn of_task(role: Role, site: &Site) -> Lifetime {
-        Lifetime::new(role, site.__event_id().and_then(child_of_polled))
+    fn of_task(role: Role, site: &Site) -> FutureSpan {
+        FutureSpan::new(role, site.__event_id().and_then(child_of_polled))
     }
 
     #[inline]
@@ -156,7 +156,7 @@ impl Lifetime {
     }
 }
 
-impl Drop for Lifetime {
+impl Drop for FutureSpan {
     fn drop(&mut self) {
         self.end();
     }

@@ -12,7 +12,7 @@ use tickscope_ring::Priority;
 use tickscope_ring::record::{Code, Record};
 use tickscope_wire::{Event, Kind};
 
-use super::allocation_stack::{self, MAX_FRAMES};
+use super::allocation_stack::{self, MAX_STACK_FRAMES};
 use super::registration::SiteId;
 use super::ring::{self, Loss};
 use super::site::Site;
@@ -27,10 +27,10 @@ static HEAP: Site = Site::__new("heap", "", 0, None, None);
 /// In place of a size: the event is a free.
 const FREED: usize = usize::MAX;
 /// The log of the heap's first events. Each has an address, which is stored last, a size, and where
-/// its stack begins and ends in [`EARLY_FRAMES`].
+/// its stack begins and ends in [`EARLY_STACK_FRAMES`].
 static EARLY: [[AtomicUsize; 4]; 4096] = [const { [const { AtomicUsize::new(0) }; _] }; _];
-static EARLY_FRAMES: [AtomicUsize; 1 << 16] = [const { AtomicUsize::new(0) }; _];
-static EARLY_FRAMES_LEN: AtomicUsize = AtomicUsize::new(0);
+static EARLY_STACK_FRAMES: [AtomicUsize; 1 << 16] = [const { AtomicUsize::new(0) }; _];
+static EARLY_STACK_FRAMES_LEN: AtomicUsize = AtomicUsize::new(0);
 static EARLY_LEN: AtomicUsize = AtomicUsize::new(0);
 const CLOSED: usize = usize::MAX / 2;
 static IS_REPLAYED: AtomicBool = AtomicBool::new(false);
@@ -73,12 +73,16 @@ fn keep_for_later(address: usize, bytes: usize, stack: &[usize]) -> bool {
         let has_room = |len: usize| len + more <= room && gate::level() != gate::SHUT;
         used.fetch_update(SeqCst, SeqCst, |len| has_room(len).then_some(len + more)).ok()
     };
-    let Some(first) = reserve(&EARLY_FRAMES_LEN, stack.len(), EARLY_FRAMES.len()) else {
+    let Some(first) = reserve(&EARLY_STACK_FRAMES_LEN, stack.len(), EARLY_STACK_FRAMES.len())
+    else {
         return false;
     };
     let Some(index) = reserve(&EARLY_LEN, 1, EARLY.len()) else { return false };
     lifecycle::set_hooks(&HOOKS);
-    EARLY_FRAMES[first..].iter().zip(stack).for_each(|(slot, &frame)| slot.store(frame, Relaxed));
+    EARLY_STACK_FRAMES[first..]
+        .iter()
+        .zip(stack)
+        .for_each(|(slot, &frame)| slot.store(frame, Relaxed));
     let [kept_address, rest @ ..] = &EARLY[index];
     let numbers = [bytes, first, first + stack.len()];
     rest.iter().zip(numbers).for_each(|(slot, number)| slot.store(number, Relaxed));
@@ -91,10 +95,10 @@ fn replay([address, bytes, first, end]: &[AtomicUsize; 4]) {
     wait_until(START_PATIENCE, || address.load(Acquire) != 0);
     let address = address.swap(0, Acquire) as u64;
     let bytes = Some(bytes.load(Relaxed)).filter(|&bytes| bytes != FREED);
-    let frames = EARLY_FRAMES.get(first.load(Relaxed)..end.load(Relaxed)).unwrap_or_default();
-    let mut stack = [0; MAX_FRAMES];
+    let frames = EARLY_STACK_FRAMES.get(first.load(Relaxed)..end.load(Relaxed)).unwrap_or_default();
+    let mut stack = [0; MAX_STACK_FRAMES];
     stack.iter_mut().zip(frames).for_each(|(slot, frame)| *slot = frame.load(Relaxed));
-    record(HEAP.__event_id(), address, bytes, &stack[..frames.len().min(MAX_FRAMES)]);
+    record(HEAP.__event_id(), address, bytes, &stack[..frames.len().min(MAX_STACK_FRAMES)]);
 }
 
 /// Records the log of early events. Each thread calls this when it has just got its ring. The first
@@ -116,7 +120,7 @@ pub fn after_fork() {
     note_hole();
     if IS_REPLAYED.swap(false, SeqCst) {
         EARLY_LEN.store(0, SeqCst);
-        EARLY_FRAMES_LEN.store(0, SeqCst);
+        EARLY_STACK_FRAMES_LEN.store(0, SeqCst);
     } else {
         // The thread that was replaying the log does not exist in the child.
         IS_REPLAYED.store(true, SeqCst);

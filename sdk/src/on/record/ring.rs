@@ -20,13 +20,13 @@ pub enum Loss {
 /// Tries to write a record by the fast path.
 #[inline(always)]
 pub fn write_fast(record: Record<'_>) -> Option<Token> {
-    thread::lane().write(record, clock::halves)
+    thread::fast_path().write(record, clock::halves)
 }
 
 /// Tries to write a record that needs no time by the fast path.
 #[inline(always)]
 pub fn write_untimed(record: Record<'_>) -> Option<Token> {
-    thread::lane().write_untimed(record)
+    thread::fast_path().write_untimed(record)
 }
 
 /// Writes a record by the fast path or, failing that, by the slow one.

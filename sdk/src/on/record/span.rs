@@ -15,7 +15,7 @@ thread_local! {
     /// The id of the innermost span that this thread is polling, or zero.
     pub static POLLED: Cell<u64> = const { Cell::new(0) };
     /// The id of the span that a future on this thread last took for its parent.
-    pub static ADOPTER: Cell<u64> = const { Cell::new(0) };
+    pub static LAST_PARENT: Cell<u64> = const { Cell::new(0) };
 }
 
 /// A new id for a span or a flow, unique in the process. Its upper half is the calling thread's
@@ -53,7 +53,7 @@ impl Span {
     /// Records the span's beginning, with these entries.
     #[inline]
     pub fn record_beginning(&self, entries: &OwnEntries) {
-        self.write(Code::lifetime_begun(self.site.0), entries, Priority::Begin);
+        self.write(Code::span_begun(self.site.0), entries, Priority::Begin);
     }
 
     /// Replaces the span's entries, once its beginning is recorded.
@@ -65,7 +65,7 @@ impl Span {
     /// Records the span's end, which repeats the beginning and so stands alone.
     #[inline]
     pub fn record_end(&self, entries: &OwnEntries) {
-        self.write(Code::lifetime_ended(self.site.0), entries, Priority::End);
+        self.write(Code::span_ended(self.site.0), entries, Priority::End);
     }
 
     #[inline(always)]

@@ -35,9 +35,9 @@ pub struct Control {
     /// The program has no thread left.
     pub is_abandoned: AtomicBool,
     /// The worker is in a long sleep, from which busy threads should wake it.
-    pub is_dozing: AtomicBool,
+    pub is_sleeping_long: AtomicBool,
     /// A thread found no room.
-    pub is_starved: AtomicBool,
+    pub needs_room: AtomicBool,
     /// The last ticket that was taken, and the last that was served. Each request to deliver takes
     /// the next ticket.
     pub requested: AtomicU64,

@@ -2,9 +2,9 @@
 
 pub mod clock;
 pub mod control;
-pub mod errands;
 pub mod fork_pause;
 pub mod gate;
+pub mod helper_jobs;
 pub mod labels;
 pub mod name_budget;
 pub mod process;
@@ -23,7 +23,7 @@ pub fn prefix(text: &str, bytes: usize) -> &str {
 }
 
 /// Prints one line on stderr, without std's lock, which another thread may never release. The
-/// worker has no stderr, and uses `errands` instead.
+/// worker has no stderr, and uses `helper_jobs` instead.
 pub fn warn(message: std::fmt::Arguments<'_>) {
     let line = format!("tickscope: {message}").replace(char::is_control, "\u{fffd}");
     sys::write_stderr(&(line + "\n"));

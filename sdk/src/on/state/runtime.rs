@@ -12,7 +12,7 @@ use tickscope_wire::Nanos;
 
 use super::clock;
 use super::control::{Control, POLL};
-use super::errands::Errands;
+use super::helper_jobs::HelperJobs;
 use super::name_budget::NameBudget;
 use super::process::{self, Phase};
 use super::settings::Settings;
@@ -35,7 +35,7 @@ pub struct Runtime {
     pub memory: sys::Mapping,
     pub settings: &'static Settings,
     pub control: Control,
-    pub errands: Errands,
+    pub helper_jobs: HelperJobs,
     pub names: NameBudget,
     pub pid: u32,
     /// The arena's pressure from which the rings are worth a sweep.
@@ -60,21 +60,24 @@ impl Host for Runtime {
     }
 
     /// A process with no threads yet takes the slow path, which starts them when it is time.
-    fn allows_fast_lane(&self) -> bool {
+    fn allows_fast_path(&self) -> bool {
         clock::is_fast() && process::phase() != Phase::Forked
     }
 
     /// The only system call of a running thread: one wake-up when a quiet program gets busy.
     fn took_block(&self, pressure: u64) {
-        let dozing = &self.control.is_dozing;
-        if pressure >= self.sweep_pressure && dozing.load(Relaxed) && dozing.swap(false, Relaxed) {
+        let is_sleeping_long = &self.control.is_sleeping_long;
+        if pressure >= self.sweep_pressure
+            && is_sleeping_long.load(Relaxed)
+            && is_sleeping_long.swap(false, Relaxed)
+        {
             self.control.wake();
         }
     }
 
     fn wait_for_room(&self) -> bool {
-        if !self.control.is_starved.load(Relaxed) {
-            self.control.is_starved.store(true, Relaxed);
+        if !self.control.needs_room.load(Relaxed) {
+            self.control.needs_room.store(true, Relaxed);
             self.took_block(u64::MAX);
         }
         let waits = self.settings.wait_when_full

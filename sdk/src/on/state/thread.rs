@@ -3,7 +3,7 @@
 
 use std::cell::Cell;
 
-use tickscope_ring::{FastLane, Producer};
+use tickscope_ring::{FastPath, Producer};
 
 use super::runtime::Runtime;
 use crate::on::sys;
@@ -19,7 +19,7 @@ pub enum State {
 
 // None of these has a destructor, so they work at any point in a thread's life.
 thread_local! {
-    static LANE: Cell<FastLane<'static>> = const { Cell::new(FastLane::CLOSED) };
+    static FAST_PATH: Cell<FastPath<'static>> = const { Cell::new(FastPath::CLOSED) };
     static STATE: Cell<State> = const { Cell::new(State::Detached) };
     static HAS_ENDED: Cell<bool> = const { Cell::new(false) };
     static IS_MEMORY_OWN: Cell<bool> = const { Cell::new(false) };
@@ -28,12 +28,12 @@ thread_local! {
 /// The calling thread's fast path. It must be used at once and not kept: the thread may give its
 /// ring up later.
 #[inline(always)]
-pub fn lane() -> FastLane<'static> {
-    LANE.get()
+pub fn fast_path() -> FastPath<'static> {
+    FAST_PATH.get()
 }
 
-pub fn lane_address() -> *const FastLane<'static> {
-    LANE.with(Cell::as_ptr)
+pub fn fast_path_address() -> *const FastPath<'static> {
+    FAST_PATH.with(Cell::as_ptr)
 }
 
 #[inline]
@@ -61,7 +61,7 @@ pub fn take_slot(runtime: &'static Runtime) -> bool {
             STATE.set(State::Attached(runtime, producer));
             // SAFETY: the arena is a fresh mapping of our own, which only the worker's drain reads.
             // The two copies stay in these cells, and `detach` and a fork clear both.
-            LANE.set(unsafe { FastLane::of(&producer) });
+            FAST_PATH.set(unsafe { FastPath::of(&producer) });
             sys::unnoticed(sys::call_at_thread_exit);
         }
         true
@@ -82,16 +82,17 @@ pub fn detach() {
 
 /// Leaves the ring without touching it.
 pub fn forget_ring() {
-    LANE.set(FastLane::CLOSED);
+    FAST_PATH.set(FastPath::CLOSED);
     STATE.set(State::Detached);
 }
 
 /// Runs the SDK's own code on a thread of the program, recording nothing of it.
 pub fn ignoring<T>(work: impl FnOnce() -> T) -> T {
-    let (state, lane) =
-        sys::without_signals(|| (STATE.replace(State::Ignored), LANE.replace(FastLane::CLOSED)));
+    let (state, fast_path) = sys::without_signals(|| {
+        (STATE.replace(State::Ignored), FAST_PATH.replace(FastPath::CLOSED))
+    });
     let result = sys::unnoticed(|| as_own(work));
-    sys::without_signals(|| (STATE.set(state), LANE.set(lane)));
+    sys::without_signals(|| (STATE.set(state), FAST_PATH.set(fast_path)));
     result
 }
 

@@ -132,7 +132,9 @@ impl Link {
             && !self.runtime.settings.quiet
             && !std::mem::replace(&mut self.has_told_refusal, true)
         {
-            self.runtime.errands.warn(format!("not sending to tls://{}: {error}", self.address));
+            self.runtime
+                .helper_jobs
+                .warn(format!("not sending to tls://{}: {error}", self.address));
         }
     }
 
@@ -147,13 +149,15 @@ impl Link {
                 match self.address.parse() {
                     Ok(address) => self.untried.push(address),
                     Err(_) => {
-                        self.runtime.errands.look_up(self.address);
+                        self.runtime.helper_jobs.look_up(self.address);
                         self.state = State::Resolving;
                     }
                 }
             }
             State::Resolving => {
-                let Some(addresses) = self.runtime.errands.take_addresses() else { return Ok(()) };
+                let Some(addresses) = self.runtime.helper_jobs.take_addresses() else {
+                    return Ok(());
+                };
                 self.untried = addresses?.into_iter().rev().collect();
                 self.state = State::Resting(now + LONGEST_RETRY);
             }

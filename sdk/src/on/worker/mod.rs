@@ -1,4 +1,4 @@
-//! The background thread: drains the rings into the backlog, and the backlog into the outlet.
+//! The background thread: drains the rings into the backlog, and the backlog into its sink.
 
 mod backlog;
 mod black_box;
@@ -9,7 +9,7 @@ mod incidents;
 mod link;
 mod machine;
 mod modules;
-mod outlet;
+mod sink;
 mod snapshots;
 #[cfg_attr(not(feature = "tls"), path = "no_tls.rs")]
 mod tls;
@@ -34,7 +34,7 @@ use self::incidents::Incidents;
 use self::link::Link;
 use self::machine::Machine;
 use self::modules::Modules;
-use self::outlet::Outlet;
+use self::sink::BacklogSink;
 use self::snapshots::Snapshots;
 use super::state::control::POLL;
 use super::state::fork_pause::between_forks;
@@ -78,7 +78,7 @@ pub struct Worker {
     runtime: &'static Runtime,
     drain: Drain<'static>,
     backlog: Backlog,
-    outlet: Outlet,
+    sink: BacklogSink,
     black_box: Option<BlackBox>,
     snapshots: Snapshots,
     demand: Demand,
@@ -111,19 +111,19 @@ impl sys::Task for Worker {
             fn drop(&mut self) {
                 process::end();
                 self.0.control.has_stopped.store(true, SeqCst);
-                self.0.errands.wake_helper();
+                self.0.helper_jobs.wake_helper();
             }
         }
         thread::ignore_for_good();
         let Stopped(runtime) = &Stopped(self.runtime);
         if let Err(error) = between_forks(|| self.open()) {
             self.black_box.take().into_iter().for_each(BlackBox::discard);
-            return runtime.errands.warn(format!("not recording: {error}"));
+            return runtime.helper_jobs.warn(format!("not recording: {error}"));
         }
         runtime.control.is_ready.store(true, SeqCst);
         match self.work() {
             Ok(()) => self.finish(),
-            Err(error) => runtime.errands.warn(format!("recording has stopped: {error}")),
+            Err(error) => runtime.helper_jobs.warn(format!("recording has stopped: {error}")),
         }
     }
 }
@@ -144,7 +144,7 @@ impl Worker {
             runtime,
             drain: Drain::new(runtime.arena, identity.stream, timebase, memory.chunk_events()),
             backlog: Backlog::new(identity, memory.backlog()),
-            outlet: Outlet::Planned(destination),
+            sink: BacklogSink::Planned(destination),
             black_box,
             snapshots: Snapshots::new(snapshot_requests),
             demand: Demand::default(),
@@ -189,7 +189,7 @@ impl Worker {
         control.register_worker();
         sys::leave_shared_descriptors();
         sys::prepare_for_sandbox();
-        self.outlet.open(self.runtime, &self.backlog)?;
+        self.sink.open(self.runtime, &self.backlog)?;
         self.journal(|black_box, _, _| black_box.open());
         self.program_threads = ProgramThreads::open();
         if settings.measures_machine {
@@ -200,7 +200,7 @@ impl Worker {
         self.define_modules();
         self.began = Instant::now();
         self.send()?;
-        while self.outlet.link().is_some_and(Link::is_resolving)
+        while self.sink.link().is_some_and(Link::is_resolving)
             && self.began.elapsed() < LOOKUP_PATIENCE
         {
             std::thread::sleep(POLL);
@@ -237,13 +237,13 @@ impl Worker {
         }
         if self.program_threads.take_if(|threads| threads.have_all_ended(OWN_THREADS)).is_some() {
             self.runtime.control.is_abandoned.store(true, SeqCst);
-            self.runtime.errands.wake_helper();
+            self.runtime.helper_jobs.wake_helper();
         }
     }
 
     /// Whether the backlog holds on to what is not written, and so makes the threads wait.
     fn loses_nothing(&self) -> bool {
-        self.runtime.settings.wait_when_full && !self.outlet.link().is_some_and(Link::is_hopeless)
+        self.runtime.settings.wait_when_full && !self.sink.link().is_some_and(Link::is_hopeless)
     }
 
     /// Seals one chunk if one is due. Returns whether it is worth coming back at once.
@@ -283,7 +283,7 @@ impl Worker {
         self.serving.ticket = (ticket > self.last_ticket).then_some(ticket);
         self.last_ticket = ticket;
         let ends_a_file = self.snapshots.accept()
-            || self.outlet.incidents().is_some_and(|incidents| incidents.is_due(time));
+            || self.sink.incidents().is_some_and(|incidents| incidents.is_due(time));
         let is_asked = self.serving.ticket.is_some() || ends_a_file;
 
         if self.runtime.arena.pressure() >= self.runtime.sweep_pressure {
@@ -298,8 +298,7 @@ impl Worker {
         }
         // With no collector, an idle program's samples must not push its zones out of the backlog.
         let has_batch = !self.demand.is_idle && self.machine.sample(time);
-        if is_asked
-            || has_batch && (self.outlet.is_connected() || self.runtime.arena.pressure() > 0)
+        if is_asked || has_batch && (self.sink.is_connected() || self.runtime.arena.pressure() > 0)
         {
             self.drain.note_events(self.machine.waiting.drain(..));
         }
@@ -307,7 +306,7 @@ impl Worker {
         if let Some(cause) = self.serving.ending {
             self.drain.note_ending(sys::monotonic(), cause);
         }
-        let needs_heartbeat = self.outlet.is_connected() && now >= self.last_chunk + HEARTBEAT;
+        let needs_heartbeat = self.sink.is_connected() && now >= self.last_chunk + HEARTBEAT;
         self.serving.restated_at = (ends_a_file || self.serving.ending.is_some()).then_some(time);
         let restate = self.may_have_missed_beginnings() || self.serving.restated_at.is_some();
         self.drain.begin_sweep(is_asked || needs_heartbeat, restate);
@@ -316,7 +315,7 @@ impl Worker {
 
     /// Whether the collector may not know of zones that are open, and so could not tell that they hang.
     fn may_have_missed_beginnings(&mut self) -> bool {
-        let is_connected = self.outlet.is_connected();
+        let is_connected = self.sink.is_connected();
         let is_new = !std::mem::replace(&mut self.was_connected, is_connected);
         let is_successor = is_new && self.backlog.written().sequence > 0;
         is_connected && (std::mem::take(&mut self.backlog.has_lost) || is_successor)
@@ -336,18 +335,18 @@ impl Worker {
                 incidents.end_if_due(time, backlog)
             });
         }
-        ending.map_or(Ok(()), |_| self.outlet.end_after(sequence, &self.backlog))
+        ending.map_or(Ok(()), |_| self.sink.end_after(sequence, &self.backlog))
     }
 
     /// Calls `work` if incidents are being saved. A failure costs one incident's file, and no more.
     fn keep(&mut self, work: impl FnOnce(&mut Incidents, &Backlog) -> io::Result<()>) {
-        if let Some(Err(error)) = self.outlet.incidents().map(|it| work(it, &self.backlog)) {
-            self.runtime.errands.warn(format!("an incident is not saved in full: {error}"));
+        if let Some(Err(error)) = self.sink.incidents().map(|it| work(it, &self.backlog)) {
+            self.runtime.helper_jobs.warn(format!("an incident is not saved in full: {error}"));
         }
     }
 
     fn next_sweep(&self) -> Instant {
-        if self.late_handlers.is_some() && self.outlet.link().is_none_or(Link::is_welcome) {
+        if self.late_handlers.is_some() && self.sink.link().is_none_or(Link::is_welcome) {
             return self.last_sweep + UNGUARDED_SWEEP_INTERVAL;
         }
         let is_idle = self.last_sweep > self.last_heard + IDLE_AFTER;
@@ -357,7 +356,7 @@ impl Worker {
     /// Whether a thread waits for room. With many threads, each holding a block, room can run out
     /// below the usual pressure.
     fn is_waited_for(&self, now: Instant) -> bool {
-        now >= self.last_sweep + BUSY_SLEEP && self.runtime.control.is_starved.swap(false, Relaxed)
+        now >= self.last_sweep + BUSY_SLEEP && self.runtime.control.needs_room.swap(false, Relaxed)
     }
 
     fn define_labels(&mut self) {
@@ -393,7 +392,7 @@ impl Worker {
             && let Err(error) = write(black_box, &self.drain, &self.backlog)
         {
             let folder = black_box.folder().display();
-            self.runtime.errands.warn(format!("giving up the black box {folder}: {error}"));
+            self.runtime.helper_jobs.warn(format!("giving up the black box {folder}: {error}"));
             self.black_box.take().into_iter().for_each(BlackBox::discard);
         }
     }
@@ -402,8 +401,8 @@ impl Worker {
         let control = &self.runtime.control;
         let ticket = control.requested.load(SeqCst);
         let is_awaited = ticket > control.delivered.load(SeqCst);
-        self.outlet.send(&mut self.backlog, is_awaited.then_some(ticket))?;
-        if let Some(link) = self.outlet.link().filter(|_| self.runtime.settings.is_on_demand) {
+        self.sink.send(&mut self.backlog, is_awaited.then_some(ticket))?;
+        if let Some(link) = self.sink.link().filter(|_| self.runtime.settings.is_on_demand) {
             self.demand.follow(link, &mut self.backlog, is_awaited);
         }
         let written = self.backlog.written().sequence;
@@ -416,7 +415,7 @@ impl Worker {
         if self.awaiting.len() > 64 {
             self.awaiting.remove(32);
         }
-        if let Some(ticket) = self.outlet.link().and_then(Link::unreachable_since) {
+        if let Some(ticket) = self.sink.link().and_then(Link::unreachable_since) {
             control.unreachable.store(ticket, SeqCst);
         }
         Ok(())
@@ -431,20 +430,22 @@ impl Worker {
         };
         // While the backlog blocks sweeps, the next one is overdue for as long as that lasts.
         let own = if own.is_zero() { BUSY_SLEEP * 10 } else { own };
-        let links = self.outlet.link().and_then(|link| link.next_look(now));
+        let links = self.sink.link().and_then(|link| link.next_look(now));
         let nap = links.map_or(own, |links| links.min(own)).max(POLL);
-        self.runtime.control.is_dozing.store(!is_busy && nap > BUSY_SLEEP, SeqCst);
+        self.runtime.control.is_sleeping_long.store(!is_busy && nap > BUSY_SLEEP, SeqCst);
         std::thread::park_timeout(nap);
-        self.runtime.control.is_dozing.store(false, Relaxed);
+        self.runtime.control.is_sleeping_long.store(false, Relaxed);
     }
 
     fn finish(&mut self) {
-        if let Some(skipped @ 1..) = self.outlet.incidents().map(|incidents| incidents.skipped()) {
-            self.runtime.errands.warn(format!("{skipped} triggers came too often to get a file"));
+        if let Some(skipped @ 1..) = self.sink.incidents().map(|incidents| incidents.skipped()) {
+            self.runtime
+                .helper_jobs
+                .warn(format!("{skipped} triggers came too often to get a file"));
         }
         let is_whole = self.backlog.written() == self.drain.position() && self.awaiting.is_empty();
         let is_whole = is_whole && !self.drain.is_sweeping();
-        let mut trouble = self.outlet.link().map(Link::trouble).unwrap_or_default();
+        let mut trouble = self.sink.link().map(Link::trouble).unwrap_or_default();
         match &self.black_box {
             Some(black_box) if is_whole => black_box.remove(),
             Some(black_box) if !trouble.is_empty() => {

@@ -11,7 +11,7 @@ use tickscope_trace::{Kind, query};
 
 use self::zones::Order;
 use super::arguments::{Grouping, Printing, Selecting, wrong_usage};
-use crate::{summary, terminal};
+use crate::{closing_lines, terminal};
 
 /// Show where the time went
 #[derive(Args)]
@@ -85,7 +85,7 @@ impl Arguments {
         let trace = super::open(&self.file)?;
         let (selection, printing) =
             (self.selecting.of(&trace, self.grouping.group_by.as_deref())?, &self.printing);
-        summary::losses(&trace);
+        closing_lines::losses(&trace);
         if self.tree && self.subject.spans {
             return printing.print(zones::tree(&query::span_tree(&trace, &selection)?, "async"));
         }

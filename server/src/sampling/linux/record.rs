@@ -27,7 +27,7 @@ pub struct Record {
 
 /// A place in a file or, with no file, an address.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Frame {
+pub struct StackFrame {
     pub file: Option<Arc<BinaryFile>>,
     pub offset: u64,
 }
@@ -50,7 +50,7 @@ pub enum What {
         stack: Vec<u8>,
     },
     /// A sample that has been unwound, its innermost frame first.
-    Stack(Vec<Frame>),
+    Stack(Vec<StackFrame>),
     /// Code was mapped.
     Map {
         start: u64,

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use tickscope_wire::meta::{Definition, Site, Stack};
 
 use super::binary::VDSO;
-use super::record::Frame;
+use super::record::StackFrame;
 use crate::functions::Functions;
 
 /// The most bytes of names in a whole run. Each process gets `OWN_BYTES` even past that. Past both,
@@ -27,7 +27,7 @@ pub struct Dictionary {
     pub new: Vec<Definition>,
     sites: FxHashMap<Site, u32>,
     /// A frame's function, and then those that were inlined into it.
-    frames: FxHashMap<Frame, Vec<u32>>,
+    frames: FxHashMap<StackFrame, Vec<u32>>,
     stacks: FxHashMap<Stack, u32>,
     bytes: usize,
 }
@@ -51,7 +51,7 @@ impl Dictionary {
 
 impl Symbols {
     /// The number of a stack, and the site of its innermost function.
-    pub fn stack(&mut self, frames: &[Frame], known: &mut Dictionary) -> (u32, u32) {
+    pub fn stack(&mut self, frames: &[StackFrame], known: &mut Dictionary) -> (u32, u32) {
         let (before, had_room) = (known.bytes, self.bytes < MAX_BYTES);
         let found = self.look_up(frames, known, had_room || known.bytes < OWN_BYTES);
         self.bytes += known.bytes - before;
@@ -63,7 +63,12 @@ impl Symbols {
         found
     }
 
-    fn look_up(&mut self, frames: &[Frame], known: &mut Dictionary, has_room: bool) -> (u32, u32) {
+    fn look_up(
+        &mut self,
+        frames: &[StackFrame],
+        known: &mut Dictionary,
+        has_room: bool,
+    ) -> (u32, u32) {
         let mut innermost = (0, 0);
         for frame in frames.iter().rev() {
             if !known.frames.contains_key(frame) && has_room {
@@ -88,7 +93,7 @@ impl Symbols {
         innermost
     }
 
-    fn functions(&mut self, Frame { file, offset }: &Frame) -> Vec<Site> {
+    fn functions(&mut self, StackFrame { file, offset }: &StackFrame) -> Vec<Site> {
         let Some(file) = file else {
             return vec![Site { name: format!("{offset:#x}"), ..Site::default() }];
         };

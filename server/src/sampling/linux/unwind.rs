@@ -15,9 +15,9 @@ use object::{Object, ObjectSection, ObjectSegment, ReadCache, SegmentFlags};
 use rustc_hash::FxHashMap;
 
 use super::binary::{BinaryFile, FileId};
-use super::record::{Frame, Record, Registers, What};
+use super::record::{Record, Registers, StackFrame, What};
 
-const MAX_FRAMES: usize = 256;
+const MAX_STACK_FRAMES: usize = 256;
 /// Past this many binaries, those that no process has mapped are forgotten.
 const KEPT_BINARIES: usize = 256;
 
@@ -135,7 +135,7 @@ impl Process {
         registers: Registers,
         stack: &[u8],
         cache: &mut CacheNative<MayAllocateDuringUnwind>,
-    ) -> Vec<Frame> {
+    ) -> Vec<StackFrame> {
         #[cfg(target_arch = "x86_64")]
         let ([.., top, here], start) =
             (registers, UnwindRegsNative::new(registers[2], registers[1], registers[0]));
@@ -165,15 +165,17 @@ impl Process {
                 [..mappings.partition_point(|mapping| mapping.range.start <= address)]
                 .last();
             match below.filter(|mapping| mapping.range.contains(&address)) {
-                Some(Mapping { range, offset, binary }) => frames.push(Frame {
+                Some(Mapping { range, offset, binary }) => frames.push(StackFrame {
                     file: Some(binary.file.clone()),
                     offset: address - range.start + offset,
                 }),
-                None if frames.is_empty() => frames.push(Frame { file: None, offset: address }),
+                None if frames.is_empty() => {
+                    frames.push(StackFrame { file: None, offset: address })
+                }
                 // The walk has gone astray.
                 None => break,
             }
-            if frames.len() == MAX_FRAMES {
+            if frames.len() == MAX_STACK_FRAMES {
                 break;
             }
         }

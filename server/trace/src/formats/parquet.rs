@@ -73,7 +73,7 @@ pub fn export(trace: &Trace, file: Out<'_>) -> Result<()> {
                 Kind::ZONE => {
                     nesting.place(&event, |_| names.number(&event, extra)).parent.map(|it| it.0)
                 }
-                Kind::LIFETIME => {
+                Kind::SPAN => {
                     let mut found = None;
                     spans.place(&event, extra, |parent| {
                         found = parent.copied();
@@ -195,7 +195,7 @@ fn write_group(
     group.column::<DoubleType>(|event, extra| match event.kind {
         Kind::PLOT => Some(event.plot_value()),
         Kind::RUNNING => Some(event.value as f64),
-        Kind::ALLOC => Some(crate::model::ledger::bytes(extra) as f64),
+        Kind::ALLOC => Some(crate::model::live_allocations::bytes(extra) as f64),
         _ => None,
     })?;
     group.column::<ByteArrayType>(|event, extra| text(&json::arguments(event, extra)))?;

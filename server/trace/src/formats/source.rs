@@ -119,7 +119,7 @@ impl Source {
     /// Imports JSON or protobuf into an empty file that is open for reading and writing.
     pub fn import(self, file: File, compression: Compression) -> Result<Trace> {
         self.observer.begin("reading", self.len.unwrap_or(0));
-        let bytes = (&*self.head).chain(Watched(&self.file, &*self.observer));
+        let bytes = (&*self.head).chain(ReportingReader(&self.file, &*self.observer));
         let buffered = |bytes| BufReader::with_capacity(1 << 17, bytes);
         let text: Box<dyn Read + Send> = match self.format {
             Format::JsonGzip | Format::PftraceGzip | Format::PerfettoTraceGzip => {
@@ -154,9 +154,9 @@ fn cannot_read(path: &Path) -> String {
     format!("cannot read {}", path.display())
 }
 
-struct Watched<'a>(&'a File, &'a dyn Observer);
+struct ReportingReader<'a>(&'a File, &'a dyn Observer);
 
-impl Read for Watched<'_> {
+impl Read for ReportingReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.read(buffer).inspect(|&count| self.1.advance(count as u64))
     }

@@ -33,7 +33,7 @@ pub struct Unpacked {
 /// Unpacks the only file of `zip`, or among several the only one that is named as a trace.
 pub fn unpack(zip: &File, observer: &dyn Observer) -> Result<Unpacked> {
     let (len, allowance) = (zip.metadata()?.len(), Cell::new(MAX_LIST));
-    let reader = Rationed { inner: BufReader::new(zip), allowance: &allowance };
+    let reader = WithAllowance { inner: BufReader::new(zip), allowance: &allowance };
     let mut archive = ZipArchive::new(reader).map_err(|error| match allowance.get() {
         0 => anyhow!(
             "the zip is cut off at byte {len}, or its list of files is past the limit of {} MiB",
@@ -114,12 +114,12 @@ fn choose(mut files: Vec<(usize, String)>) -> Result<(usize, String)> {
 }
 
 /// A reader that fails once it has read its allowance.
-struct Rationed<'a, R> {
+struct WithAllowance<'a, R> {
     inner: R,
     allowance: &'a Cell<u64>,
 }
 
-impl<R: Read> Read for Rationed<'_, R> {
+impl<R: Read> Read for WithAllowance<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.allowance.get() == 0 {
             return Err(io::ErrorKind::QuotaExceeded.into());
@@ -130,7 +130,7 @@ impl<R: Read> Read for Rationed<'_, R> {
     }
 }
 
-impl<R: Seek> Seek for Rationed<'_, R> {
+impl<R: Seek> Seek for WithAllowance<'_, R> {
     fn seek(&mut self, place: SeekFrom) -> io::Result<u64> {
         self.inner.seek(place)
     }

@@ -91,7 +91,7 @@ impl Flows {
             let binding =
                 [Binding::Here, Binding::NextZone, Binding::Carrier][sorted.value as usize];
             let event = Event {
-                kind: Kind::FOREIGN,
+                kind: Kind::OTHER,
                 value: b"stff"[role as usize].into(),
                 start: -sorted.duration,
                 site: sorted.site,

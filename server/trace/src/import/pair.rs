@@ -176,7 +176,7 @@ impl<'a> Pairer<'a> {
         }
         let count =
             |key| scan::member(own.args, key).and_then(|count| scan::decode(count).parse().ok());
-        let own_kind = Kind::of_span_category(self.catalog.category(&begin));
+        let own_kind = Kind::of_lasting_category(self.catalog.category(&begin));
         if let Some(kind) = own_kind.filter(|kind| !kind.traits().value_argument.is_empty()) {
             let value = count(kind.traits().value_argument).unwrap_or(0);
             return self.out.push(Event { kind, value, ..whole }, &[]);
@@ -197,13 +197,13 @@ impl<'a> Pairer<'a> {
             let mut recorded =
                 Imported { args: own.args, ..Imported::default() }.to_vec(extra::name(extra));
             Link::Parent.of(extra).into_iter().for_each(|id| Link::Parent.write(id, &mut recorded));
-            return self.out.push(Event { kind: Kind::LIFETIME, value: id, ..whole }, &recorded);
+            return self.out.push(Event { kind: Kind::SPAN, value: id, ..whole }, &recorded);
         }
         let end_members = if end.is_some() { ending.members } else { own.members };
         let joined = Imported { end_members, end_args: ending.args, ..own };
         let end_thread = end.map_or(begin.thread, |(end, _)| end.thread);
         self.out.push(
-            Event { kind: Kind::LIFETIME, value: end_thread.into(), ..whole },
+            Event { kind: Kind::SPAN, value: end_thread.into(), ..whole },
             &joined.to_vec(extra::name(extra)),
         )
     }

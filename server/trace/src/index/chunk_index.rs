@@ -295,7 +295,7 @@ fn count_phases(phases: &mut BTreeMap<u8, u64>, section: &Section) {
     let mut add = |phase: u8, count: usize| *phases.entry(phase).or_default() += count as u64;
     let rows = 0..section.rows();
     match section.kind {
-        Kind::FOREIGN => rows.for_each(|row| add(phase(&section.event(row)), 1)),
+        Kind::OTHER => rows.for_each(|row| add(phase(&section.event(row)), 1)),
         Kind::PLOT if section.has_names() => {
             add(b'C', rows.filter(|&row| !is_further_key(&section.extra(row))).count())
         }

@@ -81,7 +81,7 @@ impl<'a> Cursor<'a> {
     /// Leaves out all but the spans, and gives each parent before its children.
     pub fn only_spans(self) -> Spans<'a> {
         Spans {
-            events: self.only_kinds(&[Kind::LIFETIME]),
+            events: self.only_kinds(&[Kind::SPAN]),
             batch: Batch::default(),
             given: 0,
             ready: 0,

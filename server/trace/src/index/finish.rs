@@ -44,7 +44,7 @@ fn append_index(
             observer.begin("indexing", len);
             let mut indexer = Indexer::new(DerivedChunks::behind(file.clone(), len));
             indexer.read(file, len, &*observer)?;
-            indexer.account(&mut Default::default(), file, None, &observer)?;
+            indexer.plot_live_bytes(&mut Default::default(), file, None, &observer)?;
             indexer
         }
     };

@@ -167,7 +167,7 @@ impl Cell {
 /// Folds events into cells, lane by lane. A cell that holds several events is never longer than
 /// `width`.
 #[derive(Clone, Default)]
-pub(super) struct Folder {
+pub(super) struct LaneCells {
     pub width: Nanos,
     /// The lanes of zones, by thread and depth.
     zones: FxHashMap<u32, Vec<Vec<Cell>>>,
@@ -203,9 +203,9 @@ fn lane_at(depths: &mut Vec<Vec<Cell>>, depth: usize) -> &mut Vec<Cell> {
     &mut depths[depth]
 }
 
-impl Folder {
-    pub fn new(width: Nanos) -> Folder {
-        Folder { width, ..Folder::default() }
+impl LaneCells {
+    pub fn new(width: Nanos) -> LaneCells {
+        LaneCells { width, ..LaneCells::default() }
     }
 
     /// Adds some rows of a section.

@@ -44,7 +44,7 @@ impl Progress {
     ) -> Result<()> {
         observer.begin("indexing", len.saturating_sub(self.indexer.offset()));
         let read = self.indexer.read(file, len, &**observer);
-        read.and_then(|()| self.indexer.account(&mut self.plotter, file, lag, observer))
+        read.and_then(|()| self.indexer.plot_live_bytes(&mut self.plotter, file, lag, observer))
             .inspect_err(|_| self.is_spoiled = true)
     }
 
@@ -133,6 +133,6 @@ impl Follower {
         }
         let Some(progress) = &mut *progress else { return Ok(None) };
         progress.advance(&self.file, len, Some(LAG).filter(|_| !has_index), &observer)?;
-        progress.indexer.snapshot(&self.file, observer).map(Some)
+        progress.indexer.trace_so_far(&self.file, observer).map(Some)
     }
 }

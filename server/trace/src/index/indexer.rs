@@ -260,7 +260,7 @@ impl Indexer {
     }
 
     /// The trace so far, in which all that is open counts as unfinished.
-    pub fn snapshot(&self, file: &Arc<File>, observer: Arc<dyn Observer>) -> Result<Trace> {
+    pub fn trace_so_far(&self, file: &Arc<File>, observer: Arc<dyn Observer>) -> Result<Trace> {
         let mut copy = self.clone();
         copy.chunk_index.derived_chunks.is_provisional = true;
         let (index, derived_chunks) = copy.finish()?;
@@ -274,7 +274,7 @@ impl Indexer {
 
     /// Has `plotter` derive live bytes up to `lag` before the last event, or with no lag, to the
     /// end.
-    pub fn account(
+    pub fn plot_live_bytes(
         &mut self,
         plotter: &mut LiveBytesPlotter,
         file: &Arc<File>,
@@ -289,7 +289,7 @@ impl Indexer {
         }
         let until = lag.map_or(Nanos::MAX, |lag| totals.end - lag);
         plotter.advance(
-            &self.snapshot(file, observer.clone())?,
+            &self.trace_so_far(file, observer.clone())?,
             until,
             &mut self.names,
             &mut self.chunk_index,

@@ -54,7 +54,7 @@ pub(super) struct Joiner {
     position: Position,
     /// The open zones, and the open waits and holds of locks, by thread and start.
     zones: BTreeMap<(u32, Nanos), Open>,
-    lifetimes: FxHashMap<u64, Open>,
+    spans: FxHashMap<u64, Open>,
     early_ends: FxHashSet<u64>,
     holes: Vec<Hole>,
     last_panic: Option<Panic>,
@@ -140,14 +140,14 @@ impl Joiner {
                 }
             }
             (_, true) if event.flags.any(Flags::CARRIED) => {
-                if let Some(open) = self.lifetimes.get_mut(&event.value) {
+                if let Some(open) = self.spans.get_mut(&event.value) {
                     open.extra = extra.to_vec();
                 }
             }
             (_, true) if self.early_ends.remove(&event.value) => {}
-            (_, true) => drop(self.lifetimes.insert(event.value, open(extra))),
+            (_, true) => drop(self.spans.insert(event.value, open(extra))),
             (_, false) => {
-                let begun = self.lifetimes.remove(&event.value).map(|open| open.event);
+                let begun = self.spans.remove(&event.value).map(|open| open.event);
                 if begun.is_none() {
                     if self.early_ends.len() == MAX_EARLY_ENDS {
                         self.early_ends.clear();
@@ -175,12 +175,12 @@ impl Joiner {
 
     /// The rows of all that has begun and not ended.
     pub fn open(&self) -> impl Iterator<Item = (&Event, &[u8])> {
-        self.zones.values().chain(self.lifetimes.values()).map(|open| (&open.event, &*open.extra))
+        self.zones.values().chain(self.spans.values()).map(|open| (&open.event, &*open.extra))
     }
 
     /// The number of events that have begun and not ended.
     pub fn open_count(&self) -> usize {
-        self.zones.len() + self.lifetimes.len()
+        self.zones.len() + self.spans.len()
     }
 
     /// Counts one zone fewer as lost: it began in the missing chunk `sequence`, and has turned up
@@ -212,10 +212,10 @@ impl Joiner {
 
     /// Adds to `whole` what is still open, as unfinished, and a gap for each hole.
     pub fn finish(self, whole: &mut Batch) -> Outcome {
-        let mut lifetimes: Vec<_> =
-            self.lifetimes.into_values().filter(|open| open.event.kind != Kind::FLOW).collect();
-        lifetimes.sort_by_key(|open| (open.event.start, open.event.value));
-        for Open { event, extra, holes_before } in self.zones.into_values().chain(lifetimes) {
+        let mut spans: Vec<_> =
+            self.spans.into_values().filter(|open| open.event.kind != Kind::FLOW).collect();
+        spans.sort_by_key(|open| (open.event.start, open.event.value));
+        for Open { event, extra, holes_before } in self.zones.into_values().chain(spans) {
             // The event's end may have been in the next hole, so it is only known to last until
             // then.
             let end =

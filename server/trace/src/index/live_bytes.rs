@@ -10,7 +10,7 @@ use super::Trace;
 use super::chunk_index::ChunkIndex;
 use super::contents::kind_bit;
 use super::names::Names;
-use crate::model::ledger::{Fault, Ledger, Pool};
+use crate::model::live_allocations::{Fault, LiveAllocations, Pool};
 use crate::{Batch, Event, Kind, Nanos, Window};
 
 /// A plot has at most two samples in this time: its peak and its last value.
@@ -18,7 +18,7 @@ const RESOLUTION: Nanos = 100_000;
 const MAX_FAULTS: usize = 1000;
 
 /// The part of a plot that is not written yet. Samples are a time and a value.
-struct ParsedBlock {
+struct PendingPlot {
     stream: usize,
     began: Nanos,
     samples: Option<[(Nanos, u64); 2]>,
@@ -26,8 +26,8 @@ struct ParsedBlock {
 
 #[derive(Default)]
 pub(super) struct LiveBytesPlotter {
-    ledger: Ledger,
-    plots: Vec<ParsedBlock>,
+    allocations: LiveAllocations,
+    plots: Vec<PendingPlot>,
     faults: usize,
     done_until: Option<Nanos>,
     chunks_seen: usize,
@@ -54,7 +54,7 @@ impl LiveBytesPlotter {
     ) -> Result<()> {
         let window = Window::new(self.done_until.unwrap_or(Nanos::MIN), until);
         self.done_until = Some(until.max(window.from));
-        self.ledger.incomplete.extend(
+        self.allocations.incomplete.extend(
             names.streams.iter().filter(|stream| stream.is_continued).map(|stream| stream.process),
         );
         // In a live view, a program that lags may deliver events for a time that has been passed.
@@ -65,32 +65,37 @@ impl LiveBytesPlotter {
             .iter()
             .filter(|chunk| chunk.kinds & of_memory != 0 && chunk.start < window.from);
         self.has_missed_events |= late.clone().next().is_some();
-        self.ledger
+        self.allocations
             .incomplete
             .extend(late.map(|chunk| names.streams[chunk.stream as usize].process));
         let mut events = trace
             .events(window)
             .only_starts()
-            .only_kinds(&Ledger::KINDS)
+            .only_kinds(&LiveAllocations::KINDS)
             .with_progress("following the memory");
         while let Some((event, extra)) = events.next_event()? {
-            if let Some(number) = self.ledger.take(trace.catalog(), &event, extra, 0) {
+            if let Some(number) = self.allocations.take(trace.catalog(), &event, extra, 0) {
                 if number == self.plots.len() {
-                    self.plots.push(define_plot(&self.ledger.pools[number], number, &event, names));
+                    self.plots.push(define_plot(
+                        &self.allocations.pools[number],
+                        number,
+                        &event,
+                        names,
+                    ));
                 }
                 if event.start - self.plots[number].began >= RESOLUTION {
                     self.write_plot(number, names, chunk_index)?;
                     self.plots[number].began = event.start;
                 }
-                let sample = (event.start, self.ledger.pools[number].live_bytes);
+                let sample = (event.start, self.allocations.pools[number].live_bytes);
                 let [peak, last] = self.plots[number].samples.get_or_insert([sample; 2]);
                 (*peak, *last) = (if sample.1 >= peak.1 { sample } else { *peak }, sample);
             }
-            self.ledger.faults.truncate(MAX_FAULTS - self.faults);
+            self.allocations.faults.truncate(MAX_FAULTS - self.faults);
         }
-        self.ledger.settle(until);
+        self.allocations.settle(until);
         for fault in
-            std::mem::take(&mut self.ledger.faults).into_iter().take(MAX_FAULTS - self.faults)
+            std::mem::take(&mut self.allocations.faults).into_iter().take(MAX_FAULTS - self.faults)
         {
             self.write_fault(&fault, trace, names, chunk_index)?;
         }
@@ -103,7 +108,7 @@ impl LiveBytesPlotter {
         names: &mut Names,
         chunk_index: &mut ChunkIndex,
     ) -> Result<()> {
-        let ParsedBlock { stream, ref mut samples, .. } = self.plots[number];
+        let PendingPlot { stream, ref mut samples, .. } = self.plots[number];
         let mut batch = Batch::default();
         batch.events.extend(samples.take().into_iter().flatten().map(|(time, bytes)| Event {
             kind: Kind::PLOT,
@@ -131,7 +136,7 @@ impl LiveBytesPlotter {
             }
         }
         self.faults += 1;
-        let (stream, name) = (self.plots[pool].stream, &self.ledger.pools[pool].name);
+        let (stream, name) = (self.plots[pool].stream, &self.allocations.pools[pool].name);
         let text = format!(
             "{} free of {:#x} from {name}, {place}{}",
             if is_double { "double" } else { "unknown" },
@@ -156,7 +161,7 @@ impl LiveBytesPlotter {
     }
 }
 
-fn define_plot(pool: &Pool, number: usize, first: &Event, names: &mut Names) -> ParsedBlock {
+fn define_plot(pool: &Pool, number: usize, first: &Event, names: &mut Names) -> PendingPlot {
     let stream = names
         .streams
         .iter()
@@ -176,5 +181,5 @@ fn define_plot(pool: &Pool, number: usize, first: &Event, names: &mut Names) -> 
             Site { name, category: MACHINE_CATEGORY.into(), ..Site::default() },
         ),
     );
-    ParsedBlock { stream, began: first.start, samples: None }
+    PendingPlot { stream, began: first.start, samples: None }
 }

@@ -33,5 +33,5 @@ pub(crate) use ordered::Visitor;
 pub use overview::Overview;
 pub(crate) use summary_store::SummaryStore;
 pub use trace::{Decoder, Trace};
-pub use watcher::{Limit, Sighting, Watcher, WatcherScratch};
+pub use watcher::{ChunkTriggers, Limit, Watcher, WatcherScratch};
 pub use writer::Writer;

@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 use anyhow::Result;
 
 use super::contents::kind_bit;
-use super::fold::{Cell, Folder, Lane};
+use super::fold::{Cell, Lane, LaneCells};
 use super::names::Stream;
 use super::{Decoder, Trace};
 use crate::io::parallel;
@@ -27,7 +27,7 @@ pub struct Overview {
 impl Overview {
     /// Folds those of some events that lie in a window.
     pub fn of_events(events: &Batch, window: Window, width: Nanos) -> Overview {
-        let mut folder = Folder::new(width);
+        let mut folder = LaneCells::new(width);
         for (event, extra) in events.iter().filter(|(event, _)| window.holds(event)) {
             folder.add(Lane::of(event), Cell::of(event, crate::extra::name(extra)));
         }
@@ -85,15 +85,15 @@ impl Trace {
                 .filter(|it| it.kinds & wanted != 0 && it.keys.may_hold(keys))
         };
         self.observer().begin("reading", chunks().map(|chunk| u64::from(chunk.events)).sum());
-        let mut whole = Folder::new(width);
+        let mut whole = LaneCells::new(width);
         parallel::map_ordered(
             chunks().map(Ok),
             |decoder: &mut Decoder, chunk| {
                 decoder.skipped = !wanted;
                 self.observer().advance(chunk.events.into());
-                let mut folder = Folder::new(width);
+                let mut folder = LaneCells::new(width);
                 for section in self.sections_within(chunk, selection.window, decoder)? {
-                    let passing = matches!(section.kind, Kind::ZONE | Kind::LIFETIME)
+                    let passing = matches!(section.kind, Kind::ZONE | Kind::SPAN)
                         .then(|| matcher.passing_rows(section))
                         .flatten();
                     let passes = |&row: &usize| match &passing {
@@ -142,7 +142,7 @@ impl Trace {
         skipped_kinds: u32,
         window: Window,
     ) -> Result<Vec<(Lane, Vec<Cell>)>> {
-        let mut whole = Folder::new(width);
+        let mut whole = LaneCells::new(width);
         parallel::map_ordered(
             parts.chunks(PARTS_IN_SHARE).map(Ok),
             |(decoder, batch): &mut (Decoder, Batch), share| {
@@ -165,8 +165,8 @@ impl Trace {
         window: Window,
         decoder: &mut Decoder,
         batch: &mut Batch,
-    ) -> Result<Folder> {
-        let mut folder = Folder::new(width);
+    ) -> Result<LaneCells> {
+        let mut folder = LaneCells::new(width);
         for &part in parts {
             match part {
                 Part::Chunk(number)

@@ -8,7 +8,7 @@ use anyhow::Result;
 use bincode::{Decode, Encode};
 use tickscope_wire::columns::{Payload, RowWriter, Section};
 
-use super::fold::{Cell, Folder, Lane, Size};
+use super::fold::{Cell, Lane, LaneCells, Size};
 use crate::Nanos;
 use crate::store::derived_chunks::{DerivedChunks, Place};
 
@@ -42,7 +42,7 @@ pub(super) struct Node {
 
 #[derive(Clone, Default)]
 struct Level {
-    folder: Folder,
+    folder: LaneCells,
     children: Vec<u32>,
     events: u64,
 }

@@ -91,7 +91,7 @@ impl Trace {
         let mut indexer = Indexer::new(DerivedChunks::default());
         indexer.read(&file, len, &*observer)?;
         let cut = (!indexer.reached_end(len)).then(|| indexer.offset().min(len));
-        indexer.account(&mut Default::default(), &file, None, &observer)?;
+        indexer.plot_live_bytes(&mut Default::default(), &file, None, &observer)?;
         let (mut index, derived_chunks) = indexer.finish()?;
         index.warnings.extend(cut.map(|whole| {
             format!("the file is cut off or still being written; its first {whole} bytes are whole, and were read")

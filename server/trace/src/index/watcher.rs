@@ -40,7 +40,7 @@ pub struct Limit {
 }
 
 /// What a chunk of events showed.
-pub struct Sighting {
+pub struct ChunkTriggers {
     /// The triggers in the chunk, the earliest first.
     pub triggers: Vec<Trigger>,
     /// From when on the chunk tells of the program. A worker that lags sends zones from before the
@@ -130,13 +130,13 @@ impl Watcher {
         header: &Header,
         stored: &[u8],
         scratch: &mut WatcherScratch,
-    ) -> Sighting {
+    ) -> ChunkTriggers {
         let WatcherScratch { raw, table } = scratch;
-        let mut sighting = Sighting { triggers: Vec::new(), first_time: header.start };
+        let mut found = ChunkTriggers { triggers: Vec::new(), first_time: header.start };
         let is_read = codec::decompress(header, stored, raw).is_ok()
             && upgrade::message(header, raw).and_then(|it| table.decode(&it, is_watched)).is_ok();
         if !is_read || !is_in_range(header.end) {
-            return sighting;
+            return found;
         }
         // What seems open may have ended in the chunks that are missing.
         if header.sequence != self.next_sequence || self.joiner.open_count() > MAX_OPEN {
@@ -151,23 +151,23 @@ impl Watcher {
 
         let mut parts = Batch::default();
         take_parts(table, |section, row| parts.push(section.event(row), &section.extra(row)));
-        let read_up_to = self.take_parts(&parts, &mut sighting.triggers);
-        self.find_slow_frames(&table.sections, &mut sighting.triggers);
+        let read_up_to = self.take_parts(&parts, &mut found.triggers);
+        self.find_slow_frames(&table.sections, &mut found.triggers);
         for section in &table.sections {
             match section.kind {
                 Kind::ZONE => {
-                    sighting.first_time = sighting.first_time.min(section.starts[0]);
-                    self.find_slow_zones(section, &mut sighting.triggers);
+                    found.first_time = found.first_time.min(section.starts[0]);
+                    self.find_slow_zones(section, &mut found.triggers);
                 }
-                Kind::MESSAGE => sighting.triggers.extend(calls_in(section)),
+                Kind::MESSAGE => found.triggers.extend(calls_in(section)),
                 _ => {}
             }
         }
         let now = read_up_to.filter(|_| header.events >= BUSY_EVENTS).unwrap_or(header.end);
-        self.find_hangs(now, &mut sighting.triggers);
-        sighting.triggers.retain(|it| is_in_range(it.start) && is_in_range(it.end()));
-        sighting.triggers.sort_by_key(|trigger| trigger.start);
-        sighting
+        self.find_hangs(now, &mut found.triggers);
+        found.triggers.retain(|it| is_in_range(it.start) && is_in_range(it.end()));
+        found.triggers.sort_by_key(|trigger| trigger.start);
+        found
     }
 
     /// Takes the rows that are no whole events, and adds the triggers among them. Returns the time
@@ -210,7 +210,7 @@ impl Watcher {
     /// The limit of a zone or a span, if `duration` is past it. `name` is one made at run time.
     fn passed_limit(&self, event: &Event, name: Option<&str>, duration: Nanos) -> Option<&Limit> {
         let limit = match name {
-            _ if !matches!(event.kind, Kind::ZONE | Kind::LIFETIME) => None,
+            _ if !matches!(event.kind, Kind::ZONE | Kind::SPAN) => None,
             Some(name) => self.limits.iter().find(|limit| limit.name == name),
             None => self.sites.get(&event.site).map(|&index| &self.limits[index]),
         };

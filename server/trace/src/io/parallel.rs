@@ -72,8 +72,8 @@ pub fn pipe(
     thread::scope(|scope| {
         let (sender, batches) = bounded(4);
         let producer = scope.spawn(|| {
-            let mut outlet = PipeSender { batch: Batch::default(), sender };
-            produce(&mut outlet).and_then(|()| outlet.flush())
+            let mut out = PipeSender { batch: Batch::default(), sender };
+            produce(&mut out).and_then(|()| out.flush())
         });
         batches.into_iter().try_for_each(|batch| consume(&batch))?;
         producer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))

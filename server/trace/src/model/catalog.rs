@@ -241,7 +241,7 @@ impl Catalog {
     }
 
     /// The sites of a sample's functions, the innermost first.
-    pub fn frames(&self, stack: u64) -> impl Iterator<Item = u32> {
+    pub fn stack_frames(&self, stack: u64) -> impl Iterator<Item = u32> {
         let entry = |number: u64| self.stacks.get(number as usize).filter(|_| number != 0);
         std::iter::successors(entry(stack), move |stack| entry(stack.caller.into()))
             .map(|stack| stack.site)
@@ -250,7 +250,7 @@ impl Catalog {
     /// The names of a sample's functions, the outermost first. Past [`MAX_SPELLED`], a mark stands
     /// for the outer ones.
     pub(crate) fn spelled_stack(&self, stack: u64) -> Vec<&str> {
-        let sites = self.frames(stack).take(MAX_SPELLED + 1);
+        let sites = self.stack_frames(stack).take(MAX_SPELLED + 1);
         let mut names: Vec<_> = sites.map(|site| &*self.sites[site as usize].name).collect();
         names.iter_mut().skip(MAX_SPELLED).for_each(|name| *name = CUT_STACK);
         names.reverse();
@@ -361,7 +361,7 @@ pub(crate) fn is_further_key(extra: &[u8]) -> bool {
 /// `f`.
 pub fn phase(event: &Event) -> u8 {
     match event.kind {
-        Kind::FOREIGN if (event.value as u8).is_ascii_graphic() => event.value as u8,
+        Kind::OTHER if (event.value as u8).is_ascii_graphic() => event.value as u8,
         kind => kind.traits().phases.first().copied().unwrap_or(0),
     }
 }

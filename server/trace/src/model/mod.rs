@@ -4,7 +4,7 @@ pub mod catalog;
 pub mod condition;
 pub mod field;
 pub mod json;
-pub mod ledger;
+pub mod live_allocations;
 pub mod nesting;
 pub mod open_spans;
 pub mod selection;

@@ -4,7 +4,7 @@ use crate::{Event, Nanos};
 const MAX_SEARCH: usize = 256;
 
 #[derive(Clone, Copy)]
-struct Lane<T> {
+struct Level<T> {
     end: Nanos,
     /// The zone's children cover it up to this time. They may overlap each other, and must count
     /// once.
@@ -27,7 +27,7 @@ pub struct Placement<T> {
 /// of two with one start first.
 pub struct Nesting<T> {
     /// For each thread, the last zone at each depth.
-    threads: Vec<Vec<Lane<T>>>,
+    threads: Vec<Vec<Level<T>>>,
 }
 
 impl<T: Copy> Nesting<T> {
@@ -37,52 +37,52 @@ impl<T: Copy> Nesting<T> {
 
     /// The end of the innermost zone that is open when `event` starts.
     pub fn enclosing_end(&self, event: &Event) -> Option<Nanos> {
-        let lanes = self.threads[event.thread as usize].iter().rev().take(MAX_SEARCH);
-        lanes.map(|lane| lane.end).find(|&end| end > event.start)
+        let levels = self.threads[event.thread as usize].iter().rev().take(MAX_SEARCH);
+        levels.map(|level| level.end).find(|&end| end > event.start)
     }
 
     /// The tag of the innermost zone that is open when `event` starts.
     #[inline]
     pub fn enclosing(&self, event: &Event) -> Option<T> {
-        let mut lanes = self.threads[event.thread as usize].iter().rev().take(MAX_SEARCH);
-        lanes.find(|lane| lane.end > event.start).map(|lane| lane.tag)
+        let mut levels = self.threads[event.thread as usize].iter().rev().take(MAX_SEARCH);
+        levels.find(|level| level.end > event.start).map(|level| level.tag)
     }
 
     /// Places the next zone. `tag` is given its parent's tag, and makes its own.
     #[inline]
     pub fn place(&mut self, zone: &Event, tag: impl FnOnce(Option<T>) -> T) -> Placement<T> {
-        let lanes = &mut self.threads[zone.thread as usize];
-        while lanes.pop_if(|lane| lane.end <= zone.start).is_some() {}
+        let levels = &mut self.threads[zone.thread as usize];
+        while levels.pop_if(|level| level.end <= zone.start).is_some() {}
         // A zone that outlasts the innermost one is not its child, and takes the first free depth
         // below its real parent.
-        let searched = lanes.len().saturating_sub(MAX_SEARCH);
-        let parent = lanes[searched..]
+        let searched = levels.len().saturating_sub(MAX_SEARCH);
+        let parent = levels[searched..]
             .iter()
-            .rposition(|lane| lane.end >= zone.end())
+            .rposition(|level| level.end >= zone.end())
             .map(|at| searched + at);
         let below = parent.map_or(searched, |parent| parent + 1);
         let has_overlap =
-            below < lanes.len() || parent.is_some_and(|parent| lanes[parent].has_overlap);
-        let is_outlasted = |lane: &Lane<T>| zone.start < lane.end && lane.end < zone.end();
-        let overlaps = has_overlap && lanes[searched..].iter().any(is_outlasted);
-        let free = lanes[below..].iter().position(|lane| lane.end <= zone.start);
-        let depth = free.map_or(lanes.len(), |at| below + at).min(u16::MAX.into());
+            below < levels.len() || parent.is_some_and(|parent| levels[parent].has_overlap);
+        let is_outlasted = |level: &Level<T>| zone.start < level.end && level.end < zone.end();
+        let overlaps = has_overlap && levels[searched..].iter().any(is_outlasted);
+        let free = levels[below..].iter().position(|level| level.end <= zone.start);
+        let depth = free.map_or(levels.len(), |at| below + at).min(u16::MAX.into());
 
         let parent = parent.map(|parent| {
-            let lane = &mut lanes[parent];
-            let taken = (zone.end() - lane.covered.max(zone.start)).max(0);
-            lane.covered = lane.covered.max(zone.end());
-            (lane.tag, taken)
+            let level = &mut levels[parent];
+            let taken = (zone.end() - level.covered.max(zone.start)).max(0);
+            level.covered = level.covered.max(zone.end());
+            (level.tag, taken)
         });
-        let lane = Lane {
+        let level = Level {
             end: zone.end(),
             covered: zone.start,
             has_overlap,
             tag: tag(parent.map(|(tag, _)| tag)),
         };
-        match lanes.get_mut(depth) {
-            Some(free) => *free = lane,
-            None => lanes.push(lane),
+        match levels.get_mut(depth) {
+            Some(free) => *free = level,
+            None => levels.push(level),
         }
         Placement { depth: depth as u16, overlaps, parent }
     }

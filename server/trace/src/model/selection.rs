@@ -111,7 +111,7 @@ impl Matcher<'_> {
             _ => name,
         };
         let is_long = event.duration >= self.selection.min_duration
-            || !matches!(event.kind, Kind::ZONE | Kind::LIFETIME);
+            || !matches!(event.kind, Kind::ZONE | Kind::SPAN);
         let holds =
             |it: &Condition| field::with_field(event, extra, &it.key, |field| it.holds(&field));
         event.kind == Kind::GAP
@@ -141,7 +141,7 @@ impl Matcher<'_> {
         for (row, name) in section.names().take_while(|_| selection.name.is_some()) {
             rows[row] = of_site(section.sites[row])[1] && selection.has_name(name);
         }
-        if selection.min_duration > 0 && matches!(section.kind, Kind::ZONE | Kind::LIFETIME) {
+        if selection.min_duration > 0 && matches!(section.kind, Kind::ZONE | Kind::SPAN) {
             for (passes, (start, end)) in
                 rows.iter_mut().zip(section.starts.iter().zip(&section.ends))
             {

@@ -10,14 +10,14 @@ use super::code::values;
 use super::memory::is_complete;
 use crate::catalog::{Module, Process};
 use crate::model::field::{KeyFilter, with_field};
-use crate::model::ledger::{self, Ledger};
+use crate::model::live_allocations::{self, LiveAllocations};
 use crate::{Batch, Event, Kind, Selection, Trace, Window};
 
 /// The top-level key that keeps the names of functions in a trace.
 const KEY: &str = "tickscope.functions";
 /// The most call stacks that are told apart. Further ones count together.
 const MAX_STACKS: usize = 100_000;
-const MAX_FRAMES: usize = 256;
+const MAX_STACK_FRAMES: usize = 256;
 const NO_STACK: u32 = u32::MAX;
 
 /// A function that names the function at an address, as its module was linked, and then those that
@@ -39,7 +39,7 @@ impl Functions {
 
     /// The names in the text of a stack, the outermost first, up to the call of the allocator.
     fn spell(&mut self, process: &Process, stack: &str, namer: Namer<'_>) -> Vec<String> {
-        let returns = stack.split_whitespace().take(MAX_FRAMES);
+        let returns = stack.split_whitespace().take(MAX_STACK_FRAMES);
         // A return address lies behind its call, and may belong to the next function.
         let calls = returns.filter_map(|it| u64::from_str_radix(it, 16).ok()?.checked_sub(1));
         let mut names = Vec::new();
@@ -137,8 +137,9 @@ pub fn report(trace: &Trace, selection: &Selection, namer: Namer<'_>) -> Result<
     let (catalog, matcher) = (trace.catalog(), selection.matcher(trace.catalog()));
     // The number of each stack, by its process, its text and its interval.
     let mut numbers = FxHashMap::<(u32, String, u64), u32>::default();
-    let (mut ledger, mut sums) = (Ledger::default(), Vec::<(u64, StackRow)>::new());
-    let mut events = trace.events(Window::ALL).only_kinds(&Ledger::KINDS).with_progress("reading");
+    let (mut allocations, mut sums) = (LiveAllocations::default(), Vec::<(u64, StackRow)>::new());
+    let mut events =
+        trace.events(Window::ALL).only_kinds(&LiveAllocations::KINDS).with_progress("reading");
     while let Some((event, extra)) = events.next_event()? {
         let is_selected = event.kind == Kind::ALLOC && selection.window.holds(&event);
         let stack = is_selected.then(|| stack_of(&event, extra)).flatten();
@@ -153,13 +154,13 @@ pub fn report(trace: &Trace, selection: &Selection, namer: Namer<'_>) -> Result<
             });
             let row = &mut sums[number as usize].1;
             row.samples += 1;
-            row.allocated_bytes += estimate(ledger::bytes(extra), interval);
+            row.allocated_bytes += estimate(live_allocations::bytes(extra), interval);
             number
         });
-        ledger.take(catalog, &event, extra, number.unwrap_or(NO_STACK));
-        ledger.faults.clear();
+        allocations.take(catalog, &event, extra, number.unwrap_or(NO_STACK));
+        allocations.faults.clear();
     }
-    for block in ledger.pools.iter().flat_map(|pool| pool.live.values()) {
+    for block in allocations.pools.iter().flat_map(|pool| pool.live.values()) {
         if let Some((interval, row)) = sums.get_mut(block.tag as usize) {
             row.leaked_bytes += estimate(block.bytes, *interval);
         }
@@ -187,5 +188,5 @@ pub fn report(trace: &Trace, selection: &Selection, namer: Namer<'_>) -> Result<
     rows.sort_by_key(|row| {
         std::cmp::Reverse((row.leaked_bytes as u64, row.allocated_bytes as u64))
     });
-    Ok(StackReport { rows, is_complete: is_complete(catalog, &ledger) })
+    Ok(StackReport { rows, is_complete: is_complete(catalog, &allocations) })
 }

@@ -77,7 +77,7 @@ impl<'a> Description<'a> {
             span_id: open_spans::span_of(event, extra),
             parent_span_id: extra::Link::Parent.of(extra),
             ready_ns: extra::Link::Ready.of(extra),
-            stack: (catalog.frames(if event.kind == Kind::SAMPLE { event.value } else { 0 }))
+            stack: (catalog.stack_frames(if event.kind == Kind::SAMPLE { event.value } else { 0 }))
                 .map(|site| &catalog.sites[site as usize])
                 .map(|site| (&*site.name, &*site.file, site.line))
                 .collect(),

@@ -61,23 +61,23 @@ pub fn locks(trace: &Trace, selection: &Selection) -> Result<Vec<LockRow>> {
         if !matches!(event.kind, Kind::LOCK_WAIT | Kind::LOCK_HOLD) {
             continue;
         }
-        let (zone, span) = (nesting.enclosing(&event), selection.window.clip(event));
+        let (zone, part) = (nesting.enclosing(&event), selection.window.clip(event));
         let number = matcher.matches(&event, extra).then(|| names.number(&event, extra));
         if let Some(number) = number {
             rows.resize_with(rows.len().max(number + 1), || LockRow {
                 name: names.name(number).into(),
                 ..LockRow::default()
             });
-            rows[number].add(&span, event.start);
+            rows[number].add(&part, event.start);
         }
         let others = active
             .entry((catalog.threads[event.thread as usize].process, event.value | 1))
             .or_default();
-        others.retain(|(other, ..)| other.end() > span.start);
-        let own = (span, zone, number);
-        for other in others.iter().filter(|(other, ..)| other.kind != span.kind) {
+        others.retain(|(other, ..)| other.end() > part.start);
+        let own = (part, zone, number);
+        for other in others.iter().filter(|(other, ..)| other.kind != part.kind) {
             let ((hold, hold_zone, _), (wait, wait_zone, row)) =
-                if span.kind == Kind::LOCK_HOLD { (own, *other) } else { (*other, own) };
+                if part.kind == Kind::LOCK_HOLD { (own, *other) } else { (*other, own) };
             let key = row.map(|row| (row, hold.thread, hold_zone, wait.thread, wait_zone));
             if let Some(key) = key.filter(|key| {
                 blocks(&hold, &wait)
@@ -85,12 +85,12 @@ pub fn locks(trace: &Trace, selection: &Selection) -> Result<Vec<LockRow>> {
                     && (pairs.len() < MAX_PAIRS || pairs.contains_key(key))
             }) {
                 let total = pairs.entry(key).or_default();
-                *total = total.saturating_add(hold.end().min(wait.end()) - span.start);
+                *total = total.saturating_add(hold.end().min(wait.end()) - part.start);
             }
         }
         others.push(own);
         if active.len() >= sweep_at {
-            active.retain(|_, spans| spans.iter().any(|(other, ..)| other.end() > span.start));
+            active.retain(|_, parts| parts.iter().any(|(other, ..)| other.end() > part.start));
             sweep_at = 1024 + 2 * active.len();
         }
     }
@@ -110,15 +110,15 @@ pub fn locks(trace: &Trace, selection: &Selection) -> Result<Vec<LockRow>> {
 }
 
 impl LockRow {
-    fn add(&mut self, span: &Event, start: Nanos) {
-        if span.kind == Kind::LOCK_HOLD {
+    fn add(&mut self, part: &Event, start: Nanos) {
+        if part.kind == Kind::LOCK_HOLD {
             (self.holds, self.held_ns) =
-                (self.holds + 1, self.held_ns.saturating_add(span.duration));
+                (self.holds + 1, self.held_ns.saturating_add(part.duration));
             return;
         }
-        (self.waits, self.wait_ns) = (self.waits + 1, self.wait_ns.saturating_add(span.duration));
-        if span.duration >= self.longest_wait_ns {
-            (self.longest_wait_ns, self.longest_wait) = (span.duration, Some((span.thread, start)));
+        (self.waits, self.wait_ns) = (self.waits + 1, self.wait_ns.saturating_add(part.duration));
+        if part.duration >= self.longest_wait_ns {
+            (self.longest_wait_ns, self.longest_wait) = (part.duration, Some((part.thread, start)));
         }
     }
 }

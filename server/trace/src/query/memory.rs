@@ -3,7 +3,7 @@ use rustc_hash::FxHashMap;
 use tickscope_wire::Level;
 
 use super::interner::Interner;
-use crate::model::ledger::{self, Ledger};
+use crate::model::live_allocations::{self, LiveAllocations};
 use crate::model::nesting::Nesting;
 use crate::{Catalog, Event, Kind, Selection, Trace, Window};
 
@@ -37,8 +37,8 @@ pub struct MemoryReport {
 pub fn memory(trace: &Trace, selection: &Selection) -> Result<MemoryReport> {
     let (catalog, matcher) = (trace.catalog(), selection.matcher(trace.catalog()));
     let (mut names, mut nesting) = (Interner::new(catalog), Nesting::new(catalog.threads.len()));
-    let (mut ledger, mut rows, mut faults) =
-        (Ledger::default(), FxHashMap::<u32, MemoryRow>::default(), Vec::new());
+    let (mut allocations, mut rows, mut faults) =
+        (LiveAllocations::default(), FxHashMap::<u32, MemoryRow>::default(), Vec::new());
     let mut events = trace.events(Window::ALL).with_progress("reading");
     while let Some((event, extra)) = events.next_event()? {
         match event.kind {
@@ -52,18 +52,23 @@ pub fn memory(trace: &Trace, selection: &Selection) -> Result<MemoryReport> {
                     || (NO_ZONE, selection.name.is_none() && matcher.matches(&event, extra));
                 let (zone, is_selected) = nesting.enclosing(&event).unwrap_or_else(outside);
                 let is_selected = is_selected && selection.window.holds(&event);
-                ledger.take(catalog, &event, extra, if is_selected { zone } else { NOT_SELECTED });
+                allocations.take(
+                    catalog,
+                    &event,
+                    extra,
+                    if is_selected { zone } else { NOT_SELECTED },
+                );
                 if is_selected {
                     let row = rows.entry(zone).or_default();
                     (row.allocations, row.allocated_bytes) = (
                         row.allocations + 1,
-                        row.allocated_bytes.saturating_add(ledger::bytes(extra)),
+                        row.allocated_bytes.saturating_add(live_allocations::bytes(extra)),
                     );
                 }
             }
             Kind::FREE | Kind::GAP => {
-                ledger.take(catalog, &event, extra, 0);
-                ledger.faults.clear();
+                allocations.take(catalog, &event, extra, 0);
+                allocations.faults.clear();
             }
             Kind::MESSAGE
                 if event.value == Level::Fault as u64
@@ -75,7 +80,7 @@ pub fn memory(trace: &Trace, selection: &Selection) -> Result<MemoryReport> {
             _ => {}
         }
     }
-    for block in ledger
+    for block in allocations
         .pools
         .iter()
         .flat_map(|pool| pool.live.values())
@@ -97,13 +102,13 @@ pub fn memory(trace: &Trace, selection: &Selection) -> Result<MemoryReport> {
             &b.name,
         ))
     });
-    Ok(MemoryReport { zones, faults, is_complete: is_complete(catalog, &ledger) })
+    Ok(MemoryReport { zones, faults, is_complete: is_complete(catalog, &allocations) })
 }
 
 /// Whether `allocations`, which has taken a whole trace, has seen every free.
-pub(super) fn is_complete(catalog: &Catalog, ledger: &Ledger) -> bool {
-    ledger.pools.iter().all(|pool| {
-        !ledger.incomplete.contains(&pool.process)
+pub(super) fn is_complete(catalog: &Catalog, allocations: &LiveAllocations) -> bool {
+    allocations.pools.iter().all(|pool| {
+        !allocations.incomplete.contains(&pool.process)
             && catalog.processes[pool.process as usize].ending.is_some()
     })
 }

@@ -9,7 +9,6 @@ mod durations;
 mod frames;
 mod interner;
 mod keys;
-mod lanes;
 mod locks;
 mod memory;
 mod name_tree;
@@ -25,6 +24,7 @@ mod slowest;
 mod summaries;
 mod tree;
 pub mod why;
+mod zone_stack;
 
 pub(crate) use buckets::{BIN_SHIFT, least_in};
 pub use describe::Description;

@@ -8,13 +8,13 @@ use tickscope_wire::columns::Section;
 
 use super::diff::Subject;
 use super::frames::{Frames, Mark, Series};
-use super::lanes::LanesByThread;
 use super::plots::{PlotRow, Plots};
 use super::polls::Polls;
 use super::rows::{Row, Rows, UNSELECTED};
 use super::running::Running;
 use super::slowest::{Call, Slowest};
 use super::summaries::{self, Sums, sum_up};
+use super::zone_stack::ZoneStacks;
 use crate::index::Visitor;
 use crate::model::field;
 use crate::model::selection::Matcher;
@@ -137,7 +137,7 @@ struct ReportSums<'a> {
     /// This field and the next four are about the window that is being read.
     window: Window,
     counts_from: Nanos,
-    lanes: LanesByThread,
+    stacks: ZoneStacks,
     running: Running,
     polls: Polls,
     /// The thread of the last zones.
@@ -146,7 +146,7 @@ struct ReportSums<'a> {
 
 impl<'a> ReportSums<'a> {
     fn new(trace: &'a Trace, question: &'a Question, max_rows: usize) -> ReportSums<'a> {
-        let (frames, plots, lanes, running, polls) = Default::default();
+        let (frames, plots, stacks, running, polls) = Default::default();
         let (wanted, count) = question.slowest.unzip();
         let (matcher, calls) = (
             question.selection.matcher(trace.catalog()),
@@ -168,7 +168,7 @@ impl<'a> ReportSums<'a> {
             plots,
             window,
             counts_from,
-            lanes,
+            stacks,
             running,
             polls,
             thread,
@@ -229,26 +229,26 @@ impl<'a> ReportSums<'a> {
     /// Adds some rows of zones. This is the loop that nearly every event of a trace goes through.
     fn add_zones(&mut self, section: &Section, numbers: &[u32], range: Range<usize>) {
         let (thread, window, counts_from) = (section.thread, self.window, self.counts_from);
-        let (rows, lanes) = (
+        let (rows, stack) = (
             &mut self.calls.rows[Subject::Zones as usize].all[..],
-            self.lanes.entry(thread).or_default(),
+            self.stacks.entry(thread).or_default(),
         );
         let (starts, ends) = (&section.starts[range.clone()], &section.ends[range.clone()]);
         let (depths, flags) = (&section.depths[range.clone()], &section.flags[range.clone()]);
-        lanes.make_room(depths);
+        stack.make_room(depths);
         // The last zones were of another thread, so the rows learn again which of them are open on
         // this one.
         if std::mem::replace(&mut self.thread, thread) != thread {
-            for lane in lanes.iter().filter(|lane| lane.end > starts[0]) {
-                let counted = &mut rows[lane.tag as usize].counted;
+            for zone in stack.iter().filter(|zone| zone.end > starts[0]) {
+                let counted = &mut rows[zone.tag as usize].counted;
                 *counted =
-                    (thread, if counted.0 == thread { counted.1.max(lane.end) } else { lane.end });
+                    (thread, if counted.0 == thread { counted.1.max(zone.end) } else { zone.end });
             }
         }
         for (at, &number) in numbers[range.clone()].iter().enumerate() {
             let (start, end) = (starts[at], ends[at]);
             let (from, to) = (start.max(window.from), end.min(window.to));
-            lanes.place(depths[at], end, (from, to), |parent, taken| {
+            stack.place(depths[at], end, (from, to), |parent, taken| {
                 rows[parent as usize].self_time -= i128::from(taken);
                 number
             });
@@ -294,7 +294,7 @@ impl Visitor for ReportSums<'_> {
         let (catalog, Question { selection, group_by, frame_zone, .. }) =
             (self.catalog(), self.question);
         // A span that is selected may be polled on any thread.
-        if section.kind == Kind::ZONE && self.trace.totals().count(Kind::LIFETIME) > 0 {
+        if section.kind == Kind::ZONE && self.trace.totals().count(Kind::SPAN) > 0 {
             let process = catalog.threads[section.thread as usize].process;
             self.polls.add_zones(process, section, self.window, self.counts_from);
         }
@@ -309,7 +309,7 @@ impl Visitor for ReportSums<'_> {
                 return None;
             }
             Kind::FRAME => Subject::Frames,
-            Kind::LIFETIME => Subject::Spans,
+            Kind::SPAN => Subject::Spans,
             _ => Subject::Zones,
         };
         let passing = self.matcher.passing_rows(section);
@@ -357,9 +357,9 @@ impl Sums for ReportSums<'_> {
 
     fn read(&mut self, trace: &Trace, window: Window, is_first: bool) -> Result<()> {
         (self.window, self.counts_from) = (window, if is_first { Nanos::MIN } else { window.from });
-        (self.lanes, self.running, self.polls) = Default::default();
+        (self.stacks, self.running, self.polls) = Default::default();
         self.thread = u32::MAX;
-        let kinds = [Kind::ZONE, Kind::LIFETIME, Kind::FRAME, Kind::PLOT, Kind::RUNNING];
+        let kinds = [Kind::ZONE, Kind::SPAN, Kind::FRAME, Kind::PLOT, Kind::RUNNING];
         // A mark without the field still ends a frame.
         let keys = self.question.frame_zone.is_none().then(|| self.question.selection.keys());
         trace.visit(window, &kinds, keys.unwrap_or_default(), self)

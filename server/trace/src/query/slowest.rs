@@ -104,7 +104,7 @@ pub(super) fn events_of(
     calls: &[Call],
 ) -> Result<Batch> {
     let kind = match subject {
-        Subject::Spans => Kind::LIFETIME,
+        Subject::Spans => Kind::SPAN,
         Subject::Frames if question.frame_zone.is_none() => Kind::FRAME,
         _ => Kind::ZONE,
     };

@@ -9,9 +9,9 @@ use bincode::{Decode, Encode};
 use tickscope_wire::columns::Section;
 
 use super::interner::Interner;
-use super::lanes::LanesByThread;
 use super::paths::{NONE, Paths};
 use super::summaries::{self, Sums, sum_up};
+use super::zone_stack::ZoneStacks;
 use crate::index::Visitor;
 use crate::model::open_spans::OpenSpans;
 use crate::model::selection::Matcher;
@@ -120,7 +120,7 @@ struct TreeSums<'a, const IS_OUTLINE: bool> {
     /// This field and the next two are about the window that is being read.
     window: Window,
     counts_from: Nanos,
-    lanes: LanesByThread,
+    stacks: ZoneStacks,
 }
 
 impl<'a, const IS_OUTLINE: bool> TreeSums<'a, IS_OUTLINE> {
@@ -133,7 +133,7 @@ impl<'a, const IS_OUTLINE: bool> TreeSums<'a, IS_OUTLINE> {
     fn new(trace: &'a Trace, selection: &'a Selection, max_nodes: usize) -> Self {
         let (matcher, names) = (selection.matcher(trace.catalog()), Interner::new(trace.catalog()));
         let (paths, next_cut) = (Paths::new(), summaries::MAX_ROWS);
-        let (window, counts_from, lanes) = (Window::ALL, Nanos::MIN, LanesByThread::default());
+        let (window, counts_from, stacks) = (Window::ALL, Nanos::MIN, ZoneStacks::default());
         TreeSums {
             selection,
             matcher,
@@ -143,7 +143,7 @@ impl<'a, const IS_OUTLINE: bool> TreeSums<'a, IS_OUTLINE> {
             next_cut,
             window,
             counts_from,
-            lanes,
+            stacks,
         }
     }
 }
@@ -166,16 +166,16 @@ impl<const IS_OUTLINE: bool> Visitor for TreeSums<'_, IS_OUTLINE> {
     }
 
     fn visit(&mut self, section: &Section, names: &Vec<u32>, rows: Range<usize>) {
-        let (lanes, paths) = (self.lanes.entry(section.thread).or_default(), &mut self.paths);
+        let (stack, paths) = (self.stacks.entry(section.thread).or_default(), &mut self.paths);
         if IS_OUTLINE && paths.nodes.len() > self.next_cut {
             paths.cut_narrow(summaries::MAX_ROWS / 2);
             self.next_cut = paths.nodes.len() + paths.nodes.len() / 4;
         }
-        lanes.make_room(&section.depths[rows.clone()]);
+        stack.make_room(&section.depths[rows.clone()]);
         for row in rows {
             let (start, end) = (section.starts[row], section.ends[row]);
             let (from, to) = (start.max(self.window.from), end.min(self.window.to));
-            lanes.place(section.depths[row], end, (from, to), |parent, taken| {
+            stack.place(section.depths[row], end, (from, to), |parent, taken| {
                 if names[row] == NONE {
                     return parent;
                 }
@@ -208,7 +208,7 @@ impl<const IS_OUTLINE: bool> Sums for TreeSums<'_, IS_OUTLINE> {
 
     fn read(&mut self, trace: &Trace, window: Window, is_first: bool) -> Result<()> {
         (self.window, self.counts_from) = (window, if is_first { Nanos::MIN } else { window.from });
-        self.lanes.clear();
+        self.stacks.clear();
         trace.visit(window, &[Kind::ZONE], self.selection.keys(), self)
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::memory_dumps::{self, KeptDumps};
-use super::{carried, lineage};
+use super::{last_values, lineage};
 use crate::formats::{self, json};
 use crate::index::Writer;
 use crate::io::output::Output;
@@ -68,13 +68,13 @@ impl Excerpt<'_> {
         };
         let from = selection.window.from;
         let is_within = (trace.totals().start + 1..=trace.totals().end).contains(&from);
-        let mut carried = is_within.then(|| carried::samples(trace, from)).transpose()?;
+        let mut repeated = is_within.then(|| last_values::samples(trace, from)).transpose()?;
         let events = trace.events(selection.window).for_selection(selection);
         let mut events = if self.is_quiet { events } else { events.with_progress("filtering") };
         loop {
             let next = events.next_event()?;
             if let Some(samples) =
-                carried.take_if(|_| next.is_none_or(|(event, _)| event.start >= from))
+                repeated.take_if(|_| next.is_none_or(|(event, _)| event.start >= from))
             {
                 samples.iter().try_for_each(|(sample, extra)| push(sample, extra))?;
             }

@@ -5,8 +5,8 @@ use std::fs::File;
 use anyhow::{Context, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::union::{self, EqualPids, Terms};
-use super::{alignment, carried, lineage};
+use super::union::{self, EqualPids, Translation};
+use super::{alignment, last_values, lineage};
 use crate::index::{self, Cursor, Writer};
 use crate::io::output::Output;
 use crate::model::catalog::{is_further_key, phase};
@@ -96,7 +96,7 @@ fn with_parents_marked(inputs: &[Input]) -> Vec<Input> {
 /// An input, read one event ahead.
 struct Reader<'a> {
     events: Cursor<'a>,
-    terms: &'a Terms,
+    translation: &'a Translation,
     next: Event,
     extra: Vec<u8>,
 }
@@ -106,7 +106,7 @@ impl Reader<'_> {
     #[inline]
     fn advance(&mut self) -> Result<Option<Nanos>> {
         let Some((event, extra)) = self.events.next_event()? else { return Ok(None) };
-        let (event, extra) = self.terms.translate(&event, extra);
+        let (event, extra) = self.translation.translate(&event, extra);
         self.next = event;
         (*extra).clone_into(&mut self.extra);
         Ok(Some(event.start))
@@ -120,10 +120,10 @@ fn interleave(
     compression: Compression,
 ) -> Result<Trace> {
     let inputs = &with_parents_marked(inputs);
-    let (catalog, terms) = union::unite(inputs, &alignment::align(inputs)?, pids)?;
+    let (catalog, translation) = union::unite(inputs, &alignment::align(inputs)?, pids)?;
     let mut writer = Writer::new(file, &catalog, compression)?;
-    for (input, terms) in inputs.iter().zip(&terms) {
-        for &(old, new) in &terms.attachments {
+    for (input, translation) in inputs.iter().zip(&translation) {
+        for &(old, new) in &translation.attachments {
             input.trace.read_attachment(old, |piece| writer.attach(new, piece))?;
         }
     }
@@ -132,8 +132,10 @@ fn interleave(
 
     // An input is opened only when its time has come, so a thousand parts take the memory of a few.
     let mut readers: Vec<Option<Reader<'_>>> = inputs.iter().map(|_| None).collect();
-    let mut heads: BinaryHeap<_> = (inputs.iter().zip(&terms).enumerate())
-        .map(|(number, (input, terms))| Reverse((input.trace.totals().start + terms.shift, number)))
+    let mut heads: BinaryHeap<_> = (inputs.iter().zip(&translation).enumerate())
+        .map(|(number, (input, translation))| {
+            Reverse((input.trace.totals().start + translation.shift, number))
+        })
         .collect();
     let mut moment = Moment {
         catalog: &catalog,
@@ -156,7 +158,7 @@ fn interleave(
             }
             none => none.insert(Reader {
                 events: inputs[number].trace.events(Window::ALL),
-                terms: &terms[number],
+                translation: &translation[number],
                 next: Event::default(),
                 extra: Vec::new(),
             }),
@@ -197,7 +199,7 @@ impl Moment<'_> {
                     &*self.catalog.sites[event.site as usize].name,
                 );
                 let (age, last) =
-                    (carried::age(extra), self.last_samples.entry(plot).or_insert(Nanos::MIN));
+                    (last_values::age(extra), self.last_samples.entry(plot).or_insert(Nanos::MIN));
                 let taken = event.start.saturating_sub(age.unwrap_or(0));
                 self.is_dropping = age.is_some() && taken <= *last;
                 *last = taken.max(*last);

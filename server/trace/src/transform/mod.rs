@@ -2,9 +2,9 @@
 //! and writes them to whatever its output's name asks for.
 
 mod alignment;
-mod carried;
 mod filter;
 mod frames;
+mod last_values;
 mod lineage;
 mod memory_dumps;
 mod merge;

@@ -16,7 +16,7 @@ use crate::model::json::scan;
 use crate::{Catalog, Event, Kind, Nanos};
 
 /// How one input's numbers and times become those of the merged trace.
-pub struct Terms {
+pub struct Translation {
     sites: Vec<u32>,
     threads: Vec<u32>,
     stacks: Vec<u32>,
@@ -51,11 +51,11 @@ pub fn unite(
     inputs: &[Input],
     alignment: &Alignment,
     equal_pids: EqualPids,
-) -> Result<(Catalog, Vec<Terms>)> {
+) -> Result<(Catalog, Vec<Translation>)> {
     let mut union = Union { equal_pids, ..Union::default() };
     union.sites.insert(Site::default(), 0);
     (union.catalog.epoch, union.catalog.is_in_whole_micros) = (alignment.epoch, true);
-    let mut terms = Vec::new();
+    let mut translation = Vec::new();
     for ((input, &shift), &family) in inputs.iter().zip(&alignment.shifts).zip(&alignment.families)
     {
         let totals = input.trace.totals();
@@ -69,7 +69,7 @@ pub fn unite(
             .filter(fits)
             .context("the traces lie over a century apart")?;
         let known = union.catalog.processes.len();
-        terms.push(union.add(input, shift, family));
+        translation.push(union.add(input, shift, family));
         let are_all_new =
             union.catalog.processes.len() - known == input.trace.catalog().processes.len();
         if equal_pids == EqualPids::Joined && known > 0 && are_all_new {
@@ -84,13 +84,13 @@ pub fn unite(
             inputs.iter().all(|input| parent(input).is_some_and(|it| it.id == first.id))
         })
         .and_then(|first| {
-            Some(Parent { start: first.start.checked_add(terms[0].shift)?, ..first })
+            Some(Parent { start: first.start.checked_add(translation[0].shift)?, ..first })
         });
-    Ok((union.catalog, terms))
+    Ok((union.catalog, translation))
 }
 
 impl Union {
-    fn add(&mut self, input: &Input, shift: Nanos, family: usize) -> Terms {
+    fn add(&mut self, input: &Input, shift: Nanos, family: usize) -> Translation {
         let own = input.trace.catalog();
         let processes: Vec<_> = own
             .processes
@@ -161,7 +161,7 @@ impl Union {
             .trace
             .attachments(|attachment| !json::holds_samples(&input.trace, attachment))
             .filter_map(|(old, attachment)| Some((old, self.attach(attachment)?)));
-        Terms { sites, threads, stacks, shift, family, attachments: attachments.collect() }
+        Translation { sites, threads, stacks, shift, family, attachments: attachments.collect() }
     }
 
     fn process(&mut self, process: &Process, offset: Option<Nanos>, shift: Nanos) -> u32 {
@@ -226,7 +226,7 @@ fn join(known: &mut Process, mut new: Process) {
     known.name = name;
 }
 
-impl Terms {
+impl Translation {
     #[inline]
     pub fn translate<'a>(&self, event: &Event, extra: &'a [u8]) -> (Event, Cow<'a, [u8]>) {
         let (site, thread) = (self.sites[event.site as usize], self.threads[event.thread as usize]);
@@ -237,7 +237,7 @@ impl Terms {
         if event.kind == Kind::FLOW {
             event.value = self.threads[event.value as usize].into();
         }
-        let imported = if event.kind == Kind::LIFETIME || self.family != 0 {
+        let imported = if event.kind == Kind::SPAN || self.family != 0 {
             extra::imported(extra)
         } else {
             Imported::default()
@@ -245,7 +245,7 @@ impl Terms {
         if imported.members.is_empty() {
             return (event, extra.into());
         }
-        if event.kind == Kind::LIFETIME {
+        if event.kind == Kind::SPAN {
             event.value = self
                 .threads
                 .get(event.value as usize)

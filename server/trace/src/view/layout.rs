@@ -169,7 +169,7 @@ impl Layout {
         let slot = match lane.kind {
             Kind::PLOT => Slot::Plot(self.first_sites[lane.key as usize]),
             Kind::FRAME | Kind::FRAME_TIME => Slot::Frames(self.first_sites[lane.key as usize]),
-            Kind::LIFETIME => Slot::Async,
+            Kind::SPAN => Slot::Async,
             _ => Slot::Thread(lane.thread),
         };
         (catalog.threads[lane.thread as usize].process, slot)
@@ -252,7 +252,7 @@ fn track(trace: &Trace, (process, slot): (u32, Slot), lanes: &[(Lane, Vec<Cell>)
             }
         }
         Slot::Async => {
-            let mut edges: Vec<_> = cells_of(Kind::LIFETIME)
+            let mut edges: Vec<_> = cells_of(Kind::SPAN)
                 .flat_map(|cell| [(cell.start, 1), (cell.end + 1, -1)])
                 .collect();
             edges.sort_unstable();

@@ -16,7 +16,7 @@ const MAX_ARROWS: u64 = 300;
 const MAX_EVENTS_WITH_ARROWS: u64 = 500_000;
 
 /// The kinds of event that have fields, and are dimmed unless they are marked.
-const MARKED_KINDS: [Kind; 4] = [Kind::ZONE, Kind::LIFETIME, Kind::MESSAGE, Kind::FOREIGN];
+const MARKED_KINDS: [Kind; 4] = [Kind::ZONE, Kind::SPAN, Kind::MESSAGE, Kind::OTHER];
 
 /// The events that stand out.
 pub enum Marked<'a> {
@@ -92,7 +92,7 @@ impl Scene {
         let is_dimmed = |kind| marked.is_some() && MARKED_KINDS.contains(&kind);
         // Dimmed spans would take the lines that the marked ones need.
         let all = (lanes.iter().map(|it| (it, is_dimmed(it.0.kind))))
-            .filter(|((lane, _), dimmed)| !(*dimmed && lane.kind == Kind::LIFETIME))
+            .filter(|((lane, _), dimmed)| !(*dimmed && lane.kind == Kind::SPAN))
             .chain(marked.iter().flat_map(|it| &it.lanes).map(|it| (it, false)));
         let mut rows = BTreeMap::<_, Vec<_>>::new();
         for ((lane, cells), dimmed) in all {

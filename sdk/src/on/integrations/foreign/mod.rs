@@ -77,7 +77,7 @@ pub fn is_enabled() -> bool {
 
 /// Where the calling thread keeps the pointer to its slot, and where the gate is.
 pub fn hot_path_addresses() -> (*const c_void, *const c_void) {
-    (thread::lane_address().cast(), gate::address().cast())
+    (thread::fast_path_address().cast(), gate::address().cast())
 }
 
 /// Applies settings that are spelled as their variables. Returns false if recording has started.

@@ -44,14 +44,14 @@ pub struct Entered {
     /// whatever the thread does next.
     pub just_left: Option<(Entry, Ticks)>,
     stray_exits_seen: u32,
-    /// Whether [`Cleaner`] has run, so that `entries` is freed whenever it is empty.
+    /// Whether [`ThreadExitGuard`] has run, so that `entries` is freed whenever it is empty.
     is_ending: bool,
 }
 
 /// Frees the thread's entries when it ends.
-struct Cleaner;
+struct ThreadExitGuard;
 
-impl Drop for Cleaner {
+impl Drop for ThreadExitGuard {
     fn drop(&mut self) {
         with(|entered| {
             entered.is_ending = true;
@@ -65,7 +65,7 @@ thread_local! {
         let entries = ManuallyDrop::new(Vec::new());
         RefCell::new(Entered { entries, just_left: None, stray_exits_seen: 0, is_ending: false })
     };
-    static CLEANER: Cleaner = const { Cleaner };
+    static THREAD_EXIT_GUARD: ThreadExitGuard = const { ThreadExitGuard };
 }
 
 /// The stray exits: for each span that was left on another thread than it was entered on, its id in
@@ -114,7 +114,7 @@ impl Entered {
             self.entries.drain(..MAX_DEPTH / 2);
         }
         as_own(|| self.entries.reserve(16));
-        self.is_ending = CLEANER.try_with(|_| ()).is_err();
+        self.is_ending = THREAD_EXIT_GUARD.try_with(|_| ()).is_err();
     }
 
     #[inline(always)]

@@ -89,7 +89,7 @@ impl State {
     #[inline(always)]
     pub fn leave(&mut self, ticks: Ticks) {
         self.open_entries = self.open_entries.saturating_sub(1);
-        self.is_async |= self.span.is_some_and(|span| span.id == span::ADOPTER.get());
+        self.is_async |= self.span.is_some_and(|span| span.id == span::LAST_PARENT.get());
         self.later_ticks = self.later_ticks.wrapping_add(ticks);
         match self.recurs() {
             true => self.withdraw(),
@@ -117,7 +117,7 @@ impl State {
         if let Some(span) = self.span.filter(|_| std::mem::take(&mut self.is_announced))
             && span.is_of_this_process()
         {
-            span::amend(Amendment::WithdrawLifetime, [span.id, 0]);
+            span::amend(Amendment::WithdrawSpan, [span.id, 0]);
         }
     }
 

@@ -51,7 +51,7 @@ impl<'a> EventWriter<'a> {
     /// Writes the imported events that have no time, and the names that those do not give.
     pub fn write_metadata(&self, out: &mut Vec<u8>) {
         for Metadata { thread, phase, name, members } in &self.catalog.metadata {
-            self.write_foreign(out, *phase, *thread, |out| {
+            self.write_imported(out, *phase, *thread, |out| {
                 write_name_if_any(out, name, "");
                 out.extend_from_slice(members.as_bytes());
             });
@@ -107,14 +107,14 @@ impl<'a> EventWriter<'a> {
         let scope = match event.kind {
             Kind::PLOT if is_further_key(extra) => return,
             // Spans need their parents, and are written in a pass of their own.
-            Kind::LIFETIME => return,
+            Kind::SPAN => return,
             Kind::PLOT => "",
             Kind::MESSAGE => r#","s":"t""#,
             Kind::FRAME => r#","s":"p""#,
             Kind::ALLOC | Kind::FREE => &*format!(r#","id":"{:#x}""#, event.value),
             Kind::FLOW => return self.write_flow(out, event, extra),
-            Kind::FOREIGN => {
-                return self.write_foreign(out, phase(event), event.thread, |out| {
+            Kind::OTHER => {
+                return self.write_imported(out, phase(event), event.thread, |out| {
                     write_name_if_any(out, name, category);
                     self.time(out, event.start);
                     write_rest(out, event, extra);
@@ -178,8 +178,8 @@ impl<'a> EventWriter<'a> {
         let own = |id: String| (event.kind.traits().category, id, event.thread);
         let (category, id, end_thread) = match (event.kind, imported.members) {
             (Kind::GAP, _) => own(format!(r#","id":"gap-{}-{}""#, event.thread, event.start)),
-            (Kind::LIFETIME, "") => own(format!(r#","id":"{process}-{track:x}""#)),
-            (Kind::LIFETIME, _) => (
+            (Kind::SPAN, "") => own(format!(r#","id":"{process}-{track:x}""#)),
+            (Kind::SPAN, _) => (
                 self.catalog.category(event),
                 String::new(),
                 event.value.min(self.threads.len() as u64 - 1) as u32,
@@ -194,7 +194,7 @@ impl<'a> EventWriter<'a> {
         };
         let [mut first, mut last] = [(); 2].map(|()| Vec::with_capacity(160));
         begin(&mut first, b'b', event.thread, event.start);
-        if event.kind == Kind::LIFETIME && imported.members.is_empty() {
+        if event.kind == Kind::SPAN && imported.members.is_empty() {
             write_link(&mut first, Link::Span, event.value);
         }
         write_rest(&mut first, event, extra);
@@ -205,7 +205,7 @@ impl<'a> EventWriter<'a> {
     }
 
     /// Writes an imported event, which may lack any member, even its phase.
-    fn write_foreign(
+    fn write_imported(
         &self,
         out: &mut Vec<u8>,
         phase: u8,

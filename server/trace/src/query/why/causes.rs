@@ -73,10 +73,10 @@ fn typical_time(key: &Key, own: &Profile, peers: &[Profile]) -> Nanos {
     // Work that takes no notice of the calls' edges goes on all the time, and a longer call holds more.
     let is_steady = key.is_elsewhere
         && (key.path == 0 || 2 * peers.iter().filter(reaches_out).count() >= peers.len());
-    let stretched = |peer: &Profile| {
+    let scaled = |peer: &Profile| {
         (time(peer) as f64 * own.duration as f64 / peer.duration.max(1) as f64) as Nanos
     };
-    median(peers.iter().map(|peer| if is_steady { stretched(peer) } else { time(peer) }))
+    median(peers.iter().map(|peer| if is_steady { scaled(peer) } else { time(peer) }))
 }
 
 /// Ranks the causes of the excess. The first of `profiles` is the slow call's, and the rest are its
@@ -190,10 +190,10 @@ fn holder(profiler: &mut Profiler<'_>, wait: &Event) -> Result<Option<Occupant>>
 }
 
 /// What the thread of `wait` did for most of its time.
-fn occupant(profiler: &mut Profiler<'_>, stretch: &Event) -> Result<Occupant> {
-    let shares = own_shares(profiler, stretch)?;
+fn occupant(profiler: &mut Profiler<'_>, wait: &Event) -> Result<Occupant> {
+    let shares = own_shares(profiler, wait)?;
     let largest = shares.iter().max_by_key(|(key, share)| (share.time, *key));
-    Ok(Occupant::at(profiler, stretch.thread, largest.map_or(0, |(key, _)| key.path)))
+    Ok(Occupant::at(profiler, wait.thread, largest.map_or(0, |(key, _)| key.path)))
 }
 
 /// Finds a call that held the executor's thread for most of an await's excess, right until the
@@ -213,7 +213,7 @@ fn blocker(profiler: &mut Profiler<'_>, wait: &Event, excess: Nanos) -> Result<O
         .map(|path| Occupant::at(profiler, wait.thread, path)))
 }
 
-fn own_shares(profiler: &mut Profiler<'_>, stretch: &Event) -> Result<Vec<(Key, Share)>> {
-    let shares = profiler.profile_as(Subject::Frames, stretch)?.shares;
+fn own_shares(profiler: &mut Profiler<'_>, wait: &Event) -> Result<Vec<(Key, Share)>> {
+    let shares = profiler.profile_as(Subject::Frames, wait)?.shares;
     Ok(shares.into_iter().filter(|(key, _)| !key.is_elsewhere).collect())
 }

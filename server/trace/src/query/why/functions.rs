@@ -58,7 +58,7 @@ pub fn in_excess<'a>(
             .for_each(|(&stack, &count)| by_number.entry(stack).or_default()[side] += count as f64);
     }
     let read = |(stack, counts): (u64, [f64; 2])| {
-        let sites = catalog.frames(stack).map(|site| &catalog.sites[site as usize]);
+        let sites = catalog.stack_frames(stack).map(|site| &catalog.sites[site as usize]);
         let mut functions: Vec<_> =
             sites.filter(|it| !is_of_the_platform(it)).map(|it| &*it.name).collect();
         functions.reverse();

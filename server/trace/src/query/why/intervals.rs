@@ -6,7 +6,7 @@ use crate::Nanos;
 /// overlap.
 #[derive(Clone, Default)]
 pub struct Intervals {
-    stretches: Vec<(Nanos, Nanos)>,
+    intervals: Vec<(Nanos, Nanos)>,
     /// Whether the intervals are in order, and apart.
     is_tidy: bool,
 }
@@ -14,25 +14,25 @@ pub struct Intervals {
 impl Intervals {
     pub fn add(&mut self, from: Nanos, to: Nanos) {
         if from < to {
-            self.stretches.push((from, to));
+            self.intervals.push((from, to));
             self.is_tidy = false;
         }
     }
 
     pub fn add_all(&mut self, other: &Intervals) {
-        other.stretches.iter().for_each(|&(from, to)| self.add(from, to));
+        other.intervals.iter().for_each(|&(from, to)| self.add(from, to));
     }
 
     fn tidy(&mut self) -> &[(Nanos, Nanos)] {
         if !std::mem::replace(&mut self.is_tidy, true) {
-            self.stretches.sort_unstable();
-            self.stretches.dedup_by(|next, kept| {
+            self.intervals.sort_unstable();
+            self.intervals.dedup_by(|next, kept| {
                 let touches = next.0 <= kept.1;
                 kept.1 = if touches { kept.1.max(next.1) } else { kept.1 };
                 touches
             });
         }
-        &self.stretches
+        &self.intervals
     }
 
     pub fn remove(&mut self, other: &mut Intervals) {
@@ -45,7 +45,7 @@ impl Intervals {
             }
             left.extend((from < to).then_some((from, to)));
         }
-        self.stretches = left;
+        self.intervals = left;
     }
 
     pub fn longest(&mut self) -> Option<(Nanos, Nanos)> {
@@ -72,6 +72,6 @@ mod tests {
             });
         assert_eq!(set.length(), 22);
         set.remove(&mut holes);
-        assert_eq!(set.stretches, [(0, 8), (22, 25), (26, 29)]);
+        assert_eq!(set.intervals, [(0, 8), (22, 25), (26, 29)]);
     }
 }

@@ -31,7 +31,7 @@ pub struct Found {
 }
 
 /// All calls of one name.
-struct Family<'a> {
+struct NamedCalls<'a> {
     trace: &'a Trace,
     subject: Subject,
     name: String,
@@ -64,27 +64,29 @@ pub fn find(
     choice: Choice,
 ) -> Result<Found> {
     let all = report(trace, question)?;
-    let family = match name {
-        Some(name) => Family::named(trace, question, &all, name, choice)?,
-        None => Family::of_frames(trace, question, &all)?,
+    let named_calls = match name {
+        Some(name) => NamedCalls::named(trace, question, &all, name, choice)?,
+        None => NamedCalls::of_frames(trace, question, &all)?,
     };
-    let named = family.rows.iter().filter(|row| Some(&*row.name) == name).map(|row| row.longest());
+    let named =
+        named_calls.rows.iter().filter(|row| Some(&*row.name) == name).map(|row| row.longest());
     let call = match choice {
         Choice::Exactly(event) => Call::of(&event),
-        Choice::At(time) => family.call_at(time)?,
-        Choice::Slowest => {
-            named.max().or(family.rows.iter().map(|row| row.longest()).max()).unwrap_or_default()
-        }
+        Choice::At(time) => named_calls.call_at(time)?,
+        Choice::Slowest => named
+            .max()
+            .or(named_calls.rows.iter().map(|row| row.longest()).max())
+            .unwrap_or_default(),
     };
-    let load = |calls: &[Call]| events_of(trace, &family.question, family.subject, calls);
+    let load = |calls: &[Call]| events_of(trace, &named_calls.question, named_calls.subject, calls);
     let mut calls = load(&[call])?;
     ensure!(!calls.events.is_empty(), "the call lies in a damaged chunk");
-    for (peer, extra) in load(&family.peers_of(call)?)?.iter() {
-        if family.subject == Subject::Frames || !peer.flags.any(Flags::UNFINISHED) {
+    for (peer, extra) in load(&named_calls.peers_of(call)?)?.iter() {
+        if named_calls.subject == Subject::Frames || !peer.flags.any(Flags::UNFINISHED) {
             calls.push(*peer, extra);
         }
     }
-    let Family { subject, name, durations, .. } = family;
+    let NamedCalls { subject, name, durations, .. } = named_calls;
     ensure!(
         calls.events.len() > LEAST_PEERS,
         "too few peers: `{name}` has {} other finished {}, and a comparison needs {LEAST_PEERS}; record for longer, or see where its time went with `collector report --tree`",
@@ -112,17 +114,17 @@ fn suggestions(all: &Report) -> String {
     if names.is_empty() { String::new() } else { format!(", such as {}", names.join(", ")) }
 }
 
-impl<'a> Family<'a> {
+impl<'a> NamedCalls<'a> {
     fn new(
         trace: &'a Trace,
         question: &Question,
         (subject, name, pattern): (Subject, &str, String),
         rows: Vec<&'a Row>,
-    ) -> Result<Family<'a>> {
+    ) -> Result<NamedCalls<'a>> {
         let (mut question, mut durations) = (question.clone(), Durations::default());
         question.selection.name = Some(Regex::new(&pattern)?);
         rows.iter().for_each(|row| durations.merge(&row.durations));
-        Ok(Family { trace, subject, name: name.into(), question, rows, durations })
+        Ok(NamedCalls { trace, subject, name: name.into(), question, rows, durations })
     }
 
     fn exactly(
@@ -130,13 +132,18 @@ impl<'a> Family<'a> {
         question: &Question,
         subject: Subject,
         rows: Vec<&'a Row>,
-    ) -> Result<Family<'a>> {
+    ) -> Result<NamedCalls<'a>> {
         let name = &*rows[0].name;
-        Family::new(trace, question, (subject, name, format!("^{}$", regex::escape(name))), rows)
+        NamedCalls::new(
+            trace,
+            question,
+            (subject, name, format!("^{}$", regex::escape(name))),
+            rows,
+        )
     }
 
     /// The frames of the main series if there is one, in the process that has the slowest frame.
-    fn of_frames(trace: &'a Trace, question: &Question, all: &'a Report) -> Result<Family<'a>> {
+    fn of_frames(trace: &'a Trace, question: &Question, all: &'a Report) -> Result<NamedCalls<'a>> {
         let series = all.frames.iter().max_by_key(|row| (row.name == "frame", row.durations.max));
         let Some(series) = series else {
             match &question.frame_zone {
@@ -147,7 +154,7 @@ impl<'a> Family<'a> {
                 ),
             }
         };
-        Family::exactly(trace, question, Subject::Frames, vec![series])
+        NamedCalls::exactly(trace, question, Subject::Frames, vec![series])
     }
 
     /// The calls with this name. A future's polls are zones of its name, so spans are tried first.
@@ -157,7 +164,7 @@ impl<'a> Family<'a> {
         all: &'a Report,
         name: &str,
         choice: Choice,
-    ) -> Result<Family<'a>> {
+    ) -> Result<NamedCalls<'a>> {
         let stem = without_number(name).unwrap_or(name);
         let is_of_a_zone = matches!(choice, Choice::Exactly(event) if event.kind == Kind::ZONE);
         for &subject in
@@ -171,10 +178,10 @@ impl<'a> Family<'a> {
                 exact.iter().map(|row| row.durations.count).sum::<u64>() <= LEAST_PEERS as u64;
             if is_alone && !numbered.is_empty() && exact.is_empty() == (stem == name) {
                 let pattern = format!("^{}[# _][0-9]+$", regex::escape(stem));
-                return Family::new(trace, question, (subject, stem, pattern), numbered);
+                return NamedCalls::new(trace, question, (subject, stem, pattern), numbered);
             }
             if !exact.is_empty() {
-                return Family::exactly(trace, question, subject, exact);
+                return NamedCalls::exactly(trace, question, subject, exact);
             }
         }
         bail!(

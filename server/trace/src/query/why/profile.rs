@@ -139,8 +139,8 @@ impl<'a> Profiler<'a> {
                     let outer = timeline.innermost();
                     let (path, owner) = match tree.take_zone(&event, extra) {
                         Some(Some(path)) => (path, Owner::Subject),
-                        Some(None) if outer.owner != Owner::Subject => (0, Owner::Stranger),
-                        _ if outer.owner == Owner::Stranger => (0, Owner::Stranger),
+                        Some(None) if outer.owner != Owner::Subject => (0, Owner::OtherRequest),
+                        _ if outer.owner == Owner::OtherRequest => (0, Owner::OtherRequest),
                         _ => (self.paths.extended(outer.path, &event, extra), outer.owner),
                     };
                     timeline.enter(&event, extra, path, owner);

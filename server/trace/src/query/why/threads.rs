@@ -13,7 +13,7 @@ pub enum Owner {
     /// Work that the call may have waited for.
     Other,
     /// Work that is known to be another request's.
-    Stranger,
+    OtherRequest,
 }
 
 #[derive(Clone, Copy)]
@@ -57,7 +57,7 @@ impl Timeline {
     fn share(&mut self, kind: CauseKind, lock: u32) -> Option<&mut Share> {
         let (OpenZone { path, owner, .. }, thread) = (self.innermost(), self.thread);
         let key = Key { is_elsewhere: owner != Owner::Subject, kind, path, lock };
-        (owner != Owner::Stranger)
+        (owner != Owner::OtherRequest)
             .then(|| self.shares.entry(key).or_insert_with(|| Share { thread, ..Share::default() }))
     }
 

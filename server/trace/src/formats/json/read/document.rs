@@ -68,7 +68,7 @@ impl Document {
     /// Takes the next block, and what it holds if it begins between two events.
     pub fn feed(&mut self, mut text: &[u8], guess: ParsedBlock) -> Result<()> {
         if self.pending.is_empty() && matches!(self.place, Place::Events) {
-            let used = self.take_stretch(guess)?;
+            let used = self.take_block(guess)?;
             (text, self.offset) = (&text[used..], self.offset + used as u64);
         }
         self.pending.extend_from_slice(text);
@@ -98,7 +98,7 @@ impl Document {
         let mut scan = Scan::new(text);
         let read = match &mut self.place {
             Place::Start => return self.start(text, is_all),
-            Place::Events => return self.take_stretch(events::read(text)),
+            Place::Events => return self.take_block(events::read(text)),
             Place::Value(value) => {
                 let (used, is_whole) = value.take(text)?;
                 if is_whole
@@ -171,18 +171,18 @@ impl Document {
         Ok(())
     }
 
-    fn take_stretch(&mut self, stretch: ParsedBlock) -> Result<usize> {
-        let used = stretch.used;
-        match stretch.outcome {
+    fn take_block(&mut self, parsed: ParsedBlock) -> Result<usize> {
+        let used = parsed.used;
+        match parsed.outcome {
             Ok(()) => {
                 self.place = if self.form == Form::Object { Place::Members } else { Place::End }
             }
             Err(Stop::Incomplete) => {}
             Err(Stop::Broken(cause)) => return Err(self.broken(used, cause)),
         }
-        let first = stretch.out_of_range.first().map(|&at| self.offset + at as u64);
+        let first = parsed.out_of_range.first().map(|&at| self.offset + at as u64);
         self.first_out_of_range = self.first_out_of_range.or(first);
-        self.gatherer.add(stretch).map(|()| used)
+        self.gatherer.add(parsed).map(|()| used)
     }
 
     fn broken(&self, at: usize, cause: &str) -> anyhow::Error {

@@ -67,7 +67,7 @@ impl Hash for Pair<'_> {
 }
 
 struct Reader<'a> {
-    stretch: ParsedBlock,
+    parsed: ParsedBlock,
     sites: FxHashMap<Pair<'a>, u32>,
     series: FxHashMap<(String, Token<'a>), u32>,
     threads: FxHashMap<Pair<'a>, u32>,
@@ -80,7 +80,7 @@ struct Reader<'a> {
 
 /// Reads the events at the start of `text`.
 pub fn read(text: &[u8]) -> ParsedBlock {
-    let stretch = ParsedBlock {
+    let parsed = ParsedBlock {
         batch: Batch { events: Vec::with_capacity(text.len() / 64), extras: Vec::new() },
         flow_points: Vec::new(),
         sites: vec![Site::default()],
@@ -92,18 +92,18 @@ pub fn read(text: &[u8]) -> ParsedBlock {
         outcome: Ok(()),
     };
     let (sites, series, threads, members, args, links) = Default::default();
-    let mut reader = Reader { stretch, sites, series, threads, members, args, links };
+    let mut reader = Reader { parsed, sites, series, threads, members, args, links };
     let mut scan = Scan::new(text);
     let outcome = reader.read_list(&mut scan);
-    let used = if outcome == Err(Stop::Incomplete) { reader.stretch.used } else { scan.at };
-    ParsedBlock { used, outcome, ..reader.stretch }
+    let used = if outcome == Err(Stop::Incomplete) { reader.parsed.used } else { scan.at };
+    ParsedBlock { used, outcome, ..reader.parsed }
 }
 
 impl<'a> Reader<'a> {
     fn read_list(&mut self, scan: &mut Scan<'a>) -> Scanned<()> {
         loop {
             let next = scan.peek_past_commas();
-            self.stretch.used = scan.at;
+            self.parsed.used = scan.at;
             if !matches!(next?, b'{' | b']') {
                 return Err(Stop::Broken("expected an event, which begins with `{`"));
             }
@@ -165,12 +165,12 @@ impl<'a> Reader<'a> {
     fn add(&mut self, known: &Known<'a>) {
         let Known { phase, name, category, .. } = *known;
         if known.out_of_range != [false; 2] && phase != b'M' {
-            self.stretch.out_of_range.push(self.stretch.used);
+            self.parsed.out_of_range.push(self.parsed.used);
             if known.out_of_range[0] {
                 return;
             }
         }
-        self.stretch.phases[usize::from(phase)] += 1;
+        self.parsed.phases[usize::from(phase)] += 1;
         let thread = self.thread(known);
         let Some((start, _)) = known.start.filter(|_| phase != b'M') else {
             return self.add_metadata(known, thread);
@@ -178,8 +178,8 @@ impl<'a> Reader<'a> {
         let mut event = Event { start, thread, ..Event::default() };
         match (phase, known.duration) {
             (b'X', Some((duration @ 0.., _))) if start + duration > Event::MAX_TIME => {
-                self.stretch.out_of_range.push(self.stretch.used);
-                (event.kind, event.value) = (Kind::FOREIGN, phase.into());
+                self.parsed.out_of_range.push(self.parsed.used);
+                (event.kind, event.value) = (Kind::OTHER, phase.into());
             }
             (b'X', Some((duration @ 0.., _))) => event.duration = duration,
             (_, duration) => {
@@ -189,7 +189,7 @@ impl<'a> Reader<'a> {
                         .filter(|_| !matches!(phase, b'X' | b'B' | b'E'))
                         .map(|(_, token)| token),
                 );
-                (event.kind, event.value) = (Kind::FOREIGN, phase.into());
+                (event.kind, event.value) = (Kind::OTHER, phase.into());
             }
         }
         let (mut size, mut flow_point) = (None, None);
@@ -240,12 +240,12 @@ impl<'a> Reader<'a> {
             flow_point = flow_points::of_carrier(as_text(&self.members));
         }
         if let Some(point) = flow_point {
-            self.stretch.flow_points.push((self.stretch.batch.events.len(), point));
+            self.parsed.flow_points.push((self.parsed.batch.events.len(), point));
         }
-        if event.kind == Kind::FOREIGN && b"XBEbe".contains(&phase) {
+        if event.kind == Kind::OTHER && b"XBEbe".contains(&phase) {
             event.flags = event.flags | Flags::OPEN;
         }
-        let sites = &mut self.stretch.sites;
+        let sites = &mut self.parsed.sites;
         let new = || add_site(sites, scan::decode(name).into_owned(), category);
         event.site = number(&mut self.sites, Pair(name, category), new);
         if scan::unquoted(name) == clang::SOURCE.as_bytes()
@@ -259,7 +259,7 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     fn thread(&mut self, known: &Known<'a>) -> u32 {
-        let threads = &mut self.stretch.threads;
+        let threads = &mut self.parsed.threads;
         number(&mut self.threads, Pair(known.pid, known.tid), || {
             threads.push((id(known.pid), id(known.tid)));
             threads.len() as u32 - 1
@@ -269,7 +269,7 @@ impl<'a> Reader<'a> {
     /// Adds an event with the current members and arguments, behind `first`.
     #[inline(always)]
     fn push(&mut self, event: Event, first: Option<Entry<'_>>) {
-        let Batch { events, extras } = &mut self.stretch.batch;
+        let Batch { events, extras } = &mut self.parsed.batch;
         let extra_at = extras.len() as u32;
         first.into_iter().for_each(|entry| entry.write(extras));
         for (tag, json) in [(TAG_MEMBERS, &self.members), (TAG_ARGS, &self.args)] {
@@ -314,7 +314,7 @@ impl<'a> Reader<'a> {
         self.keep("args", Some(&*args).filter(|args| !args.is_empty()));
         let (name, members) =
             (scan::decode(known.name).into_owned(), as_text(&self.members).to_owned());
-        self.stretch.metadata.push(Metadata { thread, phase: known.phase, name, members });
+        self.parsed.metadata.push(Metadata { thread, phase: known.phase, name, members });
     }
 
     /// Adds a sample for each number in `args`. Returns false if there is none.
@@ -341,7 +341,7 @@ impl<'a> Reader<'a> {
             self.args.clear();
         }
         for (series, value) in samples {
-            let sites = &mut self.stretch.sites;
+            let sites = &mut self.parsed.sites;
             let new = |(series, category): &(String, Token<'_>)| {
                 add_site(sites, series.clone(), category)
             };

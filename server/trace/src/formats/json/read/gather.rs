@@ -69,9 +69,9 @@ impl Gatherer {
         }
     }
 
-    pub fn add(&mut self, stretch: ParsedBlock) -> Result<()> {
-        let ParsedBlock { batch, flow_points, sites, threads, metadata, phases, .. } = stretch;
-        self.out_of_range += stretch.out_of_range.len() as u64;
+    pub fn add(&mut self, parsed: ParsedBlock) -> Result<()> {
+        let ParsedBlock { batch, flow_points, sites, threads, metadata, phases, .. } = parsed;
+        self.out_of_range += parsed.out_of_range.len() as u64;
         for (phase, count) in (0..).zip(phases).filter(|&(_, count)| count > 0) {
             *self.catalog.source_phases.entry(phase).or_default() += u64::from(count);
         }
@@ -128,7 +128,7 @@ impl Gatherer {
                 return Ok(());
             }
         }
-        if event.kind == Kind::FOREIGN && event.value == u64::from(b'P') {
+        if event.kind == Kind::OTHER && event.value == u64::from(b'P') {
             self.profiles.push(event, extra)?;
         }
         let is_half = event.flags.any(Flags::OPEN);

@@ -17,7 +17,7 @@ use crate::model::catalog::{Id, Site, Stack};
 use crate::model::json::scan;
 
 /// The most bytes of `stackFrames`, which are held in memory.
-const MAX_FRAMES: u64 = 256 << 20;
+const MAX_STACK_FRAMES: u64 = 256 << 20;
 
 /// A value of a stack frame or a sample, for which producers write numbers and strings alike.
 type Token = Option<Box<RawValue>>;
@@ -31,7 +31,7 @@ fn text(token: &Token) -> String {
 }
 
 #[derive(Deserialize)]
-struct Frame {
+struct StackFrame {
     name: Token,
     category: Token,
     file: Token,
@@ -50,7 +50,7 @@ struct Sample {
 struct Reader<'a> {
     gatherer: &'a mut Gatherer,
     /// The stack frames that no sample has needed yet.
-    frames: FxHashMap<String, Frame>,
+    frames: FxHashMap<String, StackFrame>,
     stacks: FxHashMap<String, u32>,
     /// The process of each thread, for samples that name none.
     pids: FxHashMap<Id, Id>,
@@ -61,9 +61,9 @@ pub fn read(top_level: &TopLevel, gatherer: &mut Gatherer) -> Result<()> {
         return Ok(());
     };
     ensure!(
-        frames.get_ref().limit() <= MAX_FRAMES,
+        frames.get_ref().limit() <= MAX_STACK_FRAMES,
         "`{FRAMES_KEY}` is longer than the limit of {} MiB",
-        MAX_FRAMES >> 20
+        MAX_STACK_FRAMES >> 20
     );
     let frames = serde_json::from_reader(frames)?;
     let catalog = &gatherer.catalog;

@@ -181,7 +181,7 @@ impl Converter {
     #[inline]
     fn add_by_phase(&mut self, mut event: Event, phase: u8, legacy: &Legacy<'_>) -> Result<()> {
         let is_of = |kind: Kind| self.site.category == kind.traits().category;
-        (event.kind, event.value) = (Kind::FOREIGN, phase.into());
+        (event.kind, event.value) = (Kind::OTHER, phase.into());
         match phase {
             // The export makes these only because Perfetto ties each end of a flow to a slice.
             b'i' | b'n' | b'B' | b'b' | b'E' | b'e' if is_of(Kind::FLOW) => return Ok(()),
@@ -271,7 +271,7 @@ impl Converter {
         first: Option<Entry<'_>>,
         point: Option<FlowPoint>,
     ) -> Result<()> {
-        let is_needed = event.kind != Kind::FOREIGN && event.kind != Kind::ZONE;
+        let is_needed = event.kind != Kind::OTHER && event.kind != Kind::ZONE;
         if let Some(site) = self.gatherer.site(&self.site, is_needed) {
             return self.push(Event { site, ..event }, first, point);
         }

@@ -18,7 +18,7 @@ const RECENT_WEIGHT: usize = 16 << 20;
 /// The most tracks whose events wait for the end of the file to learn where they belong.
 const MAX_LATE: usize = 100_000;
 /// In a trace without threads, up to this many tracks are taken for threads.
-const MAX_LANES: usize = 1000;
+const MAX_TAKEN_FOR_THREADS: usize = 1000;
 const MAX_ANCESTORS: usize = 100;
 const MAX_NAME: usize = 256;
 
@@ -163,13 +163,13 @@ impl Tracks {
         Place::Late(*self.late.entry(uuid).or_insert(number))
     }
 
-    fn place_now(&mut self, uuid: u64, is_lane: bool, gatherer: &mut Gatherer) -> Place {
+    fn place_now(&mut self, uuid: u64, is_thread: bool, gatherer: &mut Gatherer) -> Place {
         if let Some(&Lasting::Thread(thread)) = self.lasting.get(&uuid) {
             return Place::Thread(thread);
         }
         let owner = self.owner(uuid, gatherer).unwrap_or_else(|| whole_trace(gatherer));
         let name = self.plain(uuid).map(|track| track.name).unwrap_or_default();
-        if !is_lane {
+        if !is_thread {
             return Place::Async(owner, name);
         }
         let (pid, tid) = (&gatherer.catalog.process_of(owner).pid, self.late[&uuid] + 1);
@@ -182,8 +182,8 @@ impl Tracks {
     pub fn place_late(&mut self, gatherer: &mut Gatherer) -> Vec<(u64, Place)> {
         let mut late: Vec<_> = self.late.iter().map(|(uuid, number)| (*number, *uuid)).collect();
         late.sort_unstable();
-        let are_lanes = !self.has_threads && late.len() <= MAX_LANES;
-        late.iter().map(|&(_, uuid)| (uuid, self.place_now(uuid, are_lanes, gatherer))).collect()
+        let are_threads = !self.has_threads && late.len() <= MAX_TAKEN_FOR_THREADS;
+        late.iter().map(|&(_, uuid)| (uuid, self.place_now(uuid, are_threads, gatherer))).collect()
     }
 
     #[inline]

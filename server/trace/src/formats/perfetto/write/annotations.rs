@@ -30,7 +30,7 @@ pub fn write_site(
     }
     let is_imported = || !extra::imported(extra).members.is_empty();
     let (category, category_iid) = match event.kind.traits().category {
-        own if own.is_empty() || event.kind == Kind::LIFETIME && is_imported() => {
+        own if own.is_empty() || event.kind == Kind::SPAN && is_imported() => {
             (&*site.category, KINDS + iid)
         }
         own => (own, event.kind.0.into()),

@@ -126,7 +126,7 @@ impl TrackWriter<'_> {
         let track = self.ids.thread_track(event.thread);
         match event.kind {
             Kind::ZONE => self.begin(self.ids.zone_track(event), event, extra),
-            Kind::LIFETIME => {}
+            Kind::SPAN => {}
             Kind::PLOT => self.write_plot(event),
             Kind::SAMPLE => samples::write(&mut self.out, self.catalog, self.ids, event),
             Kind::FLOW => {
@@ -142,7 +142,7 @@ impl TrackWriter<'_> {
                 let id = (legacy_event::UNSCOPED_ID, event.value);
                 self.write_moment(track, event, extra, Some((phase(event), Some(id))));
             }
-            Kind::FOREIGN => self.write_foreign(track, event, extra),
+            Kind::OTHER => self.write_imported(track, event, extra),
             // These events are no zones, and may overlap some, so they go on tracks of their own.
             Kind::GAP | Kind::LOCK_WAIT | Kind::LOCK_HOLD | Kind::RUNNING => {
                 let group =
@@ -208,7 +208,7 @@ impl TrackWriter<'_> {
         });
     }
 
-    fn write_foreign(&mut self, track: u64, event: &Event, extra: &[u8]) {
+    fn write_imported(&mut self, track: u64, event: &Event, extra: &[u8]) {
         let id = imported_id(extra::imported(extra).members);
         match phase(event) {
             b'i' | b'I' | b'n' => self.write_moment(track, event, extra, None),

@@ -12,11 +12,11 @@ pub fn write(out: &mut Sequence, catalog: &Catalog, ids: &Ids<'_>, sample: &Even
         out.number(perf_sample::TID, ids.tid(sample.thread).unwrap_or(pid) as u64);
         // Perfetto counts an empty stack as an error, and takes a sample that has none.
         let iid = sample.value;
-        if catalog.frames(iid).next().is_none() {
+        if catalog.stack_frames(iid).next().is_none() {
             return;
         }
         if interner.lacks(interned::CALLSTACKS, iid) {
-            let frames = catalog.frames(iid).map(|site| frame(interner, catalog, site));
+            let frames = catalog.stack_frames(iid).map(|site| frame(interner, catalog, site));
             let frames: Vec<_> = frames.collect();
             interner.add(interned::CALLSTACKS, iid, |stack| {
                 frames.iter().rev().for_each(|&frame| stack.number(callstack::FRAME_IIDS, frame));

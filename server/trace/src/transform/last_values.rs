@@ -33,7 +33,7 @@ pub fn samples(trace: &Trace, time: Nanos) -> Result<Batch> {
     times.sort_unstable();
     times.dedup();
 
-    let (mut found, mut carried) = (Batch::default(), Batch::default());
+    let (mut found, mut repeated) = (Batch::default(), Batch::default());
     trace.events_at(&times, |event, extra| {
         if event.kind == Kind::PLOT {
             found.push(*event, extra);
@@ -42,13 +42,13 @@ pub fn samples(trace: &Trace, time: Nanos) -> Result<Batch> {
     for keys in found.events.chunk_by(|_, next| is_further_key(found.extra(next))) {
         if keys.iter().any(|key| last.get(&plot(key.thread, key.site)) == Some(&key.start)) {
             let first = found.extra(&keys[0]);
-            carried.push(Event { start: time, ..keys[0] }, &with_age(first, time - keys[0].start));
+            repeated.push(Event { start: time, ..keys[0] }, &with_age(first, time - keys[0].start));
             keys[1..]
                 .iter()
-                .for_each(|key| carried.push(Event { start: time, ..*key }, found.extra(key)));
+                .for_each(|key| repeated.push(Event { start: time, ..*key }, found.extra(key)));
         }
     }
-    Ok(carried)
+    Ok(repeated)
 }
 
 fn with_age(extra: &[u8], more: Nanos) -> Vec<u8> {

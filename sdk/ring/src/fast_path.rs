@@ -14,22 +14,22 @@ use crate::{Producer, Word};
 /// One thread's fast path into its ring. It is neither `Send` nor `Sync`: a ring has one writer.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct FastLane<'a> {
+pub struct FastPath<'a> {
     /// Points at a slot, and may reach all of the arena behind it.
     slot: *const Word,
     arena: PhantomData<&'a [Word]>,
 }
 
 #[cfg(not(loom))]
-impl FastLane<'static> {
+impl FastPath<'static> {
     /// A fast path that refuses every record, for a thread that has no ring.
     pub const CLOSED: Self = {
         static NO_SLOT: [Word; crate::arena::slot::WORDS] = [const { Word::new(0) }; _];
-        FastLane { slot: NO_SLOT.as_ptr(), arena: PhantomData }
+        FastPath { slot: NO_SLOT.as_ptr(), arena: PhantomData }
     };
 }
 
-impl<'a> FastLane<'a> {
+impl<'a> FastPath<'a> {
     /// The fast path into a producer's ring.
     ///
     /// # Safety
@@ -42,8 +42,8 @@ impl<'a> FastLane<'a> {
     /// - The arena has at most one [`Consumer`](crate::Consumer) or [`Drain`](crate::Drain), which
     ///   is given no state but its own. Another could free this slot while it is in use.
     /// - No copy of the fast path or of the producer is used after [`Producer::detach`].
-    pub unsafe fn of(producer: &Producer<'a>) -> FastLane<'a> {
-        FastLane { slot: producer.words().as_ptr(), arena: PhantomData }
+    pub unsafe fn of(producer: &Producer<'a>) -> FastPath<'a> {
+        FastPath { slot: producer.words().as_ptr(), arena: PhantomData }
     }
 
     #[inline(always)]

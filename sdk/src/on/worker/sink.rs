@@ -10,7 +10,7 @@ use crate::on::state::runtime::Runtime;
 use crate::on::state::settings::Destination;
 
 /// Where the backlog goes. Nothing here ever waits for a collector.
-pub enum Outlet {
+pub enum BacklogSink {
     /// A destination that is not open yet. The worker opens it, since a child that goes on to
     /// `exec` must leave no file.
     Planned(&'static Destination),
@@ -19,20 +19,20 @@ pub enum Outlet {
     Incidents(Incidents),
 }
 
-impl Outlet {
+impl BacklogSink {
     /// Opens the planned destination. The worker calls this.
     pub fn open(&mut self, runtime: &'static Runtime, backlog: &Backlog) -> io::Result<()> {
-        let Outlet::Planned(destination) = *self else { return Ok(()) };
+        let BacklogSink::Planned(destination) = *self else { return Ok(()) };
         *self = match destination {
             Destination::Collector(address) => {
-                Outlet::Collector(Link::new(address, runtime)?.into())
+                BacklogSink::Collector(Link::new(address, runtime)?.into())
             }
             Destination::File(path) => {
                 TickFile::check(path)?;
-                Outlet::File(TickFile::create(path, backlog, None)?)
+                BacklogSink::File(TickFile::create(path, backlog, None)?)
             }
             Destination::Incidents(path, margins) => {
-                Outlet::Incidents(Incidents::new(path, *margins)?)
+                BacklogSink::Incidents(Incidents::new(path, *margins)?)
             }
         };
         Ok(())
@@ -42,10 +42,12 @@ impl Outlet {
     /// the delivery. An error is final.
     pub fn send(&mut self, backlog: &mut Backlog, awaited: Option<u64>) -> io::Result<()> {
         match self {
-            Outlet::Planned(_) => {}
-            Outlet::Collector(link) => link.send(backlog, awaited),
-            Outlet::File(file) => file.catch_up(backlog).map(|()| backlog.acknowledge(u64::MAX))?,
-            Outlet::Incidents(_) => backlog.acknowledge(u64::MAX),
+            BacklogSink::Planned(_) => {}
+            BacklogSink::Collector(link) => link.send(backlog, awaited),
+            BacklogSink::File(file) => {
+                file.catch_up(backlog).map(|()| backlog.acknowledge(u64::MAX))?
+            }
+            BacklogSink::Incidents(_) => backlog.acknowledge(u64::MAX),
         }
         Ok(())
     }
@@ -53,25 +55,25 @@ impl Outlet {
     /// Marks the stream as whole once the backlog's chunks, which end below `sequence`, are out.
     pub fn end_after(&mut self, sequence: u64, backlog: &Backlog) -> io::Result<()> {
         match self {
-            Outlet::Planned(_) => {}
-            Outlet::Collector(link) => link.end_after = Some(sequence),
-            Outlet::File(file) => {
+            BacklogSink::Planned(_) => {}
+            BacklogSink::Collector(link) => link.end_after = Some(sequence),
+            BacklogSink::File(file) => {
                 file.catch_up(backlog)?;
                 file.write(&backlog.identity.end_chunk())?;
             }
-            Outlet::Incidents(incidents) => incidents.end_if_due(Nanos::MAX, backlog)?,
+            BacklogSink::Incidents(incidents) => incidents.end_if_due(Nanos::MAX, backlog)?,
         }
         Ok(())
     }
 
     /// The way to the collector, if that is where the backlog goes.
     pub fn link(&self) -> Option<&Link> {
-        let Outlet::Collector(link) = self else { return None };
+        let BacklogSink::Collector(link) = self else { return None };
         Some(link)
     }
 
     pub fn incidents(&mut self) -> Option<&mut Incidents> {
-        let Outlet::Incidents(incidents) = self else { return None };
+        let BacklogSink::Incidents(incidents) = self else { return None };
         Some(incidents)
     }
 

@@ -18,7 +18,7 @@ const MAX_LIVE: usize = 28_000_000;
 /// A second free of an address is recognised as a double free for between one and two times this
 /// many later frees.
 const REMEMBERED_FREES: usize = 1 << 17;
-const MAX_DOUBTS: usize = 256;
+const MAX_UNEXPLAINED: usize = 256;
 
 /// A live allocation.
 #[derive(Clone, Copy)]
@@ -44,7 +44,7 @@ pub struct Fault {
 }
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct LiveAllocations {
     pub pools: Vec<Pool>,
     /// The processes of which some events are missing. They get no faults.
     pub incomplete: FxHashSet<u32>,
@@ -54,7 +54,7 @@ pub struct Ledger {
     live: usize,
     freed: [FxHashSet<(usize, u64)>; 2],
     /// Frees that an allocation may yet explain, and allocations whose address is yet to be freed.
-    doubts: VecDeque<(usize, Event)>,
+    unexplained: VecDeque<(usize, Event)>,
 }
 
 /// The size of an allocation.
@@ -62,7 +62,7 @@ pub fn bytes(extra: &[u8]) -> u64 {
     if let Some(Value::Unsigned(bytes)) = extra::field(extra, "bytes") { bytes } else { 0 }
 }
 
-impl Ledger {
+impl LiveAllocations {
     /// The kinds of event that [`LiveAllocations::take`] needs.
     pub const KINDS: [Kind; 3] = [Kind::ALLOC, Kind::FREE, Kind::GAP];
 
@@ -83,7 +83,7 @@ impl Ledger {
             }
             return None;
         }
-        let Ledger { pools, by_name, by_site, .. } = self;
+        let LiveAllocations { pools, by_name, by_site, .. } = self;
         let pool = *by_site.entry((process, event.site)).or_insert_with(|| {
             let name = &catalog.sites[event.site as usize].name;
             *by_name.entry((process, name.clone())).or_insert_with(|| {
@@ -91,13 +91,13 @@ impl Ledger {
                 pools.len() - 1
             })
         });
-        let is_answer = |(doubted, other): &(usize, Event)| {
-            (*doubted, other.value) == (pool, event.value)
+        let is_answer = |(its_pool, other): &(usize, Event)| {
+            (*its_pool, other.value) == (pool, event.value)
                 && other.kind != event.kind
                 && other.thread != event.thread
         };
-        match (self.doubts.iter().position(is_answer), event.kind) {
-            (Some(answered), _) => drop(self.doubts.remove(answered)),
+        match (self.unexplained.iter().position(is_answer), event.kind) {
+            (Some(answered), _) => drop(self.unexplained.remove(answered)),
             (None, Kind::ALLOC) => self.alloc(pool, event, Block { bytes: bytes(extra), tag }),
             (None, _) => self.free(pool, event),
         }
@@ -116,7 +116,7 @@ impl Ledger {
             .saturating_sub(old.map_or(0, |old| old.bytes))
             .saturating_add(block.bytes);
         match old {
-            Some(_) => self.doubts.push_back((number, *event)),
+            Some(_) => self.unexplained.push_back((number, *event)),
             None => self.live += 1,
         }
     }
@@ -134,16 +134,16 @@ impl Ledger {
             }
             self.freed[0].insert((number, event.value));
         } else if !self.incomplete.contains(&pool.process) {
-            self.doubts.push_back((number, *event));
+            self.unexplained.push_back((number, *event));
         }
     }
 
     /// Makes faults of the frees that nothing up to `now` has explained.
     pub fn settle(&mut self, now: Nanos) {
         loop {
-            let is_crowded = self.doubts.len() > MAX_DOUBTS;
+            let is_crowded = self.unexplained.len() > MAX_UNEXPLAINED;
             let Some((pool, free)) =
-                self.doubts.pop_front_if(|(_, event)| is_crowded || event.start + SKEW < now)
+                self.unexplained.pop_front_if(|(_, event)| is_crowded || event.start + SKEW < now)
             else {
                 return;
             };

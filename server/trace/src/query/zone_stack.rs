@@ -9,7 +9,7 @@ const MAX_SEARCH: usize = 256;
 
 /// The last zone at one depth.
 #[derive(Clone, Copy)]
-pub struct Lane {
+pub struct LastZone {
     pub end: Nanos,
     /// The zone's children cover it up to this time. They may overlap each other, and must count
     /// once.
@@ -19,24 +19,24 @@ pub struct Lane {
 }
 
 /// The last zone at each depth of one thread. Index 0 has a root that holds all zones.
-pub struct Lanes(Vec<Lane>);
+pub struct ZoneStack(Vec<LastZone>);
 
-impl Default for Lanes {
-    fn default() -> Lanes {
-        Lanes(vec![Lane { end: Nanos::MAX, covered: Nanos::MAX, tag: 0 }])
+impl Default for ZoneStack {
+    fn default() -> ZoneStack {
+        ZoneStack(vec![LastZone { end: Nanos::MAX, covered: Nanos::MAX, tag: 0 }])
     }
 }
 
-pub type LanesByThread = FxHashMap<u32, Lanes>;
+pub type ZoneStacks = FxHashMap<u32, ZoneStack>;
 
-impl Lanes {
+impl ZoneStack {
     pub fn make_room(&mut self, depths: &[u16]) {
         let deepest = usize::from(depths.iter().copied().max().unwrap_or(0));
-        let unused = Lane { end: Nanos::MIN, covered: Nanos::MAX, tag: 0 };
+        let unused = LastZone { end: Nanos::MIN, covered: Nanos::MAX, tag: 0 };
         self.0.resize(self.0.len().max(deepest + 2), unused);
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Lane> {
+    pub fn iter(&self) -> impl Iterator<Item = &LastZone> {
         self.0[1..].iter()
     }
 
@@ -59,7 +59,7 @@ impl Lanes {
         let taken = to.saturating_sub(parent.covered.max(from)).max(0);
         parent.covered = parent.covered.max(to);
         let tag = tag(parent.tag, taken);
-        self.0[usize::from(depth) + 1] = Lane { end, covered: from, tag };
+        self.0[usize::from(depth) + 1] = LastZone { end, covered: from, tag };
     }
 
     /// Searches for the parent of a zone that overlaps another, or whose parent was lost.

@@ -11,7 +11,7 @@ use once_cell::sync::OnceCell;
 use super::warn;
 
 #[derive(Default)]
-pub struct Errands {
+pub struct HelperJobs {
     helper: OnceCell<Thread>,
     warnings: Mutex<Vec<String>>,
     host: Mutex<Option<&'static str>>,
@@ -22,7 +22,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Errands {
+impl HelperJobs {
     /// Makes the calling thread the helper, which does the jobs.
     pub fn register_helper(&self) {
         let _ = self.helper.set(std::thread::current());
@@ -44,7 +44,7 @@ impl Errands {
         self.wake_helper();
     }
 
-    /// The answer to [`Errands::look_up`], once it is there.
+    /// The answer to [`HelperJobs::look_up`], once it is there.
     pub fn take_addresses(&self) -> Option<io::Result<Vec<SocketAddr>>> {
         lock(&self.addresses).take()
     }

@@ -5,31 +5,31 @@ use std::sync::atomic::Ordering::Relaxed;
 use tickscope_wire::columns::{EdgeWriter, Payload};
 use tickscope_wire::{Flags, Nanos};
 
-use crate::batch::{Batch, Begun, REACH, Window};
+use crate::batch::{EdgeBatch, OpenZone, REACH, Window};
 use crate::keys::KnownKeys;
 use crate::record::{Code, Field};
 use crate::timebase::Epoch;
 use crate::{Arena, Word};
 
-const WINDOW: usize = size_of::<Window>() / size_of::<Begun>();
+const WINDOW: usize = size_of::<Window>() / size_of::<OpenZone>();
 
-pub(crate) struct Nest {
+pub(crate) struct NewZones {
     pub edges: EdgeWriter,
     keys: KnownKeys,
     /// The open zones lie at the indices 1 to `level`. Index 0 has a sentinel that no token ends,
     /// and above `level` is spare room.
-    stack: Vec<Begun>,
+    stack: Vec<OpenZone>,
     level: usize,
-    batch: Box<Batch>,
+    batch: Box<EdgeBatch>,
     /// How many of the rows were taken back.
     pub withdrawn: usize,
 }
 
-impl Default for Nest {
-    fn default() -> Nest {
+impl Default for NewZones {
+    fn default() -> NewZones {
         let (edges, keys) = Default::default();
-        let (stack, batch) = (vec![Begun::default()], Box::new(Batch::EMPTY));
-        Nest { edges, keys, stack, level: 0, batch, withdrawn: 0 }
+        let (stack, batch) = (vec![OpenZone::default()], Box::new(EdgeBatch::EMPTY));
+        NewZones { edges, keys, stack, level: 0, batch, withdrawn: 0 }
     }
 }
 
@@ -48,18 +48,18 @@ impl Run<'_> {
     }
 }
 
-impl Nest {
+impl NewZones {
     /// The open zones, the outermost first.
-    pub fn open(&self) -> &[Begun] {
+    pub fn open(&self) -> &[OpenZone] {
         &self.stack[1..=self.level]
     }
 
     /// Begins a zone inside `outer` zones of earlier chunks.
     pub fn begin(&mut self, site: u32, token: u32, start: Nanos, outer: usize) {
-        let begun = Begun { token, row: self.edges.rows() as u32 };
+        let begun = OpenZone { token, row: self.edges.rows() as u32 };
         self.edges.push(start, Some(site), (outer + self.level) as u16);
         self.level += 1;
-        self.stack.resize(self.stack.len().max(self.level + 1), Begun::default());
+        self.stack.resize(self.stack.len().max(self.level + 1), OpenZone::default());
         self.stack[self.level] = begun;
     }
 
@@ -67,7 +67,7 @@ impl Nest {
     /// chunks.
     pub fn end(&mut self, now: Nanos, flags: Flags, outer: usize) -> bool {
         self.edges.push(now, None, (outer + self.level) as u16);
-        let Some(&Begun { row, .. }) = self.open().last() else { return false };
+        let Some(&OpenZone { row, .. }) = self.open().last() else { return false };
         if flags != Flags::default() {
             self.edges.set_flags(row, flags);
         }
@@ -98,12 +98,12 @@ impl Nest {
         (outer, room): (usize, usize),
         last_time: &mut Nanos,
     ) {
-        let Nest { edges, keys, stack, level, batch, .. } = self;
+        let NewZones { edges, keys, stack, level, batch, .. } = self;
         while run.words.first().is_some_and(|word| Code::split(word.load(Relaxed)).0.is_edge())
             && *level + REACH <= room
         {
             let lowest = level.saturating_sub(WINDOW / 2);
-            stack.resize(stack.len().max(lowest + WINDOW), Begun::default());
+            stack.resize(stack.len().max(lowest + WINDOW), OpenZone::default());
             let Some(open) = stack[lowest..].first_chunk_mut() else { return };
             let used =
                 batch.gather(run.words, run.offset, edges.rows() as u32, open, *level - lowest);
