@@ -14,10 +14,8 @@ const MANY_ZONES: u64 = 20_000_000;
 const OPERATIONS: u64 = 3_000_000;
 
 pub fn run(lab: &Lab) -> Result<()> {
-    let shared = std::env::var_os("TICKSCOPE_SHARED")
-        .map_or(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared"), PathBuf::from);
-    let perfetto = fs::canonicalize(shared.join("tools/perfetto-sql"))
-        .context("TICKSCOPE_SHARED must name a folder with tools/perfetto-sql")?;
+    let perfetto =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("../server/tests/perfetto/perfetto-sql");
     record_chromium(lab)?;
     compare(lab, &perfetto, "Chromium's trace")?;
     write_tree(lab, ZONES)?;

@@ -7,10 +7,10 @@ use anyhow::Result;
 use crate::lab::{Lab, PATIENT_EXIT, Run, WAIT, at_most, show};
 
 const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../server/web");
-const INSTALL_TOOLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../.ci/tools");
+const INSTALL_BROWSERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../.ci/browsers");
 
 pub fn run(lab: &Lab) -> Result<()> {
-    Run::of(&mut Command::new(INSTALL_TOOLS))?;
+    Run::of(&mut Command::new(INSTALL_BROWSERS))?;
     let mut shortest = None;
     for (load, zones, name) in [
         ("tree", 1_000_000, "the tree, 1M"),

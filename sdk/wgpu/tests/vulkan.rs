@@ -105,7 +105,7 @@ fn output(command: &mut Command) -> String {
 }
 
 #[test]
-#[ignore = "needs a Vulkan device, COLLECTOR and TICKSCOPE_SHARED; .ci/gpu runs it"]
+#[ignore = "needs a Vulkan device and COLLECTOR; .ci/gpu runs it"]
 fn a_pass_lies_between_its_submission_and_its_read_back() {
     let [tick, json] =
         ["tick", "json"].map(|end| format!("{}/gpu.{end}", env!("CARGO_TARGET_TMPDIR")));
@@ -125,10 +125,10 @@ fn a_pass_lies_between_its_submission_and_its_read_back() {
     assert!(gpu.compute_pass(zone_site!("paused")).is_none());
 
     assert!(tickscope::flush(std::time::Duration::from_secs(60)));
-    let variable = |name| std::env::var(name).expect(name);
-    output(Command::new(variable("COLLECTOR")).args(["convert", "--force", &tick, &json]));
+    let collector = std::env::var("COLLECTOR").expect("COLLECTOR is set");
+    output(Command::new(collector).args(["convert", "--force", &tick, &json]));
     let ask = |query: &str| {
-        let mut perfetto = Command::new(variable("TICKSCOPE_SHARED") + "/tools/perfetto-sql");
+        let mut perfetto = Command::new("../../server/tests/perfetto/perfetto-sql");
         output(perfetto.args(["--no-header", &json, query])).trim().replace('\t', " ")
     };
     assert_eq!(ask("select count(*) from stats where severity != 'info' and value > 0"), "0");

@@ -68,7 +68,7 @@ impl Cause {
         (Cause::STACK_OVERFLOW, "a stack overflow"),
         (Cause::EXCEPTION, "an unhandled exception"),
         (Cause::CONSOLE_EVENT, "Ctrl-C, or a closed console"),
-        (Cause::VANISHED, "a kill or `_exit`"),
+        (Cause::VANISHED, "a kill, `_exit` or `exec`"),
     ];
 
     /// An exit with this status.

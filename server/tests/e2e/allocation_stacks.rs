@@ -21,8 +21,7 @@ fn assert_near(found: [f64; 2], expected: [f64; 2]) {
 
 #[test]
 fn leaks_of_any_size_are_estimated_and_named_on_any_machine() {
-    let lab = Lab::new();
-    std::fs::copy(built("leaky"), lab.path("leaky")).unwrap();
+    let lab = Lab::with_program(&built("leaky"), "leaky");
     lab.trace("TICKSCOPE_ON_FULL=wait TICKSCOPE_ALLOC_STACKS=4KiB -- ./leaky mixed").succeeded();
     std::fs::remove_file(lab.path("leaky")).unwrap();
     lab.collector("filter trace.tick -o filtered.tick").succeeded();
@@ -49,8 +48,7 @@ fn leaks_of_any_size_are_estimated_and_named_on_any_machine() {
 
 #[test]
 fn allocations_before_the_start_have_stacks_and_another_build_gives_no_names() {
-    let lab = Lab::new();
-    std::fs::copy(built("leaky"), lab.path("leaky")).unwrap();
+    let lab = Lab::with_program(&built("leaky"), "leaky");
     let path = lab.path("leaky").display().to_string();
     Running::start(
         &mut lab.command(&path, "TICKSCOPE_FILE=t.tick TICKSCOPE_ALLOC_STACKS=4KiB early"),
@@ -59,7 +57,7 @@ fn allocations_before_the_start_have_stacks_and_another_build_gives_no_names() {
     .succeeded();
     assert_eq!(bytes(&lab, "t.tick", "leak_large"), [4e6, 4e6]);
 
-    std::fs::copy(built("program"), lab.path("leaky")).unwrap();
+    lab.replace_program("leaky", &built("program"));
     let done = lab.collector("report t.tick --memory --stacks --json");
     done.said(0, "that build of it is not on this machine");
     assert!(done.stdout.contains("leaky+0x"));

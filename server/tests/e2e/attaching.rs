@@ -5,7 +5,7 @@ use tickscope_wire::meta::{self, Program};
 
 use crate::sampling::{PROGRAM, share};
 use crate::support::raw_client::RawClient;
-use crate::support::{COLLECTOR, Lab, Running, wait_until};
+use crate::support::{COLLECTOR, Lab, Running, built, cannot_sample, say_skipped, wait_until};
 
 fn start(lab: &Lab, program: &str, arguments: &str) -> Running {
     let mut program =
@@ -41,13 +41,14 @@ fn assert_split(lab: &Lab, selection: &str) {
 
 #[test]
 fn old_and_new_threads_are_sampled_and_the_program_goes_on() {
-    let lab = Lab::new();
-    std::fs::copy(&*PROGRAM, lab.path("server")).unwrap();
+    if cannot_sample() {
+        return;
+    }
+    let lab = Lab::with_program(&PROGRAM, "server");
     let mut program = start(&lab, &lab.path("server").display().to_string(), "TICKSCOPE=off");
     let sampler = attach(&lab, &program, "");
     // An update replaces the file, and the later samplers never see the old one.
-    std::fs::remove_file(lab.path("server")).unwrap();
-    std::fs::copy("/bin/sh", lab.path("server")).unwrap();
+    lab.replace_program("server", &built("program-off"));
     work(&mut program);
     sampler.stop(Signal::INT).succeeded().mentioned("collector report t.tick --samples");
     assert_split(&lab, "--thread server");
@@ -65,18 +66,26 @@ fn old_and_new_threads_are_sampled_and_the_program_goes_on() {
     lab.collector("sample --pid 2000000000").said(1, "there is no such process");
 }
 
+/// How many of the kernel's sampling events a collector has open.
+fn perf_events(collector: &Running) -> usize {
+    let descriptors = std::fs::read_dir(format!("/proc/{}/fd", collector.id())).unwrap();
+    let targets = descriptors.flatten().flat_map(|descriptor| descriptor.path().read_link());
+    targets.filter(|target| target.ends_with("anon_inode:[perf_event]")).count()
+}
+
 /// Under `--listen --sample`, the samples must fall into the program's own zones and threads.
 fn assert_listener_samples(wrapper: &str) {
     let lab = Lab::new();
     std::fs::create_dir(lab.path("inside")).unwrap();
     let collector = lab.listen("--once --sample -o t.tick");
+    let idle_events = perf_events(&collector.process);
     lab.write(
         "start.sh",
         format!("{wrapper} sh -c 'cp {} inside/app && exec inside/app 700 when-told'", *PROGRAM),
     );
     let mut program = start(&lab, "sh", &format!("TICKSCOPE_ADDR={} start.sh", collector.address));
     wait_until("it has connected", || lab.path("t.tick").exists());
-    std::thread::sleep(std::time::Duration::from_millis(500));
+    wait_until("it is sampled", || perf_events(&collector.process) > idle_events);
     work(&mut program);
     program.wait().succeeded();
     let done = collector.process.wait().succeeded();
@@ -88,14 +97,20 @@ fn assert_listener_samples(wrapper: &str) {
 
 #[test]
 fn a_listening_collector_samples_local_programs() {
+    if cannot_sample() {
+        return;
+    }
     assert_listener_samples("");
 }
 
 #[test]
 fn a_program_with_its_own_mounts_ids_and_clock_is_named_and_aligned() {
+    if cannot_sample() {
+        return;
+    }
     let unshare = "unshare --user --map-root-user --mount --pid --fork --time --monotonic 5000";
     if !Lab::new().command("sh", "-c").arg(format!("{unshare} true")).status().unwrap().success() {
-        return eprintln!("skipped: this kernel allows no user namespaces");
+        return say_skipped("this kernel allows no user namespaces");
     }
     assert_listener_samples(&format!(
         r#"{unshare} sh -c 'mount -t tmpfs none inside && exec "$@"' -"#
@@ -108,6 +123,9 @@ fn a_program_with_its_own_mounts_ids_and_clock_is_named_and_aligned() {
 
 #[test]
 fn a_client_that_claims_another_process_gets_it_no_samples() {
+    if cannot_sample() {
+        return;
+    }
     let lab = Lab::new();
     let mut bystander = start(&lab, &PROGRAM, "TICKSCOPE=off");
     let collector = lab.listen("--once --sample -o t.tick");
@@ -125,6 +143,9 @@ fn a_client_that_claims_another_process_gets_it_no_samples() {
 
 #[test]
 fn names_survive_compressed_sections_and_a_stale_debug_link() {
+    if cannot_sample() {
+        return;
+    }
     let lab = Lab::new();
     for format in ["zlib", "zstd"] {
         lab.tool("objcopy", &format!("--compress-debug-sections={format} {} {format}", *PROGRAM));
@@ -146,6 +167,9 @@ fn names_survive_compressed_sections_and_a_stale_debug_link() {
 
 #[test]
 fn time_in_the_vdso_has_a_name_and_its_callers() {
+    if cannot_sample() {
+        return;
+    }
     let lab = Lab::new();
     lab.trace(&format!("TICKSCOPE=off --sample -- {} 300 clock", *PROGRAM)).succeeded();
     let names = lab.columns("report trace.tick --samples --json", &["name"]);

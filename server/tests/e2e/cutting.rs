@@ -24,7 +24,6 @@ fn steps() -> Lab {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn a_window_opens_alone() {
     let lab = steps();
     lab.collector("filter t.json -o w.json.gz --from 4.5ms --to 5.5ms --min-duration 100us")

@@ -148,7 +148,7 @@ fn recover_reads_the_black_box_of_a_killed_program() {
 fn a_kill_at_any_moment_doubles_nothing_and_leaves_no_hole() {
     for millis in [0, 3, 11, 29, 67, 130] {
         let lab = Lab::new();
-        let steps = "TICKSCOPE_BLACKBOX=boxes TICKSCOPE_MEMORY=8MiB TICKSCOPE_ON_FULL=wait last say run-time-names=50000000";
+        let steps = "TICKSCOPE_BLACKBOX=boxes TICKSCOPE_MEMORY=8MiB TICKSCOPE_ON_FULL=wait run-time-names=1000 say run-time-names=50000000";
         let mut program = lab.program(&unused_address(), steps);
         program.line();
         std::thread::sleep(std::time::Duration::from_millis(millis));
@@ -158,7 +158,10 @@ fn a_kill_at_any_moment_doubles_nothing_and_leaves_no_hole() {
         let names = zones.iter().filter_map(|zone| zone["name"].as_str()?.strip_prefix("item "));
         let mut numbers: Vec<usize> = names.filter_map(|number| number.parse().ok()).collect();
         numbers.sort_unstable();
-        assert!(numbers.iter().copied().eq(0..numbers.len()) && zones.len() - numbers.len() <= 2);
+        // The first thousand were recorded before the program spoke. The second step counts from 0 again.
+        let mut expected: Vec<_> = (0..1000).chain(0..numbers.len() - 1000).collect();
+        expected.sort_unstable();
+        assert!(numbers == expected && zones.len() - numbers.len() <= 1, "after {millis} ms");
     }
 }
 

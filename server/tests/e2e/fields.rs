@@ -103,7 +103,6 @@ fn a_filtered_file_remembers_where_it_began() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn duckdb_agrees_on_a_recording_of_several_slices() {
     let lab = Lab::new();
     lab.run("TICKSCOPE_ON_FULL=wait open requests=150000").succeeded();
@@ -220,7 +219,6 @@ fn parts_merge_into_what_they_were_cut_from() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn zones_that_overlap_in_part_all_reach_perfetto_and_come_back() {
     let lab = Lab::new();
     lab.write_zones("t.json", ["a 1 0 10.05", "b 1 10 10", "d 1 10.01 5", "z 1 20 0", "c 1 20 5"]);

@@ -12,7 +12,7 @@ fn a_rotated_capture_reads_as_if_it_had_never_been_cut() {
     std::fs::create_dir(lab.path("runs")).unwrap();
     let steps =
         format!("open {} close snapshot=whole.tick", "requests=3000 flush=60000 ".repeat(12));
-    let line = format!("run --rotate-size 30kB -o runs/t.json.gz -- {} {steps}", built("program"));
+    let line = format!("run --rotate-size 10kB -o runs/t.json.gz -- {} {steps}", built("program"));
     lab.collector(&line).succeeded();
     assert!(lab.files("runs").contains(&"t-10.tick".into()));
     lab.write("runs/notes.txt", "no trace");
@@ -60,7 +60,7 @@ fn a_later_file_may_hold_earlier_times() {
 #[test]
 fn a_folder_with_no_trace_or_a_broken_one_says_so() {
     let lab = Lab::new();
-    lab.collector("report .").said(1, "holds no .tick or JSON trace");
+    lab.collector("report .").said(1, "holds no .tick, JSON or Perfetto trace");
     lab.write("broken.json", "[{]");
     lab.collector("report .").said(1, "broken.json");
 }

@@ -42,7 +42,7 @@ fn slices(lab: &Lab, file: &str) -> (u64, u64) {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
+#[ignore = "needs other programs' traces in TICKSCOPE_SHARED"]
 fn counts_and_totals_are_right() {
     for row in sources() {
         let (lab, file) = (Lab::new(), &*row["file"]);
@@ -122,7 +122,7 @@ fn read_plainly(text: &str) -> (BTreeMap<String, Value>, Vec<BTreeMap<String, Va
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
+#[ignore = "needs other programs' traces in TICKSCOPE_SHARED"]
 fn a_round_trip_loses_nothing() {
     for row in sources() {
         let (lab, file) = (Lab::new(), &*row["file"]);
@@ -184,7 +184,7 @@ fn a_round_trip_loses_nothing() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
+#[ignore = "needs other programs' traces in TICKSCOPE_SHARED"]
 fn perfetto_reads_all_of_a_converted_file_that_it_read_badly_before() {
     for file in [
         "kineto-epoch-ns.json.gz",
@@ -200,7 +200,7 @@ fn perfetto_reads_all_of_a_converted_file_that_it_read_badly_before() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
+#[ignore = "needs other programs' traces in TICKSCOPE_SHARED"]
 fn memory_dumps_are_thinned() {
     let (lab, file) = (Lab::new(), sample("chrome156-memory-infra.json.gz"));
     for (count, detailed, others) in [(0, 0, 0), (2, 2, 0), (4, 3, 1), (9, 3, 3)] {
@@ -218,16 +218,13 @@ fn memory_dumps_are_thinned() {
         );
         let words = done.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
         assert!(words.contains(&format!("v 102 {} size 1.1 MB", 17 * dumps.len())), "{words}");
-        assert!(
-            lab.events("t.json", "X")
-                .iter()
-                .all(|zone| !zone["cat"].as_str().unwrap().ends_with("memory-infra"))
-        );
+        let zones = lab.events("t.json", "X");
+        let is_of_dump = |zone: &Value| zone["cat"].as_str().unwrap().ends_with("memory-infra");
+        assert!(!zones.is_empty() && !zones.iter().any(is_of_dump));
     }
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn the_manuals_query_runs_on_a_folder_of_parquet_files() {
     let lab = Lab::new();
     std::fs::create_dir(lab.path("fleet")).unwrap();

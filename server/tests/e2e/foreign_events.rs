@@ -116,7 +116,7 @@ fn arrows_survive_cutting_and_stay_apart_in_a_merge() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
+#[ignore = "needs other programs' traces in TICKSCOPE_SHARED"]
 fn real_flows_join_the_zones_that_perfetto_joins() {
     for file in ["kineto-basetime.json.gz", "kineto-epoch-ns.json.gz", "devtools116.json"] {
         let lab = Lab::new();
@@ -152,7 +152,7 @@ fn real_flows_join_the_zones_that_perfetto_joins() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
+#[ignore = "needs other programs' traces in TICKSCOPE_SHARED"]
 fn devtools_profiles_have_the_samples_that_perfetto_finds() {
     let (lab, file) = (Lab::new(), sample("devtools116.json"));
     let [wanted] = lab.perfetto(
@@ -218,7 +218,7 @@ fn a_profiles_samples_lie_on_its_thread_at_their_times() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
+#[ignore = "needs other programs' traces in TICKSCOPE_SHARED"]
 fn clangs_spans_are_named_after_their_headers() {
     let (lab, file) = (Lab::new(), sample("clang19.json"));
     // clang writes each end right behind its beginning.
@@ -247,5 +247,6 @@ fn so_are_the_zones_of_older_clangs() {
     lab.write("t.json", json!(zones).to_string());
     lab.collector("convert t.json u.json").succeeded();
     assert_eq!(lab.counts("u.json"), "Source:1 stdio.h (/usr/include):1");
-    assert!(lab.events("u.json", "X").iter().all(|zone| zone["name"] == "Source"));
+    let zones = lab.events("u.json", "X");
+    assert_eq!(zones.iter().map(|zone| &zone["name"]).collect::<Vec<_>>(), ["Source", "Source"]);
 }

@@ -135,7 +135,7 @@ fn an_exec_keeps_its_tail_or_says_that_it_is_missing() {
     let collector = lab.listen("--once -o cut.tick");
     outcome(&lab, "exec", &format!("TICKSCOPE_ADDR={}", collector.address));
     collector.process.wait().succeeded().mentioned("the end of host");
-    assert!(lab.collector("info cut.tick").stdout.contains("not in the trace"));
+    assert!(lab.collector("info cut.tick").stdout.contains("a kill, `_exit` or `exec`"));
 }
 
 #[test]

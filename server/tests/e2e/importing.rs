@@ -130,7 +130,6 @@ fn a_time_out_of_range_costs_its_event_alone() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn an_id_out_of_range_gets_a_stand_in() {
     let lab = Lab::new();
     let ids = ["4294967297 5", "4294967298 5", "-1 5", "0 5", "1 1", "1 140234567890000", "1 1e30"];
@@ -171,7 +170,7 @@ fn backslashes_that_escape_nothing_are_kept() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
+#[ignore = "needs other programs' traces in TICKSCOPE_SHARED"]
 fn files_from_users_open() {
     let (lab, case) = (Lab::new(), |name| shared("cases/traces").join(name).display().to_string());
     let counts = r"after:1 before:1 pkg\models\unet.py(40): forward:1";

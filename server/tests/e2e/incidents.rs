@@ -144,7 +144,8 @@ fn a_second_trigger_does_not_stretch_a_file_past_its_share() {
     let options =
         "TICKSCOPE_ON_FULL=wait --keep-before 1m --keep-after 0s --max-total 800kB -o t.tick";
     keep(&lab, options, "trigger=1 flush=60000 trees=20000 trigger=2").mentioned("ends early");
-    assert!(lab.files("").iter().all(|file| lab.path(file).metadata().unwrap().len() < 200_000));
+    let sizes = lab.files("").into_iter().map(|file| lab.path(&file).metadata().unwrap().len());
+    assert!(sizes.max().unwrap() < 200_000);
 }
 
 #[test]
@@ -156,7 +157,7 @@ fn an_exit_is_no_incident_and_a_kill_is_one() {
     assert!(lab.files("").is_empty());
     let collector = lab.listen(&format!("--once {SHORT}"));
     lab.program(&collector.address, "open updates=5 flush=60000 sigkill").wait();
-    collector.process.wait().succeeded().mentioned("a kill or `_exit`");
+    collector.process.wait().succeeded().mentioned("a kill, `_exit` or `exec`");
     assert_eq!(lab.counts("t.tick"), "open:1 physics:5 update:5");
 }
 
@@ -283,7 +284,6 @@ fn with_no_collector_a_program_saves_its_incidents_itself() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn perfetto_reads_an_incident() {
     let lab = Lab::new();
     keep(&lab, "--keep-before 300ms -o t.json.gz", &format!("open {QUIET} trigger=1")).succeeded();

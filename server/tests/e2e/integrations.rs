@@ -5,7 +5,6 @@ use serde_json::json;
 use crate::support::{Lab, built};
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn tower_http_under_axum_lights_up() {
     let lab = Lab::new();
     assert_eq!(

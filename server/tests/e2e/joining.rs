@@ -79,7 +79,6 @@ fn viztracer_is_aligned_by_the_clock_of_the_machine_that_made_it() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn two_traces_of_one_process_become_one_process() {
     let lab = Lab::new();
     lab.record("labels basics").succeeded();

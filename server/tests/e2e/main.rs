@@ -1,7 +1,7 @@
 //! Runs the real collector against real programs, on loopback.
 //!
-//! Tests marked `ignore` need the folder that `TICKSCOPE_SHARED` names, with Perfetto's importer
-//! and other programs' traces. `.ci/test` runs them when it is there.
+//! `.ci/test` installs what they need. It also runs those that are marked `ignore` for want of other
+//! programs' traces, if these are beside the clone.
 
 mod allocation_stacks;
 mod as_tracy;

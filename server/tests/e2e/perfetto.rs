@@ -3,7 +3,6 @@
 use crate::support::{Lab, built};
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn every_kind_of_event_arrives() {
     let lab = Lab::new();
     lab.record("labels basics").succeeded();
@@ -28,7 +27,6 @@ fn every_kind_of_event_arrives() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn nesting_and_nanoseconds_are_exact_across_many_chunks() {
     let lab = Lab::new();
     lab.record("open trees=2000 close").succeeded();
@@ -49,7 +47,6 @@ fn nesting_and_nanoseconds_are_exact_across_many_chunks() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn any_string_and_any_number_import() {
     let lab = Lab::new();
     lab.record("strings").succeeded();
@@ -71,7 +68,6 @@ fn any_string_and_any_number_import() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn misused_guards_spoil_nothing_later() {
     let lab = Lab::new();
     lab.record("guards").succeeded();
@@ -86,7 +82,6 @@ fn misused_guards_spoil_nothing_later() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn a_future_has_a_zone_for_each_poll_within_one_lifetime() {
     let lab = Lab::new();
     lab.record("futures").succeeded();
@@ -107,7 +102,6 @@ fn a_future_has_a_zone_for_each_poll_within_one_lifetime() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn a_trace_with_gaps_and_an_open_zone_imports() {
     let lab = Lab::new();
     let address = crate::support::unused_address();
@@ -125,7 +119,6 @@ fn a_trace_with_gaps_and_an_open_zone_imports() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn the_examples_import_and_show_their_hot_zones() {
     let lab = Lab::new();
     lab.collector(&format!("run -- {} 3", built("frame-loop")))

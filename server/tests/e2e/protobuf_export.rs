@@ -16,7 +16,6 @@ const ZONES: &str = "with inner as (select parent_id id, sum(dur) taken from sli
     left join inner using (id) where coalesce(category, '') not like 'tickscope.%' group by 1 order by 1";
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn nesting_nanoseconds_fields_and_plots_arrive() {
     let lab = Lab::new();
     lab.record("labels basics strings open trees=1000 close").succeeded();
@@ -48,7 +47,6 @@ fn nesting_nanoseconds_fields_and_plots_arrive() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn every_kind_of_event_arrives_and_is_read_again() {
     let lab = Lab::new();
     lab.collector(&format!("convert {}/tests/v2/captured.tick t.tick", env!("CARGO_MANIFEST_DIR")))
@@ -82,7 +80,6 @@ fn every_kind_of_event_arrives_and_is_read_again() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn the_async_tree_is_one_of_slices_and_tracks() {
     let lab = Lab::new();
     lab.trace(&format!("-- {} tree", built("tasks"))).succeeded();
@@ -107,7 +104,7 @@ fn the_async_tree_is_one_of_slices_and_tracks() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
+#[ignore = "needs other programs' traces in TICKSCOPE_SHARED"]
 fn other_programs_traces_arrive_whole() {
     let lab = Lab::new();
     let names = [

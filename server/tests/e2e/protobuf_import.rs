@@ -25,7 +25,6 @@ fn agreed_slices(lab: &Lab) -> String {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn a_new_trace_of_chromium_has_perfettos_counts_and_sums() {
     let lab = Lab::new();
     let sandbox = if rustix::process::geteuid().is_root() { "--no-sandbox" } else { "" };
@@ -77,7 +76,6 @@ fn a_new_trace_of_chromium_has_perfettos_counts_and_sums() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn times_of_every_clock_land_on_one_axis() {
     let reading = |id, time| proto().int(1, id).int(2, time);
     let snapshot =
@@ -121,7 +119,6 @@ fn times_of_every_clock_land_on_one_axis() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn tracks_are_threads_or_async_wherever_they_are_described() {
     let queue = descriptor(proto().int(1, 50).int(5, 10).with(2, "queue"));
     let process = descriptor(proto().int(1, 10).with(3, proto().int(1, 10).with(6, "game")));
@@ -173,7 +170,6 @@ fn the_tracks_of_a_trace_without_threads_are_its_threads() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn counters_and_flows_are_perfettos() {
     let counter = |uuid, name, counter| {
         descriptor(proto().int(1, uuid).int(5, 11).with(2, name).with(8, counter))
@@ -282,7 +278,6 @@ fn annotations_of_every_sort_are_arguments() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn events_of_the_old_kind_need_no_tracks() {
     let event = |step, name, legacy: Proto| {
         packet()

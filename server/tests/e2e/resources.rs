@@ -89,7 +89,6 @@ fn a_pause_in_recording_makes_no_false_fault() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn a_wait_is_timed_and_its_holder_named() {
     let lab = record("contend");
     for file in FORMATS {
@@ -142,7 +141,6 @@ fn the_locks_behave_as_std_s() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn a_device_is_aligned_by_its_pairs() {
     let lab = Lab::new();
     let run = lab.trace(&format!("-- {} device", built("resources"))).succeeded();
@@ -160,7 +158,6 @@ fn a_device_is_aligned_by_its_pairs() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn a_flow_joins_two_zones() {
     let lab = record("flows");
     lab.collector("merge trace.json -o again.json").succeeded();

@@ -1,12 +1,13 @@
 //! `run --sample`, on optimised builds with no frame pointers.
 
+use std::collections::BTreeSet;
 use std::process::Command;
 use std::sync::LazyLock;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{COLLECTOR, Lab, Running, built, shared};
+use crate::support::{COLLECTOR, Lab, Running, built, cannot_sample, shared};
 
 pub static PROGRAM: LazyLock<String> = LazyLock::new(|| {
     let (target, mut cargo) =
@@ -26,7 +27,8 @@ pub static PROGRAM: LazyLock<String> = LazyLock::new(|| {
     ]);
     let linked = built("hidden-work");
     assert!(cargo.status().unwrap().success());
-    std::fs::copy(linked, &target).unwrap();
+    let _ = std::fs::remove_file(&target);
+    std::fs::hard_link(linked, &target).unwrap();
     target
 });
 
@@ -38,6 +40,9 @@ pub fn share(lab: &Lab, file: &str, zone: &str, function: &str) -> f64 {
 
 #[test]
 fn hidden_functions_and_waiting_are_found_under_their_zones() {
+    if cannot_sample() {
+        return;
+    }
     let lab = Lab::new();
     lab.write("start.sh", format!("{} 1500; true", *PROGRAM));
     lab.trace("--sample -- sh start.sh").succeeded();
@@ -74,20 +79,19 @@ fn hidden_functions_and_waiting_are_found_under_their_zones() {
         "{names:?}"
     );
     let frames = lab.read_json("trace.json")["stackFrames"].take();
+    let mut source = include_str!("../programs/src/bin/hidden-work.rs").lines();
+    let line = source.position(|line| line.contains("churn(3_000_000)")).unwrap() + 1;
     let is_placed = |frame: &Value| {
         frame["name"] == "hidden_work::three_quarters"
             && frame["file"].as_str().unwrap().ends_with("hidden-work.rs")
-            && frame["line"] == 15
+            && frame["line"] == line
     };
     assert!(frames.as_object().unwrap().values().any(is_placed));
     lab.collector("convert trace.tick t.folded").succeeded();
     let folded = std::fs::read_to_string(lab.path("t.folded")).unwrap();
-    assert!(
-        folded
-            .lines()
-            .filter(|line| line.contains("three_quarters"))
-            .all(|line| line.starts_with("split;"))
-    );
+    let stacks = folded.lines().filter(|line| line.contains("three_quarters"));
+    let zones: BTreeSet<_> = stacks.filter_map(|line| line.split(';').next()).collect();
+    assert_eq!(zones, BTreeSet::from(["split"]));
     assert_eq!(
         info["samples"],
         folded
@@ -98,8 +102,10 @@ fn hidden_functions_and_waiting_are_found_under_their_zones() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn the_cpp_example_splits_75_to_25_and_opens_elsewhere() {
+    if cannot_sample() {
+        return;
+    }
     let lab = Lab::new();
     lab.trace(&format!(
         "--sample --sample-rate 2000 -- {} 500",
@@ -129,6 +135,9 @@ fn the_cpp_example_splits_75_to_25_and_opens_elsewhere() {
 
 #[test]
 fn a_stripped_program_with_no_zones_shows_module_and_offset() {
+    if cannot_sample() {
+        return;
+    }
     let lab = Lab::new();
     lab.tool("strip", &format!("{} -o bare", *PROGRAM));
     lab.trace("TICKSCOPE=off --sample -- ./bare 100").succeeded();
@@ -140,6 +149,9 @@ fn a_stripped_program_with_no_zones_shows_module_and_offset() {
 
 #[test]
 fn lost_samples_are_counted() {
+    if cannot_sample() {
+        return;
+    }
     let lab = Lab::new();
     lab.write("start.sh", format!("echo; read x; {0} 600; echo; read x; {0} 100", *PROGRAM));
     let mut collector = Running::start(
@@ -151,7 +163,7 @@ fn lost_samples_are_counted() {
     collector.line();
     collector.signal(Signal::CONT);
     collector.tell();
-    collector.wait().succeeded().mentioned("were lost, and show as gaps");
+    collector.wait().succeeded().mentioned("were lost or throttled, and show as gaps");
     assert!(lab.info("t.json")["lost_samples"].as_u64().unwrap() > 300);
 }
 
@@ -170,7 +182,7 @@ fn where_the_kernel_refuses_zones_are_still_recorded() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
+#[ignore = "needs other programs' traces in TICKSCOPE_SHARED"]
 fn other_programs_samples_feed_the_same_report() {
     let lab = Lab::new();
     for (file, count) in [("hermes.json", 151), ("chrome-samples.json.gz", 10_441)] {

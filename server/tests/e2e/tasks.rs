@@ -40,7 +40,6 @@ fn parents_reach_across_spawn_and_survive_every_conversion() {
 }
 
 #[test]
-#[ignore = "needs TICKSCOPE_SHARED"]
 fn perfetto_nests_spans_and_duckdb_joins_them() {
     let lab = record("tree");
     let nesting = "select name, (select name from slice p where p.id = s.parent_id), count(*), min(dur) > 0 from slice s where category = 'async' group by 1, 2 order by 1, 2";

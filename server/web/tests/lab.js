@@ -1,7 +1,7 @@
 // What the tests share: a folder, a browser, and ways to read the page.
 
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
+import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
 import { tmpdir } from "node:os";
@@ -25,6 +25,16 @@ export const answer = (line) => JSON.parse(run(`${line} --json`));
 export const write = (file, events) => fs.writeFileSync(`${cwd}/${file}`, JSON.stringify(events));
 export const event = (ph, name, ts, more) => ({ ph, name, ts, pid: 1, tid: 1, ...more });
 export const times = (count, make) => Array.from({ length: count }, (_, index) => make(index)).flat();
+
+/** Records `sampled.tick`. Where the kernel forbids sampling, it skips the test and returns false. */
+export function recordSamples(context) {
+  const words = ["run", "--sample", "-o", "sampled.tick", "--", `${PROGRAMS}/hidden-work`, "300"];
+  const { status, stderr } = spawnSync(COLLECTOR, words, { ...options, encoding: "utf8" });
+  assert.equal(status, 0, stderr);
+  const refusal = stderr.match(/the kernel refuses.*\(os error (1|13|38)\).*/);
+  if (refusal) context.skip(refusal[0]);
+  return !refusal;
+}
 
 const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 30_000);
 let chromium;

@@ -17,6 +17,7 @@ import {
   options,
   PROGRAMS,
   pointAt,
+  recordSamples,
   run,
   tells,
   times,
@@ -243,7 +244,7 @@ test("a request's life splits into busy, ready and waiting as report has it", as
 });
 
 test("samples have a list of functions, and a view from the bottom up", async (context) => {
-  run(`run --sample -o sampled.tick -- ${PROGRAMS}/hidden-work 300`);
+  if (!recordSamples(context)) return;
   const { page, shows, tab } = await open(context, "view sampled.tick");
   const rows = answer("report sampled.tick --samples");
   await tab("Functions");

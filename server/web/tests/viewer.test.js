@@ -15,6 +15,7 @@ import {
   options,
   PROGRAMS,
   pointAt,
+  recordSamples,
   run,
   SLOW,
   viewOf,
@@ -196,7 +197,7 @@ test("a leak, a double free and a lock's wait are shown at their size and place"
 });
 
 test("a zone's samples are a flame graph, and its waiting is told", async (context) => {
-  run(`run --sample -o sampled.tick -- ${PROGRAMS}/hidden-work 300`);
+  if (!recordSamples(context)) return;
   const { page, shows } = await open(context, "view sampled.tick");
   // Where the zone begins, and when its thread ran, differs from run to run.
   const seek = async (text, below) => {

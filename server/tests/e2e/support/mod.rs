@@ -5,6 +5,7 @@ mod process;
 pub mod raw_client;
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -15,6 +16,7 @@ pub use process::{Done, Running};
 use serde_json::Value;
 
 pub const COLLECTOR: &str = env!("CARGO_BIN_EXE_collector");
+const PERFETTO: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/perfetto/perfetto-sql");
 
 /// The folder of the test programs and the examples. `program-off` is built without the feature.
 static PROGRAMS: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -53,6 +55,25 @@ pub fn unused_address() -> String {
         .to_string()
 }
 
+/// Says that the running test is skipped. It writes to stderr itself, since the harness hides `eprintln!`.
+pub fn say_skipped(reason: &str) {
+    let test = std::thread::current().name().unwrap_or_default().to_owned();
+    writeln!(std::io::stderr(), "SKIPPED {test}: {reason}").unwrap();
+}
+
+/// Whether the kernel forbids sampling. A test that samples returns if it does.
+pub fn cannot_sample() -> bool {
+    static REFUSAL: LazyLock<Option<String>> = LazyLock::new(|| {
+        let done = Lab::new().collector("run --sample -o t.tick -- true");
+        // Any other error, such as an invalid argument, is a fault of ours.
+        let is_forbidden = |line: &&str| {
+            ["1", "13", "38"].iter().any(|errno| line.contains(&format!("(os error {errno})")))
+        };
+        done.stderr.lines().find(is_forbidden).map(str::to_owned)
+    });
+    REFUSAL.as_deref().inspect(|reason| say_skipped(reason)).is_some()
+}
+
 pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
     let began = Instant::now();
     while !is_so() {
@@ -72,6 +93,20 @@ pub struct Listening {
 impl Lab {
     pub fn new() -> Lab {
         Lab(tempfile::tempdir().unwrap())
+    }
+
+    /// A folder that holds `program` under another name. That is a hard link, because a debug build is
+    /// large, and a file that was just written cannot be run while any other test's child has it open.
+    pub fn with_program(program: &str, name: &str) -> Lab {
+        let lab = Lab(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
+        std::fs::hard_link(program, lab.path(name)).unwrap();
+        lab
+    }
+
+    /// Puts another program in a file's place, as an update does.
+    pub fn replace_program(&self, name: &str, program: &str) {
+        std::fs::remove_file(self.path(name)).unwrap();
+        std::fs::hard_link(program, self.path(name)).unwrap();
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -239,7 +274,7 @@ impl Lab {
         let errors =
             "select count(*), group_concat(name) from stats where severity != 'info' and value > 0
              and name not glob 'config_*' and name not glob 'traced_*'";
-        let mut command = Command::new(shared("tools/perfetto-sql"));
+        let mut command = Command::new(PERFETTO);
         command.arg("--no-header").arg(self.path(file)).arg(errors).args(queries);
         let output = Running::start(&mut command).wait().succeeded().stdout;
         let mut tables = output.split("\n\n");
