@@ -4,6 +4,7 @@ mod await_check;
 mod boxed_future;
 mod function;
 mod future;
+mod instrument;
 mod options;
 mod return_type;
 
@@ -51,7 +52,7 @@ fn expand(arguments: TokenStream, item: TokenStream) -> syn::Result<TokenStream>
         Item::Fn(mut item) => {
             let (attributes, signature, body) = (&item.attrs, &mut item.sig, &mut *item.block);
             let keeps_signature = may_rewrite(attributes);
-            function::instrument(
+            instrument::instrument(
                 &options,
                 Function { attributes, signature, body, keeps_signature },
             )?;
@@ -77,7 +78,7 @@ fn instrument_impl(options: &Options, mut block: ItemImpl) -> syn::Result<TokenS
         {
             let (attributes, signature, body) = (&method.attrs, &mut method.sig, &mut method.block);
             let keeps_signature = may_rewrite(attributes) || may_rewrite(&block.attrs);
-            function::instrument(
+            instrument::instrument(
                 options,
                 Function { attributes, signature, body, keeps_signature },
             )?;

@@ -4,10 +4,10 @@
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
-use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
-use std::sync::atomic::compiler_fence;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use crate::arena::slot::{BUSY, EPOCH, HEAD, LIMIT};
+use crate::arena::slot::{EPOCH, HEAD, LIMIT};
+use crate::claim::claim;
 use crate::record::{Record, Token};
 use crate::{Producer, Word};
 
@@ -90,26 +90,6 @@ impl<'a> FastPath<'a> {
         self.field(HEAD).store(head, Release);
         None
     }
-}
-
-/// Adds [`BUSY`] to a head and returns what it was, in one step that no signal can split.
-/// Storing a head without it ends the claim.
-#[inline(always)]
-pub(crate) fn claim(head: &Word) -> u64 {
-    #[cfg(all(target_arch = "x86_64", not(loom)))]
-    let old = {
-        let mut old = BUSY;
-        // SAFETY: acts as a load and a release store of a live atomic. Only this thread writes
-        // it, so the `lock` prefix of `fetch_add`, which costs as much as the clock, is needless.
-        unsafe {
-            std::arch::asm!("xadd [{}], {}", in(reg) head.as_ptr(), inout(reg) old, options(nostack));
-        }
-        old
-    };
-    #[cfg(not(all(target_arch = "x86_64", not(loom))))]
-    let old = head.fetch_add(BUSY, Relaxed);
-    compiler_fence(SeqCst);
-    old
 }
 
 /// How many words ahead of the head the ring is fetched.

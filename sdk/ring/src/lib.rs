@@ -9,6 +9,7 @@
 mod arena;
 mod batch;
 pub mod blackbox;
+mod claim;
 mod consumer;
 mod drain;
 mod fast_path;

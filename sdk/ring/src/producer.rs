@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use crate::arena::header;
 use crate::arena::slot::{self, BUSY};
-use crate::fast_path::claim;
+use crate::claim::claim;
 use crate::record::{Code, Record, Token};
 use crate::{Arena, Ticks, Word};
 

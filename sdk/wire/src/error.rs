@@ -39,7 +39,7 @@ impl fmt::Display for Error {
             Error::Version(found) => write!(
                 f,
                 "the data has format version {found}, but this build reads up to version {}",
-                crate::preamble::VERSION
+                crate::VERSION
             ),
             Error::Checksum => write!(f, "wrong checksum"),
             Error::TooLarge { what, size, limit } => {

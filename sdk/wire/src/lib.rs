@@ -26,3 +26,6 @@ pub use duration::parse_duration;
 pub use error::Error;
 pub use event::{Batch, Event, Flags, Level, Nanos};
 pub use kind::{Kind, LaneKey, Pairing, Traits};
+
+/// The format version that this build writes.
+pub const VERSION: u32 = 2;

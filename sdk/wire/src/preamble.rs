@@ -2,8 +2,7 @@
 
 use crate::Error;
 
-/// The format version that this build writes.
-pub const VERSION: u32 = 2;
+pub use crate::VERSION;
 /// What every stream begins with.
 pub const MAGIC: [u8; 8] = *b"TICKSCOP";
 /// The length of the preamble.

@@ -7,7 +7,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::payload::{Column, Columns, Payload};
-use super::table::Scratch;
+use super::scratch::Scratch;
 use crate::Error;
 use crate::extra::{self, Body, TEXT_END, Value};
 use crate::varint::{MALFORMED, unzigzag, zigzag};

@@ -8,6 +8,7 @@ mod edges;
 mod entries;
 mod payload;
 mod rows;
+mod scratch;
 mod section;
 mod table;
 

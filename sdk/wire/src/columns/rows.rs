@@ -2,8 +2,8 @@
 
 use super::entries::EntryWriter;
 use super::payload::{Column, Columns, Payload, SectionHead};
+use super::scratch::Scratch;
 use super::section::Section;
-use super::table::Scratch;
 use crate::varint::{MALFORMED, unzigzag, zigzag};
 use crate::{Error, Event, Flags, Kind, Nanos};
 

@@ -1,30 +1,11 @@
 //! Decodes a whole payload into sections. It trusts no length in it.
 
 use super::payload::{Areas, Column, Columns, SectionHead};
+use super::scratch::Scratch;
 use super::section::Section;
 use super::{MAX_EVENTS, edges, rows};
 use crate::chunk::MAX_FILE_PAYLOAD;
 use crate::{Error, Flags, Kind};
-
-/// Room for numbers, which is cleared only when it grows.
-#[derive(Clone, Default)]
-pub(super) struct Buffer(Vec<u32>);
-
-impl Buffer {
-    pub fn take(&mut self, len: usize) -> &mut [u32] {
-        self.0.resize(self.0.len().max(len), 0);
-        &mut self.0[..len]
-    }
-}
-
-/// Buffers that decoding reuses.
-#[derive(Clone, Default)]
-pub(super) struct Scratch {
-    pub halves: Buffer,
-    pub places: Buffer,
-    pub numbers: Vec<u64>,
-    pub durations: Vec<u64>,
-}
 
 /// The decoded events of one chunk. A table reuses its memory for the next chunk.
 #[derive(Clone, Default)]

@@ -88,7 +88,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    pub(super) fn new(trace: &'a Trace, window: Window) -> Cursor<'a> {
+    fn new(trace: &'a Trace, window: Window) -> Cursor<'a> {
         let waiting: Box<dyn Iterator<Item = _> + Send> =
             Box::new(trace.order().overlapping(window));
         Cursor {
@@ -193,5 +193,12 @@ impl<'a> Cursor<'a> {
             None => self.free_slots.push(slot),
         }
         Ok(())
+    }
+}
+
+impl Trace {
+    /// The events of a window, in the order of their starts.
+    pub fn events(&self, window: Window) -> Cursor<'_> {
+        Cursor::new(self, window)
     }
 }

@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 
 use super::Trace;
-use super::finish::index_offset;
 use super::indexer::Indexer;
 use super::live_bytes::LiveBytesPlotter;
+use super::open::index_offset;
 use crate::store::derived_chunks::DerivedChunks;
 use crate::store::scan::check_preamble;
 use crate::{Nanos, Observer};

@@ -16,26 +16,13 @@ use super::contents::Index;
 use super::joiner::Joiner;
 use super::live_bytes::LiveBytesPlotter;
 use super::names::Names;
+use super::parts::take_parts;
 use super::trace::FILE_SHIFT;
 use crate::io::codec;
 use crate::store::derived_chunks::DerivedChunks;
 use crate::store::scan::{Found, Scanner};
 use crate::store::{ATTACHMENT, CATALOG, MAX_MESSAGE, SORTED, SUPPLEMENT, catalog_items, upgrade};
-use crate::{Batch, Compression, Flags, Kind, Nanos, Observer};
-
-/// Removes the rows that are a part of an event, withdrawn, or a description of something, and
-/// shows each to `take` first. What is left is whole events, in sections that are not empty.
-pub(super) fn take_parts(table: &mut Table, mut take: impl FnMut(&Section, usize)) {
-    table.sections.retain_mut(|section| {
-        let parts: Vec<_> = match section.kind.traits().is_description {
-            true => (0..section.rows()).collect(),
-            false => section.rows_with(Flags::OPEN | Flags::CARRIED | Flags::WITHDRAWN).collect(),
-        };
-        parts.iter().for_each(|&row| take(section, row));
-        section.remove(&parts);
-        section.rows() > 0
-    });
-}
+use crate::{Batch, Compression, Kind, Nanos, Observer};
 
 #[derive(Clone)]
 pub(super) struct Indexer {

@@ -8,22 +8,17 @@ use tickscope_wire::Header;
 use tickscope_wire::columns::{Section, Table};
 
 use super::contents::{ChunkEntry, Index, Totals, kind_bit};
-use super::cursor::Cursor;
-use super::finish::read_index;
-use super::indexer::{Indexer, take_parts};
+
 use super::lookup::ChunkOrder;
 use super::names::Stream;
+use super::parts::take_parts;
 use super::summary_store::SummaryStore;
 use crate::io::codec;
 use crate::model::catalog::{Attachment, Id};
-use crate::store::derived_chunks::{DerivedChunks, Place};
-use crate::store::scan::{Found, Scanner, check_preamble};
+use crate::store::derived_chunks::Place;
+use crate::store::scan::{Found, Scanner};
 use crate::store::upgrade;
 use crate::{Batch, Catalog, Compression, Flags, Kind, Observer, Window};
-
-/// Opening checks every checksum of a file up to this size. Damage in a larger one is found by
-/// whatever reads the damaged chunk.
-const VERIFY_UP_TO: u64 = 16 << 20;
 
 /// An offset's bits from this one up count the files of a rotating capture, which is followed from
 /// file to file.
@@ -71,35 +66,7 @@ impl Decoder {
 }
 
 impl Trace {
-    /// Opens a `.tick` file. One that is cut short or damaged opens with what is left of it, and
-    /// a warning to the observer.
-    pub fn from_file(file: File, observer: Arc<dyn Observer>) -> Result<Trace> {
-        check_preamble(&file)?;
-        let (len, file) = (file.metadata()?.len(), Arc::new(file));
-        let trace = match read_index(&file, len)? {
-            Some(index) if len > VERIFY_UP_TO || is_intact(&file, len)? => {
-                Trace::new(file, None, index, observer)?
-            }
-            _ => Trace::scan(file, len, observer)?,
-        };
-        trace.index.warnings.iter().for_each(|warning| trace.observer.warn(warning));
-        Ok(trace)
-    }
-
-    fn scan(file: Arc<File>, len: u64, observer: Arc<dyn Observer>) -> Result<Trace> {
-        observer.begin("indexing", len);
-        let mut indexer = Indexer::new(DerivedChunks::default());
-        indexer.read(&file, len, &*observer)?;
-        let cut = (!indexer.reached_end(len)).then(|| indexer.offset().min(len));
-        indexer.plot_live_bytes(&mut Default::default(), &file, None, &observer)?;
-        let (mut index, derived_chunks) = indexer.finish()?;
-        index.warnings.extend(cut.map(|whole| {
-            format!("the file is cut off or still being written; its first {whole} bytes are whole, and were read")
-        }));
-        Trace::from_scan((Arc::default(), file), derived_chunks.scratch, index, observer)
-    }
-
-    fn new(
+    pub(super) fn new(
         file: Arc<File>,
         scratch: Option<Arc<File>>,
         index: Index,
@@ -272,11 +239,6 @@ impl Trace {
         self.order().overlapping(window).map(|number| &self.index.chunks[number])
     }
 
-    /// The events of a window, in the order of their starts.
-    pub fn events(&self, window: Window) -> Cursor<'_> {
-        Cursor::new(self, window)
-    }
-
     /// Replaces `batch` with the events of [`Trace::sections`].
     pub fn load(&self, chunk: &ChunkEntry, decoder: &mut Decoder, batch: &mut Batch) -> Result<()> {
         batch.clear();
@@ -376,14 +338,4 @@ impl Trace {
             self.observer.warn(&format!("a damaged chunk was skipped, at byte {offset}"));
         }
     }
-}
-
-fn is_intact(file: &File, len: u64) -> Result<bool> {
-    let mut scanner = Scanner::new();
-    while let Some((_, found)) = scanner.next(file, len)? {
-        if let Found::Damage = found {
-            return Ok(false);
-        }
-    }
-    Ok(true)
 }

@@ -7,8 +7,8 @@ use tickscope_wire::columns::{self, Section, Table};
 use tickscope_wire::meta::{self, Definition};
 use tickscope_wire::{ChunkKind, Header, Level, Pairing, extra};
 
-use super::indexer::take_parts;
 use super::joiner::Joiner;
+use super::parts::take_parts;
 use crate::catalog::{Trigger, TriggerKind};
 use crate::io::codec;
 use crate::store::upgrade;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Durations, PERCENTILES, Report};
+use super::{Durations, PERCENTILES, Report, Subject};
 use crate::Nanos;
 
 /// A percentile counts only with this many calls above it, in every run.
@@ -12,22 +12,6 @@ const CONFIDENCE: f64 = 1.96;
 /// Noise only ever slows a run down. If the fastest run of one side takes this many times the middle
 /// run of the other, one slow run there cannot hide that.
 const CLEAR_FACTOR: f64 = 1.3;
-
-/// What a row of a report is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[allow(missing_docs)]
-pub enum Subject {
-    Zones,
-    Spans,
-    Frames,
-}
-
-impl Subject {
-    /// The word for one such call in the collector's output.
-    pub fn noun(self) -> &'static str {
-        ["zone", "async", "frame"][self as usize]
-    }
-}
 
 /// What a growth must pass to count.
 #[derive(Clone, Copy)]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bincode::{Decode, Encode};
 
-use super::slowest::Call;
+use super::calls::Call;
 use crate::{Event, Nanos};
 
 /// The beginning of a frame.

@@ -2,6 +2,7 @@
 
 pub mod allocation_stacks;
 mod buckets;
+mod calls;
 pub mod code;
 mod describe;
 mod diff;
@@ -23,12 +24,14 @@ mod samples;
 mod slowest;
 mod summaries;
 mod tree;
+mod tree_nodes;
 pub mod why;
 mod zone_stack;
 
 pub(crate) use buckets::{BIN_SHIFT, least_in};
+pub use calls::{Call, Subject};
 pub use describe::Description;
-pub use diff::{Change, Limits, Regression, Subject, diff};
+pub use diff::{Change, Limits, Regression, diff};
 pub use durations::{Durations, PERCENTILES};
 pub(crate) use interner::Interner;
 pub use keys::{check_keys, known_keys};
@@ -41,5 +44,6 @@ pub use report::{Question, Report, report};
 pub use request::{Member, Poll, Request};
 pub use rows::Row;
 pub use samples::{FunctionRow, functions, sample_tree};
-pub use slowest::{Call, slowest};
-pub use tree::{CallTree, TreeNode, call_tree, call_tree_outline, span_tree};
+pub use slowest::slowest;
+pub use tree::{call_tree, call_tree_outline, span_tree};
+pub use tree_nodes::{CallTree, TreeNode};

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::paths::{MAX_NODES, depth_first};
+use super::paths::MAX_NODES;
+use super::tree_nodes::depth_first;
 use super::{CallTree, TreeNode};
 
 /// Paths of names, each by its parent's number. Path 0 is the empty one.

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::interner::Interner;
+use super::tree_nodes::depth_first;
 use super::{CallTree, TreeNode};
 use crate::{Nanos, Trace};
 
@@ -140,17 +141,4 @@ impl Paths {
         self.parents.push(parent);
         self.nodes.len() as u32 - 1
     }
-}
-
-pub fn depth_first(nodes: &[TreeNode], mut edges: Vec<(usize, usize)>) -> Vec<TreeNode> {
-    edges.sort_by_key(|&(parent, child)| (parent, nodes[child].total, std::cmp::Reverse(child)));
-    let (mut ordered, mut pending) = (Vec::new(), vec![(0, 0)]);
-    while let Some((number, level)) = pending.pop() {
-        ordered.extend((number != 0).then(|| TreeNode { depth: level - 1, ..nodes[number] }));
-        let children = edges[edges.partition_point(|edge| edge.0 < number)..]
-            .iter()
-            .take_while(|edge| edge.0 == number);
-        pending.extend(children.map(|&(_, child)| (child, level + 1)));
-    }
-    ordered
 }

@@ -6,13 +6,12 @@ use anyhow::Result;
 use bincode::{Decode, Encode};
 use tickscope_wire::columns::Section;
 
-use super::diff::Subject;
+use super::calls::{Call, Slowest, Subject};
 use super::frames::{Frames, Mark, Series};
 use super::plots::{PlotRow, Plots};
 use super::polls::Polls;
 use super::rows::{Row, Rows, UNSELECTED};
 use super::running::Running;
-use super::slowest::{Call, Slowest};
 use super::summaries::{self, Sums, sum_up};
 use super::zone_stack::ZoneStacks;
 use crate::index::Visitor;

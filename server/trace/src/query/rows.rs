@@ -8,8 +8,8 @@ use tickscope_wire::columns::Section;
 
 use super::Durations;
 use super::buckets::{BIN_SHIFT, Buckets, bucket_of};
+use super::calls::{Call, KEPT_IN_A_ROW, Slowest};
 use super::polls::PollSums;
-use super::slowest::{Call, KEPT_IN_A_ROW, Slowest};
 use crate::model::field;
 use crate::{Catalog, Event, Flags, Nanos};
 

@@ -5,13 +5,13 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use anyhow::Result;
-use bincode::{Decode, Encode};
 use tickscope_wire::columns::Section;
 
 use super::interner::Interner;
 use super::paths::{NONE, Paths};
 use super::summaries::{self, Sums, sum_up};
 use super::zone_stack::ZoneStacks;
+use super::{CallTree, TreeNode};
 use crate::index::Visitor;
 use crate::model::open_spans::OpenSpans;
 use crate::model::selection::Matcher;
@@ -19,37 +19,6 @@ use crate::{Kind, Nanos, Selection, Trace, Window};
 
 /// An outline is of no use if it lacks what lies below a node with this share of all time.
 const WIDE: i128 = 256;
-
-/// All zones that have one path of names.
-#[derive(Clone, Default, Encode, Decode)]
-pub struct TreeNode {
-    /// The index of the node's name in [`CallTree::names`].
-    pub name: u32,
-    /// The number of names before the node's own in the path.
-    pub depth: u32,
-    /// The number of the node's zones.
-    pub count: u64,
-    /// How long the node's zones took.
-    pub total: i128,
-    /// The part of `total` that was not spent in the nodes below.
-    pub self_time: i128,
-    /// Whether the node is a sampled function, and no zone.
-    pub is_function: bool,
-    /// Whether the nodes below this one are left out. Its own numbers are exact either way.
-    pub is_cut: bool,
-}
-
-/// Zones by their paths, over all threads.
-#[derive(Clone)]
-pub struct CallTree {
-    /// The nodes, each followed by those below it. The longest of some siblings comes first.
-    pub nodes: Vec<TreeNode>,
-    /// The names of the nodes.
-    pub names: Vec<String>,
-    /// Whether the trace has more paths than there is room for. The rest count as their parents'
-    /// own time.
-    pub is_full: bool,
-}
 
 /// Sums up the selected zones. One that is not selected is left out of the paths.
 pub fn call_tree(trace: &Trace, selection: &Selection) -> Result<CallTree> {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::union::{self, EqualPids, Translation};
-use super::{alignment, last_values, lineage};
+use super::{Input, alignment, last_values, lineage};
 use crate::index::{self, Cursor, Writer};
 use crate::io::output::Output;
 use crate::model::catalog::{is_further_key, phase};
@@ -15,14 +15,6 @@ use crate::{Batch, Catalog, Compression, Event, Flags, Kind, Nanos, Trace, Windo
 /// The most events at one moment that are compared with each other. Past that, each batch is
 /// compared only within itself.
 const MAX_MOMENT: usize = 1 << 18;
-
-/// One of the traces to merge.
-pub struct Input {
-    /// The trace.
-    pub trace: Trace,
-    /// What to add to the trace's times once it is aligned.
-    pub offset: Option<Nanos>,
-}
 
 /// Writes all inputs to `output` on one time axis, and returns that trace. What several inputs hold
 /// of one run counts once. Different processes with one id are kept apart.

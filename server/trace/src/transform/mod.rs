@@ -4,6 +4,7 @@
 mod alignment;
 mod filter;
 mod frames;
+mod input;
 mod last_values;
 mod lineage;
 mod memory_dumps;
@@ -14,5 +15,6 @@ mod viztracer;
 
 pub use filter::filter;
 pub use frames::with_frames_at;
-pub use merge::{Input, merge, merge_into, merge_same_pids};
+pub use input::Input;
+pub use merge::{merge, merge_into, merge_same_pids};
 pub use split::{Cut, Part, split};

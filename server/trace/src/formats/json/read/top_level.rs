@@ -5,7 +5,6 @@ use std::io::{BufReader, Read, Seek, SeekFrom, Take};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::document::MAX_EVENT;
 use crate::formats::json::BASE_TIME_KEY;
 use crate::formats::json::own_keys::{self, OwnKeys};
 use crate::index::Writer;
@@ -16,6 +15,8 @@ use crate::model::json::scan::{self, Scan, Stop};
 use crate::{Event, Nanos};
 
 const MAX_MEMBERS: usize = 10_000;
+/// A longer value goes to a scratch file while it is being read.
+const MAX_IN_MEMORY: usize = 32 << 20;
 const PIECE: usize = 1 << 20;
 
 /// A value that is being read.
@@ -48,7 +49,7 @@ impl Value {
         let end = text.iter().position(|&byte| self.ends_before(byte));
         let used = end.unwrap_or(text.len());
         self.text.extend_from_slice(&text[..used]);
-        if self.overflow.is_none() && self.text.len() > MAX_EVENT {
+        if self.overflow.is_none() && self.text.len() > MAX_IN_MEMORY {
             self.overflow = Some((scratch_file()?, 0));
         }
         if let Some((file, len)) = &mut self.overflow {
