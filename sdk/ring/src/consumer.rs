@@ -79,7 +79,7 @@ impl<'a> Consumer<'a> {
     pub(crate) fn take_loss_times(&self, slot_state: &SlotState) -> (Ticks, Ticks) {
         let first = self.arena.words[slot_state.slot + slot::FIRST_LOSS].swap(0, Relaxed);
         let last = self.arena.words[slot_state.slot + slot::LAST_LOSS].load(Relaxed);
-        (if first == 0 { last } else { first }, last)
+        (Ticks(if first == 0 { last } else { first }), Ticks(last))
     }
 
     /// The next run of whole records before the slot's head, and the run's distance from the slot.

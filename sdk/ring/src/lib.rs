@@ -21,6 +21,7 @@ mod pool;
 mod producer;
 pub mod record;
 mod thread;
+mod ticks;
 mod timebase;
 mod zones;
 
@@ -29,6 +30,7 @@ pub use consumer::{Consumer, Cursor};
 pub use drain::{Checkpoint, Drain, Sealed};
 pub use fast_path::FastPath;
 pub use producer::{Host, Priority, Producer};
+pub use ticks::Ticks;
 pub use timebase::{Reading, Timebase};
 
 /// The unit that an arena is made of.
@@ -37,6 +39,3 @@ pub type Word = std::sync::atomic::AtomicU64;
 /// The unit that an arena is made of.
 #[cfg(loom)]
 pub type Word = loom::sync::atomic::AtomicU64;
-
-/// A reading of the raw clock.
-pub type Ticks = u64;

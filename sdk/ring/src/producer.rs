@@ -97,9 +97,9 @@ impl<'a> Producer<'a> {
     /// Counts a zone, or another event, that could not be recorded.
     pub fn lose(&self, is_zone: bool, now: Ticks) {
         if self.field(slot::FIRST_LOSS).load(Relaxed) == 0 {
-            self.field(slot::FIRST_LOSS).store(now, Relaxed);
+            self.field(slot::FIRST_LOSS).store(now.0, Relaxed);
         }
-        self.field(slot::LAST_LOSS).store(now, Relaxed);
+        self.field(slot::LAST_LOSS).store(now.0, Relaxed);
         self.field(if is_zone { slot::LOST_ZONES } else { slot::LOST_OTHERS })
             .fetch_add(1, Release);
     }
@@ -117,7 +117,7 @@ impl<'a> Producer<'a> {
         let Some(mut at) = room else {
             if let Some(time) = ended.filter(|_| head < BUSY && record.code.is_end()) {
                 self.field(slot::OWED_END).store(record.code.0.into(), Relaxed);
-                self.field(slot::OWED_TIME).store(time, Relaxed);
+                self.field(slot::OWED_TIME).store(time.0, Relaxed);
             }
             self.field(slot::HEAD).store(head, Release);
             return None;
@@ -125,7 +125,7 @@ impl<'a> Producer<'a> {
 
         if let Some(token) = owed {
             self.field(slot::OWED_END).store(0, Relaxed);
-            let time = self.field(slot::OWED_TIME).load(Relaxed);
+            let time = Ticks(self.field(slot::OWED_TIME).load(Relaxed));
             self.put(&mut at, Record::bare(Code::end(token)), Some(time));
         }
         let time = record.code.is_timed().then(|| ended.unwrap_or_else(|| host.now()));
@@ -136,14 +136,14 @@ impl<'a> Producer<'a> {
 
     /// Stores a record at the index `at`, and advances `at` past it.
     fn put(&self, at: &mut usize, record: Record<'_>, time: Option<Ticks>) -> Token {
-        if let Some(epoch) = time.map(|time| time >> 32)
+        if let Some(epoch) = time.map(|time| time.0 >> 32)
             && epoch != self.field(slot::EPOCH).load(Relaxed)
         {
             self.field(slot::EPOCH).store(epoch, Relaxed);
             self.arena.words[*at].store(Code::EPOCH.word(epoch as u32), Relaxed);
             *at += 1;
         }
-        let low = time.unwrap_or(0) as u32;
+        let low = time.map_or(0, |time| time.0) as u32;
         let token = Token::new(low, (*at - self.slot) as u32);
         for word in std::iter::once(record.code.word(low)).chain(record.rest()) {
             self.arena.words[*at].store(word, Relaxed);

@@ -13,7 +13,7 @@ use crate::new_zones::Run;
 use crate::output::Output;
 use crate::record::{self, Amendment, Code, Field, Token, op};
 use crate::zones::{Found, IDLE_BUFFER, Zones};
-use crate::{Arena, Cursor, Timebase, Word};
+use crate::{Arena, Cursor, Ticks, Timebase, Word};
 
 /// The most bytes of blobs that have begun and not ended.
 const MAX_PARTS: usize = 512 << 10;
@@ -143,7 +143,7 @@ impl ThreadState {
             }
             (_, op::INTERVAL) => {
                 let (start, flags) =
-                    (timebase.after(0, number(1)?).min(now), if_paired(Flags::CARRIED));
+                    (timebase.after(0, Ticks(number(1)?)).min(now), if_paired(Flags::CARRIED));
                 out.push(&Event { start, duration: now - start, flags, ..event()? }, &[]);
                 return Some(2);
             }
@@ -167,11 +167,11 @@ impl ThreadState {
                 out.push(&Event { value: subject, ..row }, &[]);
             }
             Amendment::EndedAt => {
-                self.last_time = timebase.after(self.last_time, number);
+                self.last_time = timebase.after(self.last_time, Ticks(number));
                 self.zones.end(subject as u32, self.last_time, out);
             }
             Amendment::WokenAt => {
-                let ready = (self.last_time - timebase.after(0, number)).max(0) as u64;
+                let ready = (self.last_time - timebase.after(0, Ticks(number))).max(0) as u64;
                 match self.zones.find(subject as u32, out) {
                     Some(Found::Row(row)) => {
                         let key = out.new_zones.edges.entries.key(&Link::Ready.head());
@@ -281,7 +281,7 @@ impl ThreadState {
                 (Kind::ZONE, _) => out.push_on_track(event, blob),
                 (Kind::FLOW, Some((started, numbers))) => out.push_arrival(
                     event,
-                    timebase.after(0, u64::from_le_bytes(*started)),
+                    timebase.after(0, Ticks(u64::from_le_bytes(*started))),
                     numbers,
                 ),
                 (Kind::MESSAGE, _) if event.value == Level::Trigger as u64 => {
@@ -304,7 +304,7 @@ fn push_span(
     timebase: &Timebase,
     out: &mut Output,
 ) {
-    let (start, now) = (timebase.after(0, started), record.start);
+    let (start, now) = (timebase.after(0, Ticks(started)), record.start);
     let (start, duration, flags) = match (code.op(), started) {
         (op::SPAN_BEGUN, record::REPEATED) => (now, 0, Flags::OPEN | Flags::CARRIED),
         (op::SPAN_BEGUN, _) => (start, 0, Flags::OPEN),

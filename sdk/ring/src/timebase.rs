@@ -86,7 +86,7 @@ impl Timebase {
 
     #[inline(always)]
     fn on_line(&self, anchor: Reading, ticks: Ticks) -> Nanos {
-        let since = i128::from(ticks.wrapping_sub(anchor.ticks) as i64);
+        let since = i128::from(ticks.since(anchor.ticks).0 as i64);
         anchor.nanos.wrapping_add(((since * i128::from(self.slope)) >> 32) as i64)
     }
 
@@ -100,7 +100,7 @@ impl Timebase {
 
     /// The mapping for the ticks that have this upper half.
     pub(crate) fn epoch(&self, high: u32) -> Epoch<'_> {
-        let ticks = Ticks::from(high) << 32;
+        let ticks = Ticks(u64::from(high) << 32);
         Epoch { timebase: self, ticks, nanos: self.on_line(self.anchor, ticks) }
     }
 
@@ -115,7 +115,7 @@ impl Timebase {
 
 /// The nanoseconds in 2^32 ticks, unless the raw clock has not advanced.
 fn slope(from: Reading, to: Reading) -> Option<i64> {
-    let ticks = to.ticks.checked_sub(from.ticks)?;
+    let ticks = to.ticks.0.checked_sub(from.ticks.0)?;
     Some((i128::from(to.nanos - from.nanos) << 32).checked_div(ticks.into())? as i64)
 }
 
@@ -154,7 +154,7 @@ impl Epoch<'_> {
         if nanos > last && nanos <= self.horizon() {
             return nanos;
         }
-        self.timebase.correct(last, self.ticks | Ticks::from(low))
+        self.timebase.correct(last, Ticks(self.ticks.0 | u64::from(low)))
     }
 }
 
@@ -182,11 +182,11 @@ mod tests {
 
     /// Two ticks a nanosecond, first estimated 50 ppm off.
     fn timebase() -> Timebase {
-        Timebase::new(Reading { ticks: 10 * SECOND as u64, nanos: 0 }, (1 << 31) + 107_374)
+        Timebase::new(Reading { ticks: Ticks(10 * SECOND as u64), nanos: 0 }, (1 << 31) + 107_374)
     }
 
     fn observe(timebase: &mut Timebase, ticks: Nanos, nanos: Nanos) {
-        timebase.observe(Reading { ticks: ticks as u64, nanos });
+        timebase.observe(Reading { ticks: Ticks(ticks as u64), nanos });
         timebase.bound(Some(nanos));
     }
 
@@ -194,24 +194,24 @@ mod tests {
     fn a_wrong_calibration_does_not_accumulate() {
         let mut timebase = timebase();
         observe(&mut timebase, 7210 * SECOND, 3600 * SECOND);
-        assert_eq!(timebase.after(0, 3610 * SECOND as u64), 1800 * SECOND);
+        assert_eq!(timebase.after(0, Ticks(3610 * SECOND as u64)), 1800 * SECOND);
     }
 
     #[test]
     fn a_rough_first_estimate_is_not_taken_for_a_step() {
-        let first = Reading { ticks: 0, nanos: 0 };
-        let mut timebase = Timebase::between(first, Reading { ticks: 100, nanos: 100 });
+        let first = Reading { ticks: Ticks(0), nanos: 0 };
+        let mut timebase = Timebase::between(first, Reading { ticks: Ticks(100), nanos: 100 });
         observe(&mut timebase, SECOND / 5, SECOND / 10);
-        assert_eq!(timebase.after(0, SECOND as u64 / 10), SECOND / 20);
+        assert_eq!(timebase.after(0, Ticks(SECOND as u64 / 10)), SECOND / 20);
     }
 
     #[test]
     fn equal_and_falling_readings_still_advance() {
         let mut timebase = timebase();
         observe(&mut timebase, 12 * SECOND, SECOND);
-        let first = timebase.after(0, 11 * SECOND as u64);
-        assert_eq!(timebase.after(first, 11 * SECOND as u64), first + 1);
-        assert_eq!(timebase.after(first + 1, 11 * SECOND as u64 - 500), first + 2);
+        let first = timebase.after(0, Ticks(11 * SECOND as u64));
+        assert_eq!(timebase.after(first, Ticks(11 * SECOND as u64)), first + 1);
+        assert_eq!(timebase.after(first + 1, Ticks(11 * SECOND as u64 - 500)), first + 2);
     }
 
     #[test]
@@ -220,8 +220,8 @@ mod tests {
             let mut timebase = timebase();
             observe(&mut timebase, 12 * SECOND, SECOND);
             observe(&mut timebase, 14 * SECOND + step, 2 * SECOND);
-            let before = timebase.after(SECOND, (12 * SECOND + 200) as u64);
-            let after = timebase.after(before, (14 * SECOND + step - 200) as u64);
+            let before = timebase.after(SECOND, Ticks((12 * SECOND + 200) as u64));
+            let after = timebase.after(before, Ticks((14 * SECOND + step - 200) as u64));
             assert_eq!((before, after), (SECOND + 100, 2 * SECOND - 100), "step {step}");
         }
     }

@@ -5,7 +5,9 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use tickscope_ring::record::{Code, Record};
-use tickscope_ring::{Arena, Drain, Host, Layout, Priority, Producer, Reading, Timebase, Word};
+use tickscope_ring::{
+    Arena, Drain, Host, Layout, Priority, Producer, Reading, Ticks, Timebase, Word,
+};
 use tickscope_wire::chunk::{HEADER_LEN, lz4_decompress};
 use tickscope_wire::{Flags, Header, Kind, columns};
 
@@ -13,8 +15,8 @@ use tickscope_wire::{Flags, Header, Kind, columns};
 struct Clock(Cell<u64>);
 
 impl Host for Clock {
-    fn now(&self) -> u64 {
-        self.0.get()
+    fn now(&self) -> Ticks {
+        Ticks(self.0.get())
     }
     fn allows_fast_path(&self) -> bool {
         false
@@ -30,7 +32,7 @@ impl Host for Clock {
 struct Zones(BTreeMap<i64, (u16, i64)>, u64);
 
 fn sweep(drain: &mut Drain<'_>, clock: &Clock, found: &mut Zones) {
-    drain.observe(Reading { ticks: clock.now(), nanos: clock.now() as i64 });
+    drain.observe(Reading { ticks: clock.now(), nanos: clock.now().0 as i64 });
     drain.begin_sweep(false, false);
     while let Some(sealed) = drain.next_chunk(|| None) {
         let header = Header::parse(sealed.bytes.first_chunk().unwrap(), u32::MAX).unwrap();
@@ -54,7 +56,7 @@ fn sweep(drain: &mut Drain<'_>, clock: &Clock, found: &mut Zones) {
 /// ends found room.
 fn overflow_at(depth: usize, producer: &Producer<'_>, clock: &Clock) -> usize {
     let write = |code, priority| {
-        clock.0.set(clock.now() + 7);
+        clock.0.set(clock.now().0 + 7);
         producer.write(Record::bare(code), priority, clock)
     };
     let begin = || write(Code::begin(1), Priority::Begin);
@@ -94,12 +96,12 @@ fn a_deep_stack_needs_the_reserve_only_once() {
 #[test]
 fn ends_that_found_no_room_spoil_no_later_zone() {
     with_reserve(0, |producer, clock, drain| {
-        let (mut found, began) = (Zones::default(), clock.now() as i64 + 7);
+        let (mut found, began) = (Zones::default(), clock.now().0 as i64 + 7);
         assert!(overflow_at(40, producer, clock) < 40);
-        let ended = clock.now() as i64;
+        let ended = clock.now().0 as i64;
         sweep(drain, clock, &mut found);
-        clock.0.set(clock.now() + (5 << 31));
-        let later = clock.now() as i64 + 7;
+        clock.0.set(clock.now().0 + (5 << 31));
+        let later = clock.now().0 as i64 + 7;
         assert_eq!(overflow_at(1, producer, clock), 1);
         sweep(drain, clock, &mut found);
         assert_eq!((found.0[&began], found.0[&later].0), ((0, ended - began), 0));

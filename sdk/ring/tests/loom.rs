@@ -6,7 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use loom::thread;
 use tickscope_ring::record::{Code, Record};
-use tickscope_ring::{Arena, Consumer, Cursor, FastPath, Host, Layout, Priority, Producer, Word};
+use tickscope_ring::{
+    Arena, Consumer, Cursor, FastPath, Host, Layout, Priority, Producer, Ticks, Word,
+};
 use tickscope_wire::Kind;
 
 /// A block has room for two of the records below, so three make a thread change blocks.
@@ -16,8 +18,8 @@ const LAYOUT: Layout =
 struct Still;
 
 impl Host for Still {
-    fn now(&self) -> u64 {
-        0
+    fn now(&self) -> Ticks {
+        Ticks(0)
     }
     fn allows_fast_path(&self) -> bool {
         true

@@ -10,7 +10,9 @@ use std::sync::{Arc, Mutex};
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use tickscope_ring::record::{self, Code, Record, Token};
-use tickscope_ring::{Arena, Drain, Host, Layout, Priority, Producer, Reading, Timebase, Word};
+use tickscope_ring::{
+    Arena, Drain, Host, Layout, Priority, Producer, Reading, Ticks, Timebase, Word,
+};
 use tickscope_trace::extra::{Entry, Value};
 use tickscope_trace::output::scratch_file;
 use tickscope_trace::{Event, Flags, Kind, Nanos, Observer, Silent, Trace};
@@ -25,8 +27,8 @@ const KEYS: [&str; 3] = ["a", "entity", "a key of more than sixteen bytes"];
 struct Clock(Cell<Nanos>);
 
 impl Host for Clock {
-    fn now(&self) -> u64 {
-        2 * self.0.get() as u64
+    fn now(&self) -> Ticks {
+        Ticks(2 * self.0.get() as u64)
     }
     fn allows_fast_path(&self) -> bool {
         false

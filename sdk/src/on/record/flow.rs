@@ -39,7 +39,7 @@ impl Flow {
     pub fn arrive(self) {
         let Some(site) = SiteId::if_current(self.site) else { return };
         let code = Code::interval(Kind::FLOW, site.0);
-        let record = Record { code, numbers: &[self.id, self.started], blob: &[] };
+        let record = Record { code, numbers: &[self.id, self.started.0], blob: &[] };
         if ring::write(record, Priority::End).is_none() {
             ring::lose(Loss::Other);
         }
@@ -49,7 +49,7 @@ impl Flow {
     pub fn arrive_on(self, track: SiteId, time: Nanos) {
         let Some(site) = SiteId::if_current(self.site) else { return };
         let mut blob = Blob::new();
-        for number in [self.started, track.0.into(), time as u64] {
+        for number in [self.started.0, track.0.into(), time as u64] {
             blob.put(&number.to_le_bytes());
         }
         if !blob.finish_as(Code::instant_with_extra(Kind::FLOW, site.0), self.id, Priority::End) {

@@ -125,7 +125,7 @@ impl FutureSpan {
         };
         span.claim(&zone);
         if let Some(ticks) = ready_since.filter(|_| zone.__is_recorded()) {
-            span::amend(Amendment::WokenAt, [zone.number().into(), ticks]);
+            span::amend(Amendment::WokenAt, [zone.number().into(), ticks.0]);
         }
         Polling { _zone: zone, outer_span: POLLED.replace(span.id) }
     }

@@ -59,7 +59,8 @@ impl Span {
     /// Replaces the span's entries, once its beginning is recorded.
     #[cfg(feature = "tracing")]
     pub fn repeat_beginning(&self, entries: &OwnEntries) {
-        Span { started: tickscope_ring::record::REPEATED, ..*self }.record_beginning(entries);
+        Span { started: Ticks(tickscope_ring::record::REPEATED), ..*self }
+            .record_beginning(entries);
     }
 
     /// Records the span's end, which repeats the beginning and so stands alone.
@@ -71,7 +72,7 @@ impl Span {
     #[inline(always)]
     fn write(&self, code: Code, entries: &OwnEntries, priority: Priority) {
         if self.is_of_this_process() {
-            entries.record(code, self.id, Some([self.started, self.parent]), priority);
+            entries.record(code, self.id, Some([self.started.0, self.parent]), priority);
         }
     }
 

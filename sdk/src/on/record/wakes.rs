@@ -59,14 +59,14 @@ impl Wakes {
     pub fn take(&self) -> Option<Ticks> {
         let (woken, ticks) = self.woken().map(|woken| (woken, woken.load(Relaxed)))?;
         woken.store(0, Relaxed);
-        Some(ticks).filter(|&ticks| ticks != 0)
+        (ticks != 0).then_some(Ticks(ticks))
     }
 
     /// Notes the end of a poll. A task that was woken during its poll is ready only from now on.
     #[inline]
     pub fn poll_has_ended(&self) {
         if let Some(woken) = self.woken().filter(|woken| woken.load(Relaxed) != 0) {
-            woken.store(clock::now(), Relaxed);
+            woken.store(clock::now().0, Relaxed);
         }
     }
 
@@ -164,7 +164,7 @@ unsafe fn wake_by_ref(relay: *const ()) {
     // SAFETY: the waker keeps the relay alive.
     let woken = unsafe { &(*relay.cast::<Relay>()).woken };
     if woken.load(Relaxed) == 0 {
-        woken.store(clock::now(), Relaxed);
+        woken.store(clock::now().0, Relaxed);
     }
     // SAFETY: the waker exists throughout this call.
     unsafe { target_of(relay.cast()) }.wake_by_ref();

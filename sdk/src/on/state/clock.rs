@@ -32,8 +32,8 @@ pub fn start(use_counter: bool, sysfs: &Path) -> Reading {
 #[cfg(feature = "tracing")]
 pub fn duration_of(ticks: Ticks) -> std::time::Duration {
     let first = FIRST_READING.get().copied().unwrap_or_default();
-    let rate = (sys::monotonic() - first.nanos) as f64 / now().wrapping_sub(first.ticks) as f64;
-    std::time::Duration::from_nanos((ticks as f64 * rate) as u64)
+    let rate = (sys::monotonic() - first.nanos) as f64 / now().since(first.ticks).0 as f64;
+    std::time::Duration::from_nanos((ticks.0 as f64 * rate) as u64)
 }
 
 /// A first estimate of the raw clock's rate, from the time since `first`. The worker refines it, so
@@ -55,7 +55,7 @@ fn is_counter() -> bool {
 
 #[inline]
 pub fn now() -> Ticks {
-    if is_counter() { counter::read() } else { sys::monotonic() as Ticks }
+    Ticks(if is_counter() { counter::read() } else { sys::monotonic() as u64 })
 }
 
 /// Whether [`halves`] reads the same clock as [`now`].
@@ -66,9 +66,9 @@ pub fn is_fast() -> bool {
 /// Both clocks at one moment: the tightest of a few tries, since any one may be interrupted.
 pub fn reading() -> Reading {
     let tries = [(); 3].map(|()| (now(), sys::monotonic(), now()));
-    let tightest = tries.into_iter().min_by_key(|&(before, _, after)| after.wrapping_sub(before));
+    let tightest = tries.into_iter().min_by_key(|&(before, _, after)| after.since(before));
     let (before, nanos, after) = tightest.unwrap_or_default();
-    Reading { ticks: before.midpoint(after), nanos }
+    Reading { ticks: Ticks(before.0.midpoint(after.0)), nanos }
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -78,7 +78,7 @@ pub use counter::halves;
 #[cfg(not(target_arch = "x86_64"))]
 #[inline(always)]
 pub fn halves() -> (u32, u64) {
-    let now = now();
+    let Ticks(now) = now();
     (now as u32, now >> 32)
 }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, bail, ensure};
 use tickscope_ring::blackbox::{self, Shape};
-use tickscope_ring::{Arena, Drain, Reading, Timebase, Word};
+use tickscope_ring::{Arena, Drain, Reading, Ticks, Timebase, Word};
 use tickscope_wire::chunk::HEADER_LEN;
 use tickscope_wire::meta::{self, Program};
 use tickscope_wire::{ChunkKind, Header, preamble};
@@ -116,7 +116,7 @@ impl BlackBox {
 
         let words = self.read_rings(&shape)?;
         let arena = Arena::new(&words, shape.layout).context("its layout is damaged")?;
-        let timebase = Timebase::new(Reading { ticks: 0, nanos: program.started }, 0);
+        let timebase = Timebase::new(Reading { ticks: Ticks(0), nanos: program.started }, 0);
         let mut drain = Drain::new(arena, stream, timebase, CHUNK_EVENTS);
         self.replay_journals(&mut drain, &mut take)?;
 

@@ -222,8 +222,8 @@ impl Recorder {
             } else {
                 self.end_out_of_turn(entered, place, None)
             };
-            let ticks = entry.began.map(|began| clock::now().wrapping_sub(began));
-            self.states.with(entry.key.1, |state| state.leave(ticks.unwrap_or(0)));
+            let ticks = entry.began.map(|began| clock::now().since(began));
+            self.states.with(entry.key.1, |state| state.leave(ticks.unwrap_or_default()));
             entered.just_left = ticks.map(|ticks| (entry, ticks));
         });
     }
@@ -235,7 +235,7 @@ impl Recorder {
         let leave = |state: &mut State| {
             let span = state.span.filter(|_| state.open_entries > 0)?;
             state.is_async = true;
-            state.leave(0);
+            state.leave(Ticks(0));
             Some(span.id)
         };
         if is_on()
@@ -249,7 +249,7 @@ impl Recorder {
     #[cold]
     fn end_out_of_turn(&self, entered: &mut Entered, place: usize, ticks: Option<Ticks>) -> Entry {
         let end = |zone: u32| match ticks {
-            Some(ticks) if zone != 0 => span::amend(Amendment::EndedAt, [zone.into(), ticks]),
+            Some(ticks) if zone != 0 => span::amend(Amendment::EndedAt, [zone.into(), ticks.0]),
             _ => drop(Zone::from_number(zone)),
         };
         // Zones must nest, so the zones within this one end too.

@@ -90,7 +90,7 @@ impl State {
     pub fn leave(&mut self, ticks: Ticks) {
         self.open_entries = self.open_entries.saturating_sub(1);
         self.is_async |= self.span.is_some_and(|span| span.id == span::LAST_PARENT.get());
-        self.later_ticks = self.later_ticks.wrapping_add(ticks);
+        self.later_ticks = Ticks(self.later_ticks.0.wrapping_add(ticks.0));
         match self.recurs() {
             true => self.withdraw(),
             false => self.announce(),
@@ -136,11 +136,11 @@ impl State {
     /// `tracing` enters a future's span for that.
     pub fn is_drop(&self, entered: Ticks, ticks: Ticks) -> bool {
         let earlier = match self.times_entered.saturating_sub(2) {
-            0 => entered.wrapping_sub(self.span.map_or(entered, |span| span.started)),
-            timed => self.later_ticks.wrapping_sub(ticks) / Ticks::from(timed),
+            0 => entered.since(self.span.map_or(entered, |span| span.started)).0,
+            timed => self.later_ticks.since(ticks).0 / u64::from(timed),
         };
-        let limit = if ticks < earlier / 4 { LONGEST_DROP } else { SURELY_A_DROP };
-        let until_now = clock::duration_of(clock::now().wrapping_sub(entered));
+        let limit = if ticks.0 < earlier / 4 { LONGEST_DROP } else { SURELY_A_DROP };
+        let until_now = clock::duration_of(clock::now().since(entered));
         clock::duration_of(ticks) < limit && until_now < 10 * LONGEST_DROP
     }
 
