@@ -65,9 +65,8 @@ pub fn how_to_open(trace: &Trace, files: &[(&Path, u64)]) {
     if let Some((path, _)) = files.iter().find(|it| Format::of_name(it.0).is_ok_and(opens_there)) {
         terminal::note(format_args!("  open {} at https://ui.perfetto.dev", path.display()));
     }
-    if let Some((path, _)) = files
-        .iter()
-        .rfind(|(path, _)| !matches!(Format::of_name(path), Ok(Format::Folded | Format::Parquet)))
+    if let Some((path, _)) =
+        files.iter().rfind(|(path, _)| Format::of_name(path).ok().is_none_or(Format::is_readable))
     {
         let path = path.display();
         let totals = trace.totals();

@@ -20,7 +20,7 @@ pub fn traces(folder: &Path) -> Result<Vec<PathBuf>> {
         let name = path.file_name().unwrap_or_default().as_encoded_bytes();
         let format =
             Format::of_name(&path).ok().filter(|_| !name.starts_with(b".") && path.is_file());
-        if let Some(format) = format.filter(|it| !matches!(it, Format::Folded | Format::Parquet)) {
+        if let Some(format) = format.filter(|it| it.is_readable()) {
             let known = by_stem.entry(name[..name.len() - format.extension().len()].to_vec());
             let known: &mut Vec<_> = known.or_default();
             known.push((format != Format::Tick, path));

@@ -95,6 +95,18 @@ impl Event {
         self.start + self.duration
     }
 
+    /// The event without its place in a batch, so that copies from two batches are equal.
+    #[inline]
+    pub fn without_extra(&self) -> Event {
+        Event { extra_at: 0, extra_len: 0, ..*self }
+    }
+
+    /// Whether a trace can hold this time: it is no further from zero than [`Event::MAX_TIME`].
+    #[inline]
+    pub fn is_valid_time(time: Nanos) -> bool {
+        time.unsigned_abs() <= Event::MAX_TIME as u64
+    }
+
     /// The `value` of a plot sample. The bytes are swapped so that round numbers, whose low bits
     /// are zero, become small.
     #[inline]

@@ -24,6 +24,8 @@ pub const TAG_NAME: u8 = 6;
 pub const TAG_TEXT: u8 = 7;
 /// The tag of [`Entry::Members`].
 pub const TAG_MEMBERS: u8 = 8;
+/// The tag of [`Entry::EndMembers`].
+pub const TAG_END_MEMBERS: u8 = 9;
 /// The tag of [`Entry::Args`].
 pub const TAG_ARGS: u8 = 10;
 /// The tag of [`Entry::EndArgs`].
@@ -171,7 +173,7 @@ impl Entry<'_> {
             Entry::Name(text) => (TAG_NAME, text),
             Entry::Text(text) => (TAG_TEXT, text),
             Entry::Members(text) => (TAG_MEMBERS, text),
-            Entry::EndMembers(text) => (9, text),
+            Entry::EndMembers(text) => (TAG_END_MEMBERS, text),
             Entry::Args(text) => (TAG_ARGS, text),
             Entry::EndArgs(text) => (TAG_END_ARGS, text),
         };
@@ -295,7 +297,7 @@ fn read_entry<'a>(head: &'a [u8], body: &'a [u8]) -> Option<Entry<'a>> {
         TAG_NAME => text().map(Entry::Name),
         TAG_TEXT => text().map(Entry::Text),
         TAG_MEMBERS => text().map(Entry::Members),
-        9 => text().map(Entry::EndMembers),
+        TAG_END_MEMBERS => text().map(Entry::EndMembers),
         TAG_ARGS => text().map(Entry::Args),
         TAG_END_ARGS => text().map(Entry::EndArgs),
         _ => None,

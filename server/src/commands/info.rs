@@ -162,6 +162,11 @@ fn as_json(trace: &Trace, stored: &Stored) -> Result<String> {
 }
 
 fn as_text(trace: &Trace, stored: &Stored) -> String {
+    format!("{}\n{}\n\n{}", facts(trace, stored), process_table(trace), thread_table(trace))
+}
+
+/// A line for each fact about the trace as a whole.
+fn facts(trace: &Trace, stored: &Stored) -> String {
     let (totals, catalog) = (trace.totals(), trace.catalog());
     let mut file = vec![stored.format.to_owned()];
     file.extend(stored.len.map(units::size));
@@ -196,13 +201,16 @@ fn as_text(trace: &Trace, stored: &Stored) -> String {
     if machine.len() > MAX_ROWS {
         facts.push(("", format!("and {} more, which --json lists", machine.len() - MAX_ROWS)));
     }
-    let facts: String = facts
+    facts
         .iter()
         .map(|(key, value)| {
             format!("{:<19}{}\n", terminal::plain(&key.replace('_', " ")), terminal::plain(value))
         })
-        .collect();
+        .collect()
+}
 
+fn process_table(trace: &Trace) -> String {
+    let catalog = trace.catalog();
     let processes = catalog.processes.iter().map(|process| {
         vec![
             process.name.clone(),
@@ -218,6 +226,10 @@ fn as_text(trace: &Trace, stored: &Stored) -> String {
             },
         ]
     });
+    short_table(&["process", ">pid", "ending"], processes)
+}
+
+fn thread_table(trace: &Trace) -> String {
     let mut threads = threads(trace);
     if threads.len() > MAX_ROWS {
         threads.sort_by_key(|row| std::cmp::Reverse(row.events));
@@ -229,11 +241,7 @@ fn as_text(trace: &Trace, stored: &Stored) -> String {
             .chain(counts)
             .collect()
     });
-    format!(
-        "{facts}\n{}\n\n{}",
-        short_table(&["process", ">pid", "ending"], processes),
-        short_table(&["thread", ">pid", ">tid", ">events", ">zones", ">dropped"], threads)
-    )
+    short_table(&["thread", ">pid", ">tid", ">events", ">zones", ">dropped"], threads)
 }
 
 fn short_table(headings: &[&str], rows: impl ExactSizeIterator<Item = Vec<String>>) -> String {

@@ -151,7 +151,7 @@ pub(super) fn read_times(
         let add = |time: Nanos, edge: &u64| time.saturating_add_unsigned(edge >> 1);
         follow(numbers, head, depth, open, section).map(|_| numbers.iter().fold(head.origin, add))
     };
-    let is_in_range = |time: Nanos| time.unsigned_abs() <= Event::MAX_TIME as u64;
+    let is_in_range = Event::is_valid_time;
     if is_in_range(head.origin) && last.is_some_and(is_in_range) { Ok(()) } else { Err(MALFORMED) }
 }
 

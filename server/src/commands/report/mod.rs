@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use tickscope_trace::{Kind, query};
+use tickscope_trace::{Kind, Trace, query};
 
 use self::zones::Order;
 use super::arguments::{Grouping, Printing, Selecting, wrong_usage};
@@ -120,7 +120,14 @@ impl Arguments {
             let calls = query::slowest(&trace, &question, subject, count)?;
             return printing.print(zones::calls(&trace, &calls));
         }
-        let mut report = query::report(&trace, &question)?;
+        self.print_by_name(&trace, question)
+    }
+
+    /// Prints the sheet of spans, frames or plots that was asked for. With none, it prints the zones,
+    /// and in a table, each of those sheets that has rows.
+    fn print_by_name(&self, trace: &Trace, question: query::Question) -> Result<()> {
+        let (printing, is_grouped) = (&self.printing, self.grouping.group_by.is_some());
+        let mut report = query::report(trace, &question)?;
         if let Some(name) = question.frame_zone.filter(|_| report.frames.is_empty()) {
             terminal::note(format_args!(
                 "warning: there are no frames: no selected zone `{name}` starts twice"
@@ -141,16 +148,16 @@ impl Arguments {
             (
                 self.subject.frames,
                 report.frames.len(),
-                zones::frames(&trace, &report).grouped(is_grouped),
+                zones::frames(trace, &report).grouped(is_grouped),
             ),
-            (self.subject.plots, report.plots.len(), zones::plots(&trace, &report)),
+            (self.subject.plots, report.plots.len(), zones::plots(trace, &report)),
         ];
         let has_subject = others.iter().any(|&(is_asked, ..)| is_asked);
         if !has_subject {
             if trace.totals().count(Kind::ZONE) == 0 && trace.totals().count(Kind::SAMPLE) > 0 {
                 terminal::note("the trace has no zones, but it has samples, which --samples shows");
             }
-            printing.print(zones::by_name(&trace, &report.zones).grouped(is_grouped))?;
+            printing.print(zones::by_name(trace, &report.zones).grouped(is_grouped))?;
         }
         for (is_asked, rows, sheet) in others {
             let is_appended = !has_subject && printing.is_table() && rows > 0;

@@ -76,6 +76,11 @@ impl Format {
         matches!(self, Pftrace | PftraceGzip | PerfettoTrace | PerfettoTraceGzip)
     }
 
+    /// Whether a trace can be read from this format. The others are only written.
+    pub fn is_readable(self) -> bool {
+        !matches!(self, Format::Folded | Format::Parquet)
+    }
+
     /// The compression that this format has, unless it takes any. Export favours speed.
     pub fn fixed_compression(self) -> Option<&'static str> {
         match self {

@@ -96,8 +96,7 @@ fn choose(mut files: Vec<(usize, String)>) -> Result<(usize, String)> {
             .is_some_and(|file| !file.is_empty() && !file.starts_with('.'))
     });
     let is_trace = |(_, name): &(usize, String)| {
-        Format::of_name(Path::new(name))
-            .is_ok_and(|format| !matches!(format, Format::Folded | Format::Parquet))
+        Format::of_name(Path::new(name)).is_ok_and(Format::is_readable)
     };
     let has_trace = files.iter().any(is_trace);
     files.retain(|file| !has_trace || is_trace(file));

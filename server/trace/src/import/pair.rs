@@ -141,9 +141,8 @@ impl<'a> Pairer<'a> {
     /// The innermost beginning of the end's name, if it has one, and of its process, if there is one.
     fn take_beginning(&mut self, track: Track, end: &Event, extra: &[u8]) -> Option<Beginning> {
         let (catalog, open) = (self.catalog, self.open.get_mut(&track)?);
-        let (name, process) = (catalog.name(end, extra), |event: &Event| {
-            catalog.threads[event.thread as usize].process
-        });
+        let (name, process) =
+            (catalog.name(end, extra), |event: &Event| catalog.process_number(event.thread));
         let found = open.take((!name.is_empty()).then(|| FxBuildHasher.hash_one(name)), |begin| {
             process(begin) == process(end)
         });
@@ -174,38 +173,38 @@ impl<'a> Pairer<'a> {
             let joined = Imported { members: &members, args: &args, ..Imported::default() };
             return self.out.push(whole, &joined.to_vec(extra::name(extra)));
         }
+        if let Some((event, extra)) = self.exported_event(whole, extra, own.args) {
+            return self.out.push(event, &extra);
+        }
+        let end_members = if end.is_some() { ending.members } else { own.members };
+        let joined = Imported { end_members, end_args: ending.args, ..own };
+        let end_thread = end.map_or(begin.thread, |(end, _)| end.thread);
+        let span = Event { kind: Kind::SPAN, value: end_thread.into(), ..whole };
+        self.out.push(span, &joined.to_vec(extra::name(extra)))
+    }
+
+    /// The event that tickscope's own export wrote as this pair of `b` and `e`, if it wrote the pair:
+    /// a wait, a hold, a run, a gap or a recorded span. `extra` and `args` are the `b` event's.
+    fn exported_event(&self, whole: Event, extra: &[u8], args: &str) -> Option<(Event, Vec<u8>)> {
         let count =
-            |key| scan::member(own.args, key).and_then(|count| scan::decode(count).parse().ok());
-        let own_kind = Kind::of_lasting_category(self.catalog.category(&begin));
+            |key| scan::member(args, key).and_then(|count| scan::decode(count).parse().ok());
+        let own_kind = Kind::of_lasting_category(self.catalog.category(&whole));
         if let Some(kind) = own_kind.filter(|kind| !kind.traits().value_argument.is_empty()) {
             let value = count(kind.traits().value_argument).unwrap_or(0);
-            return self.out.push(Event { kind, value, ..whole }, &[]);
+            return Some((Event { kind, value, ..whole }, Vec::new()));
         }
         if own_kind == Some(Kind::GAP) {
             let counts = ["dropped_others", "lost_samples"].map(|key| {
                 count(key).map(|count| Entry::Field(key, Value::Unsigned(count)).to_vec())
             });
-            let gap = Event {
-                kind: Kind::GAP,
-                site: 0,
-                value: count("dropped_zones").unwrap_or(0),
-                ..whole
-            };
-            return self.out.push(gap, &counts.map(Option::unwrap_or_default).concat());
+            let value = count("dropped_zones").unwrap_or(0);
+            let gap = Event { kind: Kind::GAP, site: 0, value, ..whole };
+            return Some((gap, counts.map(Option::unwrap_or_default).concat()));
         }
-        if let Some(id) = Link::Span.of(extra) {
-            let mut recorded =
-                Imported { args: own.args, ..Imported::default() }.to_vec(extra::name(extra));
-            Link::Parent.of(extra).into_iter().for_each(|id| Link::Parent.write(id, &mut recorded));
-            return self.out.push(Event { kind: Kind::SPAN, value: id, ..whole }, &recorded);
-        }
-        let end_members = if end.is_some() { ending.members } else { own.members };
-        let joined = Imported { end_members, end_args: ending.args, ..own };
-        let end_thread = end.map_or(begin.thread, |(end, _)| end.thread);
-        self.out.push(
-            Event { kind: Kind::SPAN, value: end_thread.into(), ..whole },
-            &joined.to_vec(extra::name(extra)),
-        )
+        let id = Link::Span.of(extra)?;
+        let mut recorded = Imported { args, ..Imported::default() }.to_vec(extra::name(extra));
+        Link::Parent.of(extra).into_iter().for_each(|id| Link::Parent.write(id, &mut recorded));
+        Some((Event { kind: Kind::SPAN, value: id, ..whole }, recorded))
     }
 
     fn abandon(&mut self, begin: Event, extra: &[u8]) -> Result<()> {

@@ -235,15 +235,15 @@ impl ChunkIndex {
 
     fn count(&mut self, names: &mut Names, stream: usize, section: &Section) {
         let (kind, count) = (section.kind, section.rows() as u64);
-        let thread = names.thread(stream, section.thread, 0) as usize;
+        let number = names.thread(stream, section.thread, 0) as usize;
         let totals = &mut self.totals;
         totals.threads.resize(names.catalog.threads.len(), ThreadTotals::default());
         *totals.by_kind.entry(kind.0).or_default() += count;
         count_phases(&mut totals.by_phase, section);
         totals.overlaps.extend(
-            section.rows_with(Flags::OVERLAPS).map(|row| (thread as u32, section.depths[row])),
+            section.rows_with(Flags::OVERLAPS).map(|row| (number as u32, section.depths[row])),
         );
-        let thread = &mut totals.threads[thread];
+        let thread = &mut totals.threads[number];
         thread.events += count;
         match kind {
             Kind::ZONE => {
@@ -258,21 +258,7 @@ impl ChunkIndex {
                 totals.automatic_samples +=
                     runs.filter(is_automatic).map(|samples| samples.len() as u64).sum::<u64>();
             }
-            Kind::GAP => {
-                for row in 0..section.rows() {
-                    thread.dropped_zones = thread.dropped_zones.saturating_add(section.value(row));
-                    totals.dropped_zones = totals.dropped_zones.saturating_add(section.value(row));
-                    for (key, total) in [
-                        ("dropped_others", &mut totals.dropped_others),
-                        ("lost_samples", &mut totals.lost_samples),
-                    ] {
-                        if let Some(Value::Unsigned(count)) = extra::field(&section.extra(row), key)
-                        {
-                            *total = total.saturating_add(count);
-                        }
-                    }
-                }
-            }
+            Kind::GAP => count_losses(totals, number, section),
             _ => {}
         }
     }
@@ -288,6 +274,23 @@ impl ChunkIndex {
         }
         self.totals.threads.resize(names.catalog.threads.len(), ThreadTotals::default());
         Ok(())
+    }
+}
+
+/// Adds up what the gaps of one thread have lost.
+fn count_losses(totals: &mut Totals, thread: usize, gaps: &Section) {
+    let thread = &mut totals.threads[thread];
+    for row in 0..gaps.rows() {
+        thread.dropped_zones = thread.dropped_zones.saturating_add(gaps.value(row));
+        totals.dropped_zones = totals.dropped_zones.saturating_add(gaps.value(row));
+        for (key, total) in [
+            ("dropped_others", &mut totals.dropped_others),
+            ("lost_samples", &mut totals.lost_samples),
+        ] {
+            if let Some(Value::Unsigned(count)) = extra::field(&gaps.extra(row), key) {
+                *total = total.saturating_add(count);
+            }
+        }
     }
 }
 

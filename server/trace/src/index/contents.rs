@@ -47,6 +47,11 @@ pub(super) fn kind_bit(kind: Kind) -> u32 {
     1 << kind.0.min(31)
 }
 
+/// The set of these kinds.
+pub(super) fn kind_bits(kinds: &[Kind]) -> u32 {
+    kinds.iter().fold(0, |bits, &kind| bits | kind_bit(kind))
+}
+
 /// What one thread did.
 #[derive(Clone, Copy, Debug, Default, Encode, Decode)]
 pub struct ThreadTotals {

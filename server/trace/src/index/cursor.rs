@@ -6,7 +6,7 @@ use std::iter::Peekable;
 
 use anyhow::Result;
 
-use super::contents::kind_bit;
+use super::contents::{kind_bit, kind_bits};
 use super::{ChunkEntry, Decoder, Trace};
 use crate::model::field::KeyFilter;
 use crate::{Batch, Event, Kind, Nanos, Selection, Window};
@@ -108,8 +108,7 @@ impl<'a> Cursor<'a> {
 
     /// Makes the cursor report its progress to the trace's observer, as the step of this name.
     pub fn with_progress(self, step: &str) -> Self {
-        let events = self.trace.chunks_in(self.window).map(|chunk| u64::from(chunk.events));
-        self.trace.observer().begin(step, events.sum());
+        self.trace.observer().begin(step, self.trace.events_to_read(self.window));
         Cursor { reports_progress: true, ..self }
     }
 
@@ -153,7 +152,7 @@ impl<'a> Cursor<'a> {
 
     /// Leaves out all other kinds, and reads no chunk that lacks these.
     pub fn only_kinds(mut self, kinds: &[Kind]) -> Self {
-        self.decoder.skipped = !kinds.iter().fold(0, |bits, &kind| bits | kind_bit(kind));
+        self.decoder.skipped = !kind_bits(kinds);
         self
     }
 

@@ -8,7 +8,7 @@ use tickscope_wire::meta::{Definition, MACHINE_CATEGORY, PlotStyle, Site, Unit};
 
 use super::Trace;
 use super::chunk_index::ChunkIndex;
-use super::contents::kind_bit;
+use super::contents::kind_bits;
 use super::names::Names;
 use crate::model::live_allocations::{Fault, LiveAllocations, Pool};
 use crate::{Batch, Event, Kind, Nanos, Window};
@@ -43,8 +43,7 @@ fn own_site(pool: usize) -> u32 {
 }
 
 impl LiveBytesPlotter {
-    /// Follows allocations and frees up to `until`. `trace` is what `names` and `chunk_index` hold
-    /// so far.
+    /// Follows allocations and frees up to `until`. `trace` is what `names` and `chunk_index` hold so far.
     pub fn advance(
         &mut self,
         trace: &Trace,
@@ -54,52 +53,66 @@ impl LiveBytesPlotter {
     ) -> Result<()> {
         let window = Window::new(self.done_until.unwrap_or(Nanos::MIN), until);
         self.done_until = Some(until.max(window.from));
-        self.allocations.incomplete.extend(
-            names.streams.iter().filter(|stream| stream.is_continued).map(|stream| stream.process),
-        );
-        // In a live view, a program that lags may deliver events for a time that has been passed.
-        let of_memory = kind_bit(Kind::ALLOC) | kind_bit(Kind::FREE);
-        let new_chunks = &chunk_index.chunks
-            [std::mem::replace(&mut self.chunks_seen, chunk_index.chunks.len())..];
-        let late = new_chunks
-            .iter()
-            .filter(|chunk| chunk.kinds & of_memory != 0 && chunk.start < window.from);
-        self.has_missed_events |= late.clone().next().is_some();
-        self.allocations
-            .incomplete
-            .extend(late.map(|chunk| names.streams[chunk.stream as usize].process));
-        let mut events = trace
-            .events(window)
-            .only_starts()
-            .only_kinds(&LiveAllocations::KINDS)
-            .with_progress("following the memory");
+        self.mark_incomplete_processes(window.from, names, chunk_index);
+
+        let events = trace.events(window).only_starts().only_kinds(&LiveAllocations::KINDS);
+        let mut events = events.with_progress("following the memory");
         while let Some((event, extra)) = events.next_event()? {
-            if let Some(number) = self.allocations.take(trace.catalog(), &event, extra, 0) {
-                if number == self.plots.len() {
-                    self.plots.push(define_plot(
-                        &self.allocations.pools[number],
-                        number,
-                        &event,
-                        names,
-                    ));
-                }
-                if event.start - self.plots[number].began >= RESOLUTION {
-                    self.write_plot(number, names, chunk_index)?;
-                    self.plots[number].began = event.start;
-                }
-                let sample = (event.start, self.allocations.pools[number].live_bytes);
-                let [peak, last] = self.plots[number].samples.get_or_insert([sample; 2]);
-                (*peak, *last) = (if sample.1 >= peak.1 { sample } else { *peak }, sample);
+            if let Some(pool) = self.allocations.take(trace.catalog(), &event, extra, 0) {
+                self.sample(pool, &event, names, chunk_index)?;
             }
             self.allocations.faults.truncate(MAX_FAULTS - self.faults);
         }
+
         self.allocations.settle(until);
-        for fault in
-            std::mem::take(&mut self.allocations.faults).into_iter().take(MAX_FAULTS - self.faults)
-        {
+        let faults = std::mem::take(&mut self.allocations.faults);
+        for fault in faults.into_iter().take(MAX_FAULTS - self.faults) {
             self.write_fault(&fault, trace, names, chunk_index)?;
         }
         (0..self.plots.len()).try_for_each(|number| self.write_plot(number, names, chunk_index))
+    }
+
+    /// Marks the processes of which allocations are missing, so that their frees are no faults. Those
+    /// allocations lie in an earlier file, or have arrived for a time before `passed`.
+    fn mark_incomplete_processes(
+        &mut self,
+        passed: Nanos,
+        names: &Names,
+        chunk_index: &ChunkIndex,
+    ) {
+        let continued = names.streams.iter().filter(|stream| stream.is_continued);
+        self.allocations.incomplete.extend(continued.map(|stream| stream.process));
+
+        // In a live view, a program that lags may deliver events for a time that has been passed.
+        let of_memory = kind_bits(&[Kind::ALLOC, Kind::FREE]);
+        let seen = std::mem::replace(&mut self.chunks_seen, chunk_index.chunks.len());
+        for chunk in &chunk_index.chunks[seen..] {
+            if chunk.kinds & of_memory != 0 && chunk.start < passed {
+                self.has_missed_events = true;
+                self.allocations.incomplete.insert(names.streams[chunk.stream as usize].process);
+            }
+        }
+    }
+
+    /// Adds to a pool's plot the bytes that are live after `event`.
+    fn sample(
+        &mut self,
+        pool: usize,
+        event: &Event,
+        names: &mut Names,
+        chunk_index: &mut ChunkIndex,
+    ) -> Result<()> {
+        if pool == self.plots.len() {
+            self.plots.push(define_plot(&self.allocations.pools[pool], pool, event, names));
+        }
+        if event.start - self.plots[pool].began >= RESOLUTION {
+            self.write_plot(pool, names, chunk_index)?;
+            self.plots[pool].began = event.start;
+        }
+        let sample = (event.start, self.allocations.pools[pool].live_bytes);
+        let [peak, last] = self.plots[pool].samples.get_or_insert([sample; 2]);
+        (*peak, *last) = (if sample.1 >= peak.1 { sample } else { *peak }, sample);
+        Ok(())
     }
 
     fn write_plot(

@@ -79,7 +79,7 @@ impl Stream {
 
     /// A time of this stream on the trace's axis, unless it is out of all range.
     pub fn time(&self, own: Nanos) -> Option<Nanos> {
-        own.checked_add(self.offset).filter(|time| time.unsigned_abs() <= Event::MAX_TIME as u64)
+        own.checked_add(self.offset).filter(|&time| Event::is_valid_time(time))
     }
 
     /// The stream's own number for one of the trace's threads.

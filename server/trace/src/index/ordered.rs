@@ -10,7 +10,7 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 use tickscope_wire::columns::Section;
 
-use super::contents::kind_bit;
+use super::contents::kind_bits;
 use super::{ChunkEntry, Decoder, Trace};
 use crate::model::field::KeyFilter;
 use crate::{Kind, Nanos, Window};
@@ -141,7 +141,7 @@ impl Trace {
         keys: KeyFilter,
         visitor: &mut V,
     ) -> Result<()> {
-        let wanted = kinds.iter().fold(0, |bits, &kind| bits | kind_bit(kind));
+        let wanted = kind_bits(kinds);
         let mut decoder = Decoder::default();
         decoder.skipped = !wanted;
         let of_kinds = || self.chunks_in(window).filter(|chunk| chunk.kinds & wanted != 0);

@@ -239,6 +239,11 @@ impl Trace {
         self.order().overlapping(window).map(|number| &self.index.chunks[number])
     }
 
+    /// The number of events in the chunks that a query of the window reads.
+    pub(crate) fn events_to_read(&self, window: Window) -> u64 {
+        self.chunks_in(window).map(|chunk| u64::from(chunk.events)).sum()
+    }
+
     /// Replaces `batch` with the events of [`Trace::sections`].
     pub fn load(&self, chunk: &ChunkEntry, decoder: &mut Decoder, batch: &mut Batch) -> Result<()> {
         batch.clear();

@@ -240,6 +240,12 @@ impl Catalog {
         &self.processes[self.threads[thread as usize].process as usize]
     }
 
+    /// The index in [`Catalog::processes`] of the process that a thread belongs to.
+    #[inline]
+    pub(crate) fn process_number(&self, thread: u32) -> u32 {
+        self.threads[thread as usize].process
+    }
+
     /// The sites of a sample's functions, the innermost first.
     pub fn stack_frames(&self, stack: u64) -> impl Iterator<Item = u32> {
         let entry = |number: u64| self.stacks.get(number as usize).filter(|_| number != 0);
@@ -307,7 +313,7 @@ impl Catalog {
                 .map(|process| process.anchor)
                 .chain(self.epoch)
                 .chain(self.parent.map(|parent| parent.start)))
-            .all(|time| time.unsigned_abs() <= Event::MAX_TIME as u64)
+            .all(Event::is_valid_time)
     }
 }
 

@@ -76,7 +76,7 @@ impl LiveAllocations {
         tag: u32,
     ) -> Option<usize> {
         self.settle(event.start);
-        let process = catalog.threads[event.thread as usize].process;
+        let process = catalog.process_number(event.thread);
         if event.kind == Kind::GAP || event.site == 0 {
             if extra::field(extra, "dropped_others") != Some(Value::Unsigned(0)) {
                 self.incomplete.insert(process);

@@ -43,8 +43,7 @@ pub fn imported_track(
     let members = extra::imported(extra).members;
     let id = scan::member(members, "id").or_else(|| scan::member(members, "id2"))?;
     let scope = scan::member(members, "scope").unwrap_or_default();
-    let process =
-        id.starts_with(br#"{"local""#).then(|| catalog.threads[event.thread as usize].process);
+    let process = id.starts_with(br#"{"local""#).then(|| catalog.process_number(event.thread));
     let category = if scope == TRACK_SCOPE.as_bytes() { "" } else { catalog.category(event) };
     Some(([category.as_bytes(), scope, id].join(&0xff), process))
 }
@@ -70,7 +69,7 @@ impl<'a, T> OpenSpans<'a, T> {
         if self.len >= self.sweep_at {
             self.sweep(span.start);
         }
-        let process = self.catalog.threads[span.thread as usize].process;
+        let process = self.catalog.process_number(span.thread);
         // An imported span is within another only if it starts before that one's end, and ends by then.
         let (key, parent, open_at, lasts_until) = match imported_track(self.catalog, span, extra) {
             Some(track) => {

@@ -132,11 +132,13 @@ pub struct StackReport {
     pub is_complete: bool,
 }
 
+/// The number of each stack, by its process, its text and its interval.
+type StackNumbers = FxHashMap<(u32, String, u64), u32>;
+
 /// Sums up the selected allocations by their stacks. `namer` is asked for the names that the trace lacks.
 pub fn report(trace: &Trace, selection: &Selection, namer: Namer<'_>) -> Result<StackReport> {
     let (catalog, matcher) = (trace.catalog(), selection.matcher(trace.catalog()));
-    // The number of each stack, by its process, its text and its interval.
-    let mut numbers = FxHashMap::<(u32, String, u64), u32>::default();
+    let mut numbers = StackNumbers::default();
     let (mut allocations, mut sums) = (LiveAllocations::default(), Vec::<(u64, StackRow)>::new());
     let mut events =
         trace.events(Window::ALL).only_kinds(&LiveAllocations::KINDS).with_progress("reading");
@@ -144,7 +146,7 @@ pub fn report(trace: &Trace, selection: &Selection, namer: Namer<'_>) -> Result<
         let is_selected = event.kind == Kind::ALLOC && selection.window.holds(&event);
         let stack = is_selected.then(|| stack_of(&event, extra)).flatten();
         let number = stack.filter(|_| matcher.matches(&event, extra)).map(|(stack, interval)| {
-            let mut key = (catalog.threads[event.thread as usize].process, stack, interval);
+            let mut key = (catalog.process_number(event.thread), stack, interval);
             if numbers.len() >= MAX_STACKS && !numbers.contains_key(&key) {
                 key.1.clear();
             }
@@ -171,12 +173,23 @@ pub fn report(trace: &Trace, selection: &Selection, namer: Namer<'_>) -> Result<
         trace.observer().warn(&warning);
     }
 
-    // Calls from several places in one function make one row.
+    let rows = name_rows(trace, numbers, &sums, namer);
+    Ok(StackReport { rows, is_complete: is_complete(catalog, &allocations) })
+}
+
+/// Names each stack's functions, and sorts the rows. Calls from several places in one function make
+/// one row.
+fn name_rows(
+    trace: &Trace,
+    numbers: StackNumbers,
+    sums: &[(u64, StackRow)],
+    namer: Namer<'_>,
+) -> Vec<StackRow> {
     let (mut functions, mut by_names) = (Functions::of(trace), BTreeMap::<_, StackRow>::new());
     for ((process, stack, _), number) in numbers {
         let names = match &*stack {
             "" => vec!["(other stacks)".into()],
-            stack => functions.spell(&catalog.processes[process as usize], stack, namer),
+            stack => functions.spell(&trace.catalog().processes[process as usize], stack, namer),
         };
         let (row, (_, part)) = (by_names.entry(names).or_default(), &sums[number as usize]);
         row.samples += part.samples;
@@ -188,5 +201,5 @@ pub fn report(trace: &Trace, selection: &Selection, namer: Namer<'_>) -> Result<
     rows.sort_by_key(|row| {
         std::cmp::Reverse((row.leaked_bytes as u64, row.allocated_bytes as u64))
     });
-    Ok(StackReport { rows, is_complete: is_complete(catalog, &allocations) })
+    rows
 }

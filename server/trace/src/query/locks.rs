@@ -1,10 +1,14 @@
+//! Waits for locks and holds of them, and who blocked whom.
+
+use std::cmp::Reverse;
+
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::interner::Interner;
 use crate::model::nesting::Nesting;
-use crate::{Event, Kind, Nanos, Selection, Trace};
+use crate::{Catalog, Event, Kind, Nanos, Selection, Trace};
 
 /// The most pairs of holder and waiter that are listed for one lock. `MAX_PAIRS` is the most that
 /// are counted for all locks.
@@ -47,66 +51,104 @@ pub(crate) fn blocks(hold: &Event, wait: &Event) -> bool {
 /// Sums up the selected locks. The longest total wait comes first.
 pub fn locks(trace: &Trace, selection: &Selection) -> Result<Vec<LockRow>> {
     let (catalog, matcher) = (trace.catalog(), selection.matcher(trace.catalog()));
-    let (mut zones, mut names, mut nesting) =
-        (Interner::new(catalog), Interner::new(catalog), Nesting::new(catalog.threads.len()));
-    let (mut rows, mut pairs) = (Vec::<LockRow>::new(), FxHashMap::<_, i64>::default());
-    // The waits and holds of each lock that are under way, each with its zone and, if selected, its row.
-    let (mut active, mut sweep_at) =
-        (FxHashMap::<_, Vec<(Event, Option<usize>, Option<usize>)>>::default(), 1024);
+    let (mut zone_names, mut lock_names) = (Interner::new(catalog), Interner::new(catalog));
+    let mut nesting = Nesting::new(catalog.threads.len());
+    let (mut rows, mut blocking) = (Vec::<LockRow>::new(), Blocking::default());
     let mut events = trace.events(selection.window).with_progress("reading");
     while let Some((event, extra)) = events.next_event()? {
         if event.kind == Kind::ZONE {
-            nesting.place(&event, |_| zones.number(&event, extra));
+            nesting.place(&event, |_| zone_names.number(&event, extra));
         }
         if !matches!(event.kind, Kind::LOCK_WAIT | Kind::LOCK_HOLD) {
             continue;
         }
-        let (zone, part) = (nesting.enclosing(&event), selection.window.clip(event));
-        let number = matcher.matches(&event, extra).then(|| names.number(&event, extra));
-        if let Some(number) = number {
-            rows.resize_with(rows.len().max(number + 1), || LockRow {
-                name: names.name(number).into(),
-                ..LockRow::default()
-            });
-            rows[number].add(&part, event.start);
+        let clipped = selection.window.clip(event);
+        let row = matcher.matches(&event, extra).then(|| lock_names.number(&event, extra));
+        if let Some(row) = row {
+            let new_row = || LockRow { name: lock_names.name(row).into(), ..LockRow::default() };
+            rows.resize_with(rows.len().max(row + 1), new_row);
+            rows[row].add(&clipped, event.start);
         }
-        let others = active
-            .entry((catalog.threads[event.thread as usize].process, event.value | 1))
-            .or_default();
-        others.retain(|(other, ..)| other.end() > part.start);
-        let own = (part, zone, number);
-        for other in others.iter().filter(|(other, ..)| other.kind != part.kind) {
-            let ((hold, hold_zone, _), (wait, wait_zone, row)) =
-                if part.kind == Kind::LOCK_HOLD { (own, *other) } else { (*other, own) };
-            let key = row.map(|row| (row, hold.thread, hold_zone, wait.thread, wait_zone));
-            if let Some(key) = key.filter(|key| {
-                blocks(&hold, &wait)
-                    && hold.thread != wait.thread
-                    && (pairs.len() < MAX_PAIRS || pairs.contains_key(key))
-            }) {
-                let total = pairs.entry(key).or_default();
-                *total = total.saturating_add(hold.end().min(wait.end()) - part.start);
+        let zone = nesting.enclosing(&event);
+        blocking.add(catalog.process_number(event.thread), LockUse { event: clipped, zone, row });
+    }
+    blocking.list_blockers(&mut rows, catalog, &zone_names);
+    rows.sort_by_key(|row| Reverse((row.wait_ns, row.held_ns)));
+    Ok(rows)
+}
+
+/// A wait for a lock, or a hold of it.
+#[derive(Clone, Copy)]
+struct LockUse {
+    /// The part of the wait or hold that lies in the window.
+    event: Event,
+    /// The number of the name of the zone that it began in.
+    zone: Option<usize>,
+    /// The row of its lock, if it is selected.
+    row: Option<usize>,
+}
+
+/// The row of a lock, and the thread and the zone of a holder and of a waiter.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Pair {
+    row: usize,
+    holder: (u32, Option<usize>),
+    waiter: (u32, Option<usize>),
+}
+
+/// Sums up for how long each holder kept each waiter waiting.
+#[derive(Default)]
+struct Blocking {
+    /// The waits and holds that may still be under way, by process and lock.
+    active: FxHashMap<(u32, u64), Vec<LockUse>>,
+    /// The length of `active` at which the locks that are not in use are next cleared out.
+    sweep_at: usize,
+    waited: FxHashMap<Pair, i64>,
+}
+
+impl Blocking {
+    /// Takes the next wait or hold, in the order of their starts.
+    fn add(&mut self, process: u32, new: LockUse) {
+        let now = new.event.start;
+        let others = self.active.entry((process, new.event.value | 1)).or_default();
+        others.retain(|other| other.event.end() > now);
+        for &other in others.iter().filter(|other| other.event.kind != new.event.kind) {
+            let (hold, wait) =
+                if new.event.kind == Kind::LOCK_HOLD { (new, other) } else { (other, new) };
+            let Some(row) = wait.row else { continue };
+            let (holder, waiter) = (hold.event.thread, wait.event.thread);
+            let pair = Pair { row, holder: (holder, hold.zone), waiter: (waiter, wait.zone) };
+            if blocks(&hold.event, &wait.event)
+                && holder != waiter
+                && (self.waited.len() < MAX_PAIRS || self.waited.contains_key(&pair))
+            {
+                let total = self.waited.entry(pair).or_default();
+                *total = total.saturating_add(hold.event.end().min(wait.event.end()) - now);
             }
         }
-        others.push(own);
-        if active.len() >= sweep_at {
-            active.retain(|_, parts| parts.iter().any(|(other, ..)| other.end() > part.start));
-            sweep_at = 1024 + 2 * active.len();
+        others.push(new);
+        if self.active.len() >= self.sweep_at {
+            self.active.retain(|_, uses| uses.iter().any(|other| other.event.end() > now));
+            self.sweep_at = 1024 + 2 * self.active.len();
         }
     }
 
-    let mut pairs: Vec<_> = pairs.into_iter().collect();
-    pairs.sort_by_key(|&(key, wait_ns)| (std::cmp::Reverse(wait_ns), key));
-    for ((row, holder, holder_zone, waiter, waiter_zone), wait_ns) in pairs {
-        if rows[row].blockers.len() < MAX_BLOCKERS {
-            let [holder, waiter] = [holder, waiter].map(|thread| catalog.thread_label(thread));
-            let [holder_zone, waiter_zone] =
-                [holder_zone, waiter_zone].map(|zone| zone.map(|zone| zones.name(zone).to_owned()));
-            rows[row].blockers.push(Blocker { holder, holder_zone, waiter, waiter_zone, wait_ns });
+    /// Gives each row the pairs that waited longest.
+    fn list_blockers(self, rows: &mut [LockRow], catalog: &Catalog, zone_names: &Interner<'_>) {
+        let named = |(thread, zone): (u32, Option<usize>)| {
+            (catalog.thread_label(thread), zone.map(|zone| zone_names.name(zone).to_owned()))
+        };
+        let mut pairs: Vec<_> = self.waited.into_iter().collect();
+        pairs.sort_by_key(|&(pair, wait_ns)| (Reverse(wait_ns), pair));
+        for (pair, wait_ns) in pairs {
+            let blockers = &mut rows[pair.row].blockers;
+            if blockers.len() < MAX_BLOCKERS {
+                let (holder, holder_zone) = named(pair.holder);
+                let (waiter, waiter_zone) = named(pair.waiter);
+                blockers.push(Blocker { holder, holder_zone, waiter, waiter_zone, wait_ns });
+            }
         }
     }
-    rows.sort_by_key(|row| std::cmp::Reverse((row.wait_ns, row.held_ns)));
-    Ok(rows)
 }
 
 impl LockRow {

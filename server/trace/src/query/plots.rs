@@ -52,7 +52,7 @@ impl Plots {
         section: &Section,
         matcher: Option<&Matcher<'_>>,
     ) {
-        let process = catalog.threads[section.thread as usize].process;
+        let process = catalog.process_number(section.thread);
         for (row, sample) in (0..section.rows()).map(|row| (row, section.event(row))) {
             if matcher.is_none_or(|matcher| matcher.matches(&sample, &section.extra(row))) {
                 let (value, last_time) = (sample.plot_value(), sample.start);

@@ -183,7 +183,7 @@ impl<'a> ReportSums<'a> {
     }
 
     fn add_spans(&mut self, section: &Section, numbers: &[u32]) {
-        let process = self.catalog().threads[section.thread as usize].process;
+        let process = self.catalog().process_number(section.thread);
         for (row, &number) in
             numbers.iter().enumerate().filter(|&(_, &number)| number != UNSELECTED)
         {
@@ -203,8 +203,7 @@ impl<'a> ReportSums<'a> {
     /// Takes frame marks, or the zones that stand for them.
     fn add_marks(&mut self, section: &Section, passing: Option<&[bool]>) {
         let (catalog, Question { group_by, frame_zone, .. }) = (self.catalog(), self.question);
-        let (process, has_names) =
-            (catalog.threads[section.thread as usize].process, section.has_names());
+        let (process, has_names) = (catalog.process_number(section.thread), section.has_names());
         for row in (0..section.rows()).filter(|_| self.matcher.has_thread(section.thread)) {
             let own_name = (has_names && frame_zone.is_some()).then(|| section.name(row)).flatten();
             let name = own_name.unwrap_or(&catalog.sites[section.sites[row] as usize].name);
@@ -294,7 +293,7 @@ impl Visitor for ReportSums<'_> {
             (self.catalog(), self.question);
         // A span that is selected may be polled on any thread.
         if section.kind == Kind::ZONE && self.trace.totals().count(Kind::SPAN) > 0 {
-            let process = catalog.threads[section.thread as usize].process;
+            let process = catalog.process_number(section.thread);
             self.polls.add_zones(process, section, self.window, self.counts_from);
         }
         if !self.matcher.has_thread(section.thread) {

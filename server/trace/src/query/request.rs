@@ -49,12 +49,27 @@ pub struct Request {
 impl Request {
     /// Reads the time from the start of `root` to the end of its last descendant.
     pub fn read(trace: &Trace, root: &Event) -> Result<Request> {
+        Members::find(trace, root)?.read_zones(trace, root)
+    }
+}
+
+/// The spans of a request, before their polls are read.
+struct Members {
+    members: Vec<Member>,
+    /// The children of each member, by their places in `members`.
+    children: Vec<Vec<usize>>,
+    /// The member that each span's id stands for, or `None` for another request's span.
+    ids: FxHashMap<u64, Option<usize>>,
+    events: Batch,
+    /// The end of the last member.
+    end: Nanos,
+}
+
+impl Members {
+    /// Finds `root` and all spans below it.
+    fn find(trace: &Trace, root: &Event) -> Result<Members> {
         let (catalog, mut events) = (trace.catalog(), Batch::default());
-        let is_of_process = |event: &Event| {
-            catalog.threads[event.thread as usize].process
-                == catalog.threads[root.thread as usize].process
-        };
-        // The member that each id stands for, or `None` for another request's span.
+        let process = catalog.process_number(root.thread);
         let mut ids = FxHashMap::<u64, Option<usize>>::default();
         let (mut members, mut children) = (Vec::<Member>::new(), Vec::<Vec<usize>>::new());
         let (mut open, mut end) = (OpenSpans::new(catalog), root.end());
@@ -63,12 +78,13 @@ impl Request {
             && span.start <= end
             && ids.len().max(members.len()) < MAX_SPANS
         {
-            let bare = |event: &Event| Event { extra_at: 0, extra_len: 0, ..*event };
             open.place(&span, extra, |parent: Option<&mut Option<usize>>| {
                 let parent = parent.and_then(|parent| *parent);
-                let is_member = parent.is_some() || members.is_empty() && bare(&span) == bare(root);
+                let is_member = parent.is_some()
+                    || members.is_empty() && span.without_extra() == root.without_extra();
                 let number = is_member.then_some(members.len());
-                let id = open_spans::span_of(&span, extra).filter(|_| is_of_process(&span));
+                let id = open_spans::span_of(&span, extra)
+                    .filter(|_| catalog.process_number(span.thread) == process);
                 ids.extend(id.map(|id| (id, number)));
                 let depth = parent.map_or(0, |parent| members[parent].depth + 1);
                 parent.into_iter().for_each(|parent| children[parent].push(members.len()));
@@ -82,15 +98,24 @@ impl Request {
                 number
             });
         }
+        Ok(Members { members, children, ids, events, end })
+    }
 
+    /// Adds the members' polls, and the zones within those.
+    fn read_zones(self, trace: &Trace, root: &Event) -> Result<Request> {
+        let Members { mut members, children, ids, mut events, end } = self;
+        let catalog = trace.catalog();
+        let process = catalog.process_number(root.thread);
         let (mut tree, mut names) = (NameTree::new(), Interner::new(catalog));
         let (mut nesting, mut is_cut) =
             (Nesting::new(catalog.threads.len()), ids.len() >= MAX_SPANS);
         let zones = trace.events(Window::new(root.start, end + 1)).only_kinds(&[Kind::ZONE]);
         let mut zones = zones.with_progress("reading");
         while let Some((zone, extra)) = zones.next_event()? {
-            let polled =
-                Link::Span.of(extra).filter(|_| is_of_process(&zone)).and_then(|id| ids.get(&id));
+            let polled = Link::Span
+                .of(extra)
+                .filter(|_| catalog.process_number(zone.thread) == process)
+                .and_then(|id| ids.get(&id));
             nesting.place(&zone, |around: Option<Option<usize>>| {
                 let above = match polled {
                     Some(member) => member.map(|_| around.flatten().unwrap_or(0)),

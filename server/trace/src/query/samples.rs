@@ -8,7 +8,7 @@ use super::name_tree::NameTree;
 use super::paths::MAX_NODES;
 use super::{CallTree, TreeNode};
 use crate::model::nesting::Nesting;
-use crate::{Kind, Selection, Trace};
+use crate::{Catalog, Kind, Selection, Trace};
 
 /// The selected samples: first by the zones around them, and below those by their functions. Every
 /// figure counts samples. With a `zone`, only samples within a zone of that name count, and with a
@@ -42,6 +42,25 @@ pub fn sample_tree(trace: &Trace, selection: &Selection, zone: Option<&str>) -> 
         }
     }
 
+    add_stacks(catalog, counts, &mut paths, &mut names);
+    if paths.nodes.len() >= MAX_NODES {
+        trace.observer().warn(&format!(
+            "the samples have over {MAX_NODES} paths; the rest count for their callers"
+        ));
+    }
+    let mut tree = paths.finish(names.into_names());
+    tree.nodes.iter_mut().for_each(|node| node.count = node.total as u64);
+    Ok(tree)
+}
+
+/// Adds each stack's functions below the path of zones that it was sampled in. `counts` has the
+/// samples by path and stack.
+fn add_stacks(
+    catalog: &Catalog,
+    counts: FxHashMap<(usize, u64), u64>,
+    paths: &mut NameTree,
+    names: &mut Interner<'_>,
+) {
     let mut counts: Vec<_> = counts.into_iter().collect();
     counts.sort_unstable();
     // Stacks share their callers, and each of those is followed once under each path of zones.
@@ -70,14 +89,6 @@ pub fn sample_tree(trace: &Trace, selection: &Selection, zone: Option<&str>) -> 
         }
         paths.nodes[leaf].self_time += i128::from(count);
     }
-    if paths.nodes.len() >= MAX_NODES {
-        trace.observer().warn(&format!(
-            "the samples have over {MAX_NODES} paths; the rest count for their callers"
-        ));
-    }
-    let mut tree = paths.finish(names.into_names());
-    tree.nodes.iter_mut().for_each(|node| node.count = node.total as u64);
-    Ok(tree)
 }
 
 impl CallTree {

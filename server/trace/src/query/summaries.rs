@@ -111,8 +111,8 @@ impl Tree<'_> {
         if unknown.is_empty() {
             return Ok(());
         }
-        let chunks = unknown.iter().flat_map(|&slice| self.trace.chunks_in(self.window(slice)));
-        self.trace.observer().begin("reading", chunks.map(|chunk| u64::from(chunk.events)).sum());
+        let events = unknown.iter().map(|&slice| self.trace.events_to_read(self.window(slice)));
+        self.trace.observer().begin("reading", events.sum());
         parallel::map_ordered(
             unknown.into_iter().map(Ok),
             |(), slice| self.summary::<S>(slice).map(drop),
@@ -175,9 +175,7 @@ pub fn sum_up<S: Sums>(
         bounds.partition_point(|&it| it <= window.to)
     };
     if !has_summaries || bounds.is_empty() || first >= end {
-        trace
-            .observer()
-            .begin("reading", trace.chunks_in(window).map(|chunk| u64::from(chunk.events)).sum());
+        trace.observer().begin("reading", trace.events_to_read(window));
         return sums.read(trace, window, true);
     }
     let nodes = tree.cover(first..end);

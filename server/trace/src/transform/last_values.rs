@@ -21,7 +21,7 @@ pub fn age(extra: &[u8]) -> Option<Nanos> {
 pub fn samples(trace: &Trace, time: Nanos) -> Result<Batch> {
     let catalog = trace.catalog();
     let plot = |thread: u32, site: u32| {
-        (catalog.threads[thread as usize].process, &*catalog.sites[site as usize].name)
+        (catalog.process_number(thread), &*catalog.sites[site as usize].name)
     };
     let mut last = FxHashMap::default();
     for (lane, cell) in trace.plots_before(time)? {

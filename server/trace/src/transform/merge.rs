@@ -187,7 +187,7 @@ impl Moment<'_> {
         if event.kind == Kind::PLOT {
             if !is_further_key(extra) {
                 let plot = (
-                    self.catalog.threads[event.thread as usize].process,
+                    self.catalog.process_number(event.thread),
                     &*self.catalog.sites[event.site as usize].name,
                 );
                 let (age, last) =

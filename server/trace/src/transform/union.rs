@@ -62,7 +62,7 @@ pub fn unite(
         let fits = |&shift: &Nanos| {
             [totals.start, totals.end]
                 .iter()
-                .all(|time| time.saturating_add(shift).unsigned_abs() <= Event::MAX_TIME as u64)
+                .all(|time| Event::is_valid_time(time.saturating_add(shift)))
         };
         let shift = Nanos::try_from(shift)
             .ok()
@@ -97,71 +97,81 @@ impl Union {
             .iter()
             .map(|process| self.process(process, input.offset, shift))
             .collect();
-        let Catalog {
-            processes: all_processes,
-            sites,
-            threads: all_threads,
-            stacks: all_stacks,
-            metadata,
-            plots,
-            is_in_whole_micros,
-            ..
-        } = &mut self.catalog;
-        let site_numbers = own.sites.iter().map(|site| {
-            *self.sites.entry(site.clone()).or_insert_with(|| {
-                sites.push(site.clone());
-                sites.len() as u32 - 1
-            })
-        });
-        let thread_numbers = own.threads.iter().map(|thread| {
-            let process = processes[thread.process as usize];
-            let number = *self.threads.entry((process, thread.tid.clone())).or_insert_with(|| {
-                all_threads.push(Thread { process, ..thread.clone() });
-                all_threads.len() as u32 - 1
-            });
-            let name = &mut all_threads[number as usize].name;
-            if name.is_empty() {
-                name.clone_from(&thread.name);
-            }
-            number
-        });
-        let (sites, threads): (Vec<_>, Vec<_>) = (site_numbers.collect(), thread_numbers.collect());
-        let mut stacks = vec![0];
-        for own in &own.stacks[1..] {
-            let stack =
-                Stack { caller: stacks[own.caller as usize], site: sites[own.site as usize] };
-            stacks.push(*self.stacks.entry(stack).or_insert_with(|| {
-                all_stacks.push(stack);
-                all_stacks.len() as u32 - 1
-            }));
-        }
-        // The first name of a thread or a process stays, so no event may state another.
-        let keeps_name = |event: &&Metadata| {
-            let thread = &all_threads[threads[event.thread as usize] as usize];
-            match &*event.name {
-                "thread_name" => thread.name == own.threads[event.thread as usize].name,
-                "process_name" => {
-                    all_processes[thread.process as usize].name == own.process_of(event.thread).name
-                }
-                _ => true,
-            }
-        };
-        let own_metadata = own
-            .metadata
+        let sites: Vec<_> = own.sites.iter().map(|site| self.site(site)).collect();
+        let threads: Vec<_> = own
+            .threads
             .iter()
-            .filter(keeps_name)
-            .map(|event| Metadata { thread: threads[event.thread as usize], ..event.clone() });
-        let new: Vec<_> = own_metadata.filter(|event| !self.metadata.contains(event)).collect();
-        self.metadata.extend(new.iter().cloned());
-        metadata.extend(new);
-        plots.extend(own.plots.clone());
-        *is_in_whole_micros &= own.is_in_whole_micros && shift % 1000 == 0;
-
+            .map(|thread| self.thread(thread, processes[thread.process as usize]))
+            .collect();
+        let stacks = self.add_stacks(own, &sites);
+        self.add_metadata(own, &threads);
+        self.catalog.plots.extend(own.plots.clone());
+        self.catalog.is_in_whole_micros &= own.is_in_whole_micros && shift % 1000 == 0;
         let attachments = input
             .trace
             .attachments(|attachment| !json::holds_samples(&input.trace, attachment))
             .filter_map(|(old, attachment)| Some((old, self.attach(attachment)?)));
         Translation { sites, threads, stacks, shift, family, attachments: attachments.collect() }
+    }
+
+    /// The number of a site in the merged trace. Equal sites share one.
+    fn site(&mut self, site: &Site) -> u32 {
+        *self.sites.entry(site.clone()).or_insert_with(|| {
+            self.catalog.sites.push(site.clone());
+            self.catalog.sites.len() as u32 - 1
+        })
+    }
+
+    /// The number of a thread in the merged trace, where its process has the number `process`.
+    fn thread(&mut self, thread: &Thread, process: u32) -> u32 {
+        let all = &mut self.catalog.threads;
+        let number = *self.threads.entry((process, thread.tid.clone())).or_insert_with(|| {
+            all.push(Thread { process, ..thread.clone() });
+            all.len() as u32 - 1
+        });
+        let name = &mut all[number as usize].name;
+        if name.is_empty() {
+            name.clone_from(&thread.name);
+        }
+        number
+    }
+
+    /// Adds an input's stacks, and returns their new numbers. `sites` has those of its sites.
+    fn add_stacks(&mut self, own: &Catalog, sites: &[u32]) -> Vec<u32> {
+        let mut numbers = vec![0];
+        for &Stack { caller, site } in &own.stacks[1..] {
+            let stack = Stack { caller: numbers[caller as usize], site: sites[site as usize] };
+            numbers.push(*self.stacks.entry(stack).or_insert_with(|| {
+                self.catalog.stacks.push(stack);
+                self.catalog.stacks.len() as u32 - 1
+            }));
+        }
+        numbers
+    }
+
+    /// Adds those of an input's timeless events that are new. `threads` has its threads' new numbers.
+    fn add_metadata(&mut self, own: &Catalog, threads: &[u32]) {
+        // The first name of a thread or a process stays, so no event may state another.
+        let keeps_name = |event: &&Metadata| {
+            let (merged, thread) = (&self.catalog, threads[event.thread as usize]);
+            match &*event.name {
+                "thread_name" => {
+                    merged.threads[thread as usize].name == own.threads[event.thread as usize].name
+                }
+                "process_name" => {
+                    merged.process_of(thread).name == own.process_of(event.thread).name
+                }
+                _ => true,
+            }
+        };
+        let renumbered = own
+            .metadata
+            .iter()
+            .filter(keeps_name)
+            .map(|event| Metadata { thread: threads[event.thread as usize], ..event.clone() });
+        let new: Vec<_> = renumbered.filter(|event| !self.metadata.contains(event)).collect();
+        self.metadata.extend(new.iter().cloned());
+        self.catalog.metadata.extend(new);
     }
 
     fn process(&mut self, process: &Process, offset: Option<Nanos>, shift: Nanos) -> u32 {

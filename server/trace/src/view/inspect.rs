@@ -78,7 +78,7 @@ pub struct Inspection {
 
 fn holders(trace: &Trace, wait: &Event) -> Result<Vec<Call>> {
     let (catalog, mut found) = (trace.catalog(), Vec::new());
-    let process = |event: &Event| catalog.threads[event.thread as usize].process;
+    let process = |event: &Event| catalog.process_number(event.thread);
     let mut holds =
         trace.events(Window::new(wait.start, wait.end())).only_kinds(&[Kind::LOCK_HOLD]);
     while let Some((hold, _)) = holds.next_event()?.filter(|_| found.len() < MAX_CHILDREN) {

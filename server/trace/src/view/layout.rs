@@ -172,7 +172,7 @@ impl Layout {
             Kind::SPAN => Slot::Async,
             _ => Slot::Thread(lane.thread),
         };
-        (catalog.threads[lane.thread as usize].process, slot)
+        (catalog.process_number(lane.thread), slot)
     }
 }
 

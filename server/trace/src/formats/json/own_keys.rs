@@ -167,11 +167,8 @@ impl OwnKeys {
 
     /// The inverse of [`OwnKeys::of`].
     pub fn apply(mut self, catalog: &mut Catalog) {
-        catalog.parent = self
-            .parent
-            .take()
-            .filter(|run| run.anchor_ns.unsigned_abs() <= Event::MAX_TIME as u64)
-            .and_then(|run| {
+        catalog.parent =
+            self.parent.take().filter(|run| Event::is_valid_time(run.anchor_ns)).and_then(|run| {
                 Some(Parent {
                     id: u64::from_str_radix(&run.origin, 16).ok()?,
                     start: run.anchor_ns,
@@ -203,10 +200,7 @@ impl OwnKeys {
             if let Some(details) = self.machines.remove(&pid) {
                 details.apply(process);
             }
-            if let Some(run) = self
-                .runs
-                .get(&pid)
-                .filter(|run| run.anchor_ns.unsigned_abs() <= Event::MAX_TIME as u64)
+            if let Some(run) = self.runs.get(&pid).filter(|run| Event::is_valid_time(run.anchor_ns))
             {
                 (process.origin, process.anchor) =
                     (u64::from_str_radix(&run.origin, 16).unwrap_or(0), run.anchor_ns);

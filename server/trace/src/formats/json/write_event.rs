@@ -174,7 +174,7 @@ impl<'a> EventWriter<'a> {
     /// id `track`.
     pub fn span(&self, event: &Event, extra: &[u8], track: u64) -> [Vec<u8>; 2] {
         let (imported, process) =
-            (extra::imported(extra), self.catalog.threads[event.thread as usize].process);
+            (extra::imported(extra), self.catalog.process_number(event.thread));
         let own = |id: String| (event.kind.traits().category, id, event.thread);
         let (category, id, end_thread) = match (event.kind, imported.members) {
             (Kind::GAP, _) => own(format!(r#","id":"gap-{}-{}""#, event.thread, event.start)),

@@ -173,7 +173,7 @@ fn causes_in(
 /// The thread that held a lock for most of a wait.
 fn holder(profiler: &mut Profiler<'_>, wait: &Event) -> Result<Option<Occupant>> {
     let (trace, window) = (profiler.trace, Window::new(wait.start, wait.end()));
-    let process = |event: &Event| trace.catalog().threads[event.thread as usize].process;
+    let process = |event: &Event| trace.catalog().process_number(event.thread);
     let (mut holds, mut longest) =
         (trace.events(window).only_kinds(&[Kind::LOCK_HOLD]), None::<Event>);
     while let Some((hold, _)) = holds.next_event()? {

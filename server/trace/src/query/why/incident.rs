@@ -56,7 +56,7 @@ fn calls_at(trace: &Trace, process: u32, trigger: &Trigger) -> Result<Vec<(Strin
         // A function that shares its name with another is shown with its module.
         let is_meant =
             trigger.duration == 0 || event.start == trigger.start && name.ends_with(&trigger.text);
-        if is_meant && catalog.threads[event.thread as usize].process == process {
+        if is_meant && catalog.process_number(event.thread) == process {
             calls.push((-event.duration, name.to_owned(), event.start + event.duration / 2));
             calls.sort();
             calls.truncate(MAX_CANDIDATES);

@@ -205,16 +205,12 @@ impl<'a> NamedCalls<'a> {
         (question.selection.window, question.slowest) =
             (window, Some((self.subject, CALLS_IN_A_LOOK)));
         let mut calls = report(self.trace, &question)?.slowest;
-        let process = |call: &Call| self.trace.catalog().threads[call.thread as usize].process;
+        let process = |call: &Call| self.trace.catalog().process_number(call.thread);
         calls.retain(|call| {
             self.subject != Subject::Frames
                 || self.rows.iter().any(|row| row.process == process(call))
         });
-        Ok((calls, self.events_in(window)))
-    }
-
-    fn events_in(&self, window: Window) -> u64 {
-        self.trace.chunks_in(window).map(|chunk| u64::from(chunk.events)).sum()
+        Ok((calls, self.trace.events_to_read(window)))
     }
 
     /// The longest call that covers a time.
@@ -275,7 +271,8 @@ impl<'a> NamedCalls<'a> {
         peers.dedup();
         let mut events = 0;
         let affordable = peers.iter().take(MOST_PEERS).take_while(|peer| {
-            events += self.events_in(Window::new(peer.start(), peer.start() + peer.duration));
+            events +=
+                self.trace.events_to_read(Window::new(peer.start(), peer.start() + peer.duration));
             events < EVENT_BUDGET
         });
         peers.truncate(affordable.count().max(2 * LEAST_PEERS + 1));

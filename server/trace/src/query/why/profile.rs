@@ -99,7 +99,7 @@ impl<'a> Profiler<'a> {
         tree: &mut SpanTree,
     ) -> Result<BTreeMap<u32, Timeline>> {
         let (trace, window) = (self.trace, Window::new(call.start, call.end()));
-        let process = |thread: u32| trace.catalog().threads[thread as usize].process;
+        let process = |thread: u32| trace.catalog().process_number(thread);
         let new_timeline = |thread: u32| {
             let is_own = subject != Subject::Spans && thread == call.thread;
             let owner = if is_own { Owner::Subject } else { Owner::Other };

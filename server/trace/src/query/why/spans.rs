@@ -51,11 +51,10 @@ impl SpanTree {
         paths: &mut Paths<'_>,
     ) -> Result<SpanTree> {
         let (catalog, mut tree) = (trace.catalog(), SpanTree::default());
-        let process = |span: &Event| catalog.threads[span.thread as usize].process;
+        let process = |span: &Event| catalog.process_number(span.thread);
         let (mut members, mut open) = (Vec::<Member>::new(), OpenSpans::new(catalog));
         let mut spans = trace.events(Window::new(root.start, root.end())).only_spans();
         while let Some((span, extra)) = spans.next_span()?.filter(|_| members.len() < MAX_SPANS) {
-            let bare = |event: &Event| Event { extra_at: 0, extra_len: 0, ..*event };
             open.place(&span, extra, |parent: Option<&mut Option<usize>>| {
                 let parent = parent.and_then(|parent| *parent);
                 let mut above =
@@ -69,7 +68,8 @@ impl SpanTree {
                             tree.times.len() < MAX_PATHS || tree.times.contains_key(&own);
                         Some(if has_room { own } else { members[parent].path })
                     }
-                    None => (members.is_empty() && bare(&span) == bare(root)).then_some(root_path),
+                    None => (members.is_empty() && span.without_extra() == root.without_extra())
+                        .then_some(root_path),
                 };
                 let id =
                     open_spans::span_of(&span, extra).filter(|_| process(&span) == process(root));

@@ -21,6 +21,7 @@ use anyhow::{Result, bail};
 
 use self::document::Document;
 pub use self::gather::Gatherer;
+use self::top_level::TopLevel;
 use crate::import::{Pairer, write_sorted};
 use crate::index::Writer;
 use crate::io::parallel;
@@ -54,26 +55,8 @@ pub fn import(
 ) -> Result<Trace> {
     let Document { mut gatherer, mut top_level, mut warnings, first_out_of_range, .. } =
         read(source, budget)?;
-    if let Err(error) = samples::read(&top_level, &mut gatherer) {
-        warnings.push(format!("its samples are kept, but could not all be read: {error}"));
-    }
-    match profiles::read(&mut gatherer) {
-        Ok(0) => {}
-        Ok(count) => warnings.push(format!(
-            "`ProfileChunk` events that are damaged or lack their `Profile` lose samples: {count} of them"
-        )),
-        Err(error) => {
-            warnings.push(format!("its profiles are kept, but could not all be read: {error}"))
-        }
-    }
-    if let count @ 1.. = gatherer.out_of_range {
-        let first = first_out_of_range.map(|at| format!(", the first at byte {at}"));
-        warnings.push(format!(
-            "events with a time that is not within 126 years of zero are left out, or unfinished if it \
-             is their end: {count} of them{}; `ts` and `dur` must be in microseconds",
-            first.unwrap_or_default()
-        ));
-    }
+    read_samples(&top_level, &mut gatherer, &mut warnings);
+    warnings.extend(out_of_range_warning(gatherer.out_of_range, first_out_of_range));
     let Gatherer { mut catalog, mut whole, halves, flows, events, start, end, timeless, .. } =
         gatherer;
     catalog.attachments = top_level.attachments.clone();
@@ -119,4 +102,29 @@ fn read(source: impl Read + Send, budget: Budget) -> Result<Document> {
         },
     )?;
     document.finish(is_cut).map(|()| document)
+}
+
+/// Makes samples of the top-level members that hold some, and of V8's profiles.
+fn read_samples(top_level: &TopLevel, gatherer: &mut Gatherer, warnings: &mut Vec<String>) {
+    if let Err(error) = samples::read(top_level, gatherer) {
+        warnings.push(format!("its samples are kept, but could not all be read: {error}"));
+    }
+    match profiles::read(gatherer) {
+        Ok(0) => {}
+        Ok(count) => warnings.push(format!(
+            "`ProfileChunk` events that are damaged or lack their `Profile` lose samples: {count} of them"
+        )),
+        Err(error) => {
+            warnings.push(format!("its profiles are kept, but could not all be read: {error}"))
+        }
+    }
+}
+
+/// The warning about `count` events with a time that no trace can hold, the first at byte `first`.
+fn out_of_range_warning(count: u64, first: Option<u64>) -> Option<String> {
+    let first = first.map(|at| format!(", the first at byte {at}")).unwrap_or_default();
+    (count > 0).then(|| format!(
+            "events with a time that is not within 126 years of zero are left out, or unfinished if it \
+             is their end: {count} of them{first}; `ts` and `dur` must be in microseconds"
+))
 }

@@ -119,7 +119,7 @@ impl Reader<'_> {
     fn take(&mut self, event: &Event, extra: &[u8]) -> Result<()> {
         let (catalog, imported) = (&self.gatherer.catalog, extra::imported(extra));
         let id = ["id", "id2"].iter().find_map(|key| scan::member(imported.members, key));
-        let key = (catalog.threads[event.thread as usize].process, id.unwrap_or(b"").to_vec());
+        let key = (catalog.process_number(event.thread), id.unwrap_or(b"").to_vec());
         let mut profile = match (catalog.name(event, extra), self.profiles.remove(&key)) {
             // A profile's `startTime` is on V8's clock, which need not be the trace's.
             ("Profile", _) => {
@@ -151,7 +151,7 @@ impl Reader<'_> {
         self.unread += u64::from(samples.len() > time_deltas.len());
         for (node, delta) in samples.iter().zip(time_deltas) {
             let time = profile.time.saturating_add((delta.0 * 1000.0).round() as Nanos);
-            if time.unsigned_abs() > Event::MAX_TIME as u64 {
+            if !Event::is_valid_time(time) {
                 self.gatherer.out_of_range += 1;
                 continue;
             }

@@ -180,7 +180,7 @@ impl Clocks {
         if self.destinations.len() < MAX_CLOCKS || self.destinations.contains_key(&id) {
             *self.destinations.entry(id).or_default() += 1;
         }
-        Some(time).filter(|time| time.unsigned_abs() <= Event::MAX_TIME as u64)
+        Some(time).filter(|&time| Event::is_valid_time(time))
     }
 
     /// The number of events whose clock has no tie to that of most others.
@@ -197,7 +197,7 @@ impl Clocks {
             return Some(0);
         }
         let tie = self.shared.get(&clock::REALTIME)?.ties.iter().find(|it| it.other_id == axis)?;
-        tie.own.checked_sub(tie.other).filter(|it| it.unsigned_abs() <= Event::MAX_TIME as u64)
+        tie.own.checked_sub(tie.other).filter(|&time| Event::is_valid_time(time))
     }
 }
 

@@ -81,7 +81,7 @@ impl<'a> Ids<'a> {
     }
 
     pub fn process_track(&self, thread: u32) -> u64 {
-        1 + self.tids.len() as u64 + u64::from(self.catalog.threads[thread as usize].process)
+        1 + self.tids.len() as u64 + u64::from(self.catalog.process_number(thread))
     }
 
     #[inline]
