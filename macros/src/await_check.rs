@@ -6,7 +6,7 @@
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Error, Expr, Item, Path, StmtMacro};
 
-pub fn check(sdk: &Path, body: &mut Block) -> syn::Result<()> {
+pub(crate) fn check(sdk: &Path, body: &mut Block) -> syn::Result<()> {
     let mut checker = Checker { sdk, in_zone: false, error: None };
     checker.visit_block_mut(body);
     checker.error.map_or(Ok(()), Err)

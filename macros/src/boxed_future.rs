@@ -9,7 +9,12 @@ use crate::options::Options;
 use crate::return_type;
 
 /// Wraps each boxed future that `body` returns, and returns whether it found any.
-pub fn wrap_exits(body: &mut Block, output: &Type, options: &Options, site: &TokenStream) -> bool {
+pub(crate) fn wrap_exits(
+    body: &mut Block,
+    output: &Type,
+    options: &Options,
+    site: &TokenStream,
+) -> bool {
     // A wrapper could not meet the other bounds of an `impl Trait` return type.
     if let Type::ImplTrait(_) = output {
         return false;

@@ -3,7 +3,7 @@
 use syn::{Attribute, Block, Signature};
 
 /// A function or a method.
-pub struct Function<'a> {
+pub(crate) struct Function<'a> {
     pub attributes: &'a [Attribute],
     pub signature: &'a mut Signature,
     pub body: &'a mut Block,
@@ -13,7 +13,7 @@ pub struct Function<'a> {
 }
 
 /// Whether any of these attributes may be a macro.
-pub fn may_rewrite(attributes: &[Attribute]) -> bool {
+pub(crate) fn may_rewrite(attributes: &[Attribute]) -> bool {
     const INERT: &str = "allow cfg clippy cold deny deprecated doc forbid inline rustfmt warn";
     !attributes
         .iter()

@@ -11,7 +11,11 @@ use crate::{boxed_future, return_type};
 
 /// Rewrites the function so that its future is timed. Returns false, with nothing changed, if the
 /// function is not known to be or return a future.
-pub fn time_as_future(function: &mut Function<'_>, options: &Options, site: &TokenStream) -> bool {
+pub(crate) fn time_as_future(
+    function: &mut Function<'_>,
+    options: &Options,
+    site: &TokenStream,
+) -> bool {
     let (sdk, wrapper) = (&options.sdk, options.wrapper());
     let output: Type = match &function.signature.output {
         ReturnType::Default => parse_quote!(()),

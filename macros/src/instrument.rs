@@ -8,7 +8,7 @@ use crate::function::Function;
 use crate::options::Options;
 use crate::{await_check, future};
 
-pub fn instrument(options: &Options, mut function: Function<'_>) -> syn::Result<()> {
+pub(crate) fn instrument(options: &Options, mut function: Function<'_>) -> syn::Result<()> {
     if let Some(keyword) = function.signature.constness {
         let message = "a `const fn` cannot be a zone, because it may run at compile time";
         return Err(Error::new_spanned(keyword, message));

@@ -3,7 +3,7 @@ use syn::parse::Parser;
 use syn::{Error, Expr, ExprLit, Lit, Path, parse_quote};
 
 /// What stands between the attribute's parentheses.
-pub struct Options {
+pub(crate) struct Options {
     pub name: Option<Expr>,
     pub color: Option<Expr>,
     pub skip: bool,
@@ -15,7 +15,7 @@ pub struct Options {
 
 impl Options {
     /// The function that puts a future in a zone.
-    pub fn wrapper(&self) -> TokenStream {
+    pub(crate) fn wrapper(&self) -> TokenStream {
         let sdk = &self.sdk;
         match self.task {
             true => quote::quote!(#sdk::__private::in_own_task),
@@ -23,7 +23,7 @@ impl Options {
         }
     }
 
-    pub fn parse(arguments: TokenStream) -> syn::Result<Options> {
+    pub(crate) fn parse(arguments: TokenStream) -> syn::Result<Options> {
         let mut options = Options {
             name: None,
             color: None,

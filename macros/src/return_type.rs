@@ -4,12 +4,12 @@ use syn::punctuated::Punctuated;
 use syn::{GenericArgument, PathArguments, PathSegment, Token, Type, TypeParamBound};
 
 /// Whether the type is `impl Future`, with no other bound that a wrapper would fail to meet.
-pub fn is_opaque_future(output: &Type) -> bool {
+pub(crate) fn is_opaque_future(output: &Type) -> bool {
     matches!(bare(output), Type::ImplTrait(opaque) if are_of_a_future(&opaque.bounds))
 }
 
 /// Whether the type is `Pin<Box<dyn Future>>`, or one of its usual aliases.
-pub fn is_boxed_future(output: &Type) -> bool {
+pub(crate) fn is_boxed_future(output: &Type) -> bool {
     let is_alias = |last: &PathSegment| last.ident == "BoxFuture" || last.ident == "LocalBoxFuture";
     let boxed = argument_of("Pin", output).and_then(|pinned| argument_of("Box", pinned));
     last_segment(output).is_some_and(is_alias)

@@ -90,7 +90,8 @@ pub fn in_zone<F>(future: F, _: &'static Site) -> F {
 }
 
 #[doc(hidden)]
-pub use {in_zone as in_own_task, in_zone as in_task};
+pub use in_zone as in_own_task;
+pub(crate) use in_zone as in_task;
 
 #[doc(hidden)]
 pub fn plot(_: SiteId, _: f64) {}
@@ -108,90 +109,90 @@ pub fn trigger(_: SiteId, _: Arguments<'_>) {}
 pub fn frame(_: SiteId) {}
 
 #[inline(always)]
-pub fn set_enabled(_: bool) {}
+pub(crate) fn set_enabled(_: bool) {}
 
 #[inline(always)]
-pub fn flush(_: Duration) -> bool {
+pub(crate) fn flush(_: Duration) -> bool {
     true
 }
 
-pub struct Snapshot;
+pub(crate) struct Snapshot;
 
 #[cfg(feature = "std")]
 impl Snapshot {
     #[inline(always)]
-    pub fn request(_: &std::path::Path, _: Option<Duration>) -> Snapshot {
+    pub(crate) fn request(_: &std::path::Path, _: Option<Duration>) -> Snapshot {
         Snapshot
     }
 
     #[inline(always)]
-    pub fn is_done(&self) -> bool {
+    pub(crate) fn is_done(&self) -> bool {
         true
     }
 
     #[inline(always)]
-    pub fn wait(self) -> std::io::Result<()> {
+    pub(crate) fn wait(self) -> std::io::Result<()> {
         Ok(())
     }
 }
 
 #[inline(always)]
-pub fn set_thread_name(_: &str) {}
+pub(crate) fn set_thread_name(_: &str) {}
 
 #[inline(always)]
-pub fn set_process_name(_: &str) {}
+pub(crate) fn set_process_name(_: &str) {}
 
 #[inline(always)]
-pub fn heap_alloc(_: usize, _: usize) {}
+pub(crate) fn heap_alloc(_: usize, _: usize) {}
 
 #[inline(always)]
-pub fn heap_free(_: usize) {}
+pub(crate) fn heap_free(_: usize) {}
 
 #[inline(always)]
-pub fn in_pool(_: impl FnOnce() -> Option<SiteId>, _: Option<usize>, _: Option<usize>) {}
+pub(crate) fn in_pool(_: impl FnOnce() -> Option<SiteId>, _: Option<usize>, _: Option<usize>) {}
 
-pub struct LockName;
+pub(crate) struct LockName;
 
-pub struct LockSpan;
+pub(crate) struct LockSpan;
 
 impl LockName {
     #[inline(always)]
-    pub const fn new(_: &'static str) -> LockName {
+    pub(crate) const fn new(_: &'static str) -> LockName {
         LockName
     }
 
     #[inline(always)]
-    pub fn begin(&self, _: bool, _: bool) -> LockSpan {
+    pub(crate) fn begin(&self, _: bool, _: bool) -> LockSpan {
         LockSpan
     }
 }
 
-pub struct Flow;
+pub(crate) struct Flow;
 
 impl Flow {
     #[inline(always)]
-    pub fn start(_: &Site) -> Flow {
+    pub(crate) fn start(_: &Site) -> Flow {
         Flow
     }
 
     #[inline(always)]
-    pub fn arrive(self) {}
+    pub(crate) fn arrive(self) {}
 }
 
-pub struct Track;
+pub(crate) struct Track;
 
 impl Track {
     #[inline(always)]
-    pub fn new(_: &str, _: f64) -> Track {
+    pub(crate) fn new(_: &str, _: f64) -> Track {
         Track
     }
 
     #[cfg(feature = "std")]
     #[inline(always)]
-    pub fn calibrate(&mut self, _: u64, _: std::time::Instant) {}
+    pub(crate) fn calibrate(&mut self, _: u64, _: std::time::Instant) {}
 
     #[inline(always)]
-    pub fn record<Z>(
+    pub(crate) fn record<Z>(
         &mut self,
         _: &mut [Z],
         _: impl Fn(&Z) -> (u64, u64),
@@ -200,34 +201,34 @@ impl Track {
     }
 
     #[inline(always)]
-    pub fn arrive(&self, _: Flow, _: u64) {}
+    pub(crate) fn arrive(&self, _: Flow, _: u64) {}
 }
 
 #[cfg(feature = "log")]
 #[inline(always)]
-pub fn log(_: &log::Record<'_>) {}
+pub(crate) fn log(_: &log::Record<'_>) {}
 
 #[cfg(feature = "tracing")]
-pub struct Recorder;
+pub(crate) struct Recorder;
 
 #[cfg(feature = "tracing")]
 impl Recorder {
-    pub fn new() -> Recorder {
+    pub(crate) fn new() -> Recorder {
         Recorder
     }
 
-    pub fn name_by(&mut self, _: &str) {}
+    pub(crate) fn name_by(&mut self, _: &str) {}
 }
 
 #[derive(Debug, Default)]
-pub struct Options;
+pub(crate) struct Options;
 
 #[cfg(feature = "std")]
 impl Options {
-    pub fn set(&mut self, _: &'static str, _: &std::ffi::OsStr) {}
+    pub(crate) fn set(&mut self, _: &'static str, _: &std::ffi::OsStr) {}
 
     #[inline(always)]
-    pub fn apply(self) -> Result<(), crate::types::AlreadyStarted> {
+    pub(crate) fn apply(self) -> Result<(), crate::types::AlreadyStarted> {
         Ok(())
     }
 }

@@ -29,7 +29,7 @@ Exit status: 0 done, 1 failed or `diff` found a regression, 2 wrong usage.";
 #[command(name = "collector", version, after_help = EXAMPLES)]
 #[command(arg_required_else_help = true, args_conflicts_with_subcommands = true)]
 #[command(subcommand_negates_reqs = true)]
-pub struct Cli {
+pub(crate) struct Cli {
     #[command(flatten)]
     listen: listen::Arguments,
     #[command(subcommand)]
@@ -62,7 +62,7 @@ enum Command {
 }
 
 impl Cli {
-    pub fn execute(self) -> Result<ExitCode> {
+    pub(crate) fn execute(self) -> Result<ExitCode> {
         let command = match self.command {
             None => return self.listen.execute().map(|()| ExitCode::SUCCESS),
             Some(Command::Run(arguments)) => return arguments.execute(),

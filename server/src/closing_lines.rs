@@ -10,13 +10,13 @@ use tickscope_trace::{Format, Kind, Nanos, Trace};
 use crate::{terminal, units};
 
 /// Gives an output its name, and says so. Returns its length.
-pub fn publish(trace: &Trace, output: Output) -> Result<u64> {
+pub(crate) fn publish(trace: &Trace, output: Output) -> Result<u64> {
     let path = output.path().to_owned();
     output.close().publish().inspect(|&len| saved(trace, &[(&path, len)]))
 }
 
 /// Says what was saved, and where. `files` are paths with their sizes.
-pub fn saved(trace: &Trace, files: &[(&Path, u64)]) {
+pub(crate) fn saved(trace: &Trace, files: &[(&Path, u64)]) {
     terminal::end_progress();
     let totals = trace.totals();
     let samples = Some(totals.count(Kind::SAMPLE)).filter(|&count| count > 0);
@@ -36,7 +36,7 @@ pub fn saved(trace: &Trace, files: &[(&Path, u64)]) {
 }
 
 /// Warns of whatever makes the figures of a trace incomplete.
-pub fn losses(trace: &Trace) {
+pub(crate) fn losses(trace: &Trace) {
     let totals = trace.totals();
     if totals.lost_samples > 0 {
         let lost = units::count(totals.lost_samples);
@@ -59,7 +59,7 @@ pub fn losses(trace: &Trace) {
     }
 }
 
-pub fn how_to_open(trace: &Trace, files: &[(&Path, u64)]) {
+pub(crate) fn how_to_open(trace: &Trace, files: &[(&Path, u64)]) {
     let opens_there =
         |it: Format| matches!(it, Format::Json | Format::JsonGzip) || it.is_protobuf();
     if let Some((path, _)) = files.iter().find(|it| Format::of_name(it.0).is_ok_and(opens_there)) {
@@ -89,11 +89,11 @@ pub fn how_to_open(trace: &Trace, files: &[(&Path, u64)]) {
 }
 
 /// Where the time zero of a trace that was cut lies in the whole one, unless that is its start.
-pub fn offset_in_parent(trace: &Trace) -> Option<String> {
+pub(crate) fn offset_in_parent(trace: &Trace) -> Option<String> {
     nanos_into_parent(trace).filter(|&nanos| nanos > 0).map(units::moment)
 }
 
-pub fn nanos_into_parent(trace: &Trace) -> Option<Nanos> {
+pub(crate) fn nanos_into_parent(trace: &Trace) -> Option<Nanos> {
     let parent = trace.catalog().parent.filter(|_| trace.totals().events() > 0)?;
     Some(trace.totals().start - parent.start)
 }

@@ -4,7 +4,7 @@ use tickscope_trace::query::why::{Cause, CauseKind, Difference, Explained};
 
 use crate::units;
 
-pub fn headline(subject: &Explained) -> String {
+pub(crate) fn headline(subject: &Explained) -> String {
     let what = match (subject.kind, &*subject.name) {
         ("frame", "frame") => "The frame".into(),
         ("frame", name) => format!("The frame of `{name}`"),
@@ -29,7 +29,7 @@ fn place(path: &[String]) -> String {
     }
 }
 
-pub fn in_words(cause: &Cause) -> String {
+pub(crate) fn in_words(cause: &Cause) -> String {
     let Cause { name, calls, typical_calls, .. } = cause;
     let place = place(&cause.path);
     let what = match cause.kind {
@@ -59,7 +59,7 @@ pub fn in_words(cause: &Cause) -> String {
     format!("{what}{thread}{behind}")
 }
 
-pub fn difference(Difference { key, value, typical, zone }: &Difference) -> String {
+pub(crate) fn difference(Difference { key, value, typical, zone }: &Difference) -> String {
     let whose = zone.as_ref().map_or("It has".into(), |zone| format!("Its `{zone}` has"));
     let [value, typical] = [value, typical].map(|it| match it.to_string() {
         _ if it.is_null() => "none".into(),

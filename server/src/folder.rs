@@ -11,7 +11,7 @@ use tickscope_trace::{Format, Trace};
 use crate::{system, terminal};
 
 /// The traces in a folder. An export that lies beside its `.tick` file is left out.
-pub fn traces(folder: &Path) -> Result<Vec<PathBuf>> {
+pub(crate) fn traces(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut by_stem = BTreeMap::new();
     for entry in
         fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))?
@@ -37,7 +37,7 @@ pub fn traces(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// Puts traces together in an empty file. Returns whether none of them had a warning.
-pub fn join(folder: &Path, paths: &[PathBuf], file: File) -> Result<bool> {
+pub(crate) fn join(folder: &Path, paths: &[PathBuf], file: File) -> Result<bool> {
     system::raise_descriptor_limit();
     let open = |path: &PathBuf| {
         let trace = Trace::open(path, terminal::observer(path))?;

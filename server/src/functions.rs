@@ -16,7 +16,7 @@ const MAX_BINARIES: usize = 96;
 const MAX_NAME: usize = 1024;
 
 #[derive(Default)]
-pub struct Functions {
+pub(crate) struct Functions {
     symbolizer: Symbolizer,
     binaries: FxHashSet<PathBuf>,
 }
@@ -24,7 +24,7 @@ pub struct Functions {
 impl Functions {
     /// The function at a place, and then those that were inlined into it. The list is empty if the
     /// file does not tell.
-    pub fn at(&mut self, path: &Path, place: Input<u64>) -> Vec<Site> {
+    pub(crate) fn at(&mut self, path: &Path, place: Input<u64>) -> Vec<Site> {
         if self.binaries.insert(path.to_owned()) && self.binaries.len() > MAX_BINARIES {
             *self = Functions::default();
         }
@@ -53,7 +53,7 @@ impl Functions {
 }
 
 /// Names the stacks of allocations from this machine's files, where those are the builds that ran.
-pub fn allocation_namer() -> impl FnMut(&Module, u64) -> Vec<String> {
+pub(crate) fn allocation_namer() -> impl FnMut(&Module, u64) -> Vec<String> {
     let (mut functions, mut checked) = (Functions::default(), FxHashMap::default());
     move |Module { path, build_id, .. }, address| {
         let is_here = *checked.entry((path.clone(), build_id.clone())).or_insert_with(|| {

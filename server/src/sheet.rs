@@ -11,7 +11,7 @@ use crate::{terminal, units};
 const PAGE: usize = 5000;
 
 #[derive(Clone)]
-pub enum Cell {
+pub(crate) enum Cell {
     Text(String),
     Count(u64),
     Time(i128),
@@ -20,19 +20,19 @@ pub enum Cell {
 }
 
 impl Cell {
-    pub fn text(text: impl ToString) -> Cell {
+    pub(crate) fn text(text: impl ToString) -> Cell {
         Cell::Text(text.to_string())
     }
 
-    pub fn time(nanos: impl Into<i128>) -> Cell {
+    pub(crate) fn time(nanos: impl Into<i128>) -> Cell {
         Cell::Time(nanos.into())
     }
 
-    pub fn group(value: &Option<String>) -> Cell {
+    pub(crate) fn group(value: &Option<String>) -> Cell {
         value.as_ref().map_or_else(Cell::nothing, Cell::text)
     }
 
-    pub fn nothing() -> Cell {
+    pub(crate) fn nothing() -> Cell {
         Cell::Shown(Value::Null, "-".into())
     }
 
@@ -58,25 +58,25 @@ impl Cell {
 
 /// A key for JSON and CSV, and a heading for a table: empty to leave the column out there, and
 /// with a leading `>` to align it to the right.
-pub type Column = (&'static str, &'static str);
+pub(crate) type Column = (&'static str, &'static str);
 
-pub struct Sheet<'a> {
+pub(crate) struct Sheet<'a> {
     columns: Vec<Column>,
     rows: Box<dyn Iterator<Item = Vec<Cell>> + 'a>,
 }
 
 impl<'a> Sheet<'a> {
-    pub fn new(columns: &[Column], rows: impl Iterator<Item = Vec<Cell>> + 'a) -> Sheet<'a> {
+    pub(crate) fn new(columns: &[Column], rows: impl Iterator<Item = Vec<Cell>> + 'a) -> Sheet<'a> {
         Sheet { columns: columns.to_vec(), rows: Box::new(rows) }
     }
 
     /// Leaves out all but the first rows.
-    pub fn top(self, count: usize) -> Sheet<'a> {
+    pub(crate) fn top(self, count: usize) -> Sheet<'a> {
         Sheet::new(&self.columns, self.rows.take(count))
     }
 
     /// Leaves out the columns with these keys.
-    pub fn without(self, keys: &[&str]) -> Sheet<'a> {
+    pub(crate) fn without(self, keys: &[&str]) -> Sheet<'a> {
         let is_kept: Vec<_> = self.columns.iter().map(|column| !keys.contains(&column.0)).collect();
         let columns: Vec<_> =
             self.columns.into_iter().filter(|column| !keys.contains(&column.0)).collect();
@@ -87,11 +87,11 @@ impl<'a> Sheet<'a> {
     }
 
     /// Leaves out the column `group`, unless the rows are grouped.
-    pub fn grouped(self, is_grouped: bool) -> Sheet<'a> {
+    pub(crate) fn grouped(self, is_grouped: bool) -> Sheet<'a> {
         if is_grouped { self } else { self.without(&["group"]) }
     }
 
-    pub fn write_table(mut self, out: &mut impl Write) -> Result<()> {
+    pub(crate) fn write_table(mut self, out: &mut impl Write) -> Result<()> {
         let headings: Vec<_> = self
             .columns
             .iter()
@@ -112,7 +112,7 @@ impl<'a> Sheet<'a> {
         }
     }
 
-    pub fn write_json(self, out: &mut impl Write) -> Result<()> {
+    pub(crate) fn write_json(self, out: &mut impl Write) -> Result<()> {
         let keys = || self.columns.iter().map(|column| column.0.to_owned());
         let objects =
             self.rows.map(|row| Value::from_iter(keys().zip(row.into_iter().map(Cell::value))));
@@ -123,7 +123,7 @@ impl<'a> Sheet<'a> {
         array.end(out)
     }
 
-    pub fn write_csv(self, out: &mut impl Write) -> Result<()> {
+    pub(crate) fn write_csv(self, out: &mut impl Write) -> Result<()> {
         let is_terminal = std::io::stdout().is_terminal();
         let field = |cell: Cell| match cell.value() {
             Value::String(text) if is_terminal => as_spreadsheet_text(&terminal::plain(&text)),
@@ -157,17 +157,21 @@ fn as_spreadsheet_text(text: &str) -> String {
 
 /// Writes a JSON array of any length, an item on each line.
 #[derive(Default)]
-pub struct JsonArray {
+pub(crate) struct JsonArray {
     has_items: bool,
 }
 
 impl JsonArray {
-    pub fn push(&mut self, out: &mut impl Write, item: &impl serde::Serialize) -> Result<()> {
+    pub(crate) fn push(
+        &mut self,
+        out: &mut impl Write,
+        item: &impl serde::Serialize,
+    ) -> Result<()> {
         let separator = if std::mem::replace(&mut self.has_items, true) { ',' } else { '[' };
         Ok(write!(out, "{separator}\n{}", terminal::plain_json(&serde_json::to_string(item)?))?)
     }
 
-    pub fn end(self, out: &mut impl Write) -> Result<()> {
+    pub(crate) fn end(self, out: &mut impl Write) -> Result<()> {
         Ok(writeln!(out, "{}]", if self.has_items { '\n' } else { '[' })?)
     }
 }

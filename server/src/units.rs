@@ -7,7 +7,7 @@ use tickscope_trace::catalog::Unit;
 use tickscope_trace::query::code::SourceFolder;
 use tickscope_trace::{Event, Format, Nanos};
 
-pub fn parse_time(text: &str) -> Result<Nanos, String> {
+pub(crate) fn parse_time(text: &str) -> Result<Nanos, String> {
     let duration = tickscope_wire::parse_duration(text);
     let duration = duration.ok_or("expected a time with its unit, such as 250ms or 1.5s")?;
     let nanos = Nanos::try_from(duration.as_nanos()).ok().filter(|&nanos| nanos <= Event::MAX_TIME);
@@ -15,36 +15,36 @@ pub fn parse_time(text: &str) -> Result<Nanos, String> {
 }
 
 /// Parses a time that may have a sign.
-pub fn parse_shift(text: &str) -> Result<Nanos, String> {
+pub(crate) fn parse_shift(text: &str) -> Result<Nanos, String> {
     match text.trim().strip_prefix('-') {
         Some(magnitude) => parse_time(magnitude).map(|nanos| -nanos),
         None => parse_time(text.trim().trim_start_matches('+')),
     }
 }
 
-pub fn parse_period(text: &str) -> Result<Nanos, String> {
+pub(crate) fn parse_period(text: &str) -> Result<Nanos, String> {
     parse_time(text).and_then(|nanos| {
         if nanos > 0 { Ok(nanos) } else { Err("it must be more than zero".into()) }
     })
 }
 
-pub fn parse_size(text: &str) -> Result<u64, String> {
+pub(crate) fn parse_size(text: &str) -> Result<u64, String> {
     let size = text.trim().parse::<ByteSize>().ok().filter(|size| size.as_u64() > 0);
     size.map(|size| size.as_u64())
         .ok_or_else(|| "expected a size above zero, such as 100MB or 64MiB".into())
 }
 
 /// Parses an output's name, which must say what format to write.
-pub fn parse_output(text: &str) -> anyhow::Result<PathBuf> {
+pub(crate) fn parse_output(text: &str) -> anyhow::Result<PathBuf> {
     Format::of_name(text.as_ref()).map(|_| text.into())
 }
 
-pub fn parse_source_folder(text: &str) -> Result<SourceFolder, String> {
+pub(crate) fn parse_source_folder(text: &str) -> Result<SourceFolder, String> {
     SourceFolder::new(text.as_ref()).map_err(|error| format!("{error:#}"))
 }
 
 /// A duration with its unit, to three significant digits.
-pub fn time(nanos: impl Into<i128>) -> String {
+pub(crate) fn time(nanos: impl Into<i128>) -> String {
     let nanos = nanos.into() as f64;
     let units = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")];
     let Some((scale, unit)) = units.into_iter().find(|(scale, _)| nanos.abs() >= scale * 0.9995)
@@ -56,12 +56,12 @@ pub fn time(nanos: impl Into<i128>) -> String {
 }
 
 /// A time in seconds to the nanosecond, as `--at` and `--from` take it.
-pub fn moment(nanos: Nanos) -> String {
+pub(crate) fn moment(nanos: Nanos) -> String {
     format!("{}.{:09}s", nanos / 1_000_000_000, nanos % 1_000_000_000)
 }
 
 /// A value of a plot.
-pub fn quantity(value: f64, unit: Unit) -> String {
+pub(crate) fn quantity(value: f64, unit: Unit) -> String {
     let number = match value.abs() {
         0.0 | 0.001..1e15 => format!("{}", (value * 1e4).round() / 1e4),
         _ => return format!("{value:.3e}"),
@@ -77,20 +77,20 @@ pub fn quantity(value: f64, unit: Unit) -> String {
 }
 
 /// The phase of an event in JSON.
-pub fn phase(letter: u8) -> String {
+pub(crate) fn phase(letter: u8) -> String {
     if letter == 0 { "none".into() } else { char::from(letter).into() }
 }
 
-pub fn size(bytes: u64) -> String {
+pub(crate) fn size(bytes: u64) -> String {
     ByteSize(bytes).display().si().to_string()
 }
 
-pub fn count(count: u64) -> String {
+pub(crate) fn count(count: u64) -> String {
     indicatif::HumanCount(count).to_string()
 }
 
 /// A number with its noun, such as "1 zone" or "1,200 zones".
-pub fn counted(number: u64, noun: &str) -> String {
+pub(crate) fn counted(number: u64, noun: &str) -> String {
     let ending = match number {
         1 => "",
         _ if noun.ends_with('s') => "es",

@@ -51,7 +51,7 @@ pub(crate) struct EdgeBatch {
 }
 
 impl EdgeBatch {
-    pub const EMPTY: EdgeBatch = EdgeBatch {
+    pub(crate) const EMPTY: EdgeBatch = EdgeBatch {
         codes: [0; _],
         ticks: [0; _],
         sites: [0; _],
@@ -67,7 +67,7 @@ impl EdgeBatch {
     /// `first_place` is the distance of the first from the thread's slot, `row` is the next row, and the
     /// innermost zone is at `level` in `open`.
     #[inline(never)]
-    pub fn gather(
+    pub(crate) fn gather(
         &mut self,
         words: &[Word],
         first_place: u32,
@@ -116,18 +116,18 @@ impl EdgeBatch {
     }
 
     /// The level in the stack of open zones after the batch, given the `level` before it.
-    pub fn level_after(&self, level: usize) -> usize {
+    pub(crate) fn level_after(&self, level: usize) -> usize {
         level + 2 * self.rows.len() - self.edge_count
     }
 
     /// The place of each field's record, and the row of its zone.
-    pub fn fields(&self) -> &[(u32, u32)] {
+    pub(crate) fn fields(&self) -> &[(u32, u32)] {
         &self.fields[..self.field_count]
     }
 
     /// Appends the edges, which come after `last` and inside `depth` zones. Returns the last time.
     #[inline]
-    pub fn write(
+    pub(crate) fn write(
         &mut self,
         clock: Epoch<'_>,
         mut last: Nanos,

@@ -55,7 +55,7 @@ impl Default for KnownKeys {
 impl KnownKeys {
     /// Gives a row the field of one record.
     #[inline(always)]
-    pub fn add(
+    pub(crate) fn add(
         &mut self,
         row: u32,
         code: Code,
@@ -82,7 +82,7 @@ impl KnownKeys {
         self.places[place] = (code.0, entries.key(&arena.head_of_field(code)));
     }
 
-    pub fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         self.taken.drain(..).for_each(|place| self.places[usize::from(place)].0 = 0);
     }
 }

@@ -42,17 +42,17 @@ impl Open {
 pub(crate) struct Locks(Vec<Open>);
 
 impl Locks {
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub fn is_sound(&self, now: Nanos) -> bool {
+    pub(crate) fn is_sound(&self, now: Nanos) -> bool {
         self.0.len() <= MAX_OPEN && self.0.iter().all(|open| (0..=now).contains(&open.start))
     }
 
     /// Takes the beginning of a wait or a hold, which has a site, or its end, which has none.
     #[inline]
-    pub fn take(
+    pub(crate) fn take(
         &mut self,
         &Event { kind: Kind(kind), start, value: lock, site, .. }: &Event,
         out: &mut Output,
@@ -71,12 +71,12 @@ impl Locks {
 
     /// Ends all waits and holds as unfinished, since their ends will not come or may have been
     /// lost.
-    pub fn cut(&mut self, now: Nanos, out: &mut Output) {
+    pub(crate) fn cut(&mut self, now: Nanos, out: &mut Output) {
         self.0.drain(..).for_each(|open| open.write(now, Flags::UNFINISHED, out));
     }
 
     /// Writes open rows for the waits and holds that outlast this chunk, so that a deadlock shows.
-    pub fn leave_chunk(&mut self, restate: bool, out: &mut Output) {
+    pub(crate) fn leave_chunk(&mut self, restate: bool, out: &mut Output) {
         for open in self.0.iter_mut().filter(|open| restate || !open.is_carried) {
             open.write(open.start, Flags::OPEN, out);
             open.is_carried = true;

@@ -43,19 +43,19 @@ pub(crate) struct Run<'a> {
 }
 
 impl Run<'_> {
-    pub fn skip(&mut self, words: usize) {
+    pub(crate) fn skip(&mut self, words: usize) {
         (self.words, self.offset) = (&self.words[words..], self.offset.wrapping_add(words as u32));
     }
 }
 
 impl NewZones {
     /// The open zones, the outermost first.
-    pub fn open(&self) -> &[OpenZone] {
+    pub(crate) fn open(&self) -> &[OpenZone] {
         &self.stack[1..=self.level]
     }
 
     /// Begins a zone inside `outer` zones of earlier chunks.
-    pub fn begin(&mut self, site: u32, token: u32, start: Nanos, outer: usize) {
+    pub(crate) fn begin(&mut self, site: u32, token: u32, start: Nanos, outer: usize) {
         let begun = OpenZone { token, row: self.edges.rows() as u32 };
         self.edges.push(start, Some(site), (outer + self.level) as u16);
         self.level += 1;
@@ -65,7 +65,7 @@ impl NewZones {
 
     /// Ends the innermost zone. Returns false if that is one of the `outer` zones of earlier
     /// chunks.
-    pub fn end(&mut self, now: Nanos, flags: Flags, outer: usize) -> bool {
+    pub(crate) fn end(&mut self, now: Nanos, flags: Flags, outer: usize) -> bool {
         self.edges.push(now, None, (outer + self.level) as u16);
         let Some(&OpenZone { row, .. }) = self.open().last() else { return false };
         if flags != Flags::default() {
@@ -76,7 +76,7 @@ impl NewZones {
     }
 
     /// Takes back the zone that has just ended, if it has this token, is empty and took at most `limit`.
-    pub fn withdraw(&mut self, token: u32, limit: Nanos) {
+    pub(crate) fn withdraw(&mut self, token: u32, limit: Nanos) {
         if let Some(zone) = self.stack.get(self.level + 1).filter(|zone| zone.token == token)
             && self.edges.duration_if_empty(zone.row).is_some_and(|duration| duration <= limit)
         {
@@ -85,13 +85,13 @@ impl NewZones {
         }
     }
 
-    pub fn add_field(&mut self, row: u32, code: Code, field: Field<'_>, arena: &Arena<'_>) {
+    pub(crate) fn add_field(&mut self, row: u32, code: Code, field: Field<'_>, arena: &Arena<'_>) {
         self.keys.add(row, code, field, arena, &mut self.edges.entries);
     }
 
     /// Takes the usual records at the front of `run`, and moves `last_time` on. The thread has `outer`
     /// zones of earlier chunks, and may have `room` more.
-    pub fn take_usual(
+    pub(crate) fn take_usual(
         &mut self,
         run: &mut Run<'_>,
         clock: Epoch<'_>,
@@ -124,7 +124,7 @@ impl NewZones {
     }
 
     /// Appends the section, and forgets the zones that stay open.
-    pub fn finish(&mut self, thread: u32, out: &mut Payload) {
+    pub(crate) fn finish(&mut self, thread: u32, out: &mut Payload) {
         self.edges.finish(thread, out);
         self.keys.clear();
         (self.level, self.withdrawn) = (0, 0);

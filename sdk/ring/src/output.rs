@@ -37,17 +37,17 @@ pub(crate) struct Output {
 impl Output {
     /// Adds anything but a zone that begins in this chunk.
     #[inline(always)]
-    pub fn push(&mut self, event: &Event, extra: &[u8]) {
+    pub(crate) fn push(&mut self, event: &Event, extra: &[u8]) {
         self.rows_of(event.kind).push(event, extra);
     }
 
     #[inline(always)]
-    pub fn rows_of(&mut self, kind: Kind) -> &mut RowWriter {
+    pub(crate) fn rows_of(&mut self, kind: Kind) -> &mut RowWriter {
         &mut self.others[usize::from(kind.0 & KIND_MASK)]
     }
 
     /// Adds a device's zone, from its record.
-    pub fn push_on_track(&mut self, record: &Event, times: &[u8]) {
+    pub(crate) fn push_on_track(&mut self, record: &Event, times: &[u8]) {
         if let &[start, duration] = times.as_chunks().0 {
             let [start, duration] = [start, duration]
                 .map(|time| Nanos::from_le_bytes(time).clamp(0, Event::MAX_TIME / 4));
@@ -57,7 +57,7 @@ impl Output {
     }
 
     /// Adds the end of a flow on a device's track. `numbers` has the track and the time.
-    pub fn push_arrival(&mut self, record: &Event, started: Nanos, numbers: &[u8]) {
+    pub(crate) fn push_arrival(&mut self, record: &Event, started: Nanos, numbers: &[u8]) {
         if let &[track, end] = numbers.as_chunks().0 {
             let thread = Event::TRACK | u64::from_le_bytes(track) as u32;
             let end = Nanos::from_le_bytes(end).clamp(0, Event::MAX_TIME / 4);
@@ -68,7 +68,7 @@ impl Output {
 
     /// The chunk's size so far, in events. Extra bytes and definitions are counted as some events
     /// too.
-    pub fn weight(&self) -> usize {
+    pub(crate) fn weight(&self) -> usize {
         let others = self.others.iter().map(|rows| rows.rows() + rows.entries.bytes() / 32);
         let zones = self.new_zones.edges.rows() + self.new_zones.edges.entries.bytes() / 32;
         others.sum::<usize>()
@@ -84,7 +84,7 @@ impl Output {
     }
 
     /// Encodes the events of the thread being read.
-    pub fn finish_thread(&mut self, thread: u32) {
+    pub(crate) fn finish_thread(&mut self, thread: u32) {
         self.count_zones(self.new_zones.edges.rows().saturating_sub(self.new_zones.withdrawn));
         self.extra_bytes += self.new_zones.edges.entries.bytes();
         self.new_zones.finish(thread, &mut self.payload);

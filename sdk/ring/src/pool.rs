@@ -22,30 +22,30 @@ fn with_top(old: u64, item: u64) -> u64 {
 }
 
 impl Pool {
-    pub fn end(&self) -> usize {
+    pub(crate) fn end(&self) -> usize {
         self.item(self.items)
     }
 
-    pub fn item(&self, number: usize) -> usize {
+    pub(crate) fn item(&self, number: usize) -> usize {
         self.first + number * self.item_words
     }
 
-    pub fn holds(&self, item: usize) -> bool {
+    pub(crate) fn holds(&self, item: usize) -> bool {
         (self.first..self.end()).contains(&item)
             && (item - self.first).is_multiple_of(self.item_words)
     }
 
     /// How many items have ever been handed out. The rest are memory that was never touched.
-    pub fn touched(&self, words: &[Word]) -> usize {
+    pub(crate) fn touched(&self, words: &[Word]) -> usize {
         (words[self.control + 1].load(Relaxed) as usize).min(self.items)
     }
 
-    pub fn has_free(&self, words: &[Word]) -> bool {
+    pub(crate) fn has_free(&self, words: &[Word]) -> bool {
         words[self.control].load(Relaxed) as u32 != 0 || self.touched(words) < self.items
     }
 
     /// Takes the item freed last, which is the likeliest to be in a cache, or else a fresh one.
-    pub fn take(&self, words: &[Word]) -> Option<usize> {
+    pub(crate) fn take(&self, words: &[Word]) -> Option<usize> {
         let pop = |top: u64| match top as u32 {
             0 => None,
             item => Some(with_top(top, words.get(item as usize)?.load(Relaxed))),
@@ -58,7 +58,7 @@ impl Pool {
         Some(self.item(touched as usize))
     }
 
-    pub fn give(&self, words: &[Word], item: usize) {
+    pub(crate) fn give(&self, words: &[Word], item: usize) {
         let push = |top: u64| {
             words[item].store(u64::from(top as u32), Relaxed);
             Some(with_top(top, item as u64))

@@ -54,24 +54,24 @@ pub const WITHDRAWN: u64 = 1;
 pub const REPEATED: u64 = 0;
 
 pub(crate) mod op {
-    pub const BEGIN: u8 = 0;
-    pub const EPOCH: u8 = 1;
-    pub const NEXT: u8 = 2;
-    pub const PART: u8 = 3;
-    pub const FIELDS: u8 = 4;
-    pub const SITE: u8 = 5;
-    pub const THREAD_NAME: u8 = 6;
-    pub const AMEND: u8 = 7;
-    pub const FIELD: u8 = 8;
-    pub const POLL_OF: u8 = 0x0e;
-    pub const SPAN_BEGUN: u8 = 0x0f;
-    pub const TAG_MASK: u8 = 7;
-    pub const ALLOC: u8 = 0x10;
-    pub const SPAN_ENDED: u8 = 0x11;
-    pub const INSTANT: u8 = 0x20;
-    pub const INSTANT_WITH_EXTRA: u8 = 0x40;
-    pub const INTERVAL: u8 = 0x60;
-    pub const KIND_MASK: u8 = 0x1f;
+    pub(crate) const BEGIN: u8 = 0;
+    pub(crate) const EPOCH: u8 = 1;
+    pub(crate) const NEXT: u8 = 2;
+    pub(crate) const PART: u8 = 3;
+    pub(crate) const FIELDS: u8 = 4;
+    pub(crate) const SITE: u8 = 5;
+    pub(crate) const THREAD_NAME: u8 = 6;
+    pub(crate) const AMEND: u8 = 7;
+    pub(crate) const FIELD: u8 = 8;
+    pub(crate) const POLL_OF: u8 = 0x0e;
+    pub(crate) const SPAN_BEGUN: u8 = 0x0f;
+    pub(crate) const TAG_MASK: u8 = 7;
+    pub(crate) const ALLOC: u8 = 0x10;
+    pub(crate) const SPAN_ENDED: u8 = 0x11;
+    pub(crate) const INSTANT: u8 = 0x20;
+    pub(crate) const INSTANT_WITH_EXTRA: u8 = 0x40;
+    pub(crate) const INTERVAL: u8 = 0x60;
+    pub(crate) const KIND_MASK: u8 = 0x1f;
 }
 
 const END_BIT: u32 = 1 << 31;
@@ -309,7 +309,7 @@ pub(crate) struct Field<'a> {
 
 impl<'a> Field<'a> {
     #[inline(always)]
-    pub fn read(code: Code, words: &'a [Word]) -> Option<Field<'a>> {
+    pub(crate) fn read(code: Code, words: &'a [Word]) -> Option<Field<'a>> {
         let ([subject, value], rest) = words.split_first_chunk().filter(|_| code.is_field())?;
         let (subject, value) = (subject.load(Relaxed), value.load(Relaxed));
         let text_len = (subject >> 32) as usize;
@@ -321,11 +321,11 @@ impl<'a> Field<'a> {
         })
     }
 
-    pub fn words(&self) -> usize {
+    pub(crate) fn words(&self) -> usize {
         2 + self.text.len()
     }
 
-    pub fn with_text<T>(&self, lend: impl FnOnce(&[u8]) -> T) -> T {
+    pub(crate) fn with_text<T>(&self, lend: impl FnOnce(&[u8]) -> T) -> T {
         lend(copy_bytes(self.text, self.value, self.text_len, &mut [[0; _]; _]).unwrap_or_default())
     }
 }

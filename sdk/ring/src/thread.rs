@@ -44,31 +44,31 @@ pub(crate) struct ThreadState {
 }
 
 impl ThreadState {
-    pub fn new(serial: u32, started: Nanos) -> ThreadState {
+    pub(crate) fn new(serial: u32, started: Nanos) -> ThreadState {
         ThreadState { serial, last_time: started, ..ThreadState::default() }
     }
 
     /// Whether this state, which was read from a file, is consistent.
-    pub fn is_sound(&self, next_sequence: u64) -> bool {
+    pub(crate) fn is_sound(&self, next_sequence: u64) -> bool {
         (0..Event::MAX_TIME / 2).contains(&self.last_time)
             && self.locks.is_sound(self.last_time)
             && self.zones.is_sound(self.last_time, next_sequence)
     }
 
-    pub fn has_open_zones(&self) -> bool {
+    pub(crate) fn has_open_zones(&self) -> bool {
         self.zones.carries_any() || !self.locks.is_empty()
     }
 
     /// Writes open rows for what began in this chunk and outlasts it, or with `restate` for all
     /// that is open. The thread keeps at most `room` bytes of fields.
-    pub fn leave_chunk(&mut self, restate: bool, room: usize, out: &mut Output) {
+    pub(crate) fn leave_chunk(&mut self, restate: bool, room: usize, out: &mut Output) {
         self.zones.leave_chunk(restate, room, out);
         self.locks.leave_chunk(restate, out);
         self.parts.shrink_to(IDLE_BUFFER);
     }
 
     /// Translates a run of whole records.
-    pub fn translate(&mut self, mut run: Run<'_>, timebase: &Timebase, out: &mut Output) {
+    pub(crate) fn translate(&mut self, mut run: Run<'_>, timebase: &Timebase, out: &mut Output) {
         let (mut clock, mut singles_left) = (timebase.epoch(self.epoch), 0);
         let mut short_batches = 0_u32;
         loop {

@@ -130,7 +130,7 @@ pub(crate) struct Epoch<'a> {
 impl Epoch<'_> {
     /// The time of a reading without any correction, so it may be too early or past the horizon.
     #[inline(always)]
-    pub fn on_line(&self, low: u32) -> Nanos {
+    pub(crate) fn on_line(&self, low: u32) -> Nanos {
         let since =
             (u128::from(u64::from(low) << 32) * u128::from(self.timebase.slope as u64)) >> 64;
         self.nanos.wrapping_add(since as Nanos)
@@ -138,18 +138,18 @@ impl Epoch<'_> {
 
     /// The mapping of [`Epoch::on_line`], for the lower halves of times.
     #[inline(always)]
-    pub fn low_line(&self) -> LowLine {
+    pub(crate) fn low_line(&self) -> LowLine {
         let slope = self.timebase.slope as u64;
         LowLine { nanos: self.nanos as u32, whole: (slope >> 32) as u32, fraction: slope as u32 }
     }
 
     #[inline(always)]
-    pub fn horizon(&self) -> Nanos {
+    pub(crate) fn horizon(&self) -> Nanos {
         self.timebase.horizon
     }
 
     #[inline(always)]
-    pub fn after(&self, last: Nanos, low: u32) -> Nanos {
+    pub(crate) fn after(&self, last: Nanos, low: u32) -> Nanos {
         let nanos = self.on_line(low);
         if nanos > last && nanos <= self.horizon() {
             return nanos;
@@ -168,7 +168,7 @@ pub(crate) struct LowLine {
 
 impl LowLine {
     #[inline(always)]
-    pub fn at(self, low: u32) -> u32 {
+    pub(crate) fn at(self, low: u32) -> u32 {
         let fraction = (u64::from(low) * u64::from(self.fraction)) >> 32;
         self.nanos.wrapping_add(low.wrapping_mul(self.whole)).wrapping_add(fraction as u32)
     }

@@ -43,17 +43,17 @@ pub(crate) enum Found {
 }
 
 impl Zones {
-    pub fn carries_any(&self) -> bool {
+    pub(crate) fn carries_any(&self) -> bool {
         !self.carried.is_empty()
     }
 
     /// The number of carried zones, and how many more zones may be open.
-    pub fn depth_and_room(&self) -> (usize, usize) {
+    pub(crate) fn depth_and_room(&self) -> (usize, usize) {
         (self.carried.len(), MAX_DEPTH - self.carried.len())
     }
 
     /// Whether this state, which was read from a file, is consistent.
-    pub fn is_sound(&self, now: Nanos, next_sequence: u64) -> bool {
+    pub(crate) fn is_sound(&self, now: Nanos, next_sequence: u64) -> bool {
         self.carried.len() <= MAX_DEPTH
             && self.carried.is_sorted_by_key(|zone| zone.fields_at)
             && self.carried.iter().all(|zone| {
@@ -63,7 +63,7 @@ impl Zones {
             })
     }
 
-    pub fn begin(&mut self, site: u32, token: u32, start: Nanos, out: &mut Output) {
+    pub(crate) fn begin(&mut self, site: u32, token: u32, start: Nanos, out: &mut Output) {
         if self.carried.len() + out.new_zones.open().len() == MAX_DEPTH {
             self.cut(MAX_DEPTH / 4 * 3, start, out);
         }
@@ -72,7 +72,7 @@ impl Zones {
 
     /// Ends a zone. Any inside it were forgotten, or outlive it, and are cut off. If it is not open
     /// at all, it was cut off that way itself, or began before a fork.
-    pub fn end(&mut self, token: u32, now: Nanos, out: &mut Output) {
+    pub(crate) fn end(&mut self, token: u32, now: Nanos, out: &mut Output) {
         if let Some(depth) = self.depth_of(token, out) {
             self.cut(depth + 1, now, out);
             self.end_innermost(now, Flags::default(), out);
@@ -85,7 +85,7 @@ impl Zones {
         among_new.map(|level| self.carried.len() + level).or_else(carried)
     }
 
-    pub fn find(&self, token: u32, out: &Output) -> Option<Found> {
+    pub(crate) fn find(&self, token: u32, out: &Output) -> Option<Found> {
         let depth = self.depth_of(token, out)?;
         let level = depth.checked_sub(self.carried.len());
         Some(
@@ -95,7 +95,7 @@ impl Zones {
     }
 
     /// Ends all but the outermost `keep` zones as unfinished.
-    pub fn cut(&mut self, keep: usize, now: Nanos, out: &mut Output) {
+    pub(crate) fn cut(&mut self, keep: usize, now: Nanos, out: &mut Output) {
         for _ in keep..self.carried.len() + out.new_zones.open().len() {
             self.end_innermost(now, Flags::UNFINISHED, out);
         }
@@ -123,7 +123,7 @@ impl Zones {
     }
 
     /// Adds extra bytes to the carried zone at this depth. A name replaces the one at their front.
-    pub fn add_fields(&mut self, depth: usize, added: &[u8], out: &mut Output) {
+    pub(crate) fn add_fields(&mut self, depth: usize, added: &[u8], out: &mut Output) {
         out.changed_depths.insert(depth);
         if self.fields.len() + added.len() > MAX_FIELDS {
             return;
@@ -142,7 +142,7 @@ impl Zones {
     }
 
     /// The bytes of fields that are kept for the carried zones.
-    pub fn kept_bytes(&self) -> usize {
+    pub(crate) fn kept_bytes(&self) -> usize {
         self.fields.len()
     }
 
@@ -151,7 +151,7 @@ impl Zones {
     ///
     /// Fields are kept only for such repeats. If they take more than `room`, they are sent and
     /// forgotten, and the reader joins them to their zones.
-    pub fn leave_chunk(&mut self, restate: bool, room: usize, out: &mut Output) {
+    pub(crate) fn leave_chunk(&mut self, restate: bool, room: usize, out: &mut Output) {
         let rows: Vec<_> = out.new_zones.open().iter().map(|zone| zone.row).collect();
         let extras = out.new_zones.edges.entries.extras_of(&rows);
         let bytes = self.fields.len() + extras.iter().map(Vec::len).sum::<usize>();

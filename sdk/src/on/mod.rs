@@ -22,21 +22,23 @@ mod sys;
 mod worker;
 
 pub use integrations::foreign;
-pub use integrations::locks::{LockName, LockSpan};
+pub(crate) use integrations::locks::{LockName, LockSpan};
 #[cfg(feature = "log")]
-pub use integrations::log::log;
+pub(crate) use integrations::log::log;
 #[cfg(feature = "tracing")]
-pub use integrations::tracing::Recorder;
-pub use integrations::track::Track;
-pub use lifecycle::delivery::{Snapshot, flush};
+pub(crate) use integrations::tracing::Recorder;
+pub(crate) use integrations::track::Track;
+pub(crate) use lifecycle::delivery::{Snapshot, flush};
 pub use record::events::{frame, message, plot, trigger};
 pub use record::field::Key;
-pub use record::flow::Flow;
-pub use record::future::{InZone, in_own_task, in_task, in_zone};
-pub use record::memory::{heap_alloc, heap_free, in_pool};
+pub(crate) use record::flow::Flow;
+pub(crate) use record::future::in_task;
+pub use record::future::{InZone, in_own_task, in_zone};
+pub(crate) use record::memory::{heap_alloc, heap_free, in_pool};
 pub use record::site::Site;
-pub use record::thread_name::set_thread_name;
+pub(crate) use record::thread_name::set_thread_name;
 pub use record::zone::Zone;
-pub use state::gate::set_enabled;
-pub use state::labels::{configure_plot, set_process_name};
-pub use state::settings::Options;
+pub(crate) use state::gate::set_enabled;
+pub use state::labels::configure_plot;
+pub(crate) use state::labels::set_process_name;
+pub(crate) use state::settings::Options;

@@ -1,9 +1,9 @@
 //! Types that the build with `tracing-enabled` and the one without share.
 
 #[allow(missing_docs)] // These two are reached only through `__private`.
-pub mod style;
+pub(crate) mod style;
 #[allow(missing_docs)]
-pub mod value;
+pub(crate) mod value;
 
 /// Whether this is the build that records.
 pub const COMPILED_IN: bool = cfg!(feature = "tracing-enabled");

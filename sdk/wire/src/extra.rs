@@ -25,11 +25,11 @@ pub const TAG_TEXT: u8 = 7;
 /// The tag of [`Entry::Members`].
 pub const TAG_MEMBERS: u8 = 8;
 /// The tag of [`Entry::EndMembers`].
-pub const TAG_END_MEMBERS: u8 = 9;
+const TAG_END_MEMBERS: u8 = 9;
 /// The tag of [`Entry::Args`].
 pub const TAG_ARGS: u8 = 10;
 /// The tag of [`Entry::EndArgs`].
-pub const TAG_END_ARGS: u8 = 11;
+pub(crate) const TAG_END_ARGS: u8 = 11;
 
 /// A number that ties an event to a span. It is stored as an entry with this tag and an empty key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,7 +90,7 @@ impl Body {
 
 /// Takes the head of an entry off the front of `rest`.
 #[inline]
-pub fn split_head<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
+pub(crate) fn split_head<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
     let len = match rest.split_first()? {
         (TAG_NAME..=15, _) => 1,
         (_, key) => 2 + memchr::memchr(TEXT_END, key)?,

@@ -17,13 +17,13 @@ use crate::sheet::Sheet;
 use crate::{terminal, units};
 
 /// An error that ends the process as a wrong argument does.
-pub fn wrong_usage(message: impl Display) -> anyhow::Error {
+pub(super) fn wrong_usage(message: impl Display) -> anyhow::Error {
     let line = format!("{}\n", terminal::plain(&message.to_string()));
     clap::Error::raw(ErrorKind::ValueValidation, line).into()
 }
 
 #[derive(Args)]
-pub struct Writing {
+pub(super) struct Writing {
     /// Compress the output so, such as zstd or gzip:9 [default: as the input]
     #[arg(long, value_name = "ALG[:LEVEL]")]
     pub compression: Option<Compression>,
@@ -33,12 +33,12 @@ pub struct Writing {
 }
 
 impl Writing {
-    pub fn check(&self, format: Format) -> Result<()> {
+    pub(super) fn check(&self, format: Format) -> Result<()> {
         format.compression(self.compression, Compression::LZ4).map(drop).map_err(wrong_usage)
     }
 
     /// Begins the output file, and so fails now if it could not be written later.
-    pub fn create(&self, path: &Path) -> Result<Output> {
+    pub(super) fn create(&self, path: &Path) -> Result<Output> {
         self.check(Format::of_name(path)?)?;
         Output::create(path, self.force)
     }
@@ -46,7 +46,7 @@ impl Writing {
 
 #[derive(Args)]
 #[command(next_help_heading = "Selection")]
-pub struct Selecting {
+pub(super) struct Selecting {
     /// Only what reaches past this time
     #[arg(long, value_name = "TIME", value_parser = units::parse_time)]
     from: Option<Nanos>,
@@ -70,7 +70,7 @@ pub struct Selecting {
 }
 
 #[derive(Args)]
-pub struct Conditions {
+pub(super) struct Conditions {
     /// Only events whose field passes: KEY=VALUE, KEY!=VALUE, KEY~REGEX, or KEY with <, <=, >, >= and a number. Several must all hold
     #[arg(long = "where", value_name = "CONDITION")]
     texts: Vec<String>,
@@ -79,7 +79,11 @@ pub struct Conditions {
 impl Conditions {
     /// Parses the conditions. Fails if one is malformed, or if its key or `other_key` is in none of
     /// the traces.
-    pub fn check(&self, traces: &[&Trace], other_key: Option<&str>) -> Result<Vec<Condition>> {
+    pub(super) fn check(
+        &self,
+        traces: &[&Trace],
+        other_key: Option<&str>,
+    ) -> Result<Vec<Condition>> {
         let parse = |text: &String| {
             text.parse::<Condition>().or_else(|why| {
                 Err(wrong_usage(format_args!(
@@ -96,7 +100,7 @@ impl Conditions {
 }
 
 #[derive(Args)]
-pub struct Grouping {
+pub(super) struct Grouping {
     /// A row for each name and each value of this field
     #[arg(long, value_name = "KEY")]
     pub group_by: Option<String>,
@@ -106,7 +110,7 @@ pub struct Grouping {
 }
 
 impl Grouping {
-    pub fn question(&self, selection: Selection) -> Question {
+    pub(super) fn question(&self, selection: Selection) -> Question {
         Question {
             group_by: self.group_by.clone(),
             frame_zone: self.frame_zone.clone(),
@@ -116,7 +120,7 @@ impl Grouping {
 }
 
 impl Selecting {
-    pub fn check(&self) -> Result<()> {
+    pub(super) fn check(&self) -> Result<()> {
         match self.from.zip(self.to) {
             Some((from, to)) if from >= to => Err(wrong_usage("--from must be before --to")),
             _ => Ok(()),
@@ -125,11 +129,11 @@ impl Selecting {
 
     /// The selection in a trace. Fails unless the trace has the keys of the conditions, and
     /// `other_key`.
-    pub fn of(&self, trace: &Trace, other_key: Option<&str>) -> Result<Selection> {
+    pub(super) fn of(&self, trace: &Trace, other_key: Option<&str>) -> Result<Selection> {
         Ok(self.with_conditions(trace, self.fields.check(&[trace], other_key)?))
     }
 
-    pub fn with_conditions(&self, trace: &Trace, conditions: Vec<Condition>) -> Selection {
+    pub(super) fn with_conditions(&self, trace: &Trace, conditions: Vec<Condition>) -> Selection {
         let time = |time: Nanos| trace.totals().start + time;
         Selection {
             window: Window::new(
@@ -147,7 +151,7 @@ impl Selecting {
 }
 
 #[derive(Args)]
-pub struct Printing {
+pub(crate) struct Printing {
     /// Print a JSON array, with times in nanoseconds
     #[arg(long, conflicts_with = "csv")]
     json: bool,
@@ -160,11 +164,11 @@ pub struct Printing {
 }
 
 impl Printing {
-    pub fn is_table(&self) -> bool {
+    pub(crate) fn is_table(&self) -> bool {
         !self.json && !self.csv
     }
 
-    pub fn print(&self, sheet: Sheet<'_>) -> Result<()> {
+    pub(crate) fn print(&self, sheet: Sheet<'_>) -> Result<()> {
         let (sheet, mut out) = (sheet.top(self.top.unwrap_or(usize::MAX)), terminal::results());
         match (self.json, self.csv) {
             (true, _) => sheet.write_json(&mut out)?,

@@ -21,7 +21,7 @@ Examples:
   collector convert trace.tick small.tick --compression zstd:9
   collector convert trace.tick leaks.folded --memory leaked
   ssh host cat chrome.json.gz | collector convert - chrome.tick")]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// A trace, a folder of them, or - for stdin
     #[arg(value_name = "IN")]
     input: PathBuf,
@@ -45,7 +45,7 @@ enum Bytes {
 }
 
 impl Arguments {
-    pub fn execute(self) -> Result<()> {
+    pub(crate) fn execute(self) -> Result<()> {
         let output = self.writing.create(&self.output)?;
         if let Some(bytes) = self.memory {
             return self.fold_allocations(bytes, output);

@@ -23,7 +23,7 @@ runs differ anyway.
 Examples:
   collector diff main.tick branch.tick
   collector diff --before main-*.tick --after branch-*.tick --fail-over 10")]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// The trace to compare with
     #[arg(value_name = "BEFORE", required_unless_present = "before", requires = "second")]
     first: Option<PathBuf>,
@@ -76,7 +76,7 @@ const COLUMNS: &[Column] = &[
 ];
 
 impl Arguments {
-    pub fn execute(self) -> Result<ExitCode> {
+    pub(crate) fn execute(self) -> Result<ExitCode> {
         self.selecting.check()?;
         let changes = query::diff(self.reports()?);
         let limits = Limits { percent: self.fail_over.unwrap_or(0.0), time: self.min_change };

@@ -17,7 +17,7 @@ use crate::{terminal, units};
 Examples:
   collector dump trace.tick --at 1.5s
   collector dump trace.tick --nth 1000000 --count 5 --json")]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// A trace, a folder of them, or - for stdin
     file: PathBuf,
     /// Begin at this event; the first is 0
@@ -44,7 +44,7 @@ struct Numbered<'a> {
 }
 
 impl Arguments {
-    pub fn execute(self) -> Result<()> {
+    pub(crate) fn execute(self) -> Result<()> {
         let trace = super::open(&self.file)?;
         let first = match self.at {
             Some(time) => trace.index_at(trace.totals().start + time)?,

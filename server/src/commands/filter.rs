@@ -15,7 +15,7 @@ Examples:
   collector filter big.tick -o slow-frame.json.gz --from 61.2s --to 61.3s
   collector filter big.tick -o render.tick --thread render --min-duration 1ms
   collector filter chrome.json.gz -o small.json.gz --keep-memory-dumps 2")]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// A trace, a folder of them, or - for stdin
     #[arg(value_name = "IN")]
     input: PathBuf,
@@ -32,7 +32,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn execute(self) -> Result<()> {
+    pub(crate) fn execute(self) -> Result<()> {
         self.selecting.check()?;
         let output = self.writing.create(&self.output)?;
         let source = super::source(&self.input)?;

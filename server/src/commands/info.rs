@@ -16,7 +16,7 @@ use crate::{closing_lines, terminal, units};
 /// Show what a trace holds, and what it lacks
 #[derive(Args)]
 #[command(after_help = "Example:\n  collector info trace.tick --json")]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// A trace, a folder of them, or - for stdin
     file: PathBuf,
     /// Print JSON
@@ -50,7 +50,7 @@ struct ThreadRow<'a> {
 }
 
 impl Arguments {
-    pub fn execute(self) -> Result<()> {
+    pub(crate) fn execute(self) -> Result<()> {
         let source = super::source(&self.file)?;
         let (format, len, trace) = (source.format, source.len, source.into_trace()?);
         let fixed = format.fixed_compression().and_then(|fixed| fixed.parse().ok());

@@ -6,10 +6,10 @@ use crate::terminal;
 
 /// Show the codecs that --compression takes
 #[derive(Args)]
-pub struct Arguments;
+pub(crate) struct Arguments;
 
 impl Arguments {
-    pub fn execute(self) -> Result<()> {
+    pub(crate) fn execute(self) -> Result<()> {
         let rows = CODECS.map(|codec| {
             let levels = codec
                 .levels

@@ -15,7 +15,7 @@ Examples:
   collector merge client.tick server.tick -o both.json.gz
   collector merge rank0.json.gz rank1.json.gz -o job.tick --offset rank1.json.gz=-2.5ms
   collector merge ours.tick pytorch.json -o both.tick --same-process")]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// The traces
     #[arg(value_name = "IN", required = true)]
     inputs: Vec<PathBuf>,
@@ -43,7 +43,7 @@ fn is_same(a: &Path, b: &Path) -> bool {
 }
 
 impl Arguments {
-    pub fn execute(self) -> Result<()> {
+    pub(crate) fn execute(self) -> Result<()> {
         let mut named = self.offset.iter().filter_map(|(file, _)| file.as_ref());
         if let Some(file) = named.find(|file| !self.inputs.iter().any(|input| is_same(input, file)))
         {

@@ -1,21 +1,21 @@
 //! One module for each command: its arguments, its help, and how it shows its result.
 
 mod arguments;
-pub mod convert;
-pub mod diff;
-pub mod dump;
-pub mod filter;
-pub mod info;
-pub mod list;
-pub mod listen;
-pub mod merge;
-pub mod recover;
-pub mod report;
-pub mod run;
-pub mod sample;
-pub mod split;
-pub mod view;
-pub mod why;
+pub(crate) mod convert;
+pub(crate) mod diff;
+pub(crate) mod dump;
+pub(crate) mod filter;
+pub(crate) mod info;
+pub(crate) mod list;
+pub(crate) mod listen;
+pub(crate) mod merge;
+pub(crate) mod recover;
+pub(crate) mod report;
+pub(crate) mod run;
+pub(crate) mod sample;
+pub(crate) mod split;
+pub(crate) mod view;
+pub(crate) mod why;
 
 use std::path::Path;
 

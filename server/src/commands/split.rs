@@ -18,7 +18,7 @@ use crate::{terminal, units};
 Examples:
   collector split big.json.gz -o parts --size 100MB
   collector split train.tick -o steps --zone train_step")]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// A trace, a folder of them, or - for stdin
     #[arg(value_name = "IN")]
     input: PathBuf,
@@ -39,7 +39,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn execute(self) -> Result<()> {
+    pub(crate) fn execute(self) -> Result<()> {
         let cut = (self.every.map(Cut::Every).or(self.size.map(Cut::Size)))
             .unwrap_or_else(|| Cut::Zone(self.zone.clone().unwrap_or_default()));
         let source = super::source(&self.input)?;

@@ -23,7 +23,7 @@ Examples:
   collector why game.tick --at 61.25s
   collector why server.tick request --where route=/login
   collector why pytorch.json.gz ProfilerStep")]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// A trace, a folder of them, or - for stdin
     file: PathBuf,
     /// A zone, a span or a series of frames [default: what an incident was kept for, or else the frames]
@@ -42,7 +42,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn execute(self) -> Result<()> {
+    pub(crate) fn execute(self) -> Result<()> {
         let trace = super::open(&self.file)?;
         let selection =
             Selection { conditions: self.fields.check(&[&trace], None)?, ..Selection::ALL };

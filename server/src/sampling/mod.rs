@@ -25,16 +25,16 @@ fn spawn(
     anyhow::bail!("sampling needs Linux on x86-64 or AArch64")
 }
 
-pub const USUAL_RATE: u32 = 1000;
+pub(crate) const USUAL_RATE: u32 = 1000;
 
-pub fn rate_parser() -> RangedI64ValueParser<u32> {
+pub(crate) fn rate_parser() -> RangedI64ValueParser<u32> {
     clap::value_parser!(u32).range(1..=20_000)
 }
 
 /// The options that `--listen` and `run` share.
 #[derive(Args)]
 #[group(skip)]
-pub struct Options {
+pub(crate) struct Options {
     /// Also sample the call stacks and context switches of the programs on this machine
     #[arg(long)]
     sample: bool,
@@ -44,14 +44,14 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn rate(&self) -> Option<u32> {
+    pub(crate) fn rate(&self) -> Option<u32> {
         self.sample.then_some(self.sample_rate)
     }
 }
 
 /// Whom to sample. The threads and children that they start later are sampled too.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Scope {
+pub(crate) enum Scope {
     /// Every command that the calling thread starts from now on.
     Commands,
     /// The clients that [`Sampler::follow`] is given.
@@ -61,27 +61,27 @@ pub enum Scope {
 }
 
 /// A program that has connected, with the two ends of its connection. What it says of itself may be false.
-pub struct Client {
+pub(crate) struct Client {
     pub program: Program,
     pub peer: SocketAddr,
     pub local: SocketAddr,
 }
 
 /// A whole chunk, with the process that its stream is about.
-pub type Chunk = (Arc<Program>, Vec<u8>);
+pub(crate) type Chunk = (Arc<Program>, Vec<u8>);
 
 /// A running sampler. Dropping it has the last chunks sent, and then closes their channel.
-pub struct Sampler(mpsc::Sender<Client>);
+pub(crate) struct Sampler(mpsc::Sender<Client>);
 
 impl Sampler {
     /// Takes `rate` samples for each second that a thread runs.
-    pub fn start(rate: u32, scope: Scope) -> Result<(Sampler, UnboundedReceiver<Chunk>)> {
+    pub(crate) fn start(rate: u32, scope: Scope) -> Result<(Sampler, UnboundedReceiver<Chunk>)> {
         let ((clients, inbox), (sender, chunks)) = (mpsc::channel(), unbounded_channel());
         spawn(rate, scope, inbox, sender).map(|()| (Sampler(clients), chunks))
     }
 
     /// Samples a client, if the scope is [`Scope::Attached`] and the kernel confirms who it is.
-    pub fn follow(&self, client: Client) {
+    pub(crate) fn follow(&self, client: Client) {
         let _ = self.0.send(client);
     }
 }

@@ -47,7 +47,7 @@ const ANSWERS: [(&str, Answer); 18] = [
     ("save", save),
 ];
 
-pub fn routes(subject: Arc<Subject>) -> Router {
+pub(super) fn routes(subject: Arc<Subject>) -> Router {
     // A ping needs no thread, so only a collector that is suspended fails to answer it at once.
     let ping = get(async || "");
     let mut routes = Router::new()

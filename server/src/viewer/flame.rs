@@ -42,7 +42,7 @@ struct Graph<Node> {
     is_full: bool,
 }
 
-pub fn graph(question: &Question) -> Result<Response> {
+pub(super) fn graph(question: &Question) -> Result<Response> {
     let (trace, Wanted { of, inverted, only, whole }) = (&question.trace, question.parameters()?);
     let selection = Selection { only_thread: only, ..question.selection()? };
     let mut tree = match of {

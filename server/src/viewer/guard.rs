@@ -8,7 +8,7 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
-pub async fn admit(State(token): State<Arc<str>>, request: Request, next: Next) -> Response {
+pub(super) async fn admit(State(token): State<Arc<str>>, request: Request, next: Next) -> Response {
     // A site whose name was pointed at loopback still sends its own name. The port is free, since
     // a tunnel may change it.
     let host = request

@@ -50,11 +50,11 @@ impl Drop for Waiter {
 
 /// The newest job of each name.
 #[derive(Default)]
-pub struct Jobs(Mutex<BTreeMap<&'static str, Weak<Job>>>);
+pub(super) struct Jobs(Mutex<BTreeMap<&'static str, Weak<Job>>>);
 
 impl Jobs {
     /// Does `work` on a thread that may block.
-    pub async fn run<T: IntoResponse + Send + 'static>(
+    pub(super) async fn run<T: IntoResponse + Send + 'static>(
         &self,
         name: &'static str,
         work: impl FnOnce(Arc<dyn Observer>) -> Result<T> + Send + 'static,
@@ -72,7 +72,7 @@ impl Jobs {
     }
 
     /// The share of each job that is done.
-    pub fn progress(&self) -> BTreeMap<&'static str, f64> {
+    pub(super) fn progress(&self) -> BTreeMap<&'static str, f64> {
         let share =
             |job: Arc<Job>| job.done.load(Relaxed) as f64 / job.total.load(Relaxed).max(1) as f64;
         lock(&self.0)
@@ -82,6 +82,6 @@ impl Jobs {
     }
 }
 
-pub fn failure(error: &anyhow::Error) -> Response {
+pub(super) fn failure(error: &anyhow::Error) -> Response {
     (StatusCode::UNPROCESSABLE_ENTITY, format!("{error:#}")).into_response()
 }

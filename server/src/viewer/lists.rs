@@ -48,7 +48,7 @@ fn list_row(trace: &Trace, event: &Event, extra: &[u8]) -> serde_json::Value {
     })
 }
 
-pub fn events(question: &Question) -> Result<Response> {
+pub(super) fn events(question: &Question) -> Result<Response> {
     let (trace, Page { first, at, count }) = (&question.trace, question.parameters()?);
     let first = at.map_or(Ok(first), |time| trace.index_at(view::absolute(trace, time)))?;
     let (mut events, mut rows) = (trace.events_from(first)?, Vec::new());
@@ -60,7 +60,7 @@ pub fn events(question: &Question) -> Result<Response> {
     as_json(&json!({"first": first, "length": trace.totals().events(), "rows": rows}))
 }
 
-pub fn messages(question: &Question) -> Result<Response> {
+pub(super) fn messages(question: &Question) -> Result<Response> {
     let (trace, Page { first, at, count }) = (&question.trace, question.parameters()?);
     let (pattern, last_search): (Pattern, _) =
         (question.parameters()?, &question.snapshot.messages);

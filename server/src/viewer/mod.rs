@@ -23,7 +23,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use clap::Args;
 
-pub use self::subject::Subject;
+pub(crate) use self::subject::Subject;
 use crate::{system, terminal};
 use tickscope_trace::Nanos;
 
@@ -31,7 +31,7 @@ use tickscope_trace::Nanos;
 const MAX_THREADS: usize = 6;
 
 #[derive(Args, Clone)]
-pub struct Options {
+pub(crate) struct Options {
     /// The viewer's port on loopback [default: a free one]
     #[arg(long, value_name = "N")]
     port: Option<u16>,
@@ -45,7 +45,7 @@ pub struct Options {
 struct Page;
 
 /// A viewer that has taken its port, and does not serve yet.
-pub struct Viewer {
+pub(crate) struct Viewer {
     listener: TcpListener,
     opens_browser: bool,
     /// The end of the URL, which tells the page what to show.
@@ -53,7 +53,7 @@ pub struct Viewer {
 }
 
 impl Viewer {
-    pub fn bind(options: &Options) -> Result<Viewer> {
+    pub(crate) fn bind(options: &Options) -> Result<Viewer> {
         let port = options.port.unwrap_or(0);
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
             .with_context(|| format!("cannot listen on 127.0.0.1:{port}"))?;
@@ -62,13 +62,13 @@ impl Viewer {
     }
 
     /// Has the page open on the range between these times, which count from the trace's start.
-    pub fn opening_at(self, view: Option<(Nanos, Nanos)>) -> Viewer {
+    pub(crate) fn opening_at(self, view: Option<(Nanos, Nanos)>) -> Viewer {
         let fragment = view.map_or(String::new(), |(from, to)| format!("#view={from}_{to}"));
         Viewer { fragment, ..self }
     }
 
     /// Serves until the process ends, and prints the URL.
-    pub fn show(self, subject: Arc<Subject>) -> Result<()> {
+    pub(crate) fn show(self, subject: Arc<Subject>) -> Result<()> {
         let mut secret = [0; 16];
         getrandom::fill(&mut secret)
             .map_err(|error| anyhow::anyhow!("cannot make a token: {error}"))?;

@@ -16,7 +16,7 @@ use super::lock;
 use super::run::Snapshot;
 use super::subject::Subject;
 
-pub struct Question {
+pub(super) struct Question {
     uri: Uri,
     /// The snapshot's trace, which reports to this request's job.
     pub trace: Trace,
@@ -26,7 +26,7 @@ pub struct Question {
 
 /// What any request may have.
 #[derive(Deserialize)]
-pub struct Common {
+pub(super) struct Common {
     pub run: Option<String>,
     from: Option<Nanos>,
     to: Option<Nanos>,
@@ -37,22 +37,26 @@ pub struct Common {
 }
 
 impl Question {
-    pub fn new(uri: Uri, subject: Arc<Subject>, observer: Arc<dyn Observer>) -> Result<Question> {
+    pub(super) fn new(
+        uri: Uri,
+        subject: Arc<Subject>,
+        observer: Arc<dyn Observer>,
+    ) -> Result<Question> {
         let Common { run, .. } = Query::try_from_uri(&uri)?.0;
         let snapshot = subject.open(run.as_deref(), observer.clone())?;
         Ok(Question { uri, trace: snapshot.trace.observed_by(observer), snapshot, subject })
     }
 
-    pub fn parameters<T: DeserializeOwned>(&self) -> Result<T> {
+    pub(super) fn parameters<T: DeserializeOwned>(&self) -> Result<T> {
         Ok(Query::try_from_uri(&self.uri)?.0)
     }
 
-    pub fn window(&self) -> Result<Window> {
+    pub(super) fn window(&self) -> Result<Window> {
         self.parameters().map(|Common { from, to, .. }| view::window(&self.trace, from, to))
     }
 
     /// The events of the request's window that pass its filter.
-    pub fn selection(&self) -> Result<Selection> {
+    pub(super) fn selection(&self) -> Result<Selection> {
         let Common { filter, .. } = self.parameters()?;
         let texts = filter.split("&&").map(str::trim).filter(|text| !text.is_empty());
         let parse = |text: &str| {
@@ -67,13 +71,13 @@ impl Question {
     }
 
     /// The question for a report of the selected events, grouped by the request's field.
-    pub fn for_report(&self) -> Result<query::Question> {
+    pub(super) fn for_report(&self) -> Result<query::Question> {
         let Common { group, .. } = self.parameters()?;
         Ok(query::Question { group_by: group, ..query::Question::about(self.selection()?) })
     }
 
     /// The span whose address is given, with all that lies below it.
-    pub fn request(&self) -> Result<Arc<Request>> {
+    pub(super) fn request(&self) -> Result<Arc<Request>> {
         let (span, _) = self.parameters::<Address>()?.event(&self.trace)?;
         let known = lock(&self.snapshot.request).clone().filter(|(known, _)| *known == span);
         let request = match known {
@@ -85,6 +89,6 @@ impl Question {
     }
 }
 
-pub fn as_json(value: &impl Serialize) -> Result<Response> {
+pub(super) fn as_json(value: &impl Serialize) -> Result<Response> {
     Ok(([(header::CONTENT_TYPE, "application/json")], serde_json::to_vec(value)?).into_response())
 }

@@ -20,7 +20,7 @@ const MAX_OPEN: usize = 3;
 const LIST_AGAIN: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub struct Subject {
+pub(crate) struct Subject {
     is_of_a_capture: bool,
     /// The folder that is shown. Its whole is the first run, and each of its traces another.
     folder: Option<PathBuf>,
@@ -39,11 +39,11 @@ pub struct Subject {
 
 impl Subject {
     /// A subject that gets a run for each capture.
-    pub fn of_a_capture(code: Option<SourceFolder>) -> Subject {
+    pub(crate) fn of_a_capture(code: Option<SourceFolder>) -> Subject {
         Subject { is_of_a_capture: true, code, ..Subject::default() }
     }
 
-    pub fn of_path(path: &Path, frame_zone: Option<String>) -> Subject {
+    pub(crate) fn of_path(path: &Path, frame_zone: Option<String>) -> Subject {
         let runs = vec![Run::new(path, frame_zone.clone(), None).into()].into();
         Subject {
             folder: path.is_dir().then(|| path.into()),
@@ -53,12 +53,12 @@ impl Subject {
         }
     }
 
-    pub fn is_of_a_capture(&self) -> bool {
+    pub(crate) fn is_of_a_capture(&self) -> bool {
         self.is_of_a_capture
     }
 
     /// Notes that a capture has begun a file, or has begun one anew.
-    pub fn begin_run(&self, path: &Path, follower: Follower) {
+    pub(crate) fn begin_run(&self, path: &Path, follower: Follower) {
         let (mut runs, new) = (lock(&self.runs), Run::new(path, None, Some(follower)));
         // An open file would keep its room on the disk even when it is deleted.
         runs.last().into_iter().for_each(|last| last.drop_given_follower());
@@ -68,20 +68,20 @@ impl Subject {
     }
 
     /// Notes that a rotating capture has gone on to another file.
-    pub fn continue_run(&self, path: &Path) {
+    pub(crate) fn continue_run(&self, path: &Path) {
         lock(&self.runs).last().into_iter().for_each(|run| run.add_file(path));
     }
 
-    pub fn fail(&self, failure: String) {
+    pub(crate) fn fail(&self, failure: String) {
         *lock(&self.failure) = Some(failure);
     }
 
-    pub fn compare_with(&self, path: &Path, trace: Trace) {
+    pub(crate) fn compare_with(&self, path: &Path, trace: Trace) {
         *lock(&self.compared) = Some((short_name(path), trace));
     }
 
     /// The runs whose files are there. The first of a folder is the whole of it.
-    pub fn names(&self) -> Vec<String> {
+    pub(crate) fn names(&self) -> Vec<String> {
         if lock(&self.listed).is_none_or(|listed| listed.elapsed() > LIST_AGAIN) {
             *lock(&self.listed) = Some(Instant::now());
             self.list();
@@ -108,7 +108,7 @@ impl Subject {
     }
 
     /// The run with this name. With none, it is a collector's newest, or what the command line named.
-    pub fn run(&self, name: Option<&str>) -> Result<Option<Arc<Run>>> {
+    pub(crate) fn run(&self, name: Option<&str>) -> Result<Option<Arc<Run>>> {
         let (runs, mut open) = (lock(&self.runs), lock(&self.open));
         let run = match name {
             Some(name) => {
@@ -127,7 +127,11 @@ impl Subject {
     }
 
     /// A run as it was last read. One that is not open is read first.
-    pub fn open(&self, name: Option<&str>, observer: Arc<dyn Observer>) -> Result<Arc<Snapshot>> {
+    pub(crate) fn open(
+        &self,
+        name: Option<&str>,
+        observer: Arc<dyn Observer>,
+    ) -> Result<Arc<Snapshot>> {
         let run = self.run(name)?.context("there is no trace yet")?;
         if run.current().is_none() {
             run.refresh(observer)?;

@@ -56,7 +56,7 @@ fn plain_table<T>(question: &Question, rows: &[T], members: impl Fn(&T) -> Value
     table(question, rows, members, |_, _| Ok(()))
 }
 
-pub fn statistics(question: &Question) -> Result<Response> {
+pub(super) fn statistics(question: &Question) -> Result<Response> {
     let (trace, report) =
         (&question.trace, query::report(&question.trace, &question.for_report()?)?);
     let sortable = |Row { name, group, durations, total, self_time, polls, .. }: &Row| {
@@ -79,7 +79,7 @@ pub fn statistics(question: &Question) -> Result<Response> {
     as_json(&json!({"zones": zones?, "spans": spans?}))
 }
 
-pub fn functions(question: &Question) -> Result<Response> {
+pub(super) fn functions(question: &Question) -> Result<Response> {
     let rows =
         query::functions(&query::sample_tree(&question.trace, &question.selection()?, None)?);
     let all: u64 = rows.iter().map(|row| row.self_samples).sum();
@@ -87,7 +87,7 @@ pub fn functions(question: &Question) -> Result<Response> {
     as_json(&json!({"functions": plain_table(question, &rows, members)?, "samples": all}))
 }
 
-pub fn memory(question: &Question) -> Result<Response> {
+pub(super) fn memory(question: &Question) -> Result<Response> {
     let (trace, report) =
         (&question.trace, query::memory(&question.trace, &question.selection()?)?);
     let faults: Vec<_> =
@@ -96,7 +96,7 @@ pub fn memory(question: &Question) -> Result<Response> {
     as_json(&json!({"zones": zones, "faults": faults, "isComplete": report.is_complete}))
 }
 
-pub fn locks(question: &Question) -> Result<Response> {
+pub(super) fn locks(question: &Question) -> Result<Response> {
     let (origin, selection) =
         (question.trace.totals().start, Selection::within(question.window()?));
     as_json(&plain_table(question, &query::locks(&question.trace, &selection)?, |lock| {
@@ -111,7 +111,7 @@ pub fn locks(question: &Question) -> Result<Response> {
     })?)
 }
 
-pub fn compare(question: &Question) -> Result<Response> {
+pub(super) fn compare(question: &Question) -> Result<Response> {
     #[derive(Deserialize)]
     struct Wanted {
         /// The run to compare with. With none, it is the trace that was given for comparing.

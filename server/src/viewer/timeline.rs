@@ -16,7 +16,7 @@ use crate::explanation;
 const MAX_MEMBERS: usize = 200;
 const MAX_POLLS: usize = 200;
 
-pub fn scene(question: &Question) -> Result<Response> {
+pub(super) fn scene(question: &Question) -> Result<Response> {
     #[derive(Deserialize)]
     struct Wanted {
         width: Nanos,
@@ -38,7 +38,7 @@ pub fn scene(question: &Question) -> Result<Response> {
     Ok(scene.to_bytes()?.into_response())
 }
 
-pub fn inspect(question: &Question) -> Result<Response> {
+pub(super) fn inspect(question: &Question) -> Result<Response> {
     as_json(&view::inspect(
         &question.trace,
         &question.parameters()?,
@@ -46,7 +46,7 @@ pub fn inspect(question: &Question) -> Result<Response> {
     )?)
 }
 
-pub fn request(question: &Question) -> Result<Response> {
+pub(super) fn request(question: &Question) -> Result<Response> {
     let (trace, request) = (&question.trace, question.request()?);
     let member = |Member { span, name, depth, polls }: &Member| {
         let busy: Nanos = polls.iter().map(|poll| poll.zone.duration).sum();
@@ -66,7 +66,7 @@ pub fn request(question: &Question) -> Result<Response> {
     )
 }
 
-pub fn why(question: &Question) -> Result<Response> {
+pub(super) fn why(question: &Question) -> Result<Response> {
     #[derive(Deserialize)]
     struct Wanted {
         /// The kind in an address. If there is one, that call is explained.
@@ -100,7 +100,7 @@ pub fn why(question: &Question) -> Result<Response> {
     }))
 }
 
-pub fn find(question: &Question) -> Result<Response> {
+pub(super) fn find(question: &Question) -> Result<Response> {
     #[derive(Deserialize)]
     struct Wanted {
         spans: bool,
@@ -109,7 +109,7 @@ pub fn find(question: &Question) -> Result<Response> {
     as_json(&view::find(&question.trace, selection, question.parameters::<Wanted>()?.spans)?)
 }
 
-pub fn step(question: &Question) -> Result<Response> {
+pub(super) fn step(question: &Question) -> Result<Response> {
     let selection = question.parameters::<Pattern>()?.within(question.selection()?)?;
     as_json(&view::step(&question.trace, &selection, &question.parameters()?)?)
 }

@@ -15,7 +15,7 @@ use tickscope_trace::{Observer, Selection, Source, Trace, transform};
 use tokio_util::io::{ReaderStream, StreamReader};
 
 /// A window as a `.json.gz` file that opens alone.
-pub fn download(trace: &Trace, window: Window) -> Result<impl IntoResponse + use<>> {
+pub(super) fn download(trace: &Trace, window: Window) -> Result<impl IntoResponse + use<>> {
     // The file never gets this name, and is gone with the last handle to it.
     let output = Output::create(&std::env::temp_dir().join("range.json.gz"), true)?;
     transform::filter(trace, &Selection::within(window), None, &output, None)?;
@@ -33,7 +33,7 @@ pub fn download(trace: &Trace, window: Window) -> Result<impl IntoResponse + use
 }
 
 /// Stores a request's body in a scratch file.
-pub async fn receive(body: Body) -> Result<std::fs::File> {
+pub(super) async fn receive(body: Body) -> Result<std::fs::File> {
     let mut file = tokio::fs::File::from_std(tickscope_trace::output::scratch_file()?);
     tokio::io::copy(
         &mut StreamReader::new(body.into_data_stream().map_err(std::io::Error::other)),
@@ -45,6 +45,6 @@ pub async fn receive(body: Body) -> Result<std::fs::File> {
     Ok(file)
 }
 
-pub fn open(file: std::fs::File, name: &Path, observer: Arc<dyn Observer>) -> Result<Trace> {
+pub(super) fn open(file: std::fs::File, name: &Path, observer: Arc<dyn Observer>) -> Result<Trace> {
     Source::of_file(file, name, observer)?.into_trace()
 }

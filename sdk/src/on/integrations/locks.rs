@@ -10,19 +10,19 @@ use crate::on::record::ring::{self, Loss};
 
 /// The name of a lock, which lies beside the lock. Its address tells that lock from others of the
 /// same name.
-pub struct LockName {
+pub(crate) struct LockName {
     name: &'static str,
     place: &'static Location<'static>,
 }
 
 impl LockName {
     #[track_caller]
-    pub const fn new(name: &'static str) -> LockName {
+    pub(crate) const fn new(name: &'static str) -> LockName {
         LockName { name, place: Location::caller() }
     }
 
     #[inline]
-    pub fn begin(&self, is_wait: bool, is_shared: bool) -> LockSpan {
+    pub(crate) fn begin(&self, is_wait: bool, is_shared: bool) -> LockSpan {
         let LockName { name, place } = *self;
         let describe = || Description {
             name,
@@ -45,7 +45,7 @@ impl LockName {
     }
 }
 
-pub struct LockSpan(Option<(Kind, u64)>);
+pub(crate) struct LockSpan(Option<(Kind, u64)>);
 
 impl Drop for LockSpan {
     #[inline]

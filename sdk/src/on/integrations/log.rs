@@ -8,7 +8,7 @@ use crate::on::record::registration::{Description, keyed};
 use crate::on::record::ring::Loss;
 use crate::types::value::Value;
 
-pub fn log(record: &log::Record<'_>) {
+pub(crate) fn log(record: &log::Record<'_>) {
     let (file, line) = record.file_static().zip(record.line()).unwrap_or_default();
     let describe = || Description { file, line, ..Description::default() };
     let Some(site) = keyed([file.as_ptr().addr() as u64, line.into()], Loss::Other, describe)

@@ -1,9 +1,9 @@
 //! Events that come from other libraries, other languages and other clocks.
 
 pub mod foreign;
-pub mod locks;
+pub(super) mod locks;
 #[cfg(feature = "log")]
-pub mod log;
+pub(super) mod log;
 #[cfg(feature = "tracing")]
-pub mod tracing;
-pub mod track;
+pub(super) mod tracing;
+pub(super) mod track;

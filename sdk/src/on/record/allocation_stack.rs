@@ -17,7 +17,7 @@ use crate::on::sys;
 use crate::types::value::Value;
 
 /// A deeper stack loses its outer callers.
-pub const MAX_STACK_FRAMES: usize = 128;
+pub(super) const MAX_STACK_FRAMES: usize = 128;
 
 thread_local! {
     /// The bytes up to the next pick.
@@ -28,7 +28,7 @@ thread_local! {
 
 /// Whether an allocation of this size gets a stack.
 #[inline(always)]
-pub fn is_picked(bytes: usize) -> bool {
+pub(super) fn is_picked(bytes: usize) -> bool {
     is_reached(bytes) && pick(bytes)
 }
 
@@ -74,7 +74,7 @@ fn distance(interval: usize) -> usize {
 /// Lends the calling thread's return addresses.
 #[cold]
 #[inline(never)]
-pub fn with_stack(lend: impl FnOnce(&[usize])) {
+pub(super) fn with_stack(lend: impl FnOnce(&[usize])) {
     let mut room = [0; MAX_STACK_FRAMES];
     // A signal handler that allocates must not enter the unwinder a second time.
     let len = thread::as_own(|| sys::unnoticed(|| sys::walk_stack(&mut room)));
@@ -83,7 +83,7 @@ pub fn with_stack(lend: impl FnOnce(&[usize])) {
 
 /// Records an allocation with its stack. Returns whether there was room.
 #[cold]
-pub fn write(pool: SiteId, address: u64, bytes: usize, stack: &[usize]) -> bool {
+pub(super) fn write(pool: SiteId, address: u64, bytes: usize, stack: &[usize]) -> bool {
     let mut blob = Blob::new();
     blob.field("bytes", Value::Unsigned(bytes as u64));
     blob.field(

@@ -15,7 +15,7 @@ const MAX_TEXT: usize = 64 << 10;
 /// The most bytes of fields in one call.
 const MAX_BLOB: usize = 256 << 10;
 
-pub struct Blob {
+pub(crate) struct Blob {
     buffer: [[u8; 8]; MAX_BLOB_PART / 8],
     buffered: usize,
     /// Bytes that went ahead in leading parts.
@@ -25,19 +25,19 @@ pub struct Blob {
 
 impl Blob {
     #[inline(always)]
-    pub fn new() -> Blob {
+    pub(crate) fn new() -> Blob {
         Blob { buffer: [[0; 8]; _], buffered: 0, ahead: 0, is_broken: false }
     }
 
     /// Writes the record that the blob belongs to. Returns whether all of it is in the ring.
     #[inline]
-    pub fn finish(&self, code: Code, value: u64) -> bool {
+    pub(crate) fn finish(&self, code: Code, value: u64) -> bool {
         self.finish_as(code, value, Priority::Begin)
     }
 
     /// Does what [`Blob::finish`] does, with a choice of priority.
     #[inline]
-    pub fn finish_as(&self, code: Code, value: u64, priority: Priority) -> bool {
+    pub(crate) fn finish_as(&self, code: Code, value: u64, priority: Priority) -> bool {
         let is_written = !self.is_broken && self.write(code, value, priority);
         if !is_written && self.ahead > 0 {
             self.withdraw();
@@ -76,7 +76,7 @@ impl Blob {
 }
 
 /// Entries whose texts are cut to their limit.
-pub trait Entries: Sink + Sized {
+pub(crate) trait Entries: Sink + Sized {
     /// Adds an entry with this tag, whose text `write` produces.
     fn text(&mut self, tag: u8, write: impl FnOnce(&mut Text<'_, Self>) -> fmt::Result) {
         self.put(&[tag]);
@@ -129,7 +129,7 @@ impl Sink for Blob {
 }
 
 /// The text of one entry, while it is being formatted.
-pub struct Text<'a, S> {
+pub(crate) struct Text<'a, S> {
     sink: &'a mut S,
     /// `None` once the text has been cut.
     room: Option<usize>,

@@ -16,7 +16,7 @@ use super::site::Site;
 use crate::on::sys;
 
 /// Counts the frame marks of all series. Two that come at the same moment may count as one.
-pub static FRAMES: AtomicU32 = AtomicU32::new(0);
+pub(crate) static FRAMES: AtomicU32 = AtomicU32::new(0);
 
 #[inline(always)]
 #[doc(hidden)]
@@ -63,7 +63,7 @@ fn message_at(level: Level, site: SiteId, text: Arguments<'_>) {
     finish_message(level, site, &blob);
 }
 
-pub fn panic(panic: &PanicHookInfo<'_>) {
+pub(crate) fn panic(panic: &PanicHookInfo<'_>) {
     static SITE: Site = Site::__new("", file!(), line!(), None, None);
     if let Some(site) = SITE.__event_id() {
         let text = panic.payload_as_str().unwrap_or("a value that is not text");
@@ -72,7 +72,7 @@ pub fn panic(panic: &PanicHookInfo<'_>) {
     }
 }
 
-pub fn finish_message(level: Level, site: SiteId, blob: &Blob) {
+pub(crate) fn finish_message(level: Level, site: SiteId, blob: &Blob) {
     if !blob.finish(Code::instant_with_extra(Kind::MESSAGE, site.0), level as u64) {
         ring::lose(Loss::Other);
     }
@@ -80,7 +80,7 @@ pub fn finish_message(level: Level, site: SiteId, blob: &Blob) {
 
 /// Records an event with no duration and no extra bytes, and returns whether there was room.
 #[inline(always)]
-pub fn instant(kind: Kind, site: SiteId, value: u64) -> bool {
+pub(crate) fn instant(kind: Kind, site: SiteId, value: u64) -> bool {
     let code = Code::instant(kind, site.0);
     ring::write_fast(Record { code, numbers: &[value], blob: &[] }).is_some()
         || instant_slowly(code, value)

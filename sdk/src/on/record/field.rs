@@ -52,13 +52,13 @@ impl KeyPlace {
 
 /// Adds a field to the open zone that has this token.
 #[inline(always)]
-pub fn write(zone: Token, key: &Key, value: Value<'_>) {
+pub(crate) fn write(zone: Token, key: &Key, value: Value<'_>) {
     write_under(zone, &key.place, || key.text, value);
 }
 
 /// Adds a field as [`write`] does, with a key whose text is looked at only when it is needed.
 #[inline(always)]
-pub fn write_under<'a>(
+pub(crate) fn write_under<'a>(
     zone: Token,
     place: &KeyPlace,
     key: impl FnOnce() -> &'a str,
@@ -105,7 +105,7 @@ fn write_slowly(zone: Token, place: &KeyPlace, key: &str, value: Value<'_>) {
 
 /// Adds the entries of a blob to the open zone that has this token.
 #[inline(never)]
-pub fn attach(zone: Token, blob: &Blob) {
+pub(crate) fn attach(zone: Token, blob: &Blob) {
     if !blob.finish(Code::FIELDS, zone.bits().into()) {
         ring::lose(Loss::Other);
     }

@@ -33,7 +33,7 @@ pub fn in_zone<F>(future: F, site: &'static Site) -> InZone<F> {
 
 #[doc(hidden)]
 #[inline]
-pub fn in_task<F>(future: F, site: &'static Site) -> InZone<F> {
+pub(crate) fn in_task<F>(future: F, site: &'static Site) -> InZone<F> {
     InZone { future, site, own_span: FutureSpan::of_task(Role::Task, site) }
 }
 

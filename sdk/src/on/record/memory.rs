@@ -103,7 +103,7 @@ fn replay([address, bytes, first, end]: &[AtomicUsize; 4]) {
 
 /// Records the log of early events. Each thread calls this when it has just got its ring. The first
 /// does the work, and the others wait for that, so that no free comes before its allocation.
-pub fn replay_early_events() {
+pub(crate) fn replay_early_events() {
     if IS_REPLAYED.load(Acquire) {
         return;
     }
@@ -116,7 +116,7 @@ pub fn replay_early_events() {
 
 /// Runs in the child of a `fork`, whose trace lacks what its parent allocated. The child's own
 /// first events wait in the log again.
-pub fn after_fork() {
+pub(crate) fn after_fork() {
     note_hole();
     if IS_REPLAYED.swap(false, SeqCst) {
         EARLY_LEN.store(0, SeqCst);
@@ -140,7 +140,7 @@ fn tell_of_hole() {
     }
 }
 
-pub fn before_exit() {
+pub(crate) fn before_exit() {
     if (1..CLOSED).contains(&EARLY_LEN.load(SeqCst)) {
         ring::attach();
     }

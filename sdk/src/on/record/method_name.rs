@@ -4,12 +4,12 @@
 //! there leaves a method's zone with its bare name.
 
 /// `game::World<T>::step` for `game::World<T>::step::marker`.
-pub fn function_path(inner_path: &str) -> Option<&str> {
+pub(super) fn function_path(inner_path: &str) -> Option<&str> {
     Some(split_last(inner_path, "::")?.0.trim_end_matches("::{{closure}}"))
 }
 
 /// `World` for `game::World<T>::step`, where the function is `step`. `None` for a free function.
-pub fn owner<'a>(path: &'a str, function: &str) -> Option<&'a str> {
+pub(super) fn owner<'a>(path: &'a str, function: &str) -> Option<&'a str> {
     let path = path.strip_suffix(function)?.strip_suffix("::")?;
     let parent = split_last(path, "::").map_or(path, |(_, last)| last);
     let Some(qualified) = parent.strip_prefix('<').and_then(|rest| rest.strip_suffix('>')) else {

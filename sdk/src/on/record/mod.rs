@@ -1,21 +1,21 @@
 //! What a thread writes into its ring.
 
 mod allocation_stack;
-pub mod blob;
-pub mod events;
-pub mod field;
-pub mod flow;
-pub mod future;
-pub mod memory;
+pub(super) mod blob;
+pub(super) mod events;
+pub(super) mod field;
+pub(super) mod flow;
+pub(super) mod future;
+pub(super) mod memory;
 mod method_name;
-pub mod own_entries;
-pub mod registration;
-pub mod ring;
-pub mod site;
-pub mod span;
-pub mod thread_name;
+pub(super) mod own_entries;
+pub(super) mod registration;
+pub(super) mod ring;
+pub(super) mod site;
+pub(super) mod span;
+pub(super) mod thread_name;
 mod wakes;
-pub mod zone;
+pub(super) mod zone;
 
 use super::lifecycle::RecordingHooks;
 

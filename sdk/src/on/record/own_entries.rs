@@ -12,7 +12,7 @@ use crate::on::state::thread::as_own;
 const SHORT_WORDS: usize = 8;
 
 /// Entries in memory that is the SDK's own.
-pub struct OwnEntries {
+pub(crate) struct OwnEntries {
     len: usize,
     short: [[u8; 8]; SHORT_WORDS],
     /// Holds all the entries, once `short` cannot.
@@ -21,18 +21,24 @@ pub struct OwnEntries {
 
 impl OwnEntries {
     #[inline(always)]
-    pub const fn new() -> OwnEntries {
+    pub(crate) const fn new() -> OwnEntries {
         OwnEntries { len: 0, short: [[0; _]; _], long: Vec::new() }
     }
 
     #[inline]
-    pub fn bytes(&self) -> &[u8] {
+    pub(crate) fn bytes(&self) -> &[u8] {
         self.short.as_flattened().get(..self.len).unwrap_or(&self.long)
     }
 
     /// Writes a record whose blob is `lead` and then these entries, or counts its loss.
     #[inline(always)]
-    pub fn record(&self, code: Code, value: u64, lead: Option<[u64; 2]>, priority: Priority) {
+    pub(crate) fn record(
+        &self,
+        code: Code,
+        value: u64,
+        lead: Option<[u64; 2]>,
+        priority: Priority,
+    ) {
         let Some(blob) = self.short.get(..self.len.div_ceil(8)) else {
             return self.record_long(code, value, lead, priority);
         };

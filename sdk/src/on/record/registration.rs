@@ -34,7 +34,7 @@ impl SiteId {
 }
 
 #[derive(Default)]
-pub struct Description<'a> {
+pub(crate) struct Description<'a> {
     /// The type that a method belongs to.
     pub owner: Option<&'a str>,
     /// The whole path of an instrumented function, which tells it from others of its name.
@@ -129,7 +129,7 @@ impl Registration {
 /// The id of a site that cannot be a static of its own. `key` must be made of what lives for good,
 /// such as the addresses of statics, or be a hash of the description.
 #[inline]
-pub fn keyed<'a>(
+pub(crate) fn keyed<'a>(
     key: [u64; 2],
     loss: Loss,
     describe: impl FnOnce() -> Description<'a>,

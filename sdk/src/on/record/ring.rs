@@ -19,26 +19,26 @@ pub enum Loss {
 
 /// Tries to write a record by the fast path.
 #[inline(always)]
-pub fn write_fast(record: Record<'_>) -> Option<Token> {
+pub(crate) fn write_fast(record: Record<'_>) -> Option<Token> {
     thread::fast_path().write(record, clock::halves)
 }
 
 /// Tries to write a record that needs no time by the fast path.
 #[inline(always)]
-pub fn write_untimed(record: Record<'_>) -> Option<Token> {
+pub(crate) fn write_untimed(record: Record<'_>) -> Option<Token> {
     thread::fast_path().write_untimed(record)
 }
 
 /// Writes a record by the fast path or, failing that, by the slow one.
 #[inline(always)]
-pub fn write(record: Record<'_>, priority: Priority) -> Option<Token> {
+pub(crate) fn write(record: Record<'_>, priority: Priority) -> Option<Token> {
     let written = if record.code.is_timed() { write_fast(record) } else { write_untimed(record) };
     written.or_else(|| write_slow(record, priority))
 }
 
 #[cold]
 #[inline(never)]
-pub fn write_slow(record: Record<'_>, priority: Priority) -> Option<Token> {
+pub(crate) fn write_slow(record: Record<'_>, priority: Priority) -> Option<Token> {
     threads::start_if_due(attach()?);
     let State::Attached(runtime, producer) = thread::state() else { return None };
     thread_name::write_if_owed();
@@ -57,7 +57,7 @@ pub fn lose(loss: Loss) {
 
 /// The thread's number in the trace, if it has a ring.
 #[inline]
-pub fn serial() -> Option<u32> {
+pub(crate) fn serial() -> Option<u32> {
     if !matches!(thread::state(), State::Attached(..)) {
         attach()?;
     }
@@ -66,7 +66,7 @@ pub fn serial() -> Option<u32> {
 }
 
 /// Gives this thread a ring if it has none, and starts recording if need be.
-pub fn attach() -> Option<&'static Runtime> {
+pub(crate) fn attach() -> Option<&'static Runtime> {
     match thread::state() {
         State::Attached(runtime, _) => return Some(runtime),
         State::Ignored => return None,

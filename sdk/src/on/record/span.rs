@@ -21,7 +21,7 @@ thread_local! {
 /// A new id for a span or a flow, unique in the process. Its upper half is the calling thread's
 /// number.
 #[inline]
-pub fn new_id() -> Option<u64> {
+pub(crate) fn new_id() -> Option<u64> {
     thread_local!(static MADE: Cell<u32> = const { Cell::new(0) });
     Some(u64::from(ring::serial()?) << 32 | u64::from(MADE.replace(MADE.get().wrapping_add(1))))
 }
@@ -29,7 +29,7 @@ pub fn new_id() -> Option<u64> {
 /// A span that has started. It must start while its parent is open: readers rely on that, and
 /// remember only open spans.
 #[derive(Clone, Copy)]
-pub struct Span {
+pub(crate) struct Span {
     pub site: SiteId,
     pub id: u64,
     /// The parent's id, or zero if there is none.
@@ -40,32 +40,32 @@ pub struct Span {
 impl Span {
     /// A span that starts now. Nothing is recorded yet.
     #[inline]
-    pub fn new(site: SiteId, parent: u64) -> Option<Span> {
+    pub(crate) fn new(site: SiteId, parent: u64) -> Option<Span> {
         Some(Span { site, id: new_id()?, parent, started: clock::now() })
     }
 
     /// False if the span began before a fork.
     #[inline]
-    pub fn is_of_this_process(&self) -> bool {
+    pub(crate) fn is_of_this_process(&self) -> bool {
         self.site.0 >= gate::first_id()
     }
 
     /// Records the span's beginning, with these entries.
     #[inline]
-    pub fn record_beginning(&self, entries: &OwnEntries) {
+    pub(crate) fn record_beginning(&self, entries: &OwnEntries) {
         self.write(Code::span_begun(self.site.0), entries, Priority::Begin);
     }
 
     /// Replaces the span's entries, once its beginning is recorded.
     #[cfg(feature = "tracing")]
-    pub fn repeat_beginning(&self, entries: &OwnEntries) {
+    pub(crate) fn repeat_beginning(&self, entries: &OwnEntries) {
         Span { started: Ticks(tickscope_ring::record::REPEATED), ..*self }
             .record_beginning(entries);
     }
 
     /// Records the span's end, which repeats the beginning and so stands alone.
     #[inline]
-    pub fn record_end(&self, entries: &OwnEntries) {
+    pub(crate) fn record_end(&self, entries: &OwnEntries) {
         self.write(Code::span_ended(self.site.0), entries, Priority::End);
     }
 
@@ -78,7 +78,7 @@ impl Span {
 
     /// Marks a zone that has just begun as a poll of this span.
     #[inline(always)]
-    pub fn claim(&self, poll: &Zone) {
+    pub(crate) fn claim(&self, poll: &Zone) {
         let numbers = &[poll.number().into(), self.id];
         let record = Record { code: Code::POLL_OF, numbers, blob: &[] };
         if poll.__is_recorded() && ring::write(record, Priority::Begin).is_none() {
@@ -89,7 +89,7 @@ impl Span {
 
 /// Says something about an event that is recorded already.
 #[inline(always)]
-pub fn amend(amendment: Amendment, numbers: [u64; 2]) {
+pub(crate) fn amend(amendment: Amendment, numbers: [u64; 2]) {
     let record = Record { code: Code::amend(amendment), numbers: &numbers, blob: &[] };
     if ring::write(record, Priority::End).is_none() {
         ring::lose(Loss::Other);

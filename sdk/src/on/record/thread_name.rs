@@ -16,7 +16,7 @@ thread_local! {
     static IS_OWED: Cell<bool> = const { Cell::new(false) };
 }
 
-pub fn set_thread_name(name: &str) {
+pub(crate) fn set_thread_name(name: &str) {
     let name = prefix(name, MAX_LABEL);
     let mut bytes = [0; MAX_LABEL];
     bytes[..name.len()].copy_from_slice(name.as_bytes());
@@ -26,13 +26,13 @@ pub fn set_thread_name(name: &str) {
     }
 }
 
-pub fn write_if_owed() {
+pub(crate) fn write_if_owed() {
     if IS_OWED.get() {
         write();
     }
 }
 
-pub fn write() {
+pub(crate) fn write() {
     IS_OWED.set(false);
     let (bytes, len) = NAME.get();
     let mut blob = Blob::new();

@@ -33,7 +33,7 @@ struct Relay {
 }
 
 /// A future's hold on its relay, from its first poll on.
-pub struct Wakes(Option<NonNull<Relay>>);
+pub(super) struct Wakes(Option<NonNull<Relay>>);
 
 // SAFETY: a relay is atomics and a `Waker`, and is written only as its comments say.
 unsafe impl Send for Wakes {}
@@ -44,7 +44,7 @@ impl RefUnwindSafe for Wakes {}
 
 impl Wakes {
     #[inline]
-    pub const fn new() -> Wakes {
+    pub(super) const fn new() -> Wakes {
         Wakes(None)
     }
 
@@ -56,7 +56,7 @@ impl Wakes {
 
     /// Since when the task has been ready, if it was woken.
     #[inline]
-    pub fn take(&self) -> Option<Ticks> {
+    pub(super) fn take(&self) -> Option<Ticks> {
         let (woken, ticks) = self.woken().map(|woken| (woken, woken.load(Relaxed)))?;
         woken.store(0, Relaxed);
         (ticks != 0).then_some(Ticks(ticks))
@@ -64,7 +64,7 @@ impl Wakes {
 
     /// Notes the end of a poll. A task that was woken during its poll is ready only from now on.
     #[inline]
-    pub fn poll_has_ended(&self) {
+    pub(super) fn poll_has_ended(&self) {
         if let Some(woken) = self.woken().filter(|woken| woken.load(Relaxed) != 0) {
             woken.store(clock::now().0, Relaxed);
         }
@@ -72,7 +72,7 @@ impl Wakes {
 
     /// A waker that notes the time and then wakes `target`.
     #[inline]
-    pub fn relay_to(&mut self, target: &Waker) -> Waker {
+    pub(super) fn relay_to(&mut self, target: &Waker) -> Waker {
         // If cloning the target panics, the relay is leaked and never used again.
         let pointer = self.0.take().unwrap_or_else(allocate);
         // SAFETY: `self` is one of the relay's holders.

@@ -19,7 +19,7 @@ static SOURCE: OnceCell<Source> = OnceCell::new();
 static FIRST_READING: OnceCell<Reading> = OnceCell::new();
 
 /// Picks the clock, and takes the first reading.
-pub fn start(use_counter: bool, sysfs: &Path) -> Reading {
+pub(crate) fn start(use_counter: bool, sysfs: &Path) -> Reading {
     SOURCE.get_or_init(|| match use_counter.then(|| counter::flaw(sysfs)) {
         Some(None) => Source::Counter,
         flaw => Source::System(flaw.flatten()),
@@ -30,7 +30,7 @@ pub fn start(use_counter: bool, sysfs: &Path) -> Reading {
 
 /// About how long this many ticks take.
 #[cfg(feature = "tracing")]
-pub fn duration_of(ticks: Ticks) -> std::time::Duration {
+pub(crate) fn duration_of(ticks: Ticks) -> std::time::Duration {
     let first = FIRST_READING.get().copied().unwrap_or_default();
     let rate = (sys::monotonic() - first.nanos) as f64 / now().since(first.ticks).0 as f64;
     std::time::Duration::from_nanos((ticks.0 as f64 * rate) as u64)
@@ -38,12 +38,12 @@ pub fn duration_of(ticks: Ticks) -> std::time::Duration {
 
 /// A first estimate of the raw clock's rate, from the time since `first`. The worker refines it, so
 /// no thread waits for a calibration.
-pub fn timebase_since(first: Reading) -> Timebase {
+pub(crate) fn timebase_since(first: Reading) -> Timebase {
     Timebase::between(first, reading())
 }
 
 /// Why the processor's counter is not used, though it was wanted.
-pub fn counter_flaw() -> Option<&'static str> {
+pub(crate) fn counter_flaw() -> Option<&'static str> {
     let Source::System(flaw) = *SOURCE.get()? else { return None };
     flaw
 }
@@ -54,17 +54,17 @@ fn is_counter() -> bool {
 }
 
 #[inline]
-pub fn now() -> Ticks {
+pub(crate) fn now() -> Ticks {
     Ticks(if is_counter() { counter::read() } else { sys::monotonic() as u64 })
 }
 
 /// Whether [`halves`] reads the same clock as [`now`].
-pub fn is_fast() -> bool {
+pub(crate) fn is_fast() -> bool {
     is_counter() || cfg!(not(target_arch = "x86_64"))
 }
 
 /// Both clocks at one moment: the tightest of a few tries, since any one may be interrupted.
-pub fn reading() -> Reading {
+pub(crate) fn reading() -> Reading {
     let tries = [(); 3].map(|()| (now(), sys::monotonic(), now()));
     let tightest = tries.into_iter().min_by_key(|&(before, _, after)| after.since(before));
     let (before, nanos, after) = tightest.unwrap_or_default();
@@ -72,7 +72,7 @@ pub fn reading() -> Reading {
 }
 
 #[cfg(target_arch = "x86_64")]
-pub use counter::halves;
+pub(crate) use counter::halves;
 
 /// The lower and the upper half of the raw clock.
 #[cfg(not(target_arch = "x86_64"))]
@@ -89,7 +89,7 @@ mod counter {
 
     /// The lower and the upper half of the counter.
     #[inline(always)]
-    pub fn halves() -> (u32, u64) {
+    pub(crate) fn halves() -> (u32, u64) {
         let (low, high): (u64, u64);
         // SAFETY: `rdtsc` only writes these two registers, and clears their upper halves.
         unsafe {
@@ -100,14 +100,14 @@ mod counter {
     }
 
     #[inline]
-    pub fn read() -> u64 {
+    pub(super) fn read() -> u64 {
         let (low, high) = halves();
         high << 32 | u64::from(low)
     }
 
     /// Why the counter cannot be trusted, if it cannot. A processor may claim a steady counter that
     /// differs between its cores. Linux tests that, and then takes `tsc` off its list of clocks.
-    pub fn flaw(sysfs: &std::path::Path) -> Option<&'static str> {
+    pub(super) fn flaw(sysfs: &std::path::Path) -> Option<&'static str> {
         const POWER_LEAF: u32 = 0x8000_0007;
         const IS_INVARIANT: u32 = 1 << 8;
         if __cpuid(0x8000_0000).eax < POWER_LEAF || __cpuid(POWER_LEAF).edx & IS_INVARIANT == 0 {

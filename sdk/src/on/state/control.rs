@@ -11,11 +11,11 @@ use tickscope_wire::Cause;
 use crate::on::sys;
 
 /// How often a thread that waits for the worker looks again.
-pub const POLL: Duration = Duration::from_micros(200);
+pub(crate) const POLL: Duration = Duration::from_micros(200);
 
 /// Polls `is_so`, and returns whether it came true within `patience`. The longer that takes, the
 /// less often it is polled.
-pub fn wait_until(patience: Duration, is_so: impl Fn() -> bool) -> bool {
+pub(crate) fn wait_until(patience: Duration, is_so: impl Fn() -> bool) -> bool {
     let began = Instant::now();
     while !is_so() {
         let waited = began.elapsed();
@@ -28,7 +28,7 @@ pub fn wait_until(patience: Duration, is_so: impl Fn() -> bool) -> bool {
 }
 
 #[derive(Default)]
-pub struct Control {
+pub(crate) struct Control {
     worker: OnceCell<Thread>,
     /// The worker has opened all that it needs.
     pub is_ready: AtomicBool,
@@ -54,28 +54,28 @@ pub struct Control {
 
 impl Control {
     /// Makes the calling thread the worker, which [`Control::wake`] wakes.
-    pub fn register_worker(&self) {
+    pub(crate) fn register_worker(&self) {
         let _ = self.worker.set(std::thread::current());
     }
 
-    pub fn wake(&self) {
+    pub(crate) fn wake(&self) {
         if let Some(worker) = self.worker.get() {
             worker.unpark();
         }
     }
 
-    pub fn set_cause(&self, cause: Cause) {
+    pub(crate) fn set_cause(&self, cause: Cause) {
         self.cause.store(cause.0, SeqCst);
     }
 
-    pub fn take_cause(&self) -> Option<Cause> {
+    pub(crate) fn take_cause(&self) -> Option<Cause> {
         Some(Cause(self.cause.swap(0, SeqCst))).filter(|&cause| cause != Cause::default())
     }
 
     /// Asks the worker to deliver everything so far, and returns whether it did within `patience`.
     /// With `needs_collector`, this gives up as soon as it is clear that there never was a
     /// collector.
-    pub fn deliver(&self, patience: Option<Duration>, needs_collector: bool) -> bool {
+    pub(crate) fn deliver(&self, patience: Option<Duration>, needs_collector: bool) -> bool {
         let ticket = self.requested.fetch_add(1, SeqCst) + 1;
         self.wake();
         let is_delivered = || self.delivered.load(SeqCst) >= ticket;

@@ -17,7 +17,7 @@ static FORKS: AtomicU32 = AtomicU32::new(0);
 static WORKING: AtomicU32 = AtomicU32::new(0);
 
 /// Runs one turn of the worker or the helper, at a time when the program is not forking.
-pub fn between_forks<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn between_forks<T>(work: impl FnOnce() -> T) -> T {
     WORKING.fetch_add(1, SeqCst);
     while FORKS.load(SeqCst) > 0 {
         WORKING.fetch_sub(1, SeqCst);
@@ -32,17 +32,17 @@ pub fn between_forks<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-pub fn begin() {
+pub(crate) fn begin() {
     FORKS.fetch_add(1, SeqCst);
     wait_until(PATIENCE, || WORKING.load(SeqCst) == 0);
 }
 
-pub fn end_in_parent() {
+pub(crate) fn end_in_parent() {
     // Recording may have started during this fork, which then was not counted.
     let _ = FORKS.fetch_update(SeqCst, SeqCst, |forks| forks.checked_sub(1));
 }
 
-pub fn end_in_child() {
+pub(crate) fn end_in_child() {
     FORKS.store(0, SeqCst);
     WORKING.store(0, SeqCst);
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32};
 
 /// The gate while recording is off.
-pub const SHUT: u32 = u32::MAX;
+pub(crate) const SHUT: u32 = u32::MAX;
 
 static GATE: AtomicU32 = AtomicU32::new(1);
 /// The lowest id of this process.
@@ -22,37 +22,37 @@ const STOPPED: u8 = 4;
 const IDLE: u8 = 8;
 
 #[inline(always)]
-pub fn level() -> u32 {
+pub(crate) fn level() -> u32 {
     GATE.load(Relaxed)
 }
 
-pub fn address() -> *const AtomicU32 {
+pub(crate) fn address() -> *const AtomicU32 {
     &GATE
 }
 
 #[inline(always)]
-pub fn first_id() -> u32 {
+pub(crate) fn first_id() -> u32 {
     FIRST_ID.load(SeqCst)
 }
 
 /// Whether this process is the child of one that was recording.
 #[cfg(feature = "tracing")]
 #[inline]
-pub fn has_forked() -> bool {
+pub(crate) fn has_forked() -> bool {
     first_id() > 1
 }
 
-pub fn set_enabled(enabled: bool) {
+pub(crate) fn set_enabled(enabled: bool) {
     change(|choice| choice & !OFF | CHOSEN | if enabled { 0 } else { OFF });
 }
 
-pub fn set_idle(is_idle: bool) {
+pub(crate) fn set_idle(is_idle: bool) {
     change(|choice| choice & !IDLE | if is_idle { IDLE } else { 0 });
 }
 
 /// Applies the setting `TICKSCOPE`, unless the program has called `set_enabled`. Returns whether
 /// recording is on.
-pub fn choose_by_default(enabled: bool) -> bool {
+pub(crate) fn choose_by_default(enabled: bool) -> bool {
     change(|choice| if choice & CHOSEN == 0 && !enabled { choice | CHOSEN | OFF } else { choice });
     level() != SHUT
 }
@@ -63,7 +63,7 @@ pub(super) fn stop() {
 
 /// Makes every id below `first_id` stale, for the child of a `fork`. Its first event must get through,
 /// to start a worker of its own.
-pub fn renew(first_id: u32) {
+pub(crate) fn renew(first_id: u32) {
     FIRST_ID.store(first_id, SeqCst);
     set_idle(false);
 }

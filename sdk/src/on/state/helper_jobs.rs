@@ -11,7 +11,7 @@ use once_cell::sync::OnceCell;
 use super::warn;
 
 #[derive(Default)]
-pub struct HelperJobs {
+pub(crate) struct HelperJobs {
     helper: OnceCell<Thread>,
     warnings: Mutex<Vec<String>>,
     host: Mutex<Option<&'static str>>,
@@ -24,38 +24,38 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl HelperJobs {
     /// Makes the calling thread the helper, which does the jobs.
-    pub fn register_helper(&self) {
+    pub(crate) fn register_helper(&self) {
         let _ = self.helper.set(std::thread::current());
     }
 
-    pub fn wake_helper(&self) {
+    pub(crate) fn wake_helper(&self) {
         self.helper.get().into_iter().for_each(Thread::unpark);
     }
 
     /// Asks the helper to print a line on stderr.
-    pub fn warn(&self, line: String) {
+    pub(crate) fn warn(&self, line: String) {
         lock(&self.warnings).push(line);
         self.wake_helper();
     }
 
     /// Asks the helper to resolve `HOST:PORT`, which can take seconds.
-    pub fn look_up(&self, host: &'static str) {
+    pub(crate) fn look_up(&self, host: &'static str) {
         *lock(&self.host) = Some(host);
         self.wake_helper();
     }
 
     /// The answer to [`HelperJobs::look_up`], once it is there.
-    pub fn take_addresses(&self) -> Option<io::Result<Vec<SocketAddr>>> {
+    pub(crate) fn take_addresses(&self) -> Option<io::Result<Vec<SocketAddr>>> {
         lock(&self.addresses).take()
     }
 
     /// Prints the waiting warnings. When this returns, every line so far is out, whichever thread
     /// printed it.
-    pub fn print_warnings(&self) {
+    pub(crate) fn print_warnings(&self) {
         lock(&self.warnings).drain(..).for_each(|line| warn(format_args!("{line}")));
     }
 
-    pub fn run(&self) {
+    pub(crate) fn run(&self) {
         self.print_warnings();
         let host = lock(&self.host).take();
         if let Some(addresses) = host.map(|host| host.to_socket_addrs().map(Iterator::collect)) {

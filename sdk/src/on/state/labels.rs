@@ -32,7 +32,7 @@ fn lock() -> Option<MutexGuard<'static, Labels>> {
     })
 }
 
-pub fn set_process_name(name: &str) {
+pub(crate) fn set_process_name(name: &str) {
     let name = prefix(name, MAX_LABEL);
     if let Some(mut labels) = lock()
         && labels.process.as_ref().is_none_or(|(_, old)| old != name)
@@ -62,7 +62,7 @@ pub fn configure_plot(name: &str, PlotStyle { unit, step, fill, color }: PlotSty
 }
 
 /// The labels that have changed since the version `seen`, which is advanced to the current one.
-pub fn changes(seen: &mut u64) -> Vec<Definition> {
+pub(crate) fn changes(seen: &mut u64) -> Vec<Definition> {
     let Some(labels) = lock().filter(|labels| labels.version != *seen) else { return Vec::new() };
     let since = std::mem::replace(seen, labels.version);
     let process = labels.process.iter().filter(|(version, _)| *version > since);

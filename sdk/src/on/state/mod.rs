@@ -1,24 +1,24 @@
 //! Settings, the clock, and what the threads of a process share.
 
-pub mod clock;
-pub mod control;
-pub mod fork_pause;
-pub mod gate;
-pub mod helper_jobs;
-pub mod labels;
-pub mod name_budget;
-pub mod process;
-pub mod runtime;
-pub mod settings;
-pub mod thread;
+pub(super) mod clock;
+pub(super) mod control;
+pub(super) mod fork_pause;
+pub(super) mod gate;
+pub(super) mod helper_jobs;
+pub(super) mod labels;
+pub(super) mod name_budget;
+pub(super) mod process;
+pub(super) mod runtime;
+pub(super) mod settings;
+pub(super) mod thread;
 
 use super::sys;
 
 /// The longest name of a thread or a process.
-pub const MAX_LABEL: usize = 128;
+pub(super) const MAX_LABEL: usize = 128;
 
 /// `text`, cut to at most `bytes`.
-pub fn prefix(text: &str, bytes: usize) -> &str {
+pub(super) fn prefix(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }
 

@@ -7,7 +7,7 @@ use tickscope_ring::record::MAX_SITE;
 
 use super::gate;
 
-pub struct NameBudget {
+pub(crate) struct NameBudget {
     left: AtomicUsize,
 }
 
@@ -18,22 +18,22 @@ impl NameBudget {
     /// What a definition costs besides its strings.
     const OVERHEAD: usize = 32;
 
-    pub fn new(bytes: usize) -> NameBudget {
+    pub(crate) fn new(bytes: usize) -> NameBudget {
         NameBudget { left: AtomicUsize::new(bytes) }
     }
 
-    pub fn spend(&self, bytes: usize) -> bool {
+    pub(crate) fn spend(&self, bytes: usize) -> bool {
         self.left
             .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes + Self::OVERHEAD))
             .is_ok()
     }
 
     /// A new id or, past the budget, the first id of the process, which stands for all the rest.
-    pub fn reserve_site(&self, bytes: usize) -> u32 {
+    pub(crate) fn reserve_site(&self, bytes: usize) -> u32 {
         self.spend(bytes).then(next_site).flatten().unwrap_or_else(gate::first_id)
     }
 }
 
-pub fn next_site() -> Option<u32> {
+pub(crate) fn next_site() -> Option<u32> {
     NEXT_SITE.fetch_update(Relaxed, Relaxed, |id| (id <= MAX_SITE).then_some(id + 1)).ok()
 }

@@ -8,7 +8,7 @@ use super::runtime::Runtime;
 use crate::on::sys::LeakedRef;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Phase {
+pub(crate) enum Phase {
     /// There has been no event, or recording has been off. The child of a `fork` begins here again.
     NotStarted,
     /// One thread is making the runtime, and the others wait for it.
@@ -24,28 +24,28 @@ static PHASE: AtomicU8 = AtomicU8::new(Phase::NotStarted as u8);
 static RUNTIME: LeakedRef<Runtime> = LeakedRef::new();
 
 #[inline]
-pub fn phase() -> Phase {
+pub(crate) fn phase() -> Phase {
     use Phase::*;
     [NotStarted, Starting, Forked, Recording, Ending][usize::from(PHASE.load(SeqCst)).min(4)]
 }
 
 /// Moves to the phase `to`. Returns false if the phase is not `from`, because another thread was
 /// first.
-pub fn advance(from: Phase, to: Phase) -> bool {
+pub(crate) fn advance(from: Phase, to: Phase) -> bool {
     PHASE.compare_exchange(from as u8, to as u8, SeqCst, SeqCst).is_ok()
 }
 
 /// Stops recording for good.
-pub fn end() {
+pub(crate) fn end() {
     PHASE.store(Phase::Ending as u8, SeqCst);
     gate::stop();
 }
 
 /// The runtime, which exists from the end of [`Phase::Starting`] on, unless starting failed.
-pub fn runtime() -> Option<&'static Runtime> {
+pub(crate) fn runtime() -> Option<&'static Runtime> {
     RUNTIME.get()
 }
 
-pub fn set_runtime(runtime: Option<&'static Runtime>) {
+pub(crate) fn set_runtime(runtime: Option<&'static Runtime>) {
     RUNTIME.set(runtime);
 }

@@ -19,17 +19,17 @@ use super::settings::Settings;
 use crate::on::sys;
 
 /// A whole chunk, shared with whoever is still writing it out.
-pub type Chunk = Arc<Vec<u8>>;
+pub(crate) type Chunk = Arc<Vec<u8>>;
 
 /// Asks the worker to save the newest history.
-pub struct SnapshotRequest {
+pub(crate) struct SnapshotRequest {
     pub path: PathBuf,
     /// The time from which history is wanted. `None` asks for all that there is.
     pub since: Option<Nanos>,
     pub outcome: OnceCell<io::Result<()>>,
 }
 
-pub struct Runtime {
+pub(crate) struct Runtime {
     pub arena: Arena<'static>,
     /// The mapping that holds the arena.
     pub memory: sys::Mapping,
@@ -49,7 +49,7 @@ pub struct Runtime {
 
 impl Runtime {
     /// False for a copy that came through a raw `clone`, which has no worker.
-    pub fn is_of_this_process(&self) -> bool {
+    pub(crate) fn is_of_this_process(&self) -> bool {
         self.pid == std::process::id()
     }
 }

@@ -19,13 +19,13 @@ use crate::types::AlreadyStarted;
 const MIN_MEMORY: u64 = 256 << 10;
 const STACKS_VARIABLE: &CStr = c"TICKSCOPE_ALLOC_STACKS";
 const MAX_TOKEN: usize = 1024;
-pub const DEFAULT_EXIT_WAIT: Duration = Duration::from_secs(2);
+pub(crate) const DEFAULT_EXIT_WAIT: Duration = Duration::from_secs(2);
 
 static OPTIONS: OnceCell<Options> = OnceCell::new();
 
 /// What the builder set, spelled as the variables are, so that one parser checks both.
 #[derive(Default)]
-pub struct Options(Vec<(&'static str, OsString)>);
+pub(crate) struct Options(Vec<(&'static str, OsString)>);
 
 impl std::fmt::Debug for Options {
     /// Leaves the values out, because one may be the token.
@@ -41,11 +41,11 @@ impl Drop for Options {
 }
 
 impl Options {
-    pub fn set(&mut self, variable: &'static str, value: &OsStr) {
+    pub(crate) fn set(&mut self, variable: &'static str, value: &OsStr) {
         as_own(|| self.0.push((variable, value.to_owned())));
     }
 
-    pub fn apply(self) -> Result<(), AlreadyStarted> {
+    pub(crate) fn apply(self) -> Result<(), AlreadyStarted> {
         OPTIONS.set(self).map_err(|_| AlreadyStarted)
     }
 
@@ -90,7 +90,7 @@ fn parse_switch(text: &str) -> Option<bool> {
 
 /// Which handlers the user asked for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Handlers {
+pub(crate) enum Handlers {
     Off,
     /// The handlers for a crash, and none for a request to end.
     Faults,
@@ -99,26 +99,26 @@ pub enum Handlers {
 }
 
 /// Where a collector listens.
-pub struct Address {
+pub(crate) struct Address {
     pub host_and_port: String,
     pub is_encrypted: bool,
 }
 
 /// The time around a trigger that is kept.
 #[derive(Clone, Copy)]
-pub struct Margins {
+pub(crate) struct Margins {
     pub before: Nanos,
     pub after: Nanos,
 }
 
-pub enum Destination {
+pub(crate) enum Destination {
     Collector(Address),
     File(PathBuf),
     /// A file for each incident.
     Incidents(PathBuf, Margins),
 }
 
-pub struct Settings {
+pub(crate) struct Settings {
     pub enabled: bool,
     /// Records only while a collector is connected.
     pub is_on_demand: bool,
@@ -143,7 +143,7 @@ pub struct Settings {
 }
 
 /// The settings, read once.
-pub fn get() -> &'static Settings {
+pub(crate) fn get() -> &'static Settings {
     static SETTINGS: OnceCell<Settings> = OnceCell::new();
     SETTINGS.get_or_init(|| read(OPTIONS.get_or_init(Options::default)))
 }
@@ -255,7 +255,7 @@ fn parse_stack_interval(text: &str) -> Option<usize> {
 
 /// The mean number of allocated bytes between two call stacks, if any are taken. The allocator asks
 /// long before the other settings are read.
-pub fn stack_interval() -> Option<usize> {
+pub(crate) fn stack_interval() -> Option<usize> {
     const NEVER: usize = usize::MAX;
     static INTERVAL: AtomicUsize = AtomicUsize::new(0);
     if INTERVAL.load(Relaxed) == 0 {
@@ -268,28 +268,28 @@ pub fn stack_interval() -> Option<usize> {
 /// How `TICKSCOPE_MEMORY` is divided. What the rings, the backlog and the names leave is the
 /// worker's own: the chunk that it is building, and what it remembers of each thread.
 #[derive(Clone, Copy)]
-pub struct Budget(u64);
+pub(crate) struct Budget(u64);
 
 impl Budget {
-    pub fn total(self) -> u64 {
+    pub(crate) fn total(self) -> u64 {
         self.0
     }
 
-    pub fn rings(self) -> u64 {
+    pub(crate) fn rings(self) -> u64 {
         self.0 / 8 * 5
     }
 
-    pub fn backlog(self) -> usize {
+    pub(crate) fn backlog(self) -> usize {
         (self.0 / 16 * 3) as usize
     }
 
     /// The share for names. It is capped, because the collector takes no more than 64 MiB of names
     /// from a program.
-    pub fn names(self) -> usize {
+    pub(crate) fn names(self) -> usize {
         (self.0 / 16).min(48 << 20) as usize
     }
 
-    pub fn chunk_events(self) -> usize {
+    pub(crate) fn chunk_events(self) -> usize {
         (self.0 / 2048).clamp(256, 16_384) as usize
     }
 }

@@ -9,7 +9,7 @@ use super::runtime::Runtime;
 use crate::on::sys;
 
 #[derive(Clone, Copy)]
-pub enum State {
+pub(crate) enum State {
     Detached,
     Attached(&'static Runtime, Producer<'static>),
     /// Running the SDK's own code, which may call an instrumented allocator. That is not a part
@@ -28,30 +28,30 @@ thread_local! {
 /// The calling thread's fast path. It must be used at once and not kept: the thread may give its
 /// ring up later.
 #[inline(always)]
-pub fn fast_path() -> FastPath<'static> {
+pub(crate) fn fast_path() -> FastPath<'static> {
     FAST_PATH.get()
 }
 
-pub fn fast_path_address() -> *const FastPath<'static> {
+pub(crate) fn fast_path_address() -> *const FastPath<'static> {
     FAST_PATH.with(Cell::as_ptr)
 }
 
 #[inline]
-pub fn state() -> State {
+pub(crate) fn state() -> State {
     STATE.get()
 }
 
-pub fn is_attached() -> bool {
+pub(crate) fn is_attached() -> bool {
     matches!(STATE.get(), State::Attached(..))
 }
 
 /// Whether the thread has given up a ring because it is ending.
-pub fn has_ended() -> bool {
+pub(crate) fn has_ended() -> bool {
     HAS_ENDED.get()
 }
 
 /// Gives the calling thread a ring. Returns false if no slot is free.
-pub fn take_slot(runtime: &'static Runtime) -> bool {
+pub(crate) fn take_slot(runtime: &'static Runtime) -> bool {
     sys::without_signals(|| {
         // A signal handler may have attached the thread since the caller looked.
         if let State::Detached = STATE.get() {
@@ -70,7 +70,7 @@ pub fn take_slot(runtime: &'static Runtime) -> bool {
 
 /// Gives the thread's ring up. This runs when the thread ends, after its `thread_local!`
 /// destructors. A thread that records again even so gets a new ring.
-pub fn detach() {
+pub(crate) fn detach() {
     HAS_ENDED.set(true);
     sys::without_signals(|| {
         if let State::Attached(_, producer) = STATE.get() {
@@ -81,13 +81,13 @@ pub fn detach() {
 }
 
 /// Leaves the ring without touching it.
-pub fn forget_ring() {
+pub(crate) fn forget_ring() {
     FAST_PATH.set(FastPath::CLOSED);
     STATE.set(State::Detached);
 }
 
 /// Runs the SDK's own code on a thread of the program, recording nothing of it.
-pub fn ignoring<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn ignoring<T>(work: impl FnOnce() -> T) -> T {
     let (state, fast_path) = sys::without_signals(|| {
         (STATE.replace(State::Ignored), FAST_PATH.replace(FastPath::CLOSED))
     });
@@ -97,7 +97,7 @@ pub fn ignoring<T>(work: impl FnOnce() -> T) -> T {
 }
 
 /// Makes all that the calling thread does from now on the SDK's own.
-pub fn ignore_for_good() {
+pub(crate) fn ignore_for_good() {
     STATE.set(State::Ignored);
     IS_MEMORY_OWN.set(true);
 }
@@ -118,6 +118,6 @@ pub fn as_own<T>(work: impl FnOnce() -> T) -> T {
 }
 
 #[inline(always)]
-pub fn is_memory_own() -> bool {
+pub(crate) fn is_memory_own() -> bool {
     IS_MEMORY_OWN.get()
 }

@@ -17,13 +17,13 @@ const CHUNK_OVERHEAD: usize = 160;
 
 /// Who this process is in a trace.
 #[derive(Clone)]
-pub struct Identity {
+pub(crate) struct Identity {
     pub stream: u64,
     pub program: Program,
 }
 
 impl Identity {
-    pub fn new(started: Nanos) -> Identity {
+    pub(crate) fn new(started: Nanos) -> Identity {
         let wall = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |wall| wall.as_nanos() as i64);
         let started_wall = wall - (sys::monotonic() - started);
         let executable = std::env::current_exe().unwrap_or_default();
@@ -43,24 +43,24 @@ impl Identity {
     }
 
     /// How a `.tick` file of this program begins. What lies before `from` is not missing from it.
-    pub fn file_start(&self, from: Option<Position>) -> Vec<u8> {
+    pub(crate) fn file_start(&self, from: Option<Position>) -> Vec<u8> {
         let delivered = from.unwrap_or(self.program.delivered);
         let program = Program { delivered, ..self.program.clone() };
         [&preamble::bytes(), &*meta::chunk(ChunkKind::PROGRAM, self.stream, &program)].concat()
     }
 
     /// A chunk of definitions with this number.
-    pub fn definitions_chunk(&self, sequence: u64, definitions: &[Definition]) -> Vec<u8> {
+    pub(crate) fn definitions_chunk(&self, sequence: u64, definitions: &[Definition]) -> Vec<u8> {
         let header = Header { sequence, ..Header::new(ChunkKind::DEFINITIONS, self.stream) };
         header.seal_lz4(&meta::encode_items(definitions))
     }
 
-    pub fn end_chunk(&self) -> Vec<u8> {
+    pub(crate) fn end_chunk(&self) -> Vec<u8> {
         Header::new(ChunkKind::END, self.stream).seal_plain(&[])
     }
 }
 
-pub struct Backlog {
+pub(crate) struct Backlog {
     pub identity: Identity,
     definitions: Vec<Chunk>,
     /// Consecutive chunks. Written ones stay for as long as there is room, for snapshots.
@@ -75,7 +75,7 @@ pub struct Backlog {
 }
 
 impl Backlog {
-    pub fn new(identity: Identity, limit: usize) -> Backlog {
+    pub(crate) fn new(identity: Identity, limit: usize) -> Backlog {
         let written = identity.program.delivered;
         Backlog {
             identity,
@@ -89,40 +89,40 @@ impl Backlog {
         }
     }
 
-    pub fn limit(&self) -> usize {
+    pub(crate) fn limit(&self) -> usize {
         self.limit
     }
 
     /// The place up to which a collector or the file has the stream.
-    pub fn written(&self) -> Position {
+    pub(crate) fn written(&self) -> Position {
         self.written
     }
 
     /// The place before the first chunk that is kept and reaches `time`.
-    pub fn position_at(&self, time: Nanos) -> Position {
+    pub(crate) fn position_at(&self, time: Nanos) -> Position {
         let earlier = self.chunks.partition_point(|(after, _)| after.time < time);
         self.chunks.get(earlier.wrapping_sub(1)).map_or(self.start, |&(after, _)| after)
     }
 
-    pub fn define(&mut self, definitions: &[Definition]) -> Chunk {
+    pub(crate) fn define(&mut self, definitions: &[Definition]) -> Chunk {
         let sequence = self.definitions.len() as u64;
         let chunk = Arc::new(self.identity.definitions_chunk(sequence, definitions));
         self.definitions.push(chunk.clone());
         chunk
     }
 
-    pub fn definitions(&self) -> &[Chunk] {
+    pub(crate) fn definitions(&self) -> &[Chunk] {
         &self.definitions
     }
 
     /// The first chunk numbered `sequence` or later, and the number after it.
-    pub fn events_from(&self, sequence: u64) -> Option<(u64, &Chunk)> {
+    pub(crate) fn events_from(&self, sequence: u64) -> Option<(u64, &Chunk)> {
         let index = usize::try_from(sequence.saturating_sub(self.start.sequence)).ok()?;
         self.chunks.get(index).map(|(after, chunk)| (after.sequence, chunk))
     }
 
     /// Adds a chunk, and forgets the oldest ones past the limit.
-    pub fn push(&mut self, header: Header, chunk: Vec<u8>, keep_unwritten: bool) {
+    pub(crate) fn push(&mut self, header: Header, chunk: Vec<u8>, keep_unwritten: bool) {
         self.bytes += chunk.len() + CHUNK_OVERHEAD;
         self.chunks.push_back((Position::after(&header), Arc::new(chunk)));
         while self.bytes > self.limit
@@ -135,12 +135,12 @@ impl Backlog {
         }
     }
 
-    pub fn is_full_of_unwritten(&self) -> bool {
+    pub(crate) fn is_full_of_unwritten(&self) -> bool {
         self.bytes > self.limit && self.start.sequence >= self.written.sequence
     }
 
     /// Notes that every chunk numbered below `sequence` is written.
-    pub fn acknowledge(&mut self, sequence: u64) {
+    pub(crate) fn acknowledge(&mut self, sequence: u64) {
         let known = self.chunks.partition_point(|(after, _)| after.sequence <= sequence);
         if let Some(&(after, _)) = self.chunks.get(known.wrapping_sub(1))
             && after.sequence > self.written.sequence
@@ -150,7 +150,7 @@ impl Backlog {
     }
 
     /// The parts of a `.tick` file with the time from `since` on, or with all that is kept.
-    pub fn history(&self, since: Option<Nanos>) -> VecDeque<Chunk> {
+    pub(crate) fn history(&self, since: Option<Nanos>) -> VecDeque<Chunk> {
         let from = since.map(|time| self.position_at(time));
         let mut progress = Progress::from(from);
         let middle = std::iter::from_fn(|| progress.next(self));
@@ -161,19 +161,19 @@ impl Backlog {
 }
 
 /// How much of a backlog a connection or a file has been handed.
-pub struct Progress {
+pub(super) struct Progress {
     pub definitions: u64,
     pub events: u64,
 }
 
 impl Progress {
     /// The progress of a receiver that has no definitions, and has the events before `position`.
-    pub fn from(position: Option<Position>) -> Progress {
+    pub(super) fn from(position: Option<Position>) -> Progress {
         Progress { definitions: 0, events: position.unwrap_or_default().sequence }
     }
 
     /// The next chunk to hand over. Names go ahead of the events that use them.
-    pub fn next(&mut self, backlog: &Backlog) -> Option<Chunk> {
+    pub(super) fn next(&mut self, backlog: &Backlog) -> Option<Chunk> {
         if let Some(chunk) = backlog.definitions().get(self.definitions as usize) {
             self.definitions += 1;
             return Some(chunk.clone());

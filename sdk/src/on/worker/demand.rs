@@ -10,7 +10,7 @@ use crate::on::state::gate;
 const GRACE: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
-pub struct Demand {
+pub(super) struct Demand {
     last_heard: Option<Instant>,
     has_looked: bool,
     pub is_idle: bool,
@@ -18,7 +18,7 @@ pub struct Demand {
 
 impl Demand {
     /// Switches recording on or off. What a collector has left behind is not for the next one.
-    pub fn follow(&mut self, link: &Link, backlog: &mut Backlog, is_awaited: bool) {
+    pub(super) fn follow(&mut self, link: &Link, backlog: &mut Backlog, is_awaited: bool) {
         // A collector that is there from the start must not miss the events during the handshake.
         let is_first_look = !std::mem::replace(&mut self.has_looked, true);
         if link.is_welcome() || is_first_look && link.is_established() {

@@ -10,7 +10,7 @@ use tickscope_wire::meta::Position;
 use super::backlog::{Backlog, Progress};
 use crate::on::sys::Descriptor;
 
-pub struct TickFile {
+pub(super) struct TickFile {
     file: Descriptor<File>,
     path: PathBuf,
     progress: Progress,
@@ -22,7 +22,7 @@ fn refusal(wanted: &Path, cause: impl Display) -> io::Error {
 
 impl TickFile {
     /// Fails if it is clear already that no file can have this name.
-    pub fn check(wanted: &Path) -> io::Result<()> {
+    pub(super) fn check(wanted: &Path) -> io::Result<()> {
         if wanted.extension().is_none_or(|extension| extension != "tick") {
             let cause = "the name must end in .tick; `collector convert` makes JSON of that";
             return Err(refusal(wanted, cause));
@@ -32,7 +32,7 @@ impl TickFile {
 
     /// Begins a file with the stream from `from` on, or with all of it. It takes the next free name if
     /// `wanted` exists: that may be an earlier run's, or a parent's.
-    pub fn create(
+    pub(super) fn create(
         wanted: &Path,
         backlog: &Backlog,
         from: Option<Position>,
@@ -54,14 +54,14 @@ impl TickFile {
     }
 
     /// Writes what the backlog has gained.
-    pub fn catch_up(&mut self, backlog: &Backlog) -> io::Result<()> {
+    pub(super) fn catch_up(&mut self, backlog: &Backlog) -> io::Result<()> {
         while let Some(chunk) = self.progress.next(backlog) {
             self.write(&chunk)?;
         }
         Ok(())
     }
 
-    pub fn write(&self, chunk: &[u8]) -> io::Result<()> {
+    pub(super) fn write(&self, chunk: &[u8]) -> io::Result<()> {
         let written = self.file.get().and_then(|mut file| file.write_all(chunk));
         written.map_err(|error| io::Error::other(format!("cannot write {:?}: {error}", self.path)))
     }

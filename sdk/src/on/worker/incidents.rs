@@ -27,7 +27,7 @@ struct Newest {
     is_whole: bool,
 }
 
-pub struct Incidents {
+pub(super) struct Incidents {
     path: &'static Path,
     margins: Margins,
     /// The rate limit for other triggers, and the one for crashes.
@@ -37,7 +37,7 @@ pub struct Incidents {
 }
 
 impl Incidents {
-    pub fn new(path: &'static Path, margins: Margins) -> io::Result<Incidents> {
+    pub(super) fn new(path: &'static Path, margins: Margins) -> io::Result<Incidents> {
         let limits = [RateLimit::new(incident::INCIDENTS_AN_HOUR); 2];
         TickFile::check(path).map(|()| Incidents {
             path,
@@ -49,18 +49,18 @@ impl Incidents {
     }
 
     /// Whether a file waits only for a sweep that repeats the open zones.
-    pub fn is_due(&self, now: Nanos) -> bool {
+    pub(super) fn is_due(&self, now: Nanos) -> bool {
         self.newest.as_ref().is_some_and(|newest| !newest.is_whole && now >= newest.until)
     }
 
     /// Takes the triggers of a chunk that the backlog has got, and writes that chunk if it is wanted.
-    pub fn take(&mut self, triggers: Vec<Trigger>, backlog: &Backlog) -> io::Result<()> {
+    pub(super) fn take(&mut self, triggers: Vec<Trigger>, backlog: &Backlog) -> io::Result<()> {
         triggers.into_iter().try_for_each(|trigger| self.add(trigger, backlog))?;
         self.write(|newest| newest.write(backlog))
     }
 
     /// Ends the file if its time was over at `now`, when the last sweep began.
-    pub fn end_if_due(&mut self, now: Nanos, backlog: &Backlog) -> io::Result<()> {
+    pub(super) fn end_if_due(&mut self, now: Nanos, backlog: &Backlog) -> io::Result<()> {
         if self.is_due(now) { self.write(|newest| newest.end(backlog)) } else { Ok(()) }
     }
 
@@ -111,7 +111,7 @@ impl Incidents {
     }
 
     /// The triggers that got no file and that no file tells of.
-    pub fn skipped(&self) -> u64 {
+    pub(super) fn skipped(&self) -> u64 {
         self.skipped
     }
 }

@@ -27,7 +27,7 @@ enum State {
     Sandboxed,
 }
 
-pub struct Link {
+pub(super) struct Link {
     address: &'static str,
     /// `None` for a link that is not encrypted.
     trust: Option<Trust>,
@@ -51,7 +51,7 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(address: &'static Address, runtime: &'static Runtime) -> io::Result<Link> {
+    pub(super) fn new(address: &'static Address, runtime: &'static Runtime) -> io::Result<Link> {
         let (host, _) = address.host_and_port.rsplit_once(':').unwrap_or_default();
         let trust = || Trust::new(host, runtime.settings.authorities.as_deref());
         let now = Instant::now();
@@ -74,15 +74,15 @@ impl Link {
     }
 
     /// Whether something at the address has taken the current connection.
-    pub fn is_established(&self) -> bool {
+    pub(super) fn is_established(&self) -> bool {
         matches!(&self.state, State::Connected(connection) if connection.is_established())
     }
 
-    pub fn is_welcome(&self) -> bool {
+    pub(super) fn is_welcome(&self) -> bool {
         matches!(&self.state, State::Connected(connection) if connection.is_welcome())
     }
 
-    pub fn is_resolving(&self) -> bool {
+    pub(super) fn is_resolving(&self) -> bool {
         matches!(self.state, State::Resolving)
     }
 
@@ -93,11 +93,11 @@ impl Link {
     }
 
     /// Whether there is no reason to expect that the backlog will ever be taken.
-    pub fn is_hopeless(&self) -> bool {
+    pub(super) fn is_hopeless(&self) -> bool {
         self.is_refused() || matches!(self.state, State::Sandboxed)
     }
 
-    pub fn send(&mut self, backlog: &mut Backlog, awaited: Option<u64>) {
+    pub(super) fn send(&mut self, backlog: &mut Backlog, awaited: Option<u64>) {
         let now = Instant::now();
         if let Some(ticket) = awaited.filter(|&ticket| ticket > self.ticket) {
             (self.ticket, self.retry) = (ticket, FIRST_RETRY);
@@ -184,7 +184,7 @@ impl Link {
     }
 
     /// The last ticket for which it is clear that there is no collector, and never was.
-    pub fn unreachable_since(&self) -> Option<u64> {
+    pub(super) fn unreachable_since(&self) -> Option<u64> {
         if let State::Sandboxed = self.state {
             return Some(self.ticket);
         }
@@ -193,7 +193,7 @@ impl Link {
         (!self.was_reached).then_some(if is_stuck { self.ticket } else { self.failed_ticket })
     }
 
-    pub fn next_look(&self, now: Instant) -> Option<Duration> {
+    pub(super) fn next_look(&self, now: Instant) -> Option<Duration> {
         // The longer an answer has been awaited, the less often it is looked for.
         match &self.state {
             State::Resting(until) => Some(until.saturating_duration_since(now)),
@@ -205,7 +205,7 @@ impl Link {
         }
     }
 
-    pub fn trouble(&self) -> String {
+    pub(super) fn trouble(&self) -> String {
         let address = self.address;
         match (&self.last_error, self.was_reached) {
             _ if self.has_told_refusal => String::new(),

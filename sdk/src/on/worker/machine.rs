@@ -55,13 +55,13 @@ struct Gauge {
 }
 
 #[derive(Default)]
-pub struct Machine {
+pub(super) struct Machine {
     gauges: Vec<Gauge>,
     pub waiting: VecDeque<Event>,
 }
 
 impl Machine {
-    pub fn discover(sysfs: &Path) -> (Machine, Vec<Definition>) {
+    pub(super) fn discover(sysfs: &Path) -> (Machine, Vec<Definition>) {
         let (mut machine, mut definitions) = (Machine::default(), Vec::new());
         let missing =
             |what: &str, why: &dyn ToString| Definition::Missing(what.into(), why.to_string());
@@ -96,7 +96,7 @@ impl Machine {
     }
 
     /// Takes the samples that are due. Returns whether those that wait are worth a chunk.
-    pub fn sample(&mut self, now: Nanos) -> bool {
+    pub(super) fn sample(&mut self, now: Nanos) -> bool {
         // The worker wakes about once an interval, and may be a little early.
         for Gauge { site, source, last } in
             self.gauges.iter_mut().filter(|gauge| now - gauge.last.0 >= INTERVAL * 9 / 10)

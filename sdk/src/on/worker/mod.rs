@@ -27,8 +27,8 @@ use tickscope_wire::meta::{Definition, Site};
 use tickscope_wire::{Cause, Nanos};
 
 use self::backlog::Backlog;
-pub use self::backlog::Identity;
-pub use self::black_box::BlackBox;
+pub(super) use self::backlog::Identity;
+pub(super) use self::black_box::BlackBox;
 use self::demand::Demand;
 use self::incidents::Incidents;
 use self::link::Link;
@@ -74,7 +74,7 @@ struct Requests {
     restated_at: Option<Nanos>,
 }
 
-pub struct Worker {
+pub(super) struct Worker {
     runtime: &'static Runtime,
     drain: Drain<'static>,
     backlog: Backlog,
@@ -131,7 +131,7 @@ impl sys::Task for Worker {
 impl Worker {
     /// Makes the worker. This runs on the thread that starts recording, so that a black box is
     /// whole before any event.
-    pub fn new(
+    pub(super) fn new(
         runtime: &'static Runtime,
         identity: Identity,
         timebase: Timebase,
@@ -179,7 +179,7 @@ impl Worker {
         worker
     }
 
-    pub fn has_black_box(&self) -> bool {
+    pub(super) fn has_black_box(&self) -> bool {
         self.black_box.is_some()
     }
 

@@ -11,14 +11,14 @@ use crate::on::sys;
 static KNOWN: Mutex<Vec<Module>> = Mutex::new(Vec::new());
 
 #[derive(Default)]
-pub struct Modules {
+pub(super) struct Modules {
     loads: u64,
     told: usize,
 }
 
 impl Modules {
     /// What has been loaded since the last call, if allocations get stacks.
-    pub fn changes(&mut self) -> Vec<Definition> {
+    pub(super) fn changes(&mut self) -> Vec<Definition> {
         let Some(Ok(mut known)) = settings::stack_interval().map(|_| KNOWN.try_lock()) else {
             return Vec::new();
         };

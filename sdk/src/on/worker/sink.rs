@@ -10,7 +10,7 @@ use crate::on::state::runtime::Runtime;
 use crate::on::state::settings::Destination;
 
 /// Where the backlog goes. Nothing here ever waits for a collector.
-pub enum BacklogSink {
+pub(super) enum BacklogSink {
     /// A destination that is not open yet. The worker opens it, since a child that goes on to
     /// `exec` must leave no file.
     Planned(&'static Destination),
@@ -21,7 +21,7 @@ pub enum BacklogSink {
 
 impl BacklogSink {
     /// Opens the planned destination. The worker calls this.
-    pub fn open(&mut self, runtime: &'static Runtime, backlog: &Backlog) -> io::Result<()> {
+    pub(super) fn open(&mut self, runtime: &'static Runtime, backlog: &Backlog) -> io::Result<()> {
         let BacklogSink::Planned(destination) = *self else { return Ok(()) };
         *self = match destination {
             Destination::Collector(address) => {
@@ -40,7 +40,7 @@ impl BacklogSink {
 
     /// Sends what can be sent without waiting. `awaited` is the ticket of a thread that waits for
     /// the delivery. An error is final.
-    pub fn send(&mut self, backlog: &mut Backlog, awaited: Option<u64>) -> io::Result<()> {
+    pub(super) fn send(&mut self, backlog: &mut Backlog, awaited: Option<u64>) -> io::Result<()> {
         match self {
             BacklogSink::Planned(_) => {}
             BacklogSink::Collector(link) => link.send(backlog, awaited),
@@ -53,7 +53,7 @@ impl BacklogSink {
     }
 
     /// Marks the stream as whole once the backlog's chunks, which end below `sequence`, are out.
-    pub fn end_after(&mut self, sequence: u64, backlog: &Backlog) -> io::Result<()> {
+    pub(super) fn end_after(&mut self, sequence: u64, backlog: &Backlog) -> io::Result<()> {
         match self {
             BacklogSink::Planned(_) => {}
             BacklogSink::Collector(link) => link.end_after = Some(sequence),
@@ -67,17 +67,17 @@ impl BacklogSink {
     }
 
     /// The way to the collector, if that is where the backlog goes.
-    pub fn link(&self) -> Option<&Link> {
+    pub(super) fn link(&self) -> Option<&Link> {
         let BacklogSink::Collector(link) = self else { return None };
         Some(link)
     }
 
-    pub fn incidents(&mut self) -> Option<&mut Incidents> {
+    pub(super) fn incidents(&mut self) -> Option<&mut Incidents> {
         let BacklogSink::Incidents(incidents) = self else { return None };
         Some(incidents)
     }
 
-    pub fn is_connected(&self) -> bool {
+    pub(super) fn is_connected(&self) -> bool {
         self.link().is_some_and(Link::is_welcome)
     }
 }

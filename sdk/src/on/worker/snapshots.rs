@@ -26,7 +26,7 @@ struct Saving {
     file: Option<Descriptor<File>>,
 }
 
-pub struct Snapshots {
+pub(super) struct Snapshots {
     requests: Receiver<Arc<SnapshotRequest>>,
     /// The requests that the current sweep serves.
     accepted: Vec<Arc<SnapshotRequest>>,
@@ -34,18 +34,18 @@ pub struct Snapshots {
 }
 
 impl Snapshots {
-    pub fn new(requests: Receiver<Arc<SnapshotRequest>>) -> Snapshots {
+    pub(super) fn new(requests: Receiver<Arc<SnapshotRequest>>) -> Snapshots {
         Snapshots { requests, accepted: Vec::new(), saving: VecDeque::new() }
     }
 
     /// Takes the requests so far. Returns whether any waits for a sweep.
-    pub fn accept(&mut self) -> bool {
+    pub(super) fn accept(&mut self) -> bool {
         self.accepted.extend(self.requests.try_iter());
         !self.accepted.is_empty()
     }
 
     /// Gives the accepted requests the history as it is now.
-    pub fn fill(&mut self, backlog: &Backlog) {
+    pub(super) fn fill(&mut self, backlog: &Backlog) {
         self.saving.extend(self.accepted.drain(..).map(|request| Saving {
             parts: backlog.history(request.since),
             partial: request.path.with_added_extension(format!("{}.partial", std::process::id())),
@@ -55,7 +55,7 @@ impl Snapshots {
     }
 
     /// Writes a part of the oldest unsaved snapshot. Returns false if there is none.
-    pub fn advance(&mut self, control: &Control) -> bool {
+    pub(super) fn advance(&mut self, control: &Control) -> bool {
         let Some(saving) = self.saving.front_mut() else { return false };
         let written = saving.write();
         if written.is_err() || saving.parts.is_empty() {

@@ -15,14 +15,14 @@ use rustls::{
 };
 
 /// Whom to trust, and under which name.
-pub struct Trust {
+pub(super) struct Trust {
     config: Arc<ClientConfig>,
     name: ServerName<'static>,
 }
 
 impl Trust {
     /// Trusts the certificates in `authorities` or, with no such file, the system's.
-    pub fn new(host: &str, authorities: Option<&Path>) -> io::Result<Trust> {
+    pub(super) fn new(host: &str, authorities: Option<&Path>) -> io::Result<Trust> {
         let source = authorities
             .map_or("the system's certificates".into(), |path| format!("TICKSCOPE_CA={path:?}"));
         let unusable =
@@ -51,21 +51,29 @@ impl Trust {
         Ok(Trust { config: config.into(), name })
     }
 
-    pub fn session(&self) -> io::Result<Session> {
+    pub(super) fn session(&self) -> io::Result<Session> {
         let connection = ClientConnection::new(self.config.clone(), self.name.clone());
         connection.map(|connection| Session(connection.into())).map_err(io::Error::other)
     }
 }
 
 /// The state of one connection.
-pub struct Session(Box<ClientConnection>);
+pub(super) struct Session(Box<ClientConnection>);
 
 impl Session {
-    pub fn read(&mut self, socket: &mut (impl Read + Write), room: &mut [u8]) -> io::Result<usize> {
+    pub(super) fn read(
+        &mut self,
+        socket: &mut (impl Read + Write),
+        room: &mut [u8],
+    ) -> io::Result<usize> {
         rustls::Stream::new(&mut *self.0, socket).read(room).map_err(explained)
     }
 
-    pub fn write(&mut self, socket: &mut (impl Read + Write), bytes: &[u8]) -> io::Result<usize> {
+    pub(super) fn write(
+        &mut self,
+        socket: &mut (impl Read + Write),
+        bytes: &[u8],
+    ) -> io::Result<usize> {
         rustls::Stream::new(&mut *self.0, socket).write(bytes).map_err(explained)
     }
 }

@@ -83,7 +83,7 @@ impl Entries {
 
     /// Appends an entry in the form that [`extra`] reads.
     #[inline]
-    pub fn write(&self, entry: &Entry, out: &mut Vec<u8>) {
+    pub(super) fn write(&self, entry: &Entry, out: &mut Vec<u8>) {
         let key = &self.keys[entry.key as usize];
         out.extend_from_slice(&self.heads[key.at as usize..][..key.len as usize]);
         match key.body {
@@ -97,7 +97,7 @@ impl Entries {
     }
 
     /// Where the entries of a row lie in the list, once that is in the order of the rows.
-    pub fn of_row(&self, row: usize) -> Range<usize> {
+    pub(super) fn of_row(&self, row: usize) -> Range<usize> {
         let first = self.list.partition_point(|entry| (entry.row as usize) < row);
         first
             ..first
@@ -105,7 +105,7 @@ impl Entries {
     }
 
     /// The text of an entry that is a run-time name.
-    pub fn name(&self, entry: &Entry) -> Option<&str> {
+    pub(super) fn name(&self, entry: &Entry) -> Option<&str> {
         let is_name = self.keys[entry.key as usize].tag == extra::TAG_NAME;
         str::from_utf8(is_name.then(|| self.text(entry))?).ok()
     }
@@ -116,11 +116,11 @@ impl Entries {
         (key.tag <= extra::TAG_TEXT_FIELD).then(|| &head[1..head.len() - 1])
     }
 
-    pub fn field_keys(&self) -> impl Iterator<Item = &[u8]> {
+    pub(super) fn field_keys(&self) -> impl Iterator<Item = &[u8]> {
         self.keys.iter().filter_map(|key| self.field_key(key))
     }
 
-    pub fn has_any(&self, tags: &[u8]) -> bool {
+    pub(super) fn has_any(&self, tags: &[u8]) -> bool {
         self.keys.iter().any(|key| tags.contains(&key.tag))
     }
 
@@ -131,7 +131,7 @@ impl Entries {
         list.iter().filter_map(move |entry| Some((entry, tags[entry.key as usize]?)))
     }
 
-    pub fn fields(&self, key: &str) -> impl Iterator<Item = (usize, Value<'_>)> {
+    pub(super) fn fields(&self, key: &str) -> impl Iterator<Item = (usize, Value<'_>)> {
         self.matching(|head| self.field_key(head) == Some(key.as_bytes())).filter_map(
             |(entry, tag)| {
                 let value = match tag {
@@ -146,12 +146,12 @@ impl Entries {
         )
     }
 
-    pub fn links(&self, link: extra::Link) -> impl Iterator<Item = (usize, u64)> {
+    pub(super) fn links(&self, link: extra::Link) -> impl Iterator<Item = (usize, u64)> {
         let entries = self.matching(move |key| key.tag == link as u8);
         entries.map(|(entry, _)| (entry.row as usize, entry.number))
     }
 
-    pub fn texts(&self, tags: &[u8]) -> impl Iterator<Item = (usize, &str)> {
+    pub(super) fn texts(&self, tags: &[u8]) -> impl Iterator<Item = (usize, &str)> {
         let entries = self.matching(|key| tags.contains(&key.tag) && key.body == Body::Text);
         entries.filter_map(|(entry, _)| {
             Some((entry.row as usize, str::from_utf8(self.text(entry)).ok()?))
@@ -160,7 +160,7 @@ impl Entries {
 
     /// Reads the entries of a section with `rows` rows, and sorts them by row. `room` is how many
     /// extra bytes the chunk may still have.
-    pub fn read(
+    pub(super) fn read(
         &mut self,
         rows: usize,
         columns: &Columns<'_>,

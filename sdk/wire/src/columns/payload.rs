@@ -159,12 +159,12 @@ pub(super) struct SectionHead {
 pub(super) struct Columns<'a>([&'a [u8]; COLUMNS]);
 
 impl Columns<'_> {
-    pub fn bytes(&self, column: Column) -> &[u8] {
+    pub(super) fn bytes(&self, column: Column) -> &[u8] {
         self.0[column as usize]
     }
 
     /// The length of a column that is stored to its last number.
-    pub fn len(&self, column: Column) -> Result<usize, Error> {
+    pub(super) fn len(&self, column: Column) -> Result<usize, Error> {
         match self.bytes(column) {
             [] => Ok(0),
             bytes => Reader(bytes).number(),
@@ -172,13 +172,13 @@ impl Columns<'_> {
     }
 
     /// Fills `low` with the lower halves of a column. Returns what holds the upper halves.
-    pub fn read_low(&self, column: Column, low: &mut [u32]) -> Result<Reader<'_>, Error> {
+    pub(super) fn read_low(&self, column: Column, low: &mut [u32]) -> Result<Reader<'_>, Error> {
         let mut reader = Reader(self.bytes(column));
         unpack(&mut reader, low).map(|()| reader)
     }
 
     /// Fills `numbers` from a column whose numbers have at most `bits` bits.
-    pub fn read_narrow<'n>(
+    pub(super) fn read_narrow<'n>(
         &self,
         column: Column,
         bits: u32,
@@ -191,7 +191,7 @@ impl Columns<'_> {
 
     /// Reads a column into `numbers`. The length of the scratch space `halves` is how many are
     /// read.
-    pub fn read(
+    pub(super) fn read(
         &self,
         column: Column,
         halves: &mut [u32],
@@ -215,13 +215,13 @@ impl Columns<'_> {
 pub(super) struct Areas<'a>([Reader<'a>; 2]);
 
 impl<'a> Areas<'a> {
-    pub fn of(payload: &'a [u8]) -> Result<Areas<'a>, Error> {
+    pub(super) fn of(payload: &'a [u8]) -> Result<Areas<'a>, Error> {
         let mut rest = Reader(payload);
         let len = rest.number()?;
         Ok(Areas([Reader(rest.take(len)?), rest]))
     }
 
-    pub fn next_section(&mut self) -> Result<Option<(SectionHead, Columns<'a>)>, Error> {
+    pub(super) fn next_section(&mut self) -> Result<Option<(SectionHead, Columns<'a>)>, Error> {
         let first = &mut self.0[0];
         if first.0.is_empty() {
             return Ok(None);

@@ -5,7 +5,7 @@
 pub(super) struct Buffer(Vec<u32>);
 
 impl Buffer {
-    pub fn take(&mut self, len: usize) -> &mut [u32] {
+    pub(super) fn take(&mut self, len: usize) -> &mut [u32] {
         self.0.resize(self.0.len().max(len), 0);
         &mut self.0[..len]
     }

@@ -14,7 +14,7 @@ use crate::{functions, terminal, units};
 const SHOWN: usize = 4;
 
 /// The stacks of the selected allocations. A pattern for names picks those with such a function.
-pub fn rows(trace: &Trace, mut selection: Selection) -> Result<Vec<StackRow>> {
+pub(crate) fn rows(trace: &Trace, mut selection: Selection) -> Result<Vec<StackRow>> {
     let pattern = selection.name.take();
     let mut report =
         allocation_stacks::report(trace, &selection, &mut functions::allocation_namer())?;
@@ -31,7 +31,7 @@ pub fn rows(trace: &Trace, mut selection: Selection) -> Result<Vec<StackRow>> {
     Ok(report.rows)
 }
 
-pub fn print(trace: &Trace, selection: Selection, printing: &Printing) -> Result<()> {
+pub(crate) fn print(trace: &Trace, selection: Selection, printing: &Printing) -> Result<()> {
     const COLUMNS: &[Column] = &[
         ("leaked_bytes", ">leaked"),
         ("allocated_bytes", ">allocated"),

@@ -1,4 +1,4 @@
-pub mod allocation_stacks;
+pub(crate) mod allocation_stacks;
 mod resources;
 mod samples;
 mod zones;
@@ -22,7 +22,7 @@ Examples:
   collector report trace.tick --where 'status>=500' --group-by route
   collector report trace.tick --slowest 10 --frames --frame-zone update
   collector report trace.tick --csv > zones.csv")]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// A trace, a folder of them, or - for stdin
     file: PathBuf,
     /// The order of the zones or functions [default: total; with --samples, self]
@@ -75,7 +75,7 @@ struct Subject {
 }
 
 impl Arguments {
-    pub fn execute(self) -> Result<()> {
+    pub(crate) fn execute(self) -> Result<()> {
         self.selecting.check()?;
         let Subject { plots, memory, locks, samples, .. } = self.subject;
         let is_grouped = self.grouping.group_by.is_some();

@@ -8,10 +8,10 @@ use crate::commands::arguments::Printing;
 use crate::sheet::{Cell, Column, Sheet};
 use crate::{terminal, units};
 
-pub const INCOMPLETE: &str =
+pub(super) const INCOMPLETE: &str =
     "warning: some allocations and frees are missing, so a leak may be none";
 
-pub fn memory(trace: &Trace, selection: &Selection, printing: &Printing) -> Result<()> {
+pub(super) fn memory(trace: &Trace, selection: &Selection, printing: &Printing) -> Result<()> {
     const COLUMNS: &[Column] = &[
         ("name", "zone"),
         ("allocations", ">allocations"),
@@ -52,7 +52,7 @@ pub fn memory(trace: &Trace, selection: &Selection, printing: &Printing) -> Resu
     Ok(())
 }
 
-pub fn locks(trace: &Trace, selection: &Selection, printing: &Printing) -> Result<()> {
+pub(super) fn locks(trace: &Trace, selection: &Selection, printing: &Printing) -> Result<()> {
     const COLUMNS: &[Column] = &[
         ("name", "lock"),
         ("holds", ">holds"),

@@ -14,7 +14,7 @@ const COLUMNS: &[Column] = &[
     ("name", "function"),
 ];
 
-pub fn functions(
+pub(super) fn functions(
     trace: &Trace,
     mut selection: Selection,
     zone: Option<&str>,

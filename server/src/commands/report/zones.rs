@@ -11,7 +11,7 @@ use crate::sheet::{Cell, Column, Sheet};
 use crate::units;
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Order {
+pub(super) enum Order {
     Total,
     #[value(name = "self")]
     SelfTime,
@@ -27,7 +27,7 @@ pub enum Order {
 
 impl Order {
     /// Sorts the rows: the greatest first, and equal ones by name.
-    pub fn apply(self, rows: &mut [Row]) {
+    pub(super) fn apply(self, rows: &mut [Row]) {
         rows.sort_by(|a, b| (&a.name, &a.group).cmp(&(&b.name, &b.group)));
         rows.sort_by_cached_key(|Row { durations, total, self_time, .. }| {
             Reverse(match self {
@@ -63,7 +63,7 @@ fn spread(before: Vec<Cell>, durations: &Durations, after: Vec<Cell>) -> Vec<Cel
     before.into_iter().chain(times.map(Cell::time)).chain(after).collect()
 }
 
-pub fn by_name<'a>(trace: &'a Trace, rows: &'a [Row]) -> Sheet<'a> {
+pub(super) fn by_name<'a>(trace: &'a Trace, rows: &'a [Row]) -> Sheet<'a> {
     const COLUMNS: &[Column] = around_spread!(
         [
             ("name", "zone"),
@@ -114,7 +114,7 @@ pub fn by_name<'a>(trace: &'a Trace, rows: &'a [Row]) -> Sheet<'a> {
     })
 }
 
-pub fn spans(rows: &[Row]) -> Sheet<'_> {
+pub(super) fn spans(rows: &[Row]) -> Sheet<'_> {
     const COLUMNS: &[Column] = around_spread!(
         [("name", "async"), GROUP, ("count", ">count"), ("total_ns", ">total")],
         [
@@ -152,7 +152,7 @@ fn pid(trace: &Trace, process: u32) -> Cell {
     Cell::Shown(json!(pid), pid.to_string())
 }
 
-pub fn frames<'a>(trace: &'a Trace, report: &'a Report) -> Sheet<'a> {
+pub(super) fn frames<'a>(trace: &'a Trace, report: &'a Report) -> Sheet<'a> {
     const COLUMNS: &[Column] = around_spread!(
         [("name", "frames"), GROUP, ("pid", ">pid"), ("count", ">count")],
         [("slowest_at_ns", ">slowest at")]
@@ -173,7 +173,7 @@ pub fn frames<'a>(trace: &'a Trace, report: &'a Report) -> Sheet<'a> {
     Sheet::new(COLUMNS, rows)
 }
 
-pub fn plots<'a>(trace: &'a Trace, report: &'a Report) -> Sheet<'a> {
+pub(super) fn plots<'a>(trace: &'a Trace, report: &'a Report) -> Sheet<'a> {
     const COLUMNS: &[Column] = &[
         ("name", "plot"),
         ("pid", ">pid"),
@@ -194,7 +194,7 @@ pub fn plots<'a>(trace: &'a Trace, report: &'a Report) -> Sheet<'a> {
     Sheet::new(COLUMNS, rows)
 }
 
-pub fn tree<'a>(tree: &'a CallTree, heading: &'static str) -> Sheet<'a> {
+pub(super) fn tree<'a>(tree: &'a CallTree, heading: &'static str) -> Sheet<'a> {
     let columns = [
         ("total_ns", ">total"),
         ("self_ns", ">self"),
@@ -215,7 +215,7 @@ pub fn tree<'a>(tree: &'a CallTree, heading: &'static str) -> Sheet<'a> {
     Sheet::new(&columns, rows)
 }
 
-pub fn calls<'a>(trace: &'a Trace, calls: &'a Batch) -> Sheet<'a> {
+pub(super) fn calls<'a>(trace: &'a Trace, calls: &'a Batch) -> Sheet<'a> {
     const COLUMNS: &[Column] = &[
         ("name", "name"),
         ("duration_ns", ">duration"),

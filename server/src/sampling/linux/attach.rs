@@ -25,14 +25,14 @@ const LOOK_FOR_ENDED: Duration = Duration::from_millis(100);
 
 /// The events on other processes' threads. Closing one leaves no trace in its thread.
 #[derive(Default)]
-pub struct Attachments {
+pub(super) struct Attachments {
     events: Vec<File>,
     last_look: Option<Instant>,
 }
 
 impl Attachments {
     /// Samples all threads of a process. Returns records of what the process has done before.
-    pub fn add(&mut self, rings: &Rings, pid: u32) -> Result<Vec<Record>> {
+    pub(super) fn add(&mut self, rings: &Rings, pid: u32) -> Result<Vec<Record>> {
         let time = system::monotonic_now();
         let leader = Process::new(pid as i32)
             .and_then(|it| it.status())
@@ -72,7 +72,7 @@ impl Attachments {
     }
 
     /// Closes the events whose threads have ended, with all that those started. Returns whether any is left.
-    pub fn forget_ended(&mut self) -> bool {
+    pub(super) fn forget_ended(&mut self) -> bool {
         if self.last_look.is_none_or(|last| last.elapsed() >= LOOK_FOR_ENDED) {
             self.last_look = Some(Instant::now());
             let mut polled: Vec<_> =
@@ -102,7 +102,7 @@ fn code(map: MemoryMap) -> Option<What> {
 
 /// The process that a client is, or `None` if it says that it is on another machine. A client can claim any
 /// id, so the kernel must show that this process holds the other end of the connection.
-pub fn identify(client: &Client) -> Result<Option<u32>> {
+pub(super) fn identify(client: &Client) -> Result<Option<u32>> {
     let boot = |system: &str| {
         system.split("time:").next().unwrap_or_default().split(' ').next().map(str::to_owned)
     };

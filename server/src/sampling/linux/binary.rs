@@ -14,18 +14,18 @@ use procfs::process::{MMapPath, Process};
 use rustix::fs::MemfdFlags;
 
 /// The code that the kernel maps into every process, as the kernel calls it.
-pub const VDSO: &[u8] = b"[vdso]";
+pub(super) const VDSO: &[u8] = b"[vdso]";
 
 /// A mapped file, as the kernel names it.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct FileId {
+pub(super) struct FileId {
     pub path: Vec<u8>,
     /// The major and the minor number of the file's device.
     pub device: (u32, u32),
     pub inode: u64,
 }
 
-pub struct BinaryFile {
+pub(super) struct BinaryFile {
     /// The file's name, without its folder.
     pub name: String,
     /// The file, which is held open since an update may replace it at any time.
@@ -37,7 +37,7 @@ pub struct BinaryFile {
 
 impl BinaryFile {
     /// Finds the file that the process `pid` has mapped.
-    pub fn find(id: &FileId, pid: u32) -> BinaryFile {
+    pub(super) fn find(id: &FileId, pid: u32) -> BinaryFile {
         let bytes = id.path.strip_suffix(b" (deleted)").unwrap_or(&id.path);
         let path = Path::new(OsStr::from_bytes(bytes));
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -65,12 +65,12 @@ impl BinaryFile {
         BinaryFile { name, file, place: None }
     }
 
-    pub fn is_found(&self) -> bool {
+    pub(super) fn is_found(&self) -> bool {
         self.file.is_some()
     }
 
     /// Where the collector can read the file now.
-    pub fn path(&self) -> Option<PathBuf> {
+    pub(super) fn path(&self) -> Option<PathBuf> {
         match &self.place {
             Some((path, inode)) if has_inode(path, *inode) => Some(path.clone()),
             _ => Some(format!("/proc/self/fd/{}", self.file.as_ref()?.as_raw_fd()).into()),

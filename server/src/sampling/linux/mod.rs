@@ -34,7 +34,7 @@ const BACKLOG: usize = 4096;
 /// terminal.
 const MAX_WARNINGS: usize = 32;
 
-pub fn spawn(
+pub(super) fn spawn(
     rate: u32,
     scope: Scope,
     clients: Receiver<Client>,

@@ -8,7 +8,7 @@ use tickscope_wire::meta;
 
 use super::record::{Inside, Record, What};
 
-pub struct Namespaces {
+pub(super) struct Namespaces {
     own_system: String,
     own_offset: Nanos,
     /// The processes that are in other namespaces.
@@ -23,13 +23,13 @@ fn clock_offset(process: &str) -> Option<Nanos> {
 }
 
 /// The id that a process or a thread knows itself by.
-pub fn inner_id(id: u32) -> Option<u32> {
+pub(super) fn inner_id(id: u32) -> Option<u32> {
     let status = Process::new(id as i32).and_then(|task| task.status()).ok()?;
     Some(status.nspid.and_then(|ids| ids.last().copied()).map_or(id, |id| id as u32))
 }
 
 impl Namespaces {
-    pub fn new() -> Namespaces {
+    pub(super) fn new() -> Namespaces {
         let own_offset = clock_offset("self").unwrap_or(0);
         Namespaces {
             own_system: meta::system_identity("self"),
@@ -39,12 +39,12 @@ impl Namespaces {
     }
 
     /// What the collector's clock is ahead of the kernel's records.
-    pub fn own_offset(&self) -> Nanos {
+    pub(super) fn own_offset(&self) -> Nanos {
         self.own_offset
     }
 
     /// Tells how a new thread sees itself, if that is not how the collector sees it.
-    pub fn look(&mut self, record: &Record) -> Option<Record> {
+    pub(super) fn look(&mut self, record: &Record) -> Option<Record> {
         let Record { pid, tid, .. } = *record;
         match record.what {
             What::Fork { .. } | What::Found { .. } | What::Name { is_exec: true, .. }

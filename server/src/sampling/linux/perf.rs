@@ -30,7 +30,7 @@ struct Ring {
 }
 
 /// The kernel's rings of records, one for each processor.
-pub struct Rings {
+pub(super) struct Rings {
     rings: Vec<Ring>,
     /// What an event on another thread is made of.
     attributes: sys::perf_event_attr,
@@ -39,7 +39,7 @@ pub struct Rings {
 impl Rings {
     /// Opens the rings. Their events are the calling thread's and are off. If they are
     /// `for_commands`, a command inherits them, and its `exec` switches them on.
-    pub fn open(rate: u32, for_commands: bool) -> Result<Rings> {
+    pub(super) fn open(rate: u32, for_commands: bool) -> Result<Rings> {
         let online = std::fs::read_to_string("/sys/devices/system/cpu/online")?;
         let ranges =
             online.trim().split(',').map(|range| range.split_once('-').unwrap_or((range, range)));
@@ -75,7 +75,7 @@ impl Rings {
     }
 
     /// Has a thread, and all that it starts, write to these rings for as long as the files are open.
-    pub fn attach(&self, tid: i32) -> io::Result<Vec<File>> {
+    pub(super) fn attach(&self, tid: i32) -> io::Result<Vec<File>> {
         let open = |ring: &Ring| {
             let event = open_event(self.attributes, tid, ring.cpu)?;
             // SAFETY: both descriptors are open events, and the call takes no pointer.
@@ -88,14 +88,14 @@ impl Rings {
     }
 
     /// Sleeps until a ring is filling up, or for a moment.
-    pub fn wait(&self) {
+    pub(super) fn wait(&self) {
         let mut files: Vec<_> =
             self.rings.iter().map(|ring| PollFd::new(&ring.file, PollFlags::IN)).collect();
         let _ = rustix::event::poll(&mut files, Some(&LONGEST_WAIT));
     }
 
     /// Moves the records of all rings into `records`, and adds `offset` to their times.
-    pub fn drain(&mut self, records: &mut Vec<Record>, offset: Nanos) {
+    pub(super) fn drain(&mut self, records: &mut Vec<Record>, offset: Nanos) {
         let known = records.len();
         self.rings.iter().for_each(|ring| ring.drain(records));
         records[known..].iter_mut().for_each(|record| record.time += offset);

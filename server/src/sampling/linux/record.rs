@@ -8,16 +8,16 @@ use super::binary::{BinaryFile, FileId};
 
 /// The frame pointer, the stack pointer and the instruction pointer, by the kernel's numbers.
 #[cfg(target_arch = "x86_64")]
-pub const REGISTERS: [u8; 3] = [6, 7, 8];
+pub(super) const REGISTERS: [u8; 3] = [6, 7, 8];
 /// The frame pointer, the link register, the stack pointer and the instruction pointer, by the
 /// kernel's numbers.
 #[cfg(target_arch = "aarch64")]
 pub const REGISTERS: [u8; 4] = [29, 30, 31, 32];
 
-pub type Registers = [u64; REGISTERS.len()];
+pub(super) type Registers = [u64; REGISTERS.len()];
 
 /// One thing that happened to a thread. Its time and its ids are those that the collector sees.
-pub struct Record {
+pub(super) struct Record {
     pub time: Nanos,
     pub pid: u32,
     pub tid: u32,
@@ -27,14 +27,14 @@ pub struct Record {
 
 /// A place in a file or, with no file, an address.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct StackFrame {
+pub(super) struct StackFrame {
     pub file: Option<Arc<BinaryFile>>,
     pub offset: u64,
 }
 
 /// A process that has other ids or another clock than the collector.
 #[derive(Clone, PartialEq)]
-pub struct Inside {
+pub(super) struct Inside {
     pub pid: u32,
     /// The process's [`boot_id`](tickscope_wire::meta::Program::boot_id).
     pub system: String,
@@ -42,7 +42,7 @@ pub struct Inside {
     pub shift: Nanos,
 }
 
-pub enum What {
+pub(super) enum What {
     Sample {
         /// The id of the perf event that took the sample.
         event: u64,

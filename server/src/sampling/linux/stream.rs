@@ -45,7 +45,7 @@ struct Stream {
     position: Position,
 }
 
-pub struct Streams {
+pub(super) struct Streams {
     by_pid: FxHashMap<u32, Stream>,
     symbols: Symbols,
     chunks: UnboundedSender<Chunk>,
@@ -58,7 +58,7 @@ pub struct Streams {
 }
 
 impl Streams {
-    pub fn new(rate: u32, chunks: UnboundedSender<Chunk>) -> Streams {
+    pub(super) fn new(rate: u32, chunks: UnboundedSender<Chunk>) -> Streams {
         let now = system::monotonic_now();
         Streams {
             by_pid: FxHashMap::default(),
@@ -71,7 +71,7 @@ impl Streams {
         }
     }
 
-    pub fn take(&mut self, Record { time, pid, tid, cpu, what }: Record) {
+    pub(super) fn take(&mut self, Record { time, pid, tid, cpu, what }: Record) {
         let heard_before = self.last_heard.insert(cpu, time).unwrap_or(time).min(time);
         let name = match what {
             What::Fork { parent_pid, parent_tid } => self
@@ -150,14 +150,14 @@ impl Streams {
     }
 
     /// Notes that every record up to `now` has been taken, and sends the chunks that are due.
-    pub fn reach(&mut self, now: Nanos) {
+    pub(super) fn reach(&mut self, now: Nanos) {
         self.now = now;
         if now - self.flushed >= INTERVAL {
             self.flush();
         }
     }
 
-    pub fn flush(&mut self) {
+    pub(super) fn flush(&mut self) {
         self.flushed = self.now;
         self.by_pid.retain(|_, stream| {
             // A run that goes on is cut here, so that it shows in a live view.

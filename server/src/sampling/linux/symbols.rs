@@ -14,7 +14,7 @@ const MAX_BYTES: usize = 96 << 20;
 const OWN_BYTES: usize = 32 << 10;
 
 #[derive(Default)]
-pub struct Symbols {
+pub(super) struct Symbols {
     functions: Functions,
     /// What the names of all streams take.
     bytes: usize,
@@ -22,7 +22,7 @@ pub struct Symbols {
 
 /// What one stream has defined.
 #[derive(Default)]
-pub struct Dictionary {
+pub(super) struct Dictionary {
     /// The definitions that are not sent yet.
     pub new: Vec<Definition>,
     sites: FxHashMap<Site, u32>,
@@ -33,7 +33,7 @@ pub struct Dictionary {
 }
 
 impl Dictionary {
-    pub fn site(&mut self, site: Site) -> u32 {
+    pub(super) fn site(&mut self, site: Site) -> u32 {
         let next = self.sites.len() as u32 + 1;
         *self.sites.entry(site).or_insert_with_key(|site| {
             self.bytes += size_of::<Site>() + site.name.len() + site.file.len();
@@ -44,14 +44,14 @@ impl Dictionary {
 
     /// Forgets the functions at all places, since a process that runs another program has other
     /// code there.
-    pub fn forget_frames(&mut self) {
+    pub(super) fn forget_frames(&mut self) {
         self.frames.clear();
     }
 }
 
 impl Symbols {
     /// The number of a stack, and the site of its innermost function.
-    pub fn stack(&mut self, frames: &[StackFrame], known: &mut Dictionary) -> (u32, u32) {
+    pub(super) fn stack(&mut self, frames: &[StackFrame], known: &mut Dictionary) -> (u32, u32) {
         let (before, had_room) = (known.bytes, self.bytes < MAX_BYTES);
         let found = self.look_up(frames, known, had_room || known.bytes < OWN_BYTES);
         self.bytes += known.bytes - before;

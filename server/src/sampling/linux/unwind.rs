@@ -53,7 +53,7 @@ struct Process {
 }
 
 #[derive(Default)]
-pub struct Unwinder {
+pub(super) struct Unwinder {
     processes: FxHashMap<u32, Process>,
     binaries: FxHashMap<FileId, Rc<Binary>>,
     cache: CacheNative<MayAllocateDuringUnwind>,
@@ -61,12 +61,12 @@ pub struct Unwinder {
 
 impl Unwinder {
     /// Whether a process is being sampled.
-    pub fn knows(&self, pid: u32) -> bool {
+    pub(super) fn knows(&self, pid: u32) -> bool {
         self.processes.contains_key(&pid)
     }
 
     /// Returns the record, with a sample's stack unwound. `None` for a sample that is taken twice.
-    pub fn take(&mut self, record: Record) -> Option<Record> {
+    pub(super) fn take(&mut self, record: Record) -> Option<Record> {
         let Record { pid, tid, cpu, .. } = record;
         let alone = || FxHashMap::from_iter([(tid, FxHashMap::default())]);
         match &record.what {

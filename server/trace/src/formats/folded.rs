@@ -9,7 +9,7 @@ use crate::model::catalog::{CUT_STACK, MAX_SPELLED};
 use crate::query::{CallTree, call_tree, sample_tree};
 use crate::{Kind, Selection, Trace};
 
-pub fn export(trace: &Trace, file: &mut (dyn Write + Send)) -> Result<()> {
+pub(crate) fn export(trace: &Trace, file: &mut (dyn Write + Send)) -> Result<()> {
     let CallTree { nodes, names, .. } = match trace.totals().count(Kind::SAMPLE) {
         0 => call_tree(trace, &Selection::ALL)?,
         _ => sample_tree(trace, &Selection::ALL, None)?,

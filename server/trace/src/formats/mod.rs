@@ -4,7 +4,7 @@ pub(crate) mod folded;
 pub mod json;
 mod parquet;
 pub mod perfetto;
-pub mod source;
+pub(crate) mod source;
 mod zip;
 
 use std::fs::File;

@@ -51,7 +51,7 @@ const SCHEMA: &str = "message event {
 const GROUP_ROWS: usize = 1 << 18;
 const GROUP_BYTES: usize = 8 << 20;
 
-pub fn export(trace: &Trace, file: Out<'_>) -> Result<()> {
+pub(super) fn export(trace: &Trace, file: Out<'_>) -> Result<()> {
     let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
     let mut writer = SerializedFileWriter::new(
         file,

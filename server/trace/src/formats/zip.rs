@@ -12,7 +12,7 @@ use crate::io::output::scratch_file;
 use crate::{Format, Observer};
 
 /// How a zip begins: with its first file, or if it is empty, with its end.
-pub const MAGICS: [&[u8]; 2] = [b"PK\x03\x04", b"PK\x05\x06"];
+pub(super) const MAGICS: [&[u8]; 2] = [b"PK\x03\x04", b"PK\x05\x06"];
 
 /// A trace may expand to this many times the zip's length, or to `ALWAYS_ALLOWED` if that is more.
 /// Real ones shrink up to about 50 times, and deflate can reach 1,032.
@@ -23,7 +23,7 @@ const MAX_LIST: u64 = 16 << 20;
 const NAMES_SHOWN: usize = 5;
 
 /// The trace that a zip holds.
-pub struct Unpacked {
+pub(super) struct Unpacked {
     /// A scratch file, to be read from its start.
     pub file: File,
     /// The length that the trace's own compression may expand it to.
@@ -31,7 +31,7 @@ pub struct Unpacked {
 }
 
 /// Unpacks the only file of `zip`, or among several the only one that is named as a trace.
-pub fn unpack(zip: &File, observer: &dyn Observer) -> Result<Unpacked> {
+pub(super) fn unpack(zip: &File, observer: &dyn Observer) -> Result<Unpacked> {
     let (len, allowance) = (zip.metadata()?.len(), Cell::new(MAX_LIST));
     let reader = WithAllowance { inner: BufReader::new(zip), allowance: &allowance };
     let mut archive = ZipArchive::new(reader).map_err(|error| match allowance.get() {
@@ -61,13 +61,13 @@ pub fn unpack(zip: &File, observer: &dyn Observer) -> Result<Unpacked> {
 }
 
 /// A reader that fails once it has given more than its limit.
-pub struct Limited<R> {
+pub(super) struct Limited<R> {
     rest: io::Take<R>,
     limit: u64,
 }
 
 impl<R: Read> Limited<R> {
-    pub fn new(inner: R, limit: u64) -> Limited<R> {
+    pub(super) fn new(inner: R, limit: u64) -> Limited<R> {
         Limited { rest: inner.take(limit.saturating_add(1)), limit }
     }
 }

@@ -15,7 +15,7 @@ const MAX_WAITING: usize = 16 << 20;
 
 /// Points of one moment are taken in this order.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Role {
+pub(crate) enum Role {
     Start,
     Step,
     End,
@@ -24,12 +24,12 @@ pub enum Role {
 }
 
 impl Role {
-    pub const ALL: [Role; 4] = [Role::Start, Role::Step, Role::End, Role::Last];
+    pub(crate) const ALL: [Role; 4] = [Role::Start, Role::Step, Role::End, Role::Last];
 }
 
 /// Where an arrow meets a point.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Binding {
+pub(crate) enum Binding {
     /// At the point's own time.
     Here,
     /// At the start of its thread's next zone.
@@ -40,7 +40,7 @@ pub enum Binding {
 
 /// What makes an event a point of a flow.
 #[derive(Clone, Copy)]
-pub struct FlowPoint {
+pub(crate) struct FlowPoint {
     /// The hash of all that the points of one flow share.
     pub flow: u64,
     pub role: Role,
@@ -58,14 +58,14 @@ struct Tail {
 }
 
 /// Collects points. Each is sorted with its flow as its start, and minus its time as its duration.
-pub struct Flows(Sorter);
+pub(crate) struct Flows(Sorter);
 
 impl Flows {
-    pub fn new(sort_budget: usize) -> Flows {
+    pub(crate) fn new(sort_budget: usize) -> Flows {
         Flows(Sorter::new(sort_budget))
     }
 
-    pub fn push(&mut self, point: FlowPoint, event: Event, extra: &[u8]) -> Result<()> {
+    pub(crate) fn push(&mut self, point: FlowPoint, event: Event, extra: &[u8]) -> Result<()> {
         let sorted = Event {
             start: point.flow as Nanos,
             duration: -event.start,
@@ -80,7 +80,12 @@ impl Flows {
     }
 
     /// Adds the arrows, and the events that they do not replace, to `out`, which has all zones.
-    pub fn finish(self, catalog: &Catalog, out: Sorter, sort_budget: usize) -> Result<Sorter> {
+    pub(crate) fn finish(
+        self,
+        catalog: &Catalog,
+        out: Sorter,
+        sort_budget: usize,
+    ) -> Result<Sorter> {
         let mut joiner = Joiner { catalog, out, current: None, earlier: None, has_unbound: false };
         let mut flow = 0;
         self.0.drain(|sorted, extra| {

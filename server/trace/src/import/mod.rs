@@ -6,9 +6,9 @@ mod pair;
 mod sorter;
 
 use anyhow::Result;
-pub use flows::{Binding, FlowPoint, Flows, Role};
-pub use pair::Pairer;
-pub use sorter::Sorter;
+pub(crate) use flows::{Binding, FlowPoint, Flows, Role};
+pub(crate) use pair::Pairer;
+pub(crate) use sorter::Sorter;
 
 use crate::index::Writer;
 use crate::io::parallel;
@@ -16,7 +16,7 @@ use crate::{Event, Flags, Kind, Nanos, Observer};
 
 /// Writes the events in order. `threads` gives the thread that each one's events belong to, and `end` is
 /// that of the trace.
-pub fn write_sorted(
+pub(crate) fn write_sorted(
     events: Sorter,
     threads: &[u32],
     writer: &mut Writer,

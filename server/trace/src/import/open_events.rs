@@ -9,7 +9,7 @@ use crate::Event;
 /// An end looks at no more beginnings of its name than this for one of its own process.
 const MAX_SEARCH: usize = 256;
 
-pub struct Beginning {
+pub(super) struct Beginning {
     pub event: Event,
     pub extra: Vec<u8>,
     /// The hash of the beginning's name.
@@ -17,7 +17,7 @@ pub struct Beginning {
 }
 
 #[derive(Default)]
-pub struct OpenEvents {
+pub(super) struct OpenEvents {
     /// The open beginnings, by the order in which they came.
     all: BTreeMap<u64, Beginning>,
     by_name: FxHashMap<u64, Vec<u64>>,
@@ -25,11 +25,11 @@ pub struct OpenEvents {
 }
 
 impl OpenEvents {
-    pub fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.all.len()
     }
 
-    pub fn push(&mut self, beginning: Beginning) {
+    pub(super) fn push(&mut self, beginning: Beginning) {
         self.seen += 1;
         self.by_name.entry(beginning.name).or_default().push(self.seen);
         self.all.insert(self.seen, beginning);
@@ -37,7 +37,7 @@ impl OpenEvents {
 
     /// Takes the innermost beginning with this name, or with any. One that `is_preferred` goes
     /// first.
-    pub fn take(
+    pub(super) fn take(
         &mut self,
         name: Option<u64>,
         is_preferred: impl Fn(&Event) -> bool,
@@ -61,7 +61,7 @@ impl OpenEvents {
     }
 
     /// The beginnings, in the order in which they came.
-    pub fn into_beginnings(self) -> impl Iterator<Item = Beginning> {
+    pub(super) fn into_beginnings(self) -> impl Iterator<Item = Beginning> {
         self.all.into_values()
     }
 }

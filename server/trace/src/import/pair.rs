@@ -27,7 +27,7 @@ enum Track {
     Async(Vec<u8>, Option<u32>),
 }
 
-pub struct Pairer<'a> {
+pub(crate) struct Pairer<'a> {
     catalog: &'a Catalog,
     out: &'a mut Sorter,
     /// The end of the trace.
@@ -45,7 +45,7 @@ pub struct Pairer<'a> {
 }
 
 impl<'a> Pairer<'a> {
-    pub fn new(
+    pub(crate) fn new(
         catalog: &'a Catalog,
         out: &'a mut Sorter,
         end: Nanos,
@@ -64,7 +64,7 @@ impl<'a> Pairer<'a> {
         }
     }
 
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn warnings(&self) -> impl Iterator<Item = String> {
         let overflow = self.has_overflowed.then(|| {
             "too many events were open at once on one thread or under one id; some count as unfinished though they have an end".into()
         });
@@ -74,7 +74,7 @@ impl<'a> Pairer<'a> {
         overflow.into_iter().chain(misnamed)
     }
 
-    pub fn take(&mut self, event: Event, extra: &[u8]) -> Result<()> {
+    pub(crate) fn take(&mut self, event: Event, extra: &[u8]) -> Result<()> {
         let event = Event { flags: Flags(event.flags.0 & !Flags::OPEN.0), ..event };
         match (event.value as u8, self.track(&event, extra), &mut self.postponed) {
             (b'X', ..) => self.abandon(event, extra),
@@ -117,7 +117,7 @@ impl<'a> Pairer<'a> {
     }
 
     /// Pairs what was left for later, and adds all that stays open as unfinished.
-    pub fn finish(&mut self) -> Result<()> {
+    pub(crate) fn finish(&mut self) -> Result<()> {
         let (postponed, mut track) = (self.postponed.take(), 0);
         self.sort_budget = None;
         postponed.into_iter().try_for_each(|postponed| {

@@ -32,7 +32,7 @@ fn key(event: &Event) -> Key {
 }
 
 /// Takes events in any order, and gives them back in the order that a `Writer` needs.
-pub struct Sorter {
+pub(crate) struct Sorter {
     batch: Batch,
     /// The size at which `batch` becomes a run.
     capacity: usize,
@@ -44,7 +44,7 @@ pub struct Sorter {
 
 impl Sorter {
     /// A sorter that holds about `budget` bytes of events at most.
-    pub fn new(budget: usize) -> Sorter {
+    pub(crate) fn new(budget: usize) -> Sorter {
         Sorter {
             batch: Batch::default(),
             capacity: budget / 2,
@@ -56,7 +56,7 @@ impl Sorter {
 
     /// Adds an event.
     #[inline]
-    pub fn push(&mut self, event: Event, extra: &[u8]) -> Result<()> {
+    pub(crate) fn push(&mut self, event: Event, extra: &[u8]) -> Result<()> {
         self.batch.push(event, extra);
         let size =
             self.batch.events.len() * size_of::<(Event, Nanos, usize)>() + self.batch.extras.len();
@@ -89,7 +89,7 @@ impl Sorter {
     }
 
     /// Hands on every event, in order.
-    pub fn drain(mut self, mut take: impl FnMut(Event, &[u8]) -> Result<()>) -> Result<()> {
+    pub(crate) fn drain(mut self, mut take: impl FnMut(Event, &[u8]) -> Result<()>) -> Result<()> {
         let Some(file) = self.file.clone() else {
             return sorted(&self.batch).try_for_each(|event| take(*event, self.batch.extra(event)));
         };

@@ -44,7 +44,7 @@ pub(super) struct Extent {
 }
 
 impl Extent {
-    pub fn of(sections: &[Section]) -> Extent {
+    pub(super) fn of(sections: &[Section]) -> Extent {
         let mut extent = Extent { start: Nanos::MAX, last_start: Nanos::MIN, end: Nanos::MIN };
         for section in sections {
             widest(
@@ -76,7 +76,7 @@ pub(super) struct ChunkIndex {
 }
 
 impl ChunkIndex {
-    pub fn new(derived_chunks: DerivedChunks) -> ChunkIndex {
+    pub(super) fn new(derived_chunks: DerivedChunks) -> ChunkIndex {
         ChunkIndex {
             derived_chunks,
             chunks: Vec::new(),
@@ -90,7 +90,7 @@ impl ChunkIndex {
 
     /// Moves the derived chunks so far to just after the first `len` bytes of `file`, where all
     /// later ones will go too.
-    pub fn move_behind(&mut self, file: &Arc<File>, len: u64) -> Result<()> {
+    pub(super) fn move_behind(&mut self, file: &Arc<File>, len: u64) -> Result<()> {
         let chunks = self.chunks.iter_mut().map(|chunk| &mut chunk.place);
         for place in chunks.chain(self.nodes.iter_mut().map(|node| &mut node.place)) {
             if let Place::Scratch(offset) = *place {
@@ -101,7 +101,7 @@ impl ChunkIndex {
     }
 
     /// Takes a chunk of the file, less the rows that are not whole.
-    pub fn add_stored(
+    pub(super) fn add_stored(
         &mut self,
         names: &mut Names,
         (stream, series): (usize, u8),
@@ -119,7 +119,12 @@ impl ChunkIndex {
     }
 
     /// Takes events that were made whole from several chunks.
-    pub fn add_joined(&mut self, names: &mut Names, stream: usize, whole: &Batch) -> Result<()> {
+    pub(super) fn add_joined(
+        &mut self,
+        names: &mut Names,
+        stream: usize,
+        whole: &Batch,
+    ) -> Result<()> {
         whole.iter().try_for_each(|(event, extra)| {
             let magnitude = (event.duration | 1 << 24).ilog2() / 4;
             self.derive(names, (stream, Series::Joined(magnitude)), event, extra)
@@ -264,7 +269,7 @@ impl ChunkIndex {
     }
 
     /// Writes the derived events and the nodes of cells that are still in memory.
-    pub fn finish(&mut self, names: &mut Names) -> Result<()> {
+    pub(super) fn finish(&mut self, names: &mut Names) -> Result<()> {
         while let Some((key, batch)) = self.derived.pop_first() {
             self.write_derived(names, key, batch)?;
         }

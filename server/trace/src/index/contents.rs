@@ -123,7 +123,7 @@ pub(super) struct Index {
 
 impl Index {
     /// Decodes an index, unless it refers to anything that it does not have.
-    pub fn decode(bytes: &[u8]) -> Option<Index> {
+    pub(super) fn decode(bytes: &[u8]) -> Option<Index> {
         let index: Index = meta::decode(bytes).ok()?;
         let in_order =
             |times: &[Nanos]| [&[-Event::MAX_TIME], times, &[Event::MAX_TIME]].concat().is_sorted();

@@ -40,7 +40,7 @@ pub struct Cursor<'a> {
 }
 
 /// Spans in the order of their starts, and the longer of two with one start first.
-pub struct Spans<'a> {
+pub(crate) struct Spans<'a> {
     events: Cursor<'a>,
     /// The spans of one start, and after them the first span of the next start.
     batch: Batch,
@@ -50,7 +50,7 @@ pub struct Spans<'a> {
 
 impl Spans<'_> {
     /// The next span and its extra bytes.
-    pub fn next_span(&mut self) -> Result<Option<(Event, &[u8])>> {
+    pub(crate) fn next_span(&mut self) -> Result<Option<(Event, &[u8])>> {
         const MAX_SORTED: usize = 1 << 16;
         if self.given == self.ready {
             let batch = &mut self.batch;
@@ -79,7 +79,7 @@ impl Spans<'_> {
 
 impl<'a> Cursor<'a> {
     /// Leaves out all but the spans, and gives each parent before its children.
-    pub fn only_spans(self) -> Spans<'a> {
+    pub(crate) fn only_spans(self) -> Spans<'a> {
         Spans {
             events: self.only_kinds(&[Kind::SPAN]),
             batch: Batch::default(),
@@ -107,7 +107,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Makes the cursor report its progress to the trace's observer, as the step of this name.
-    pub fn with_progress(self, step: &str) -> Self {
+    pub(crate) fn with_progress(self, step: &str) -> Self {
         self.trace.observer().begin(step, self.trace.events_to_read(self.window));
         Cursor { reports_progress: true, ..self }
     }
@@ -146,7 +146,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Leaves out the events that start before the window.
-    pub fn only_starts(self) -> Self {
+    pub(crate) fn only_starts(self) -> Self {
         Cursor { earliest_start: self.window.from, ..self }
     }
 
@@ -157,7 +157,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Reads no chunk that cannot hold an event with the fields that `selection` tests, nor a gap.
-    pub fn for_selection(self, selection: &Selection) -> Self {
+    pub(crate) fn for_selection(self, selection: &Selection) -> Self {
         Cursor { keys: selection.keys(), ..self }
     }
 

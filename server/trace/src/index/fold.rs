@@ -204,12 +204,12 @@ fn lane_at(depths: &mut Vec<Vec<Cell>>, depth: usize) -> &mut Vec<Cell> {
 }
 
 impl LaneCells {
-    pub fn new(width: Nanos) -> LaneCells {
+    pub(super) fn new(width: Nanos) -> LaneCells {
         LaneCells { width, ..LaneCells::default() }
     }
 
     /// Adds some rows of a section.
-    pub fn add_rows(&mut self, section: &Section, rows: Range<usize>) {
+    pub(super) fn add_rows(&mut self, section: &Section, rows: Range<usize>) {
         let has_names = section.has_names();
         let name = |row: usize| if has_names { section.name(row) } else { None };
         if section.kind.traits().lane != LaneKey::Depth {
@@ -228,7 +228,7 @@ impl LaneCells {
     }
 
     #[inline]
-    pub fn add(&mut self, lane: Lane, cell: Cell) {
+    pub(super) fn add(&mut self, lane: Lane, cell: Cell) {
         let (width, size, cells) = self.lane(lane);
         size.add(cells, cell, width);
     }
@@ -245,7 +245,7 @@ impl LaneCells {
     }
 
     /// Adds the lanes that another [`LaneCells`] held.
-    pub fn add_lanes(&mut self, lanes: Vec<(Lane, Vec<Cell>)>) {
+    pub(super) fn add_lanes(&mut self, lanes: Vec<(Lane, Vec<Cell>)>) {
         for (lane, added) in lanes {
             let (width, size, cells) = self.lane(lane);
             added.into_iter().for_each(|cell| size.add(cells, cell, width));
@@ -253,7 +253,7 @@ impl LaneCells {
     }
 
     /// Puts each lane in time order, and folds it again at a width that is no smaller.
-    pub fn refold(&mut self, width: Nanos) {
+    pub(super) fn refold(&mut self, width: Nanos) {
         (self.width, self.size.cells) = (width, 0);
         for cells in self.zones.values_mut().flatten().chain(self.others.values_mut()) {
             cells.sort_by_key(|cell| cell.start);
@@ -268,7 +268,7 @@ impl LaneCells {
         }
     }
 
-    pub fn shrink_to_fit(&mut self) {
+    pub(super) fn shrink_to_fit(&mut self) {
         self.zones
             .values_mut()
             .flatten()
@@ -278,7 +278,7 @@ impl LaneCells {
     }
 
     /// The lanes, in order.
-    pub fn into_lanes(self) -> Vec<(Lane, Vec<Cell>)> {
+    pub(super) fn into_lanes(self) -> Vec<(Lane, Vec<Cell>)> {
         let zones = self.zones.into_iter().flat_map(|(thread, depths)| {
             (0..).map(move |key| Lane { thread, kind: Kind::ZONE, key }).zip(depths)
         });

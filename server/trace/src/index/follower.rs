@@ -50,7 +50,7 @@ impl Progress {
 
     /// Reads on to the end of the file. Returns `None` if the result may differ from that of a
     /// fresh start.
-    pub fn complete(
+    pub(super) fn complete(
         mut self,
         file: &Arc<File>,
         len: u64,

@@ -42,7 +42,7 @@ pub(super) struct Indexer {
 }
 
 impl Indexer {
-    pub fn new(derived_chunks: DerivedChunks) -> Indexer {
+    pub(super) fn new(derived_chunks: DerivedChunks) -> Indexer {
         Indexer {
             chunk_index: ChunkIndex::new(derived_chunks),
             earlier: Vec::new(),
@@ -58,22 +58,22 @@ impl Indexer {
     }
 
     /// Whether the first `len` bytes, once read, end as a whole file does.
-    pub fn reached_end(&self, len: u64) -> bool {
+    pub(super) fn reached_end(&self, len: u64) -> bool {
         self.has_end && self.scanner.offset() == len
     }
 
-    pub fn offset(&self) -> u64 {
+    pub(super) fn offset(&self) -> u64 {
         self.scanner.offset()
     }
 
     /// Goes on to the next file of a rotating capture. `path` names the file that is left.
-    pub fn leave_file(&mut self, path: PathBuf) {
+    pub(super) fn leave_file(&mut self, path: PathBuf) {
         self.earlier.push(path);
         self.scanner = Scanner::new();
     }
 
     /// Takes in every whole chunk within the first `len` bytes that it has not seen yet.
-    pub fn read(&mut self, file: &File, len: u64, observer: &dyn Observer) -> Result<()> {
+    pub(super) fn read(&mut self, file: &File, len: u64, observer: &dyn Observer) -> Result<()> {
         let (mut table, base) = (Table::default(), (self.earlier.len() as u64) << FILE_SHIFT);
         while let Some((offset, found)) = self.scanner.next(file, len)? {
             let is_sound = match found {
@@ -247,7 +247,11 @@ impl Indexer {
     }
 
     /// The trace so far, in which all that is open counts as unfinished.
-    pub fn trace_so_far(&self, file: &Arc<File>, observer: Arc<dyn Observer>) -> Result<Trace> {
+    pub(super) fn trace_so_far(
+        &self,
+        file: &Arc<File>,
+        observer: Arc<dyn Observer>,
+    ) -> Result<Trace> {
         let mut copy = self.clone();
         copy.chunk_index.derived_chunks.is_provisional = true;
         let (index, derived_chunks) = copy.finish()?;
@@ -261,7 +265,7 @@ impl Indexer {
 
     /// Has `plotter` derive live bytes up to `lag` before the last event, or with no lag, to the
     /// end.
-    pub fn plot_live_bytes(
+    pub(super) fn plot_live_bytes(
         &mut self,
         plotter: &mut LiveBytesPlotter,
         file: &Arc<File>,
@@ -284,7 +288,7 @@ impl Indexer {
     }
 
     /// Ends what is still open, and returns the index with its derived chunks.
-    pub fn finish(mut self) -> Result<(Index, DerivedChunks)> {
+    pub(super) fn finish(mut self) -> Result<(Index, DerivedChunks)> {
         for stream in 0..self.joiners.len() {
             let mut whole = Batch::default();
             let outcome = std::mem::take(&mut self.joiners[stream]).finish(&mut whole);

@@ -87,17 +87,17 @@ fn joined<'a>(mut earlier: &[u8], later: &'a [u8]) -> Cow<'a, [u8]> {
 }
 
 impl Joiner {
-    pub fn new(delivered: Position) -> Joiner {
+    pub(super) fn new(delivered: Position) -> Joiner {
         Joiner { position: delivered, ..Joiner::default() }
     }
 
     /// Whether this chunk has been seen already.
-    pub fn has(&self, header: &Header) -> bool {
+    pub(super) fn has(&self, header: &Header) -> bool {
         header.sequence < self.position.sequence
     }
 
     /// Moves on to the next chunk that is here, whose first event is at `start`.
-    pub fn enter(&mut self, header: &Header, start: Nanos) {
+    pub(super) fn enter(&mut self, header: &Header, start: Nanos) {
         // An incident begins with a chunk that stands in for the one before its first.
         if header.sequence > self.position.sequence || header.zones_before > self.position.zones {
             let zones = header.zones_before.saturating_sub(self.position.zones);
@@ -112,7 +112,7 @@ impl Joiner {
     }
 
     /// Takes a row that is open, carried or withdrawn. Adds to `whole` the event that it completes, if any.
-    pub fn join(&mut self, event: &Event, extra: &[u8], whole: &mut Batch) {
+    pub(super) fn join(&mut self, event: &Event, extra: &[u8], whole: &mut Batch) {
         let holes_before = self.holes.len();
         let open = |extra: &[u8]| Open { event: *event, extra: extra.to_vec(), holes_before };
         let flags = Flags(event.flags.0 & Flags::UNFINISHED.0);
@@ -174,12 +174,12 @@ impl Joiner {
     }
 
     /// The rows of all that has begun and not ended.
-    pub fn open(&self) -> impl Iterator<Item = (&Event, &[u8])> {
+    pub(super) fn open(&self) -> impl Iterator<Item = (&Event, &[u8])> {
         self.zones.values().chain(self.spans.values()).map(|open| (&open.event, &*open.extra))
     }
 
     /// The number of events that have begun and not ended.
-    pub fn open_count(&self) -> usize {
+    pub(super) fn open_count(&self) -> usize {
         self.zones.len() + self.spans.len()
     }
 
@@ -194,7 +194,7 @@ impl Joiner {
     }
 
     /// Takes note of an ending or a panic, which tell how the program ended.
-    pub fn watch(&mut self, event: &Event, extra: &[u8]) {
+    pub(super) fn watch(&mut self, event: &Event, extra: &[u8]) {
         let text = || extra::text(extra).unwrap_or_default().to_owned();
         if event.kind == Kind::ENDING {
             let cause = Cause(event.value);
@@ -211,7 +211,7 @@ impl Joiner {
     }
 
     /// Adds to `whole` what is still open, as unfinished, and a gap for each hole.
-    pub fn finish(self, whole: &mut Batch) -> Outcome {
+    pub(super) fn finish(self, whole: &mut Batch) -> Outcome {
         let mut spans: Vec<_> =
             self.spans.into_values().filter(|open| open.event.kind != Kind::FLOW).collect();
         spans.sort_by_key(|open| (open.event.start, open.event.value));

@@ -44,7 +44,7 @@ fn own_site(pool: usize) -> u32 {
 
 impl LiveBytesPlotter {
     /// Follows allocations and frees up to `until`. `trace` is what `names` and `chunk_index` hold so far.
-    pub fn advance(
+    pub(super) fn advance(
         &mut self,
         trace: &Trace,
         until: Nanos,

@@ -18,7 +18,7 @@ pub(super) struct ChunkOrder {
 }
 
 impl ChunkOrder {
-    pub fn new(chunks: &[ChunkEntry]) -> ChunkOrder {
+    pub(super) fn new(chunks: &[ChunkEntry]) -> ChunkOrder {
         let of_events = chunks.iter().zip(0..).filter(|(chunk, _)| !chunk.is_for_views);
         let mut by_start: Vec<_> = of_events.map(|(chunk, number)| (chunk.start, number)).collect();
         by_start.sort();
@@ -44,7 +44,7 @@ impl ChunkOrder {
     }
 
     /// The numbers of the chunks whose ranges touch the window.
-    pub fn overlapping(&self, window: Window) -> impl Iterator<Item = usize> + Send {
+    pub(super) fn overlapping(&self, window: Window) -> impl Iterator<Item = usize> + Send {
         let leaves = self.latest_end.len() / 2;
         let mut pending = vec![1];
         let touching = std::iter::from_fn(move || {

@@ -29,7 +29,8 @@ mod writer;
 
 pub use chunk_file::ChunkFile;
 pub use contents::{ChunkEntry, ThreadTotals, Totals};
-pub use cursor::{Cursor, Spans};
+pub use cursor::Cursor;
+pub(crate) use cursor::Spans;
 pub use fold::{Cell, Detail, Lane};
 pub use follower::Follower;
 pub(crate) use ordered::Visitor;

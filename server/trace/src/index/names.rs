@@ -67,7 +67,7 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    pub fn is_sound(&self, catalog: &Catalog) -> bool {
+    pub(super) fn is_sound(&self, catalog: &Catalog) -> bool {
         if let Some((sites, threads)) = self.direct {
             return sites as usize <= catalog.sites.len()
                 && threads as usize <= catalog.threads.len();
@@ -78,24 +78,24 @@ impl Stream {
     }
 
     /// A time of this stream on the trace's axis, unless it is out of all range.
-    pub fn time(&self, own: Nanos) -> Option<Nanos> {
+    pub(super) fn time(&self, own: Nanos) -> Option<Nanos> {
         own.checked_add(self.offset).filter(|&time| Event::is_valid_time(time))
     }
 
     /// The stream's own number for one of the trace's threads.
-    pub fn own_thread(&self, thread: u32) -> Option<u32> {
+    pub(super) fn own_thread(&self, thread: u32) -> Option<u32> {
         self.threads.iter().find(|(_, known)| **known == thread).map(|(own, _)| *own)
     }
 
     /// Does what [`Stream::translate`] does for a section of cells, whose values are counts and
     /// refer to nothing.
-    pub fn translate_cells(&self, section: &mut Section) -> Option<()> {
+    pub(super) fn translate_cells(&self, section: &mut Section) -> Option<()> {
         let counts = std::mem::take(&mut section.values);
         self.translate(section).map(|()| section.values = counts)
     }
 
     /// Puts a section in the trace's terms. Returns `None` if the section makes no sense there.
-    pub fn translate(&self, section: &mut Section) -> Option<()> {
+    pub(super) fn translate(&self, section: &mut Section) -> Option<()> {
         let Section { thread, kind, starts, ends, sites, flags, values, .. } = section;
         if let Some((site_count, thread_count)) = self.direct {
             let origins = if *kind == Kind::FLOW { &values[..] } else { &[] };
@@ -197,12 +197,12 @@ fn shared_modules(a: &str, b: &str) -> usize {
 }
 
 impl Names {
-    pub fn find(&self, id: u64) -> Option<usize> {
+    pub(super) fn find(&self, id: u64) -> Option<usize> {
         self.by_id.get(&id).copied()
     }
 
     /// Adds a stream. Without a `program`, whose chunk was damaged, it is put at `first_time`.
-    pub fn add(&mut self, id: u64, program: Option<&Program>, first_time: Nanos) -> usize {
+    pub(super) fn add(&mut self, id: u64, program: Option<&Program>, first_time: Nanos) -> usize {
         let offset = match program {
             Some(program) => self.offset(program),
             None => self.streams.first().map_or(first_time.saturating_neg(), |other| other.offset),
@@ -254,7 +254,7 @@ impl Names {
     }
 
     /// The names of a file that brings its own catalog, for stream zero.
-    pub fn of(catalog: Catalog) -> Names {
+    pub(super) fn of(catalog: Catalog) -> Names {
         let direct = Some((catalog.sites.len() as u32, catalog.threads.len() as u32));
         let streams = vec![Stream { direct, ..Stream::default() }];
         Names { catalog, streams, by_id: [(0, 0)].into_iter().collect(), ..Names::default() }
@@ -280,7 +280,7 @@ impl Names {
         Id::Number(id)
     }
 
-    pub fn define(&mut self, stream: usize, definition: Definition) {
+    pub(super) fn define(&mut self, stream: usize, definition: Definition) {
         let (stream, catalog) = (&mut self.streams[stream], &mut self.catalog);
         match definition {
             Definition::Site(id, site) => {
@@ -327,7 +327,7 @@ impl Names {
     }
 
     /// Renames the functions that share a name, each to as much of its path as differs.
-    pub fn tell_functions_apart(&mut self) {
+    pub(super) fn tell_functions_apart(&mut self) {
         let (sites, mut by_name) = (&mut self.catalog.sites, FxHashMap::<_, Vec<_>>::default());
         for (site, path) in &self.functions {
             by_name.entry(sites[*site as usize].name.clone()).or_default().push((*site, &**path));
@@ -341,13 +341,13 @@ impl Names {
         }
     }
 
-    pub fn site(&self, stream: usize, own: u32) -> &Site {
+    pub(super) fn site(&self, stream: usize, own: u32) -> &Site {
         let Stream { sites, direct, .. } = &self.streams[stream];
         &self.catalog.sites[direct.map_or(sites.get(own), |_| own) as usize]
     }
 
     /// The trace's number for a stream's thread, which is added with `tid` if it is new.
-    pub fn thread(&mut self, stream: usize, own: u32, tid: u32) -> u32 {
+    pub(super) fn thread(&mut self, stream: usize, own: u32, tid: u32) -> u32 {
         let Stream { threads, direct, .. } = &self.streams[stream];
         if let Some(known) = direct.map(|_| own).or(threads.get(&own).copied()) {
             return known;
@@ -373,7 +373,13 @@ impl Names {
     }
 
     /// Takes in a row that describes a thread.
-    pub fn describe_thread(&mut self, stream: usize, own: u32, tid: u32, name: Option<&str>) {
+    pub(super) fn describe_thread(
+        &mut self,
+        stream: usize,
+        own: u32,
+        tid: u32,
+        name: Option<&str>,
+    ) {
         let (thread, Stream { process, is_sampled, .. }) =
             (self.thread(stream, own, tid), &self.streams[stream]);
         let knows_better = *is_sampled

@@ -16,7 +16,7 @@ use crate::model::field::KeyFilter;
 use crate::{Kind, Nanos, Window};
 
 /// What [`Trace::visit`] hands the sections to.
-pub trait Visitor {
+pub(crate) trait Visitor {
     /// What the visitor works out for a section as a whole.
     type Prepared;
 

@@ -25,7 +25,7 @@ impl Run {
     /// A run that no zone can join.
     const NONE: Run = Run { start: 0, end: Nanos::MAX, count: 0, longest: 0 };
 
-    pub fn longest_row(&self) -> usize {
+    pub(super) fn longest_row(&self) -> usize {
         !self.longest as usize % MAX_EVENTS
     }
 }
@@ -41,7 +41,7 @@ pub(super) struct Runs {
 impl Runs {
     /// The runs that some rows of zones make. Those of one depth are in the order of the rows.
     #[inline(never)]
-    pub fn gather(&mut self, section: &Section, rows: Range<usize>, width: Nanos) -> &[Run] {
+    pub(super) fn gather(&mut self, section: &Section, rows: Range<usize>, width: Nanos) -> &[Run] {
         self.closed.clear();
         let (depths, starts) = (&section.depths[rows.clone()], &section.starts[rows.clone()]);
         let (ends, width) = (&section.ends[rows.clone()], width.min(MAX_WIDTH));

@@ -19,7 +19,7 @@ use crate::store::scan::{Found, Scanner};
 /// The table has this many entries for each slice, which is more than any query's tree needs.
 const ENTRIES_A_SLICE: u64 = 8;
 
-pub struct SummaryStore {
+pub(crate) struct SummaryStore {
     /// The times between the slices.
     pub bounds: Vec<Nanos>,
     path: Option<Arc<Path>>,
@@ -47,11 +47,11 @@ impl SummaryStore {
         Some(u64::from_le_bytes(bytes)).filter(|&offset| offset != 0)
     }
 
-    pub fn has(&self, entry: u64) -> bool {
+    pub(crate) fn has(&self, entry: u64) -> bool {
         self.offset(entry).is_some()
     }
 
-    pub fn get(&self, entry: u64) -> Option<Vec<u8>> {
+    pub(crate) fn get(&self, entry: u64) -> Option<Vec<u8>> {
         let (file, mut scanner, mut bytes) =
             (self.file()?, Scanner::at(self.offset(entry)?), Vec::new());
         let (_, Found::Chunk(header)) = scanner.next(file, file.metadata().ok()?.len()).ok()??
@@ -63,7 +63,7 @@ impl SummaryStore {
     }
 
     /// Stores an entry. If that fails, the entry is summed up again the next time.
-    pub fn put(&self, entry: u64, bytes: &[u8]) {
+    pub(crate) fn put(&self, entry: u64, bytes: &[u8]) {
         let chunk = Header { sequence: entry, ..Header::new(DERIVED, 0) }.seal_lz4(bytes);
         let (Some(file), Ok(_one_thread)) = (self.file(), self.appending.lock()) else { return };
         let append = || {

@@ -198,7 +198,7 @@ impl Trace {
     }
 
     /// Hands on the JSON value of one of [`Catalog::attachments`], piece by piece.
-    pub fn read_attachment(
+    pub(crate) fn read_attachment(
         &self,
         number: usize,
         mut take: impl FnMut(&[u8]) -> Result<()>,

@@ -10,7 +10,7 @@ const MAX_THREADS: usize = 8;
 
 /// Runs `work` on each item on all cores, and hands the results to `consume` in order. Each thread
 /// has one `Scratch`. Only a few items are under way at once, so memory stays bounded.
-pub fn map_ordered<Item: Send, Scratch: Default, Output: Send>(
+pub(crate) fn map_ordered<Item: Send, Scratch: Default, Output: Send>(
     items: impl Iterator<Item = Result<Item>> + Send,
     work: impl Fn(&mut Scratch, Item) -> Result<Output> + Sync,
     mut consume: impl FnMut(Output) -> Result<()>,
@@ -42,14 +42,14 @@ pub fn map_ordered<Item: Send, Scratch: Default, Output: Send>(
 }
 
 /// Where the first stage of a [`pipe`] puts its events.
-pub struct PipeSender {
+pub(crate) struct PipeSender {
     batch: Batch,
     sender: Sender<Batch>,
 }
 
 impl PipeSender {
     #[inline]
-    pub fn push(&mut self, event: Event, extra: &[u8]) -> Result<()> {
+    pub(crate) fn push(&mut self, event: Event, extra: &[u8]) -> Result<()> {
         self.batch.push(event, extra);
         if self.batch.events.len() < 4096 && self.batch.extras.len() < 1 << 18 {
             Ok(())
@@ -65,7 +65,7 @@ impl PipeSender {
 }
 
 /// Runs `produce` on a thread of its own, and hands its events to `consume` in batches.
-pub fn pipe(
+pub(crate) fn pipe(
     produce: impl FnOnce(&mut PipeSender) -> Result<()> + Send,
     mut consume: impl FnMut(&Batch) -> Result<()>,
 ) -> Result<()> {

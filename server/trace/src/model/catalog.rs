@@ -52,7 +52,7 @@ pub struct Ending {
 
 impl Ending {
     /// The ending that is printed as these words.
-    pub fn from_words(words: &str) -> Ending {
+    pub(crate) fn from_words(words: &str) -> Ending {
         let with_detail = || {
             let (cause, detail) =
                 words.split_once(", ").filter(|(_, detail)| !detail.is_empty())?;
@@ -236,7 +236,7 @@ impl Catalog {
     }
 
     /// The process that a thread belongs to.
-    pub fn process_of(&self, thread: u32) -> &Process {
+    pub(crate) fn process_of(&self, thread: u32) -> &Process {
         &self.processes[self.threads[thread as usize].process as usize]
     }
 
@@ -247,7 +247,7 @@ impl Catalog {
     }
 
     /// The sites of a sample's functions, the innermost first.
-    pub fn stack_frames(&self, stack: u64) -> impl Iterator<Item = u32> {
+    pub(crate) fn stack_frames(&self, stack: u64) -> impl Iterator<Item = u32> {
         let entry = |number: u64| self.stacks.get(number as usize).filter(|_| number != 0);
         std::iter::successors(entry(stack), move |stack| entry(stack.caller.into()))
             .map(|stack| stack.site)
@@ -326,12 +326,12 @@ pub(crate) const UNITS: [(Unit, &str); 5] = [
 ];
 
 /// What a unit is called in JSON.
-pub fn unit_name(unit: Unit) -> &'static str {
+pub(crate) fn unit_name(unit: Unit) -> &'static str {
     UNITS.iter().find(|(known, _)| *known == unit).map_or("", |(_, name)| name)
 }
 
 /// What the levels of messages are called, by [`Event::value`].
-pub const LEVELS: [&str; 8] =
+pub(crate) const LEVELS: [&str; 8] =
     ["info", "trace", "debug", "warn", "error", "panic", "fault", "trigger"];
 
 /// The most stack frames that are spelled out. Where each line spells out a whole path, an endless

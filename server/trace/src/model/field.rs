@@ -14,18 +14,18 @@ use crate::{Event, Kind};
 
 /// A number that compares exactly with any other.
 #[derive(Clone, Copy, Debug)]
-pub enum Number {
+pub(crate) enum Number {
     Whole(i128),
     Float(f64),
 }
 
 impl Number {
-    pub fn parse(text: &str) -> Option<Number> {
+    pub(crate) fn parse(text: &str) -> Option<Number> {
         let float = || text.parse().ok().filter(|float: &f64| float.is_finite()).map(Number::Float);
         text.parse().ok().map(Number::Whole).or_else(float)
     }
 
-    pub fn compare(self, other: Number) -> Option<Ordering> {
+    pub(crate) fn compare(self, other: Number) -> Option<Ordering> {
         match (self, other) {
             (Number::Whole(a), Number::Whole(b)) => Some(a.cmp(&b)),
             // A field that was an `f32` equals the digits that it was written with.
@@ -44,7 +44,7 @@ impl Number {
 }
 
 #[derive(Clone, Debug)]
-pub enum Field<'a> {
+pub(crate) enum Field<'a> {
     Number(Number),
     /// A text. A bool, an array or an object counts as the text of its JSON.
     Text(Cow<'a, str>),
@@ -74,7 +74,7 @@ impl<'a> From<Value<'a>> for Field<'a> {
 }
 
 /// The member of a JSON object. A dot in `key` goes into an object, unless a member has that name.
-pub fn member<'a>(object: &'a str, key: &str) -> Option<Field<'a>> {
+pub(crate) fn member<'a>(object: &'a str, key: &str) -> Option<Field<'a>> {
     if !object.starts_with('{') {
         return None;
     }
@@ -92,7 +92,7 @@ pub fn member<'a>(object: &'a str, key: &str) -> Option<Field<'a>> {
 }
 
 /// Lends the field of an event that has this key.
-pub fn with_field<T>(
+pub(crate) fn with_field<T>(
     event: &Event,
     extra: &[u8],
     key: &str,
@@ -111,14 +111,17 @@ pub fn with_field<T>(
 /// The fields with this key of a section of zones, spans or frames, each with its row. Of two for
 /// one row, the later counts.
 #[inline]
-pub fn column<'a>(section: &'a Section, key: &'a str) -> impl Iterator<Item = (usize, Field<'a>)> {
+pub(crate) fn column<'a>(
+    section: &'a Section,
+    key: &'a str,
+) -> impl Iterator<Item = (usize, Field<'a>)> {
     let imported =
         section.imported_args().filter_map(move |(row, args)| Some((row, member(args, key)?)));
     section.fields(key).map(|(row, value)| (row, value.into())).chain(imported)
 }
 
 /// The key under which events of a kind show their value among their fields.
-pub fn own_key(kind: Kind) -> Option<&'static str> {
+pub(crate) fn own_key(kind: Kind) -> Option<&'static str> {
     match kind {
         Kind::PLOT => Some("value"),
         Kind::MESSAGE => Some("level"),
@@ -128,26 +131,26 @@ pub fn own_key(kind: Kind) -> Option<&'static str> {
 
 /// A set of keys that may take others for its members, but never misses one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, bincode::Encode, bincode::Decode)]
-pub struct KeyFilter(u64);
+pub(crate) struct KeyFilter(u64);
 
 impl KeyFilter {
-    pub fn of_key(key: &[u8]) -> KeyFilter {
+    pub(crate) fn of_key(key: &[u8]) -> KeyFilter {
         KeyFilter(1 << (FxBuildHasher.hash_one(key).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58))
     }
 
     /// The keys of a section's fields. Imported `args` are not read for this, and so may have any
     /// key.
-    pub fn of_section(section: &Section) -> KeyFilter {
+    pub(crate) fn of_section(section: &Section) -> KeyFilter {
         let keys = section.field_keys().chain(own_key(section.kind).map(str::as_bytes));
         let imported = KeyFilter(if section.has_imported_args() { u64::MAX } else { 0 });
         keys.map(KeyFilter::of_key).fold(imported, KeyFilter::with)
     }
 
-    pub fn with(self, other: KeyFilter) -> KeyFilter {
+    pub(crate) fn with(self, other: KeyFilter) -> KeyFilter {
         KeyFilter(self.0 | other.0)
     }
 
-    pub fn may_hold(self, other: KeyFilter) -> bool {
+    pub(crate) fn may_hold(self, other: KeyFilter) -> bool {
         self.with(other) == self
     }
 }

@@ -22,14 +22,14 @@ const MAX_UNEXPLAINED: usize = 256;
 
 /// A live allocation.
 #[derive(Clone, Copy)]
-pub struct Block {
+pub(crate) struct Block {
     pub bytes: u64,
     /// A number by which the caller knows the allocation, such as that of its zone.
     pub tag: u32,
 }
 
 #[derive(Default)]
-pub struct Pool {
+pub(crate) struct Pool {
     pub process: u32,
     pub name: String,
     pub live: FxHashMap<u64, Block>,
@@ -37,14 +37,14 @@ pub struct Pool {
 }
 
 /// A free of an address that was not live.
-pub struct Fault {
+pub(crate) struct Fault {
     pub free: Event,
     pub pool: usize,
     pub is_double: bool,
 }
 
 #[derive(Default)]
-pub struct LiveAllocations {
+pub(crate) struct LiveAllocations {
     pub pools: Vec<Pool>,
     /// The processes of which some events are missing. They get no faults.
     pub incomplete: FxHashSet<u32>,
@@ -58,17 +58,17 @@ pub struct LiveAllocations {
 }
 
 /// The size of an allocation.
-pub fn bytes(extra: &[u8]) -> u64 {
+pub(crate) fn bytes(extra: &[u8]) -> u64 {
     if let Some(Value::Unsigned(bytes)) = extra::field(extra, "bytes") { bytes } else { 0 }
 }
 
 impl LiveAllocations {
     /// The kinds of event that [`LiveAllocations::take`] needs.
-    pub const KINDS: [Kind; 3] = [Kind::ALLOC, Kind::FREE, Kind::GAP];
+    pub(crate) const KINDS: [Kind; 3] = [Kind::ALLOC, Kind::FREE, Kind::GAP];
 
     /// Takes the next allocation, free or gap. Returns the number of the pool that the event is
     /// about, if any.
-    pub fn take(
+    pub(crate) fn take(
         &mut self,
         catalog: &Catalog,
         event: &Event,
@@ -139,7 +139,7 @@ impl LiveAllocations {
     }
 
     /// Makes faults of the frees that nothing up to `now` has explained.
-    pub fn settle(&mut self, now: Nanos) {
+    pub(crate) fn settle(&mut self, now: Nanos) {
         loop {
             let is_crowded = self.unexplained.len() > MAX_UNEXPLAINED;
             let Some((pool, free)) =

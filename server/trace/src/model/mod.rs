@@ -1,11 +1,11 @@
 //! What events refer to, how they nest, and which of them a question is about.
 
 pub mod catalog;
-pub mod condition;
-pub mod field;
-pub mod json;
-pub mod live_allocations;
-pub mod nesting;
-pub mod open_spans;
-pub mod selection;
-pub mod window;
+pub(crate) mod condition;
+pub(crate) mod field;
+pub(crate) mod json;
+pub(crate) mod live_allocations;
+pub(crate) mod nesting;
+pub(crate) mod open_spans;
+pub(crate) mod selection;
+pub(crate) mod window;

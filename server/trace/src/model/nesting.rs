@@ -15,7 +15,7 @@ struct Level<T> {
 }
 
 /// Where a zone lies among the others of its thread.
-pub struct Placement<T> {
+pub(crate) struct Placement<T> {
     pub depth: u16,
     /// Whether the zone begins within another that it outlasts.
     pub overlaps: bool,
@@ -25,32 +25,32 @@ pub struct Placement<T> {
 
 /// Works out how zones nest, from their times. They come in the order of their starts, the longer
 /// of two with one start first.
-pub struct Nesting<T> {
+pub(crate) struct Nesting<T> {
     /// For each thread, the last zone at each depth.
     threads: Vec<Vec<Level<T>>>,
 }
 
 impl<T: Copy> Nesting<T> {
-    pub fn new(threads: usize) -> Nesting<T> {
+    pub(crate) fn new(threads: usize) -> Nesting<T> {
         Nesting { threads: vec![Vec::new(); threads] }
     }
 
     /// The end of the innermost zone that is open when `event` starts.
-    pub fn enclosing_end(&self, event: &Event) -> Option<Nanos> {
+    pub(crate) fn enclosing_end(&self, event: &Event) -> Option<Nanos> {
         let levels = self.threads[event.thread as usize].iter().rev().take(MAX_SEARCH);
         levels.map(|level| level.end).find(|&end| end > event.start)
     }
 
     /// The tag of the innermost zone that is open when `event` starts.
     #[inline]
-    pub fn enclosing(&self, event: &Event) -> Option<T> {
+    pub(crate) fn enclosing(&self, event: &Event) -> Option<T> {
         let mut levels = self.threads[event.thread as usize].iter().rev().take(MAX_SEARCH);
         levels.find(|level| level.end > event.start).map(|level| level.tag)
     }
 
     /// Places the next zone. `tag` is given its parent's tag, and makes its own.
     #[inline]
-    pub fn place(&mut self, zone: &Event, tag: impl FnOnce(Option<T>) -> T) -> Placement<T> {
+    pub(crate) fn place(&mut self, zone: &Event, tag: impl FnOnce(Option<T>) -> T) -> Placement<T> {
         let levels = &mut self.threads[zone.thread as usize];
         while levels.pop_if(|level| level.end <= zone.start).is_some() {}
         // A zone that outlasts the innermost one is not its child, and takes the first free depth

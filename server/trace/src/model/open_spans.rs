@@ -14,7 +14,7 @@ const MAX_OPEN: usize = 1 << 20;
 const MAX_SEARCH: usize = 64;
 
 /// The `scope` of a span whose id is one of Perfetto's tracks. Those nest whatever their categories.
-pub const TRACK_SCOPE: &str = r#""perfetto.track""#;
+pub(crate) const TRACK_SCOPE: &str = r#""perfetto.track""#;
 
 /// How a span is known to its children and its polls.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -26,7 +26,7 @@ enum Key {
 }
 
 /// The id that a program gave a span, or the span that a zone is a poll of. An imported span has none.
-pub fn span_of(event: &Event, extra: &[u8]) -> Option<u64> {
+pub(crate) fn span_of(event: &Event, extra: &[u8]) -> Option<u64> {
     match event.kind {
         Kind::SPAN => extra::imported(extra).members.is_empty().then_some(event.value),
         _ => Link::Span.of(extra),
@@ -35,7 +35,7 @@ pub fn span_of(event: &Event, extra: &[u8]) -> Option<u64> {
 
 /// What the beginnings and ends of imported spans that nest have in common: their category, scope
 /// and id, and the process if the id is local to it.
-pub fn imported_track(
+pub(crate) fn imported_track(
     catalog: &Catalog,
     event: &Event,
     extra: &[u8],
@@ -50,7 +50,7 @@ pub fn imported_track(
 
 /// Keeps a `T` for each span that is open. That suffices to find parents, since a span starts while
 /// its parent is open.
-pub struct OpenSpans<'a, T> {
+pub(crate) struct OpenSpans<'a, T> {
     catalog: &'a Catalog,
     /// The end and the `T` of each open span with one key, the innermost last.
     spans: FxHashMap<Key, Vec<(Nanos, T)>>,
@@ -60,12 +60,17 @@ pub struct OpenSpans<'a, T> {
 }
 
 impl<'a, T> OpenSpans<'a, T> {
-    pub fn new(catalog: &'a Catalog) -> OpenSpans<'a, T> {
+    pub(crate) fn new(catalog: &'a Catalog) -> OpenSpans<'a, T> {
         OpenSpans { catalog, spans: FxHashMap::default(), len: 0, sweep_at: 0 }
     }
 
     /// Takes the next span. `make` is given its parent's `T`, and makes its own.
-    pub fn place(&mut self, span: &Event, extra: &[u8], make: impl FnOnce(Option<&mut T>) -> T) {
+    pub(crate) fn place(
+        &mut self,
+        span: &Event,
+        extra: &[u8],
+        make: impl FnOnce(Option<&mut T>) -> T,
+    ) {
         if self.len >= self.sweep_at {
             self.sweep(span.start);
         }

@@ -101,7 +101,7 @@ pub(crate) struct Matcher<'a> {
 impl Matcher<'_> {
     /// Tests all but the window. A gap always passes, because the events that it lost might have.
     #[inline]
-    pub fn matches(&self, event: &Event, extra: &[u8]) -> bool {
+    pub(crate) fn matches(&self, event: &Event, extra: &[u8]) -> bool {
         let [name, category] = self.sites[event.site as usize];
         let has_own_name = || event.kind == Kind::MESSAGE || extra::name(extra).is_some();
         let name = || match self.selection.name {
@@ -123,13 +123,13 @@ impl Matcher<'_> {
     }
 
     /// Whether any event of this thread may pass.
-    pub fn has_thread(&self, thread: u32) -> bool {
+    pub(crate) fn has_thread(&self, thread: u32) -> bool {
         self.threads[thread as usize]
     }
 
     /// Does what [`Matcher::matches`] does for each row of a section of zones, spans or frames.
     /// Returns `None` if all pass.
-    pub fn passing_rows(&self, section: &Section) -> Option<Vec<bool>> {
+    pub(crate) fn passing_rows(&self, section: &Section) -> Option<Vec<bool>> {
         let selection = self.selection;
         if selection.is_by_name_at_most() && selection.name.is_none() {
             return None;

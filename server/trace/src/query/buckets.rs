@@ -8,34 +8,34 @@ use crate::Nanos;
 /// after the first. Its middle is within 0.4% of each.
 const BUCKET_BITS: u32 = 7;
 /// A bin of a drawn histogram is the buckets that are equal after this shift: eight to a doubling.
-pub const BIN_SHIFT: u32 = 4;
+pub(crate) const BIN_SHIFT: u32 = 4;
 
 #[inline(always)]
-pub fn bucket_of(duration: Nanos) -> usize {
+pub(super) fn bucket_of(duration: Nanos) -> usize {
     let shift = (duration as u64 | 1 << BUCKET_BITS).ilog2() - BUCKET_BITS;
     ((shift as usize) << BUCKET_BITS) + (duration as u64 >> shift) as usize
 }
 
 /// The shortest duration of a bucket.
-pub fn least_in(bucket: usize) -> Nanos {
+pub(crate) fn least_in(bucket: usize) -> Nanos {
     let shift = (bucket >> BUCKET_BITS).saturating_sub(1);
     ((bucket - (shift << BUCKET_BITS)) as Nanos) << shift
 }
 
-pub fn middle_of(bucket: usize) -> Nanos {
+pub(super) fn middle_of(bucket: usize) -> Nanos {
     least_in(bucket) | (1 << (bucket >> BUCKET_BITS).saturating_sub(1)) >> 1
 }
 
 /// An item for each number from the lowest that was used to the highest.
 #[derive(Clone, Default, Encode, Decode)]
-pub struct Buckets<T> {
+pub(super) struct Buckets<T> {
     first: usize,
     items: Vec<T>,
 }
 
 impl<T: Clone + Default> Buckets<T> {
     #[inline(always)]
-    pub fn at(&mut self, number: usize) -> &mut T {
+    pub(super) fn at(&mut self, number: usize) -> &mut T {
         if number.wrapping_sub(self.first) >= self.items.len() {
             self.widen_to(number);
         }
@@ -50,11 +50,11 @@ impl<T: Clone + Default> Buckets<T> {
         self.items.resize(self.items.len().max(number - self.first + 1), T::default());
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (usize, &T)> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = (usize, &T)> {
         (self.first..).zip(&self.items)
     }
 
-    pub fn merge(&mut self, other: &Buckets<T>, combine: impl Fn(&mut T, &T)) {
+    pub(super) fn merge(&mut self, other: &Buckets<T>, combine: impl Fn(&mut T, &T)) {
         if let Some(last) = other.items.len().checked_sub(1) {
             self.at(other.first + last);
             self.at(other.first);

@@ -61,11 +61,11 @@ pub(super) struct Slowest {
 }
 
 impl Slowest {
-    pub fn new(keep: usize) -> Slowest {
+    pub(super) fn new(keep: usize) -> Slowest {
         Slowest { calls: BinaryHeap::with_capacity(keep.min(1)), keep, floor: 0 }
     }
 
-    pub fn offer(&mut self, call: Call) {
+    pub(super) fn offer(&mut self, call: Call) {
         if self.calls.len() < self.keep {
             self.calls.push(Reverse(call));
         } else if let Some(mut least) = self.calls.peek_mut().filter(|least| least.0 < call) {
@@ -76,7 +76,7 @@ impl Slowest {
         }
     }
 
-    pub fn calls(&self) -> impl Iterator<Item = Call> {
+    pub(super) fn calls(&self) -> impl Iterator<Item = Call> {
         self.calls.iter().map(|call| call.0)
     }
 }

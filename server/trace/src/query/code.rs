@@ -70,7 +70,7 @@ impl SourceFolder {
 /// Where an event is in the source.
 #[derive(Serialize)]
 #[allow(missing_docs)]
-pub struct Excerpt {
+pub(crate) struct Excerpt {
     pub file: String,
     pub line: usize,
     /// The lines around `line`, each with its number, if the trace has the file.
@@ -86,7 +86,7 @@ struct FileInfo {
 
 impl Excerpt {
     /// The place of an event, if the trace knows it. `folder` stands in for code that the trace lacks.
-    pub fn of(
+    pub(crate) fn of(
         trace: &Trace,
         event: &Event,
         extra: &[u8],

@@ -9,7 +9,7 @@ use crate::{Event, Nanos};
 
 /// The beginning of a frame.
 #[derive(Clone, Encode, Decode)]
-pub struct Mark {
+pub(super) struct Mark {
     /// The event that marks the frame's beginning.
     pub event: Call,
     /// The marking event's value of the field that the report is grouped by.
@@ -20,17 +20,17 @@ pub struct Mark {
 
 impl Mark {
     /// The frame from this mark to `end`.
-    pub fn frame(&self, end: Nanos) -> Event {
+    pub(super) fn frame(&self, end: Nanos) -> Event {
         let (Call { thread, depth, site, .. }, start) = (self.event, self.event.start());
         Event { start, duration: end - start, thread, depth, site, ..Event::default() }
     }
 }
 
 /// A series of frames: its process and its name.
-pub type Series = (u32, String);
+pub(super) type Series = (u32, String);
 
 #[derive(Default)]
-pub struct Frames {
+pub(super) struct Frames {
     /// The time of the first mark of each series, and its last mark.
     pub ends: BTreeMap<Series, (Nanos, Mark)>,
     /// The marks that are not part of a frame yet. They come from several threads, in no order.
@@ -40,7 +40,7 @@ pub struct Frames {
 impl Frames {
     /// Continues a series with a run of marks from the time `first` to the mark `last`, and shows
     /// `take` the frame that ends at `first`.
-    pub fn append(
+    pub(super) fn append(
         &mut self,
         series: Series,
         first: Nanos,
@@ -54,7 +54,7 @@ impl Frames {
     }
 
     /// Shows `take` each frame that ends before `time`, with that end.
-    pub fn reach(&mut self, time: Nanos, mut take: impl FnMut(&Series, &Mark, Nanos)) {
+    pub(super) fn reach(&mut self, time: Nanos, mut take: impl FnMut(&Series, &Mark, Nanos)) {
         self.waiting.sort_by_key(|(_, mark)| (mark.event.start(), mark.event.thread));
         let later = self
             .waiting

@@ -8,7 +8,7 @@ const MAX_BYTES: usize = 32 << 20;
 const OVERFLOW: &str = "(other names)";
 
 /// Numbers the names of events from zero up. Sites that share a name share a number.
-pub struct Interner<'a> {
+pub(crate) struct Interner<'a> {
     catalog: &'a Catalog,
     of_site: Vec<Option<u32>>,
     numbers: FxHashMap<std::rc::Rc<str>, u32>,
@@ -17,13 +17,13 @@ pub struct Interner<'a> {
 }
 
 impl<'a> Interner<'a> {
-    pub fn new(catalog: &'a Catalog) -> Interner<'a> {
+    pub(crate) fn new(catalog: &'a Catalog) -> Interner<'a> {
         let of_site = vec![None; catalog.sites.len()];
         Interner { catalog, of_site, numbers: FxHashMap::default(), names: Vec::new(), bytes: 0 }
     }
 
     #[inline]
-    pub fn number(&mut self, event: &Event, extra: &[u8]) -> usize {
+    pub(crate) fn number(&mut self, event: &Event, extra: &[u8]) -> usize {
         match extra::name(extra) {
             Some(name) => self.intern(name) as usize,
             None => self.of_site(event.site) as usize,
@@ -31,14 +31,14 @@ impl<'a> Interner<'a> {
     }
 
     #[inline]
-    pub fn of_site(&mut self, site: u32) -> u32 {
+    pub(crate) fn of_site(&mut self, site: u32) -> u32 {
         self.of_site[site as usize].unwrap_or_else(|| {
             let number = self.intern(&self.catalog.sites[site as usize].name);
             *self.of_site[site as usize].insert(number)
         })
     }
 
-    pub fn intern(&mut self, name: &str) -> u32 {
+    pub(crate) fn intern(&mut self, name: &str) -> u32 {
         if let Some(&known) = self.numbers.get(name) {
             return known;
         }
@@ -52,15 +52,15 @@ impl<'a> Interner<'a> {
         number
     }
 
-    pub fn into_names(self) -> Vec<String> {
+    pub(crate) fn into_names(self) -> Vec<String> {
         self.names.iter().map(|name| name.to_string()).collect()
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.names.len()
     }
 
-    pub fn name(&self, number: usize) -> &str {
+    pub(crate) fn name(&self, number: usize) -> &str {
         &self.names[number]
     }
 }

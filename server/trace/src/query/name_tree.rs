@@ -14,7 +14,7 @@ pub(super) struct NameTree {
 }
 
 impl NameTree {
-    pub fn new() -> NameTree {
+    pub(super) fn new() -> NameTree {
         NameTree {
             nodes: vec![TreeNode::default()],
             parents: vec![0],
@@ -24,7 +24,7 @@ impl NameTree {
 
     /// The number of the path that is `parent` and then `name`. Past the limit on nodes, that is
     /// `parent` itself.
-    pub fn extend(&mut self, parent: usize, name: u32, is_function: bool) -> usize {
+    pub(super) fn extend(&mut self, parent: usize, name: u32, is_function: bool) -> usize {
         let key = (parent, name, is_function);
         if self.nodes.len() < MAX_NODES && !self.numbers.contains_key(&key) {
             self.numbers.insert(key, self.nodes.len());
@@ -35,7 +35,7 @@ impl NameTree {
     }
 
     /// Works the totals out from the nodes' own amounts, and leaves out those that have none.
-    pub fn finish(self, names: Vec<String>) -> CallTree {
+    pub(super) fn finish(self, names: Vec<String>) -> CallTree {
         let NameTree { mut nodes, parents, .. } = self;
         for number in (1..nodes.len()).rev() {
             nodes[number].total += nodes[number].self_time;

@@ -8,15 +8,15 @@ use super::{CallTree, TreeNode};
 use crate::{Nanos, Trace};
 
 /// Past this many paths, a zone on a new one counts as its parent's own time.
-pub const MAX_NODES: usize = 500_000;
+pub(super) const MAX_NODES: usize = 500_000;
 /// An outline leaves out what lies below a node with less than this share of all time.
 const NARROW: i128 = 1024;
 
 /// In place of a name: the zone is not selected. In place of a node: there was no room for the path.
-pub const NONE: u32 = u32::MAX;
+pub(super) const NONE: u32 = u32::MAX;
 
 /// Node 0 stands above all others, and a parent comes before its children.
-pub struct Paths {
+pub(super) struct Paths {
     pub nodes: Vec<TreeNode>,
     pub parents: Vec<u32>,
     numbers: FxHashMap<(u32, u32), u32>,
@@ -25,7 +25,7 @@ pub struct Paths {
 }
 
 impl Paths {
-    pub fn new() -> Paths {
+    pub(super) fn new() -> Paths {
         Paths {
             nodes: vec![TreeNode::default()],
             parents: vec![0],
@@ -36,7 +36,7 @@ impl Paths {
 
     /// Adds some time to a node, of which `taken` is no longer its parent's own.
     #[inline]
-    pub fn add(&mut self, number: u32, is_new_call: bool, time: Nanos, taken: Nanos) {
+    pub(super) fn add(&mut self, number: u32, is_new_call: bool, time: Nanos, taken: Nanos) {
         if let Some(node) = self.nodes.get_mut(number as usize) {
             node.count += u64::from(is_new_call);
             node.total += i128::from(time);
@@ -47,19 +47,19 @@ impl Paths {
 
     /// Whether the nodes below this one are left out.
     #[inline]
-    pub fn is_cut(&self, number: u32) -> bool {
+    pub(super) fn is_cut(&self, number: u32) -> bool {
         self.nodes.get(number as usize).is_some_and(|node| node.is_cut)
     }
 
     /// The time of the outermost zones.
-    pub fn whole(&self) -> i128 {
+    pub(super) fn whole(&self) -> i128 {
         let nodes = self.nodes.iter().zip(&self.parents).skip(1);
         nodes.filter(|&(_, &parent)| parent == 0).map(|(node, _)| node.total).sum()
     }
 
     /// Marks the narrow nodes that have others below them as cut. The upper levels are spared, as
     /// far as they fit in `spared` nodes: one long stall would otherwise make all else narrow.
-    pub fn cut_narrow(&mut self, spared: usize) {
+    pub(super) fn cut_narrow(&mut self, spared: usize) {
         let (whole, mut levels, mut sizes) = (self.whole(), vec![0], vec![0]);
         for &parent in &self.parents[1..] {
             let level = levels[parent as usize] + 1;
@@ -80,7 +80,7 @@ impl Paths {
 
     /// Drops all nodes below those that are cut. If more than `max_nodes` are left, it cuts the narrow
     /// ones too. No path can be added afterwards.
-    pub fn into_outline(self, max_nodes: usize) -> Paths {
+    pub(super) fn into_outline(self, max_nodes: usize) -> Paths {
         let mut paths = self.pruned();
         if paths.nodes.len() <= max_nodes {
             return paths;
@@ -104,7 +104,7 @@ impl Paths {
     }
 
     /// Leaves out the paths that have no call, and none below them.
-    pub fn into_tree(self, trace: &Trace, names: Interner<'_>) -> CallTree {
+    pub(super) fn into_tree(self, trace: &Trace, names: Interner<'_>) -> CallTree {
         if self.is_full {
             trace.observer().warn(&format!(
                 "the call tree has over {MAX_NODES} paths; the rest count as their parents' own time"
@@ -125,7 +125,7 @@ impl Paths {
     }
 
     #[inline]
-    pub fn child(&mut self, parent: u32, name: u32) -> u32 {
+    pub(super) fn child(&mut self, parent: u32, name: u32) -> u32 {
         if parent == NONE {
             return NONE;
         }

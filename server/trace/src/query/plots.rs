@@ -41,12 +41,12 @@ impl PlotRow {
 pub(super) struct Plots(pub FxHashMap<(u32, u32), PlotRow>);
 
 impl Plots {
-    pub fn add(&mut self, key: (u32, u32), row: PlotRow) {
+    pub(super) fn add(&mut self, key: (u32, u32), row: PlotRow) {
         self.0.entry(key).and_modify(|known| known.merge(row)).or_insert(row);
     }
 
     /// Adds the samples of a section that pass `matcher`, or without one, all.
-    pub fn add_section(
+    pub(super) fn add_section(
         &mut self,
         catalog: &Catalog,
         section: &Section,
@@ -65,7 +65,7 @@ impl Plots {
     }
 
     /// The plots by process and name, with those of sites that share a name merged.
-    pub fn by_name(self, catalog: &Catalog) -> Vec<((u32, String), PlotRow)> {
+    pub(super) fn by_name(self, catalog: &Catalog) -> Vec<((u32, String), PlotRow)> {
         let mut named = BTreeMap::<_, PlotRow>::new();
         for ((process, site), row) in self.0.into_iter().collect::<BTreeMap<_, _>>() {
             let key = (process, catalog.sites[site as usize].name.clone());

@@ -43,14 +43,20 @@ pub(super) struct Polls {
 }
 
 impl Polls {
-    pub fn add_span(&mut self, process: u32, span: &Event, row: u32) {
+    pub(super) fn add_span(&mut self, process: u32, span: &Event, row: u32) {
         if self.spans.len() < MAX_OPEN {
             self.spans.insert((process, span.value), (span.end(), row));
         }
     }
 
     /// Takes the polls among some zones. Those that start before `counts_from` add only their time.
-    pub fn add_zones(&mut self, process: u32, zones: &Section, window: Window, counts_from: Nanos) {
+    pub(super) fn add_zones(
+        &mut self,
+        process: u32,
+        zones: &Section,
+        window: Window,
+        counts_from: Nanos,
+    ) {
         let mut wakes = zones.links(Link::Ready).peekable();
         for (row, id) in zones.links(Link::Span) {
             while wakes.next_if(|&(woken, _)| woken < row).is_some() {}
@@ -66,7 +72,7 @@ impl Polls {
     }
 
     /// Shows `take` each poll that starts before `time`, with the row of its span.
-    pub fn reach(&mut self, time: Nanos, mut take: impl FnMut(u32, PollSums)) {
+    pub(super) fn reach(&mut self, time: Nanos, mut take: impl FnMut(u32, PollSums)) {
         for (_, key, sums) in self.waiting.extract_if(.., |poll| poll.0 < time) {
             if let Some(&(_, row)) = self.spans.get(&key) {
                 take(row, sums);

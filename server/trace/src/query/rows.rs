@@ -111,7 +111,7 @@ impl Row {
     }
 
     /// The row's 20 slowest calls, in no order. In a report with very many rows it may be only one.
-    pub fn slowest_calls(&self) -> impl Iterator<Item = Call> {
+    pub(crate) fn slowest_calls(&self) -> impl Iterator<Item = Call> {
         self.slowest.calls()
     }
 
@@ -150,7 +150,7 @@ impl Default for Rows {
 
 impl Rows {
     /// The number of a row, which is added if it is new.
-    pub fn number(
+    pub(super) fn number(
         &mut self,
         process: u32,
         name: &str,
@@ -202,7 +202,7 @@ impl Rows {
     }
 
     /// The row of each event of a section. `passing` tells which are selected, unless all are.
-    pub fn numbers_of(
+    pub(super) fn numbers_of(
         &mut self,
         catalog: &Catalog,
         section: &Section,
@@ -243,7 +243,7 @@ impl Rows {
         numbers
     }
 
-    pub fn merge<'a>(&mut self, rows: impl Iterator<Item = &'a Row>) {
+    pub(super) fn merge<'a>(&mut self, rows: impl Iterator<Item = &'a Row>) {
         for row in rows {
             let group = row.group.as_ref().map(|group| group as _);
             let number = self.number(row.process, &row.name, group, row.site);
@@ -251,7 +251,7 @@ impl Rows {
         }
     }
 
-    pub fn into_selected(mut self) -> Vec<Row> {
+    pub(super) fn into_selected(mut self) -> Vec<Row> {
         self.all.swap_remove(UNSELECTED as usize);
         self.all.iter_mut().for_each(|row| row.durations.fill_histogram());
         self.all

@@ -4,7 +4,7 @@ use crate::{Event, Nanos};
 
 /// Works out how long zones were on a processor. Zones and runs come in the order of their starts.
 #[derive(Default)]
-pub struct Running(FxHashMap<u32, Thread>);
+pub(super) struct Running(FxHashMap<u32, Thread>);
 
 #[derive(Clone, Default)]
 struct Thread {
@@ -20,7 +20,7 @@ impl Running {
     /// Takes a zone that the caller knows by `number`. Returns its duration, and how much of that
     /// the runs so far cover. Returns `None` if it lies within another zone of that number, which
     /// has counted its time.
-    pub fn zone(&mut self, zone: &Event, number: usize) -> Option<(Nanos, Nanos)> {
+    pub(super) fn zone(&mut self, zone: &Event, number: usize) -> Option<(Nanos, Nanos)> {
         let Thread { runs_until, open, counted } = self.0.entry(zone.thread).or_default();
         let counted = counted.entry(number).or_insert(Nanos::MIN);
         if zone.end() <= *counted && zone.duration > 0 {
@@ -36,7 +36,7 @@ impl Running {
     }
 
     /// Takes a run, and tells `credit` how much of it lies within each earlier zone.
-    pub fn run(&mut self, run: &Event, mut credit: impl FnMut(usize, Nanos)) {
+    pub(super) fn run(&mut self, run: &Event, mut credit: impl FnMut(usize, Nanos)) {
         let Thread { runs_until, open, .. } = self.0.entry(run.thread).or_default();
         *runs_until = Some(run.end());
         open.retain(|&(end, number)| {

@@ -15,11 +15,11 @@ use crate::{Nanos, Trace, Window};
 const FAN_OUT_BITS: u32 = 2;
 const KINDS: u64 = 3;
 /// A node with more rows or bytes would take about as long to merge as its events take to read.
-pub const MAX_ROWS: usize = 16_384;
+pub(super) const MAX_ROWS: usize = 16_384;
 const MAX_BYTES: usize = 16 << 20;
 
 /// The sums of a query, over some windows of time that follow each other.
-pub trait Sums: Sized {
+pub(super) trait Sums: Sized {
     /// The form in which the sums are stored.
     type Summary: Encode + Decode<()>;
     /// Tells this query's summaries from the others'. It is below [`KINDS`].
@@ -155,7 +155,7 @@ impl Tree<'_> {
 }
 
 /// Adds all of `window` to `sums`: from the summaries if `has_summaries`, and otherwise by reading.
-pub fn sum_up<S: Sums>(
+pub(super) fn sum_up<S: Sums>(
     trace: &Trace,
     window: Window,
     has_summaries: bool,

@@ -35,7 +35,7 @@ pub struct CallTree {
 
 /// The nodes below node 0, each followed by those below it and with its depth set. `edges` are pairs
 /// of a parent and a child.
-pub fn depth_first(nodes: &[TreeNode], mut edges: Vec<(usize, usize)>) -> Vec<TreeNode> {
+pub(super) fn depth_first(nodes: &[TreeNode], mut edges: Vec<(usize, usize)>) -> Vec<TreeNode> {
     edges.sort_by_key(|&(parent, child)| (parent, nodes[child].total, std::cmp::Reverse(child)));
     let (mut ordered, mut pending) = (Vec::new(), vec![(0, 0)]);
     while let Some((number, level)) = pending.pop() {

@@ -9,7 +9,7 @@ const MAX_SEARCH: usize = 256;
 
 /// The last zone at one depth.
 #[derive(Clone, Copy)]
-pub struct LastZone {
+pub(super) struct LastZone {
     pub end: Nanos,
     /// The zone's children cover it up to this time. They may overlap each other, and must count
     /// once.
@@ -19,7 +19,7 @@ pub struct LastZone {
 }
 
 /// The last zone at each depth of one thread. Index 0 has a root that holds all zones.
-pub struct ZoneStack(Vec<LastZone>);
+pub(super) struct ZoneStack(Vec<LastZone>);
 
 impl Default for ZoneStack {
     fn default() -> ZoneStack {
@@ -27,16 +27,16 @@ impl Default for ZoneStack {
     }
 }
 
-pub type ZoneStacks = FxHashMap<u32, ZoneStack>;
+pub(super) type ZoneStacks = FxHashMap<u32, ZoneStack>;
 
 impl ZoneStack {
-    pub fn make_room(&mut self, depths: &[u16]) {
+    pub(super) fn make_room(&mut self, depths: &[u16]) {
         let deepest = usize::from(depths.iter().copied().max().unwrap_or(0));
         let unused = LastZone { end: Nanos::MIN, covered: Nanos::MAX, tag: 0 };
         self.0.resize(self.0.len().max(deepest + 2), unused);
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &LastZone> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = &LastZone> {
         self.0[1..].iter()
     }
 
@@ -44,7 +44,7 @@ impl ZoneStack {
     /// tag and the time that the zone takes off the parent's self time, and returns the zone's own
     /// tag.
     #[inline(always)]
-    pub fn place(
+    pub(super) fn place(
         &mut self,
         depth: u16,
         end: Nanos,

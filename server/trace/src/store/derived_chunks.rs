@@ -25,7 +25,7 @@ pub(crate) enum Place {
 }
 
 impl Place {
-    pub fn offset(&self) -> u64 {
+    pub(crate) fn offset(&self) -> u64 {
         match self {
             Place::File(offset) | Place::Scratch(offset) => *offset,
             Place::Memory(_) => 0,
@@ -48,13 +48,13 @@ pub(crate) struct DerivedChunks {
 
 impl DerivedChunks {
     /// Derived chunks that are appended after the first `len` bytes of a file.
-    pub fn behind(file: Arc<File>, len: u64) -> DerivedChunks {
+    pub(crate) fn behind(file: Arc<File>, len: u64) -> DerivedChunks {
         DerivedChunks { own: Some(file), end: len, ..DerivedChunks::default() }
     }
 
     /// Copies what the scratch file holds to just after the first `len` bytes of `file`, and goes
     /// on there.
-    pub fn move_behind(&mut self, file: &Arc<File>, len: u64) -> Result<()> {
+    pub(crate) fn move_behind(&mut self, file: &Arc<File>, len: u64) -> Result<()> {
         if let Some(scratch) = self.scratch.take() {
             let mut buffer = vec![0; 1 << 20];
             for at in (0..self.end).step_by(buffer.len()) {
@@ -68,7 +68,7 @@ impl DerivedChunks {
     }
 
     /// Stores a derived chunk, whose payload has `events` events.
-    pub fn put(&mut self, payload: &mut Payload, events: usize) -> Result<Place> {
+    pub(crate) fn put(&mut self, payload: &mut Payload, events: usize) -> Result<Place> {
         if self.is_provisional {
             return Ok(Place::Memory(Arc::new(payload.take_bytes())));
         }
@@ -77,7 +77,7 @@ impl DerivedChunks {
         self.write(&chunk).context("cannot store the index")
     }
 
-    pub fn append(&mut self, header: Header, payload: &[u8]) -> Result<Place> {
+    pub(crate) fn append(&mut self, header: Header, payload: &[u8]) -> Result<Place> {
         let chunk = match payload {
             [] => header.seal_plain(payload),
             _ => self.compression.unwrap_or(Compression::LZ4).seal(header, payload)?,

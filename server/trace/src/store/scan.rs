@@ -9,7 +9,7 @@ use tickscope_wire::{Error, Header, preamble};
 use crate::io::positioned::FileExt;
 
 /// What lies at an offset.
-pub enum Found {
+pub(crate) enum Found {
     /// A whole chunk whose checksums are right. Its payload is in [`Scanner::stored`].
     Chunk(Header),
     /// Bytes that are no chunk. The scanner has moved on to the next one.
@@ -18,7 +18,7 @@ pub enum Found {
 
 /// Walks through a file from one chunk to the next.
 #[derive(Clone, Default)]
-pub struct Scanner {
+pub(crate) struct Scanner {
     offset: u64,
     stored: Vec<u8>,
 }
@@ -40,33 +40,33 @@ fn read_header(file: &File, offset: u64) -> Result<Result<Header, Error>> {
 
 impl Scanner {
     /// A scanner at the first chunk.
-    pub fn new() -> Scanner {
+    pub(crate) fn new() -> Scanner {
         Scanner::at(preamble::LEN as u64)
     }
 
     /// A scanner at the chunk that begins at `offset`.
-    pub fn at(offset: u64) -> Scanner {
+    pub(crate) fn at(offset: u64) -> Scanner {
         Scanner { offset, stored: Vec::new() }
     }
 
     /// Where the next chunk begins.
-    pub fn offset(&self) -> u64 {
+    pub(crate) fn offset(&self) -> u64 {
         self.offset
     }
 
     /// The payload of the last chunk, as it is stored.
-    pub fn stored(&self) -> &[u8] {
+    pub(crate) fn stored(&self) -> &[u8] {
         &self.stored
     }
 
     /// Moves to another chunk.
-    pub fn seek(&mut self, offset: u64) {
+    pub(crate) fn seek(&mut self, offset: u64) {
         self.offset = offset;
     }
 
     /// The next thing within the first `len` bytes, and its offset. `None` at the end, or at a
     /// chunk that the end cuts short.
-    pub fn next(&mut self, file: &File, len: u64) -> Result<Option<(u64, Found)>> {
+    pub(crate) fn next(&mut self, file: &File, len: u64) -> Result<Option<(u64, Found)>> {
         let offset = self.offset;
         let payload = offset.saturating_add(HEADER_LEN as u64);
         if payload > len {

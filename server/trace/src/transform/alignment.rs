@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::{Input, viztracer};
 use crate::Nanos;
 
-pub struct Alignment {
+pub(super) struct Alignment {
     /// The Unix time at which the merged trace's time is zero.
     pub epoch: Option<Nanos>,
     /// What is added to the times of each input.
@@ -17,7 +17,7 @@ pub struct Alignment {
 
 /// Aligns the inputs: parts of one run exactly, and others by the wall clock. An input without a
 /// wall clock keeps its own times, or if others have one, starts where they do.
-pub fn align(inputs: &[Input]) -> Result<Alignment> {
+pub(super) fn align(inputs: &[Input]) -> Result<Alignment> {
     let epochs = viztracer::epochs(inputs)?;
     let clocked = (inputs.iter().zip(&epochs))
         .filter_map(|(input, &epoch)| Some((epoch?, input.trace.totals().start)));

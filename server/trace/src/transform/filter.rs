@@ -41,7 +41,7 @@ pub(super) struct Excerpt<'a> {
 }
 
 impl Excerpt<'_> {
-    pub fn write(&self, file: File, compression: Compression) -> Result<Trace> {
+    pub(super) fn write(&self, file: File, compression: Compression) -> Result<Trace> {
         let Excerpt { trace, selection, .. } = *self;
         let attachments: Vec<_> = trace
             .attachments(|attachment| {

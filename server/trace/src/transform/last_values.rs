@@ -12,13 +12,13 @@ use crate::{Batch, Event, Kind, Nanos, Trace};
 const AGE_KEY: &str = "sampleAgeNs";
 
 /// How much earlier than its start this sample was taken, if it is a repeated one.
-pub fn age(extra: &[u8]) -> Option<Nanos> {
+pub(super) fn age(extra: &[u8]) -> Option<Nanos> {
     scan::decode(scan::member(extra::imported(extra).members, AGE_KEY)?).parse().ok()
 }
 
 /// The last sample of each plot before `time`, moved to `time`. The sample of an imported counter
 /// comes with the other keys of its event.
-pub fn samples(trace: &Trace, time: Nanos) -> Result<Batch> {
+pub(super) fn samples(trace: &Trace, time: Nanos) -> Result<Batch> {
     let catalog = trace.catalog();
     let plot = |thread: u32, site: u32| {
         (catalog.process_number(thread), &*catalog.sites[site as usize].name)

@@ -8,7 +8,7 @@ use crate::model::catalog::Parent;
 use crate::{Catalog, Trace};
 
 /// The trace's catalog, in which it is its own parent if it has none, and every process has an origin.
-pub fn marked_catalog(trace: &Trace) -> Catalog {
+pub(super) fn marked_catalog(trace: &Trace) -> Catalog {
     let (mut catalog, totals) = (trace.catalog().clone(), trace.totals());
     // Two imports of one file must agree on this.
     let id = FxBuildHasher.hash_one((

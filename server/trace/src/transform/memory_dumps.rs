@@ -8,11 +8,11 @@ use crate::model::json::scan;
 use crate::{Event, Trace, Window, extra};
 
 /// The ids of the dumps to keep. `v` events that share an id are one dump.
-pub struct KeptDumps(FxHashSet<Vec<u8>>);
+pub(super) struct KeptDumps(FxHashSet<Vec<u8>>);
 
 impl KeptDumps {
     /// The last `count` detailed dumps of the window, filled up from the latest others.
-    pub fn choose(trace: &Trace, window: Window, count: usize) -> Result<KeptDumps> {
+    pub(super) fn choose(trace: &Trace, window: Window, count: usize) -> Result<KeptDumps> {
         let mut dumps = FxHashMap::default();
         let mut events = trace.events(window).with_progress("finding the dumps");
         while let Some((event, extra)) = events.next_event()? {
@@ -27,7 +27,7 @@ impl KeptDumps {
         Ok(KeptDumps(dumps.into_iter().take(count).map(|(id, _)| id).collect()))
     }
 
-    pub fn keeps(&self, event: &Event, category: &str, extra: &[u8]) -> bool {
+    pub(super) fn keeps(&self, event: &Event, category: &str, extra: &[u8]) -> bool {
         if phase(event) == b'v' {
             self.0.contains(id(extra))
         } else {
@@ -37,7 +37,7 @@ impl KeptDumps {
 }
 
 /// Whether an event only tells how the dumps were taken.
-pub fn is_clutter(phase: u8, category: &str) -> bool {
+pub(super) fn is_clutter(phase: u8, category: &str) -> bool {
     !phase.eq_ignore_ascii_case(&b'v') && category.ends_with("memory-infra")
 }
 

@@ -16,7 +16,7 @@ use crate::model::json::scan;
 use crate::{Catalog, Event, Kind, Nanos};
 
 /// How one input's numbers and times become those of the merged trace.
-pub struct Translation {
+pub(super) struct Translation {
     sites: Vec<u32>,
     threads: Vec<u32>,
     stacks: Vec<u32>,
@@ -28,7 +28,7 @@ pub struct Translation {
 
 /// What becomes of processes that have one id, and are not known to be one run.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum EqualPids {
+pub(super) enum EqualPids {
     #[default]
     KeptApart,
     Joined,
@@ -47,7 +47,7 @@ struct Union {
     metadata: FxHashSet<Metadata>,
 }
 
-pub fn unite(
+pub(super) fn unite(
     inputs: &[Input],
     alignment: &Alignment,
     equal_pids: EqualPids,
@@ -238,7 +238,7 @@ fn join(known: &mut Process, mut new: Process) {
 
 impl Translation {
     #[inline]
-    pub fn translate<'a>(&self, event: &Event, extra: &'a [u8]) -> (Event, Cow<'a, [u8]>) {
+    pub(super) fn translate<'a>(&self, event: &Event, extra: &'a [u8]) -> (Event, Cow<'a, [u8]>) {
         let (site, thread) = (self.sites[event.site as usize], self.threads[event.thread as usize]);
         let mut event = Event { site, thread, start: event.start + self.shift, ..*event };
         if event.kind == Kind::SAMPLE {

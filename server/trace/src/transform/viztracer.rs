@@ -16,7 +16,7 @@ struct Calls {
 }
 
 /// For each input, the Unix time at which its own time is zero, if that is stated or can be found.
-pub fn epochs(inputs: &[Input]) -> Result<Vec<Option<Nanos>>> {
+pub(super) fn epochs(inputs: &[Input]) -> Result<Vec<Option<Nanos>>> {
     let traces = || inputs.iter().map(|input| &input.trace);
     let clocked: Vec<_> = traces().filter(|trace| trace.catalog().epoch.is_some()).collect();
     let epoch = |trace: &Trace| {

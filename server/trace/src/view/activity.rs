@@ -12,7 +12,7 @@ const APART: Nanos = 10;
 /// A trace opens whole unless that is this many times as long as its activity.
 const SQUEEZED: Nanos = 50;
 
-pub fn of(trace: &Trace) -> Result<(Nanos, Nanos)> {
+pub(super) fn of(trace: &Trace) -> Result<(Nanos, Nanos)> {
     let totals = trace.totals();
     let (whole, count) = ((totals.start, totals.end), totals.events());
     let mut events = read(trace, 0, count.min(MAX_STRAYS))?;

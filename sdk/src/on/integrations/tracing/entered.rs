@@ -21,10 +21,10 @@ const MAX_DEPTH: usize = 8192;
 const MAX_STRAY_EXITS: usize = 4096;
 
 /// The address of a layer's table, and `tracing`'s id for a span.
-pub type Key = (usize, u64);
+pub(super) type Key = (usize, u64);
 
 #[derive(Clone, Copy)]
-pub struct Entry {
+pub(super) struct Entry {
     pub key: Key,
     /// The span's id in the trace.
     pub span: u64,
@@ -36,7 +36,7 @@ pub struct Entry {
     pub outer_span: u64,
 }
 
-pub struct Entered {
+pub(super) struct Entered {
     /// The open entries, the outermost first. A thread may use the list while it ends, so it has no
     /// destructor.
     pub entries: ManuallyDrop<Vec<Entry>>,
@@ -74,13 +74,13 @@ static STRAY_EXITS: Mutex<BTreeMap<u64, Ticks>> = Mutex::new(BTreeMap::new());
 static STRAY_EXIT_COUNT: AtomicU32 = AtomicU32::new(0);
 
 #[inline(always)]
-pub fn with<T>(lend: impl FnOnce(&mut Entered) -> T) -> Option<T> {
+pub(super) fn with<T>(lend: impl FnOnce(&mut Entered) -> T) -> Option<T> {
     ENTERED.with(|entered| Some(lend(&mut *entered.try_borrow_mut().ok()?)))
 }
 
 /// Tells the thread that entered a span that the calling thread has left it. Only the entering
 /// thread can end the zone.
-pub fn report_stray_exit(span: u64) {
+pub(super) fn report_stray_exit(span: u64) {
     if let Some(mut exits) = lock(&STRAY_EXITS) {
         as_own(|| {
             exits.insert(span, clock::now());
@@ -95,12 +95,12 @@ pub fn report_stray_exit(span: u64) {
 impl Entered {
     /// The place of the innermost entry of a span.
     #[inline(always)]
-    pub fn find(&self, key: Key) -> Option<usize> {
+    pub(super) fn find(&self, key: Key) -> Option<usize> {
         self.entries.iter().rposition(|entry| entry.key == key)
     }
 
     #[inline(always)]
-    pub fn push(&mut self, entry: Entry) {
+    pub(super) fn push(&mut self, entry: Entry) {
         if self.entries.len() == self.entries.capacity() {
             self.make_room();
         }
@@ -118,7 +118,7 @@ impl Entered {
     }
 
     #[inline(always)]
-    pub fn remove(&mut self, place: usize) -> Entry {
+    pub(super) fn remove(&mut self, place: usize) -> Entry {
         let is_last = place + 1 == self.entries.len();
         let entry =
             if is_last { self.entries.swap_remove(place) } else { self.entries.remove(place) };
@@ -141,12 +141,12 @@ impl Entered {
     }
 
     #[inline(always)]
-    pub fn may_have_stray_exits(&self) -> bool {
+    pub(super) fn may_have_stray_exits(&self) -> bool {
         STRAY_EXIT_COUNT.load(Relaxed) != self.stray_exits_seen
     }
 
     /// The place of an entry that another thread has left, and when it did.
-    pub fn next_stray_exit(&mut self) -> Option<(usize, Ticks)> {
+    pub(super) fn next_stray_exit(&mut self) -> Option<(usize, Ticks)> {
         let count = STRAY_EXIT_COUNT.load(Relaxed);
         let mut exits = lock(&STRAY_EXITS)?;
         let mut entries = self.entries.iter().enumerate().rev();

@@ -11,12 +11,12 @@ use crate::types::value::Value;
 
 /// Adds the fields of a span's attributes or of a later record, which `visit` goes through.
 #[inline(always)]
-pub fn collect(entries: &mut OwnEntries, visit: impl FnOnce(&mut dyn Visit)) {
+pub(super) fn collect(entries: &mut OwnEntries, visit: impl FnOnce(&mut dyn Visit)) {
     visit(&mut Fields { sink: entries, wants_text: false, is_from_log: false });
 }
 
 /// The fields of `old` that `new` does not replace, and then those.
-pub fn updated(old: &OwnEntries, new: &OwnEntries) -> OwnEntries {
+pub(super) fn updated(old: &OwnEntries, new: &OwnEntries) -> OwnEntries {
     let is_kept = |entry: &Entry<'_>| matches!(entry, Entry::Field(key, _) if extra::field(new.bytes(), key).is_none());
     let mut all = OwnEntries::new();
     extra::entries(old.bytes()).filter(is_kept).for_each(|entry| entry.write(&mut all));
@@ -24,7 +24,7 @@ pub fn updated(old: &OwnEntries, new: &OwnEntries) -> OwnEntries {
     all
 }
 
-pub struct Fields<'a, S> {
+pub(super) struct Fields<'a, S> {
     pub sink: &'a mut S,
     /// Whether the field `message` is still to become the event's text.
     pub wants_text: bool,

@@ -17,7 +17,7 @@ use crate::on::record::ring::Loss;
 use crate::on::record::site::Site;
 use crate::types::value::Value;
 
-pub fn record(event: &Event<'_>) {
+pub(super) fn record(event: &Event<'_>) {
     let has_field = |key: &str| event.metadata().fields().field(key).is_some();
     // Bevy and the crate `profiling` mark frames this way.
     if has_field("tracy.frame_mark") {

@@ -30,7 +30,7 @@ const MAX_REOPENED: usize = 8;
 const LONGEST_OVERLAP: u64 = 100_000;
 
 /// What `TracingLayer` does when it records.
-pub struct Recorder {
+pub(crate) struct Recorder {
     states: Table<State>,
     /// The fields that name a span.
     name_keys: Vec<String>,
@@ -75,11 +75,11 @@ fn open_zone(span: &Span, entries: &OwnEntries) -> u32 {
 }
 
 impl Recorder {
-    pub fn new() -> Recorder {
+    pub(crate) fn new() -> Recorder {
         Recorder { states: Table::new(), name_keys: Vec::new() }
     }
 
-    pub fn name_by(&mut self, key: &str) {
+    pub(crate) fn name_by(&mut self, key: &str) {
         self.name_keys.push(key.to_owned());
     }
 
@@ -116,7 +116,7 @@ impl Recorder {
     /// Makes the state of a new span. `ancestors` gives the ids of the spans around it, the
     /// innermost first.
     #[inline]
-    pub fn new_span<I: Iterator<Item = Id>>(
+    pub(crate) fn new_span<I: Iterator<Item = Id>>(
         &self,
         attributes: &Attributes<'_>,
         id: &Id,
@@ -160,7 +160,7 @@ impl Recorder {
         }
     }
 
-    pub fn record(&self, id: &Id, values: &Record<'_>) {
+    pub(crate) fn record(&self, id: &Id, values: &Record<'_>) {
         if !is_on() {
             return;
         }
@@ -180,7 +180,11 @@ impl Recorder {
     /// Begins a zone for the span. `metadata` is needed only for a span that was made while
     /// recording was off.
     #[inline]
-    pub fn enter(&self, id: &Id, metadata: impl FnOnce() -> Option<&'static Metadata<'static>>) {
+    pub(crate) fn enter(
+        &self,
+        id: &Id,
+        metadata: impl FnOnce() -> Option<&'static Metadata<'static>>,
+    ) {
         if !is_on() {
             return;
         }
@@ -213,7 +217,7 @@ impl Recorder {
         self.on_thread(is_known).unwrap_or(true)
     }
 
-    pub fn exit(&self, id: &Id) {
+    pub(crate) fn exit(&self, id: &Id) {
         self.on_thread(|entered| {
             let Some(place) = entered.find(self.key(id)) else { return self.exit_elsewhere(id) };
             let entry = if place + 1 == entered.entries.len() {
@@ -270,7 +274,7 @@ impl Recorder {
         entry
     }
 
-    pub fn close(&self, id: &Id) {
+    pub(crate) fn close(&self, id: &Id) {
         let last = entered::with(|entered| entered.just_left.take()).flatten();
         let close = |state: &mut State| {
             let drop_entry = last.filter(|&(entry, ticks)| {
@@ -286,7 +290,7 @@ impl Recorder {
         }
     }
 
-    pub fn event(&self, event: &Event<'_>) {
+    pub(crate) fn event(&self, event: &Event<'_>) {
         if is_on() {
             self.on_thread(|_| ());
             messages::record(event);

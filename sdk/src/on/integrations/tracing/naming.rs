@@ -21,7 +21,7 @@ fn convention(metadata: &Metadata<'_>) -> Option<(&'static str, &'static str)> {
 
 /// Whether this is a span that a game engine makes once, and enters again and again.
 #[inline]
-pub fn is_of_an_engine(metadata: &Metadata<'_>) -> bool {
+pub(super) fn is_of_an_engine(metadata: &Metadata<'_>) -> bool {
     metadata.target().starts_with("bevy_")
         || matches!(metadata.name(), "system" | "system_commands")
             && metadata.fields().field("name").is_some()
@@ -30,7 +30,12 @@ pub fn is_of_an_engine(metadata: &Metadata<'_>) -> bool {
 /// Puts a name before a span's fields, if one of `keys` or a convention gives it one. If the span's
 /// site could not be named, the constant name goes there.
 #[inline(always)]
-pub fn add_name(fields: &mut OwnEntries, metadata: &Metadata<'_>, keys: &[String], has_site: bool) {
+pub(super) fn add_name(
+    fields: &mut OwnEntries,
+    metadata: &Metadata<'_>,
+    keys: &[String],
+    has_site: bool,
+) {
     if (!keys.is_empty() || convention(metadata).is_some() || !has_site)
         && let Some(named) = with_name(fields.bytes(), metadata, keys, has_site)
     {

@@ -25,7 +25,7 @@ const LONGEST_DROP: Duration = Duration::from_micros(400);
 /// A span counts as recurring only if it is entered in at least this many frames.
 const LEAST_FRAMES: u32 = 3;
 
-pub struct State {
+pub(super) struct State {
     pub metadata: &'static Metadata<'static>,
     /// The span's name, if a field gives it one, and its fields.
     pub entries: OwnEntries,
@@ -49,7 +49,7 @@ pub struct State {
 
 impl State {
     #[inline(always)]
-    pub fn new(
+    pub(super) fn new(
         metadata: &'static Metadata<'static>,
         entries: OwnEntries,
         span: Option<Span>,
@@ -74,7 +74,7 @@ impl State {
 
     /// Counts an entry. Returns the clock, unless this is the span's first entry.
     #[inline(always)]
-    pub fn enter(&mut self) -> Option<Ticks> {
+    pub(super) fn enter(&mut self) -> Option<Ticks> {
         let (frame, [first, last, count]) = (FRAMES.load(Relaxed), self.frames);
         self.open_entries += 1;
         self.times_entered = self.times_entered.saturating_add(1);
@@ -87,7 +87,7 @@ impl State {
 
     /// Counts an exit. `ticks` is how long the entry took, or zero if it was not timed.
     #[inline(always)]
-    pub fn leave(&mut self, ticks: Ticks) {
+    pub(super) fn leave(&mut self, ticks: Ticks) {
         self.open_entries = self.open_entries.saturating_sub(1);
         self.is_async |= self.span.is_some_and(|span| span.id == span::LAST_PARENT.get());
         self.later_ticks = Ticks(self.later_ticks.0.wrapping_add(ticks.0));
@@ -105,7 +105,7 @@ impl State {
 
     /// Records the beginning of the span, so that it is in the trace even if it never ends.
     #[inline(always)]
-    pub fn announce(&mut self) {
+    pub(super) fn announce(&mut self) {
         if let Some(span) = self.span.filter(|_| !self.is_announced) {
             span.record_beginning(&self.entries);
             self.is_announced = true;
@@ -122,7 +122,7 @@ impl State {
     }
 
     /// Replaces the span's name and fields, after some have been recorded late.
-    pub fn replace_entries(&mut self, entries: OwnEntries) {
+    pub(super) fn replace_entries(&mut self, entries: OwnEntries) {
         self.entries = entries;
         // A span that has been left may get no further zone to show the late fields, so it becomes
         // async.
@@ -134,7 +134,7 @@ impl State {
 
     /// Whether the span's last entry, which it is closed right after, only dropped a future.
     /// `tracing` enters a future's span for that.
-    pub fn is_drop(&self, entered: Ticks, ticks: Ticks) -> bool {
+    pub(super) fn is_drop(&self, entered: Ticks, ticks: Ticks) -> bool {
         let earlier = match self.times_entered.saturating_sub(2) {
             0 => entered.since(self.span.map_or(entered, |span| span.started)).0,
             timed => self.later_ticks.since(ticks).0 / u64::from(timed),
@@ -147,7 +147,7 @@ impl State {
     /// Records the span's end if it was async, or else takes its beginning back. Returns whether it
     /// was async.
     #[inline(always)]
-    pub fn close(&mut self, is_future: bool) -> bool {
+    pub(super) fn close(&mut self, is_future: bool) -> bool {
         let is_async = is_future || (self.is_async || self.times_entered > 1) && !self.recurs();
         match self.span.filter(|_| is_async) {
             Some(span) => span.record_end(&self.entries),

@@ -27,11 +27,11 @@ struct Values<T> {
     others: FxHashMap<u64, T>,
 }
 
-pub struct Table<T>(Box<[Shard<T>]>);
+pub(super) struct Table<T>(Box<[Shard<T>]>);
 
 /// Takes a lock. After a fork its holder may be gone, so a child gives up rather than hang.
 #[inline(always)]
-pub fn lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
     mutex.try_lock().ok().or_else(|| wait_for(mutex))
 }
 
@@ -44,7 +44,7 @@ fn wait_for<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
 }
 
 impl<T> Table<T> {
-    pub fn new() -> Table<T> {
+    pub(super) fn new() -> Table<T> {
         let shard = |_| {
             Shard(Mutex::new(Values { first_id: 0, first: None, others: FxHashMap::default() }))
         };
@@ -53,7 +53,7 @@ impl<T> Table<T> {
 
     /// Tells this table from all others that exist.
     #[inline]
-    pub fn address(&self) -> usize {
+    pub(super) fn address(&self) -> usize {
         self.0.as_ptr().addr()
     }
 
@@ -66,7 +66,7 @@ impl<T> Table<T> {
     /// Adds a value. The closures of `insert`, `with` and `remove` run under a lock, and so must
     /// call no code of the program's.
     #[inline(always)]
-    pub fn insert(&self, id: u64, make: impl FnOnce() -> T) {
+    pub(super) fn insert(&self, id: u64, make: impl FnOnce() -> T) {
         let Some(mut shard) = self.shard(id) else { return };
         if shard.first.is_none() {
             shard.first_id = id;
@@ -78,12 +78,12 @@ impl<T> Table<T> {
     }
 
     #[inline(always)]
-    pub fn with<R>(&self, id: u64, lend: impl FnOnce(&mut T) -> R) -> Option<R> {
+    pub(super) fn with<R>(&self, id: u64, lend: impl FnOnce(&mut T) -> R) -> Option<R> {
         self.shard(id)?.get(id).map(lend)
     }
 
     #[inline(always)]
-    pub fn remove<R>(&self, id: u64, lend: impl FnOnce(&mut T) -> R) -> Option<R> {
+    pub(super) fn remove<R>(&self, id: u64, lend: impl FnOnce(&mut T) -> R) -> Option<R> {
         let mut shard = self.shard(id)?;
         let result = lend(shard.get(id)?);
         if shard.first_id == id {

@@ -83,7 +83,7 @@ fn with_pids_in_range(trace: &Trace) -> (Trace, BTreeMap<i64, i64>) {
     (trace.clone().with_catalog(catalog), real_pids)
 }
 
-pub fn export(
+pub(crate) fn export(
     trace: &Trace,
     file: &mut (dyn Write + Send),
     compression: Compression,

@@ -8,11 +8,11 @@ use super::process_details::ProcessDetails;
 use crate::model::catalog::{Ending, Id, Parent, PlotStyle, UNITS, unit_name};
 use crate::{Catalog, Event, Nanos};
 
-pub const KEY: &str = "tickscope";
+pub(crate) const KEY: &str = "tickscope";
 
 /// The made-up ids that some events are written with, in place of their threads' own.
 #[derive(Default)]
-pub struct StandIns {
+pub(crate) struct StandIns {
     /// The made-up id of each thread that has one.
     pub threads: BTreeMap<u32, Id>,
     /// The made-up ids for zones that outlast another that they began in, by thread and depth.
@@ -23,7 +23,7 @@ pub struct StandIns {
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct OwnKeys {
+pub(crate) struct OwnKeys {
     /// The source of each name: of its first site, if there are several.
     sites: BTreeMap<String, Source>,
     plots: BTreeMap<String, Style>,
@@ -75,7 +75,7 @@ struct Style {
 }
 
 impl OwnKeys {
-    pub fn of(catalog: &Catalog, shift: Nanos, stand_ins: &StandIns) -> Option<OwnKeys> {
+    pub(crate) fn of(catalog: &Catalog, shift: Nanos, stand_ins: &StandIns) -> Option<OwnKeys> {
         let functions: BTreeSet<_> =
             catalog.stacks.iter().map(|stack| stack.site as usize).collect();
         let located = catalog
@@ -149,7 +149,7 @@ impl OwnKeys {
     }
 
     /// The thread that the events of each thread belong to.
-    pub fn real_threads(&self, catalog: &Catalog) -> Vec<u32> {
+    pub(crate) fn real_threads(&self, catalog: &Catalog) -> Vec<u32> {
         let (numbers, label) = (0..catalog.threads.len() as u32, |thread: u32| {
             catalog.threads[thread as usize].tid.to_string()
         });
@@ -166,7 +166,7 @@ impl OwnKeys {
     }
 
     /// The inverse of [`OwnKeys::of`].
-    pub fn apply(mut self, catalog: &mut Catalog) {
+    pub(crate) fn apply(mut self, catalog: &mut Catalog) {
         catalog.parent =
             self.parent.take().filter(|run| Event::is_valid_time(run.anchor_ns)).and_then(|run| {
                 Some(Parent {

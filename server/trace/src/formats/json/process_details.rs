@@ -9,7 +9,7 @@ use crate::model::catalog::{Cpu, Incident, Module, Process, Trigger, TriggerKind
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct ProcessDetails {
+pub(super) struct ProcessDetails {
     /// For each processor, its number, package, die, core and thread.
     cpus: Vec<[Option<u32>; 5]>,
     missing: BTreeMap<String, String>,
@@ -32,7 +32,7 @@ struct Kept {
 
 impl ProcessDetails {
     /// The details of a process, or `None` if there is nothing to tell.
-    pub fn of(process: &Process) -> Option<ProcessDetails> {
+    pub(super) fn of(process: &Process) -> Option<ProcessDetails> {
         let Process { cpus, missing, host, incident, modules, .. } = process.clone();
         let cpu = |it: Cpu| [Some(it.number), it.package, it.die, it.core, Some(it.thread)];
         let trigger =
@@ -50,7 +50,7 @@ impl ProcessDetails {
     }
 
     /// The inverse of [`ProcessDetails::of`].
-    pub fn apply(self, process: &mut Process) {
+    pub(super) fn apply(self, process: &mut Process) {
         let cpu = |[number, package, die, core, thread]: [Option<u32>; 5]| {
             Some(Cpu { number: number?, package, die, core, thread: thread? })
         };

@@ -14,7 +14,7 @@ use crate::model::json::{ARGS, clang, text, write_arguments};
 use crate::{Catalog, Event, Flags, Kind, Nanos};
 
 /// Writes events, each behind a comma. What many events repeat is formatted once, beforehand.
-pub struct EventWriter<'a> {
+pub(super) struct EventWriter<'a> {
     catalog: &'a Catalog,
     /// What is added to every time.
     shift: Nanos,
@@ -27,7 +27,7 @@ pub struct EventWriter<'a> {
 }
 
 impl<'a> EventWriter<'a> {
-    pub fn new(catalog: &'a Catalog, shift: Nanos, stand_ins: &StandIns) -> EventWriter<'a> {
+    pub(super) fn new(catalog: &'a Catalog, shift: Nanos, stand_ins: &StandIns) -> EventWriter<'a> {
         let real = (0..).zip(&catalog.threads).map(|(number, thread)| {
             (number, stand_ins.threads.get(&number).unwrap_or(&thread.tid))
         });
@@ -49,7 +49,7 @@ impl<'a> EventWriter<'a> {
     }
 
     /// Writes the imported events that have no time, and the names that those do not give.
-    pub fn write_metadata(&self, out: &mut Vec<u8>) {
+    pub(super) fn write_metadata(&self, out: &mut Vec<u8>) {
         for Metadata { thread, phase, name, members } in &self.catalog.metadata {
             self.write_imported(out, *phase, *thread, |out| {
                 write_name_if_any(out, name, "");
@@ -75,7 +75,7 @@ impl<'a> EventWriter<'a> {
     }
 
     #[inline]
-    pub fn write(&self, out: &mut Vec<u8>, event: &Event, extra: &[u8]) {
+    pub(super) fn write(&self, out: &mut Vec<u8>, event: &Event, extra: &[u8]) {
         if event.kind != Kind::ZONE {
             return self.write_other(out, event, extra);
         }
@@ -136,7 +136,7 @@ impl<'a> EventWriter<'a> {
     }
 
     /// Writes an event's `pid`, `tid` and `ts`.
-    pub fn write_place(&self, out: &mut Vec<u8>, event: &Event) {
+    pub(super) fn write_place(&self, out: &mut Vec<u8>, event: &Event) {
         out.extend_from_slice(&self.threads[event.thread as usize]);
         self.time(out, event.start);
     }
@@ -172,7 +172,7 @@ impl<'a> EventWriter<'a> {
 
     /// The beginning and the end of an event that is no zone. A recorded span is written under the
     /// id `track`.
-    pub fn span(&self, event: &Event, extra: &[u8], track: u64) -> [Vec<u8>; 2] {
+    pub(super) fn span(&self, event: &Event, extra: &[u8], track: u64) -> [Vec<u8>; 2] {
         let (imported, process) =
             (extra::imported(extra), self.catalog.process_number(event.thread));
         let own = |id: String| (event.kind.traits().category, id, event.thread);

@@ -12,7 +12,7 @@ use crate::{Kind, Trace, Window};
 const PIECE: usize = 256 << 10;
 
 /// Hands `write` both members in pieces, each behind a comma.
-pub fn write_samples(
+pub(super) fn write_samples(
     trace: &Trace,
     writer: &EventWriter<'_>,
     write: &mut impl FnMut(&[u8]) -> Result<()>,

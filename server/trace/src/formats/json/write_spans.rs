@@ -19,7 +19,7 @@ const MAX_DEPTH: u32 = 500;
 const MAX_WAITING: usize = 48 << 20;
 
 /// Where a span is written, and what room it has for children there.
-pub struct SpanPlace {
+pub(crate) struct SpanPlace {
     pub track: u64,
     depth: u32,
     /// A child on the same track must lie between this time and `end`.
@@ -27,7 +27,7 @@ pub struct SpanPlace {
     end: Nanos,
 }
 
-pub struct SpanWriter<'a> {
+pub(super) struct SpanWriter<'a> {
     writer: &'a EventWriter<'a>,
     spans: Spans<'a>,
     open: OpenSpans<'a, SpanPlace>,
@@ -39,14 +39,14 @@ pub struct SpanWriter<'a> {
 }
 
 impl<'a> SpanWriter<'a> {
-    pub fn new(trace: &'a Trace, writer: &'a EventWriter<'a>) -> SpanWriter<'a> {
+    pub(super) fn new(trace: &'a Trace, writer: &'a EventWriter<'a>) -> SpanWriter<'a> {
         let (spans, open) =
             (trace.events(Window::ALL).only_spans(), OpenSpans::new(trace.catalog()));
         SpanWriter { writer, spans, open, ends: BinaryHeap::new(), waiting_bytes: 0, count: 0 }
     }
 
     /// The next events, each behind a comma, in about `len` bytes.
-    pub fn next_text(&mut self, len: usize) -> Result<Option<Vec<u8>>> {
+    pub(super) fn next_text(&mut self, len: usize) -> Result<Option<Vec<u8>>> {
         let mut text = Vec::new();
         while text.len() < len {
             let Some((span, extra)) = self.spans.next_span()? else {
@@ -83,7 +83,7 @@ impl<'a> SpanWriter<'a> {
 impl SpanPlace {
     /// Places a span on its parent's track if there is room, and otherwise on the track that
     /// `own_track` gives.
-    pub fn new(
+    pub(crate) fn new(
         span: &Event,
         parent: Option<&mut SpanPlace>,
         own_track: impl FnOnce() -> u64,

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 /// The first byte of every packet in a file: field 1, with a length.
-pub const PACKET_TAG: u8 = 0x0a;
+pub(super) const PACKET_TAG: u8 = 0x0a;
 
 const VARINT: u64 = 0;
 const FIXED64: u64 = 1;
@@ -13,7 +13,7 @@ const FIXED32: u64 = 5;
 
 /// Why bytes are no message.
 #[derive(Clone, Copy, Debug)]
-pub struct Malformed(pub &'static str);
+pub(super) struct Malformed(pub &'static str);
 
 impl fmt::Display for Malformed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -23,14 +23,14 @@ impl fmt::Display for Malformed {
 
 impl std::error::Error for Malformed {}
 
-pub type Decoded<T> = Result<T, Malformed>;
+pub(super) type Decoded<T> = Result<T, Malformed>;
 
 const TOO_SHORT: Malformed = Malformed("a field is longer than the message that holds it");
 const WRONG_TYPE: Malformed = Malformed("a field has the wrong type");
 
 /// Takes a varint off the front of `rest`.
 #[inline(always)]
-pub fn varint(rest: &mut &[u8]) -> Decoded<u64> {
+pub(super) fn varint(rest: &mut &[u8]) -> Decoded<u64> {
     let mut number = 0;
     for shift in (0..64).step_by(7) {
         let byte = *rest.split_off_first().ok_or(TOO_SHORT)?;
@@ -51,43 +51,43 @@ fn fixed<const N: usize>(rest: &mut &[u8]) -> Decoded<[u8; N]> {
 
 /// The value of a field.
 #[derive(Clone, Copy)]
-pub enum Field<'a> {
+pub(super) enum Field<'a> {
     Number(u64),
     Bytes(&'a [u8]),
 }
 
 impl<'a> Field<'a> {
     #[inline(always)]
-    pub fn number(self) -> Decoded<u64> {
+    pub(super) fn number(self) -> Decoded<u64> {
         if let Field::Number(number) = self { Ok(number) } else { Err(WRONG_TYPE) }
     }
 
     #[inline(always)]
-    pub fn signed(self) -> Decoded<i64> {
+    pub(super) fn signed(self) -> Decoded<i64> {
         self.number().map(u64::cast_signed)
     }
 
-    pub fn float(self) -> Decoded<f64> {
+    pub(super) fn float(self) -> Decoded<f64> {
         self.number().map(f64::from_bits)
     }
 
     #[inline(always)]
-    pub fn bytes(self) -> Decoded<&'a [u8]> {
+    pub(super) fn bytes(self) -> Decoded<&'a [u8]> {
         if let Field::Bytes(bytes) = self { Ok(bytes) } else { Err(WRONG_TYPE) }
     }
 
-    pub fn text(self) -> Decoded<Cow<'a, str>> {
+    pub(super) fn text(self) -> Decoded<Cow<'a, str>> {
         self.bytes().map(String::from_utf8_lossy)
     }
 
     /// Hands on each number of a repeated varint field, which may be packed.
     #[inline(always)]
-    pub fn each_varint(self, take: impl FnMut(u64)) -> Decoded<()> {
+    pub(super) fn each_varint(self, take: impl FnMut(u64)) -> Decoded<()> {
         self.each(varint, take)
     }
 
     /// Hands on each number of a repeated field of 8 bytes each, which may be packed.
-    pub fn each_fixed(self, take: impl FnMut(u64)) -> Decoded<()> {
+    pub(super) fn each_fixed(self, take: impl FnMut(u64)) -> Decoded<()> {
         self.each(|rest| fixed(rest).map(u64::from_le_bytes), take)
     }
 
@@ -111,7 +111,7 @@ impl<'a> Field<'a> {
 
 /// Takes a field, with its number, off the front of a message.
 #[inline(always)]
-pub fn next_field<'a>(rest: &mut &'a [u8]) -> Decoded<Option<(u32, Field<'a>)>> {
+pub(super) fn next_field<'a>(rest: &mut &'a [u8]) -> Decoded<Option<(u32, Field<'a>)>> {
     if rest.is_empty() {
         return Ok(None);
     }
@@ -133,7 +133,7 @@ pub fn next_field<'a>(rest: &mut &'a [u8]) -> Decoded<Option<(u32, Field<'a>)>> 
 }
 
 /// Takes fields off the front of a message, up to the next one that has this number.
-pub fn next_of<'a>(rest: &mut &'a [u8], wanted: u32) -> Decoded<Option<Field<'a>>> {
+pub(super) fn next_of<'a>(rest: &mut &'a [u8], wanted: u32) -> Decoded<Option<Field<'a>>> {
     while let Some((number, field)) = next_field(rest)? {
         if number == wanted {
             return Ok(Some(field));
@@ -143,7 +143,7 @@ pub fn next_of<'a>(rest: &mut &'a [u8], wanted: u32) -> Decoded<Option<Field<'a>
 }
 
 /// The last field of a message that has this number.
-pub fn find(mut message: &[u8], wanted: u32) -> Decoded<Option<Field<'_>>> {
+pub(super) fn find(mut message: &[u8], wanted: u32) -> Decoded<Option<Field<'_>>> {
     let mut found = None;
     while let Some((number, field)) = next_field(&mut message)? {
         found = if number == wanted { Some(field) } else { found };
@@ -152,18 +152,18 @@ pub fn find(mut message: &[u8], wanted: u32) -> Decoded<Option<Field<'_>>> {
 }
 
 /// The last field with this number as a number, which is zero if the field is absent.
-pub fn find_number(message: &[u8], wanted: u32) -> Decoded<u64> {
+pub(super) fn find_number(message: &[u8], wanted: u32) -> Decoded<u64> {
     find(message, wanted)?.map_or(Ok(0), Field::number)
 }
 
 /// The last field with this number as a text, which is empty if the field is absent.
-pub fn find_text(message: &[u8], wanted: u32) -> Decoded<Cow<'_, str>> {
+pub(super) fn find_text(message: &[u8], wanted: u32) -> Decoded<Cow<'_, str>> {
     find(message, wanted)?.map_or(Ok(Cow::Borrowed("")), Field::text)
 }
 
 /// A message that is being written.
 #[derive(Default)]
-pub struct Message(pub Vec<u8>);
+pub(super) struct Message(pub Vec<u8>);
 
 impl Message {
     #[inline(always)]
@@ -176,25 +176,25 @@ impl Message {
     }
 
     #[inline(always)]
-    pub fn number(&mut self, field: u32, number: u64) {
+    pub(super) fn number(&mut self, field: u32, number: u64) {
         self.varint(u64::from(field) << 3 | VARINT);
         self.varint(number);
     }
 
-    pub fn float(&mut self, field: u32, number: f64) {
+    pub(super) fn float(&mut self, field: u32, number: f64) {
         self.varint(u64::from(field) << 3 | FIXED64);
         self.0.extend_from_slice(&number.to_le_bytes());
     }
 
     #[inline(always)]
-    pub fn bytes(&mut self, field: u32, bytes: impl AsRef<[u8]>) {
+    pub(super) fn bytes(&mut self, field: u32, bytes: impl AsRef<[u8]>) {
         self.varint(u64::from(field) << 3 | BYTES);
         self.varint(bytes.as_ref().len() as u64);
         self.0.extend_from_slice(bytes.as_ref());
     }
 
     /// Writes a text, unless it is empty.
-    pub fn text(&mut self, field: u32, text: &str) {
+    pub(super) fn text(&mut self, field: u32, text: &str) {
         if !text.is_empty() {
             self.bytes(field, text);
         }
@@ -202,7 +202,7 @@ impl Message {
 
     /// Writes a field that is the message which `fill` writes.
     #[inline(always)]
-    pub fn nested(&mut self, field: u32, fill: impl FnOnce(&mut Message)) {
+    pub(super) fn nested(&mut self, field: u32, fill: impl FnOnce(&mut Message)) {
         self.bytes(field, []);
         let start = self.0.len();
         fill(self);

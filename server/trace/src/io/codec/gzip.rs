@@ -7,7 +7,7 @@ use flate2::{Compress, FlushCompress};
 
 use super::Codec;
 
-pub static CODEC: Codec = Codec {
+pub(super) static CODEC: Codec = Codec {
     id: 3,
     name: "gzip",
     purpose: "for readers that have nothing else",
@@ -26,7 +26,7 @@ pub static CODEC: Codec = Codec {
 };
 
 /// The header of a gzip member that has no name and no time.
-pub const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
+pub(super) const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
 /// An empty block that is marked as the last.
 const LAST_BLOCK: [u8; 2] = [3, 0];
 
@@ -37,7 +37,7 @@ fn effort(level: u8) -> flate2::Compression {
 }
 
 /// Deflates `raw` into blocks that end on a whole byte, so that other such blocks can follow them.
-pub fn blocks(raw: &[u8], level: u8) -> Result<Vec<u8>> {
+pub(super) fn blocks(raw: &[u8], level: u8) -> Result<Vec<u8>> {
     let (mut deflater, mut blocks) = (Compress::new(effort(level), false), Vec::new());
     loop {
         blocks.reserve(raw.len() / 4 + 64);
@@ -52,6 +52,6 @@ pub fn blocks(raw: &[u8], level: u8) -> Result<Vec<u8>> {
 
 /// The end of a gzip member whose text has this checksum and length. The format keeps the length's
 /// lower half.
-pub fn trailer(checksum: u32, len: u64) -> Vec<u8> {
+pub(super) fn trailer(checksum: u32, len: u64) -> Vec<u8> {
     [&LAST_BLOCK[..], &checksum.to_le_bytes(), &(len as u32).to_le_bytes()].concat()
 }

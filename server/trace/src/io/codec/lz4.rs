@@ -2,7 +2,7 @@ use tickscope_wire::chunk;
 
 use super::Codec;
 
-pub static CODEC: Codec = Codec {
+pub(super) static CODEC: Codec = Codec {
     id: chunk::CODEC_LZ4,
     name: "lz4",
     purpose: "fastest; what programs send, so a capture stores it as it comes",

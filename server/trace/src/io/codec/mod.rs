@@ -47,7 +47,7 @@ impl Compression {
     pub const LZ4: Compression = Compression { codec: &lz4::CODEC, level: 0 };
 
     /// The compression with this codec id and level, as a chunk's header has them.
-    pub fn from_id(id: u8, level: u8) -> Result<Compression> {
+    pub(crate) fn from_id(id: u8, level: u8) -> Result<Compression> {
         let Some(codec) = CODECS.iter().find(|codec| codec.id == id) else {
             bail!("unknown codec {id}: this build has {}; a newer one may read it", names());
         };
@@ -76,7 +76,7 @@ impl Compression {
     }
 
     /// A whole chunk that holds `raw`.
-    pub fn seal(&self, header: Header, raw: &[u8]) -> Result<Vec<u8>> {
+    pub(crate) fn seal(&self, header: Header, raw: &[u8]) -> Result<Vec<u8>> {
         let header = Header { codec: self.codec.id, level: self.level, ..header };
         Ok(header.frame(raw.len(), &self.compress(raw)?, &[]))
     }
@@ -102,7 +102,7 @@ impl Compression {
 }
 
 /// Replaces `raw` with a chunk's decompressed payload.
-pub fn decompress(header: &Header, stored: &[u8], raw: &mut Vec<u8>) -> Result<()> {
+pub(crate) fn decompress(header: &Header, stored: &[u8], raw: &mut Vec<u8>) -> Result<()> {
     let compression = Compression::from_id(header.codec, header.level)?;
     header.unseal(stored, raw, compression.codec.decompress)
 }

@@ -1,6 +1,6 @@
 use super::Codec;
 
-pub static CODEC: Codec = Codec {
+pub(super) static CODEC: Codec = Codec {
     id: tickscope_wire::chunk::CODEC_NONE,
     name: "none",
     purpose: "for a file system that compresses",

@@ -43,14 +43,14 @@ pub(crate) struct PieceWriter<W> {
 }
 
 impl<W: Write> PieceWriter<W> {
-    pub fn new(mut out: W, compression: Compression) -> Result<PieceWriter<W>> {
+    pub(crate) fn new(mut out: W, compression: Compression) -> Result<PieceWriter<W>> {
         if compression.is_gzip() {
             out.write_all(&gzip::HEADER)?;
         }
         Ok(PieceWriter { out, compression, checksum: Hasher::new(), len: 0 })
     }
 
-    pub fn append(&mut self, piece: &Piece) -> Result<()> {
+    pub(crate) fn append(&mut self, piece: &Piece) -> Result<()> {
         if let Some((checksum, len)) = &piece.raw {
             self.checksum.combine(checksum);
             self.len += len;
@@ -59,11 +59,11 @@ impl<W: Write> PieceWriter<W> {
     }
 
     /// Compresses `raw` on this thread, and appends it.
-    pub fn write(&mut self, raw: &[u8]) -> Result<()> {
+    pub(crate) fn write(&mut self, raw: &[u8]) -> Result<()> {
         self.append(&self.compression.piece(raw)?)
     }
 
-    pub fn finish(mut self) -> Result<()> {
+    pub(crate) fn finish(mut self) -> Result<()> {
         if self.compression.is_gzip() {
             self.out.write_all(&gzip::trailer(self.checksum.finalize(), self.len))?;
         }

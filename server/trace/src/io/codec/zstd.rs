@@ -1,6 +1,6 @@
 use super::Codec;
 
-pub static CODEC: Codec = Codec {
+pub(super) static CODEC: Codec = Codec {
     id: 2,
     name: "zstd",
     purpose: "smallest; for traces that you keep",

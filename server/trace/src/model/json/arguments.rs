@@ -6,11 +6,11 @@ use super::text;
 use crate::model::catalog::LEVELS;
 use crate::{Event, Flags, Kind};
 
-pub const ARGS: &str = r#","args":"#;
+pub(crate) const ARGS: &str = r#","args":"#;
 /// The first member of the `args` of an unfinished zone.
-pub const UNFINISHED_ARGUMENT: &str = r#""unfinished":true"#;
+pub(crate) const UNFINISHED_ARGUMENT: &str = r#""unfinished":true"#;
 /// The key of a message's level, where one of its fields is called `level`.
-pub const MOVED_LEVEL: &str = "tickscope.level";
+pub(crate) const MOVED_LEVEL: &str = "tickscope.level";
 
 /// The `args` of an event as JSON, or nothing.
 pub fn arguments(event: &Event, extra: &[u8]) -> String {
@@ -20,7 +20,7 @@ pub fn arguments(event: &Event, extra: &[u8]) -> String {
 }
 
 /// Writes `args`, if there are any. The mark of an unfinished event comes first.
-pub fn write_arguments(out: &mut Vec<u8>, event: &Event, extra: &[u8], imported: &str) {
+pub(crate) fn write_arguments(out: &mut Vec<u8>, event: &Event, extra: &[u8], imported: &str) {
     if !imported.is_empty() {
         let parts = match imported.strip_prefix('{') {
             _ if !event.flags.any(Flags::UNFINISHED) => [imported, "", "", "", ""],
@@ -49,7 +49,10 @@ pub fn write_arguments(out: &mut Vec<u8>, event: &Event, extra: &[u8], imported:
 }
 
 /// An event's value, where its kind shows that as a field, and then the fields that were recorded.
-pub fn fields<'a>(event: &Event, extra: &'a [u8]) -> impl Iterator<Item = (&'a str, Value<'a>)> {
+pub(crate) fn fields<'a>(
+    event: &Event,
+    extra: &'a [u8],
+) -> impl Iterator<Item = (&'a str, Value<'a>)> {
     let own = match event.kind {
         Kind::PLOT => Some(("value", Value::Float(event.plot_value()))),
         Kind::GAP => Some(("dropped_zones", Value::Unsigned(event.value))),

@@ -6,11 +6,11 @@ use tickscope_wire::extra;
 use super::scan;
 use crate::{Catalog, Event};
 
-pub const SOURCE: &str = "Source";
+pub(crate) const SOURCE: &str = "Source";
 
 /// The name for an event with these `args`. The file comes before its folder, since a timeline cuts
 /// a name at its end.
-pub fn header_name(args: &str) -> Option<String> {
+pub(crate) fn header_name(args: &str) -> Option<String> {
     let path = scan::decode(scan::member(args, "detail").filter(|it| it.starts_with(b"\""))?);
     let name = match path.rsplit_once(['/', '\\']) {
         Some((folder, file)) => format!("{file} ({folder})"),
@@ -21,7 +21,7 @@ pub fn header_name(args: &str) -> Option<String> {
 
 /// What an event is called in JSON.
 #[inline]
-pub fn written_name<'a>(catalog: &'a Catalog, event: &Event, extra: &'a [u8]) -> &'a str {
+pub(crate) fn written_name<'a>(catalog: &'a Catalog, event: &Event, extra: &'a [u8]) -> &'a str {
     let is_source = || catalog.sites[event.site as usize].name == SOURCE;
     match extra::name(extra) {
         Some(_) if is_source() && !extra::imported(extra).args.is_empty() => SOURCE,

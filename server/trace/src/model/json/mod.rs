@@ -1,8 +1,9 @@
 //! JSON text. Imported events keep their arguments in that form, and every event's are shown in it.
 
 mod arguments;
-pub mod clang;
-pub mod scan;
-pub mod text;
+pub(crate) mod clang;
+pub(crate) mod scan;
+pub(crate) mod text;
 
-pub use arguments::{ARGS, MOVED_LEVEL, UNFINISHED_ARGUMENT, arguments, fields, write_arguments};
+pub use arguments::arguments;
+pub(crate) use arguments::{ARGS, MOVED_LEVEL, UNFINISHED_ARGUMENT, fields, write_arguments};

@@ -10,37 +10,37 @@ use super::text;
 use crate::{Event, Nanos};
 
 /// The deepest that arrays and objects may nest.
-pub const MAX_NESTING: usize = 1000;
+pub(crate) const MAX_NESTING: usize = 1000;
 
 /// Why reading stopped, at [`Scan::at`].
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stop {
+pub(crate) enum Stop {
     /// The text ends here, and more may follow.
     Incomplete,
     Broken(&'static str),
 }
 
 /// A time that no trace can hold.
-pub const OUT_OF_RANGE: Stop = Stop::Broken("a time is out of range");
+pub(crate) const OUT_OF_RANGE: Stop = Stop::Broken("a time is out of range");
 
-pub type Scanned<T> = Result<T, Stop>;
+pub(crate) type Scanned<T> = Result<T, Stop>;
 
 /// A string with its quotes, a number or a word, or a whole array or object, as it was written.
-pub type Token<'a> = &'a [u8];
+pub(crate) type Token<'a> = &'a [u8];
 
-pub struct Scan<'a> {
+pub(crate) struct Scan<'a> {
     pub text: &'a [u8],
     pub at: usize,
 }
 
 impl<'a> Scan<'a> {
-    pub fn new(text: &'a [u8]) -> Scan<'a> {
+    pub(crate) fn new(text: &'a [u8]) -> Scan<'a> {
         Scan { text, at: 0 }
     }
 
     /// The next byte that is not white space. It is not consumed.
     #[inline(always)]
-    pub fn peek(&mut self) -> Scanned<u8> {
+    pub(crate) fn peek(&mut self) -> Scanned<u8> {
         loop {
             match *self.text.get(self.at).ok_or(Stop::Incomplete)? {
                 b' ' | b'\n' | b'\r' | b'\t' => self.at += 1,
@@ -51,7 +51,7 @@ impl<'a> Scan<'a> {
 
     /// The next byte that is neither white space nor a comma. It is not consumed.
     #[inline]
-    pub fn peek_past_commas(&mut self) -> Scanned<u8> {
+    pub(crate) fn peek_past_commas(&mut self) -> Scanned<u8> {
         while self.peek()? == b',' {
             self.at += 1;
         }
@@ -80,12 +80,12 @@ impl<'a> Scan<'a> {
 
     /// The next key of the object that is being read, or `None` at its end.
     #[inline(always)]
-    pub fn next_key(&mut self, is_first: bool) -> Scanned<Option<Token<'a>>> {
+    pub(crate) fn next_key(&mut self, is_first: bool) -> Scanned<Option<Token<'a>>> {
         self.has_next(b'}', is_first)?.then(|| self.key()).transpose()
     }
 
     #[inline(always)]
-    pub fn key(&mut self) -> Scanned<Token<'a>> {
+    pub(crate) fn key(&mut self) -> Scanned<Token<'a>> {
         if self.peek()? != b'"' {
             return Err(Stop::Broken("expected a key in double quotes"));
         }
@@ -133,7 +133,7 @@ impl<'a> Scan<'a> {
 
     /// The next value.
     #[inline(always)]
-    pub fn token(&mut self) -> Scanned<Token<'a>> {
+    pub(crate) fn token(&mut self) -> Scanned<Token<'a>> {
         match self.peek()? {
             b'"' => self.string(),
             b'{' | b'[' => {
@@ -145,7 +145,7 @@ impl<'a> Scan<'a> {
     }
 
     /// Appends the next value to `out`, without white space.
-    pub fn copy_value(&mut self, out: &mut Vec<u8>) -> Scanned<()> {
+    pub(crate) fn copy_value(&mut self, out: &mut Vec<u8>) -> Scanned<()> {
         let mut closers = smallvec::SmallVec::<[u8; 16]>::new();
         loop {
             let byte = self.peek()?;
@@ -236,7 +236,7 @@ fn is_number(word: &[u8]) -> bool {
 
 /// What is between the quotes of a string, or any other token as it is.
 #[inline(always)]
-pub fn unquoted(token: Token<'_>) -> &[u8] {
+pub(crate) fn unquoted(token: Token<'_>) -> &[u8] {
     match token {
         [b'"', inside @ .., b'"'] => inside,
         _ => token,
@@ -246,7 +246,7 @@ pub fn unquoted(token: Token<'_>) -> &[u8] {
 /// Microseconds, as a number or a string, to the nearest nanosecond. A double could not hold a
 /// Unix time that exactly.
 #[inline(always)]
-pub fn nanos(token: Token<'_>) -> Scanned<Nanos> {
+pub(crate) fn nanos(token: Token<'_>) -> Scanned<Nanos> {
     let text = unquoted(token);
     let (sign, text) = text.strip_prefix(b"-").map_or((1, text), |rest| (-1, rest));
     let Some((whole, fraction, exponent)) = split_number(text) else {
@@ -278,7 +278,7 @@ pub fn nanos(token: Token<'_>) -> Scanned<Nanos> {
 }
 
 /// A string's text, `null` as nothing, and any other token as it was written.
-pub fn decode(token: Token<'_>) -> Cow<'_, str> {
+pub(crate) fn decode(token: Token<'_>) -> Cow<'_, str> {
     let text = String::from_utf8_lossy(if token == b"null" { b"" } else { unquoted(token) });
     if !token.starts_with(b"\"") || !text.contains('\\') {
         return text;
@@ -293,7 +293,7 @@ pub fn decode(token: Token<'_>) -> Cow<'_, str> {
 }
 
 #[inline(always)]
-pub fn copy_string(token: Token<'_>, out: &mut Vec<u8>) {
+pub(crate) fn copy_string(token: Token<'_>, out: &mut Vec<u8>) {
     if token
         .iter()
         .fold(true, |is_plain, byte| is_plain & (b' '..0x80).contains(byte) & (*byte != b'\\'))
@@ -305,7 +305,7 @@ pub fn copy_string(token: Token<'_>, out: &mut Vec<u8>) {
 }
 
 /// The keys and values of text that this module has copied: an object, or members behind commas.
-pub fn members(json: &str) -> impl Iterator<Item = (Token<'_>, Token<'_>)> {
+pub(crate) fn members(json: &str) -> impl Iterator<Item = (Token<'_>, Token<'_>)> {
     let mut scan = Scan { text: json.as_bytes(), at: usize::from(json.starts_with('{')) };
     std::iter::from_fn(move || {
         scan.peek_past_commas().ok()?;
@@ -320,6 +320,6 @@ pub fn members(json: &str) -> impl Iterator<Item = (Token<'_>, Token<'_>)> {
 }
 
 /// The value of the member with this key.
-pub fn member<'a>(json: &'a str, key: &str) -> Option<Token<'a>> {
+pub(crate) fn member<'a>(json: &'a str, key: &str) -> Option<Token<'a>> {
     members(json).find(|(found, _)| unquoted(found) == key.as_bytes()).map(|(_, value)| value)
 }

@@ -7,7 +7,7 @@ use tickscope_wire::extra::Value;
 use crate::Nanos;
 use crate::model::catalog::Id;
 
-pub fn string(out: &mut Vec<u8>, text: &str) {
+pub(crate) fn string(out: &mut Vec<u8>, text: &str) {
     // Writing to a vector cannot fail.
     let _ = serde_json::to_writer(&mut *out, text);
     // Perfetto takes the quote in `\\"` for an escaped one, and then rejects the whole file.
@@ -19,7 +19,7 @@ pub fn string(out: &mut Vec<u8>, text: &str) {
 
 /// Appends a time as microseconds with three decimals, which is exact.
 #[inline]
-pub fn micros(out: &mut Vec<u8>, nanos: Nanos) {
+pub(crate) fn micros(out: &mut Vec<u8>, nanos: Nanos) {
     if nanos < 0 {
         out.push(b'-');
     }
@@ -30,13 +30,13 @@ pub fn micros(out: &mut Vec<u8>, nanos: Nanos) {
 }
 
 #[inline]
-pub fn integer(out: &mut Vec<u8>, number: impl itoa::Integer) {
+pub(crate) fn integer(out: &mut Vec<u8>, number: impl itoa::Integer) {
     out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
 }
 
 /// Appends a float in a form that Perfetto reads: a bare `NaN` hangs it, and more than 18 digits on
 /// a side of the point come out wrong.
-pub fn float(out: &mut Vec<u8>, number: f64) {
+pub(crate) fn float(out: &mut Vec<u8>, number: f64) {
     let _ = match number.abs() {
         f64::INFINITY if number < 0.0 => write!(out, "\"-Infinity\""),
         f64::INFINITY => write!(out, "\"Infinity\""),
@@ -46,7 +46,7 @@ pub fn float(out: &mut Vec<u8>, number: f64) {
     };
 }
 
-pub fn value(out: &mut Vec<u8>, value: Value<'_>) {
+pub(crate) fn value(out: &mut Vec<u8>, value: Value<'_>) {
     match value {
         Value::Signed(number) => integer(out, number),
         // Perfetto wraps what is past `i64`; as text it stays exact.
@@ -59,7 +59,7 @@ pub fn value(out: &mut Vec<u8>, value: Value<'_>) {
 }
 
 /// Appends a comma and a member whose value is `id`, or nothing if the id is missing.
-pub fn id_member(out: &mut Vec<u8>, key: &str, id: &Id) {
+pub(crate) fn id_member(out: &mut Vec<u8>, key: &str, id: &Id) {
     if *id != Id::Missing {
         let _ = write!(out, ",\"{key}\":");
     }
@@ -72,7 +72,7 @@ pub fn id_member(out: &mut Vec<u8>, key: &str, id: &Id) {
 
 /// Appends text that is JSON already. A backslash at the end of a string is respelled, as
 /// [`string`] does for Perfetto.
-pub fn verbatim(out: &mut Vec<u8>, json: &str) {
+pub(crate) fn verbatim(out: &mut Vec<u8>, json: &str) {
     let mut rest = json.as_bytes();
     while let Some(at) = memchr::memchr(b'\\', rest) {
         let (before, escape) = rest.split_at(at);

@@ -81,7 +81,7 @@ fn typical_time(key: &Key, own: &Profile, peers: &[Profile]) -> Nanos {
 
 /// Ranks the causes of the excess. The first of `profiles` is the slow call's, and the rest are its
 /// peers'. Returns the causes, and the key of the first.
-pub fn rank(
+pub(super) fn rank(
     profiler: &mut Profiler<'_>,
     profiles: &[Profile],
     excess: Nanos,

@@ -32,7 +32,7 @@ fn flatten(prefix: &str, object: Map<String, Value>, out: &mut Map<String, Value
 }
 
 /// The fields in which the first of `calls`, the slow one, differs from the others.
-pub fn differences<'a>(
+pub(super) fn differences<'a>(
     zone: Option<&str>,
     calls: impl Iterator<Item = (Event, &'a [u8])>,
 ) -> Vec<Difference> {

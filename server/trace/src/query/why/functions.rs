@@ -44,7 +44,7 @@ fn is_of_the_platform(site: &Site) -> bool {
 
 /// The functions that a zone's excess lies in, each with its part of that. No sample counts for two
 /// of them. `times` are the zone's in the slow call and in a typical one.
-pub fn in_excess<'a>(
+pub(super) fn in_excess<'a>(
     catalog: &'a Catalog,
     own: &FxHashMap<u64, u64>,
     peers: &[&FxHashMap<u64, u64>],

@@ -5,21 +5,21 @@ use crate::Nanos;
 /// A set of moments, as intervals from one time up to another. They may be added in any order, and
 /// overlap.
 #[derive(Clone, Default)]
-pub struct Intervals {
+pub(super) struct Intervals {
     intervals: Vec<(Nanos, Nanos)>,
     /// Whether the intervals are in order, and apart.
     is_tidy: bool,
 }
 
 impl Intervals {
-    pub fn add(&mut self, from: Nanos, to: Nanos) {
+    pub(super) fn add(&mut self, from: Nanos, to: Nanos) {
         if from < to {
             self.intervals.push((from, to));
             self.is_tidy = false;
         }
     }
 
-    pub fn add_all(&mut self, other: &Intervals) {
+    pub(super) fn add_all(&mut self, other: &Intervals) {
         other.intervals.iter().for_each(|&(from, to)| self.add(from, to));
     }
 
@@ -35,7 +35,7 @@ impl Intervals {
         &self.intervals
     }
 
-    pub fn remove(&mut self, other: &mut Intervals) {
+    pub(super) fn remove(&mut self, other: &mut Intervals) {
         let (holes, mut left) = (other.tidy(), Vec::new());
         for &(mut from, to) in self.tidy() {
             let later = &holes[holes.partition_point(|hole| hole.1 <= from)..];
@@ -48,12 +48,12 @@ impl Intervals {
         self.intervals = left;
     }
 
-    pub fn longest(&mut self) -> Option<(Nanos, Nanos)> {
+    pub(super) fn longest(&mut self) -> Option<(Nanos, Nanos)> {
         self.tidy().iter().copied().max_by_key(|(from, to)| to - from)
     }
 
     /// The total length of the set.
-    pub fn length(&mut self) -> Nanos {
+    pub(super) fn length(&mut self) -> Nanos {
         self.tidy().iter().map(|(from, to)| to - from).sum()
     }
 }

@@ -20,7 +20,7 @@ const CALLS_IN_A_LOOK: usize = 4096;
 /// The most names that a message suggests.
 const MAX_SUGGESTED: usize = 5;
 
-pub struct Found {
+pub(super) struct Found {
     pub subject: Subject,
     /// What the calls are called, without a number that tells them apart.
     pub name: String,
@@ -49,7 +49,7 @@ fn without_number(name: &str) -> Option<&str> {
 
 /// Which call of a name is to be explained.
 #[derive(Clone, Copy)]
-pub enum Choice {
+pub(super) enum Choice {
     Slowest,
     /// The slowest call that covers this time.
     At(Nanos),
@@ -57,7 +57,7 @@ pub enum Choice {
     Exactly(Event),
 }
 
-pub fn find(
+pub(super) fn find(
     trace: &Trace,
     question: &Question,
     name: Option<&str>,

@@ -12,19 +12,19 @@ use crate::query::Subject;
 use crate::{Event, Kind, Nanos, Trace, Window};
 
 #[derive(Default)]
-pub struct Profile {
+pub(super) struct Profile {
     pub duration: Nanos,
     pub shares: FxHashMap<Key, Share>,
 }
 
 impl Profile {
     /// The share of the zone that a share lies in.
-    pub fn zone_of(&self, key: &Key) -> Option<&Share> {
+    pub(super) fn zone_of(&self, key: &Key) -> Option<&Share> {
         self.shares.get(&Key { kind: CauseKind::Zone, lock: 0, ..*key })
     }
 
     /// The longest call of the zone that a share lies in.
-    pub fn longest_call(&self, key: &Key) -> Option<(Event, &[u8])> {
+    pub(super) fn longest_call(&self, key: &Key) -> Option<(Event, &[u8])> {
         self.zone_of(key)?.longest.as_ref().map(|(zone, extra)| (*zone, &**extra))
     }
 
@@ -51,7 +51,7 @@ impl Profile {
     }
 }
 
-pub struct Profiler<'a> {
+pub(super) struct Profiler<'a> {
     pub trace: &'a Trace,
     pub paths: Paths<'a>,
     subject: Subject,
@@ -60,20 +60,20 @@ pub struct Profiler<'a> {
 }
 
 impl<'a> Profiler<'a> {
-    pub fn new(trace: &'a Trace, subject: Subject, name: &str) -> Profiler<'a> {
+    pub(super) fn new(trace: &'a Trace, subject: Subject, name: &str) -> Profiler<'a> {
         let mut paths = Paths::new(trace.catalog());
         let name = paths.names.intern(name);
         let root = paths.child(0, name);
         Profiler { trace, paths, subject, root }
     }
 
-    pub fn profile(&mut self, call: &Event) -> Result<Profile> {
+    pub(super) fn profile(&mut self, call: &Event) -> Result<Profile> {
         self.profile_as(self.subject, call)
     }
 
     /// Splits the time of `call` as that of a `subject`. As a frame, any part of a thread's time
     /// can be split.
-    pub fn profile_as(&mut self, subject: Subject, call: &Event) -> Result<Profile> {
+    pub(super) fn profile_as(&mut self, subject: Subject, call: &Event) -> Result<Profile> {
         let mut tree = match subject {
             Subject::Spans => SpanTree::read(self.trace, call, self.root, &mut self.paths)?,
             _ => SpanTree::default(),

@@ -29,7 +29,7 @@ pub enum CauseKind {
 
 /// What makes the shares of two calls the same.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Key {
+pub(super) struct Key {
     /// Whether the share is on a thread other than the call's own.
     pub is_elsewhere: bool,
     pub kind: CauseKind,
@@ -39,7 +39,7 @@ pub struct Key {
 }
 
 #[derive(Clone, Default)]
-pub struct Share {
+pub(super) struct Share {
     pub time: Nanos,
     pub thread: u32,
     /// For a zone: how many calls it has, and whether one reaches out of the window.
@@ -53,7 +53,7 @@ pub struct Share {
 }
 
 impl Share {
-    pub fn offer(&mut self, event: &Event, extra: &[u8]) {
+    pub(super) fn offer(&mut self, event: &Event, extra: &[u8]) {
         if self.longest.as_ref().is_none_or(|(longest, _)| event.duration > longest.duration) {
             self.longest = Some((*event, extra.to_vec()));
         }
@@ -61,7 +61,7 @@ impl Share {
 }
 
 /// Paths of names. Path zero is the empty one.
-pub struct Paths<'a> {
+pub(super) struct Paths<'a> {
     pub names: Interner<'a>,
     /// The parent and the last name of each path.
     steps: Vec<(u32, u32)>,
@@ -69,13 +69,13 @@ pub struct Paths<'a> {
 }
 
 impl<'a> Paths<'a> {
-    pub fn new(catalog: &'a Catalog) -> Paths<'a> {
+    pub(super) fn new(catalog: &'a Catalog) -> Paths<'a> {
         let mut names = Interner::new(catalog);
         let steps = vec![(0, names.intern("(no zone)"))];
         Paths { names, steps, numbers: FxHashMap::default() }
     }
 
-    pub fn child(&mut self, parent: u32, name: u32) -> u32 {
+    pub(super) fn child(&mut self, parent: u32, name: u32) -> u32 {
         if self.steps.len() < MAX_PATHS && !self.numbers.contains_key(&(parent, name)) {
             self.numbers.insert((parent, name), self.steps.len() as u32);
             self.steps.push((parent, name));
@@ -84,27 +84,27 @@ impl<'a> Paths<'a> {
     }
 
     /// The path that is `parent` and then an event's name.
-    pub fn extended(&mut self, parent: u32, event: &Event, extra: &[u8]) -> u32 {
+    pub(super) fn extended(&mut self, parent: u32, event: &Event, extra: &[u8]) -> u32 {
         let name = self.names.number(event, extra) as u32;
         self.child(parent, name)
     }
 
     /// A path and those that it begins with, the longest first.
-    pub fn lineage(&self, path: u32) -> impl Iterator<Item = u32> {
+    pub(super) fn lineage(&self, path: u32) -> impl Iterator<Item = u32> {
         std::iter::successors(Some(path), |&path| Some(self.steps[path as usize].0))
             .take_while(|&path| path != 0)
     }
 
-    pub fn depth(&self, path: u32) -> usize {
+    pub(super) fn depth(&self, path: u32) -> usize {
         self.lineage(path).count()
     }
 
-    pub fn last_name(&self, path: u32) -> &str {
+    pub(super) fn last_name(&self, path: u32) -> &str {
         self.names.name(self.steps[path as usize].1 as usize)
     }
 
     /// The names of a path, the outermost first.
-    pub fn spelled(&self, path: u32) -> Vec<String> {
+    pub(super) fn spelled(&self, path: u32) -> Vec<String> {
         let mut names: Vec<_> =
             self.lineage(path).map(|it| self.last_name(it).to_owned()).collect();
         names.reverse();

@@ -37,14 +37,14 @@ struct Times {
 
 /// A span, and the spans below it that end no later than it does. It has not waited for the others.
 #[derive(Default)]
-pub struct SpanTree {
+pub(super) struct SpanTree {
     /// The path of each recorded span of the window. `None` if it is not in the tree.
     paths: FxHashMap<u64, Option<u32>>,
     times: BTreeMap<u32, Times>,
 }
 
 impl SpanTree {
-    pub fn read(
+    pub(super) fn read(
         trace: &Trace,
         root: &Event,
         root_path: u32,
@@ -97,7 +97,7 @@ impl SpanTree {
     }
 
     /// Takes a zone. If it is a poll, returns the path of its span, if that is in the tree.
-    pub fn take_zone(&mut self, zone: &Event, extra: &[u8]) -> Option<Option<u32>> {
+    pub(super) fn take_zone(&mut self, zone: &Event, extra: &[u8]) -> Option<Option<u32>> {
         let path = *self.paths.get(&Link::Span.of(extra)?)?;
         if let Some(times) = path.and_then(|path| self.times.get_mut(&path)) {
             let ready = Link::Ready.of(extra).unwrap_or(0).min(Event::MAX_TIME as u64) as Nanos;
@@ -111,7 +111,7 @@ impl SpanTree {
     /// The shares of awaiting and of waiting for the scheduler. A span does not wait while one
     /// around it is polled or ready. Of two tasks that are ready, one within the other, the inner
     /// one has the time.
-    pub fn into_shares(mut self, paths: &Paths<'_>, thread: u32) -> Vec<(Key, Share)> {
+    pub(super) fn into_shares(mut self, paths: &Paths<'_>, thread: u32) -> Vec<(Key, Share)> {
         let (mut shares, mut ready_within) = (Vec::new(), FxHashMap::<u32, Intervals>::default());
         // A path has a higher number than those that it begins with.
         while let Some((path, mut own)) = self.times.pop_last() {

@@ -7,7 +7,7 @@ use crate::{Event, Nanos, Window};
 
 /// Whose work a zone is.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Owner {
+pub(super) enum Owner {
     /// The work of the call that is explained.
     Subject,
     /// Work that the call may have waited for.
@@ -17,13 +17,13 @@ pub enum Owner {
 }
 
 #[derive(Clone, Copy)]
-pub struct OpenZone {
+pub(super) struct OpenZone {
     pub end: Nanos,
     pub path: u32,
     pub owner: Owner,
 }
 
-pub struct Timeline {
+pub(super) struct Timeline {
     thread: u32,
     window: Window,
     /// All time before this has been given to shares.
@@ -38,7 +38,7 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    pub fn new(thread: u32, window: Window, owner: Owner, is_scheduled: bool) -> Timeline {
+    pub(super) fn new(thread: u32, window: Window, owner: Owner, is_scheduled: bool) -> Timeline {
         Timeline {
             thread,
             window,
@@ -50,7 +50,7 @@ impl Timeline {
         }
     }
 
-    pub fn innermost(&self) -> OpenZone {
+    pub(super) fn innermost(&self) -> OpenZone {
         self.zones[self.zones.len() - 1]
     }
 
@@ -62,7 +62,7 @@ impl Timeline {
     }
 
     /// Gives out the time up to `time`.
-    pub fn advance(&mut self, time: Nanos) {
+    pub(super) fn advance(&mut self, time: Nanos) {
         loop {
             while self.zones.pop_if(|zone| zone.end <= self.now).is_some() {}
             if self.now >= time {
@@ -87,7 +87,7 @@ impl Timeline {
         }
     }
 
-    pub fn enter(&mut self, zone: &Event, extra: &[u8], path: u32, owner: Owner) {
+    pub(super) fn enter(&mut self, zone: &Event, extra: &[u8], path: u32, owner: Owner) {
         let reaches_out = zone.start < self.window.from || zone.end() > self.window.to;
         self.zones.push(OpenZone { end: zone.end(), path, owner });
         if let Some(share) = self.share(CauseKind::Zone, 0) {
@@ -97,11 +97,11 @@ impl Timeline {
         }
     }
 
-    pub fn run(&mut self, run: &Event) {
+    pub(super) fn run(&mut self, run: &Event) {
         self.runs_until = Some(run.end());
     }
 
-    pub fn wait(&mut self, wait: &Event, lock: u32) {
+    pub(super) fn wait(&mut self, wait: &Event, lock: u32) {
         let reaches_out = wait.start < self.window.from || wait.end() > self.window.to;
         self.lock = (wait.end(), lock);
         if let Some(share) = self.share(CauseKind::Lock, lock) {
@@ -110,7 +110,7 @@ impl Timeline {
         }
     }
 
-    pub fn sample(&mut self, stack: u64) {
+    pub(super) fn sample(&mut self, stack: u64) {
         if self.lock.0 <= self.now
             && let Some(share) = self.share(CauseKind::Zone, 0)
         {

@@ -3,13 +3,13 @@
 use std::io::{self, Read};
 
 /// A block of text. If reading failed, it has the text up to there, and the failure.
-pub struct Block {
+pub(super) struct Block {
     pub text: Vec<u8>,
     pub failure: Option<io::Error>,
 }
 
 /// The blocks of `source`, each of about `len` bytes.
-pub fn blocks(mut source: impl Read, len: usize) -> impl Iterator<Item = Block> {
+pub(super) fn blocks(mut source: impl Read, len: usize) -> impl Iterator<Item = Block> {
     let mut rest = Some(Vec::new());
     std::iter::from_fn(move || {
         let mut text = rest.take()?;

@@ -9,7 +9,7 @@ use super::top_level::{TopLevel, Value};
 use crate::model::json::scan::{self, Scan, Scanned, Stop};
 
 /// The longest event.
-pub const MAX_EVENT: usize = 32 << 20;
+pub(super) const MAX_EVENT: usize = 32 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Form {
@@ -27,7 +27,7 @@ enum Place {
     End,
 }
 
-pub struct Document {
+pub(super) struct Document {
     pub gatherer: Gatherer,
     pub top_level: TopLevel,
     pub warnings: Vec<String>,
@@ -45,7 +45,7 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn new(gatherer: Gatherer) -> Document {
+    pub(super) fn new(gatherer: Gatherer) -> Document {
         Document {
             gatherer,
             top_level: TopLevel::default(),
@@ -61,12 +61,12 @@ impl Document {
     }
 
     /// The bytes taken in so far.
-    pub fn len(&self) -> u64 {
+    pub(super) fn len(&self) -> u64 {
         self.offset + self.pending.len() as u64
     }
 
     /// Takes the next block, and what it holds if it begins between two events.
-    pub fn feed(&mut self, mut text: &[u8], guess: ParsedBlock) -> Result<()> {
+    pub(super) fn feed(&mut self, mut text: &[u8], guess: ParsedBlock) -> Result<()> {
         if self.pending.is_empty() && matches!(self.place, Place::Events) {
             let used = self.take_block(guess)?;
             (text, self.offset) = (&text[used..], self.offset + used as u64);
@@ -190,7 +190,7 @@ impl Document {
     }
 
     /// Reads what is left. `is_cut` says that the compressed stream around the text was cut off.
-    pub fn finish(&mut self, is_cut: bool) -> Result<()> {
+    pub(super) fn finish(&mut self, is_cut: bool) -> Result<()> {
         self.advance(true)?;
         let is_whole = match self.place {
             Place::End => true,

@@ -20,7 +20,7 @@ const MAX_KEYS: usize = 4096;
 const MAX_COUNTER_NAME: usize = 4096;
 
 /// What a block of text holds.
-pub struct ParsedBlock {
+pub(crate) struct ParsedBlock {
     /// The block's events. Those that are flagged open are beginnings and ends that still have to
     /// be paired.
     pub batch: Batch,
@@ -79,7 +79,7 @@ struct Reader<'a> {
 }
 
 /// Reads the events at the start of `text`.
-pub fn read(text: &[u8]) -> ParsedBlock {
+pub(super) fn read(text: &[u8]) -> ParsedBlock {
     let parsed = ParsedBlock {
         batch: Batch { events: Vec::with_capacity(text.len() / 64), extras: Vec::new() },
         flow_points: Vec::new(),
@@ -389,7 +389,7 @@ fn add_site(sites: &mut Vec<Site>, name: String, category: Token<'_>) -> u32 {
     sites.len() as u32 - 1
 }
 
-pub fn id(token: Token<'_>) -> Id {
+pub(super) fn id(token: Token<'_>) -> Id {
     let text = scan::decode(token);
     let whole = text.strip_suffix(".0").unwrap_or(&text).parse();
     match (token, whole) {

@@ -6,7 +6,7 @@ use crate::import::{Binding, FlowPoint, Role};
 use crate::model::json::scan::{self, Token};
 
 /// The point that an `s`, `t` or `f` is. Those of one flow have the same category, name and id.
-pub fn of_flow_event(
+pub(super) fn of_flow_event(
     phase: u8,
     [category, name, pid]: [Token<'_>; 3],
     members: &str,
@@ -35,7 +35,7 @@ pub fn of_flow_event(
 }
 
 /// The point that a zone or a moment with a `bind_id` is.
-pub fn of_carrier(members: &str) -> Option<FlowPoint> {
+pub(super) fn of_carrier(members: &str) -> Option<FlowPoint> {
     let is_set = |key| matches!(scan::member(members, key), Some(b"true" | b"1"));
     let role = match (is_set("flow_in"), is_set("flow_out")) {
         (false, true) => Role::Start,

@@ -20,7 +20,7 @@ const MAX_CATALOG: usize = 48 << 20;
 /// Past this many events without a time, one that repeats another is left out.
 const REPEATED_METADATA: usize = 50_000;
 
-pub struct Gatherer {
+pub(crate) struct Gatherer {
     pub catalog: Catalog,
     pub whole: Sorter,
     /// Beginnings and ends, which are paired once they are in order.
@@ -47,7 +47,7 @@ pub struct Gatherer {
 }
 
 impl Gatherer {
-    pub fn new(sort_budget: usize) -> Gatherer {
+    pub(crate) fn new(sort_budget: usize) -> Gatherer {
         Gatherer {
             catalog: Catalog { is_in_whole_micros: true, ..Catalog::default() },
             whole: Sorter::new(sort_budget / 2),
@@ -69,7 +69,7 @@ impl Gatherer {
         }
     }
 
-    pub fn add(&mut self, parsed: ParsedBlock) -> Result<()> {
+    pub(crate) fn add(&mut self, parsed: ParsedBlock) -> Result<()> {
         let ParsedBlock { batch, flow_points, sites, threads, metadata, phases, .. } = parsed;
         self.out_of_range += parsed.out_of_range.len() as u64;
         for (phase, count) in (0..).zip(phases).filter(|&(_, count)| count > 0) {
@@ -102,7 +102,7 @@ impl Gatherer {
         self.check_limits()
     }
 
-    pub fn check_limits(&self) -> Result<()> {
+    pub(crate) fn check_limits(&self) -> Result<()> {
         ensure!(
             self.catalog.threads.len() <= MAX_THREADS,
             "it has more than the limit of {MAX_THREADS} threads"
@@ -116,7 +116,12 @@ impl Gatherer {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, event: Event, extra: &[u8], point: Option<FlowPoint>) -> Result<()> {
+    pub(crate) fn push(
+        &mut self,
+        event: Event,
+        extra: &[u8],
+        point: Option<FlowPoint>,
+    ) -> Result<()> {
         (self.start, self.end) = (self.start.min(event.start), self.end.max(event.end()));
         self.events += 1;
         if self.catalog.is_in_whole_micros {
@@ -135,7 +140,7 @@ impl Gatherer {
         if is_half { self.halves.push(event, extra) } else { self.whole.push(event, extra) }
     }
 
-    pub fn add_sample(&mut self, thread: u32, start: Nanos, stack: u32) -> Result<()> {
+    pub(crate) fn add_sample(&mut self, thread: u32, start: Nanos, stack: u32) -> Result<()> {
         self.sampled.insert(thread);
         let (kind, site) = (Kind::SAMPLE, self.catalog.stacks[stack as usize].site);
         let sample = Event { kind, start, thread, site, value: stack.into(), ..Event::default() };
@@ -143,7 +148,7 @@ impl Gatherer {
     }
 
     /// The number of a site. A new one gets none if there are many, unless it `is_needed`.
-    pub fn site(&mut self, site: &Site, is_needed: bool) -> Option<u32> {
+    pub(crate) fn site(&mut self, site: &Site, is_needed: bool) -> Option<u32> {
         let known = self.sites.get(site).copied();
         let texts = site.name.len() + site.category.len() + site.file.len();
         let bytes = self.site_bytes + size_of::<Site>() + texts;
@@ -157,7 +162,7 @@ impl Gatherer {
         Some(number)
     }
 
-    pub fn thread(&mut self, pid: Id, tid: Id) -> u32 {
+    pub(crate) fn thread(&mut self, pid: Id, tid: Id) -> u32 {
         let Catalog { processes, threads, .. } = &mut self.catalog;
         // A producer that has text for an id means it as the name.
         let mut name = |id: &Id| {

@@ -9,7 +9,7 @@ mod document;
 mod events;
 mod flow_points;
 mod gather;
-pub mod profiles;
+pub(crate) mod profiles;
 mod samples;
 mod top_level;
 
@@ -20,7 +20,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use self::document::Document;
-pub use self::gather::Gatherer;
+pub(crate) use self::gather::Gatherer;
 use self::top_level::TopLevel;
 use crate::import::{Pairer, write_sorted};
 use crate::index::Writer;

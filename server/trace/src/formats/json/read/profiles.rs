@@ -106,7 +106,7 @@ struct Reader<'a> {
 }
 
 /// Reads the `P` events that were gathered. Returns how many chunks could not be read.
-pub fn read(gatherer: &mut Gatherer) -> Result<u64> {
+pub(crate) fn read(gatherer: &mut Gatherer) -> Result<u64> {
     let events = std::mem::replace(&mut gatherer.profiles, Sorter::new(0));
     let sampled = std::mem::take(&mut gatherer.sampled);
     let (profiles, stacks) = Default::default();

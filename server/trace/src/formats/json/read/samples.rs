@@ -56,7 +56,7 @@ struct Reader<'a> {
     pids: FxHashMap<Id, Id>,
 }
 
-pub fn read(top_level: &TopLevel, gatherer: &mut Gatherer) -> Result<()> {
+pub(super) fn read(top_level: &TopLevel, gatherer: &mut Gatherer) -> Result<()> {
     let Some(frames) = top_level.value(FRAMES_KEY)?.filter(|_| top_level.has(SAMPLES_KEY)) else {
         return Ok(());
     };

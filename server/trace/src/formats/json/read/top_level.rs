@@ -20,7 +20,7 @@ const MAX_IN_MEMORY: usize = 32 << 20;
 const PIECE: usize = 1 << 20;
 
 /// A value that is being read.
-pub struct Value {
+pub(super) struct Value {
     key: String,
     offset: u64,
     /// The value's text, or its newest part if it is too long for memory.
@@ -32,7 +32,7 @@ pub struct Value {
 }
 
 impl Value {
-    pub fn new(key: String, offset: u64) -> Value {
+    pub(super) fn new(key: String, offset: u64) -> Value {
         Value {
             key,
             offset,
@@ -45,7 +45,7 @@ impl Value {
     }
 
     /// Takes what belongs to the value. Returns its length, and whether the value has ended.
-    pub fn take(&mut self, text: &[u8]) -> Result<(usize, bool)> {
+    pub(super) fn take(&mut self, text: &[u8]) -> Result<(usize, bool)> {
         let end = text.iter().position(|&byte| self.ends_before(byte));
         let used = end.unwrap_or(text.len());
         self.text.extend_from_slice(&text[..used]);
@@ -75,7 +75,7 @@ impl Value {
 }
 
 #[derive(Default)]
-pub struct TopLevel {
+pub(super) struct TopLevel {
     pub attachments: Vec<Attachment>,
     pub own_keys: OwnKeys,
     /// The Unix time at which `ts` is zero, if a member tells.
@@ -86,12 +86,12 @@ pub struct TopLevel {
 }
 
 impl TopLevel {
-    pub fn has(&self, key: &str) -> bool {
+    pub(super) fn has(&self, key: &str) -> bool {
         self.attachments.iter().any(|attachment| attachment.key == key)
     }
 
     /// Reads the value of a member. One reader must be done before the next is made.
-    pub fn value(&self, key: &str) -> Result<Option<BufReader<Take<&File>>>> {
+    pub(super) fn value(&self, key: &str) -> Result<Option<BufReader<Take<&File>>>> {
         let number = self.attachments.iter().position(|attachment| attachment.key == key);
         let Some((number, mut values)) = number.zip(self.values.as_ref()) else { return Ok(None) };
         values.seek(SeekFrom::Start(
@@ -100,7 +100,7 @@ impl TopLevel {
         Ok(Some(BufReader::new(values.take(self.attachments[number].len))))
     }
 
-    pub fn add(&mut self, value: Value) -> Result<()> {
+    pub(super) fn add(&mut self, value: Value) -> Result<()> {
         let Value { key, offset, mut text, overflow, .. } = value;
         ensure!(
             self.attachments.len() < MAX_MEMBERS && key.len() <= 4096,
@@ -177,7 +177,7 @@ impl TopLevel {
     }
 
     /// Copies the values of the attachments into the trace.
-    pub fn write(&self, writer: &mut Writer) -> Result<()> {
+    pub(super) fn write(&self, writer: &mut Writer) -> Result<()> {
         let Some(mut values) = self.values.as_ref() else { return Ok(()) };
         values.seek(SeekFrom::Start(0))?;
         for (number, attachment) in self.attachments.iter().enumerate() {

@@ -22,7 +22,7 @@ const TOO_LONG: Malformed = Malformed("annotations are longer than the limit of 
 
 /// What the annotations of one event hold.
 #[derive(Default)]
-pub struct Arguments {
+pub(super) struct Arguments {
     /// The annotations as a JSON object, or nothing.
     pub json: Vec<u8>,
     /// The links, as entries. tickscope's own export tells these, `tid` and `is_unfinished` through
@@ -34,14 +34,14 @@ pub struct Arguments {
 
 impl Arguments {
     #[inline]
-    pub fn clear(&mut self) {
+    pub(super) fn clear(&mut self) {
         self.json.clear();
         self.links.clear();
         (self.tid, self.is_unfinished) = (None, false);
     }
 
     /// Adds the annotations of a track event.
-    pub fn read(&mut self, mut event: &[u8], interned: &Interned) -> Decoded<()> {
+    pub(super) fn read(&mut self, mut event: &[u8], interned: &Interned) -> Decoded<()> {
         while let Some((number, field)) = wire::next_field(&mut event)? {
             match number {
                 track_event::ANNOTATIONS => {
@@ -67,7 +67,7 @@ impl Arguments {
     }
 
     /// Adds a text to an object that has been closed already.
-    pub fn add_text(&mut self, key: &str, value: &str) {
+    pub(super) fn add_text(&mut self, key: &str, value: &str) {
         self.json.pop();
         self.key(key);
         text::string(&mut self.json, value);

@@ -69,17 +69,17 @@ impl Clock {
 
 /// The clocks that only the packets of one sequence use.
 #[derive(Default)]
-pub struct SequenceClocks(FxHashMap<u64, Clock>);
+pub(super) struct SequenceClocks(FxHashMap<u64, Clock>);
 
 impl SequenceClocks {
     /// The most bytes that these clocks take.
-    pub fn weight(&self) -> usize {
+    pub(super) fn weight(&self) -> usize {
         self.0.len() * (2 * size_of::<Clock>() + MAX_SEQUENCE_TIES * size_of::<Tie>())
     }
 }
 
 #[derive(Default)]
-pub struct Clocks {
+pub(super) struct Clocks {
     /// The trace's clock, once a snapshot has named it.
     primary: Option<u64>,
     shared: FxHashMap<u64, Clock>,
@@ -94,7 +94,11 @@ impl Clocks {
         self.primary.unwrap_or(clock::BOOTTIME)
     }
 
-    pub fn add_snapshot(&mut self, mut message: &[u8], own: &mut SequenceClocks) -> Decoded<()> {
+    pub(super) fn add_snapshot(
+        &mut self,
+        mut message: &[u8],
+        own: &mut SequenceClocks,
+    ) -> Decoded<()> {
         let mut readings = Vec::new();
         while let Some((number, field)) = wire::next_field(&mut message)? {
             match number {
@@ -163,7 +167,12 @@ impl Clocks {
     /// The clock and the nanoseconds that a packet's timestamp stands for. This moves an incremental
     /// clock on, so it must see every packet. Clock zero is the trace's.
     #[inline]
-    pub fn read(&mut self, id: u64, timestamp: u64, own: &mut SequenceClocks) -> Option<Moment> {
+    pub(super) fn read(
+        &mut self,
+        id: u64,
+        timestamp: u64,
+        own: &mut SequenceClocks,
+    ) -> Option<Moment> {
         if clock::OF_ONE_SEQUENCE.contains(&id) {
             let clock = own.0.get_mut(&id)?;
             let time = clock.read(timestamp);
@@ -175,7 +184,7 @@ impl Clocks {
 
     /// The time of an event on the trace's axis, unless it is out of range.
     #[inline]
-    pub fn place(&mut self, (id, time): Moment) -> Option<Nanos> {
+    pub(super) fn place(&mut self, (id, time): Moment) -> Option<Nanos> {
         let (id, time) = self.follow(if id == 0 { self.primary() } else { id }, time);
         if self.destinations.len() < MAX_CLOCKS || self.destinations.contains_key(&id) {
             *self.destinations.entry(id).or_default() += 1;
@@ -184,13 +193,13 @@ impl Clocks {
     }
 
     /// The number of events whose clock has no tie to that of most others.
-    pub fn unrelated(&self) -> u64 {
+    pub(super) fn unrelated(&self) -> u64 {
         let counts = self.destinations.values();
         counts.clone().sum::<u64>() - counts.max().unwrap_or(&0)
     }
 
     /// The Unix time at which the trace's clock is zero, if a snapshot tells.
-    pub fn epoch(&self) -> Option<Nanos> {
+    pub(super) fn epoch(&self) -> Option<Nanos> {
         let most_used = self.destinations.iter().max_by_key(|(id, count)| (**count, **id));
         let axis = most_used.map_or(self.primary(), |(id, _)| *id);
         if axis == clock::REALTIME {
@@ -202,7 +211,7 @@ impl Clocks {
 }
 
 /// The id of a clock, and a time on it.
-pub type Moment = (u64, Nanos);
+pub(super) type Moment = (u64, Nanos);
 
 fn decode_reading(message: &[u8]) -> Decoded<Reading> {
     let unit = wire::find_number(message, clock::UNIT)?.cast_signed().max(1);

@@ -69,7 +69,7 @@ impl<'a> Packet<'a> {
     }
 }
 
-pub struct Dispatcher {
+pub(super) struct Dispatcher {
     sequences: Sequences,
     shared: Shared,
     packet_bytes: u64,
@@ -87,7 +87,7 @@ struct Shared {
 }
 
 impl Dispatcher {
-    pub fn new(sort_budget: usize) -> Dispatcher {
+    pub(super) fn new(sort_budget: usize) -> Dispatcher {
         let (clocks, samples, own_keys, system_names, system_name_bytes) = Default::default();
         let converter = Converter::new(sort_budget);
         Dispatcher {
@@ -106,7 +106,7 @@ impl Dispatcher {
 
     /// Takes the packet that begins at byte `at`.
     #[inline]
-    pub fn take<'a>(&mut self, message: &'a [u8], at: u64) -> Result<Content<'a>> {
+    pub(super) fn take<'a>(&mut self, message: &'a [u8], at: u64) -> Result<Content<'a>> {
         let packet = Packet::decode(message)?;
         if let Some((codec @ (packet::DEFLATED_PACKETS | packet::ZSTD_PACKETS), data)) = packet.data
         {
@@ -128,7 +128,7 @@ impl Dispatcher {
     }
 
     /// The events, the Unix time at which their time is zero, and what an export of ours told.
-    pub fn finish(self) -> (Converter, Option<Nanos>, OwnKeys) {
+    pub(super) fn finish(self) -> (Converter, Option<Nanos>, OwnKeys) {
         let Shared { mut converter, clocks, own_keys, system_names, .. } = self.shared;
         converter.omissions.add(Loss::UnrelatedClock, clocks.unrelated());
         let catalog = &mut converter.gatherer.catalog;

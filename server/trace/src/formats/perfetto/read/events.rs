@@ -28,7 +28,7 @@ const MAX_NAME: usize = 8 << 20;
 /// The level of a message, by the priority of a log message.
 const PRIORITIES: [&str; 8] = ["info", "info", "trace", "debug", "info", "warn", "error", "error"];
 
-pub struct Converter {
+pub(super) struct Converter {
     pub gatherer: Gatherer,
     pub tracks: Tracks,
     pub omissions: Omissions,
@@ -46,7 +46,7 @@ pub struct Converter {
 }
 
 impl Converter {
-    pub fn new(sort_budget: usize) -> Converter {
+    pub(super) fn new(sort_budget: usize) -> Converter {
         let (tracks, omissions, site, members, arguments, points, extra) = Default::default();
         let (gatherer, unplaced) = (Gatherer::new(sort_budget), Sorter::new(sort_budget / 8));
         Converter {
@@ -64,7 +64,7 @@ impl Converter {
     }
 
     #[inline]
-    pub fn add(
+    pub(super) fn add(
         &mut self,
         read: &TrackEvent<'_>,
         start: Nanos,
@@ -320,7 +320,7 @@ impl Converter {
     }
 
     /// Places the events of late tracks, but for the halves. Returns what places those too.
-    pub fn finish(mut self) -> Result<(Gatherer, LateTracks, Omissions)> {
+    pub(super) fn finish(mut self) -> Result<(Gatherer, LateTracks, Omissions)> {
         let late = LateTracks(self.tracks.place_late(&mut self.gatherer));
         self.unplaced.drain(|event, extra| {
             if event.kind != Kind::FLOW {

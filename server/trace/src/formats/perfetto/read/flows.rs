@@ -12,7 +12,7 @@ use crate::model::catalog::Site;
 const MAX_PER_EVENT: usize = 1 << 20;
 
 /// Adds the points of the flows that an event names by their ids.
-pub fn carried(event: &TrackEvent<'_>, points: &mut Vec<FlowPoint>) -> Decoded<()> {
+pub(super) fn carried(event: &TrackEvent<'_>, points: &mut Vec<FlowPoint>) -> Decoded<()> {
     use track_event::*;
     let mut add = |flow, role| {
         if points.len() < MAX_PER_EVENT {
@@ -36,7 +36,7 @@ pub fn carried(event: &TrackEvent<'_>, points: &mut Vec<FlowPoint>) -> Decoded<(
 }
 
 /// The point that an `s`, `t` or `f` is. Those of one flow have the same category, name and id.
-pub fn of_flow_event(legacy: &Legacy<'_>, site: &Site, process: u32) -> Option<FlowPoint> {
+pub(super) fn of_flow_event(legacy: &Legacy<'_>, site: &Site, process: u32) -> Option<FlowPoint> {
     let (role, binding) = match legacy.phase {
         b's' => (Role::Start, Binding::Here),
         b't' => (Role::Step, Binding::Here),

@@ -12,14 +12,14 @@ use crate::model::open_spans::TRACK_SCOPE;
 use crate::{Event, Kind};
 
 /// A `thread` with this bit holds the number of a late track.
-pub const LATE: u32 = 1 << 31;
+pub(super) const LATE: u32 = 1 << 31;
 
 /// The uuid and the place of each late track: one whose descriptor came after its events.
-pub struct LateTracks(pub Vec<(u64, Place)>);
+pub(super) struct LateTracks(pub Vec<(u64, Place)>);
 
 impl LateTracks {
     #[inline]
-    pub fn place<'a>(&self, event: Event, extra: &'a [u8]) -> (Event, Cow<'a, [u8]>) {
+    pub(super) fn place<'a>(&self, event: Event, extra: &'a [u8]) -> (Event, Cow<'a, [u8]>) {
         let late = event.thread.checked_sub(LATE).map(|number| &self.0[number as usize]);
         match late {
             Some((_, Place::Thread(thread))) => (Event { thread: *thread, ..event }, extra.into()),
@@ -40,7 +40,7 @@ impl LateTracks {
 }
 
 /// The phase that a thread's event has on a track that is no thread. Adds the members that tell the track.
-pub fn onto_async_track(phase: u8, uuid: u64, name: &str, members: &mut Vec<u8>) -> u8 {
+pub(super) fn onto_async_track(phase: u8, uuid: u64, name: &str, members: &mut Vec<u8>) -> u8 {
     let phase = match phase {
         b'B' => b'b',
         b'E' => b'e',

@@ -10,7 +10,7 @@ const MAX_KINDS: usize = 32;
 
 /// A way in which a trace is incomplete.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Loss {
+pub(super) enum Loss {
     Dropped,
     NoState,
     NoTime,
@@ -43,7 +43,7 @@ impl Loss {
 }
 
 #[derive(Default)]
-pub struct Omissions {
+pub(super) struct Omissions {
     /// The packets that are left out, by the number of the field that holds their data. Zero stands
     /// for the kinds past the limit.
     packets: BTreeMap<u32, u64>,
@@ -53,22 +53,22 @@ pub struct Omissions {
 }
 
 impl Omissions {
-    pub fn add(&mut self, loss: Loss, count: u64) {
+    pub(super) fn add(&mut self, loss: Loss, count: u64) {
         if count > 0 {
             *self.losses.entry(loss).or_default() += count;
         }
     }
 
-    pub fn add_packet(&mut self, field: u32) {
+    pub(super) fn add_packet(&mut self, field: u32) {
         let has_room = self.packets.len() < MAX_KINDS || self.packets.contains_key(&field);
         *self.packets.entry(if has_room { field } else { 0 }).or_default() += 1;
     }
 
-    pub fn add_damaged(&mut self, at: u64, cause: Malformed) {
+    pub(super) fn add_damaged(&mut self, at: u64, cause: Malformed) {
         self.damaged.get_or_insert((0, at, cause)).0 += 1;
     }
 
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
+    pub(super) fn warnings(&self) -> impl Iterator<Item = String> {
         let kinds = self.packets.iter().map(|(&field, count)| {
             match packet::NAMES.iter().find(|(known, _)| *known == field) {
                 Some((_, name)) => format!("{count} {name}"),

@@ -13,7 +13,7 @@ use crate::formats::perfetto::wire::{self, Field, Malformed, PACKET_TAG};
 const MAX_PACKET: usize = 32 << 20;
 
 /// Why a file was not read to its end.
-pub enum Stop {
+pub(super) enum Stop {
     Cut { at: u64 },
     Damaged { at: u64, cause: String },
 }
@@ -21,7 +21,7 @@ pub enum Stop {
 impl Stop {
     /// Whether the import must fail if no event was read. A file that is cut after a whole packet
     /// is still known to be a trace.
-    pub fn is_fatal_without_events(&self) -> bool {
+    pub(super) fn is_fatal_without_events(&self) -> bool {
         !matches!(self, Stop::Cut { at: 1.. })
     }
 }
@@ -36,7 +36,7 @@ impl fmt::Display for Stop {
 }
 
 /// What a packet's reader found in it.
-pub enum Content<'a> {
+pub(super) enum Content<'a> {
     Plain,
     /// Further packets, with the number of the field that tells their codec.
     Compressed(u32, &'a [u8]),
@@ -46,7 +46,7 @@ pub enum Content<'a> {
 ///
 /// Reading stops at the first [`Malformed`] packet. Nothing marks where the next one starts, and times
 /// and names depend on the packets before.
-pub fn read(
+pub(super) fn read(
     mut source: impl Read,
     block: usize,
     mut take: impl FnMut(&[u8], u64) -> Result<Content<'_>>,

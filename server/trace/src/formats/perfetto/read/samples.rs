@@ -19,12 +19,12 @@ const MAX_DEPTH: usize = 4096;
 const MAX_NAME: usize = 4096;
 
 #[derive(Default)]
-pub struct Samples {
+pub(super) struct Samples {
     stacks: FxHashMap<Stack, u32>,
 }
 
 impl Samples {
-    pub fn add(
+    pub(super) fn add(
         &mut self,
         message: &[u8],
         start: Nanos,

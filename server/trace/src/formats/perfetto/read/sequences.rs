@@ -18,10 +18,10 @@ const COMMON_IIDS: u64 = 8192;
 /// A place, a frame or a mapping is decoded at each use, so a longer one is not kept.
 const MAX_MESSAGE: usize = 16 << 10;
 /// Further extra counters of one event are ignored. Perfetto takes fewer.
-pub const MAX_EXTRA_COUNTERS: usize = 64;
+pub(super) const MAX_EXTRA_COUNTERS: usize = 64;
 
 #[derive(Default)]
-pub struct Defaults {
+pub(super) struct Defaults {
     pub clock: u64,
     pub track: Option<u64>,
     /// The tracks of an event's extra integers, and those of its extra floats.
@@ -30,7 +30,7 @@ pub struct Defaults {
 
 /// The entries of all interned tables, by the table's field and the entry's id.
 #[derive(Default)]
-pub struct Interned {
+pub(super) struct Interned {
     texts: FxHashMap<(u32, u64), Box<str>>,
     messages: FxHashMap<(u32, u64), Box<[u8]>>,
     weight: usize,
@@ -39,7 +39,7 @@ pub struct Interned {
 }
 
 impl Interned {
-    pub fn add(&mut self, mut message: &[u8]) -> Decoded<()> {
+    pub(super) fn add(&mut self, mut message: &[u8]) -> Decoded<()> {
         use interned::*;
         while let Some((table, field)) = wire::next_field(&mut message)? {
             let key = || Ok((table, wire::find_number(field.bytes()?, IID)?));
@@ -69,18 +69,22 @@ impl Interned {
 
     /// An entry that is only a text. It is empty if it is missing, as that of id zero usually is.
     #[inline]
-    pub fn text(&self, table: u32, iid: u64) -> &str {
+    pub(super) fn text(&self, table: u32, iid: u64) -> &str {
         self.noted(iid, self.texts.get(&(table, iid))).map_or("", |text| text)
     }
 
     /// An entry that is a message. It is empty if it is missing.
     #[inline]
-    pub fn message(&self, table: u32, iid: u64) -> &[u8] {
+    pub(super) fn message(&self, table: u32, iid: u64) -> &[u8] {
         self.noted(iid, self.messages.get(&(table, iid))).map_or(&[], |message| message)
     }
 
     /// The text that a field holds, or if a `table` is given, the one that it refers to.
-    pub fn text_of<'a>(&'a self, field: Field<'a>, table: Option<u32>) -> Decoded<Cow<'a, str>> {
+    pub(super) fn text_of<'a>(
+        &'a self,
+        field: Field<'a>,
+        table: Option<u32>,
+    ) -> Decoded<Cow<'a, str>> {
         table.map_or_else(|| field.text(), |table| Ok(self.text(table, field.number()?).into()))
     }
 
@@ -108,7 +112,7 @@ impl Interned {
 }
 
 #[derive(Default)]
-pub struct Sequence {
+pub(super) struct Sequence {
     /// Whether the sequence's state has been cleared, and none of its packets was lost since.
     pub is_intact: bool,
     pub interned: Interned,
@@ -127,12 +131,12 @@ pub struct Sequence {
 }
 
 impl Sequence {
-    pub fn clear(&mut self) {
+    pub(super) fn clear(&mut self) {
         let (clocks, writer) = (std::mem::take(&mut self.clocks), self.writer);
         *self = Sequence { is_intact: true, clocks, writer, ..Sequence::default() };
     }
 
-    pub fn set_defaults(&mut self, message: &[u8]) -> Decoded<()> {
+    pub(super) fn set_defaults(&mut self, message: &[u8]) -> Decoded<()> {
         let clock = wire::find_number(message, packet::CLOCK_ID)?;
         self.defaults = Defaults { clock, ..Defaults::default() };
         let events = wire::find(message, packet::TRACK_EVENT)?;
@@ -162,7 +166,7 @@ impl Sequence {
 }
 
 #[derive(Default)]
-pub struct Sequences {
+pub(super) struct Sequences {
     by_id: FxHashMap<u64, Box<Sequence>>,
     weight: usize,
     uses: u64,
@@ -171,7 +175,7 @@ pub struct Sequences {
 impl Sequences {
     /// Lends the sequence with this id.
     #[inline]
-    pub fn with<T>(&mut self, id: u64, lend: impl FnOnce(&mut Sequence) -> T) -> T {
+    pub(super) fn with<T>(&mut self, id: u64, lend: impl FnOnce(&mut Sequence) -> T) -> T {
         if self.weight > MAX_WEIGHT {
             self.make_room();
         }

@@ -10,7 +10,7 @@ type Few<T> = SmallVec<[T; 2]>;
 
 /// What an event keeps of the Trace Event format, from before there were tracks.
 #[derive(Default)]
-pub struct Legacy<'a> {
+pub(super) struct Legacy<'a> {
     pub phase: u8,
     pub duration_us: Option<i64>,
     /// The event's id, with the number of its field, which tells the id's reach.
@@ -25,7 +25,7 @@ pub struct Legacy<'a> {
 }
 
 #[derive(Default)]
-pub struct TrackEvent<'a> {
+pub(super) struct TrackEvent<'a> {
     /// The whole message. The lists of categories, annotations and flows are read from here.
     pub message: &'a [u8],
     pub kind: u64,
@@ -52,7 +52,7 @@ pub struct TrackEvent<'a> {
 
 impl<'a> TrackEvent<'a> {
     #[inline]
-    pub fn decode(&mut self, mut message: &'a [u8]) -> Decoded<()> {
+    pub(super) fn decode(&mut self, mut message: &'a [u8]) -> Decoded<()> {
         use track_event::*;
         self.message = message;
         while let Some((number, field)) = wire::next_field(&mut message)? {

@@ -24,7 +24,7 @@ const MAX_NAME: usize = 256;
 
 /// Where the slices of a track go. Each number is a thread of the catalog.
 #[derive(Clone)]
-pub enum Place {
+pub(super) enum Place {
     /// The slices are zones of this thread.
     Thread(u32),
     /// The slices are spans, on a track of this name.
@@ -33,7 +33,7 @@ pub enum Place {
     Late(u32),
 }
 
-pub struct Counter {
+pub(super) struct Counter {
     /// One of the types that the format has built in, or zero.
     pub kind: u64,
     pub multiplier: f64,
@@ -59,7 +59,7 @@ struct Plain {
 }
 
 #[derive(Default)]
-pub struct Tracks {
+pub(super) struct Tracks {
     lasting: FxHashMap<u64, Lasting>,
     recent: FxHashMap<u64, Plain>,
     older: FxHashMap<u64, Plain>,
@@ -71,7 +71,7 @@ pub struct Tracks {
 
 impl Tracks {
     /// Takes a `TrackDescriptor`. Returns the pid and the tid, if it is a thread's.
-    pub fn describe(
+    pub(super) fn describe(
         &mut self,
         mut message: &[u8],
         gatherer: &mut Gatherer,
@@ -108,7 +108,7 @@ impl Tracks {
     }
 
     #[inline]
-    pub fn check_limit(&self, gatherer: &Gatherer) -> Result<()> {
+    pub(super) fn check_limit(&self, gatherer: &Gatherer) -> Result<()> {
         ensure!(
             self.lasting.len().max(gatherer.catalog.threads.len()) <= MAX_LASTING,
             "it has more than the limit of {MAX_LASTING} threads, processes and counters"
@@ -147,7 +147,7 @@ impl Tracks {
     }
 
     #[inline]
-    pub fn place(&mut self, uuid: u64, gatherer: &mut Gatherer) -> Place {
+    pub(super) fn place(&mut self, uuid: u64, gatherer: &mut Gatherer) -> Place {
         // The beginning and the end of a slice must be placed alike.
         if let Some(&late) = self.late.get(&uuid) {
             return Place::Late(late);
@@ -179,7 +179,7 @@ impl Tracks {
     }
 
     /// The uuid and the place of each late track, now that all descriptors have come.
-    pub fn place_late(&mut self, gatherer: &mut Gatherer) -> Vec<(u64, Place)> {
+    pub(super) fn place_late(&mut self, gatherer: &mut Gatherer) -> Vec<(u64, Place)> {
         let mut late: Vec<_> = self.late.iter().map(|(uuid, number)| (*number, *uuid)).collect();
         late.sort_unstable();
         let are_threads = !self.has_threads && late.len() <= MAX_TAKEN_FOR_THREADS;
@@ -187,13 +187,13 @@ impl Tracks {
     }
 
     #[inline]
-    pub fn counter(&mut self, uuid: u64) -> Option<&mut Counter> {
+    pub(super) fn counter(&mut self, uuid: u64) -> Option<&mut Counter> {
         let Lasting::Counter(counter) = self.lasting.get_mut(&uuid)? else { return None };
         Some(counter)
     }
 
     /// The thread and the site of a counter's samples.
-    pub fn plot(&mut self, uuid: u64, gatherer: &mut Gatherer) -> Option<(u32, u32)> {
+    pub(super) fn plot(&mut self, uuid: u64, gatherer: &mut Gatherer) -> Option<(u32, u32)> {
         if let Some(plot) = self.counter(uuid)?.plot {
             return Some(plot);
         }
@@ -205,7 +205,7 @@ impl Tracks {
 }
 
 /// The site of a counter, whose values hold until the next.
-pub fn plot_site(site: &Site, unit: Unit, gatherer: &mut Gatherer) -> u32 {
+pub(super) fn plot_site(site: &Site, unit: Unit, gatherer: &mut Gatherer) -> u32 {
     if !gatherer.catalog.plots.contains_key(&site.name) {
         let style = PlotStyle { unit, step: true, ..PlotStyle::default() };
         gatherer.catalog.plots.insert(site.name.clone(), style);
@@ -217,12 +217,12 @@ fn whole_trace(gatherer: &mut Gatherer) -> u32 {
     gatherer.thread(Id::Missing, Id::Missing)
 }
 
-pub fn shortened(name: &str) -> &str {
+pub(super) fn shortened(name: &str) -> &str {
     &name[..name.floor_char_boundary(MAX_NAME)]
 }
 
 /// Takes a `ThreadDescriptor`. Returns the thread's number, its pid and its tid.
-pub fn describe_thread(
+pub(super) fn describe_thread(
     message: &[u8],
     track_name: &str,
     gatherer: &mut Gatherer,
@@ -236,7 +236,11 @@ pub fn describe_thread(
 }
 
 /// Takes a `ProcessDescriptor`. Returns the thread that stands for the process as a whole.
-pub fn describe_process(message: &[u8], track_name: &str, gatherer: &mut Gatherer) -> Decoded<u32> {
+pub(super) fn describe_process(
+    message: &[u8],
+    track_name: &str,
+    gatherer: &mut Gatherer,
+) -> Decoded<u32> {
     let pid = wire::find_number(message, process::PID)?.cast_signed();
     let thread = gatherer.thread(Id::Number(pid), Id::Missing);
     let command = wire::next_of(&mut &*message, process::COMMAND_LINE)?;
@@ -249,7 +253,7 @@ pub fn describe_process(message: &[u8], track_name: &str, gatherer: &mut Gathere
 }
 
 /// Sets a name. One that is `stated` replaces the old name, and `fallback` only an empty one.
-pub fn rename(name: &mut String, stated: &str, fallback: &str) {
+pub(super) fn rename(name: &mut String, stated: &str, fallback: &str) {
     if !stated.is_empty() || name.is_empty() {
         shortened(if stated.is_empty() { fallback } else { stated }).clone_into(name);
     }

@@ -16,7 +16,7 @@ const KINDS: u64 = 1 << 5;
 
 /// Writes the name, the category and the place in the source.
 #[inline]
-pub fn write_site(
+pub(super) fn write_site(
     out: &mut Message,
     interner: &mut Interner,
     catalog: &Catalog,
@@ -52,7 +52,11 @@ pub fn write_site(
 
 /// Writes the mark of an unfinished event, its fields or imported arguments, and its links.
 #[inline]
-pub fn write_fields(out: &mut Message, interner: &mut Interner, (event, extra): (&Event, &[u8])) {
+pub(super) fn write_fields(
+    out: &mut Message,
+    interner: &mut Interner,
+    (event, extra): (&Event, &[u8]),
+) {
     if event.flags.any(Flags::UNFINISHED) {
         write(out, interner, UNFINISHED_KEY, Value::Bool(true));
     }
@@ -81,7 +85,7 @@ fn members(args: &str) -> impl Iterator<Item = (&[u8], &[u8])> {
     scan::members(if is_object { args } else { "" }).chain(whole)
 }
 
-pub fn write(out: &mut Message, interner: &mut Interner, key: &str, value: Value<'_>) {
+pub(super) fn write(out: &mut Message, interner: &mut Interner, key: &str, value: Value<'_>) {
     annotate(out, interner, key, |out| match value {
         Value::Signed(number) => out.number(annotation::SIGNED, number.cast_unsigned()),
         Value::Unsigned(number) => out.number(annotation::UNSIGNED, number),

@@ -30,14 +30,14 @@ enum Pass<'a> {
     Done,
 }
 
-pub struct EventWriter<'a> {
+pub(super) struct EventWriter<'a> {
     trace: &'a Trace,
     pass: Pass<'a>,
     tracks: TrackWriter<'a>,
 }
 
 impl<'a> EventWriter<'a> {
-    pub fn new(trace: &'a Trace, ids: &'a Ids<'a>) -> Result<EventWriter<'a>> {
+    pub(super) fn new(trace: &'a Trace, ids: &'a Ids<'a>) -> Result<EventWriter<'a>> {
         let catalog = trace.catalog();
         let mut out = Sequence::new(trace.totals().start, ids.shift, catalog.epoch);
         ids.describe(&mut out)?;
@@ -57,7 +57,7 @@ impl<'a> EventWriter<'a> {
     }
 
     /// The next whole packets, in about `len` bytes.
-    pub fn next_packets(&mut self, len: usize) -> Result<Option<Vec<u8>>> {
+    pub(super) fn next_packets(&mut self, len: usize) -> Result<Option<Vec<u8>>> {
         let tracks = &mut self.tracks;
         while tracks.out.packets.0.len() < len {
             match &mut self.pass {

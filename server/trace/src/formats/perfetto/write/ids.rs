@@ -14,7 +14,7 @@ use crate::{Catalog, Event, Flags, Nanos, Trace};
 
 /// Tracks are numbered from one: the threads, the processes, and then the threads that are made up for
 /// zones which overlap.
-pub struct Ids<'a> {
+pub(super) struct Ids<'a> {
     /// The trace's catalog, with a `pid` for each process that the format can hold.
     catalog: Cow<'a, Catalog>,
     /// The `tid` of each thread. It is `None` for a thread that is its process as a whole, and is
@@ -32,7 +32,7 @@ fn fitting(id: &Id) -> Option<i64> {
 }
 
 impl<'a> Ids<'a> {
-    pub fn new(trace: &'a Trace) -> Ids<'a> {
+    pub(super) fn new(trace: &'a Trace) -> Ids<'a> {
         let (original, totals) = (trace.catalog(), trace.totals());
         let (mut catalog, mut stand_ins) = (Cow::Borrowed(original), StandIns::default());
         let used = original.processes.iter().map(|it| &it.pid);
@@ -68,38 +68,38 @@ impl<'a> Ids<'a> {
     }
 
     /// The number of the tracks of threads and processes.
-    pub fn tracks(&self) -> usize {
+    pub(super) fn tracks(&self) -> usize {
         self.tids.len() + self.catalog.processes.len() + self.overlap_tracks.len()
     }
 
-    pub fn pid(&self, thread: u32) -> i64 {
+    pub(super) fn pid(&self, thread: u32) -> i64 {
         self.catalog.process_of(thread).pid.number().unwrap_or_default()
     }
 
-    pub fn tid(&self, thread: u32) -> Option<i64> {
+    pub(super) fn tid(&self, thread: u32) -> Option<i64> {
         self.tids[thread as usize]
     }
 
-    pub fn process_track(&self, thread: u32) -> u64 {
+    pub(super) fn process_track(&self, thread: u32) -> u64 {
         1 + self.tids.len() as u64 + u64::from(self.catalog.process_number(thread))
     }
 
     #[inline]
-    pub fn thread_track(&self, thread: u32) -> u64 {
+    pub(super) fn thread_track(&self, thread: u32) -> u64 {
         self.tid(thread).map_or_else(|| self.process_track(thread), |_| 1 + u64::from(thread))
     }
 
     /// The track of a zone. One that outlasts another that it began in cannot be on that one's
     /// track.
     #[inline]
-    pub fn zone_track(&self, zone: &Event) -> u64 {
+    pub(super) fn zone_track(&self, zone: &Event) -> u64 {
         let apart = || self.overlap_tracks.get(&(zone.thread, zone.depth)).copied();
         let apart = zone.flags.any(Flags::OVERLAPS).then(apart).flatten();
         apart.unwrap_or_else(|| self.thread_track(zone.thread))
     }
 
     /// Writes what track events have no place for, and the descriptors of all these tracks.
-    pub fn describe(&self, out: &mut Sequence) -> Result<()> {
+    pub(super) fn describe(&self, out: &mut Sequence) -> Result<()> {
         let keys = OwnKeys::of(&self.catalog, self.shift, &self.stand_ins).unwrap_or_default();
         let json = serde_json::to_string(&keys)?;
         out.timeless(packet::CHROME_EVENTS, |bundle| {

@@ -23,7 +23,7 @@ use crate::{Compression, Trace};
 /// Packets are compressed in pieces of about this length, on all cores.
 const PIECE: usize = 256 << 10;
 
-pub fn export(
+pub(crate) fn export(
     trace: &Trace,
     file: &mut (dyn Write + Send),
     compression: Compression,

@@ -5,7 +5,7 @@ use super::sequence::{Interner, Sequence};
 use crate::formats::perfetto::schema::{callstack, frame, interned, mapping, packet, perf_sample};
 use crate::{Catalog, Event};
 
-pub fn write(out: &mut Sequence, catalog: &Catalog, ids: &Ids<'_>, sample: &Event) {
+pub(super) fn write(out: &mut Sequence, catalog: &Catalog, ids: &Ids<'_>, sample: &Event) {
     out.timed(sample.start, packet::PERF_SAMPLE, |out, interner| {
         let pid = ids.pid(sample.thread);
         out.number(perf_sample::PID, pid as u64);

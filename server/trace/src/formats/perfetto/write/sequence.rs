@@ -16,7 +16,7 @@ const CLOCK: u64 = clock::OF_ONE_SEQUENCE.start;
 
 /// The interned entries that a reader knows.
 #[derive(Default)]
-pub struct Interner {
+pub(super) struct Interner {
     /// The entries that the next packet must bring.
     new: Message,
     numbered: FxHashSet<(u32, u64)>,
@@ -27,12 +27,12 @@ pub struct Interner {
 impl Interner {
     /// Whether a reader lacks this entry, in which case the caller must add it.
     #[inline]
-    pub fn lacks(&mut self, table: u32, iid: u64) -> bool {
+    pub(super) fn lacks(&mut self, table: u32, iid: u64) -> bool {
         self.numbered.insert((table, iid))
     }
 
     /// Adds the entry that `fill` writes.
-    pub fn add(&mut self, table: u32, iid: u64, fill: impl FnOnce(&mut Message)) {
+    pub(super) fn add(&mut self, table: u32, iid: u64, fill: impl FnOnce(&mut Message)) {
         let before = self.new.0.len();
         self.new.nested(table, |entry| {
             entry.number(IID, iid);
@@ -43,7 +43,7 @@ impl Interner {
 
     /// Returns `iid`, which stands for this text from now on.
     #[inline]
-    pub fn text(&mut self, table: u32, iid: u64, text: &str) -> u64 {
+    pub(super) fn text(&mut self, table: u32, iid: u64, text: &str) -> u64 {
         if self.lacks(table, iid) {
             self.add(table, iid, |entry| entry.bytes(INTERNED_TEXT, text));
         }
@@ -51,7 +51,7 @@ impl Interner {
     }
 
     /// The id of a text in the one table whose ids are not the catalog's numbers.
-    pub fn key(&mut self, table: u32, key: &str) -> u64 {
+    pub(super) fn key(&mut self, table: u32, key: &str) -> u64 {
         self.keys.get(key).copied().unwrap_or_else(|| {
             let iid = self.keys.len() as u64 + 1;
             self.keys.insert(key.into(), iid);
@@ -60,7 +60,7 @@ impl Interner {
     }
 }
 
-pub struct Sequence {
+pub(super) struct Sequence {
     pub packets: Message,
     id: u64,
     /// The time of the last packet, as it is in the trace.
@@ -71,7 +71,7 @@ pub struct Sequence {
 
 impl Sequence {
     /// Begins a file whose first event is at `start`. `epoch` is the Unix time at the trace's time zero.
-    pub fn new(start: Nanos, shift: Nanos, epoch: Option<Nanos>) -> Sequence {
+    pub(super) fn new(start: Nanos, shift: Nanos, epoch: Option<Nanos>) -> Sequence {
         let (packets, interner) = Default::default();
         let mut sequence = Sequence { packets, id: 0, time: start, shift, interner };
         sequence.restart(start);
@@ -85,7 +85,7 @@ impl Sequence {
     }
 
     /// Goes on as another writer, whose times may begin again.
-    pub fn restart(&mut self, time: Nanos) {
+    pub(super) fn restart(&mut self, time: Nanos) {
         (self.id, self.time) = (self.id + 1, time);
         self.clear();
     }
@@ -105,14 +105,14 @@ impl Sequence {
     }
 
     /// Writes a packet that has no time, and needs no state.
-    pub fn timeless(&mut self, field: u32, fill: impl FnOnce(&mut Message)) {
+    pub(super) fn timeless(&mut self, field: u32, fill: impl FnOnce(&mut Message)) {
         self.packets.nested(PACKET, |packet| {
             packet.number(packet::SEQUENCE_ID, self.id);
             packet.nested(field, fill);
         });
     }
 
-    pub fn describe(&mut self, uuid: u64, fill: impl FnOnce(&mut Message)) {
+    pub(super) fn describe(&mut self, uuid: u64, fill: impl FnOnce(&mut Message)) {
         self.timeless(packet::TRACK_DESCRIPTOR, |track| {
             track.number(track::UUID, uuid);
             fill(track);
@@ -121,7 +121,7 @@ impl Sequence {
 
     /// Writes a packet at `time`, with what `fill` interns.
     #[inline]
-    pub fn timed(
+    pub(super) fn timed(
         &mut self,
         time: Nanos,
         field: u32,
@@ -145,7 +145,7 @@ impl Sequence {
 
     /// Writes a track event. One of the old kind has type zero.
     #[inline]
-    pub fn event(
+    pub(super) fn event(
         &mut self,
         time: Nanos,
         (uuid, kind): (u64, u64),

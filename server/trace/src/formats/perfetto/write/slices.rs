@@ -12,7 +12,7 @@ use crate::{Event, Nanos};
 
 /// What the tracks have in common that take turns with the same sort of span: their parent track, and two
 /// numbers that tell their name.
-pub type Group = (u64, u32, u32);
+pub(super) type Group = (u64, u32, u32);
 
 #[derive(Default)]
 struct Track {
@@ -22,7 +22,7 @@ struct Track {
     group: Option<u32>,
 }
 
-pub struct Slices {
+pub(super) struct Slices {
     /// The tracks, by their uuids.
     tracks: Vec<Track>,
     /// When to look at a track again. The slice may have been ended before, by the next on its track.
@@ -34,19 +34,19 @@ pub struct Slices {
 
 impl Slices {
     /// Slices for a file in which the uuids from one to `taken` are in use.
-    pub fn new(taken: usize) -> Slices {
+    pub(super) fn new(taken: usize) -> Slices {
         let tracks = std::iter::repeat_with(Track::default).take(taken + 1).collect();
         let (ends, groups, free) = Default::default();
         Slices { tracks, ends, groups, free }
     }
 
-    pub fn new_uuid(&mut self) -> u64 {
+    pub(super) fn new_uuid(&mut self) -> u64 {
         self.tracks.push(Track::default());
         self.tracks.len() as u64 - 1
     }
 
     /// A track of a group that has nothing open. So there are only as many as spans overlap.
-    pub fn free_track(
+    pub(super) fn free_track(
         &mut self,
         group: Group,
         name: impl FnOnce() -> String,
@@ -67,13 +67,13 @@ impl Slices {
         })
     }
 
-    pub fn is_open(&self, uuid: u64) -> bool {
+    pub(super) fn is_open(&self, uuid: u64) -> bool {
         !self.tracks[uuid as usize].open.is_empty()
     }
 
     /// Ends all slices whose end is before `time`.
     #[inline]
-    pub fn end_before(&mut self, time: Nanos, out: &mut Sequence) {
+    pub(super) fn end_before(&mut self, time: Nanos, out: &mut Sequence) {
         while let Some(&Reverse((end, uuid))) = self.ends.peek().filter(|it| it.0.0 < time) {
             self.ends.pop();
             if self.end_while(uuid, |(own, _)| own <= end, out)
@@ -105,7 +105,7 @@ impl Slices {
 
     /// Makes way for a slice whose beginning the caller writes next, and plans its end.
     #[inline]
-    pub fn begin(&mut self, uuid: u64, slice: &Event, out: &mut Sequence) {
+    pub(super) fn begin(&mut self, uuid: u64, slice: &Event, out: &mut Sequence) {
         // A zone of no length may lie at the very end of its parent.
         let is_inside = |depth| slice.duration == 0 && depth < slice.depth;
         self.end_while(uuid, |(end, depth)| end <= slice.start && !is_inside(depth), out);
