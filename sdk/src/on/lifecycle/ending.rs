@@ -44,12 +44,12 @@ pub fn on_signal(cause: Option<Cause>) {
 }
 
 /// Runs after the program's own exit handlers, or when this library is unloaded.
-pub fn on_exit(status: Option<u8>) {
+pub fn on_exit(status: Option<i32>) {
     RECORDING_HOOKS.get().into_iter().for_each(|hooks| (hooks.before_exit)());
     if let Some(runtime) = own_runtime() {
         let cause = match status {
             _ if !sys::is_in_executable() => Cause::UNLOAD,
-            Some(status) => Cause::status(status.into()),
+            Some(status) => Cause::status(status),
             None => Cause::EXIT,
         };
         threads::start_deferred(runtime);

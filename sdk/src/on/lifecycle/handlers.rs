@@ -42,5 +42,7 @@ fn install_panic_hook() {
     std::panic::set_hook(Box::new(|panic| {
         RECORDING_HOOKS.get().into_iter().for_each(|hooks| (hooks.on_panic)(panic));
         PREVIOUS.get().into_iter().for_each(|previous| previous(panic));
+        #[cfg(windows)]
+        sys::after_panic();
     }));
 }

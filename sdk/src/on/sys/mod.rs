@@ -28,7 +28,7 @@ pub struct Hooks {
     /// A thread that asked for it with `call_at_thread_exit` ends.
     pub thread_exit: fn(),
     /// The process exits, with this status if that is known, or this library is unloaded.
-    pub exit: fn(Option<u8>),
+    pub exit: fn(Option<i32>),
     /// A signal has come. Without a cause, it is not known to be fatal.
     pub signal: fn(Option<Cause>),
     pub before_fork: fn(),

@@ -43,9 +43,15 @@ impl BlackBox {
         let memory =
             sys::create_private_file(&black_box.folder.join(blackbox::RINGS)).and_then(|rings| {
                 rings.lock()?;
-                Mapping::of_file(&rings, layout.words() as usize)
+                Mapping::of_file(rings, layout.words() as usize)
             });
-        memory.inspect_err(|_| black_box.remove()).map(|memory| (black_box, memory))
+        match memory {
+            Ok(memory) => Ok((black_box, memory)),
+            Err(error) => {
+                black_box.remove();
+                Err(error)
+            }
+        }
     }
 
     pub fn folder(&self) -> &Path {
@@ -71,27 +77,29 @@ impl BlackBox {
         sys::create_private_file(&journal)?.write_all(&self.journal_start(drain))
     }
 
-    /// Called by the worker.
+    /// Opens the files for writing. The worker calls this, since it has descriptors of its own.
     pub fn open(&mut self) -> io::Result<()> {
         for path in self.paths() {
             if !path.exists() {
                 sys::create_private_file(&path)?;
             }
-            self.files.push(Descriptor::new(File::options().append(true).open(path)?)?);
+            self.files.push(Descriptor::new(sys::open_at_end(&path)?)?);
         }
         Ok(())
     }
 
     /// Deletes the box, unless a sandbox may forbid that.
-    pub fn remove(&self) {
+    pub fn remove(mut self) {
         if !sys::is_newly_sandboxed() {
-            let paths = self.paths().into_iter().chain([self.folder.join(blackbox::RINGS)]);
-            paths.for_each(|path| drop(fs::remove_file(path)));
+            // On Windows a deleted file may keep its name, and so its folder, for as long as it is open.
+            self.files.clear();
+            self.paths().into_iter().for_each(|path| drop(fs::remove_file(path)));
+            let _ = sys::remove_mapped_file(&self.folder.join(blackbox::RINGS));
             let _ = fs::remove_dir(&self.folder);
         }
     }
 
-    /// A box that has missed a write would recover wrong events, so it must not stay readable.
+    /// Makes the box unreadable, and deletes it. One that has missed a write would recover wrong events.
     pub fn discard(self) {
         let _ = self.file(JOURNALS).and_then(|program| program.set_len(0));
         self.remove();
@@ -123,7 +131,7 @@ impl BlackBox {
             self.journal = (self.journal + 1) % JOURNALS;
             (self.event_bytes, self.checkpoint_bytes) = (0, 0);
             let mut journal = self.file(self.journal)?;
-            journal.set_len(0)?;
+            sys::empty_file(journal)?;
             journal.write_all(&self.journal_start(drain))?;
         }
         Ok(())

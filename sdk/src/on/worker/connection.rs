@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use socket2::{Domain, Socket, Type};
+use socket2::{Domain, Socket};
 use tickscope_wire::chunk::HEADER_LEN;
 use tickscope_wire::meta::{self, Hello, MAX_HANDSHAKE, Program, Reply};
 use tickscope_wire::{ChunkKind, Header, preamble};
@@ -42,7 +42,7 @@ pub struct Connection {
     sending: Option<(Chunk, usize)>,
     /// `None` until the collector's welcome.
     progress: Option<Progress>,
-    /// The last end marker sent, as the number of the chunk behind it.
+    /// The sequence number that follows the last end marker sent.
     ended_at: Option<u64>,
     received: Vec<u8>,
     has_preamble: bool,
@@ -56,6 +56,7 @@ fn refusal(reason: impl ToString) -> io::Error {
 }
 
 impl Connection {
+    /// Begins to connect, and queues the handshake. [`Connection::exchange`] does the rest.
     pub fn dial(
         address: SocketAddr,
         trust: Option<&Trust>,
@@ -66,11 +67,7 @@ impl Connection {
         let hello = Hello { token: token.to_owned(), revision: meta::REVISION, program };
         let hello = meta::chunk(ChunkKind::HELLO, backlog.identity.stream, &hello);
         let connection = Connection {
-            socket: Descriptor::new(Socket::new(
-                Domain::for_address(address),
-                Type::STREAM,
-                None,
-            )?)?,
+            socket: Descriptor::new(sys::open_socket(Domain::for_address(address))?)?,
             encryption: trust.map(Trust::session).transpose()?,
             is_established: false,
             sending: Some((Arc::new([&preamble::bytes(), &*hello].concat()), 0)),
@@ -98,6 +95,7 @@ impl Connection {
         self.progress.is_some()
     }
 
+    /// For how long the collector has owed an answer, if it owes one.
     pub fn waiting_for(&self) -> Option<Duration> {
         self.waiting_since.map(|since| since.elapsed())
     }
@@ -106,10 +104,11 @@ impl Connection {
     pub fn exchange(&mut self, backlog: &mut Backlog, end_after: Option<u64>) -> io::Result<()> {
         if !self.is_established {
             let socket = self.socket.get()?;
-            socket.take_error()?.map_or(Ok(()), Err)?;
-            let Ok(peer) = socket.peer_addr() else { return Ok(()) };
+            if !sys::has_connected(socket)? {
+                return Ok(());
+            }
             // Dialling a free local port for long enough ends in a socket connected to itself.
-            if peer == socket.local_addr()? {
+            if socket.peer_addr()? == socket.local_addr()? {
                 return Err(ErrorKind::ConnectionRefused.into());
             }
             self.is_established = true;

@@ -446,7 +446,7 @@ impl Worker {
         let is_whole = self.backlog.written() == self.drain.position() && self.awaiting.is_empty();
         let is_whole = is_whole && !self.drain.is_sweeping();
         let mut trouble = self.sink.link().map(Link::trouble).unwrap_or_default();
-        match &self.black_box {
+        match self.black_box.take() {
             Some(black_box) if is_whole => black_box.remove(),
             Some(black_box) if !trouble.is_empty() => {
                 let folder = black_box.folder().display();
@@ -457,5 +457,7 @@ impl Worker {
         if let Ok(mut shared) = self.runtime.trouble.lock() {
             *shared = trouble;
         }
+        // Windows resets a connection that is open when its process ends, and drops what is unread.
+        self.sink = BacklogSink::Closed;
     }
 }

@@ -17,6 +17,8 @@ pub(super) enum BacklogSink {
     Collector(Box<Link>),
     File(TickFile),
     Incidents(Incidents),
+    /// The worker has finished.
+    Closed,
 }
 
 impl BacklogSink {
@@ -42,7 +44,7 @@ impl BacklogSink {
     /// the delivery. An error is final.
     pub(super) fn send(&mut self, backlog: &mut Backlog, awaited: Option<u64>) -> io::Result<()> {
         match self {
-            BacklogSink::Planned(_) => {}
+            BacklogSink::Planned(_) | BacklogSink::Closed => {}
             BacklogSink::Collector(link) => link.send(backlog, awaited),
             BacklogSink::File(file) => {
                 file.catch_up(backlog).map(|()| backlog.acknowledge(u64::MAX))?
@@ -55,7 +57,7 @@ impl BacklogSink {
     /// Marks the stream as whole once the backlog's chunks, which end below `sequence`, are out.
     pub(super) fn end_after(&mut self, sequence: u64, backlog: &Backlog) -> io::Result<()> {
         match self {
-            BacklogSink::Planned(_) => {}
+            BacklogSink::Planned(_) | BacklogSink::Closed => {}
             BacklogSink::Collector(link) => link.end_after = Some(sequence),
             BacklogSink::File(file) => {
                 file.catch_up(backlog)?;

@@ -5,18 +5,15 @@
 
 use std::cell::Cell;
 use std::ffi::c_int;
-use std::fs::{DirBuilder, File, OpenOptions};
+use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI32, AtomicU64};
 
 use super::limit_of;
-
-/// Keeps a write to a closed socket from raising SIGPIPE. The worker blocks all signals as well.
-pub const SEND_FLAGS: c_int = libc::MSG_NOSIGNAL;
 
 /// Ours lie at this number or above. The program's next file gets the lowest that is free, and code
 /// of the program that runs on the worker, such as its allocator, may write to a low one.
@@ -139,16 +136,4 @@ impl KernelFile {
         let len = self.0.get().ok()?.read_at(&mut bytes, 0).ok()?;
         Some(String::from_utf8_lossy(&bytes[..len]).into_owned())
     }
-}
-
-pub fn is_connecting(error: &io::Error) -> bool {
-    error.raw_os_error() == Some(libc::EINPROGRESS)
-}
-
-pub fn create_private_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
-}
-
-pub fn create_private_file(path: &Path) -> io::Result<File> {
-    OpenOptions::new().read(true).write(true).create_new(true).mode(0o600).open(path)
 }

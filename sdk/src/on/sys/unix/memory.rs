@@ -62,9 +62,9 @@ impl Mapping {
     }
 
     /// Maps a new, empty file. The mapping keeps the file open, and with it any lock on it.
-    pub fn of_file(file: &File, words: usize) -> io::Result<Mapping> {
+    pub fn of_file(file: File, words: usize) -> io::Result<Mapping> {
         // Writing to a hole on a full disk would kill the program with SIGBUS.
-        allocate(file, words * size_of::<Word>())?;
+        allocate(&file, words * size_of::<Word>())?;
         Mapping::new(words, libc::MAP_SHARED, file.as_raw_fd())
     }
 

@@ -3,20 +3,24 @@
 #![allow(clippy::unnecessary_cast)]
 
 mod descriptors;
+mod files;
 mod memory;
 mod process;
 mod sandbox;
 mod signal_stack;
 mod signals;
+mod sockets;
 mod threads;
 
 use tickscope_wire::Nanos;
 
 pub use self::descriptors::*;
+pub use self::files::*;
 pub use self::memory::*;
 pub use self::process::*;
 pub use self::sandbox::*;
 pub use self::signals::*;
+pub use self::sockets::*;
 pub use self::threads::*;
 
 fn read_clock(clock: libc::clockid_t) -> Option<Nanos> {
@@ -26,8 +30,14 @@ fn read_clock(clock: libc::clockid_t) -> Option<Nanos> {
     is_read.then_some(time.tv_sec as Nanos * 1_000_000_000 + time.tv_nsec as Nanos)
 }
 
+/// The clock that a stream's times count on. The collector's `system::monotonic_now` reads the same one.
 pub fn monotonic() -> Nanos {
-    read_clock(libc::CLOCK_MONOTONIC).unwrap_or_default()
+    // Apple's `CLOCK_MONOTONIC` counts only whole microseconds.
+    #[cfg(target_vendor = "apple")]
+    const CLOCK: libc::clockid_t = libc::CLOCK_UPTIME_RAW;
+    #[cfg(not(target_vendor = "apple"))]
+    const CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC;
+    read_clock(CLOCK).unwrap_or_default()
 }
 
 /// The time that all threads of the process have spent on a processor.

@@ -80,7 +80,7 @@ extern "C" fn at_load() {
 static AT_LOAD: extern "C" fn() = at_load;
 
 extern "C" fn at_exit() {
-    call_hook(|hooks| (hooks.exit)(EXIT_STATUS.load(SeqCst).try_into().ok()));
+    call_hook(|hooks| (hooks.exit)(Some(EXIT_STATUS.load(SeqCst)).filter(|&status| status >= 0)));
 }
 
 /// Runs after every `atexit` handler, so that their zones are recorded too, and on `dlclose`.
