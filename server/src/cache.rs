@@ -14,7 +14,7 @@ use tickscope_trace::{Compression, Format, Source, Trace};
 use crate::{folder, system, terminal, units};
 
 const DEFAULT_LIMIT: u64 = 4_000_000_000;
-/// A shorter trace is read about as fast as its summaries are.
+/// A trace with fewer events is read about as fast as its summaries are, so they are not kept.
 const LEAST_EVENTS: u64 = 400_000;
 
 fn limit() -> Result<u64> {
@@ -34,7 +34,7 @@ pub fn with_summaries(trace: Trace, path: &Path) -> Result<Trace> {
     else {
         return Ok(trace);
     };
-    if File::open(&entry).and_then(|kept| kept.set_modified(SystemTime::now())).is_err() {
+    if mark_used(&entry).is_err() {
         let _ = evict(entry.parent().unwrap_or(&entry), limit()?);
     }
     Ok(trace.keeping_summaries_in(&entry))
@@ -46,8 +46,10 @@ pub fn source(path: &Path) -> Result<Source> {
         return Source::open(path, terminal::observer(path));
     }
     let (entry, paths) = (entry(path, "tick"), folder::traces(path)?);
-    if let Some(Ok(kept)) = entry.as_ref().map(File::open) {
-        let _ = kept.set_modified(SystemTime::now());
+    if let Some(entry) = &entry
+        && let Ok(kept) = File::open(entry)
+    {
+        let _ = mark_used(entry);
         return Source::of_file(kept, path, terminal::observer(path));
     }
     let output = entry.as_ref().and_then(|entry| Output::create(entry, true).ok());
@@ -76,7 +78,7 @@ pub fn open(path: &Path) -> Result<Trace> {
         return source.into_trace();
     };
     if let Ok(file) = File::open(&entry) {
-        let _ = file.set_modified(SystemTime::now());
+        let _ = mark_used(&entry);
         let kept = Trace::from_file(file, std::sync::Arc::new(tickscope_trace::Silent));
         if let Some(trace) = kept.ok().filter(|trace| trace.warnings().is_empty()) {
             return Ok(trace);
@@ -91,7 +93,7 @@ pub fn open(path: &Path) -> Result<Trace> {
     Ok(trace)
 }
 
-/// Where something is kept for a file or a folder. Any change to its traces changes that.
+/// The path of the cache entry for a file or a folder. Any change to a trace there gives another path.
 fn entry(path: &Path, extension: &str) -> Option<PathBuf> {
     let files = if path.is_dir() { folder::traces(path).ok()? } else { vec![path.to_owned()] };
     let stamps = files.iter().map(|file| Some(system::file_stamp(&file.metadata().ok()?)));
@@ -104,6 +106,11 @@ fn entry(path: &Path, extension: &str) -> Option<PathBuf> {
     )
         .hash(&mut key);
     Some(system::cache_folder()?.join(format!("{:016x}.{extension}", key.finish())))
+}
+
+/// Keeps an entry from being evicted soon. Windows sets a file's date only through a handle that may write.
+fn mark_used(entry: &Path) -> std::io::Result<()> {
+    File::options().write(true).open(entry)?.set_modified(SystemTime::now())
 }
 
 /// Removes the entries that were used longest ago. One that is open stays readable.

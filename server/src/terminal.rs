@@ -12,6 +12,8 @@ use comfy_table::{CellAlignment, Table, presets};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use tickscope_trace::Observer;
 
+use crate::system;
+
 /// A step gets a bar only once it has taken this long.
 const QUICK: Duration = Duration::from_millis(200);
 
@@ -45,11 +47,10 @@ pub fn note(line: impl Display) {
     LINES.suspend(|| drop(writeln!(io::stderr(), "{}", plain(&line.to_string()))));
 }
 
-/// A line that scripts wait for. It goes to stdout, and to the status too if that goes elsewhere.
+/// Prints a line that scripts wait for. It goes to stdout, and to stderr too if that leads elsewhere.
 pub fn announce(line: impl Display) {
-    let place = |stream| rustix::fs::fstat(stream).ok().map(|file| (file.st_dev, file.st_ino));
     LINES.suspend(|| drop(writeln!(io::stdout(), "{line}")));
-    if place(rustix::stdio::stdout()) != place(rustix::stdio::stderr()) {
+    if !system::is_stdout_stderr() {
         note(line);
     }
 }

@@ -1,9 +1,9 @@
 //! The black boxes of the processes under `collector run`.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use tickscope_trace::output::TEMPORARY_FOLDER_VARIABLE;
 use tickscope_trace::store::recover::{BlackBox, Death};
 
 use super::recorder::Recorder;
@@ -14,10 +14,13 @@ pub struct BlackBoxes(tempfile::TempDir);
 
 impl BlackBoxes {
     pub fn new() -> Result<BlackBoxes> {
-        let private = std::fs::Permissions::from_mode(0o700);
-        let folder =
-            tempfile::Builder::new().prefix("tickscope-run-").permissions(private).tempdir();
-        folder.map(BlackBoxes).context("cannot make a folder for the black box; set TMPDIR")
+        let mut builder = tempfile::Builder::new();
+        // On Windows each user has a temporary folder that is private.
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        builder.prefix("tickscope-run-").tempdir().map(BlackBoxes).with_context(|| {
+            format!("cannot make a folder for the black box; set {TEMPORARY_FOLDER_VARIABLE}")
+        })
     }
 
     pub fn folder(&self) -> &Path {

@@ -1,9 +1,7 @@
 //! Names the files of captures.
 
-use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::ErrorKind;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -46,8 +44,7 @@ impl Namer {
     /// Fails now if the output could not be written later.
     pub fn new(options: &Options) -> Result<Namer> {
         let (output, format) = (&options.output, Format::of_name(&options.output)?);
-        let name = output.as_os_str().as_bytes();
-        let stem = OsStr::from_bytes(&name[..name.len() - format.extension().len()]).into();
+        let stem = without_extension(output, format);
         let namer = Namer { stem, format, force: options.force, number: 1 };
         Output::create(output, true)?;
         if options.force && namer.paths().tick.exists() {
@@ -86,6 +83,17 @@ impl Namer {
             }
         }
     }
+}
+
+/// `path` without the format's extension, which may have several parts, as `.json.gz` does.
+fn without_extension(path: &Path, format: Format) -> PathBuf {
+    let mut stem = path.to_owned();
+    for _ in format.extension().matches('.') {
+        // `Path` sees no extension in a name such as `.tick`.
+        let name = stem.extension().and(stem.file_stem()).unwrap_or_default().to_owned();
+        stem.set_file_name(name);
+    }
+    stem
 }
 
 pub fn cannot_write(path: &Path) -> String {

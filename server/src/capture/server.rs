@@ -68,7 +68,8 @@ impl Server {
         let listen = || {
             let socket =
                 if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
-            socket.set_reuseaddr(true)?;
+            // On Windows this option would let a second collector take the port of the first.
+            socket.set_reuseaddr(cfg!(unix))?;
             socket.bind(address)?;
             socket.listen(4096)
         };

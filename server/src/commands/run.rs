@@ -1,23 +1,20 @@
 use std::ffi::OsString;
 use std::net::Ipv4Addr;
-use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitCode, ExitStatus};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use rustix::process::{Pid, Signal};
-use tickscope_trace::Cause;
 use tickscope_trace::store::recover::Death;
 use tokio::process::{Child, Command};
 
 use crate::capture::{self, BlackBoxes, Recorder, Server, Until};
 use crate::sampling::{self, Scope};
-use crate::signals::{self, Interrupts};
+use crate::signals::{self, Interrupt, Interrupts};
 use crate::{system, terminal};
 
-/// How often it looks for processes that have ended.
-const LOOK: Duration = Duration::from_millis(50);
+/// How often the collector looks for processes that have ended.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// How long a process that outlives the command has to begin recording.
 const DAEMON_PATIENCE: Duration = Duration::from_secs(1);
 const BLACK_BOX_VARIABLE: &str = "TICKSCOPE_BLACKBOX";
@@ -46,8 +43,7 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> Result<ExitCode> {
         let status = tokio::task::LocalSet::new().block_on(&signals::runtime()?, self.run())?;
-        let code = status.code().or(status.signal().map(|signal| 128 + signal));
-        Ok(ExitCode::from(code.unwrap_or(1) as u8))
+        Ok(system::exit_like(status))
     }
 
     async fn run(&self) -> Result<ExitStatus> {
@@ -60,7 +56,7 @@ impl Arguments {
             server.start_sampling(rate, Scope::Commands);
         }
         let mut command = Command::new(&self.command[0]);
-        signals::inherited::pass_on_to(&mut command);
+        signals::prepare_command(&mut command);
         let mut child = command
             .args(&self.command[1..])
             .env("TICKSCOPE_ADDR", server.address()?.to_string())
@@ -74,7 +70,7 @@ impl Arguments {
         system::raise_descriptor_limit();
 
         let status = supervise(&mut child, &mut server, &boxes, &mut interrupts).await?;
-        let death = Death { pid, time: system::monotonic_now(), cause: cause_of(status) };
+        let death = Death { pid, time: system::monotonic_now(), cause: system::cause_of(status) };
         tokio::select! {
             () = outwait_children(&mut server, &boxes, pid) => {}
             _ = interrupts.next() => {}
@@ -87,22 +83,23 @@ impl Arguments {
             terminal::note(
                 "nothing was recorded: is the program built with tickscope's feature `tracing-enabled`?",
             );
-        } else if self.capture.view && interrupts.last.is_none_or(|last| last == Signal::INT) {
+        } else if self.capture.view && interrupts.last.is_none_or(|last| last == Interrupt::CTRL_C)
+        {
             capture::linger(&mut interrupts).await;
         }
         Ok(status)
     }
 }
 
-/// Records until the command ends, and passes signals on to it.
+/// Records until the command ends, and passes interrupts on to it.
 async fn supervise(
     child: &mut Child,
     server: &mut Server,
     boxes: &BlackBoxes,
     interrupts: &mut Interrupts,
 ) -> Result<ExitStatus> {
-    let (mut until, mut is_first_signal) = (Until::Failure, true);
-    let (pid, mut looks) = (child.id().unwrap_or(0), tokio::time::interval(LOOK));
+    let (mut until, mut has_had_key) = (Until::Failure, false);
+    let (pid, mut looks) = (child.id().unwrap_or(0), tokio::time::interval(POLL_INTERVAL));
     looks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     loop {
         tokio::select! {
@@ -113,25 +110,12 @@ async fn supervise(
                 until = Until::Cancelled;
             }
             _ = looks.tick() => boxes.collect_ended(pid, &mut server.recorder()),
-            signal = interrupts.next_to_pass_on() => {
-                // A terminal sends its keys' signals to the command as well, which must not get one twice.
-                let is_key = [Signal::INT, Signal::QUIT].contains(&signal);
-                let has_it_too = is_key && std::mem::take(&mut is_first_signal) && is_in_foreground();
-                if let Some(pid) = Pid::from_raw(pid as i32).filter(|_| !has_it_too) {
-                    let _ = rustix::process::kill_process(pid, signal);
-                }
-            }
+            interrupt = interrupts.next_to_pass_on() => signals::pass_on(interrupt, child, &mut has_had_key),
         }
     }
 }
 
-fn is_in_foreground() -> bool {
-    let terminal = std::fs::File::open("/dev/tty");
-    terminal.is_ok_and(|terminal| {
-        rustix::termios::tcgetpgrp(terminal) == Ok(rustix::process::getpgrp())
-    })
-}
-
+/// The id and the name of each process that the command has started and that still runs.
 fn survivors(boxes: &BlackBoxes) -> Vec<(u32, String)> {
     system::processes_with_variable(BLACK_BOX_VARIABLE, boxes.folder().as_os_str())
 }
@@ -152,7 +136,7 @@ async fn outwait_children(server: &mut Server, boxes: &BlackBoxes, pid: u32) {
             );
         }
         let until = if is_connected { Until::NobodyIsLeft } else { Until::Failure };
-        let _ = tokio::time::timeout(LOOK, server.serve(until, None)).await;
+        let _ = tokio::time::timeout(POLL_INTERVAL, server.serve(until, None)).await;
         boxes.collect_ended(pid, &mut server.recorder());
     }
 }
@@ -168,13 +152,4 @@ fn warn_of_survivors(boxes: &BlackBoxes) {
             "warning: {name} ({pid}){others} outlives the command, and the trace lacks what it does from now on; for a daemon, use `collector --listen`"
         ));
     }
-}
-
-/// In the words that the SDK uses for the endings that it sees itself.
-fn cause_of(status: ExitStatus) -> Cause {
-    let Some(signal) = status.signal() else {
-        return status.code().map_or(Cause::EXIT, Cause::status);
-    };
-    let name = signal_hook::low_level::signal_name(signal);
-    name.and_then(Cause::signal_named).unwrap_or(Cause::signal(signal as u32))
 }

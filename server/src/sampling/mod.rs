@@ -61,6 +61,10 @@ pub(crate) enum Scope {
 }
 
 /// A program that has connected, with the two ends of its connection. What it says of itself may be false.
+#[cfg_attr(
+    not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),
+    expect(dead_code)
+)]
 pub(crate) struct Client {
     pub program: Program,
     pub peer: SocketAddr,

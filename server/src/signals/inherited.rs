@@ -28,12 +28,12 @@ static AT_LOAD: extern "C" fn() = {
     note_ignored
 };
 
-pub fn was_ignored(signal: c_int) -> bool {
+pub(super) fn was_ignored(signal: c_int) -> bool {
     IGNORED.load(Relaxed) & 1 << signal != 0
 }
 
 /// Has `command` begin with the same signals ignored, whatever the collector does with them.
-pub fn pass_on_to(command: &mut Command) {
+pub fn prepare_command(command: &mut Command) {
     // SAFETY: `signal` is async-signal-safe, and neither action is a handler.
     unsafe {
         // While SIGCHLD is ignored, a child's exit status is thrown away.

@@ -1,15 +1,19 @@
-//! Requests to stop.
+//! Requests to stop: signals on Unix, and console events on Windows.
 
-pub mod inherited;
+#[cfg(unix)]
+mod inherited;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod native;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
 use anyhow::Result;
-use rustix::process::Signal;
 use tickscope_trace::output;
 use tokio::runtime::{Builder, Runtime};
-use tokio::signal::unix::{self, SignalKind};
+
+pub use self::native::{Interrupt, pass_on, prepare_command};
 
 static IS_END_EXPECTED: AtomicBool = AtomicBool::new(false);
 
@@ -23,62 +27,51 @@ pub fn runtime() -> Result<Runtime> {
     Ok(Builder::new_current_thread().enable_all().build()?)
 }
 
-/// Ctrl-C and its kin. From its creation on they end the process only through this.
+/// Listens for Ctrl-C and the other requests to stop. Once it exists, none of them ends the process by itself.
 pub struct Interrupts {
-    signals: [unix::Signal; 4],
-    pub last: Option<Signal>,
+    listeners: native::Listeners,
+    pub last: Option<Interrupt>,
 }
 
 impl Interrupts {
     pub fn new() -> Result<Interrupts> {
-        let take = |signal: Signal| unix::signal(SignalKind::from_raw(signal.as_raw()));
-        // Once it is taken, a write past the file size limit is an error and not a death.
-        drop(take(Signal::XFSZ)?);
-        let signals =
-            [take(Signal::INT)?, take(Signal::TERM)?, take(Signal::HUP)?, take(Signal::QUIT)?];
-        Ok(Interrupts { signals, last: None })
+        Ok(Interrupts { listeners: native::Listeners::new()?, last: None })
     }
 
-    /// The next one, even if the collector was started to ignore it.
-    pub async fn next_to_pass_on(&mut self) -> Signal {
-        let [interrupt, terminate, hang_up, quit] = &mut self.signals;
-        *self.last.insert(tokio::select! {
-            _ = interrupt.recv() => Signal::INT,
-            _ = terminate.recv() => Signal::TERM,
-            _ = hang_up.recv() => Signal::HUP,
-            _ = quit.recv() => Signal::QUIT,
-        })
+    /// The next interrupt, even one that the collector was started to ignore.
+    pub async fn next_to_pass_on(&mut self) -> Interrupt {
+        *self.last.insert(self.listeners.next().await)
     }
 
-    /// The next request to stop. A shell has its background jobs ignore SIGINT, and scripts still
-    /// use that to stop a collector.
-    pub async fn next(&mut self) -> Signal {
+    /// The next interrupt that asks the collector itself to stop.
+    pub async fn next(&mut self) -> Interrupt {
         loop {
-            let signal = self.next_to_pass_on().await;
-            if signal == Signal::INT || !inherited::was_ignored(signal.as_raw()) {
-                return signal;
+            let interrupt = self.next_to_pass_on().await;
+            if !interrupt.is_ignored() {
+                return interrupt;
             }
         }
     }
 
-    /// Ends the process at the next signal, leaving no partial output. A terminal that closes may send
-    /// SIGHUP twice, and the second does not count.
+    /// Ends the process at the next interrupt, leaving no partial output. A terminal that closes may
+    /// hang up twice, and the second time does not count.
     pub async fn abandon_on_next(&mut self) -> ! {
-        let has_hung_up = self.last == Some(Signal::HUP);
-        let mut signal = self.next().await;
-        while has_hung_up && signal == Signal::HUP {
-            signal = self.next().await;
+        let has_hung_up = self.last == Some(Interrupt::HANG_UP);
+        let mut interrupt = self.next().await;
+        while has_hung_up && interrupt == Interrupt::HANG_UP {
+            interrupt = self.next().await;
         }
         crate::terminal::end_progress();
         output::abandon_all_and_exit(if IS_END_EXPECTED.load(SeqCst) {
             0
         } else {
-            128 + signal.as_raw()
+            interrupt.exit_status()
         })
     }
 }
 
-/// For commands that do their work on the main thread.
+/// Has an interrupt remove partial outputs and end the process. It is for commands that do their work
+/// on the main thread.
 pub fn clean_up_when_interrupted() -> Result<()> {
     let runtime = runtime()?;
     let mut interrupts = runtime.block_on(async { Interrupts::new() })?;

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,7 +15,7 @@ use tickscope_trace::view::{Layout, MessageList};
 use tickscope_trace::{Event, Nanos, Observer, Silent, Trace, transform};
 
 use super::lock;
-use crate::cache;
+use crate::{cache, system};
 
 /// A file without an index that has not grown for this long was cut off, and is not live.
 const STILL: Duration = Duration::from_secs(3);
@@ -53,7 +52,7 @@ impl Snapshot {
 
 /// What tells a file that has grown from one that was written anew.
 struct Fingerprint {
-    inode: u64,
+    file_id: u64,
     len: u64,
     modified: SystemTime,
     head: Vec<u8>,
@@ -62,20 +61,20 @@ struct Fingerprint {
 impl Fingerprint {
     /// `None` for a folder or a pipe.
     fn of(path: &Path) -> Option<Fingerprint> {
-        let (file, mut head) =
-            (path.metadata().ok().filter(|it| it.is_file() && path != "-")?, Vec::new());
-        File::open(path).ok()?.take(256).read_to_end(&mut head).ok()?;
+        let metadata = path.metadata().ok().filter(|it| it.is_file() && path != "-")?;
+        let (file, mut head) = (File::open(path).ok()?, Vec::new());
+        (&file).take(256).read_to_end(&mut head).ok()?;
         Some(Fingerprint {
-            inode: file.ino(),
-            len: file.len(),
-            modified: file.modified().ok()?,
+            file_id: system::file_id(&file).ok()?,
+            len: metadata.len(),
+            modified: metadata.modified().ok()?,
             head,
         })
     }
 
     fn is_replaced_by(&self, new: &Fingerprint, may_grow: bool) -> bool {
         let has_changed = (new.len, new.modified) != (self.len, self.modified);
-        new.inode != self.inode
+        new.file_id != self.file_id
             || new.len < self.len
             || !new.head.starts_with(&self.head)
             || has_changed && !may_grow

@@ -69,7 +69,7 @@ impl Source {
     fn recognise(file: File, path: &Path, observer: Arc<dyn Observer>) -> Result<Source> {
         let mut head = Vec::new();
         let read = (&file).take(perfetto::HEAD).read_to_end(&mut head);
-        let metadata = read.and_then(|_| file.metadata()).with_context(|| cannot_read(path))?;
+        let len = read.and_then(|_| length_of(&file)).with_context(|| cannot_read(path))?;
         let format = match head[..head.len().min(preamble::MAGIC.len())] {
             [0x1f, 0x8b, ..] => perfetto::recognise(&head, path).unwrap_or(Format::JsonGzip),
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Format::JsonZstd,
@@ -77,7 +77,6 @@ impl Source {
             ref magic if preamble::MAGIC.starts_with(magic) => Format::Tick,
             _ => perfetto::recognise(&head, path).unwrap_or(Format::Json),
         };
-        let len = metadata.is_file().then_some(metadata.len());
         Ok(Source { format, len, path: path.to_owned(), head, file, zip_limit: None, observer })
     }
 
@@ -140,6 +139,16 @@ impl Trace {
     pub fn open(path: &Path, observer: Arc<dyn Observer>) -> Result<Trace> {
         Source::open(path, observer)?.into_trace()
     }
+}
+
+/// The length of a regular file, or `None` for a pipe or a terminal.
+fn length_of(file: &File) -> io::Result<Option<u64>> {
+    // On Windows `Metadata::is_file` holds for whatever is neither a folder nor a link.
+    #[cfg(windows)]
+    if !winapi_util::file::typ(file)?.is_disk() {
+        return Ok(None);
+    }
+    file.metadata().map(|metadata| metadata.is_file().then_some(metadata.len()))
 }
 
 fn stdin_as_file() -> io::Result<File> {
