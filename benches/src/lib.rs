@@ -1,4 +1,5 @@
-//! What the benchmark's driver and its load programs share.
+//! What the benchmark's driver and its load programs share. They measure through Unix's system calls.
+#![cfg(unix)]
 
 pub mod executor;
 pub mod loads;

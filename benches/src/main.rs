@@ -2,16 +2,24 @@
 //!
 //! Usage: `cargo run --release -p tickscope-benches [SUITE...]`. Run nothing else meanwhile.
 
+#[cfg(unix)]
 mod lab;
+#[cfg(unix)]
 mod suites;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
+#[cfg(not(unix))]
+fn main() -> Result<()> {
+    anyhow::bail!("the benchmarks need Unix")
+}
+
+#[cfg(unix)]
 fn main() -> Result<()> {
     let chosen: Vec<String> = std::env::args().skip(1).collect();
     let names = suites::ALL.map(|(name, _)| name);
     for name in &chosen {
-        ensure!(
+        anyhow::ensure!(
             names.contains(&&**name),
             "there is no suite {name}; there are {}",
             names.join(", ")
@@ -28,6 +36,6 @@ fn main() -> Result<()> {
             failed.push(name);
         }
     }
-    ensure!(failed.is_empty(), "these suites gave no result: {}", failed.join(", "));
+    anyhow::ensure!(failed.is_empty(), "these suites gave no result: {}", failed.join(", "));
     Ok(())
 }

@@ -2,6 +2,7 @@
 //!
 //! `.ci/test` installs what they need. It also runs those that are marked `ignore` for want of other
 //! programs' traces, if these are beside the clone.
+#![cfg(target_os = "linux")]
 
 mod allocation_stacks;
 mod as_tracy;

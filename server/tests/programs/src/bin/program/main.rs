@@ -2,7 +2,9 @@
 #![allow(unsafe_code, clippy::undocumented_unsafe_blocks)]
 
 mod api;
+#[cfg(target_os = "linux")]
 mod contexts;
+#[cfg(target_os = "linux")]
 mod endings;
 mod incidents;
 
@@ -67,10 +69,9 @@ fn main() {
                 println!("{}", line.split_whitespace().nth(1).unwrap());
             }
             _ => {
-                let is_known = api::step(name)
-                    || incidents::step(name, value)
-                    || contexts::step(name, value)
-                    || endings::step(name);
+                let is_known = api::step(name) || incidents::step(name, value);
+                #[cfg(target_os = "linux")]
+                let is_known = is_known || contexts::step(name, value) || endings::step(name);
                 assert!(is_known, "unknown step {step}");
             }
         }
