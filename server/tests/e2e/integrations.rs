@@ -27,6 +27,10 @@ fn tower_http_under_axum_lights_up() {
     );
     assert_eq!(late, ["1|1"]);
     assert_eq!(lab.zones("trace.tick")[1..], [0, 0]);
+    // `tracing` tells of no wakes, and a server marks no frames.
+    let table = lab.collector("report trace.tick --async --name request").succeeded().stdout;
+    assert!(table.ends_with(" -\n"), "{table}");
+    lab.collector("report trace.tick --frames").said(0, "the trace has no frames");
 
     let messages = lab.events("trace.json", "i");
     let args = |text: &str| {

@@ -128,10 +128,15 @@ impl Arguments {
     fn print_by_name(&self, trace: &Trace, question: query::Question) -> Result<()> {
         let (printing, is_grouped) = (&self.printing, self.grouping.group_by.is_some());
         let mut report = query::report(trace, &question)?;
+        let has_frames = !report.frames.is_empty() || trace.totals().count(Kind::FRAME) > 0;
         if let Some(name) = question.frame_zone.filter(|_| report.frames.is_empty()) {
             terminal::note(format_args!(
                 "warning: there are no frames: no selected zone `{name}` starts twice"
             ));
+        } else if self.subject.frames && printing.is_table() && !has_frames {
+            terminal::note(
+                "the trace has no frames; mark them with `frame!()`, or give --frame-zone",
+            );
         }
         report
             .frames

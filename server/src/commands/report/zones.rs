@@ -140,7 +140,12 @@ pub(super) fn spans(rows: &[Row]) -> Sheet<'_> {
                 Cell::Time(durations.unfinished_sum),
                 Cell::Count(polls.count),
                 Cell::Time(polls.busy),
-                Cell::Time(polls.ready),
+                // Only a task records its wakes. For any other span, "0 ns" would claim that it never queued.
+                if polls.ready > 0 {
+                    Cell::Time(polls.ready)
+                } else {
+                    Cell::Shown(json!(0), "-".into())
+                },
             ],
         )
     });
