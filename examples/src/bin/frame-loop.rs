@@ -1,7 +1,11 @@
 //! A game's frame loop: particles move, collide on three threads, and are drawn into a small
-//! image, while an audio thread keeps its own pace. Every so often a frame sorts too much.
+//! image, while an audio thread keeps its own pace. Every 50th frame also rebuilds the navigation,
+//! and so takes too long.
 //!
-//! Usage: `frame-loop [FRAMES]`
+//! Usage: `frame-loop [FRAMES] [--in-background] [--softer]`
+//!
+//! `--in-background` mends the slow frames. `--softer` blurs twice as much, and stands in for a
+//! change that makes every frame slower.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
@@ -14,6 +18,7 @@ const SIZE: usize = 256;
 const PARTICLES: usize = 1500;
 const WORKERS: usize = 3;
 const FRAME: Duration = Duration::from_micros(16_667);
+const SLOW_DISK: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy)]
 struct Particle {
@@ -21,6 +26,7 @@ struct Particle {
     velocity: [f32; 2],
 }
 
+#[derive(Clone)]
 struct World {
     particles: Arc<Vec<Particle>>,
     image: Vec<u8>,
@@ -71,12 +77,12 @@ impl World {
     }
 
     #[instrument_zone(color = 0x33aaff)]
-    fn render(&mut self) {
+    fn render(&mut self, blur_passes: u32) {
         for particle in self.particles.iter() {
             let [x, y] = particle.position.map(|along| along as usize % SIZE);
             self.image[y * SIZE + x] = u8::MAX;
         }
-        for pass in 0..4 {
+        for pass in 0..blur_passes {
             zone!("blur", pass = pass);
             for at in SIZE..self.image.len() - SIZE {
                 let around =
@@ -87,12 +93,16 @@ impl World {
     }
 
     /// The cause of the slow frames.
-    fn rebuild_navigation(&mut self) -> usize {
+    fn rebuild_navigation(&mut self) {
+        {
+            zone!("load map");
+            thread::sleep(SLOW_DISK);
+        }
         let mut costs: Vec<f32> = (0..600_000).map(|_| self.random()).collect();
         plot!("memory", size_of_val(&*costs) + self.image.len());
         zone!("sort costs", costs = costs.len());
         costs.sort_by(f32::total_cmp);
-        costs.partition_point(|&cost| cost < 0.5)
+        message!("navigation has {} cheap nodes", costs.partition_point(|&cost| cost < 0.5));
     }
 }
 
@@ -136,8 +146,14 @@ fn play_audio(is_done: &AtomicBool) {
 }
 
 fn main() {
-    let frames =
-        std::env::args().nth(1).map_or(180, |text| text.parse().expect("a number of frames"));
+    let (mut frames, mut is_in_background, mut blur_passes) = (180, false, 4);
+    for argument in std::env::args().skip(1) {
+        match &*argument {
+            "--in-background" => is_in_background = true,
+            "--softer" => blur_passes = 8,
+            number => frames = number.parse().expect("an option or a number of frames"),
+        }
+    }
     plot_config!("memory", unit = Bytes, step = true, fill = true);
 
     let workers: Vec<_> = (0..WORKERS).map(spawn_worker).collect();
@@ -148,11 +164,15 @@ fn main() {
             let began = Instant::now();
             frame!();
             world.step(&workers);
-            if number % 50 == 0 {
-                let nodes = world.rebuild_navigation();
-                message!("frame {number}: navigation has {nodes} cheap nodes");
+            match (number % 50 == 0, is_in_background) {
+                (false, _) => {}
+                (true, false) => world.rebuild_navigation(),
+                (true, true) => {
+                    let mut copy = world.clone();
+                    scope.spawn(move || copy.rebuild_navigation());
+                }
             }
-            world.render();
+            world.render(blur_passes);
             plot!("memory", world.image.len());
             thread::sleep(FRAME.saturating_sub(began.elapsed()));
         }

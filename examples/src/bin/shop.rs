@@ -1,5 +1,5 @@
 //! A small server on one thread, with two clients in the same process. A few of its requests are slow,
-//! and the tutorial finds out why. `--off-thread` mends that.
+//! and the guide "Follow a request" finds out why. `--off-thread` mends that.
 
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufRead, Write};
@@ -22,10 +22,14 @@ fn compute(rounds: u64) -> u64 {
     (0..rounds).fold(0, |hash, round| hasher.hash_one((hash, round)))
 }
 
+fn route(item: u64) -> &'static str {
+    if item % 10 == 3 { "/search" } else { "/product" }
+}
+
 /// Stands in for a database.
 #[instrument_zone]
 async fn query(item: u64) -> u64 {
-    sleep(Duration::from_millis(10)).await;
+    sleep(Duration::from_millis(if route(item) == "/search" { 25 } else { 10 })).await;
     100 + item
 }
 
@@ -64,7 +68,8 @@ async fn serve(socket: TcpStream, is_off_thread: bool) -> io::Result<()> {
     while let Some(line) = lines.next_line().await? {
         let item = line.parse().map_err(io::Error::other)?;
         // A web framework makes such a span for each request.
-        let page = handle(item, is_off_thread).instrument(info_span!("request", item)).await;
+        let span = info_span!("request", route = route(item), item);
+        let page = handle(item, is_off_thread).instrument(span).await;
         lines.get_mut().write_all(page.as_bytes()).await?;
     }
     Ok(())
