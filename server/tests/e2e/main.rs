@@ -30,6 +30,7 @@ mod incidents;
 mod integrations;
 mod joining;
 mod layer;
+mod manual;
 mod on_demand;
 mod perfetto;
 mod protobuf_export;
