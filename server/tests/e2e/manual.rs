@@ -99,7 +99,7 @@ fn check(step: &Step, status: i32, printed: &str) -> Result<(), String> {
 
 /// The words of a line that are the same in every run.
 fn stable_words(line: &str) -> Vec<&str> {
-    const VARYING: [&str; 9] = ["ns", "µs", "ms", "s", "B", "kB", "MB", "GB", "…"];
+    const VARYING: [&str; 10] = ["ns", "µs", "ms", "s", "B", "kB", "MB", "GB", "-", "…"];
     let is_number = |word: &str| {
         word.trim_start_matches(['~', '+', '-', '≥']).starts_with(|it: char| it.is_ascii_digit())
     };
