@@ -105,7 +105,7 @@ fn nested(depth: usize, in_zone: InZone, work: &mut dyn FnMut()) {
     if depth == 0 { work() } else { in_zone(&mut || nested(depth - 1, in_zone, work)) }
 }
 
-/// The tutorial's pipeline on all cores, grading each photo at full size. Its tiles share as many
+/// The thumbnails example's pipeline on all cores, grading each photo at full size. Its tiles share as many
 /// zones as make a million a second on this machine.
 pub fn pipeline(rounds: u64, in_zone: InZone) {
     const PHOTOS: usize = 8;

@@ -111,7 +111,7 @@ fn an_await_the_scheduler_and_a_spawned_childs_work() {
 }
 
 #[test]
-fn the_tutorials_slow_request_waited_for_a_blocked_executor() {
+fn the_shops_slow_request_waited_for_a_blocked_executor() {
     let lab = Lab::new();
     lab.trace(&format!("-- {}", built("shop"))).succeeded();
     let cause = &lab.json("why trace.tick request --json")["causes"][0];

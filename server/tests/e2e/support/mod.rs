@@ -58,7 +58,7 @@ pub fn unused_address() -> String {
 /// Says that the running test is skipped. It writes to stderr itself, since the harness hides `eprintln!`.
 pub fn say_skipped(reason: &str) {
     let test = std::thread::current().name().unwrap_or_default().to_owned();
-    writeln!(std::io::stderr(), "SKIPPED {test}: {reason}").unwrap();
+    std::io::stderr().write_all(format!("SKIPPED {test}: {reason}\n").as_bytes()).unwrap();
 }
 
 /// Whether the kernel forbids sampling. A test that samples returns if it does.
