@@ -7,7 +7,8 @@ use tickscope::__private::foreign::{self, KeyPlace, Loss, OpenZone, SiteId, Valu
 use crate::site::Site;
 use crate::text::{Lossy, SizedText, Text};
 
-/// What the header needs to write a zone itself. It has the layout of both.
+/// The two addresses that the C header needs to write a zone itself. The header has the layouts of
+/// the slot and of the gate.
 #[repr(C)]
 pub struct Thread {
     slot: *const c_void,
@@ -24,7 +25,7 @@ pub extern "C" fn tickscope_zone_begin(site: &Site) -> OpenZone {
     OpenZone::begin(site.id(Loss::Zone))
 }
 
-/// `site` is from `tickscope_find_site`.
+/// Begins a zone whose `site` is a number from `tickscope_find_site`.
 #[unsafe(no_mangle)]
 pub extern "C" fn tickscope_zone_begin_found(site: u32) -> OpenZone {
     OpenZone::begin(SiteId::if_current(site))
@@ -92,8 +93,9 @@ fn add_text<'a>(zone: OpenZone, place: &KeyPlace, key: impl FnOnce() -> &'a str,
     }
 }
 
-/// Tracy's texts and values have no keys, and a zone may have several. `earlier` counts those before
-/// this one. Past the last key, each replaces the one before.
+/// Adds one of Tracy's texts to a zone. Its texts and values have no keys, and a zone may have
+/// several. `earlier` counts those before this one. Past the last key, each replaces the one
+/// before.
 #[unsafe(no_mangle)]
 pub extern "C" fn tickscope_keyless_text(zone: OpenZone, earlier: usize, text: SizedText) {
     const KEYS: [&str; 8] = ["text", "text2", "text3", "text4", "text5", "text6", "text7", "text8"];

@@ -14,7 +14,7 @@ use crate::record::MAX_SITE;
 pub(crate) mod slot {
     /// Where the next record goes, counted from the slot, plus [`BUSY`] during a write.
     pub const HEAD: usize = 1;
-    /// The fast lane writes below this, counted from the slot. Zero closes it.
+    /// The fast path writes below this index, counted from the slot. Zero closes the fast path.
     pub const LIMIT: usize = 2;
     /// The upper half of the clock, as the ring last recorded it.
     pub const EPOCH: usize = 3;
@@ -67,9 +67,11 @@ pub struct Layout {
     pub slots: u32,
     /// The number and the length in words of the blocks for quiet threads.
     pub small: (u32, u32),
-    /// The same for busy threads, which would spend too long changing small blocks.
+    /// The number and the length of the blocks for busy threads, which would spend too long
+    /// changing small blocks.
     pub large: (u32, u32),
-    /// The same for blocks that only hold the ends of zones, once all others are taken.
+    /// The number and the length of the blocks that hold only the ends of zones, once all other
+    /// blocks are taken.
     pub reserve: (u32, u32),
     /// Words at the end of each block that are kept for the ends of zones, at first.
     pub tail: u32,

@@ -1,4 +1,4 @@
-//! The hot path: a write into the current block, with no bounds check and no locked instruction.
+//! The fast path: a write into the current block, with no bounds check and no locked instruction.
 //!
 //! `sdk/c/include/tickscope.h` does the same in C, and must change with it.
 #![allow(unsafe_code)]

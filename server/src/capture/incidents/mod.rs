@@ -20,7 +20,7 @@ use crate::units;
 #[command(next_help_heading = "Keeping only incidents")]
 #[command(group = clap::ArgGroup::new("keep").multiple(true).conflicts_with_all(["rotate_size", "rotate_every"]))]
 pub struct KeepOptions {
-    /// Save only the time around a zone, async span or frame called NAME that lasts longer than TIME, a trigger!, or a crash
+    /// Save only the time around a zone, span or frame called NAME that lasts longer than TIME, a trigger!, or a crash
     #[arg(long, value_name = "NAME>TIME", group = "keep", value_parser = parse_limit)]
     keep_when: Vec<Limit>,
     /// The time to save before a trigger [default: 2s]

@@ -1,10 +1,10 @@
-//! Answers wide views from the summaries, and narrow ones from a few chunks.
+//! Answers wide views from the trees of cells, and narrow ones from a few chunks.
 
 use std::collections::BinaryHeap;
 
 use anyhow::Result;
 
-use super::contents::kind_bit;
+use super::contents::{kind_bit, kind_bits};
 use super::fold::{Cell, Lane, LaneCells};
 use super::names::Stream;
 use super::{Decoder, Trace};
@@ -26,13 +26,13 @@ pub struct Overview {
 
 impl Overview {
     /// Folds those of some events that lie in a window.
-    pub fn of_events(events: &Batch, window: Window, width: Nanos) -> Overview {
-        let mut folder = LaneCells::new(width);
+    pub(crate) fn of_events(events: &Batch, window: Window, width: Nanos) -> Overview {
+        let mut lane_cells = LaneCells::new(width);
         for (event, extra) in events.iter().filter(|(event, _)| window.holds(event)) {
-            folder.add(Lane::of(event), Cell::of(event, crate::extra::name(extra)));
+            lane_cells.add(Lane::of(event), Cell::of(event, crate::extra::name(extra)));
         }
-        folder.refold(width);
-        Overview { lanes: folder.into_lanes(), width }
+        lane_cells.refold(width);
+        Overview { lanes: lane_cells.into_lanes(), width }
     }
 }
 
@@ -70,16 +70,16 @@ impl Trace {
         Ok(Overview { lanes: self.fold(&parts, width, 0, window)?, width })
     }
 
-    /// The same for the selected events of some kinds. The summaries know no fields, so this reads every
-    /// chunk of the window that may have such an event.
-    pub fn overview_of(
+    /// Does what [`Trace::overview`] does for the selected events of some kinds. Cells know no
+    /// fields, so this reads every chunk of the window that may have such an event.
+    pub(crate) fn overview_of(
         &self,
         selection: &Selection,
         kinds: &[Kind],
         width: Nanos,
     ) -> Result<Overview> {
         let (matcher, keys) = (selection.matcher(self.catalog()), selection.keys());
-        let wanted = kinds.iter().fold(0, |bits, &kind| bits | kind_bit(kind));
+        let wanted = kind_bits(kinds);
         let chunks = || {
             self.chunks_in(selection.window)
                 .filter(|it| it.kinds & wanted != 0 && it.keys.may_hold(keys))
@@ -91,7 +91,7 @@ impl Trace {
             |decoder: &mut Decoder, chunk| {
                 decoder.skipped = !wanted;
                 self.observer().advance(chunk.events.into());
-                let mut folder = LaneCells::new(width);
+                let mut lane_cells = LaneCells::new(width);
                 for section in self.sections_within(chunk, selection.window, decoder)? {
                     let passing = matches!(section.kind, Kind::ZONE | Kind::SPAN)
                         .then(|| matcher.passing_rows(section))
@@ -103,10 +103,10 @@ impl Trace {
                     for row in (0..section.rows()).filter(passes) {
                         let event = section.event(row);
                         let name = section.has_names().then(|| section.name(row)).flatten();
-                        folder.add(Lane::of(&event), Cell::of(&event, name));
+                        lane_cells.add(Lane::of(&event), Cell::of(&event, name));
                     }
                 }
-                Ok(folder)
+                Ok(lane_cells)
             },
             |share| {
                 whole.add_lanes(share.into_lanes());
@@ -166,7 +166,7 @@ impl Trace {
         decoder: &mut Decoder,
         batch: &mut Batch,
     ) -> Result<LaneCells> {
-        let mut folder = LaneCells::new(width);
+        let mut lane_cells = LaneCells::new(width);
         for &part in parts {
             match part {
                 Part::Chunk(number)
@@ -174,7 +174,7 @@ impl Trace {
                 Part::Chunk(number) => {
                     let chunk = &self.index.chunks[number as usize];
                     for section in self.sections_within(chunk, window, decoder)? {
-                        folder.add_rows(section, 0..section.rows());
+                        lane_cells.add_rows(section, 0..section.rows());
                     }
                 }
                 Part::Node(number) => {
@@ -191,12 +191,12 @@ impl Trace {
                         window.holds(row) || row.value > 1 && row.end() == window.from
                     };
                     for (row, extra) in batch.iter().filter(|(row, _)| is_shown(row)) {
-                        folder.add(Lane::of(row), Cell::load(row, extra));
+                        lane_cells.add(Lane::of(row), Cell::load(row, extra));
                     }
                 }
             }
         }
-        Ok(folder)
+        Ok(lane_cells)
     }
 
     fn roots(&self) -> impl Iterator<Item = Part> {

@@ -20,11 +20,11 @@ const MARKED_KINDS: [Kind; 4] = [Kind::ZONE, Kind::SPAN, Kind::MESSAGE, Kind::OT
 
 /// The events that stand out.
 pub enum Marked<'a> {
-    /// None, and so none is dimmed.
+    /// No event is marked, and so none is dimmed.
     Nothing,
-    /// Those that pass its conditions.
+    /// The events that pass this selection's conditions.
     Selected(&'a Selection),
-    /// These.
+    /// The events of this batch.
     Events(&'a Batch),
 }
 
@@ -32,9 +32,9 @@ pub enum Marked<'a> {
 #[derive(Default, Serialize)]
 pub struct Scene {
     rows: Vec<Row>,
-    /// Names, each with its colour.
+    /// The names that cells refer to, each with its colour.
     names: Vec<(String, Option<u32>)>,
-    /// Each from a thread and a time to another.
+    /// The flows, each from a thread and a time to another.
     arrows: Vec<(u64, Nanos, u32, Nanos)>,
     /// For each cell: start, end, count, thread, and then either its name, the duration and start
     /// of its longest event and whether that is unfinished, or a plot's low, high and last value.
@@ -47,9 +47,9 @@ struct Row {
     track: String,
     kind: &'static str,
     depth: u32,
-    /// Marked events are drawn over it.
+    /// Whether the row is dimmed, because marked events are drawn over it.
     dimmed: bool,
-    /// How many of the cells are its own.
+    /// How many of the scene's cells belong to this row.
     cells: usize,
 }
 
