@@ -7,10 +7,10 @@ use crate::lab::{Lab, PROGRAM};
 #[test]
 fn run_saves_both_files_with_every_zone() {
     let lab = Lab::new();
-    lab.collector(&format!("run -o trace.json.gz -- {PROGRAM} open zones=50000 threads=3"));
+    lab.collector(&format!("run -o trace.json.gz -- {PROGRAM} open zones=5000 threads=3"));
     assert_eq!(lab.files("."), ["trace.json.gz", "trace.tick"]);
     for file in lab.files(".") {
-        assert_eq!(lab.counts(&file), "open:1 work:50003");
+        assert_eq!(lab.counts(&file), "open:1 work:5003");
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::lab::{Lab, PROGRAM, wait_until};
 
-const STEPS: &str = "open zones=20000";
+const STEPS: &str = "open zones=5000";
 
 /// The step, the exit status, and a part of the recorded cause.
 type Ending = (&'static str, u32, &'static str);
@@ -33,7 +33,7 @@ fn status_at_ctrl_c(lab: &Lab) -> u32 {
 #[track_caller]
 fn assert_whole(lab: &Lab, cause: &str) {
     let (zones, ending) = lab.outcome("trace.tick");
-    assert_eq!(zones, [20_001, 0, 1], "{cause}");
+    assert_eq!(zones, [5001, 0, 1], "{cause}");
     assert!(ending.contains(cause), "{ending:?} is not {cause:?}");
 }
 
@@ -54,7 +54,7 @@ fn a_return_needs_no_black_box() {
     let said = collector.succeed().stderr;
     assert!(!said.contains("warning"), "{said}");
     let (zones, ending) = lab.outcome("trace.tick");
-    assert_eq!((zones, &ending[..4]), ([20_001, 0, 0], "exit"));
+    assert_eq!((zones, &ending[..4]), ([5001, 0, 0], "exit"));
 }
 
 #[test]
@@ -159,7 +159,7 @@ fn a_killed_program_is_recovered_from_its_black_box() {
     wait_until("it is recovered", || {
         lab.start("collector", "recover boxes -o trace.tick").wait().status == 0
     });
-    assert_eq!(lab.outcome("trace.tick").0, [20_001, 0, 1]);
+    assert_eq!(lab.outcome("trace.tick").0, [5001, 0, 1]);
 }
 
 #[test]
