@@ -24,7 +24,7 @@ fn limit() -> Result<u64> {
 }
 
 /// Has the summaries of the `.tick` file at `path` kept for later commands.
-pub fn with_summaries(trace: Trace, path: &Path) -> Result<Trace> {
+pub(crate) fn with_summaries(trace: Trace, path: &Path) -> Result<Trace> {
     let is_worth_it = trace.totals().events() > LEAST_EVENTS && trace.warnings().is_empty();
     // The file may have grown since it was opened.
     let is_whole = || {
@@ -41,7 +41,7 @@ pub fn with_summaries(trace: Trace, path: &Path) -> Result<Trace> {
 }
 
 /// Recognises a file, or joins a folder into one and keeps that.
-pub fn source(path: &Path) -> Result<Source> {
+pub(crate) fn source(path: &Path) -> Result<Source> {
     if !path.is_dir() {
         return Source::open(path, terminal::observer(path));
     }
@@ -69,7 +69,7 @@ pub fn source(path: &Path) -> Result<Source> {
 }
 
 /// Opens a trace of any format, and keeps the import of a JSON file.
-pub fn open(path: &Path) -> Result<Trace> {
+pub(crate) fn open(path: &Path) -> Result<Trace> {
     let (source, limit) = (source(path)?, limit()?);
     if source.format == Format::Tick {
         return with_summaries(source.into_trace()?, path);

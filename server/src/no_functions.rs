@@ -2,6 +2,6 @@
 
 use tickscope_trace::catalog::Module;
 
-pub fn allocation_namer() -> impl FnMut(&Module, u64) -> Vec<String> {
+pub(crate) fn allocation_namer() -> impl FnMut(&Module, u64) -> Vec<String> {
     |_, _| Vec::new()
 }

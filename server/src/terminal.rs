@@ -32,7 +32,7 @@ fn is_unsafe(letter: char) -> bool {
 }
 
 /// `text` with whatever a terminal would act on spelled as an escape.
-pub fn plain(text: &str) -> Cow<'_, str> {
+pub(crate) fn plain(text: &str) -> Cow<'_, str> {
     if !text.contains(is_unsafe) {
         return text.into();
     }
@@ -43,12 +43,12 @@ pub fn plain(text: &str) -> Cow<'_, str> {
 }
 
 /// One line on stderr.
-pub fn note(line: impl Display) {
+pub(crate) fn note(line: impl Display) {
     LINES.suspend(|| drop(writeln!(io::stderr(), "{}", plain(&line.to_string()))));
 }
 
 /// Prints a line that scripts wait for. It goes to stdout, and to stderr too if that leads elsewhere.
-pub fn announce(line: impl Display) {
+pub(crate) fn announce(line: impl Display) {
     LINES.suspend(|| drop(writeln!(io::stdout(), "{line}")));
     if !system::is_stdout_stderr() {
         note(line);
@@ -56,24 +56,24 @@ pub fn announce(line: impl Display) {
 }
 
 /// Where results go.
-pub fn results() -> io::BufWriter<io::StdoutLock<'static>> {
+pub(crate) fn results() -> io::BufWriter<io::StdoutLock<'static>> {
     end_progress();
     io::BufWriter::new(io::stdout().lock())
 }
 
-pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+pub(crate) fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 /// Prints a result that holds no foreign text, or only text made [`plain`].
-pub fn print(text: impl Display) -> Result<()> {
+pub(crate) fn print(text: impl Display) -> Result<()> {
     let mut out = results();
     writeln!(out, "{text}")?;
     Ok(out.flush()?)
 }
 
 /// JSON text with the control codes that JSON allows raw escaped too.
-pub fn plain_json(json: &str) -> String {
+pub(crate) fn plain_json(json: &str) -> String {
     json.chars().fold(String::with_capacity(json.len()), |mut out, letter| {
         match letter {
             '\u{7f}'.. if is_unsafe(letter) => drop(write!(out, "\\u{:04x}", letter as u32)),
@@ -84,7 +84,7 @@ pub fn plain_json(json: &str) -> String {
 }
 
 /// Rows under headings. A heading that begins with `>` has its column aligned to the right.
-pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+pub(crate) fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     /// One long name must not widen every row.
     const WIDEST: usize = 100;
     let cell = |text: String| match plain(&text) {
@@ -107,7 +107,7 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> 
 }
 
 /// A line that stays at the bottom of a terminal.
-pub fn status_line() -> ProgressBar {
+pub(crate) fn status_line() -> ProgressBar {
     let style = ProgressStyle::with_template("{spinner} {wide_msg}")
         .unwrap_or(ProgressStyle::default_spinner());
     LINES.add(
@@ -117,7 +117,7 @@ pub fn status_line() -> ProgressBar {
     )
 }
 
-pub fn end_progress() {
+pub(crate) fn end_progress() {
     if let Some(step) = STEP.lock().ok().and_then(|mut step| step.take()) {
         step.bar.finish_and_clear();
         LINES.remove(&step.bar);
@@ -125,7 +125,7 @@ pub fn end_progress() {
 }
 
 /// Shows progress and warnings. `subject` names the file that warnings are about.
-pub fn observer(subject: &std::path::Path) -> Arc<dyn Observer> {
+pub(crate) fn observer(subject: &std::path::Path) -> Arc<dyn Observer> {
     Arc::new(Console(subject.display().to_string()))
 }
 

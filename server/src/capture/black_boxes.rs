@@ -10,10 +10,10 @@ use super::recorder::Recorder;
 use crate::terminal;
 
 /// A private folder, which is removed with all in it when this is dropped.
-pub struct BlackBoxes(tempfile::TempDir);
+pub(crate) struct BlackBoxes(tempfile::TempDir);
 
 impl BlackBoxes {
-    pub fn new() -> Result<BlackBoxes> {
+    pub(crate) fn new() -> Result<BlackBoxes> {
         let mut builder = tempfile::Builder::new();
         // On Windows each user has a temporary folder that is private.
         #[cfg(unix)]
@@ -23,7 +23,7 @@ impl BlackBoxes {
         })
     }
 
-    pub fn folder(&self) -> &Path {
+    pub(crate) fn folder(&self) -> &Path {
         self.0.path()
     }
 
@@ -31,13 +31,13 @@ impl BlackBoxes {
         BlackBox::find(self.folder()).unwrap_or_default()
     }
 
-    pub fn is_any_in_use(&self) -> bool {
+    pub(crate) fn is_any_in_use(&self) -> bool {
         self.all().iter().any(BlackBox::is_in_use)
     }
 
     /// Records and removes the boxes of processes that have ended, but not those of `spared`, whose
     /// cause of death is still to come.
-    pub fn collect_ended(&self, spared: u32, recorder: &mut Recorder) {
+    pub(crate) fn collect_ended(&self, spared: u32, recorder: &mut Recorder) {
         for black_box in self.all() {
             // What a process sent before it ended may still be unread, and older than its journal.
             let is_due = |(pid, stream)| pid != spared && !recorder.is_connected(stream);
@@ -48,7 +48,7 @@ impl BlackBoxes {
     }
 
     /// Records the boxes of all processes that have ended.
-    pub fn collect_rest(self, death: &Death, recorder: &mut Recorder) {
+    pub(crate) fn collect_rest(self, death: &Death, recorder: &mut Recorder) {
         for black_box in self.all().iter().filter(|black_box| !black_box.is_in_use()) {
             collect(black_box, Some(death), recorder);
         }

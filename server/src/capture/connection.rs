@@ -1,4 +1,4 @@
-//! One client, who is trusted with nothing.
+//! The connection of one client. Nothing that the client sends is trusted.
 
 use std::cell::RefCell;
 use std::net::SocketAddr;
@@ -15,34 +15,34 @@ use tokio_rustls::TlsAcceptor;
 
 use super::recorder::{Recorder, Ticket};
 
-pub const MAX_PROGRAMS: usize = 2048;
+pub(super) const MAX_PROGRAMS: usize = 2048;
 const MAX_DEFINITION_BYTES: u64 = 64 << 20;
 const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
 /// A running program sends something every second. This leaves time for a stop in a debugger.
 const MAX_SILENCE: Duration = Duration::from_secs(600);
 
 /// Why a connection ends.
-pub enum Parting {
+pub(super) enum Disconnect {
     /// It broke or was closed, and the program may come back.
     Gone,
     /// We will not have it, and tell it so.
     Refused(String),
 }
 
-impl From<std::io::Error> for Parting {
-    fn from(_: std::io::Error) -> Parting {
-        Parting::Gone
+impl From<std::io::Error> for Disconnect {
+    fn from(_: std::io::Error) -> Disconnect {
+        Disconnect::Gone
     }
 }
 
-impl From<Error> for Parting {
-    fn from(error: Error) -> Parting {
-        Parting::Refused(error.to_string())
+impl From<Error> for Disconnect {
+    fn from(error: Error) -> Disconnect {
+        Disconnect::Refused(error.to_string())
     }
 }
 
-fn refuse<T>(reason: impl Into<String>) -> Result<T, Parting> {
-    Err(Parting::Refused(reason.into()))
+fn refuse<T>(reason: impl Into<String>) -> Result<T, Disconnect> {
+    Err(Disconnect::Refused(reason.into()))
 }
 
 /// A plain link, or an encrypted one.
@@ -50,7 +50,7 @@ trait Link: AsyncRead + AsyncWrite + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin> Link for T {}
 
-pub struct Connection {
+pub(super) struct Connection {
     socket: BufReader<Box<dyn Link>>,
     pub peer: SocketAddr,
     /// Our own end.
@@ -60,7 +60,7 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(socket: TcpStream, peer: SocketAddr) -> Connection {
+    pub(super) fn new(socket: TcpStream, peer: SocketAddr) -> Connection {
         let _ = socket.set_nodelay(true);
         Connection {
             local: socket.local_addr().ok(),
@@ -72,11 +72,11 @@ impl Connection {
     }
 
     /// Hears who is calling, and checks the token.
-    pub async fn greet(
+    pub(super) async fn greet(
         &mut self,
         token: Option<&str>,
         tls: Option<&TlsAcceptor>,
-    ) -> Result<(u64, Hello), Parting> {
+    ) -> Result<(u64, Hello), Disconnect> {
         let handshake = async {
             self.secure(tls).await?;
             self.read_hello().await
@@ -100,9 +100,9 @@ impl Connection {
     }
 
     /// Begins the encryption. Both sides must want it, or neither.
-    async fn secure(&mut self, tls: Option<&TlsAcceptor>) -> Result<(), Parting> {
+    async fn secure(&mut self, tls: Option<&TlsAcceptor>) -> Result<(), Disconnect> {
         const TLS_HANDSHAKE: u8 = 22;
-        let first = *self.socket.fill_buf().await?.first().ok_or(Parting::Gone)?;
+        let first = *self.socket.fill_buf().await?.first().ok_or(Disconnect::Gone)?;
         let tls = match (tls, first == TLS_HANDSHAKE) {
             (None, false) => return Ok(()),
             (None, true) => return refuse("it speaks TLS, which needs --tls-cert and --tls-key"),
@@ -119,7 +119,7 @@ impl Connection {
         Ok(())
     }
 
-    async fn read_hello(&mut self) -> Result<(u64, Hello), Parting> {
+    async fn read_hello(&mut self) -> Result<(u64, Hello), Disconnect> {
         let mut bytes = [0; preamble::LEN];
         self.socket.read_exact(&mut bytes).await?;
         match preamble::check(&bytes) {
@@ -139,7 +139,7 @@ impl Connection {
         Ok((header.stream, Hello::parse(&header, &upgrade::message(&header, &self.payload)?)?))
     }
 
-    async fn read_chunk(&mut self, max_payload: u32) -> Result<Header, Parting> {
+    async fn read_chunk(&mut self, max_payload: u32) -> Result<Header, Disconnect> {
         let mut bytes = [0; HEADER_LEN];
         self.socket.read_exact(&mut bytes).await?;
         let header = Header::parse(&bytes, max_payload)?;
@@ -148,35 +148,35 @@ impl Connection {
         self.payload.shrink_to(1 << 17);
         let len = header.stored_len.into();
         if (&mut self.socket).take(len).read_to_end(&mut self.payload).await? as u64 != len {
-            return Err(Parting::Gone);
+            return Err(Disconnect::Gone);
         }
         header.verify(&self.payload)?;
         Ok(header)
     }
 
-    async fn reply(&mut self, reply: &Reply) -> Result<(), Parting> {
+    async fn reply(&mut self, reply: &Reply) -> Result<(), Disconnect> {
         self.socket.write_all(&meta::chunk(ChunkKind::REPLY, 0, reply)).await?;
         Ok(self.socket.flush().await?)
     }
 
     /// Records a greeted program until it leaves.
-    pub async fn record(
+    pub(super) async fn record(
         &mut self,
         stream: u64,
         hello: Hello,
         recorder: &RefCell<Recorder>,
-    ) -> Parting {
+    ) -> Disconnect {
         if let Some(failure) = recorder.borrow().failure() {
-            return Parting::Refused(failure);
+            return Disconnect::Refused(failure);
         }
         if recorder.borrow().connected() >= MAX_PROGRAMS {
-            return Parting::Refused(format!(
+            return Disconnect::Refused(format!(
                 "the limit of {MAX_PROGRAMS} programs at once is reached"
             ));
         }
         let (ticket, welcome) = recorder.borrow_mut().join(stream, &hello.program);
         let (mut reply, mut is_ending) = (Some(welcome), false);
-        let parting = loop {
+        let disconnect = loop {
             let turn = async {
                 if let Some(reply) = reply.take() {
                     self.reply(&reply).await?;
@@ -187,12 +187,12 @@ impl Connection {
             };
             match timeout(MAX_SILENCE, turn).await {
                 Ok(Ok(next)) => reply = next,
-                Ok(Err(parting)) => break parting,
-                Err(_) => break Parting::Gone,
+                Ok(Err(disconnect)) => break disconnect,
+                Err(_) => break Disconnect::Gone,
             }
         };
         recorder.borrow_mut().leave(ticket, is_ending);
-        parting
+        disconnect
     }
 
     fn take(
@@ -201,9 +201,9 @@ impl Connection {
         ticket: Ticket,
         header: &Header,
         recorder: &mut Recorder,
-    ) -> Result<Option<Reply>, Parting> {
+    ) -> Result<Option<Reply>, Disconnect> {
         if !recorder.is_current(ticket) {
-            return Err(Parting::Gone);
+            return Err(Disconnect::Gone);
         }
         if header.stream != stream || !matches!(header.codec, CODEC_NONE | CODEC_LZ4) {
             return refuse("malformed chunk header");
@@ -229,13 +229,13 @@ impl Connection {
         // A program that waits for room must hear that there will be none.
         let next = recorder.append(header, &self.payload);
         let next =
-            next.ok_or_else(|| recorder.failure().map_or(Parting::Gone, Parting::Refused))?;
+            next.ok_or_else(|| recorder.failure().map_or(Disconnect::Gone, Disconnect::Refused))?;
         Ok((header.kind == ChunkKind::EVENTS).then_some(Reply::Written(next)))
     }
 
     /// Gives the reason, and a moment to read it: closing on unread data would reset the
     /// connection and lose it.
-    pub async fn turn_away(mut self, reason: String) {
+    pub(super) async fn turn_away(mut self, reason: String) {
         let farewell = async {
             if !self.has_sent_preamble {
                 self.socket.write_all(&preamble::bytes()).await?;
@@ -243,7 +243,7 @@ impl Connection {
             self.reply(&Reply::Refused(reason)).await?;
             self.socket.shutdown().await?;
             let mut rest = (&mut self.socket).take(MAX_SENT_PAYLOAD.into());
-            Ok::<_, Parting>(tokio::io::copy(&mut rest, &mut tokio::io::sink()).await?)
+            Ok::<_, Disconnect>(tokio::io::copy(&mut rest, &mut tokio::io::sink()).await?)
         };
         let _ = timeout(Duration::from_secs(1), farewell).await;
     }

@@ -12,27 +12,27 @@ use super::Options;
 
 /// The files of one capture, or of one part of it.
 #[derive(Clone)]
-pub struct Paths {
+pub(super) struct CapturePaths {
     pub tick: PathBuf,
     pub export: Option<PathBuf>,
     pub replace: bool,
 }
 
-impl Paths {
+impl CapturePaths {
     fn all(&self) -> impl Iterator<Item = &PathBuf> {
         [&self.tick].into_iter().chain(&self.export)
     }
 
-    pub fn size(&self) -> u64 {
+    pub(super) fn size(&self) -> u64 {
         self.all().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum()
     }
 
-    pub fn remove(&self) {
+    pub(super) fn remove(&self) {
         self.all().for_each(|path| drop(fs::remove_file(path)));
     }
 }
 
-pub struct Namer {
+pub(super) struct FileNamer {
     stem: PathBuf,
     format: Format,
     force: bool,
@@ -40,12 +40,12 @@ pub struct Namer {
     number: u64,
 }
 
-impl Namer {
+impl FileNamer {
     /// Fails now if the output could not be written later.
-    pub fn new(options: &Options) -> Result<Namer> {
+    pub(super) fn new(options: &Options) -> Result<FileNamer> {
         let (output, format) = (&options.output, Format::of_name(&options.output)?);
         let stem = without_extension(output, format);
-        let namer = Namer { stem, format, force: options.force, number: 1 };
+        let namer = FileNamer { stem, format, force: options.force, number: 1 };
         Output::create(output, true)?;
         if options.force && namer.paths().tick.exists() {
             let tick = namer.paths().tick;
@@ -54,7 +54,7 @@ impl Namer {
         Ok(namer)
     }
 
-    fn paths(&self) -> Paths {
+    fn paths(&self) -> CapturePaths {
         let path = |format: Format| {
             let mut name = self.stem.clone().into_os_string();
             name.push(if self.number > 1 { format!("-{}", self.number) } else { String::new() });
@@ -63,11 +63,11 @@ impl Namer {
         };
         let export = (self.format != Format::Tick).then(|| path(self.format));
         // A later capture never replaces an earlier one of the same collector.
-        Paths { tick: path(Format::Tick), export, replace: self.force && self.number == 1 }
+        CapturePaths { tick: path(Format::Tick), export, replace: self.force && self.number == 1 }
     }
 
     /// Creates the `.tick` file with the next free name.
-    pub fn create(&mut self) -> Result<(File, Paths)> {
+    pub(super) fn create(&mut self) -> Result<(File, CapturePaths)> {
         loop {
             let paths = self.paths();
             self.number += 1;
@@ -96,6 +96,6 @@ fn without_extension(path: &Path, format: Format) -> PathBuf {
     stem
 }
 
-pub fn cannot_write(path: &Path) -> String {
+pub(super) fn cannot_write(path: &Path) -> String {
     format!("cannot write {}", path.display())
 }

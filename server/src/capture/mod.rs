@@ -15,21 +15,21 @@ mod tls;
 
 use std::path::PathBuf;
 
-pub use black_boxes::BlackBoxes;
+pub(crate) use black_boxes::BlackBoxes;
 use clap::Args;
-pub use incidents::KeepOptions;
-pub use recorder::Recorder;
-pub use server::{Server, Until, linger};
+pub(crate) use incidents::KeepOptions;
+pub(crate) use recorder::Recorder;
+pub(crate) use server::{Server, Until, linger};
 use tickscope_trace::query::code::SourceFolder;
 use tickscope_trace::{Compression, Nanos};
-pub use tls::TlsOptions;
+pub(crate) use tls::TlsOptions;
 
 use crate::{units, viewer};
 
 /// The options that `--listen`, `run` and `sample` share.
 #[derive(Args, Clone)]
 #[group(skip)]
-pub struct Options {
+pub(crate) struct Options {
     /// Where to save: NAME.tick, or NAME.json.gz beside it. A taken name gets a number
     #[arg(short, long, value_name = "FILE", default_value = "trace.json.gz")]
     #[arg(value_parser = units::parse_output)]
@@ -60,7 +60,7 @@ pub struct Options {
 }
 
 /// The shared secret, if one is set.
-pub fn token() -> Option<String> {
+pub(crate) fn token() -> Option<String> {
     let token = std::env::var_os("TICKSCOPE_TOKEN").filter(|token| !token.is_empty());
     token.map(|token| token.to_string_lossy().into_owned())
 }

@@ -9,37 +9,37 @@ use tickscope_trace::index::ChunkFile;
 use tickscope_wire::Header;
 
 use super::Options;
-use super::files::{Namer, Paths, cannot_write};
+use super::files::{CapturePaths, FileNamer, cannot_write};
 use super::saver::Saver;
 use crate::viewer::Subject;
 
-/// Of `--max-total`, a file takes one such share unless `--rotate-size` says otherwise.
-pub const SHARES_OF_TOTAL: u64 = 8;
+/// `--max-total` is divided by this to give the size of one file, unless `--rotate-size` gives it.
+pub(super) const SHARES_OF_TOTAL: u64 = 8;
 
 /// A `.tick` file that is being written.
-pub struct OpenFile {
+pub(super) struct OpenFile {
     file: File,
     chunks: ChunkFile,
-    pub paths: Paths,
+    pub paths: CapturePaths,
 }
 
 impl OpenFile {
-    pub fn append(&mut self, chunk: &[u8]) -> Result<()> {
+    pub(super) fn append(&mut self, chunk: &[u8]) -> Result<()> {
         self.chunks.append(chunk).map_err(|error| {
             let path = cannot_write(&self.paths.tick);
             anyhow!("{path}: {error}; what it holds so far is kept, and opens as it is")
         })
     }
 
-    pub fn written(&self) -> u64 {
+    pub(super) fn written(&self) -> u64 {
         self.chunks.written()
     }
 }
 
-pub struct Outputs {
-    namer: Namer,
+pub(super) struct Outputs {
+    namer: FileNamer,
     saver: Saver,
-    /// Hears of each new file.
+    /// What the viewer shows, which is told of each new file.
     pub shown: Option<Arc<Subject>>,
     compression: Option<Compression>,
     scratch: Vec<u8>,
@@ -49,10 +49,10 @@ pub struct Outputs {
 
 impl Outputs {
     /// `open_bytes` is what the open files may take of `--max-total`.
-    pub fn new(options: &Options, open_bytes: u64) -> Result<Outputs> {
+    pub(super) fn new(options: &Options, open_bytes: u64) -> Result<Outputs> {
         let allowance = options.max_total.map(|total| total - open_bytes);
         Ok(Outputs {
-            namer: Namer::new(options)?,
+            namer: FileNamer::new(options)?,
             saver: Saver::spawn(allowance, options.source.clone()),
             shown: None,
             compression: options.compression,
@@ -61,20 +61,20 @@ impl Outputs {
         })
     }
 
-    /// `continues` if it is the next file of a rotating capture.
-    pub fn open(&mut self, continues: bool) -> Result<OpenFile> {
+    /// Begins the next file. `continues` tells whether it goes on with a rotating capture.
+    pub(super) fn open(&mut self, continues: bool) -> Result<OpenFile> {
         let (file, paths) = self.namer.create()?;
         self.opened += 1;
         Ok(OpenFile { chunks: self.begin(&file, &paths, continues)?, file, paths })
     }
 
     /// Takes back all that was written to a file.
-    pub fn empty(&mut self, open: &mut OpenFile) -> Result<()> {
+    pub(super) fn empty(&mut self, open: &mut OpenFile) -> Result<()> {
         open.file.set_len(0).with_context(|| cannot_write(&open.paths.tick))?;
         self.begin(&open.file, &open.paths, false).map(|chunks| open.chunks = chunks)
     }
 
-    fn begin(&self, file: &File, paths: &Paths, continues: bool) -> Result<ChunkFile> {
+    fn begin(&self, file: &File, paths: &CapturePaths, continues: bool) -> Result<ChunkFile> {
         let chunks =
             file.try_clone().and_then(ChunkFile::new).with_context(|| cannot_write(&paths.tick))?;
         match &self.shown {
@@ -85,12 +85,12 @@ impl Outputs {
         Ok(chunks)
     }
 
-    pub fn show_failure(&self, failure: &anyhow::Error) {
+    pub(super) fn show_failure(&self, failure: &anyhow::Error) {
         self.shown.iter().for_each(|subject| subject.fail(format!("{failure:#}")));
     }
 
     /// A whole chunk, compressed as files are to have it.
-    pub fn sealed(&mut self, header: &Header, stored: &[u8]) -> Result<Vec<u8>> {
+    pub(super) fn sealed(&mut self, header: &Header, stored: &[u8]) -> Result<Vec<u8>> {
         match self.compression {
             Some(compression) => compression.reseal(header, stored, &mut self.scratch),
             None => Ok([&header.to_bytes(), stored].concat()),
@@ -98,17 +98,17 @@ impl Outputs {
     }
 
     /// Has a file indexed and exported in the background.
-    pub fn close(&mut self, file: OpenFile) {
+    pub(super) fn close(&mut self, file: OpenFile) {
         self.saver.save(file.chunks, file.paths);
     }
 
     /// Leaves a file that cannot be written as it is. It still counts towards `--max-total`.
-    pub fn abandon(&mut self, file: OpenFile) {
+    pub(super) fn abandon(&mut self, file: OpenFile) {
         self.saver.count(file.paths);
     }
 
     /// Waits until all files are saved.
-    pub fn finish(self) -> Result<()> {
+    pub(super) fn finish(self) -> Result<()> {
         self.saver.wait()
     }
 }

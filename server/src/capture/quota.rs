@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tickscope_trace::Format;
 
-use super::files::Paths;
+use super::files::CapturePaths;
 
 /// About what an event adds to an export, on the high side.
-pub fn export_bytes_per_event(format: Format) -> u64 {
+pub(super) fn export_bytes_per_event(format: Format) -> u64 {
     match format {
         Format::Tick | Format::Folded => 0,
         Format::Json => 120,
@@ -21,16 +21,16 @@ pub fn export_bytes_per_event(format: Format) -> u64 {
 
 #[derive(Default)]
 struct Files {
-    /// The oldest first. It deletes no others.
-    closed: VecDeque<Paths>,
+    /// The files that this collector has closed, the oldest first. The quota deletes no others.
+    closed: VecDeque<CapturePaths>,
     /// The bytes of the export that is being written, which has no name yet.
     exporting: u64,
 }
 
 impl Files {
     /// Deletes the oldest files, as far as `may_delete` lets it. Returns whether the rest fit.
-    fn shrink_to(&mut self, allowance: u64, may_delete: impl Fn(&Paths) -> bool) -> bool {
-        let mut total = self.exporting + self.closed.iter().map(Paths::size).sum::<u64>();
+    fn shrink_to(&mut self, allowance: u64, may_delete: impl Fn(&CapturePaths) -> bool) -> bool {
+        let mut total = self.exporting + self.closed.iter().map(CapturePaths::size).sum::<u64>();
         while total > allowance
             && self.closed.len() > 1
             && let Some(oldest) = self.closed.pop_front_if(|oldest| may_delete(oldest))
@@ -43,14 +43,14 @@ impl Files {
 }
 
 #[derive(Clone)]
-pub struct Quota {
+pub(super) struct Quota {
     files: Arc<Mutex<Files>>,
     /// What the closed files may take together, which leaves room for the open one.
     pub allowance: u64,
 }
 
 impl Quota {
-    pub fn new(allowance: u64) -> Quota {
+    pub(super) fn new(allowance: u64) -> Quota {
         Quota { files: Arc::default(), allowance }
     }
 
@@ -58,31 +58,31 @@ impl Quota {
         self.files.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn add(&self, paths: Paths) {
+    pub(super) fn add(&self, paths: CapturePaths) {
         self.files().closed.push_back(paths);
         self.enforce();
     }
 
     /// Deletes the oldest files past the allowance, but never the newest.
-    pub fn enforce(&self) {
+    pub(super) fn enforce(&self) {
         self.files().shrink_to(self.allowance, |_| true);
     }
 
     /// Counts what is written to the export of `paths`.
-    pub fn meter<'a, W>(&'a self, paths: &'a Paths, out: W) -> Metered<'a, W> {
-        Metered { quota: self, paths, out, is_exceeded: false }
+    pub(super) fn meter<'a, W>(&'a self, paths: &'a CapturePaths, out: W) -> QuotaWriter<'a, W> {
+        QuotaWriter { quota: self, paths, out, is_exceeded: false }
     }
 }
 
 /// Makes room for each write among the older files, and fails where there is none.
-pub struct Metered<'a, W> {
+pub(super) struct QuotaWriter<'a, W> {
     quota: &'a Quota,
-    paths: &'a Paths,
+    paths: &'a CapturePaths,
     out: W,
     pub is_exceeded: bool,
 }
 
-impl<W: Write> Write for Metered<'_, W> {
+impl<W: Write> Write for QuotaWriter<'_, W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let mut files = self.quota.files();
         files.exporting += bytes.len() as u64;
@@ -101,7 +101,7 @@ impl<W: Write> Write for Metered<'_, W> {
     }
 }
 
-impl<W> Drop for Metered<'_, W> {
+impl<W> Drop for QuotaWriter<'_, W> {
     fn drop(&mut self) {
         self.quota.files().exporting = 0;
     }

@@ -20,7 +20,7 @@ const RECONNECT_GRACE: Duration = Duration::from_secs(2);
 
 /// Tells a program's current connection from one that it has given up.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Ticket {
+pub(crate) struct Ticket {
     stream: u64,
     connection: u64,
 }
@@ -41,7 +41,7 @@ enum Storage {
     Incidents(Box<Keeper>),
 }
 
-pub struct Recorder {
+pub(crate) struct Recorder {
     outputs: Outputs,
     storage: Storage,
     members: HashMap<u64, Member>,
@@ -56,7 +56,7 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(options: &Options, keep: &KeepOptions) -> Result<Recorder> {
+    pub(crate) fn new(options: &Options, keep: &KeepOptions) -> Result<Recorder> {
         let (open_bytes, storage) = if keep.is_on() {
             let keeper = Keeper::new(keep, options.max_total);
             (keeper.open_bytes(), Storage::Incidents(keeper.into()))
@@ -78,7 +78,7 @@ impl Recorder {
     }
 
     /// Starts the viewer, if that was asked for.
-    pub fn start_viewer(&mut self, options: &Options) -> Result<()> {
+    pub(crate) fn start_viewer(&mut self, options: &Options) -> Result<()> {
         if !options.view {
             return Ok(());
         }
@@ -87,18 +87,18 @@ impl Recorder {
         Viewer::bind(&options.viewer)?.show(subject)
     }
 
-    pub fn connected(&self) -> usize {
+    pub(crate) fn connected(&self) -> usize {
         self.connected
     }
 
     /// Whether a capture has begun and its last program has left.
-    pub fn is_over(&self) -> bool {
+    pub(super) fn is_over(&self) -> bool {
         self.has_begun && self.connected == 0 && self.expected.is_empty()
     }
 
     /// Gives an ending to each program of this machine that has died without one. It is not waited for,
     /// so that its next run is a capture of its own.
-    pub fn end_the_dead(&mut self) {
+    pub(super) fn end_the_dead(&mut self) {
         let is_dead = |stream: &u64, _: &mut _| {
             self.members.get(stream).is_some_and(|member| system::has_ended(&member.program))
         };
@@ -129,7 +129,7 @@ impl Recorder {
     }
 
     /// Does what is due with the passing of time.
-    pub fn tidy(&mut self) {
+    pub(super) fn tidy(&mut self) {
         let gone: Vec<_> = self.expected.extract_if(|_, until| *until <= Instant::now()).collect();
         gone.into_iter().for_each(|(stream, _)| self.end_stream(stream, false));
         if let Storage::Incidents(keeper) = &mut self.storage {
@@ -145,20 +145,20 @@ impl Recorder {
         }
     }
 
-    pub fn has_failed(&self) -> bool {
+    pub(crate) fn has_failed(&self) -> bool {
         self.failure.is_some()
     }
 
     /// Why nothing more can be recorded.
-    pub fn failure(&self) -> Option<String> {
+    pub(crate) fn failure(&self) -> Option<String> {
         self.failure.as_ref().map(|failure| format!("{failure:#}"))
     }
 
-    pub fn is_connected(&self, stream: u64) -> bool {
+    pub(super) fn is_connected(&self, stream: u64) -> bool {
         self.members.get(&stream).is_some_and(|member| member.connection.is_some())
     }
 
-    pub fn status(&self) -> String {
+    pub(super) fn status(&self) -> String {
         let details = match &self.storage {
             Storage::All(rotation) => rotation.status(),
             Storage::Incidents(keeper) => self.has_begun.then(|| keeper.status(&self.outputs)),
@@ -179,7 +179,7 @@ impl Recorder {
     }
 
     /// Takes a program in, or back in, and tells it where to go on.
-    pub fn join(&mut self, stream: u64, program: &Program) -> (Ticket, Reply) {
+    pub(super) fn join(&mut self, stream: u64, program: &Program) -> (Ticket, Reply) {
         self.connections_seen += 1;
         self.has_begun = true;
         self.expected.remove(&stream);
@@ -198,14 +198,14 @@ impl Recorder {
         (Ticket { stream, connection }, welcome)
     }
 
-    pub fn is_current(&self, ticket: Ticket) -> bool {
+    pub(super) fn is_current(&self, ticket: Ticket) -> bool {
         self.members
             .get(&ticket.stream)
             .is_some_and(|member| member.connection == Some(ticket.connection))
     }
 
     /// A program has gone: `for_good`, or perhaps only its connection.
-    pub fn leave(&mut self, ticket: Ticket, for_good: bool) {
+    pub(super) fn leave(&mut self, ticket: Ticket, for_good: bool) {
         if self.is_current(ticket)
             && let Some(member) = self.members.get_mut(&ticket.stream)
         {
@@ -220,13 +220,13 @@ impl Recorder {
     }
 
     /// The bytes of names that a program has sent.
-    pub fn definition_bytes(&self, ticket: Ticket) -> u64 {
+    pub(super) fn definition_bytes(&self, ticket: Ticket) -> u64 {
         self.members.get(&ticket.stream).map_or(0, |member| member.definition_bytes)
     }
 
     /// Takes a checked chunk of a member, unless it is here already, and returns the number of the
     /// next events chunk. `None` once the file has failed.
-    pub fn append(&mut self, header: &Header, stored: &[u8]) -> Option<u64> {
+    pub(super) fn append(&mut self, header: &Header, stored: &[u8]) -> Option<u64> {
         if self.failure.is_none() {
             self.failure = self.write(header, stored).err();
             self.failure.iter().for_each(|failure| self.outputs.show_failure(failure));
@@ -261,7 +261,7 @@ impl Recorder {
     }
 
     /// Adds what a dead program's black box holds beyond what it delivered.
-    pub fn recover(&mut self, black_box: &BlackBox, death: Option<&Death>) -> Result<()> {
+    pub(super) fn recover(&mut self, black_box: &BlackBox, death: Option<&Death>) -> Result<()> {
         let mut ticket = None;
         let replayed = black_box.replay(death, |part| {
             match part {
@@ -278,7 +278,7 @@ impl Recorder {
     }
 
     /// Takes a whole chunk of a stream that the collector makes itself.
-    pub fn append_own(&mut self, program: &Program, chunk: &[u8]) {
+    pub(crate) fn append_own(&mut self, program: &Program, chunk: &[u8]) {
         let Some((header, stored)) = split(chunk) else { return };
         if header.kind == ChunkKind::END {
             return self.end_stream(header.stream, true);
@@ -288,7 +288,7 @@ impl Recorder {
     }
 
     /// Ends the capture, and has it saved in the background.
-    pub fn end_capture(&mut self) {
+    pub(crate) fn end_capture(&mut self) {
         let is_cut_off = |member: &&Member| member.connection.is_none() && !member.has_ended;
         let mut cut_off = self.members.values().filter(is_cut_off);
         if let Some(Member { program: Program { name, pid, .. }, .. }) = cut_off.next() {
@@ -309,7 +309,7 @@ impl Recorder {
     }
 
     /// Ends the capture and waits until all is saved. Returns whether anything was recorded.
-    pub fn finish(mut self) -> Result<bool> {
+    pub(super) fn finish(mut self) -> Result<bool> {
         if let Some(failure) = self.failure.take() {
             let _ = self.outputs.finish();
             return Err(failure);

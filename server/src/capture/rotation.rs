@@ -30,7 +30,7 @@ struct Current {
     export_bytes: u64,
 }
 
-pub struct Rotation {
+pub(super) struct Rotation {
     size: Option<u64>,
     /// Zero unless `size` is a share of the total, which exports count towards.
     export_bytes_per_event: u64,
@@ -40,7 +40,7 @@ pub struct Rotation {
 }
 
 impl Rotation {
-    pub fn new(options: &Options) -> Result<Rotation> {
+    pub(super) fn new(options: &Options) -> Result<Rotation> {
         let Options { rotate_size, max_total, .. } = *options;
         ensure!(
             rotate_size.zip(max_total).is_none_or(|(size, total)| size <= total / 2),
@@ -59,11 +59,11 @@ impl Rotation {
     }
 
     /// What the open file takes at most, if there is a limit.
-    pub fn open_bytes(&self) -> u64 {
+    pub(super) fn open_bytes(&self) -> u64 {
         self.size.unwrap_or(0)
     }
 
-    pub fn status(&self) -> Option<String> {
+    pub(super) fn status(&self) -> Option<String> {
         let Current { file, opened, zones, .. } = self.current.as_ref()?;
         Some(format!(
             "{}, {}, {} in {}",
@@ -75,7 +75,7 @@ impl Rotation {
     }
 
     /// Appends a chunk. `program` tells how far its stream had come before it.
-    pub fn add(
+    pub(super) fn add(
         &mut self,
         program: &Program,
         header: &Header,
@@ -124,7 +124,7 @@ impl Rotation {
         self.current.take().into_iter().for_each(|current| outputs.close(current.file));
     }
 
-    pub fn end_capture(&mut self, outputs: &mut Outputs) {
+    pub(super) fn end_capture(&mut self, outputs: &mut Outputs) {
         self.close(outputs);
         self.streams.clear();
     }

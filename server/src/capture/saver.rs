@@ -11,20 +11,20 @@ use tickscope_trace::query::allocation_stacks;
 use tickscope_trace::query::code::SourceFolder;
 use tickscope_trace::{Format, Trace};
 
-use super::files::{Paths, cannot_write};
+use super::files::{CapturePaths, cannot_write};
 use super::quota::{Quota, export_bytes_per_event};
 use crate::{closing_lines, functions, terminal, units};
 
-pub struct Saver {
-    queue: Sender<(ChunkFile, Paths)>,
+pub(super) struct Saver {
+    queue: Sender<(ChunkFile, CapturePaths)>,
     quota: Option<Quota>,
     /// Returns the number of captures that could not be saved.
     thread: JoinHandle<u64>,
 }
 
 impl Saver {
-    pub fn spawn(allowance: Option<u64>, code: Option<SourceFolder>) -> Saver {
-        let (queue, closed) = mpsc::channel::<(ChunkFile, Paths)>();
+    pub(super) fn spawn(allowance: Option<u64>, code: Option<SourceFolder>) -> Saver {
+        let (queue, closed) = mpsc::channel::<(ChunkFile, CapturePaths)>();
         let quota = allowance.map(Quota::new);
         let own_quota = quota.clone();
         let thread = thread::spawn(move || {
@@ -46,19 +46,19 @@ impl Saver {
         Saver { queue, quota, thread }
     }
 
-    pub fn save(&self, chunks: ChunkFile, paths: Paths) {
+    pub(super) fn save(&self, chunks: ChunkFile, paths: CapturePaths) {
         self.count(paths.clone());
         let _ = self.queue.send((chunks, paths));
     }
 
     /// Counts closed files towards the total.
-    pub fn count(&self, paths: Paths) {
+    pub(super) fn count(&self, paths: CapturePaths) {
         if let Some(quota) = &self.quota {
             quota.add(paths);
         }
     }
 
-    pub fn wait(self) -> Result<()> {
+    pub(super) fn wait(self) -> Result<()> {
         drop(self.queue);
         let failures = self.thread.join().map_err(|_| anyhow!("saving failed"))?;
         ensure!(
@@ -72,7 +72,7 @@ impl Saver {
 
 fn save(
     chunks: ChunkFile,
-    paths: &Paths,
+    paths: &CapturePaths,
     quota: Option<&Quota>,
     code: Option<&SourceFolder>,
 ) -> Result<()> {
@@ -109,7 +109,12 @@ fn save(
 }
 
 /// Returns false if the export has no room.
-fn export_within(quota: &Quota, trace: &Trace, paths: &Paths, output: &Output) -> Result<bool> {
+fn export_within(
+    quota: &Quota,
+    trace: &Trace,
+    paths: &CapturePaths,
+    output: &Output,
+) -> Result<bool> {
     let format = Format::of_name(output.path())?;
     // Older files must not go for an export that cannot fit even alone.
     let least = trace.totals().events() * export_bytes_per_event(format) / 4;

@@ -13,7 +13,7 @@ use tokio::sync::{Notify, oneshot};
 use tokio::task::{JoinHandle, JoinSet};
 use tokio_rustls::TlsAcceptor;
 
-use super::connection::{Connection, Parting};
+use super::connection::{Connection, Disconnect};
 use super::recorder::Recorder;
 use crate::sampling::{Client, Sampler, Scope};
 use crate::signals::Interrupts;
@@ -30,13 +30,13 @@ const REFUSAL_TIME: Duration = Duration::from_secs(2);
 
 /// When [`Server::serve`] returns, unless the file fails first.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Until {
+pub(crate) enum Until {
     /// A capture has begun, and its last program has left.
     CaptureIsOver,
     /// Nobody is connected.
     NobodyIsLeft,
     Failure,
-    /// Not even at a failure, after which it refuses whoever comes.
+    /// The caller cancels it. After a failure it stays, and refuses whoever comes.
     Cancelled,
 }
 
@@ -44,14 +44,14 @@ struct Shared {
     recorder: RefCell<Recorder>,
     token: Option<String>,
     tls: Option<TlsAcceptor>,
-    /// With the task that records its chunks.
+    /// The sampler, and the task that records its chunks.
     sampler: RefCell<Option<(Sampler, JoinHandle<()>)>>,
     someone_left: Notify,
     refusals: RefCell<HashMap<String, Instant>>,
 }
 
-/// It runs within a `LocalSet`.
-pub struct Server {
+/// The listener and its connections. It must run within a `LocalSet`.
+pub(crate) struct Server {
     listener: TcpListener,
     shared: Rc<Shared>,
     tasks: JoinSet<()>,
@@ -60,7 +60,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn bind(
+    pub(crate) fn bind(
         address: SocketAddr,
         recorder: Recorder,
         tls: Option<TlsAcceptor>,
@@ -91,7 +91,7 @@ impl Server {
     }
 
     /// Records samples too. Returns false, with a warning, where the system has none to give.
-    pub fn start_sampling(&self, rate: u32, scope: Scope) -> bool {
+    pub(crate) fn start_sampling(&self, rate: u32, scope: Scope) -> bool {
         let started = Sampler::start(rate, scope).inspect_err(|error| {
             terminal::note(format_args!(
                 "warning: not sampling, but still recording zones: {error:#}"
@@ -109,22 +109,22 @@ impl Server {
     }
 
     /// Leaves all sampled programs, and waits for their last samples.
-    pub async fn stop_sampling(&self) -> Result<()> {
+    pub(crate) async fn stop_sampling(&self) -> Result<()> {
         let Some((sampler, task)) = self.shared.sampler.take() else { return Ok(()) };
         drop(sampler);
         Ok(task.await?)
     }
 
-    pub fn address(&self) -> Result<SocketAddr> {
+    pub(crate) fn address(&self) -> Result<SocketAddr> {
         Ok(self.listener.local_addr()?)
     }
 
-    pub fn recorder(&self) -> RefMut<'_, Recorder> {
+    pub(crate) fn recorder(&self) -> RefMut<'_, Recorder> {
         self.shared.recorder.borrow_mut()
     }
 
-    /// Cancel-safe: connections go on in their tasks.
-    pub async fn serve(&mut self, until: Until, status: Option<&indicatif::ProgressBar>) {
+    /// Accepts connections until `until` holds. It may be cancelled: connections go on in their tasks.
+    pub(crate) async fn serve(&mut self, until: Until, status: Option<&indicatif::ProgressBar>) {
         loop {
             self.recorder().tidy();
             let is_done = match until {
@@ -168,7 +168,7 @@ impl Server {
     }
 
     /// Closes every connection.
-    pub async fn stop(mut self) -> Result<Recorder> {
+    pub(crate) async fn stop(mut self) -> Result<Recorder> {
         self.stop_sampling().await?;
         if self.recorder().has_failed() {
             let refuse_all = async { while self.tasks.join_next().await.is_some() {} };
@@ -181,7 +181,7 @@ impl Server {
 
     /// Saves what `recorder` has, unless another signal cuts that short. Returns whether anything
     /// was recorded.
-    pub async fn save(recorder: Recorder, interrupts: &mut Interrupts) -> Result<bool> {
+    pub(crate) async fn save(recorder: Recorder, interrupts: &mut Interrupts) -> Result<bool> {
         tokio::select! {
             saved = tokio::task::spawn_blocking(|| recorder.finish()) => saved?,
             never = interrupts.abandon_on_next() => never,
@@ -190,7 +190,7 @@ impl Server {
 }
 
 /// Leaves the viewer up once the capture is saved.
-pub async fn linger(interrupts: &mut Interrupts) {
+pub(crate) async fn linger(interrupts: &mut Interrupts) {
     terminal::note("the viewer stays until Ctrl-C");
     interrupts.next().await;
 }
@@ -203,9 +203,9 @@ async fn attend(
     let greeted = tokio::select! {
         biased;
         greeted = connection.greet(shared.token.as_deref(), shared.tls.as_ref()) => greeted,
-        _ = crowded_out => Err(Parting::Refused(format!("over {MAX_HANDSHAKES} handshakes at once"))),
+        _ = crowded_out => Err(Disconnect::Refused(format!("over {MAX_HANDSHAKES} handshakes at once"))),
     };
-    let parting = match greeted {
+    let disconnect = match greeted {
         Ok((stream, hello)) => {
             let news = "is newer than this collector, which skips what it does not understand";
             if hello.revision > meta::REVISION && is_news(&mut shared.refusals.borrow_mut(), news) {
@@ -222,10 +222,10 @@ async fn attend(
             }
             connection.record(stream, hello, &shared.recorder).await
         }
-        Err(parting) => parting,
+        Err(disconnect) => disconnect,
     };
     shared.someone_left.notify_one();
-    if let Parting::Refused(reason) = parting {
+    if let Disconnect::Refused(reason) = disconnect {
         if !shared.recorder.borrow().has_failed()
             && is_news(&mut shared.refusals.borrow_mut(), &reason)
         {

@@ -12,7 +12,7 @@ use tokio_rustls::TlsAcceptor;
 
 #[derive(Args)]
 #[group(skip)]
-pub struct TlsOptions {
+pub(crate) struct TlsOptions {
     /// Take only encrypted links, with this certificate and its chain, in PEM form
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -23,7 +23,7 @@ pub struct TlsOptions {
 
 impl TlsOptions {
     /// `None` for a collector that takes plain links.
-    pub fn acceptor(&self) -> Result<Option<TlsAcceptor>> {
+    pub(crate) fn acceptor(&self) -> Result<Option<TlsAcceptor>> {
         let (Some(certificate), Some(key)) = (&self.tls_cert, &self.tls_key) else {
             return Ok(None);
         };

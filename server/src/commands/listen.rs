@@ -9,7 +9,7 @@ use crate::signals::{self, Interrupts};
 use crate::{system, terminal};
 
 #[derive(Args)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// Record every program that connects to ADDR [default: 127.0.0.1:7186]
     #[arg(long, value_name = "ADDR", num_args = 0..=1, required = true)]
     #[arg(default_missing_value = "127.0.0.1:7186", value_parser = parse_address)]
@@ -40,7 +40,7 @@ fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 impl Arguments {
-    pub fn execute(self) -> Result<()> {
+    pub(crate) fn execute(self) -> Result<()> {
         let Some(address) = self.listen else { return Ok(()) };
         ensure!(
             address.ip().to_canonical().is_loopback()

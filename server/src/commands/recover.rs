@@ -18,7 +18,7 @@ The black boxes are left as they are.
 Example:
   TICKSCOPE_BLACKBOX=boxes ./server
   collector recover boxes -o crash.json.gz")]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// The folder that TICKSCOPE_BLACKBOX named
     #[arg(value_name = "DIR")]
     folder: PathBuf,
@@ -30,7 +30,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn execute(self) -> Result<()> {
+    pub(crate) fn execute(self) -> Result<()> {
         let boxes = BlackBox::find(&self.folder)?;
         ensure!(
             !boxes.is_empty(),

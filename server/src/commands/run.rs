@@ -28,7 +28,7 @@ Examples:
   collector run -- ./game --level 3
   collector run --sample -- ./any-program
   collector run -o tests.tick -- cargo test --features tickscope/tracing-enabled")]
-pub struct Arguments {
+pub(crate) struct Arguments {
     #[command(flatten)]
     capture: capture::Options,
     #[command(flatten)]
@@ -41,7 +41,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn execute(self) -> Result<ExitCode> {
+    pub(crate) fn execute(self) -> Result<ExitCode> {
         let status = tokio::task::LocalSet::new().block_on(&signals::runtime()?, self.run())?;
         Ok(system::exit_like(status))
     }

@@ -16,7 +16,7 @@ It runs until the time is over, the program and its new children have ended, or 
 
 Example:
   collector sample --pid 4242 --for 10s -o server.tick")]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// The process
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..=i64::from(i32::MAX)))]
     pid: u32,
@@ -31,7 +31,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn execute(self) -> Result<()> {
+    pub(crate) fn execute(self) -> Result<()> {
         signals::runtime()?.block_on(self.sample())
     }
 

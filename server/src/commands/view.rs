@@ -17,7 +17,7 @@ Examples:
   collector view trace.tick
   collector view runs/
   collector view branch.json.gz --compare main.json.gz")]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// A trace, a folder of them, or - for stdin
     file: PathBuf,
     /// An earlier trace to compare it with
@@ -37,7 +37,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn execute(self) -> Result<()> {
+    pub(crate) fn execute(self) -> Result<()> {
         let viewer = Viewer::bind(&self.viewer)?;
         let subject = Arc::new(Subject::of_path(&self.file, self.frame_zone.clone()));
         subject.open(None, terminal::observer(&self.file))?;

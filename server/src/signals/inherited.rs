@@ -33,7 +33,7 @@ pub(super) fn was_ignored(signal: c_int) -> bool {
 }
 
 /// Has `command` begin with the same signals ignored, whatever the collector does with them.
-pub fn prepare_command(command: &mut Command) {
+pub(crate) fn prepare_command(command: &mut Command) {
     // SAFETY: `signal` is async-signal-safe, and neither action is a handler.
     unsafe {
         // While SIGCHLD is ignored, a child's exit status is thrown away.

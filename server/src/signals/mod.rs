@@ -13,38 +13,38 @@ use anyhow::Result;
 use tickscope_trace::output;
 use tokio::runtime::{Builder, Runtime};
 
-pub use self::native::{Interrupt, pass_on, prepare_command};
+pub(crate) use self::native::{Interrupt, pass_on, prepare_command};
 
 static IS_END_EXPECTED: AtomicBool = AtomicBool::new(false);
 
 /// From now on Ctrl-C is the way to end the command, and no failure.
-pub fn take_interrupts_as_the_end() {
+pub(crate) fn take_interrupts_as_the_end() {
     IS_END_EXPECTED.store(true, SeqCst);
 }
 
 /// One thread is enough: receiving is checking and appending, and the cores are the program's.
-pub fn runtime() -> Result<Runtime> {
+pub(crate) fn runtime() -> Result<Runtime> {
     Ok(Builder::new_current_thread().enable_all().build()?)
 }
 
 /// Listens for Ctrl-C and the other requests to stop. Once it exists, none of them ends the process by itself.
-pub struct Interrupts {
+pub(crate) struct Interrupts {
     listeners: native::Listeners,
     pub last: Option<Interrupt>,
 }
 
 impl Interrupts {
-    pub fn new() -> Result<Interrupts> {
+    pub(crate) fn new() -> Result<Interrupts> {
         Ok(Interrupts { listeners: native::Listeners::new()?, last: None })
     }
 
     /// The next interrupt, even one that the collector was started to ignore.
-    pub async fn next_to_pass_on(&mut self) -> Interrupt {
+    pub(crate) async fn next_to_pass_on(&mut self) -> Interrupt {
         *self.last.insert(self.listeners.next().await)
     }
 
     /// The next interrupt that asks the collector itself to stop.
-    pub async fn next(&mut self) -> Interrupt {
+    pub(crate) async fn next(&mut self) -> Interrupt {
         loop {
             let interrupt = self.next_to_pass_on().await;
             if !interrupt.is_ignored() {
@@ -55,7 +55,7 @@ impl Interrupts {
 
     /// Ends the process at the next interrupt, leaving no partial output. A terminal that closes may
     /// hang up twice, and the second time does not count.
-    pub async fn abandon_on_next(&mut self) -> ! {
+    pub(crate) async fn abandon_on_next(&mut self) -> ! {
         let has_hung_up = self.last == Some(Interrupt::HANG_UP);
         let mut interrupt = self.next().await;
         while has_hung_up && interrupt == Interrupt::HANG_UP {
@@ -72,7 +72,7 @@ impl Interrupts {
 
 /// Has an interrupt remove partial outputs and end the process. It is for commands that do their work
 /// on the main thread.
-pub fn clean_up_when_interrupted() -> Result<()> {
+pub(crate) fn clean_up_when_interrupted() -> Result<()> {
     let runtime = runtime()?;
     let mut interrupts = runtime.block_on(async { Interrupts::new() })?;
     std::thread::spawn(move || runtime.block_on(interrupts.abandon_on_next()));

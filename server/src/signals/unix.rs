@@ -7,14 +7,14 @@ use tokio::process::Child;
 use tokio::signal::unix::{self, SignalKind};
 
 use super::inherited;
-pub use super::inherited::prepare_command;
+pub(crate) use super::inherited::prepare_command;
 
 /// A request to stop.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Interrupt(Signal);
+pub(crate) struct Interrupt(Signal);
 
 impl Interrupt {
-    pub const CTRL_C: Interrupt = Interrupt(Signal::INT);
+    pub(crate) const CTRL_C: Interrupt = Interrupt(Signal::INT);
     pub(super) const HANG_UP: Interrupt = Interrupt(Signal::HUP);
 
     /// Whether the collector was started to ignore it. SIGINT always counts: a shell has its background
@@ -56,7 +56,7 @@ impl Listeners {
 }
 
 /// Sends an interrupt on to the command. `has_had_key` remembers whether a key has interrupted it before.
-pub fn pass_on(Interrupt(signal): Interrupt, command: &mut Child, has_had_key: &mut bool) {
+pub(crate) fn pass_on(Interrupt(signal): Interrupt, command: &mut Child, has_had_key: &mut bool) {
     // A terminal sends its keys' signals to the command as well, which must not get one twice.
     let is_key = [Signal::INT, Signal::QUIT].contains(&signal);
     let has_it_too = is_key && !std::mem::replace(has_had_key, true) && is_in_foreground();

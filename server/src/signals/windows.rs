@@ -9,10 +9,10 @@ use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, CTRL_C
 
 /// A request to stop.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Interrupt(u32);
+pub(crate) struct Interrupt(u32);
 
 impl Interrupt {
-    pub const CTRL_C: Interrupt = Interrupt(CTRL_C_EVENT);
+    pub(crate) const CTRL_C: Interrupt = Interrupt(CTRL_C_EVENT);
     /// The console is being closed, and Windows ends the collector a few seconds later.
     pub(super) const HANG_UP: Interrupt = Interrupt(CTRL_CLOSE_EVENT);
 
@@ -44,13 +44,13 @@ impl Listeners {
 }
 
 /// A command inherits none of our handlers, so there is nothing to undo for it.
-pub fn prepare_command(_: &mut Command) {}
+pub(crate) fn prepare_command(_: &mut Command) {}
 
 /// Ends the command at the second interrupt, which `has_had_key` tells from the first.
 ///
 /// The console gives each event to the command as well. But a program with a window of its own has no
 /// console, and Windows has no gentler way to reach it. Its black box keeps its tail.
-pub fn pass_on(_: Interrupt, command: &mut Child, has_had_key: &mut bool) {
+pub(crate) fn pass_on(_: Interrupt, command: &mut Child, has_had_key: &mut bool) {
     if std::mem::replace(has_had_key, true) {
         let _ = command.start_kill();
     }

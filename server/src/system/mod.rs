@@ -12,10 +12,10 @@ use std::sync::LazyLock;
 
 use tickscope_wire::meta::{self, Program};
 
-pub use self::native::*;
+pub(crate) use self::native::*;
 
 /// A folder for what can be made again, which only this user can read.
-pub fn cache_folder() -> Option<PathBuf> {
+pub(crate) fn cache_folder() -> Option<PathBuf> {
     let chosen =
         std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
     let folder = chosen.or_else(usual_cache_home)?.join("tickscope");
@@ -23,7 +23,7 @@ pub fn cache_folder() -> Option<PathBuf> {
 }
 
 /// The id and the name of each process that was started with this variable. Only Linux tells.
-pub fn processes_with_variable(name: &str, value: &OsStr) -> Vec<(u32, String)> {
+pub(crate) fn processes_with_variable(name: &str, value: &OsStr) -> Vec<(u32, String)> {
     if !cfg!(target_os = "linux") {
         return Vec::new();
     }
@@ -38,7 +38,7 @@ pub fn processes_with_variable(name: &str, value: &OsStr) -> Vec<(u32, String)> 
 }
 
 /// Whether a program is known to have run on this machine and to have ended. Only Linux tells.
-pub fn has_ended(program: &Program) -> bool {
+pub(crate) fn has_ended(program: &Program) -> bool {
     static OWN: LazyLock<String> = LazyLock::new(|| meta::system_identity("self"));
     let is_gone = || match fs::read_to_string(format!("/proc/{}/status", program.pid)) {
         Ok(status) => status.contains("State:\tZ") && status.contains("Threads:\t1\n"),

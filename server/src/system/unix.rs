@@ -13,7 +13,7 @@ use tickscope_trace::{Cause, Nanos};
 
 /// Each program or input takes a descriptor, and the usual soft limit is below our own. A command
 /// that is to inherit the user's limit must be started before this.
-pub fn raise_descriptor_limit() {
+pub(crate) fn raise_descriptor_limit() {
     /// macOS may state no hard limit, and yet refuse a soft one above this.
     const OPEN_MAX: u64 = 10_240;
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
@@ -25,7 +25,7 @@ pub fn raise_descriptor_limit() {
 
 /// Reads the clock that programs on this machine record by.
 #[cfg(not(target_vendor = "apple"))]
-pub fn monotonic_now() -> Nanos {
+pub(crate) fn monotonic_now() -> Nanos {
     let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
     now.tv_sec * 1_000_000_000 + now.tv_nsec
 }
@@ -33,7 +33,7 @@ pub fn monotonic_now() -> Nanos {
 /// Reads the clock that programs on this machine record by.
 #[cfg(target_vendor = "apple")]
 #[allow(unsafe_code)]
-pub fn monotonic_now() -> Nanos {
+pub(crate) fn monotonic_now() -> Nanos {
     let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `now` is valid for the call.
     unsafe { libc::clock_gettime(libc::CLOCK_UPTIME_RAW, &mut now) };
@@ -41,7 +41,7 @@ pub fn monotonic_now() -> Nanos {
 }
 
 /// Lowers the calling thread's priority, so that it takes no core from a program or from receiving.
-pub fn yield_to_others() {
+pub(crate) fn yield_to_others() {
     // Only Linux keeps a priority for each thread.
     if cfg!(target_os = "linux") {
         let _ = rustix::process::nice(10);
@@ -49,17 +49,17 @@ pub fn yield_to_others() {
 }
 
 /// What changes whenever a file is written or replaced, even if its date is set back.
-pub fn file_stamp(file: &Metadata) -> impl Hash + use<> {
+pub(crate) fn file_stamp(file: &Metadata) -> impl Hash + use<> {
     (file.len(), file.ino(), file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec())
 }
 
 /// A number that tells a file from one that has replaced it.
-pub fn file_id(file: &File) -> io::Result<u64> {
+pub(crate) fn file_id(file: &File) -> io::Result<u64> {
     Ok(file.metadata()?.ino())
 }
 
 /// Whether stdout and stderr lead to the same terminal, pipe or file.
-pub fn is_stdout_stderr() -> bool {
+pub(crate) fn is_stdout_stderr() -> bool {
     let place = |stream| rustix::fs::fstat(stream).ok().map(|file| (file.st_dev, file.st_ino));
     place(rustix::stdio::stdout()) == place(rustix::stdio::stderr())
 }
@@ -73,7 +73,7 @@ pub(super) fn create_private_folder(path: &Path) -> io::Result<()> {
 }
 
 /// Why a command has ended, in the words that the SDK uses for the endings that it sees itself.
-pub fn cause_of(status: ExitStatus) -> Cause {
+pub(crate) fn cause_of(status: ExitStatus) -> Cause {
     let Some(signal) = status.signal() else {
         return status.code().map_or(Cause::EXIT, Cause::status);
     };
@@ -82,7 +82,7 @@ pub fn cause_of(status: ExitStatus) -> Cause {
 }
 
 /// The code with which the collector passes on a command's status, as a shell would.
-pub fn exit_like(status: ExitStatus) -> ExitCode {
+pub(crate) fn exit_like(status: ExitStatus) -> ExitCode {
     let code = status.code().or(status.signal().map(|signal| 128 + signal));
     ExitCode::from(code.unwrap_or(1) as u8)
 }

@@ -13,11 +13,11 @@ use windows_sys::Win32::Foundation as codes;
 use windows_sys::Win32::System::{Performance, Threading};
 
 /// Windows has no such limit.
-pub fn raise_descriptor_limit() {}
+pub(crate) fn raise_descriptor_limit() {}
 
 /// Reads the clock that programs on this machine record by.
 #[allow(unsafe_code)]
-pub fn monotonic_now() -> Nanos {
+pub(crate) fn monotonic_now() -> Nanos {
     let (mut ticks, mut frequency) = (0, 1);
     // SAFETY: both places are valid for the calls.
     unsafe {
@@ -29,7 +29,7 @@ pub fn monotonic_now() -> Nanos {
 
 /// Lowers the calling thread's priority, so that it takes no core from a program or from receiving.
 #[allow(unsafe_code)]
-pub fn yield_to_others() {
+pub(crate) fn yield_to_others() {
     // SAFETY: the handle stands for the calling thread, and is always valid.
     unsafe {
         Threading::SetThreadPriority(
@@ -40,17 +40,17 @@ pub fn yield_to_others() {
 }
 
 /// What changes whenever a file is written or replaced, unless its dates are set back.
-pub fn file_stamp(file: &Metadata) -> impl Hash + use<> {
+pub(crate) fn file_stamp(file: &Metadata) -> impl Hash + use<> {
     (file.len(), file.creation_time(), file.last_write_time())
 }
 
 /// A number that tells a file from one that has replaced it.
-pub fn file_id(file: &File) -> io::Result<u64> {
+pub(crate) fn file_id(file: &File) -> io::Result<u64> {
     Ok(file::information(file)?.file_index())
 }
 
 /// Whether stdout and stderr lead to the same terminal or file. Of pipes, Windows does not tell.
-pub fn is_stdout_stderr() -> bool {
+pub(crate) fn is_stdout_stderr() -> bool {
     let place = |stream: HandleRef| {
         let file = file::typ(&stream)
             .ok()
@@ -73,7 +73,7 @@ pub(super) fn create_private_folder(path: &Path) -> io::Result<()> {
 
 /// Why a command has ended, in the words that the SDK uses for the endings that it sees itself. A
 /// process that an exception ends has the exception's code as its status.
-pub fn cause_of(status: ExitStatus) -> Cause {
+pub(crate) fn cause_of(status: ExitStatus) -> Cause {
     /// The upper half of the codes of the system's own errors.
     const SYSTEM_ERROR: u32 = 0xc000;
     match status.code() {
@@ -90,7 +90,7 @@ pub fn cause_of(status: ExitStatus) -> Cause {
 }
 
 /// Ends the collector with a command's status, whose 32 bits an `ExitCode` cannot hold.
-pub fn exit_like(status: ExitStatus) -> ExitCode {
+pub(crate) fn exit_like(status: ExitStatus) -> ExitCode {
     crate::terminal::end_progress();
     std::process::exit(status.code().unwrap_or(1))
 }

@@ -21,7 +21,7 @@ use crate::{cache, system};
 const STILL: Duration = Duration::from_secs(3);
 
 /// A trace at one moment.
-pub struct Snapshot {
+pub(crate) struct Snapshot {
     /// No two snapshots have one version. Those of one trace as it grows have one `file`.
     pub file: u64,
     pub version: u64,
@@ -40,7 +40,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn is_live(&self) -> bool {
+    pub(crate) fn is_live(&self) -> bool {
         self.grown.is_some_and(|grown| grown.elapsed() < STILL)
     }
 
@@ -90,7 +90,7 @@ struct Reader {
     fingerprint: Option<Fingerprint>,
 }
 
-pub struct Run {
+pub(crate) struct Run {
     pub name: String,
     frame_zone: Option<String>,
     is_of_a_capture: bool,
@@ -101,14 +101,14 @@ pub struct Run {
     current: Mutex<Option<Arc<Snapshot>>>,
 }
 
-pub fn short_name(path: &Path) -> String {
+pub(crate) fn short_name(path: &Path) -> String {
     let name = path.file_name().unwrap_or(path.as_os_str()).display();
     format!("{name}{}", if path.is_dir() { "/" } else { "" })
 }
 
 impl Run {
     /// A capture gives its own follower, whose work it can use when it saves the file.
-    pub fn new(path: &Path, frame_zone: Option<String>, follower: Option<Follower>) -> Run {
+    pub(crate) fn new(path: &Path, frame_zone: Option<String>, follower: Option<Follower>) -> Run {
         Run {
             name: short_name(path),
             frame_zone,
@@ -120,36 +120,36 @@ impl Run {
         }
     }
 
-    pub fn add_file(&self, path: &Path) {
+    pub(crate) fn add_file(&self, path: &Path) {
         self.drop_given_follower();
         lock(&self.paths).push(path.into());
     }
 
-    pub fn drop_given_follower(&self) {
+    pub(crate) fn drop_given_follower(&self) {
         *lock(&self.given_follower) = None;
     }
 
-    pub fn has_files(&self) -> bool {
+    pub(crate) fn has_files(&self) -> bool {
         lock(&self.paths).last().is_some_and(|path| path == "-" || path.exists())
     }
 
-    pub fn current(&self) -> Option<Arc<Snapshot>> {
+    pub(crate) fn current(&self) -> Option<Arc<Snapshot>> {
         lock(&self.current).clone()
     }
 
-    pub fn is_being_read(&self) -> bool {
+    pub(crate) fn is_being_read(&self) -> bool {
         self.reader.try_lock().is_err()
     }
 
     /// Frees its memory until it is asked for again.
-    pub fn close(&self) {
+    pub(crate) fn close(&self) {
         if let Ok(mut reader) = self.reader.try_lock() {
             (*reader, *lock(&self.current)) = Default::default();
         }
     }
 
     /// Reads what has changed since the last time. Nothing is read while no page asks.
-    pub fn refresh(&self, observer: Arc<dyn Observer>) -> Result<()> {
+    pub(crate) fn refresh(&self, observer: Arc<dyn Observer>) -> Result<()> {
         let mut reader = lock(&self.reader);
         let paths = {
             let mut paths = lock(&self.paths);

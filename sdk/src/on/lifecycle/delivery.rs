@@ -22,11 +22,11 @@ fn runtime_with_worker() -> Option<&'static Runtime> {
     process::runtime().inspect(|runtime| threads::start_deferred(runtime))
 }
 
-pub fn flush(timeout: Duration) -> bool {
+pub(crate) fn flush(timeout: Duration) -> bool {
     runtime_with_worker().is_none_or(|runtime| runtime.control.deliver(Some(timeout), false))
 }
 
-pub enum Snapshot {
+pub(crate) enum Snapshot {
     /// The request is there until this is dropped.
     Asked(&'static Runtime, Option<Arc<SnapshotRequest>>),
     Refused(&'static str),
@@ -35,7 +35,7 @@ pub enum Snapshot {
 impl Snapshot {
     /// Asks for the `last` stretch of history, or for all. It does not wake the worker, which could then
     /// take the caller's processor.
-    pub fn request(path: &Path, last: Option<Duration>) -> Snapshot {
+    pub(crate) fn request(path: &Path, last: Option<Duration>) -> Snapshot {
         let Some(runtime) = runtime_with_worker() else {
             return Snapshot::Refused("tickscope has recorded nothing");
         };
@@ -55,14 +55,14 @@ impl Snapshot {
         })
     }
 
-    pub fn is_done(&self) -> bool {
+    pub(crate) fn is_done(&self) -> bool {
         let Snapshot::Asked(runtime, Some(request)) = self else { return true };
         request.outcome.get().is_some()
             || runtime.control.has_stopped.load(SeqCst)
             || !runtime.is_of_this_process()
     }
 
-    pub fn wait(self) -> io::Result<()> {
+    pub(crate) fn wait(self) -> io::Result<()> {
         let (runtime, request) = match &self {
             Snapshot::Asked(runtime, request) => (runtime, request),
             Snapshot::Refused(reason) => return Err(io::Error::other(*reason)),

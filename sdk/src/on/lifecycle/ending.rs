@@ -35,7 +35,7 @@ fn deliver(runtime: &Runtime, cause: Option<Cause>, patience: Option<Duration>) 
 }
 
 /// Runs in a signal handler. Recording goes on afterwards, in case the program survives.
-pub fn on_signal(cause: Option<Cause>) {
+pub(super) fn on_signal(cause: Option<Cause>) {
     if let Some(runtime) = own_runtime() {
         threads::start_deferred(runtime);
         let patience = runtime.settings.exit_wait.unwrap_or(DEFAULT_EXIT_WAIT);
@@ -44,7 +44,7 @@ pub fn on_signal(cause: Option<Cause>) {
 }
 
 /// Runs after the program's own exit handlers, or when this library is unloaded.
-pub fn on_exit(status: Option<i32>) {
+pub(super) fn on_exit(status: Option<i32>) {
     RECORDING_HOOKS.get().into_iter().for_each(|hooks| (hooks.before_exit)());
     if let Some(runtime) = own_runtime() {
         let cause = match status {
@@ -63,7 +63,7 @@ pub fn on_exit(status: Option<i32>) {
 }
 
 /// Delivers the rest, stops the worker, and says so if the trace is not whole.
-pub fn finish(runtime: &Runtime, cause: Cause) {
+pub(super) fn finish(runtime: &Runtime, cause: Cause) {
     process::end();
     let is_delivered = deliver(runtime, Some(cause), runtime.settings.exit_wait);
     runtime.control.should_stop.store(true, SeqCst);

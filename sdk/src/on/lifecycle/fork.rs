@@ -5,7 +5,7 @@ use crate::on::state::process::{self, Phase};
 use crate::on::state::{fork_pause, gate, name_budget, thread};
 use crate::on::sys;
 
-pub fn in_child() {
+pub(super) fn in_child() {
     fork_pause::end_in_child();
     thread::forget_ring();
     if let Some(parents) = process::runtime() {

@@ -10,13 +10,13 @@ use crate::on::sys;
 
 type PanicHook = Box<dyn Fn(&PanicHookInfo<'_>) + Send + Sync>;
 
-/// Whether the handlers for SIGINT and its kin are left to the worker, for later. Many libraries
+/// Whether the handlers for SIGINT and the other requests to end are left to the worker, for later. Many libraries
 /// install their own only over the default action, and must get to do so first.
-pub fn are_requests_late(settings: &Settings) -> bool {
+pub(super) fn are_requests_late(settings: &Settings) -> bool {
     cfg!(unix) && settings.handlers.is_none() && sys::is_in_executable()
 }
 
-pub fn install(settings: &Settings) {
+pub(super) fn install(settings: &Settings) {
     static INSTALLED: std::sync::Once = std::sync::Once::new();
     INSTALLED.call_once(|| {
         // A library may be unloaded while a later handler still chains to its own.

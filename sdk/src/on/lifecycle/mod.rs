@@ -1,11 +1,11 @@
 //! Every way in and out: the first event, `fork`, exit and signals.
 
-pub mod delivery;
+pub(crate) mod delivery;
 mod ending;
 mod fork;
 mod handlers;
-pub mod start;
-pub mod threads;
+pub(crate) mod start;
+pub(crate) mod threads;
 
 use std::panic::PanicHookInfo;
 
@@ -13,7 +13,7 @@ use super::state::{fork_pause, thread};
 use super::sys::{self, LeakedRef};
 
 /// What the code that writes events does at these moments.
-pub struct RecordingHooks {
+pub(crate) struct RecordingHooks {
     pub on_panic: fn(&PanicHookInfo<'_>),
     pub before_exit: fn(),
     pub after_fork: fn(),
@@ -22,7 +22,7 @@ pub struct RecordingHooks {
 static RECORDING_HOOKS: LeakedRef<RecordingHooks> = LeakedRef::new();
 
 /// Called before anything is recorded. It only stores two pointers, so an allocator may call it.
-pub fn set_hooks(hooks: &'static RecordingHooks) {
+pub(crate) fn set_hooks(hooks: &'static RecordingHooks) {
     RECORDING_HOOKS.set(Some(hooks));
     sys::HOOKS.set(Some(&sys::Hooks {
         thread_exit: thread::detach,

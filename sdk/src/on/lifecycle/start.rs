@@ -21,13 +21,13 @@ use crate::on::worker::{BlackBox, Identity, Worker};
 
 /// How long a thread waits for another to start recording. It may hold a lock that the other
 /// needs, such as its allocator's, so it cannot wait for ever.
-pub const START_PATIENCE: Duration = Duration::from_secs(1);
+pub(crate) const START_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Zones that gave up waiting for the start.
 static LOST_EARLY: AtomicU64 = AtomicU64::new(0);
 
 /// Starts recording, or waits for the thread that does. `None` if recording is off.
-pub fn start() -> Option<&'static Runtime> {
+pub(crate) fn start() -> Option<&'static Runtime> {
     if !process::advance(Phase::NotStarted, Phase::Starting) {
         wait_until(START_PATIENCE, || process::phase() != Phase::Starting);
         return process::runtime();
@@ -52,7 +52,7 @@ pub(super) fn give_up(reason: &dyn std::fmt::Display) {
     process::end();
 }
 
-/// Returns the next phase.
+/// Starts recording unless it is switched off, and returns the next phase.
 fn start_if_wanted() -> io::Result<Phase> {
     let settings = settings::get();
     if !gate::choose_by_default(settings.enabled) {
@@ -114,7 +114,7 @@ fn prepare(
 }
 
 /// Counts an event of a thread that has no ring.
-pub fn lose_without_slot(is_zone: bool) {
+pub(crate) fn lose_without_slot(is_zone: bool) {
     match process::runtime() {
         Some(runtime) => Producer::lose_without_slot(&runtime.arena, is_zone, clock::now()),
         None if is_zone && gate::level() != gate::SHUT => drop(LOST_EARLY.fetch_add(1, SeqCst)),

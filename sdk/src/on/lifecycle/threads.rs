@@ -37,7 +37,7 @@ fn is_young_child() -> bool {
     sys::forked_at().is_some_and(|forked| sys::monotonic() - forked < YOUNG_CHILD)
 }
 
-/// Returns the next phase.
+/// Starts both threads, or leaves that for later in a young child of a `fork`. Returns the next phase.
 pub(super) fn start_or_defer(runtime: &'static Runtime, worker: Box<Worker>) -> io::Result<Phase> {
     let helper = Box::new(Helper { runtime, worker });
     if is_young_child()
@@ -59,7 +59,7 @@ fn spawn(helper: Box<Helper>) -> io::Result<()> {
 }
 
 /// A forked child that lives on, or records much, gets its threads after all.
-pub fn start_if_due(runtime: &Runtime) {
+pub(crate) fn start_if_due(runtime: &Runtime) {
     if process::phase() == Phase::Forked
         && (runtime.arena.pressure() >= runtime.sweep_pressure || !is_young_child())
     {

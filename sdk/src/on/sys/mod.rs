@@ -16,15 +16,15 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-pub use stacks::*;
+pub(crate) use stacks::*;
 use tickscope_wire::Cause;
 #[cfg(unix)]
-pub use unix::*;
+pub(crate) use unix::*;
 #[cfg(windows)]
-pub use windows::*;
+pub(crate) use windows::*;
 
 /// What to call when the system tells of an event in the life of the process.
-pub struct Hooks {
+pub(crate) struct Hooks {
     /// A thread that asked for it with `call_at_thread_exit` ends.
     pub thread_exit: fn(),
     /// The process exits, with this status if that is known, or this library is unloaded.
@@ -36,7 +36,7 @@ pub struct Hooks {
     pub after_fork_in_child: fn(),
 }
 
-pub static HOOKS: LeakedRef<Hooks> = LeakedRef::new();
+pub(crate) static HOOKS: LeakedRef<Hooks> = LeakedRef::new();
 
 fn call_hook(call: impl FnOnce(&Hooks)) {
     if let Some(hooks) = HOOKS.get() {
@@ -45,25 +45,25 @@ fn call_hook(call: impl FnOnce(&Hooks)) {
 }
 
 /// An `Option<&'static T>` that can be swapped atomically.
-pub struct LeakedRef<T>(AtomicPtr<T>);
+pub(crate) struct LeakedRef<T>(AtomicPtr<T>);
 
 impl<T: Sync> LeakedRef<T> {
-    pub const fn new() -> Self {
+    pub(crate) const fn new() -> Self {
         LeakedRef(AtomicPtr::new(std::ptr::null_mut()))
     }
 
-    pub fn get(&self) -> Option<&'static T> {
+    pub(crate) fn get(&self) -> Option<&'static T> {
         // SAFETY: `set` stores only null or a `&'static T`.
         unsafe { self.0.load(Acquire).as_ref() }
     }
 
-    pub fn set(&self, value: Option<&'static T>) {
+    pub(crate) fn set(&self, value: Option<&'static T>) {
         self.0.store(value.map_or(std::ptr::null(), std::ptr::from_ref).cast_mut(), Release);
     }
 }
 
 /// What a thread of the SDK does. It comes in a box, so that `spawn` need not allocate.
-pub trait Task: Send + 'static {
+pub(crate) trait Task: Send + 'static {
     fn run(self: Box<Self>);
 }
 

@@ -4,16 +4,16 @@ use std::ffi::CStr;
 
 use tickscope_wire::meta::Module;
 
-pub const CAN_WALK_STACKS: bool = false;
+pub(crate) const CAN_WALK_STACKS: bool = false;
 
-pub fn with_variable<T>(_: &CStr, _: impl FnOnce(&str) -> Option<T>) -> Option<T> {
+pub(crate) fn with_variable<T>(_: &CStr, _: impl FnOnce(&str) -> Option<T>) -> Option<T> {
     None
 }
 
-pub fn walk_stack(_: &mut [usize]) -> usize {
+pub(crate) fn walk_stack(_: &mut [usize]) -> usize {
     0
 }
 
-pub fn modules_if_changed(_: &mut u64) -> Vec<Module> {
+pub(crate) fn modules_if_changed(_: &mut u64) -> Vec<Module> {
     Vec::new()
 }

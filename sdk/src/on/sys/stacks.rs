@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tickscope_wire::meta::Module;
 
-pub const CAN_WALK_STACKS: bool = true;
+pub(crate) const CAN_WALK_STACKS: bool = true;
 
 /// What a step of a walk answers, as `_Unwind_Reason_Code`.
 const GO_ON: c_int = 0;
@@ -24,7 +24,7 @@ unsafe extern "C" {
 static IS_LOCK_FREE: AtomicBool = AtomicBool::new(false);
 
 /// Reads a variable without std's lock, which an allocating thread may hold.
-pub fn with_variable<T>(name: &CStr, read: impl FnOnce(&str) -> Option<T>) -> Option<T> {
+pub(crate) fn with_variable<T>(name: &CStr, read: impl FnOnce(&str) -> Option<T>) -> Option<T> {
     // SAFETY: the name ends in a zero.
     let value = unsafe { libc::getenv(name.as_ptr()) };
     // SAFETY: the C library's text stays until someone changes the variable, which is itself unsafe.
@@ -32,7 +32,7 @@ pub fn with_variable<T>(name: &CStr, read: impl FnOnce(&str) -> Option<T>) -> Op
 }
 
 /// Fills `room` with return addresses, the innermost first. Returns how many there are.
-pub fn walk_stack(room: &mut [usize]) -> usize {
+pub(crate) fn walk_stack(room: &mut [usize]) -> usize {
     type Room<'a> = std::slice::IterMut<'a, usize>;
     unsafe extern "C" fn step(frame: *mut c_void, room: *mut c_void) -> c_int {
         // SAFETY: the unwinder passes a frame of its own, and the pointer from below.
@@ -54,7 +54,7 @@ pub fn walk_stack(room: &mut [usize]) -> usize {
 }
 
 /// All loaded code, or none if nothing was loaded since the last call with this `loads`.
-pub fn modules_if_changed(loads: &mut u64) -> Vec<Module> {
+pub(crate) fn modules_if_changed(loads: &mut u64) -> Vec<Module> {
     type Search<'a> = (&'a mut u64, Vec<Module>);
     unsafe extern "C" fn visit(
         object: *mut libc::dl_phdr_info,

@@ -14,7 +14,7 @@ use crate::on::sys::{self, Descriptor, Mapping};
 /// The journals take turns, so that no file is opened later. All but one hold as much as the backlog.
 const JOURNALS: usize = 3;
 
-pub struct BlackBox {
+pub(crate) struct BlackBox {
     folder: PathBuf,
     stream: u64,
     layout: Layout,
@@ -28,7 +28,7 @@ pub struct BlackBox {
 
 impl BlackBox {
     /// Makes this process's folder in `parent`, and the memory for its rings.
-    pub fn create(
+    pub(crate) fn create(
         parent: &Path,
         identity: &Identity,
         layout: Layout,
@@ -54,7 +54,7 @@ impl BlackBox {
         }
     }
 
-    pub fn folder(&self) -> &Path {
+    pub(crate) fn folder(&self) -> &Path {
         &self.folder
     }
 
@@ -67,7 +67,7 @@ impl BlackBox {
     }
 
     /// Writes what a recovery needs beside the rings, and leaves no file open.
-    pub fn describe(&self, backlog: &Backlog, drain: &Drain<'_>) -> io::Result<()> {
+    pub(crate) fn describe(&self, backlog: &Backlog, drain: &Drain<'_>) -> io::Result<()> {
         let shape = Shape { version: Shape::VERSION, layout: self.layout };
         let mut description = backlog.identity.file_start(None);
         description.extend(meta::chunk(ChunkKind::CHECKPOINT, self.stream, &shape));
@@ -78,7 +78,7 @@ impl BlackBox {
     }
 
     /// Opens the files for writing. The worker calls this, since it has descriptors of its own.
-    pub fn open(&mut self) -> io::Result<()> {
+    pub(crate) fn open(&mut self) -> io::Result<()> {
         for path in self.paths() {
             if !path.exists() {
                 sys::create_private_file(&path)?;
@@ -89,7 +89,7 @@ impl BlackBox {
     }
 
     /// Deletes the box, unless a sandbox may forbid that.
-    pub fn remove(mut self) {
+    pub(crate) fn remove(mut self) {
         if !sys::is_newly_sandboxed() {
             // On Windows a deleted file may keep its name, and so its folder, for as long as it is open.
             self.files.clear();
@@ -100,7 +100,7 @@ impl BlackBox {
     }
 
     /// Makes the box unreadable, and deletes it. One that has missed a write would recover wrong events.
-    pub fn discard(self) {
+    pub(crate) fn discard(self) {
         let _ = self.file(JOURNALS).and_then(|program| program.set_len(0));
         self.remove();
     }
@@ -109,13 +109,13 @@ impl BlackBox {
         self.files.get(number).ok_or(io::ErrorKind::NotFound)?.get()
     }
 
-    pub fn add_definitions(&self, chunk: &[u8]) -> io::Result<()> {
+    pub(crate) fn add_definitions(&self, chunk: &[u8]) -> io::Result<()> {
         // What is defined before the files are open goes into the description.
         if self.files.is_empty() { Ok(()) } else { self.file(JOURNALS)?.write_all(chunk) }
     }
 
     /// Journals the chunk that `drain` has just sealed.
-    pub fn add_events(
+    pub(crate) fn add_events(
         &mut self,
         chunk: &[u8],
         drain: &Drain<'_>,

@@ -34,7 +34,7 @@ impl Write for Stream<'_> {
     }
 }
 
-pub struct Connection {
+pub(super) struct Connection {
     socket: Descriptor<Socket>,
     encryption: Option<Session>,
     is_established: bool,
@@ -57,7 +57,7 @@ fn refusal(reason: impl ToString) -> io::Error {
 
 impl Connection {
     /// Begins to connect, and queues the handshake. [`Connection::exchange`] does the rest.
-    pub fn dial(
+    pub(super) fn dial(
         address: SocketAddr,
         trust: Option<&Trust>,
         token: &str,
@@ -87,21 +87,25 @@ impl Connection {
         }
     }
 
-    pub fn is_established(&self) -> bool {
+    pub(super) fn is_established(&self) -> bool {
         self.is_established
     }
 
-    pub fn is_welcome(&self) -> bool {
+    pub(super) fn is_welcome(&self) -> bool {
         self.progress.is_some()
     }
 
     /// For how long the collector has owed an answer, if it owes one.
-    pub fn waiting_for(&self) -> Option<Duration> {
+    pub(super) fn waiting_for(&self) -> Option<Duration> {
         self.waiting_since.map(|since| since.elapsed())
     }
 
     /// Reads and writes as much as the socket takes without waiting.
-    pub fn exchange(&mut self, backlog: &mut Backlog, end_after: Option<u64>) -> io::Result<()> {
+    pub(super) fn exchange(
+        &mut self,
+        backlog: &mut Backlog,
+        end_after: Option<u64>,
+    ) -> io::Result<()> {
         if !self.is_established {
             let socket = self.socket.get()?;
             if !sys::has_connected(socket)? {

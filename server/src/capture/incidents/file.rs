@@ -29,7 +29,7 @@ struct Reasons {
     sequence: Option<u64>,
 }
 
-pub struct IncidentFile {
+pub(super) struct IncidentFile {
     pub file: OpenFile,
     /// The stretch to keep, on the wall clock.
     pub from: Nanos,
@@ -46,7 +46,7 @@ pub struct IncidentFile {
 }
 
 impl IncidentFile {
-    pub fn new(file: OpenFile, from: Nanos, latest: Nanos, max_bytes: u64) -> IncidentFile {
+    pub(super) fn new(file: OpenFile, from: Nanos, latest: Nanos, max_bytes: u64) -> IncidentFile {
         let (progress, reasons, is_cut) = Default::default();
         let (until, deadline) = (from, Instant::now());
         IncidentFile { file, from, until, latest, deadline, max_bytes, is_cut, progress, reasons }
@@ -54,7 +54,7 @@ impl IncidentFile {
 
     /// Takes a trigger that was found in the chunk `sequence` of a stream, after `skipped` that got no
     /// file. Returns whether it is one of those that are described.
-    pub fn note(
+    pub(super) fn note(
         &mut self,
         (stream, sequence): (u64, u64),
         trigger: &Trigger,
@@ -77,7 +77,7 @@ impl IncidentFile {
     }
 
     /// Begins anew, with an earlier start.
-    pub fn rewind(&mut self, from: Nanos, outputs: &mut Outputs) -> Result<()> {
+    pub(super) fn rewind(&mut self, from: Nanos, outputs: &mut Outputs) -> Result<()> {
         self.from = from;
         self.progress.clear();
         self.reasons.values_mut().for_each(|reasons| reasons.told = 0);
@@ -85,7 +85,7 @@ impl IncidentFile {
     }
 
     /// Writes what all streams have of its time. Those with triggers come first, in case room runs out.
-    pub fn fill(&mut self, history: &History, outputs: &mut Outputs) -> Result<()> {
+    pub(super) fn fill(&mut self, history: &History, outputs: &mut Outputs) -> Result<()> {
         let mut streams: Vec<_> = history.streams.iter().collect();
         streams.sort_by_key(|(id, stream)| {
             (!self.reasons.contains_key(id), stream.program.started_wall)
@@ -94,7 +94,12 @@ impl IncidentFile {
     }
 
     /// The same for one stream. It leaves no hole between the chunks that it writes.
-    pub fn fill_from(&mut self, id: u64, stream: &Stream, outputs: &mut Outputs) -> Result<()> {
+    pub(super) fn fill_from(
+        &mut self,
+        id: u64,
+        stream: &Stream,
+        outputs: &mut Outputs,
+    ) -> Result<()> {
         let needed = self.reasons.get(&id).and_then(|reasons| reasons.sequence);
         let is_needed = |chunk: &Chunk| Some(chunk.header.sequence) == needed;
         let first = match self.progress.get(&id) {
@@ -156,7 +161,7 @@ impl IncidentFile {
     }
 
     /// Adds the counts of triggers, which are known only at the end.
-    pub fn end(&mut self) -> Result<()> {
+    pub(super) fn end(&mut self) -> Result<()> {
         for (&id, Reasons { incident, .. }) in &self.reasons {
             if incident.unlisted + incident.skipped > 0 && self.progress.contains_key(&id) {
                 self.file

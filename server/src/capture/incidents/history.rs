@@ -8,7 +8,7 @@ use tickscope_trace::{Event, Nanos};
 use tickscope_wire::Header;
 use tickscope_wire::meta::Program;
 
-pub struct Chunk {
+pub(super) struct Chunk {
     pub header: Header,
     pub stored: Vec<u8>,
     /// The stretch that it tells of, on the wall clock.
@@ -18,12 +18,12 @@ pub struct Chunk {
 }
 
 impl Chunk {
-    pub fn bytes(&self) -> u64 {
+    pub(super) fn bytes(&self) -> u64 {
         (size_of::<Chunk>() + self.stored.len()) as u64
     }
 }
 
-pub struct Stream {
+pub(super) struct Stream {
     pub program: Program,
     /// Puts its times on the wall clock.
     offset: Nanos,
@@ -35,12 +35,12 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn on_wall_clock(&self, time: Nanos) -> Nanos {
+    pub(super) fn on_wall_clock(&self, time: Nanos) -> Nanos {
         time.saturating_add(self.offset).clamp(-Event::MAX_TIME, Event::MAX_TIME)
     }
 }
 
-pub struct History {
+pub(super) struct History {
     pub streams: HashMap<u64, Stream>,
     /// Programs that share a monotonic clock share an offset, whatever the wall clock did between.
     clocks: HashMap<String, Nanos>,
@@ -51,16 +51,16 @@ pub struct History {
 }
 
 impl History {
-    pub fn new(limit: u64) -> History {
+    pub(super) fn new(limit: u64) -> History {
         let (streams, clocks) = Default::default();
         History { streams, clocks, bytes: 0, limit, crowded_out_until: Nanos::MIN }
     }
 
-    pub fn clear(&mut self) {
+    pub(super) fn clear(&mut self) {
         *self = History::new(self.limit);
     }
 
-    pub fn stream(
+    pub(super) fn stream(
         &mut self,
         id: u64,
         program: &Program,
@@ -85,7 +85,7 @@ impl History {
     }
 
     /// Adds a chunk of events to a stream that is known, and makes room for it.
-    pub fn push(&mut self, chunk: Chunk) {
+    pub(super) fn push(&mut self, chunk: Chunk) {
         while self.bytes + chunk.bytes() > self.limit
             && let Some(oldest) = self.pop_oldest()
         {
@@ -106,7 +106,7 @@ impl History {
     /// Forgets the chunks that are older than `age` and end before `needed_from`. A program that is
     /// still expected also keeps the time `before` its last word and its last frame, however long ago that
     /// was. Returns the streams of which nothing is left, and forgets those too.
-    pub fn forget(&mut self, age: Duration, needed_from: Nanos, before: Nanos) -> Vec<u64> {
+    pub(super) fn forget(&mut self, age: Duration, needed_from: Nanos, before: Nanos) -> Vec<u64> {
         for stream in self.streams.values_mut() {
             let frame = stream.watcher.oldest_frame().map(|time| stream.on_wall_clock(time));
             let moments = frame.into_iter().chain(stream.chunks.back().map(|last| last.until));
@@ -128,7 +128,7 @@ impl History {
     }
 
     /// The earliest time from `from` on such that all chunks since take at most `bytes`.
-    pub fn start_within(&self, from: Nanos, bytes: u64) -> Nanos {
+    pub(super) fn start_within(&self, from: Nanos, bytes: u64) -> Nanos {
         let chunks = self.streams.values().flat_map(|stream| &stream.chunks);
         let mut chunks: Vec<_> = chunks.filter(|chunk| chunk.until >= from).collect();
         chunks.sort_by_key(|chunk| std::cmp::Reverse(chunk.until));

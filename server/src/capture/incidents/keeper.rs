@@ -28,7 +28,7 @@ const MAX_OPEN: usize = 2;
 /// Each warning that can come again is shown this rarely.
 const REPEAT_WARNING: Duration = Duration::from_secs(60);
 
-pub struct Keeper {
+pub(crate) struct Keeper {
     /// The shortest first.
     limits: Arc<[Limit]>,
     /// The names among them that a program is known to have.
@@ -56,7 +56,7 @@ fn duration(nanos: Nanos) -> Duration {
 }
 
 impl Keeper {
-    pub fn new(options: &KeepOptions, max_total: Option<u64>) -> Keeper {
+    pub(crate) fn new(options: &KeepOptions, max_total: Option<u64>) -> Keeper {
         let mut limits = options.keep_when.clone();
         limits.sort_by_key(|limit| limit.duration);
         Keeper {
@@ -78,11 +78,11 @@ impl Keeper {
     }
 
     /// What the open files take at most.
-    pub fn open_bytes(&self) -> u64 {
+    pub(crate) fn open_bytes(&self) -> u64 {
         self.max_bytes.saturating_mul(MAX_OPEN as u64)
     }
 
-    pub fn status(&self, outputs: &Outputs) -> String {
+    pub(crate) fn status(&self, outputs: &Outputs) -> String {
         let incidents = units::counted(outputs.opened, "incident");
         format!("{incidents} so far, and {} wait for a trigger", units::size(self.history.bytes))
     }
@@ -92,7 +92,7 @@ impl Keeper {
         duration(self.before + self.limits.last().map_or(0, |limit| limit.duration)) + LATENESS
     }
 
-    pub fn add(
+    pub(crate) fn add(
         &mut self,
         program: &Program,
         header: &Header,
@@ -127,13 +127,13 @@ impl Keeper {
     }
 
     /// A program has come, or come back.
-    pub fn expect_more(&mut self, id: u64) {
+    pub(crate) fn expect_more(&mut self, id: u64) {
         self.history.streams.entry(id).and_modify(|stream| stream.has_left = false);
     }
 
     /// No more is expected of a stream. `is_whole` if it has said so itself; otherwise this is a crash,
     /// unless it has told how it ends.
-    pub fn end_stream(&mut self, id: u64, is_whole: bool, outputs: &mut Outputs) {
+    pub(crate) fn end_stream(&mut self, id: u64, is_whole: bool, outputs: &mut Outputs) {
         let Some(stream) = self.history.streams.get_mut(&id) else { return };
         let is_news =
             !std::mem::replace(&mut stream.has_left, true) && !stream.watcher.has_ending();
@@ -255,7 +255,7 @@ impl Keeper {
 
     /// Closes the files that are whole, and forgets what no trigger can want. Returns the streams that it
     /// has forgotten.
-    pub fn tidy(&mut self, outputs: &mut Outputs) -> Vec<u64> {
+    pub(crate) fn tidy(&mut self, outputs: &mut Outputs) -> Vec<u64> {
         while let Some(index) = self.open.iter().position(|it| it.deadline <= Instant::now()) {
             self.close(index, outputs);
         }
@@ -281,7 +281,7 @@ impl Keeper {
         }
     }
 
-    pub fn end_capture(&mut self, outputs: &mut Outputs) {
+    pub(crate) fn end_capture(&mut self, outputs: &mut Outputs) {
         while !self.open.is_empty() {
             self.close(0, outputs);
         }

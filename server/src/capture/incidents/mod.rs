@@ -8,7 +8,7 @@ mod history;
 mod keeper;
 
 use clap::Args;
-pub use keeper::Keeper;
+pub(crate) use keeper::Keeper;
 use tickscope_trace::index::Limit;
 use tickscope_trace::{Event, Nanos};
 use tickscope_wire::incident::INCIDENTS_AN_HOUR;
@@ -19,7 +19,7 @@ use crate::units;
 #[group(skip)]
 #[command(next_help_heading = "Keeping only incidents")]
 #[command(group = clap::ArgGroup::new("keep").multiple(true).conflicts_with_all(["rotate_size", "rotate_every"]))]
-pub struct KeepOptions {
+pub(crate) struct KeepOptions {
     /// Save only the time around a zone, span or frame called NAME that lasts longer than TIME, a trigger!, or a crash
     #[arg(long, value_name = "NAME>TIME", group = "keep", value_parser = parse_limit)]
     keep_when: Vec<Limit>,
@@ -38,7 +38,7 @@ pub struct KeepOptions {
 }
 
 impl KeepOptions {
-    pub fn is_on(&self) -> bool {
+    pub(crate) fn is_on(&self) -> bool {
         !self.keep_when.is_empty() || self.keep_before.or(self.keep_after).is_some()
     }
 }

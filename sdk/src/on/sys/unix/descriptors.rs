@@ -22,7 +22,7 @@ const LOWEST_NUMBER: u64 = 200;
 thread_local!(static HAS_OWN_TABLE: Cell<bool> = const { Cell::new(false) });
 
 /// Gives the calling thread an empty table of descriptors, where the system can.
-pub fn leave_shared_descriptors() {
+pub(crate) fn leave_shared_descriptors() {
     #[cfg(target_os = "linux")]
     {
         let (first, last, flags) = (0_u32, u32::MAX, libc::CLOSE_RANGE_UNSHARE);
@@ -42,7 +42,7 @@ fn identity(number: RawFd) -> u64 {
 }
 
 /// A file or a socket of the worker.
-pub struct Descriptor<T: AsRawFd> {
+pub(crate) struct Descriptor<T: AsRawFd> {
     /// `None` only while it is dropped.
     inner: Option<T>,
     /// `None` in a table of the worker's own.
@@ -50,7 +50,7 @@ pub struct Descriptor<T: AsRawFd> {
 }
 
 impl<T: AsRawFd + From<OwnedFd>> Descriptor<T> {
-    pub fn new(opened: T) -> io::Result<Descriptor<T>> {
+    pub(crate) fn new(opened: T) -> io::Result<Descriptor<T>> {
         let lowest =
             limit_of!(RLIMIT_NOFILE).map_or(LOWEST_NUMBER, |most| LOWEST_NUMBER.min(most / 2));
         // SAFETY: only makes a copy.
@@ -67,7 +67,7 @@ impl<T: AsRawFd + From<OwnedFd>> Descriptor<T> {
 
 impl<T: AsRawFd> Descriptor<T> {
     /// Fails if the program has closed it.
-    pub fn get(&self) -> io::Result<&T> {
+    pub(crate) fn get(&self) -> io::Result<&T> {
         let is_ours =
             |inner: &&T| self.identity.is_none_or(|ours| identity(inner.as_raw_fd()) == ours);
         self.inner
@@ -77,7 +77,7 @@ impl<T: AsRawFd> Descriptor<T> {
     }
 
     /// Has a forked child close its copy, or else a collector would not see the parent leave.
-    pub fn close_in_children(&self) {
+    pub(crate) fn close_in_children(&self) {
         if let Some((inner, identity)) = self.inner.as_ref().zip(self.identity) {
             SOCKET_IDENTITY.store(identity, SeqCst);
             SOCKET.store(inner.as_raw_fd(), SeqCst);
@@ -111,7 +111,7 @@ pub(super) fn remember_stderr() {
 }
 
 /// Writes nothing if the program has put another file there, or if that would block or raise SIGPIPE.
-pub fn write_stderr(line: &str) {
+pub(crate) fn write_stderr(line: &str) {
     let mut stderr = libc::pollfd { fd: libc::STDERR_FILENO, events: libc::POLLOUT, revents: 0 };
     // SAFETY: it is one valid entry.
     unsafe { libc::poll(&mut stderr, 1, 0) };
@@ -124,14 +124,14 @@ pub fn write_stderr(line: &str) {
 }
 
 /// A short file that the kernel writes anew for each read.
-pub struct KernelFile(Descriptor<File>);
+pub(crate) struct KernelFile(Descriptor<File>);
 
 impl KernelFile {
-    pub fn open(path: &Path) -> io::Result<KernelFile> {
+    pub(crate) fn open(path: &Path) -> io::Result<KernelFile> {
         File::open(path).and_then(Descriptor::new).map(KernelFile)
     }
 
-    pub fn read(&self) -> Option<String> {
+    pub(crate) fn read(&self) -> Option<String> {
         let mut bytes = [0; 1024];
         let len = self.0.get().ok()?.read_at(&mut bytes, 0).ok()?;
         Some(String::from_utf8_lossy(&bytes[..len]).into_owned())

@@ -15,7 +15,7 @@ const THREAD_ADDRESSES: u64 = 2 * (72 << 20);
 
 /// Fails if a limit on memory leaves too little beside `bytes` for us. Running into it would be the
 /// program's failure as much as ours.
-pub fn check_room_for(bytes: u64) -> io::Result<()> {
+pub(crate) fn check_room_for(bytes: u64) -> io::Result<()> {
     let needed = bytes + THREAD_ADDRESSES;
     let Some(limit) = limit_of!(RLIMIT_AS).into_iter().chain(limit_of!(RLIMIT_DATA)).min() else {
         return Ok(());
@@ -38,15 +38,15 @@ pub fn check_room_for(bytes: u64) -> io::Result<()> {
 }
 
 /// Tells how much memory the process has in use.
-pub struct ResidentMemory(KernelFile);
+pub(crate) struct ResidentMemory(KernelFile);
 
 impl ResidentMemory {
-    pub fn open() -> Option<ResidentMemory> {
+    pub(crate) fn open() -> Option<ResidentMemory> {
         // That of the process is empty once its first thread has ended.
         KernelFile::open("/proc/thread-self/statm".as_ref()).ok().map(ResidentMemory)
     }
 
-    pub fn bytes(&self) -> Option<u64> {
+    pub(crate) fn bytes(&self) -> Option<u64> {
         let pages: u64 = self.0.read()?.split(' ').nth(1)?.parse().ok()?;
         // SAFETY: always safe.
         Some(pages * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64)
@@ -54,15 +54,15 @@ impl ResidentMemory {
 }
 
 /// Zeroed words that take no memory until they are touched, and stay mapped for good.
-pub struct Mapping(&'static [Word]);
+pub(crate) struct Mapping(&'static [Word]);
 
 impl Mapping {
-    pub fn anonymous(words: usize) -> io::Result<Mapping> {
+    pub(crate) fn anonymous(words: usize) -> io::Result<Mapping> {
         Mapping::new(words, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1)
     }
 
     /// Maps a new, empty file. The mapping keeps the file open, and with it any lock on it.
-    pub fn of_file(file: File, words: usize) -> io::Result<Mapping> {
+    pub(crate) fn of_file(file: File, words: usize) -> io::Result<Mapping> {
         // Writing to a hole on a full disk would kill the program with SIGBUS.
         allocate(&file, words * size_of::<Word>())?;
         Mapping::new(words, libc::MAP_SHARED, file.as_raw_fd())
@@ -79,12 +79,12 @@ impl Mapping {
         Ok(Mapping(unsafe { std::slice::from_raw_parts(start.cast(), words) }))
     }
 
-    pub fn words(&self) -> &'static [Word] {
+    pub(crate) fn words(&self) -> &'static [Word] {
         self.0
     }
 
     /// In the child of a `fork`: puts fresh pages in place of those shared with the parent.
-    pub fn leave_to_parent(&self) {
+    pub(crate) fn leave_to_parent(&self) {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
         let (start, access) =
             (self.0.as_ptr().cast_mut().cast(), libc::PROT_READ | libc::PROT_WRITE);

@@ -14,14 +14,14 @@ mod threads;
 
 use tickscope_wire::Nanos;
 
-pub use self::descriptors::*;
-pub use self::files::*;
-pub use self::memory::*;
-pub use self::process::*;
-pub use self::sandbox::*;
-pub use self::signals::*;
-pub use self::sockets::*;
-pub use self::threads::*;
+pub(crate) use self::descriptors::*;
+pub(crate) use self::files::*;
+pub(crate) use self::memory::*;
+pub(crate) use self::process::*;
+pub(crate) use self::sandbox::*;
+pub(crate) use self::signals::*;
+pub(crate) use self::sockets::*;
+pub(crate) use self::threads::*;
 
 fn read_clock(clock: libc::clockid_t) -> Option<Nanos> {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
@@ -31,7 +31,7 @@ fn read_clock(clock: libc::clockid_t) -> Option<Nanos> {
 }
 
 /// The clock that a stream's times count on. The collector's `system::monotonic_now` reads the same one.
-pub fn monotonic() -> Nanos {
+pub(crate) fn monotonic() -> Nanos {
     // Apple's `CLOCK_MONOTONIC` counts only whole microseconds.
     #[cfg(target_vendor = "apple")]
     const CLOCK: libc::clockid_t = libc::CLOCK_UPTIME_RAW;
@@ -41,11 +41,11 @@ pub fn monotonic() -> Nanos {
 }
 
 /// The time that all threads of the process have spent on a processor.
-pub fn process_cpu() -> Option<Nanos> {
+pub(crate) fn process_cpu() -> Option<Nanos> {
     read_clock(libc::CLOCK_PROCESS_CPUTIME_ID)
 }
 
-pub fn host_name() -> String {
+pub(crate) fn host_name() -> String {
     let mut name = [0_u8; 256];
     // SAFETY: `name` is valid for that length, and its last byte stays zero.
     unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };

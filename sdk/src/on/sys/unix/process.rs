@@ -14,7 +14,7 @@ use crate::on::sys::call_hook;
 static IN_EXECUTABLE: AtomicBool = AtomicBool::new(false);
 
 /// Whether this code is a part of the program itself, not of a shared library.
-pub fn is_in_executable() -> bool {
+pub(crate) fn is_in_executable() -> bool {
     IN_EXECUTABLE.load(Relaxed)
 }
 
@@ -49,7 +49,7 @@ static EXIT_STATUS: AtomicI32 = AtomicI32::new(-1);
 static FORKED_AT: AtomicI64 = AtomicI64::new(0);
 
 /// When `fork` made this process, if it did.
-pub fn forked_at() -> Option<Nanos> {
+pub(crate) fn forked_at() -> Option<Nanos> {
     Some(FORKED_AT.load(SeqCst)).filter(|&time| time != 0)
 }
 
@@ -90,7 +90,7 @@ extern "C" fn at_exit() {
 static AT_EXIT: extern "C" fn() = at_exit;
 
 /// Arranges to hear of the ends of threads and of the process.
-pub fn install_process_hooks() {
+pub(crate) fn install_process_hooks() {
     extern "C" fn at_thread_exit(_: *mut c_void) {
         call_hook(|hooks| (hooks.thread_exit)());
     }
@@ -132,7 +132,7 @@ pub fn install_process_hooks() {
 }
 
 /// Has the hook `thread_exit` called when this thread ends.
-pub fn call_at_thread_exit() {
+pub(crate) fn call_at_thread_exit() {
     let key = THREAD_KEY.load(SeqCst);
     if key != NO_KEY {
         // SAFETY: the key is ours, and the value is never read.
@@ -140,7 +140,7 @@ pub fn call_at_thread_exit() {
     }
 }
 
-pub fn remove_thread_hook() {
+pub(crate) fn remove_thread_hook() {
     let key = THREAD_KEY.swap(NO_KEY, SeqCst);
     if key != NO_KEY {
         // SAFETY: the key is ours, and is deleted once.

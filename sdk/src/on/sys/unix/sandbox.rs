@@ -27,7 +27,7 @@ fn restrictions() -> u8 {
 
 /// Whether the calling thread has got a seccomp filter since the first call of this. If so, opening
 /// anything or starting a thread may kill the process.
-pub fn is_newly_sandboxed() -> bool {
+pub(crate) fn is_newly_sandboxed() -> bool {
     let now = restrictions();
     let at_start = AT_START.compare_exchange(UNKNOWN, now, SeqCst, SeqCst).err().unwrap_or(now);
     now & HAS_FILTER != 0 && now & (HAS_FILTER | GAINS_NO_PRIVILEGES) != at_start
@@ -35,7 +35,7 @@ pub fn is_newly_sandboxed() -> bool {
 
 /// Has the C library open now what it would open later on the calling thread: glibc reads a file in
 /// `/proc` when a thread's heap first shrinks.
-pub fn prepare_for_sandbox() {
+pub(crate) fn prepare_for_sandbox() {
     /// Each is too small to get a mapping of its own, and together they are worth giving back.
     const BLOCKS: [usize; 6] = [100 << 10; _];
     // SAFETY: each block is freed once, and never used.

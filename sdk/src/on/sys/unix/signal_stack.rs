@@ -4,7 +4,7 @@
 use std::ffi::c_void;
 
 /// The bytes left on the signal stack, if this call runs on one.
-pub fn room() -> Option<usize> {
+pub(crate) fn room() -> Option<usize> {
     let mut stack = libc::stack_t { ss_sp: std::ptr::null_mut(), ss_flags: 0, ss_size: 0 };
     // SAFETY: only asks, into a valid place.
     unsafe { libc::sigaltstack(std::ptr::null(), &mut stack) };

@@ -51,7 +51,7 @@ fn cause_of(number: c_int) -> Option<Cause> {
 }
 
 /// Runs `work` where no signal handler can interrupt it.
-pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     let (mut all, mut before) = (blank().sa_mask, blank().sa_mask);
     // SAFETY: both sets are valid for the calls.
     unsafe {
@@ -92,17 +92,17 @@ fn is_default_or_tickscope(action: &sigaction) -> bool {
 }
 
 /// Handles the signals of a crash.
-pub fn install_fault_handlers() {
+pub(crate) fn install_fault_handlers() {
     install_handlers(|class| class != Class::Request);
 }
 
 /// Handles those requests to end that the program leaves to their default action.
-pub fn install_request_handlers() {
+pub(crate) fn install_request_handlers() {
     // The kernel ignores them for the first process of a container, unless that has a handler.
     install_handlers(|class| class == Class::Request && std::process::id() != 1);
 }
 
-pub fn remove_request_handlers() {
+pub(crate) fn remove_request_handlers() {
     for (&(number, _, class), previous) in SIGNALS.iter().zip(&PREVIOUS) {
         if let Some(previous) = previous.get().filter(|_| class == Class::Request) {
             replace_own(number, previous);

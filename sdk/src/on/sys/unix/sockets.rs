@@ -6,19 +6,19 @@ use std::io;
 use socket2::{Domain, Socket, Type};
 
 /// Keeps a write to a closed socket from raising SIGPIPE. The worker blocks all signals as well.
-pub const SEND_FLAGS: c_int = libc::MSG_NOSIGNAL;
+pub(crate) const SEND_FLAGS: c_int = libc::MSG_NOSIGNAL;
 
 /// Opens a TCP socket.
-pub fn open_socket(domain: Domain) -> io::Result<Socket> {
+pub(crate) fn open_socket(domain: Domain) -> io::Result<Socket> {
     Socket::new(domain, Type::STREAM, None)
 }
 
 /// Whether this error of `connect` only means that the attempt goes on.
-pub fn is_connecting(error: &io::Error) -> bool {
+pub(crate) fn is_connecting(error: &io::Error) -> bool {
     error.raw_os_error() == Some(libc::EINPROGRESS)
 }
 
 /// Whether a pending `connect` has succeeded.
-pub fn has_connected(socket: &Socket) -> io::Result<bool> {
+pub(crate) fn has_connected(socket: &Socket) -> io::Result<bool> {
     socket.take_error()?.map_or_else(|| Ok(socket.peer_addr().is_ok()), Err)
 }

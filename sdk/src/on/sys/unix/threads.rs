@@ -14,10 +14,10 @@ const THREAD_NAME: &CStr = c"tickscope";
 const STACK_BYTES: usize = 1 << 20;
 
 /// A thread that is detached when this is dropped.
-pub struct JoinHandle(usize);
+pub(crate) struct JoinHandle(usize);
 
 impl JoinHandle {
-    pub fn join(self) {
+    pub(crate) fn join(self) {
         // SAFETY: this is the thread's only handle, and is not dropped afterwards.
         unsafe { libc::pthread_join(ManuallyDrop::new(self).0 as libc::pthread_t, null_mut()) };
     }
@@ -34,7 +34,7 @@ impl Drop for JoinHandle {
 ///
 /// `std::thread::spawn` would leave a destructor on the calling thread, and a library with one of
 /// those pending cannot be unloaded.
-pub fn spawn<T: Task>(task: Box<T>) -> io::Result<JoinHandle> {
+pub(crate) fn spawn<T: Task>(task: Box<T>) -> io::Result<JoinHandle> {
     extern "C" fn run<T: Task>(task: *mut c_void) -> *mut c_void {
         #[cfg(target_os = "linux")]
         // SAFETY: the name is a C string that fits the kernel's 16 bytes, and all zeros is a valid
@@ -69,7 +69,7 @@ pub fn spawn<T: Task>(task: Box<T>) -> io::Result<JoinHandle> {
 }
 
 /// Runs `work`, which must not panic, on a stack of its own: the calling thread's may be tiny.
-pub fn on_large_stack<T>(work: impl FnOnce() -> T) -> io::Result<T> {
+pub(crate) fn on_large_stack<T>(work: impl FnOnce() -> T) -> io::Result<T> {
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     {
         let stack = corosensei::stack::DefaultStack::new(STACK_BYTES)?;
@@ -82,7 +82,7 @@ pub fn on_large_stack<T>(work: impl FnOnce() -> T) -> io::Result<T> {
 
 /// Runs `work` on a thread of the program, which then finds `errno` as it left it, and is not
 /// cancelled within our code.
-pub fn unnoticed<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn unnoticed<T>(work: impl FnOnce() -> T) -> T {
     #[cfg(target_os = "linux")]
     use libc::__errno_location as errno_location;
     #[cfg(not(target_os = "linux"))]
@@ -105,13 +105,13 @@ pub fn unnoticed<T>(work: impl FnOnce() -> T) -> T {
 }
 
 /// Tells when the program has no thread left. Only Linux can.
-pub struct ProgramThreads {
+pub(crate) struct ProgramThreads {
     folder: PathBuf,
     first_thread: KernelFile,
 }
 
 impl ProgramThreads {
-    pub fn open() -> Option<ProgramThreads> {
+    pub(crate) fn open() -> Option<ProgramThreads> {
         // In a namespace, `/proc` may know the process by another id than it does itself.
         let id = std::fs::read_link("/proc/self").ok()?;
         let folder = PathBuf::from("/proc/self/task");
@@ -120,7 +120,7 @@ impl ProgramThreads {
     }
 
     /// `ours` is the number of threads that this copy of the SDK has.
-    pub fn have_all_ended(&self, ours: usize) -> bool {
+    pub(crate) fn have_all_ended(&self, ours: usize) -> bool {
         // The first thread stays as a zombie, and is counted, until the process ends.
         let others = |status: String| {
             let mut fields = status.rsplit_once(") Z ")?.1.split(' ');
@@ -139,13 +139,13 @@ impl ProgramThreads {
 }
 
 #[cfg(target_os = "linux")]
-pub fn thread_id() -> u32 {
+pub(crate) fn thread_id() -> u32 {
     // SAFETY: takes no arguments and cannot fail.
     unsafe { libc::syscall(libc::SYS_gettid) as u32 }
 }
 
 #[cfg(not(target_os = "linux"))]
-pub fn thread_id() -> u32 {
+pub(crate) fn thread_id() -> u32 {
     let mut id = 0;
     // SAFETY: thread 0 is the caller, and `id` is valid for the call.
     unsafe { libc::pthread_threadid_np(0, &mut id) };
@@ -153,7 +153,7 @@ pub fn thread_id() -> u32 {
 }
 
 /// Lends the calling thread's name, without allocating.
-pub fn with_thread_name<T>(has_ended: bool, borrow: impl FnOnce(&str) -> T) -> T {
+pub(crate) fn with_thread_name<T>(has_ended: bool, borrow: impl FnOnce(&str) -> T) -> T {
     /// Linux cuts names to this length.
     const CUT: usize = 15;
     if thread_id() == std::process::id() {

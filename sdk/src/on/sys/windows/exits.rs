@@ -19,7 +19,7 @@ use crate::on::sys::call_hook;
 static STATUS: OnceCell<i32> = OnceCell::new();
 
 /// A library with the SDK in it is pinned, and so is as good as the executable.
-pub fn is_in_executable() -> bool {
+pub(crate) fn is_in_executable() -> bool {
     true
 }
 
@@ -47,7 +47,7 @@ extern "C" fn at_exit() {
 }
 
 /// Arranges to hear of the return from `main`, and of the C library's `exit`.
-pub fn install_process_hooks() {
+pub(crate) fn install_process_hooks() {
     static INSTALLED: AtomicBool = AtomicBool::new(false);
     if INSTALLED.swap(true, SeqCst) {
         return;

@@ -10,7 +10,7 @@ use std::path::Path;
 use windows_sys::Win32::Storage::FileSystem::FILE_FLAG_DELETE_ON_CLOSE;
 use windows_sys::Win32::System::Console;
 
-pub fn write_stderr(line: &str) {
+pub(crate) fn write_stderr(line: &str) {
     // SAFETY: the handle is only borrowed, and a write to one that is not valid just fails.
     let mut stderr = ManuallyDrop::new(unsafe {
         File::from_raw_handle(Console::GetStdHandle(Console::STD_ERROR_HANDLE))
@@ -19,22 +19,22 @@ pub fn write_stderr(line: &str) {
 }
 
 /// The folder is as private as its parent, whose access list it inherits.
-pub fn create_private_folder(path: &Path) -> io::Result<()> {
+pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)
 }
 
-pub fn create_private_file(path: &Path) -> io::Result<File> {
+pub(crate) fn create_private_file(path: &Path) -> io::Result<File> {
     File::create_new(path)
 }
 
 /// Opens a file for writing at its end. A handle that may only append could not empty the file.
-pub fn open_at_end(path: &Path) -> io::Result<File> {
+pub(crate) fn open_at_end(path: &Path) -> io::Result<File> {
     let mut file = File::options().write(true).open(path)?;
     file.seek(SeekFrom::End(0)).map(|_| file)
 }
 
 /// Empties a file from [`open_at_end`], which is then written from its start.
-pub fn empty_file(mut file: &File) -> io::Result<()> {
+pub(crate) fn empty_file(mut file: &File) -> io::Result<()> {
     file.set_len(0)?;
     file.rewind()
 }
@@ -42,7 +42,7 @@ pub fn empty_file(mut file: &File) -> io::Result<()> {
 /// Takes a file that this process has mapped out of its folder, and has it deleted when the process ends.
 ///
 /// Windows refuses to delete a mapped file at once, but does rename it.
-pub fn remove_mapped_file(path: &Path) -> io::Result<()> {
+pub(crate) fn remove_mapped_file(path: &Path) -> io::Result<()> {
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     let mut name = std::ffi::OsString::from(".");
     name.push(folder.file_name().ok_or(io::ErrorKind::InvalidInput)?);

@@ -16,7 +16,7 @@ fn deliver(cause: Option<Cause>) {
 }
 
 /// Handles Ctrl-C, Ctrl-Break and a closed console. Such handlers form a list, so ours is in nobody's way.
-pub fn install_request_handlers() {
+pub(crate) fn install_request_handlers() {
     /// Runs on a thread of its own, and passes the event on.
     extern "system" fn on_console_event(_: u32) -> i32 {
         deliver(Some(Cause::CONSOLE_EVENT));
@@ -27,7 +27,7 @@ pub fn install_request_handlers() {
 }
 
 /// Handles the endings that run no exit handler: an exception, C's `abort` and `process::exit`.
-pub fn install_fault_handlers() {
+pub(crate) fn install_fault_handlers() {
     handle_exceptions();
     handle_c_abort();
     exits::intercept();
@@ -35,7 +35,7 @@ pub fn install_fault_handlers() {
 
 /// Called after a panic has been reported. If panics abort, they do so by `__fastfail`, which runs no
 /// handler, so this is the last chance.
-pub fn after_panic() {
+pub(crate) fn after_panic() {
     if cfg!(panic = "abort") {
         deliver(Some(Cause::ABORT));
     }

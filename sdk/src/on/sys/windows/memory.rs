@@ -10,14 +10,14 @@ use tickscope_ring::Word;
 use windows_sys::Win32::System::{Memory, ProcessStatus, Threading};
 
 /// Tells how much memory the process has in use.
-pub struct ResidentMemory;
+pub(crate) struct ResidentMemory;
 
 impl ResidentMemory {
-    pub fn open() -> Option<ResidentMemory> {
+    pub(crate) fn open() -> Option<ResidentMemory> {
         Some(ResidentMemory)
     }
 
-    pub fn bytes(&self) -> Option<u64> {
+    pub(crate) fn bytes(&self) -> Option<u64> {
         let mut counters = ProcessStatus::PROCESS_MEMORY_COUNTERS::default();
         let size = size_of_val(&counters) as u32;
         // SAFETY: `counters` is valid for the call, and has that size.
@@ -33,10 +33,10 @@ impl ResidentMemory {
 }
 
 /// Zeroed words that take no memory until they are touched, and stay mapped for good.
-pub struct Mapping(&'static [Word]);
+pub(crate) struct Mapping(&'static [Word]);
 
 impl Mapping {
-    pub fn anonymous(words: usize) -> io::Result<Mapping> {
+    pub(crate) fn anonymous(words: usize) -> io::Result<Mapping> {
         let (bytes, kind) = (words * size_of::<Word>(), Memory::MEM_RESERVE | Memory::MEM_COMMIT);
         // SAFETY: asks for new pages, wherever the system likes. They are zeroed, and never freed.
         unsafe {
@@ -45,7 +45,7 @@ impl Mapping {
     }
 
     /// Maps a new, empty file. The file stays open for good, and so does any lock on it.
-    pub fn of_file(file: File, words: usize) -> io::Result<Mapping> {
+    pub(crate) fn of_file(file: File, words: usize) -> io::Result<Mapping> {
         // This takes the room on the disk, so that a write to the mapping cannot fail for lack of it.
         file.set_len((words * size_of::<Word>()) as u64)?;
         // SAFETY: the file is open, and the result is null or a handle that is ours.
@@ -84,10 +84,10 @@ impl Mapping {
         Ok(Mapping(unsafe { std::slice::from_raw_parts(start.cast(), words) }))
     }
 
-    pub fn words(&self) -> &'static [Word] {
+    pub(crate) fn words(&self) -> &'static [Word] {
         self.0
     }
 
     /// Only the child of a `fork` calls this.
-    pub fn leave_to_parent(&self) {}
+    pub(crate) fn leave_to_parent(&self) {}
 }

@@ -13,15 +13,15 @@ use tickscope_wire::Nanos;
 use windows_sys::Win32::Foundation::FILETIME;
 use windows_sys::Win32::System::{Performance, Threading};
 
-pub use self::absent::*;
-pub use self::exits::*;
-pub use self::files::*;
-pub use self::handlers::*;
-pub use self::memory::*;
-pub use self::sockets::*;
-pub use self::threads::*;
+pub(crate) use self::absent::*;
+pub(crate) use self::exits::*;
+pub(crate) use self::files::*;
+pub(crate) use self::handlers::*;
+pub(crate) use self::memory::*;
+pub(crate) use self::sockets::*;
+pub(crate) use self::threads::*;
 
-pub fn monotonic() -> Nanos {
+pub(crate) fn monotonic() -> Nanos {
     let (mut ticks, mut frequency) = (0, 1);
     // SAFETY: both places are valid for the calls.
     unsafe {
@@ -32,7 +32,7 @@ pub fn monotonic() -> Nanos {
 }
 
 /// The time that all threads of the process have spent on a processor.
-pub fn process_cpu() -> Option<Nanos> {
+pub(crate) fn process_cpu() -> Option<Nanos> {
     let mut times = [FILETIME::default(); 4];
     let [created, exited, kernel, user] = &mut times;
     // SAFETY: all four places are valid for the call.
@@ -45,6 +45,6 @@ pub fn process_cpu() -> Option<Nanos> {
     is_read.then(|| nanos(kernel) + nanos(user))
 }
 
-pub fn host_name() -> String {
+pub(crate) fn host_name() -> String {
     std::env::var("COMPUTERNAME").unwrap_or_default()
 }

@@ -10,13 +10,13 @@ use socket2::{Domain, Socket, Type};
 use windows_sys::Win32::Networking::WinSock::{self, FD_SET, TIMEVAL, WSADATA};
 
 /// Windows has no SIGPIPE to suppress.
-pub const SEND_FLAGS: c_int = 0;
+pub(crate) const SEND_FLAGS: c_int = 0;
 
 /// Opens a TCP socket that still works while the process exits.
 ///
 /// Rust calls `WSACleanup` before any exit hook runs, and the last such call closes every socket. So
 /// we start Winsock once more, and never clean up.
-pub fn open_socket(domain: Domain) -> io::Result<Socket> {
+pub(crate) fn open_socket(domain: Domain) -> io::Result<Socket> {
     const VERSION_2_2: u16 = 0x0202;
     static STARTED: Once = Once::new();
     // SAFETY: the place for the answer is valid for the call.
@@ -25,12 +25,12 @@ pub fn open_socket(domain: Domain) -> io::Result<Socket> {
 }
 
 /// Whether this error of `connect` only means that the attempt goes on.
-pub fn is_connecting(error: &io::Error) -> bool {
+pub(crate) fn is_connecting(error: &io::Error) -> bool {
     error.kind() == io::ErrorKind::WouldBlock
 }
 
 /// Whether a pending `connect` has succeeded. Winsock documents only `select` as a way to poll for that.
-pub fn has_connected(socket: &Socket) -> io::Result<bool> {
+pub(crate) fn has_connected(socket: &Socket) -> io::Result<bool> {
     let mut succeeded = FD_SET { fd_count: 1, ..FD_SET::default() };
     succeeded.fd_array[0] = socket.as_raw_socket() as WinSock::SOCKET;
     let (mut failed, at_once) = (succeeded, TIMEVAL::default());

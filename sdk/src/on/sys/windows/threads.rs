@@ -12,7 +12,7 @@ use windows_sys::Win32::System::Threading;
 use crate::on::sys::{Task, call_hook, run_task};
 
 /// Runs `work` on a thread of the program, which then finds its last error as it left it.
-pub fn unnoticed<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn unnoticed<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: always safe.
     let error = unsafe { Foundation::GetLastError() };
     let result = work();
@@ -21,10 +21,10 @@ pub fn unnoticed<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-pub struct JoinHandle(OwnedHandle);
+pub(crate) struct JoinHandle(OwnedHandle);
 
 impl JoinHandle {
-    pub fn join(self) {
+    pub(crate) fn join(self) {
         // SAFETY: the handle is a thread's, and is open.
         unsafe { Threading::WaitForSingleObject(self.0.as_raw_handle(), Threading::INFINITE) };
     }
@@ -32,7 +32,7 @@ impl JoinHandle {
 
 /// Starts a thread. One from `std::thread::spawn` would allocate before it runs `task`, and that would be
 /// recorded as the program's doing.
-pub fn spawn<T: Task>(task: Box<T>) -> io::Result<JoinHandle> {
+pub(crate) fn spawn<T: Task>(task: Box<T>) -> io::Result<JoinHandle> {
     extern "system" fn run<T: Task>(task: *mut c_void) -> u32 {
         // SAFETY: `spawn` leaked this box for this thread alone.
         unsafe { run_task::<T>(task) };
@@ -53,13 +53,13 @@ pub fn spawn<T: Task>(task: Box<T>) -> io::Result<JoinHandle> {
     thread.try_into().map(JoinHandle).map_err(|_| io::Error::last_os_error())
 }
 
-pub fn thread_id() -> u32 {
+pub(crate) fn thread_id() -> u32 {
     // SAFETY: always safe.
     unsafe { Threading::GetCurrentThreadId() }
 }
 
 /// Lends the calling thread's name. A thread that has ended has none, since asking for it may panic.
-pub fn with_thread_name<T>(has_ended: bool, borrow: impl FnOnce(&str) -> T) -> T {
+pub(crate) fn with_thread_name<T>(has_ended: bool, borrow: impl FnOnce(&str) -> T) -> T {
     borrow(
         (!has_ended)
             .then(std::thread::current)
@@ -89,7 +89,7 @@ static THREAD_CALLBACK: extern "system" fn(*mut c_void, u32, *mut c_void) = {
 
 /// Has the hook `thread_exit` called when this thread ends. On Windows it is called for every thread, and
 /// this only makes the linker keep the callback and the table that lists it.
-pub fn call_at_thread_exit() {
+pub(crate) fn call_at_thread_exit() {
     unsafe extern "C" {
         static _tls_used: u8;
     }
