@@ -8,7 +8,7 @@ use tickscope_trace::store::recover::{BlackBox, Death, Recovered};
 use tickscope_wire::meta::{self, Position, Program, Reply};
 use tickscope_wire::{Batch, Cause, ChunkKind, Event, Header, Kind, columns};
 
-use super::incidents::Keeper;
+use super::incidents::IncidentWriter;
 use super::outputs::Outputs;
 use super::rotation::Rotation;
 use super::{KeepOptions, Options};
@@ -38,7 +38,7 @@ struct Member {
 /// What of a capture is saved.
 enum Storage {
     All(Box<Rotation>),
-    Incidents(Box<Keeper>),
+    Incidents(Box<IncidentWriter>),
 }
 
 pub(crate) struct Recorder {
@@ -58,8 +58,8 @@ pub(crate) struct Recorder {
 impl Recorder {
     pub(crate) fn new(options: &Options, keep: &KeepOptions) -> Result<Recorder> {
         let (open_bytes, storage) = if keep.is_on() {
-            let keeper = Keeper::new(keep, options.max_total);
-            (keeper.open_bytes(), Storage::Incidents(keeper.into()))
+            let incidents = IncidentWriter::new(keep, options.max_total);
+            (incidents.open_bytes(), Storage::Incidents(incidents.into()))
         } else {
             let rotation = Rotation::new(options)?;
             (rotation.open_bytes(), Storage::All(rotation.into()))
@@ -132,16 +132,16 @@ impl Recorder {
     pub(super) fn tidy(&mut self) {
         let gone: Vec<_> = self.expected.extract_if(|_, until| *until <= Instant::now()).collect();
         gone.into_iter().for_each(|(stream, _)| self.end_stream(stream, false));
-        if let Storage::Incidents(keeper) = &mut self.storage {
-            for stream in keeper.tidy(&mut self.outputs) {
+        if let Storage::Incidents(incidents) = &mut self.storage {
+            for stream in incidents.tidy(&mut self.outputs) {
                 self.members.remove(&stream);
             }
         }
     }
 
     fn end_stream(&mut self, stream: u64, is_whole: bool) {
-        if let Storage::Incidents(keeper) = &mut self.storage {
-            keeper.end_stream(stream, is_whole, &mut self.outputs);
+        if let Storage::Incidents(incidents) = &mut self.storage {
+            incidents.end_stream(stream, is_whole, &mut self.outputs);
         }
     }
 
@@ -161,7 +161,9 @@ impl Recorder {
     pub(super) fn status(&self) -> String {
         let details = match &self.storage {
             Storage::All(rotation) => rotation.status(),
-            Storage::Incidents(keeper) => self.has_begun.then(|| keeper.status(&self.outputs)),
+            Storage::Incidents(incidents) => {
+                self.has_begun.then(|| incidents.status(&self.outputs))
+            }
         };
         details.map_or("waiting for a program".into(), |details| {
             format!("recording {}: {details}", units::counted(self.connected as u64, "program"))
@@ -183,8 +185,8 @@ impl Recorder {
         self.connections_seen += 1;
         self.has_begun = true;
         self.expected.remove(&stream);
-        if let Storage::Incidents(keeper) = &mut self.storage {
-            keeper.expect_more(stream);
+        if let Storage::Incidents(incidents) = &mut self.storage {
+            incidents.expect_more(stream);
         }
         let connection = self.connections_seen;
         let member = self.member(stream, program);
@@ -247,8 +249,8 @@ impl Recorder {
             Storage::All(rotation) => {
                 rotation.add(&member.program, header, stored, &mut self.outputs)?
             }
-            Storage::Incidents(keeper) => {
-                keeper.add(&member.program, header, stored, &mut self.outputs)
+            Storage::Incidents(incidents) => {
+                incidents.add(&member.program, header, stored, &mut self.outputs)
             }
         }
         if is_events {
@@ -303,7 +305,7 @@ impl Recorder {
         std::mem::take(&mut self.expected).into_keys().for_each(|it| self.end_stream(it, false));
         match &mut self.storage {
             Storage::All(rotation) => rotation.end_capture(&mut self.outputs),
-            Storage::Incidents(keeper) => keeper.end_capture(&mut self.outputs),
+            Storage::Incidents(incidents) => incidents.end_capture(&mut self.outputs),
         }
         (self.members, self.connected, self.has_begun) = (HashMap::new(), 0, false);
     }
@@ -317,9 +319,9 @@ impl Recorder {
         self.end_capture();
         let files = self.outputs.opened;
         self.outputs.finish()?;
-        if let Storage::Incidents(keeper) = &self.storage {
-            let failures = units::counted(keeper.failures, "incident");
-            ensure!(keeper.failures == 0, "{failures} could not be saved in full");
+        if let Storage::Incidents(incidents) = &self.storage {
+            let failures = units::counted(incidents.failures, "incident");
+            ensure!(incidents.failures == 0, "{failures} could not be saved in full");
             if files == 0 && self.has_recorded {
                 terminal::note("there was no trigger, so nothing was saved");
             }

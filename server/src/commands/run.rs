@@ -43,6 +43,7 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub(crate) fn execute(self) -> Result<ExitCode> {
         let status = tokio::task::LocalSet::new().block_on(&signals::runtime()?, self.run())?;
+        terminal::end_progress();
         Ok(system::exit_like(status))
     }
 

@@ -91,6 +91,5 @@ pub(crate) fn cause_of(status: ExitStatus) -> Cause {
 
 /// Ends the collector with a command's status, whose 32 bits an `ExitCode` cannot hold.
 pub(crate) fn exit_like(status: ExitStatus) -> ExitCode {
-    crate::terminal::end_progress();
     std::process::exit(status.code().unwrap_or(1))
 }

@@ -1,17 +1,17 @@
 //! Saves only the time around triggers.
 //!
-//! Every chunk goes into the `history`, and past a watcher. The `keeper` decides which `file` a trigger
+//! Every chunk goes into the `history`, and past a watcher. The `writer` decides which `file` a trigger
 //! belongs to, and each file takes its chunks from the history.
 
 mod file;
 mod history;
-mod keeper;
+mod writer;
 
 use clap::Args;
-pub(crate) use keeper::Keeper;
 use tickscope_trace::index::Limit;
 use tickscope_trace::{Event, Nanos};
 use tickscope_wire::incident::INCIDENTS_AN_HOUR;
+pub(crate) use writer::IncidentWriter;
 
 use crate::units;
 

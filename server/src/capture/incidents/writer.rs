@@ -28,7 +28,7 @@ const MAX_OPEN: usize = 2;
 /// Each warning that can come again is shown this rarely.
 const REPEAT_WARNING: Duration = Duration::from_secs(60);
 
-pub(crate) struct Keeper {
+pub(crate) struct IncidentWriter {
     /// The shortest first.
     limits: Arc<[Limit]>,
     /// The names among them that a program is known to have.
@@ -55,11 +55,11 @@ fn duration(nanos: Nanos) -> Duration {
     Duration::from_nanos(nanos.max(0) as u64)
 }
 
-impl Keeper {
-    pub(crate) fn new(options: &KeepOptions, max_total: Option<u64>) -> Keeper {
+impl IncidentWriter {
+    pub(crate) fn new(options: &KeepOptions, max_total: Option<u64>) -> IncidentWriter {
         let mut limits = options.keep_when.clone();
         limits.sort_by_key(|limit| limit.duration);
-        Keeper {
+        IncidentWriter {
             limits: limits.into(),
             known: HashSet::new(),
             before: options.keep_before.unwrap_or(KEEP_BEFORE),
