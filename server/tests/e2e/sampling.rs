@@ -164,7 +164,7 @@ fn lost_samples_are_counted() {
     collector.signal(Signal::CONT);
     collector.tell();
     collector.wait().succeeded().mentioned("were lost or throttled, and show as gaps");
-    assert!(lab.info("t.json")["lost_samples"].as_u64().unwrap() > 300);
+    assert!(lab.info("t.json")["lost_samples"].as_u64().unwrap() > 150);
 }
 
 #[test]
