@@ -46,7 +46,8 @@ export function readUrl() {
 
 let jumpsWritten = 0;
 
-function writeUrl() {
+/** @param {number} jumps how many have led to the present view */
+function writeUrl(jumps) {
   const { view, range, selected, status } = state;
   // Another run is on its way, and the URL already has its view.
   if (!status.trace || (state.run && state.run !== status.trace.name)) return;
@@ -71,14 +72,16 @@ function writeUrl() {
   });
   const set = entries.filter(([, value]) => value).map(([key, value]) => [key, String(value)]);
   const hash = `#${new URLSearchParams(set)}`;
-  if (state.jumps > jumpsWritten && hash !== location.hash) history.pushState(null, "", hash);
+  if (jumps > jumpsWritten && hash !== location.hash) history.pushState(null, "", hash);
   else history.replaceState(null, "", hash);
-  jumpsWritten = state.jumps;
+  jumpsWritten = jumps;
 }
 
 export function keepUrl() {
   // Browsers limit how often the history may change.
   let isDue = false;
+  // Back must return to the view as it was left, with the changes of its last moment.
+  watch(["jumps"], () => isDue && runInUrl() === state.status.trace?.name && writeUrl(state.jumps - 1));
   /** @type {(keyof typeof state)[]} */
   const place = ["view", "range", "selected", "collapsed", "pinned", "scroll", "isFollowing", "jumps"];
   watch([...place, "tab", "search", "filter", "group", "against", "budget"], () => {
@@ -86,7 +89,7 @@ export function keepUrl() {
     isDue = true;
     setTimeout(() => {
       isDue = false;
-      writeUrl();
+      writeUrl(state.jumps);
     }, 100);
   });
   addEventListener("hashchange", () => {

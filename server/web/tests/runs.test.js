@@ -46,6 +46,21 @@ test("a collector lists its runs, compares with the one before, and Back returns
   await shows(/^work100250/, "#panel tr");
 });
 
+test("Back keeps a change that came just before a jump", async (context) => {
+  run(`run -o quick.tick -- ${PROGRAMS}/program zones=10`);
+  const { page } = await open(context, "view quick.tick");
+  await page.waitForURL(/run=quick\.tick/);
+  await page.evaluate(async () => {
+    const { jump, update } = await import(new URL("state.js", location.href));
+    update({ tab: "statistics" });
+    jump();
+    update({ tab: "messages" });
+  });
+  await page.waitForURL(/tab=messages/);
+  await page.goBack();
+  await page.getByRole("tab", { name: "Statistics", selected: true }).waitFor();
+});
+
 test("a folder shows as a whole, and each of its files", async (context) => {
   fs.mkdirSync(`${cwd}/runs`);
   for (const zones of [10, 20]) run(`run -o runs/${zones}.tick -- ${PROGRAMS}/program zones=${zones}`);
@@ -69,7 +84,9 @@ test("a rotating capture is one timeline, with steady labels and a pause that ho
   record("updates=6000");
   await shows(/my game.*program/, "#series");
   await page.locator("#splitter").dragTo(page.locator("#panel"), { targetPosition: { x: 5, y: 200 } });
-  const labels = () => textOf("#labels .track, #labels .process, #series");
+  // A program's automatic plots begin some time after its first zone.
+  const isOwn = (label) => !["process CPU", "resident memory"].includes(label);
+  const labels = async () => (await textOf("#labels .track, #labels .process, #series")).filter(isOwn);
   await cuts(1);
   const before = await labels();
   await cuts(2);
