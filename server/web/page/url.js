@@ -72,8 +72,7 @@ function writeUrl(jumps) {
   });
   const set = entries.filter(([, value]) => value).map(([key, value]) => [key, String(value)]);
   const hash = `#${new URLSearchParams(set)}`;
-  if (jumps > jumpsWritten && hash !== location.hash) history.pushState(null, "", hash);
-  else history.replaceState(null, "", hash);
+  if (hash !== location.hash) history[jumps > jumpsWritten ? "pushState" : "replaceState"](null, "", hash);
   jumpsWritten = jumps;
 }
 
@@ -92,7 +91,8 @@ export function keepUrl() {
       writeUrl(state.jumps);
     }, 100);
   });
-  addEventListener("hashchange", () => {
+  // `hashchange` would come a moment later, when a write that was due may have undone the change.
+  addEventListener("popstate", () => {
     const run = runInUrl();
     if (run && run !== state.status.trace?.name) update({ run });
     else if (!readUrl()) update({ isFollowing: true });
