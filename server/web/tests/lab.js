@@ -129,11 +129,14 @@ export async function eventually(check) {
   return check();
 }
 
+/** The panel, once it has its answer. Until then it shows the one before, such as that to half of a typed word. */
+export const panel = (page) => page.locator("#panel:not(:has([aria-busy=true]))");
+
 /** The cells of one of the panel's tables. */
 export const cells = (page, nth = 0) =>
-  page.evaluate(
-    (nth) =>
-      [...(document.querySelectorAll("#panel table")[nth]?.querySelectorAll("tr:has(td)") ?? [])].map((row) =>
+  panel(page).evaluate(
+    (panel, nth) =>
+      [...(panel.querySelectorAll("table")[nth]?.querySelectorAll("tr:has(td)") ?? [])].map((row) =>
         [...row.cells].map((cell) => cell.textContent),
       ),
     nth,

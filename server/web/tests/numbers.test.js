@@ -13,6 +13,7 @@ import {
   eventually,
   open,
   PROGRAMS,
+  panel,
   pointAt,
   run,
   tells,
@@ -95,7 +96,7 @@ test("a table is sorted before it is cut, and says that it is", async (context) 
   const { page, shows, tab } = await open(context, "view many-names.json");
   await tab("Statistics");
   await shows("the first 2,000 of 7,201");
-  await page.locator("#panel th").getByText("Self").click();
+  await panel(page).locator("th").getByText("Self").click();
   await eventually(async () => assert.equal((await cells(page))[0][0], "hot"));
   assert.equal(answer("report many-names.json --sort self --top 1")[0].name, "hot");
 });
@@ -110,7 +111,7 @@ test("parents, children and levels of a flame graph that are left out are counte
   await tab("Flame graph");
   await shows("The deepest 52 levels are left out");
   await visit(page, { tab: "find", find: '"level 449"' });
-  await page.locator("#panel td").getByText("level 449").click();
+  await panel(page).locator("td").getByText("level 449").click();
   await tab("Details");
   await shows("Within 349 outer zones");
   await shows("the first 50 of 60");
@@ -125,9 +126,9 @@ test("a time that has not ended is marked in each panel", async (context) => {
   const { page, shows, tab } = await open(context, "view open.json");
   await tab("Statistics");
   await shows(/^stuck1≥ 8\.00 ms≥ 1\.00 ms.*≥ 8\.00 ms$/, "#panel tr");
-  await page.locator("#panel td").getByText("stuck").click();
+  await panel(page).locator("td").getByText("stuck").click();
   await shows(/total ≥ 8\.00 ms.*stuck.*≥ 8\.00 ms/);
-  await page.locator("#panel td").getByText("stuck").click();
+  await panel(page).locator("td").getByText("stuck").click();
   await tab("Details");
   await shows(/Time≥ 8\.00 ms.*Self time≥ 1\.00 ms/);
   await tab("Events");

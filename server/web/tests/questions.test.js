@@ -16,6 +16,7 @@ import {
   open,
   options,
   PROGRAMS,
+  panel,
   pointAt,
   recordSamples,
   run,
@@ -62,7 +63,9 @@ function writeRandom(file, random) {
 
 async function flameTip(page, x, row) {
   await settle(page);
-  await page.locator("#panel canvas").hover({ position: { x, y: 18 * row + 9 } });
+  await panel(page)
+    .locator("canvas")
+    .hover({ position: { x, y: 18 * row + 9 } });
   return page.locator("#tooltip").textContent();
 }
 
@@ -182,10 +185,10 @@ test("one key explains a frame, and its cause leads to the zone", async (context
     (await cells(page)).map(([excess]) => excess),
     causes.map((cause) => `+${time(cause.excess_ns)}`),
   );
-  await page.locator("#panel td button").first().click();
+  await panel(page).locator("td button").first().click();
   await tab("Details");
   await shows(EVIL, "#panel h2");
-  await page.locator("#panel").getByRole("button", { name: "update" }).click();
+  await panel(page).getByRole("button", { name: "update" }).click();
   await page.getByRole("button", { name: "Why slow?" }).click();
   await shows(run("why game.json update").split("\n")[0], "#panel h2");
 });
@@ -194,8 +197,8 @@ test("a request shows its children and polls, and its flame graph has its own wo
   run(`run -o tasks.tick -- ${PROGRAMS}/tasks tree`);
   const { page, shows, tab } = await open(context, "view tasks.tick");
   await tab("Statistics");
-  await page
-    .locator("#panel table")
+  await panel(page)
+    .locator("table")
     .nth(1)
     .locator("tr", { hasText: /^request/ })
     .getByRole("button")
@@ -227,8 +230,8 @@ test("a request's life splits into busy, ready and waiting as report has it", as
   await page.mouse.up();
   await tells(page, "main", 60, 29, /^task.*Not of the selected request$/s);
   await tab("Statistics");
-  await page
-    .locator("#panel table")
+  await panel(page)
+    .locator("table")
     .nth(1)
     .locator("tr", { hasText: /^task/ })
     .getByRole("button")
@@ -306,7 +309,7 @@ test("threads are searched, folded and pinned, and names stay in sight", async (
   await page.getByRole("button", { name: "Unfold all" }).click();
   await page.keyboard.press("/");
   await page.keyboard.type("worker 117");
-  await page.locator("#panel").getByRole("button", { name: "worker 117" }).click();
+  await panel(page).getByRole("button", { name: "worker 117" }).click();
   await tracks(["worker 142 (42)", "worker 117 (17)"]);
 });
 

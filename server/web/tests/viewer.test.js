@@ -14,6 +14,7 @@ import {
   open,
   options,
   PROGRAMS,
+  panel,
   pointAt,
   recordSamples,
   run,
@@ -42,15 +43,17 @@ test("a click on the slow frame leads to its zone, whose name stays text", async
   await page.mouse.down();
   await page.mouse.up();
   await shows("70.0 ms");
-  assert.equal(await page.locator("#panel h2").textContent(), EVIL);
-  await page.locator("#panel").getByRole("button", { name: "update" }).click();
+  assert.equal(await panel(page).locator("h2").textContent(), EVIL);
+  await panel(page).getByRole("button", { name: "update" }).click();
   await shows("Self time8.00 ms");
   await shows(`frame${SLOW}`);
 
   await tab("Statistics");
   await shows(/update178\.0 ms8\.00 ms/);
   await tab("Flame graph");
-  await page.locator("#panel canvas").hover({ position: { x: 100, y: 45 } });
+  await panel(page)
+    .locator("canvas")
+    .hover({ position: { x: 100, y: 45 } });
   await shows("89.7% of all", "#tooltip");
 
   const [download] = await Promise.all([page.waitForEvent("download"), page.click("#save")]);
@@ -111,7 +114,7 @@ test("find counts calls and steps through them", async (context) => {
   await page.keyboard.press("/");
   await page.keyboard.type("UPD");
   await shows("3,001 calls");
-  await page.getByRole("button", { name: "Slowest", exact: true }).last().click();
+  await panel(page).getByRole("button", { name: "Slowest", exact: true }).last().click();
   await viewOf(page, (from, to) => from > 12e9 && to < 13e9);
   await page.getByRole("button", { name: "Next" }).click();
   await shows(/8\.00 ms, at 12\.420\s000 s/);
@@ -124,19 +127,23 @@ test("find counts calls and steps through them", async (context) => {
 test("messages are searched, and both lists scroll to their ends", async (context) => {
   const { page, shows, tab } = await open(context, "view game.json");
   const scrollToEnd = () =>
-    page.locator("#panel .body").evaluate((list) => list.scrollTo(0, list.scrollHeight));
+    panel(page)
+      .locator(".body")
+      .evaluate((list) => list.scrollTo(0, list.scrollHeight));
   await tab("Events");
   await shows("15,005 events");
   await scrollToEnd();
   await shows(/^15,004.*tick 3000/, ".row:last-child");
-  assert.ok((await page.locator(".row").count()) < 30);
+  assert.ok((await panel(page).locator(".row").count()) < 30);
   await tab("Messages");
   await shows("3,001 messages");
   await scrollToEnd();
   await shows(/^3,000.*tick 3000/, ".row:last-child");
   await page.getByLabel("Search the messages").fill("onerror");
   await shows("1 message");
-  await page.locator(".row", { hasText: `${EVIL} ${SLOW}` }).click();
+  await panel(page)
+    .locator(".row", { hasText: `${EVIL} ${SLOW}` })
+    .click();
   await page.waitForURL(/event=0_12349000000/);
 });
 
@@ -166,7 +173,7 @@ test("a live program is followed, paused, and shown with its source", async (con
   assert.deepEqual(await viewOf(page, () => true), paused);
   await page.keyboard.press("/");
   await page.keyboard.type("open");
-  await page.locator("#panel td").getByRole("button", { name: "open" }).click();
+  await panel(page).locator("td").getByRole("button", { name: "open" }).click();
   await page.getByRole("tab", { name: "Details" }).click();
   await shows(/≥ .*its end is not known/);
   await shows('open_zone!("open"', ".code [aria-current]");
@@ -188,7 +195,7 @@ test("a leak, a double free and a lock's wait are shown at their size and place"
   await page.keyboard.press("0");
   await tab("Locks");
   await shows("holder in hog blocked main in patient");
-  await page.locator("#panel td button").click();
+  await panel(page).locator("td button").click();
   await tab("Details");
   await shows(/Held by holder, for 2\d\d ms/);
   await settle(page);
@@ -212,11 +219,13 @@ test("a zone's samples are a flame graph, and its waiting is told", async (conte
   await page.mouse.down();
   await page.mouse.up();
   await shows(/Running\d.*Waiting\d.*Samples\d/);
-  await page.locator("#panel").getByRole("button", { name: "Flame graph" }).click();
+  await panel(page).getByRole("button", { name: "Flame graph" }).click();
   await shows("on one thread");
   let names = "";
   for (let row = 1; row < 6; row++) {
-    await page.locator("#panel canvas").hover({ position: { x: 100, y: 18 * row + 9 } });
+    await panel(page)
+      .locator("canvas")
+      .hover({ position: { x: 100, y: 18 * row + 9 } });
     names += await page.locator("#tooltip").textContent();
   }
   assert.match(names, /^split.*three_quarters/s);
@@ -236,7 +245,7 @@ test("statistics tell async spans from their polls, and lead to the slowest of e
     [/^request3900 µs/, "700 µs", /Time700 µsKindasync.*id2/],
   ]) {
     await tab("Statistics");
-    await page.locator("#panel tr", { hasText: sums }).getByRole("button", { name: slowest }).click();
+    await panel(page).locator("tr", { hasText: sums }).getByRole("button", { name: slowest }).click();
     await tab("Details");
     await shows(details);
   }
@@ -263,7 +272,7 @@ test("twins are told apart, an overlap takes no self time, and a cut file says s
     await page.keyboard.press("Escape");
     await page.keyboard.press("0");
     await tab("Events");
-    await page.locator(".row").nth(row).click();
+    await panel(page).locator(".row").nth(row).click();
     await tab("Details");
     await shows(expected);
   }
