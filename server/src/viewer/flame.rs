@@ -65,7 +65,8 @@ pub(super) fn graph(question: &Question) -> Result<Response> {
     let whole: i128 = tree.nodes.iter().filter(|node| node.depth == 0).map(|node| node.total).sum();
     let nodes = tree.nodes.iter().filter(|node| node.total * NARROWEST >= whole).map(|node| {
         let name = &tree.names[node.name as usize];
-        (name, node.depth, node.total as f64, node.self_time as f64, node.count, node.is_function)
+        let (total, self_time) = (node.total as f64, node.self_time as f64);
+        (name, node.depth, total, self_time, node.count, node.is_function, node.is_cut)
     });
     let (nodes, is_outline) = (Vec::from_iter(nodes), tree.nodes.iter().any(|node| node.is_cut));
     let narrow = tree.nodes.len() - nodes.len();

@@ -1,4 +1,5 @@
-//! The outline of a tree with very many paths has the numbers of the whole tree.
+//! The outline of a tree with very many paths has the numbers of the whole tree, or says that it
+//! has less.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,9 +16,11 @@ const NAMES: u32 = 60;
 const CALLS: Nanos = 24_000;
 /// Each call is four zones, one within the other, in this much time.
 const PERIOD: Nanos = 100;
+const STALL: Nanos = 500 * PERIOD;
 
-/// The names are random, but for those of the three outer zones from the call `steady_from` on.
-fn random_trace(steady_from: Nanos) -> Trace {
+/// The names are random, but for those of the three outer zones from the call `steady_from` on. The
+/// call `stalled` takes [`STALL`] longer.
+fn random_trace(steady_from: Nanos, stalled: Option<Nanos>) -> Trace {
     let rng = &mut TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]);
     let catalog = Catalog {
         processes: vec![Process::default()],
@@ -29,6 +32,8 @@ fn random_trace(steady_from: Nanos) -> Trace {
     for (call, depth) in (0..CALLS).flat_map(|call| (0..4).map(move |depth| (call, depth))) {
         let site = if call >= steady_from && depth < 3 { 1 } else { rng.random_range(1..=NAMES) };
         let (start, duration) = (call * PERIOD + depth, 90 - 20 * depth - rng.random_range(0..9));
+        let start = start + if stalled.is_some_and(|it| call > it) { STALL } else { 0 };
+        let duration = duration + if stalled == Some(call) { STALL } else { 0 };
         writer
             .push(&Event { kind: Kind::ZONE, start, duration, site, ..Event::default() }, &[])
             .unwrap();
@@ -52,19 +57,26 @@ fn check(trace: &Trace, window: Window) -> bool {
     let selection = Selection::within(window);
     let [whole, outline] =
         [query::call_tree, query::call_tree_outline].map(|it| it(trace, &selection).unwrap());
-    let (mut whole, outline) = (by_path(&whole), by_path(&outline));
-    whole.retain(|path, _| {
-        !(1..path.len()).any(|len| outline.get(&path[..len]).is_some_and(|it| it.is_cut))
-    });
-    let numbers = |node: &&TreeNode| (node.count, node.total, node.self_time);
-    assert!(whole.keys().eq(outline.keys()));
-    assert!(whole.values().map(numbers).eq(outline.values().map(numbers)));
+    let (whole, outline) = (by_path(&whole), by_path(&outline));
+    let all: i128 = whole.values().filter(|node| node.depth == 0).map(|node| node.total).sum();
+    assert!(outline.keys().all(|path| whole.contains_key(path)));
+    let numbers = |node: &&TreeNode| [node.count.into(), node.total, node.self_time];
+    for (path, node) in &whole {
+        let is_cut = |len| outline.get(&path[..len]).is_some_and(|it| it.is_cut);
+        let (right, shown) = (numbers(node), outline.get(path).map_or([0; 3], numbers));
+        if (1..path.len()).any(is_cut) {
+            assert!(shown.iter().zip(right).all(|(&shown, right)| (0..=right).contains(&shown)));
+            assert!((right[1] - shown[1]) * 256 < all, "{path:?} has {shown:?} of {right:?}");
+        } else {
+            assert_eq!(shown, right, "{path:?}");
+        }
+    }
     outline.values().any(|node| node.is_cut)
 }
 
 #[test]
 fn an_outline_lacks_only_what_is_below_the_nodes_that_say_so() {
-    let trace = random_trace(CALLS);
+    let trace = random_trace(CALLS, None);
     assert!(check(&trace, Window::ALL));
     assert!(check(&trace, Window::new(500 * PERIOD + 7, 23_500 * PERIOD + 40)));
     assert!(check(&trace, Window::new(2000 * PERIOD + 7, 20_000 * PERIOD)));
@@ -72,9 +84,17 @@ fn an_outline_lacks_only_what_is_below_the_nodes_that_say_so() {
 }
 
 #[test]
-fn a_node_that_is_narrow_in_one_stretch_and_wide_in_all_is_not_cut() {
-    let trace = random_trace(12_100);
+fn a_node_that_is_narrow_at_first_and_wide_in_all_has_its_children() {
+    let trace = random_trace(12_100, None);
     check(&trace, Window::ALL);
     let outline = query::call_tree_outline(&trace, &Selection::ALL).unwrap();
     assert!(by_path(&outline).contains_key(&vec!["1"; 4]));
+}
+
+#[test]
+fn a_stall_on_a_rare_path_is_shown_down_to_its_innermost_zone() {
+    let trace = random_trace(CALLS, Some(20_000));
+    assert!(check(&trace, Window::ALL));
+    let outline = query::call_tree_outline(&trace, &Selection::ALL).unwrap();
+    assert!(outline.nodes.iter().any(|node| node.depth == 3 && node.self_time > STALL.into()));
 }

@@ -13,6 +13,7 @@ mod keys;
 mod locks;
 mod memory;
 mod name_tree;
+mod outline;
 mod paths;
 mod plots;
 mod polls;

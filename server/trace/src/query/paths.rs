@@ -9,8 +9,6 @@ use crate::{Nanos, Trace};
 
 /// Past this many paths, a zone on a new one counts as its parent's own time.
 pub(super) const MAX_NODES: usize = 500_000;
-/// An outline leaves out what lies below a node with less than this share of all time.
-const NARROW: i128 = 1024;
 
 /// In place of a name: the zone is not selected. In place of a node: there was no room for the path.
 pub(super) const NONE: u32 = u32::MAX;
@@ -45,59 +43,22 @@ impl Paths {
         }
     }
 
-    /// Whether the nodes below this one are left out.
-    #[inline]
-    pub(super) fn is_cut(&self, number: u32) -> bool {
-        self.nodes.get(number as usize).is_some_and(|node| node.is_cut)
-    }
-
-    /// The time of the outermost zones.
-    pub(super) fn whole(&self) -> i128 {
-        let nodes = self.nodes.iter().zip(&self.parents).skip(1);
-        nodes.filter(|&(_, &parent)| parent == 0).map(|(node, _)| node.total).sum()
-    }
-
-    /// Marks the narrow nodes that have others below them as cut. The upper levels are spared, as
-    /// far as they fit in `spared` nodes: one long stall would otherwise make all else narrow.
-    pub(super) fn cut_narrow(&mut self, spared: usize) {
-        let (whole, mut levels, mut sizes) = (self.whole(), vec![0], vec![0]);
-        for &parent in &self.parents[1..] {
-            let level = levels[parent as usize] + 1;
-            levels.push(level);
-            sizes.resize(sizes.len().max(level + 1), 0);
-            sizes[level] += 1;
-        }
-        let sums = sizes.iter().scan(0, |sum, size| {
-            *sum += size;
-            Some(*sum)
-        });
-        let last_spared = sums.skip(1).take_while(|&sum| sum <= spared).count().max(1);
-        for parent in self.parents.iter().map(|&parent| parent as usize) {
-            let node = &mut self.nodes[parent];
-            node.is_cut |= levels[parent] >= last_spared && node.total * NARROW < whole;
-        }
-    }
-
-    /// Drops all nodes below those that are cut. If more than `max_nodes` are left, it cuts the narrow
-    /// ones too. No path can be added afterwards.
-    pub(super) fn into_outline(self, max_nodes: usize) -> Paths {
-        let mut paths = self.pruned();
-        if paths.nodes.len() <= max_nodes {
-            return paths;
-        }
-        paths.cut_narrow(max_nodes / 2);
-        paths.pruned()
-    }
-
-    fn pruned(self) -> Paths {
+    /// Drops all that lies below the nodes that `cuts` chooses, and marks those. No path can be
+    /// added afterwards.
+    pub(super) fn cut(self, cuts: impl Fn(&TreeNode) -> bool) -> Paths {
         let (mut kept, mut numbers) = (Paths { is_full: self.is_full, ..Paths::new() }, vec![0]);
         for (node, parent) in self.nodes.into_iter().zip(self.parents).skip(1) {
             let parent = numbers[parent as usize];
-            let is_kept = parent != NONE && !kept.is_cut(parent);
-            numbers.push(if is_kept { kept.nodes.len() as u32 } else { NONE });
-            if is_kept {
-                kept.nodes.push(node);
-                kept.parents.push(parent);
+            match kept.nodes.get_mut(parent as usize) {
+                Some(above) if parent == 0 || !cuts(above) => {
+                    numbers.push(kept.nodes.len() as u32);
+                    kept.nodes.push(node);
+                    kept.parents.push(parent);
+                }
+                above => {
+                    above.into_iter().for_each(|above| above.is_cut = true);
+                    numbers.push(NONE);
+                }
             }
         }
         kept
@@ -137,7 +98,8 @@ impl Paths {
             return NONE;
         }
         self.numbers.insert((parent, name), self.nodes.len() as u32);
-        self.nodes.push(TreeNode { name, ..TreeNode::default() });
+        let depth = if parent == 0 { 0 } else { self.nodes[parent as usize].depth + 1 };
+        self.nodes.push(TreeNode { name, depth, ..TreeNode::default() });
         self.parents.push(parent);
         self.nodes.len() as u32 - 1
     }

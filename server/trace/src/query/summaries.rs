@@ -4,6 +4,8 @@
 //! a few nodes and two ragged edges, and only the edges are read. Time is cut at a slice's bounds,
 //! and a call counts in the slice that it starts in. Nodes are summed up when they are first needed.
 
+use std::thread;
+
 use anyhow::Result;
 use bincode::{Decode, Encode};
 use tickscope_wire::meta;
@@ -21,12 +23,9 @@ const MAX_BYTES: usize = 16 << 20;
 /// The sums of a query, over some windows of time that follow each other.
 pub(super) trait Sums: Sized {
     /// The form in which the sums are stored.
-    type Summary: Encode + Decode<()>;
+    type Summary: Encode + Decode<()> + Send;
     /// Tells this query's summaries from the others'. It is below [`KINDS`].
     const KIND: u64;
-    /// Whether the order of the windows does not matter, and those with summaries are to come
-    /// first.
-    const READS_EDGES_LAST: bool = false;
 
     /// Empty sums that select every event, from which a summary is made. They may give up past
     /// [`MAX_ROWS`].
@@ -127,21 +126,25 @@ impl Tree<'_> {
         if let Some(known) = self.store.get(entry).and_then(|bytes| meta::decode(&bytes).ok()) {
             return Ok(known);
         }
-        let (mut sums, mut is_whole) = (S::for_summary(self.trace), true);
-        if node.level == 0 {
-            sums.read(self.trace, self.window(node), false)?;
-        }
-        for child in self.children(node) {
-            is_whole =
-                is_whole && self.summary::<S>(child)?.map(|summary| sums.merge(summary)).is_some();
-        }
-        let summary = sums.into_summary().filter(|_| is_whole);
+        let summary = match node.level {
+            0 => summary_of::<S>(self.trace, self.window(node))?,
+            _ => self.merge_children::<S>(node)?,
+        };
         // The warning about a damaged chunk must come again, and only reading gives it.
         if !self.trace.has_met_damage() {
             let bytes = Some(meta::encode(&summary)).filter(|bytes| bytes.len() <= MAX_BYTES);
             self.store.put(entry, &bytes.unwrap_or_else(|| meta::encode(&None::<S::Summary>)));
         }
         Ok(summary)
+    }
+
+    fn merge_children<S: Sums>(&self, node: Node) -> Result<Option<S::Summary>> {
+        let mut sums = S::for_summary(self.trace);
+        for child in self.children(node) {
+            let Some(summary) = self.summary::<S>(child)? else { return Ok(None) };
+            sums.merge(summary);
+        }
+        Ok(sums.into_summary())
     }
 
     fn add<S: Sums>(&self, node: Node, sums: &mut S) -> Result<()> {
@@ -174,20 +177,33 @@ pub(super) fn sum_up<S: Sums>(
     } else {
         bounds.partition_point(|&it| it <= window.to)
     };
-    if !has_summaries || bounds.is_empty() || first >= end {
+    if !has_summaries || bounds.is_empty() || first > end {
         trace.observer().begin("reading", trace.events_to_read(window));
         return sums.read(trace, window, true);
     }
     let nodes = tree.cover(first..end);
     tree.prepare::<S>(&nodes)?;
-    let (early, late) = nodes.split_at(if S::READS_EDGES_LAST { nodes.len() } else { 0 });
-    early.iter().try_for_each(|&node| tree.add(node, sums))?;
-    if first > 0 {
-        sums.read(trace, Window::new(window.from, tree.bound(first)), true)?;
-    }
-    late.iter().try_for_each(|&node| tree.add(node, sums))?;
-    if end < tree.slices() && tree.bound(end) < window.to {
-        sums.read(trace, Window::new(tree.bound(end), window.to), false)?;
-    }
-    Ok(())
+    let last_edge = (end < tree.slices() && tree.bound(end) < window.to)
+        .then(|| Window::new(tree.bound(end), window.to));
+    thread::scope(|scope| {
+        // The edges take nearly all the time, so the last is summed up beside the first.
+        let summing =
+            last_edge.map(|edge| (edge, scope.spawn(move || summary_of::<S>(trace, edge))));
+        if first > 0 {
+            sums.read(trace, Window::new(window.from, tree.bound(first)), true)?;
+        }
+        nodes.iter().try_for_each(|&node| tree.add(node, sums))?;
+        let Some((edge, summing)) = summing else { return Ok(()) };
+        match summing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))? {
+            Some(summary) => sums.merge(summary),
+            None => sums.read(trace, edge, false)?,
+        }
+        Ok(())
+    })
+}
+
+/// The summary of a window that follows another, made by reading its events.
+fn summary_of<S: Sums>(trace: &Trace, window: Window) -> Result<Option<S::Summary>> {
+    let mut sums = S::for_summary(trace);
+    sums.read(trace, window, false).map(|()| sums.into_summary())
 }

@@ -8,6 +8,7 @@ use anyhow::Result;
 use tickscope_wire::columns::Section;
 
 use super::interner::Interner;
+use super::outline::Outline;
 use super::paths::{NONE, Paths};
 use super::summaries::{self, Sums, sum_up};
 use super::zone_stack::ZoneStacks;
@@ -16,9 +17,6 @@ use crate::index::Visitor;
 use crate::model::open_spans::OpenSpans;
 use crate::model::selection::Matcher;
 use crate::{Kind, Nanos, Selection, Trace, Window};
-
-/// An outline is of no use if it lacks what lies below a node with this share of all time.
-const WIDE: i128 = 256;
 
 /// Sums up the selected zones. One that is not selected is left out of the paths.
 pub fn call_tree(trace: &Trace, selection: &Selection) -> Result<CallTree> {
@@ -31,13 +29,7 @@ pub fn call_tree(trace: &Trace, selection: &Selection) -> Result<CallTree> {
 /// none.
 pub fn call_tree_outline(trace: &Trace, selection: &Selection) -> Result<CallTree> {
     let sums = TreeSums::<true>::of(trace, selection)?;
-    let paths = sums.paths.into_outline(summaries::MAX_ROWS);
-    // A node that is narrow in one window may be wide in all of them together.
-    let whole = paths.whole();
-    if paths.nodes.iter().any(|node| node.is_cut && node.total * WIDE > whole) {
-        return call_tree(trace, selection);
-    }
-    Ok(paths.into_tree(trace, sums.names))
+    Ok(sums.outline.finish(sums.paths).into_tree(trace, sums.names))
 }
 
 /// Sums up the selected spans, each below its parent. Self time is the time with no child open.
@@ -84,8 +76,7 @@ struct TreeSums<'a, const IS_OUTLINE: bool> {
     max_nodes: usize,
     names: Interner<'a>,
     paths: Paths,
-    /// An outline cuts its narrow nodes when it has this many, so that most paths are never made.
-    next_cut: usize,
+    outline: Outline,
     /// This field and the next two are about the window that is being read.
     window: Window,
     counts_from: Nanos,
@@ -101,7 +92,7 @@ impl<'a, const IS_OUTLINE: bool> TreeSums<'a, IS_OUTLINE> {
 
     fn new(trace: &'a Trace, selection: &'a Selection, max_nodes: usize) -> Self {
         let (matcher, names) = (selection.matcher(trace.catalog()), Interner::new(trace.catalog()));
-        let (paths, next_cut) = (Paths::new(), summaries::MAX_ROWS);
+        let (paths, outline) = (Paths::new(), Outline::new());
         let (window, counts_from, stacks) = (Window::ALL, Nanos::MIN, ZoneStacks::default());
         TreeSums {
             selection,
@@ -109,7 +100,7 @@ impl<'a, const IS_OUTLINE: bool> TreeSums<'a, IS_OUTLINE> {
             max_nodes,
             names,
             paths,
-            next_cut,
+            outline,
             window,
             counts_from,
             stacks,
@@ -136,21 +127,21 @@ impl<const IS_OUTLINE: bool> Visitor for TreeSums<'_, IS_OUTLINE> {
 
     fn visit(&mut self, section: &Section, names: &Vec<u32>, rows: Range<usize>) {
         let (stack, paths) = (self.stacks.entry(section.thread).or_default(), &mut self.paths);
-        if IS_OUTLINE && paths.nodes.len() > self.next_cut {
-            paths.cut_narrow(summaries::MAX_ROWS / 2);
-            self.next_cut = paths.nodes.len() + paths.nodes.len() / 4;
-        }
         stack.make_room(&section.depths[rows.clone()]);
         for row in rows {
             let (start, end) = (section.starts[row], section.ends[row]);
             let (from, to) = (start.max(self.window.from), end.min(self.window.to));
             stack.place(section.depths[row], end, (from, to), |parent, taken| {
-                if names[row] == NONE {
+                if parent == NONE || names[row] == NONE {
                     return parent;
                 }
-                if IS_OUTLINE && paths.is_cut(parent) {
-                    paths.nodes[parent as usize].self_time -= i128::from(taken);
+                if IS_OUTLINE && self.outline.cuts_below(paths, parent) {
+                    let above = &mut paths.nodes[parent as usize];
+                    (above.self_time, above.is_cut) = (above.self_time - i128::from(taken), true);
                     return NONE;
+                }
+                if IS_OUTLINE && parent == 0 {
+                    self.outline.whole += i128::from(to - from);
                 }
                 let own = paths.child(parent, names[row]);
                 paths.add(own, start >= self.counts_from, to - from, taken);
@@ -167,8 +158,6 @@ impl<const IS_OUTLINE: bool> Visitor for TreeSums<'_, IS_OUTLINE> {
 impl<const IS_OUTLINE: bool> Sums for TreeSums<'_, IS_OUTLINE> {
     type Summary = Summary;
     const KIND: u64 = 1 + IS_OUTLINE as u64;
-    // The summaries tell below which nodes the edges need not be read.
-    const READS_EDGES_LAST: bool = IS_OUTLINE;
 
     fn for_summary(trace: &Trace) -> impl Sums<Summary = Summary> {
         static EVERYTHING: Selection = Selection::ALL;
@@ -188,6 +177,9 @@ impl<const IS_OUTLINE: bool> Sums for TreeSums<'_, IS_OUTLINE> {
             let parent = numbers[parent as usize];
             let number = self.paths.child(parent, names[node.name as usize]);
             numbers.push(number);
+            if parent == 0 {
+                self.outline.whole += node.total;
+            }
             if let Some(own) = self.paths.nodes.get_mut(number as usize) {
                 (own.count, own.total) = (own.count + node.count, own.total + node.total);
                 own.self_time += node.self_time;
@@ -199,7 +191,7 @@ impl<const IS_OUTLINE: bool> Sums for TreeSums<'_, IS_OUTLINE> {
     }
 
     fn into_summary(self) -> Option<Summary> {
-        let paths = if IS_OUTLINE { self.paths.into_outline(self.max_nodes) } else { self.paths };
+        let paths = if IS_OUTLINE { self.outline.finish(self.paths) } else { self.paths };
         let Paths { nodes, parents, is_full, .. } = paths;
         (nodes.len() <= self.max_nodes && !is_full)
             .then(|| (nodes, parents, self.names.into_names()))

@@ -17,7 +17,8 @@ pub struct TreeNode {
     pub self_time: i128,
     /// Whether the node is a sampled function, and no zone.
     pub is_function: bool,
-    /// Whether the nodes below this one are left out. Its own numbers are exact either way.
+    /// Whether some calls below this node are left out. The numbers of the nodes below it are then
+    /// lower bounds.
     pub is_cut: bool,
 }
 

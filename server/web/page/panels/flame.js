@@ -6,8 +6,18 @@ import { bar, barColors, functionColors, label, prepare } from "../paint.js";
 import { selectedSpan, state, watch } from "../state.js";
 import { questionPanel } from "./loader.js";
 
-/** @typedef {[name: string, depth: number, total: number, self: number, count: number, isFunction: boolean]} Answer */
-/** @typedef {{name: string, depth: number, start: number, total: number, self: number, count: number, isFunction: boolean}} Block */
+/** @typedef {[name: string, depth: number, total: number, self: number, count: number, isFunction: boolean, isCut: boolean]} Answer */
+/**
+ * @typedef {object} Block
+ * @property {string} name
+ * @property {number} depth
+ * @property {number} start
+ * @property {number} total
+ * @property {number} self
+ * @property {number} count
+ * @property {boolean} isFunction
+ * @property {string} sign stands before the amounts, which are lower bounds below a block that is cut
+ */
 
 const ROW = 18;
 /** A taller canvas is past what browsers allow. */
@@ -15,14 +25,15 @@ const MAX_DEPTH = 400;
 
 /** Lays each node out right of its siblings, below one that stands for all. @param {Answer[]} nodes */
 function arrange(nodes) {
-  const next = [0];
-  const blocks = nodes.map(([name, depth, total, self, count, isFunction]) => {
-    const start = next[depth];
+  const [next, signs] = [[0], [""]];
+  const blocks = nodes.map(([name, depth, total, self, count, isFunction, isCut]) => {
+    const [start, sign] = [next[depth], signs[depth]];
     next.splice(depth, Infinity, start + total, start);
-    return { name, depth: depth + 1, start, total, self, count, isFunction };
+    signs[depth + 1] = isCut ? "≥ " : sign;
+    return { name, depth: depth + 1, start, total, self, count, isFunction, sign };
   });
   return [
-    { name: "all", depth: 0, start: 0, total: next[0], self: 0, count: 0, isFunction: false },
+    { name: "all", depth: 0, start: 0, total: next[0], self: 0, count: 0, isFunction: false, sign: "" },
     ...blocks.filter(({ depth }) => depth < MAX_DEPTH),
   ];
 }
@@ -42,7 +53,7 @@ function graph(nodes, amount, replaced) {
 
   const draw = () => {
     const { pen } = prepare(canvas);
-    for (const { name, depth, start, total, isFunction } of blocks) {
+    for (const { name, depth, start, total, isFunction, sign } of blocks) {
       const [left, right, [fill, ink]] = [
         toX(start),
         toX(start + total),
@@ -52,7 +63,7 @@ function graph(nodes, amount, replaced) {
       Object.assign(pen, { fillStyle: fill, globalAlpha: depth < focus.depth ? 0.45 : 1 });
       bar(pen, left, right - 1, depth * ROW, ROW - 1);
       pen.fillStyle = ink;
-      label(pen, name, left, right, (depth + 0.5) * ROW, amount(total));
+      label(pen, name, left, right, (depth + 0.5) * ROW, sign + amount(total));
     }
   };
   /** @param {MouseEvent} event */
@@ -79,16 +90,10 @@ function graph(nodes, amount, replaced) {
   addTooltip(canvas, (event) => {
     const block = blockAt(event);
     if (!block) return [];
-    const share = `${amount(block.total)}, ${percent(block.total / (blocks[0].total || 1))} of all`;
-    return [
-      block.name,
-      share,
-      ...(block.depth > 0
-        ? [
-            `Self ${amount(block.self)}${amount === time && block.count > 0 ? ` · ${counted(block.count, "call")}` : ""}`,
-          ]
-        : []),
-    ];
+    const { name, depth, total, self, count, sign } = block;
+    const share = `${sign}${amount(total)}, ${percent(total / (blocks[0].total || 1))} of all`;
+    const calls = amount === time && count > 0 ? ` · ${sign}${counted(count, "call")}` : "";
+    return [name, share, ...(depth > 0 ? [`Self ${sign}${amount(self)}${calls}`] : [])];
   });
   const sizes = new ResizeObserver(draw);
   sizes.observe(canvas);
