@@ -1,14 +1,15 @@
 //! Folds events that lie close together into cells, each of which keeps what stands out.
 
+use std::iter;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use tickscope_wire::LaneKey;
 use tickscope_wire::columns::{EntryWriter, RowWriter, Section};
-use tickscope_wire::extra::{self, Entry, TEXT_END, Value};
+use tickscope_wire::extra::{self, TEXT_END, Value};
 
 use super::runs::{Run, Runs};
-use crate::{Event, Flags, Kind, Nanos};
+use crate::{Event, Flags, Kind, Nanos, Window};
 
 /// Events that are drawn in one row, and may be folded together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -142,13 +143,14 @@ impl Cell {
         }
     }
 
-    /// The inverse of [`Cell::store`].
-    pub(super) fn load(row: &Event, extra: &[u8]) -> Cell {
-        let mut cell = Cell { count: row.value, ..Cell::of(row, extra::name(extra)) };
-        let mut values = extra::entries(extra).filter_map(|entry| match entry {
-            Entry::Field(_, value) => Some(value),
-            _ => None,
-        });
+    /// The inverse of [`Cell::store`], for one row and the values of its fields.
+    #[inline]
+    fn load<'a>(
+        row: &Event,
+        name: Option<&str>,
+        mut values: impl Iterator<Item = Value<'a>>,
+    ) -> Cell {
+        let mut cell = Cell { count: row.value, ..Cell::of(row, name) };
         match [values.next(), values.next(), values.next()] {
             [Some(Value::Float(low)), Some(Value::Float(high)), Some(Value::Float(last))] => {
                 (cell.detail, cell.longest) = (Detail::Values([low, high, last]), 0);
@@ -224,6 +226,22 @@ impl LaneCells {
             let longest = section.event(run.longest_row());
             let cell = Cell { start, end, count, ..Cell::of(&longest, name(run.longest_row())) };
             self.size.add(lane_at(depths, longest.depth.into()), cell, self.width);
+        }
+    }
+
+    /// Adds those cells of a node's section that lie in a window.
+    pub(super) fn add_stored(&mut self, section: &Section, window: Window) {
+        let (mut names, mut fields) = (section.names().peekable(), section.fields("").peekable());
+        for row in 0..section.rows() {
+            let event = section.event(row);
+            let name = names.next_if(|(own, _)| *own == row).map(|(_, name)| name);
+            let mut values =
+                iter::from_fn(|| fields.next_if(|(own, _)| *own == row).map(|(_, value)| value));
+            // A cell's last instant lies at its very end.
+            if window.holds(&event) || event.value > 1 && event.end() == window.from {
+                self.add(Lane::of(&event), Cell::load(&event, name, &mut values));
+            }
+            values.for_each(drop);
         }
     }
 

@@ -145,9 +145,9 @@ impl Trace {
         let mut whole = LaneCells::new(width);
         parallel::map_ordered(
             parts.chunks(PARTS_IN_SHARE).map(Ok),
-            |(decoder, batch): &mut (Decoder, Batch), share| {
+            |decoder: &mut Decoder, share| {
                 decoder.skipped = skipped_kinds;
-                self.fold_share(share, width, window, decoder, batch)
+                self.fold_share(share, width, window, decoder)
             },
             |share| {
                 whole.add_lanes(share.into_lanes());
@@ -164,7 +164,6 @@ impl Trace {
         width: Nanos,
         window: Window,
         decoder: &mut Decoder,
-        batch: &mut Batch,
     ) -> Result<LaneCells> {
         let mut lane_cells = LaneCells::new(width);
         for &part in parts {
@@ -179,20 +178,12 @@ impl Trace {
                 }
                 Part::Node(number) => {
                     let node = &self.index.nodes[number as usize];
-                    batch.clear();
                     let sections = self.sections_at(
                         (&node.place, node.stream),
                         Stream::translate_cells,
                         decoder,
                     )?;
-                    sections.iter().for_each(|section| section.append_to(batch));
-                    // A cell's last instant lies at its very end.
-                    let is_shown = |row: &crate::Event| {
-                        window.holds(row) || row.value > 1 && row.end() == window.from
-                    };
-                    for (row, extra) in batch.iter().filter(|(row, _)| is_shown(row)) {
-                        lane_cells.add(Lane::of(row), Cell::load(row, extra));
-                    }
+                    sections.iter().for_each(|section| lane_cells.add_stored(section, window));
                 }
             }
         }
