@@ -8,7 +8,7 @@ use tickscope_trace::{Format, Selection};
 
 use super::arguments::{Writing, wrong_usage};
 use super::report::allocation_stacks;
-use crate::{closing_lines, units};
+use crate::{closing_lines, terminal, units};
 
 /// Write a trace in the format that OUT's extension names
 #[derive(Args)]
@@ -68,7 +68,12 @@ impl Arguments {
             Bytes::Leaked => (&row.stack[..], row.leaked_bytes.round() as u64),
             Bytes::Allocated => (&row.stack[..], row.allocated_bytes.round() as u64),
         });
-        tickscope_trace::write_folded(weighed, output.file())?;
-        closing_lines::publish(&trace, output).map(drop)
+        let weighed: Vec<_> = weighed.filter(|&(_, bytes)| bytes > 0).collect();
+        tickscope_trace::write_folded(weighed.iter().copied(), output.file())?;
+        let size = units::size(output.close().publish()?);
+        let stacks = units::counted(weighed.len() as u64, "call stack");
+        terminal::note(format_args!("saved {} ({size}): {stacks}", self.output.display()));
+        closing_lines::losses(&trace);
+        Ok(())
     }
 }

@@ -38,8 +38,9 @@ fn leaks_of_any_size_are_estimated_and_named_on_any_machine() {
     let table = lab.collector("report trace.tick --memory --stacks --top 1").succeeded().stdout;
     assert!(table.contains("leaky::mixed > leaky::leak_small\n"), "{table}");
 
-    lab.collector("convert trace.tick leaks.folded --memory leaked").succeeded();
+    let done = lab.collector("convert trace.tick leaks.folded --memory leaked");
     let folded = std::fs::read_to_string(lab.path("leaks.folded")).unwrap();
+    done.said(0, &format!("): {} call stacks", folded.lines().count()));
     assert!(
         folded.contains(";leaky::mixed;leaky::leak_large;") && !folded.contains("churn"),
         "{folded}"
