@@ -11,7 +11,7 @@ use tickscope_wire::Header;
 use super::Options;
 use super::files::{CapturePaths, FileNamer, cannot_write};
 use super::saver::Saver;
-use crate::viewer::Subject;
+use crate::viewer::RunList;
 
 /// `--max-total` is divided by this to give the size of one file, unless `--rotate-size` gives it.
 pub(super) const SHARES_OF_TOTAL: u64 = 8;
@@ -40,7 +40,7 @@ pub(super) struct Outputs {
     namer: FileNamer,
     saver: Saver,
     /// What the viewer shows, which is told of each new file.
-    pub shown: Option<Arc<Subject>>,
+    pub shown: Option<Arc<RunList>>,
     compression: Option<Compression>,
     scratch: Vec<u8>,
     /// The number of files so far.
@@ -78,15 +78,15 @@ impl Outputs {
         let chunks =
             file.try_clone().and_then(ChunkFile::new).with_context(|| cannot_write(&paths.tick))?;
         match &self.shown {
-            Some(subject) if continues => subject.continue_run(&paths.tick),
-            Some(subject) => subject.begin_run(&paths.tick, chunks.follower()?),
+            Some(run_list) if continues => run_list.continue_run(&paths.tick),
+            Some(run_list) => run_list.begin_run(&paths.tick, chunks.follower()?),
             None => {}
         }
         Ok(chunks)
     }
 
     pub(super) fn show_failure(&self, failure: &anyhow::Error) {
-        self.shown.iter().for_each(|subject| subject.fail(format!("{failure:#}")));
+        self.shown.iter().for_each(|run_list| run_list.fail(format!("{failure:#}")));
     }
 
     /// A whole chunk, compressed as files are to have it.

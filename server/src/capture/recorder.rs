@@ -12,7 +12,7 @@ use super::incidents::IncidentWriter;
 use super::outputs::Outputs;
 use super::rotation::Rotation;
 use super::{KeepOptions, Options};
-use crate::viewer::{Subject, Viewer};
+use crate::viewer::{RunList, Viewer};
 use crate::{system, terminal, units};
 
 /// How long a program whose connection broke still counts as present.
@@ -82,9 +82,9 @@ impl Recorder {
         if !options.view {
             return Ok(());
         }
-        let subject =
-            self.outputs.shown.insert(Subject::of_a_capture(options.source.clone()).into()).clone();
-        Viewer::bind(&options.viewer)?.show(subject)
+        let run_list =
+            self.outputs.shown.insert(RunList::of_a_capture(options.source.clone()).into()).clone();
+        Viewer::bind(&options.viewer)?.show(run_list)
     }
 
     pub(crate) fn connected(&self) -> usize {

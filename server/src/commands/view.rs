@@ -5,7 +5,7 @@ use anyhow::Result;
 use clap::Args;
 use tickscope_trace::Nanos;
 
-use crate::viewer::{self, Subject, Viewer};
+use crate::viewer::{self, RunList, Viewer};
 use crate::{cache, signals, terminal, units};
 
 /// Show a trace in the browser, reading only what is on screen
@@ -39,14 +39,14 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub(crate) fn execute(self) -> Result<()> {
         let viewer = Viewer::bind(&self.viewer)?;
-        let subject = Arc::new(Subject::of_path(&self.file, self.frame_zone.clone()));
-        subject.open(None, terminal::observer(&self.file))?;
+        let run_list = Arc::new(RunList::of_path(&self.file, self.frame_zone.clone()));
+        run_list.open(None, terminal::observer(&self.file))?;
         if let Some(path) = &self.compare {
-            subject.compare_with(path, cache::open(path)?);
+            run_list.compare_with(path, cache::open(path)?);
         }
         terminal::end_progress();
         signals::take_interrupts_as_the_end();
-        viewer.opening_at(self.from.zip(self.to)).show(subject)?;
+        viewer.opening_at(self.from.zip(self.to)).show(run_list)?;
         loop {
             std::thread::park();
         }

@@ -16,11 +16,11 @@ use tickscope_trace::{Window, query, view};
 
 use super::jobs::{self, Jobs};
 use super::question::{Common, Question, as_json};
-use super::subject::Subject;
+use super::run_list::RunList;
 use super::{flame, lists, lock, tables, timeline, transfer};
 
 struct Shared {
-    subject: Arc<Subject>,
+    run_list: Arc<RunList>,
     jobs: Jobs,
 }
 
@@ -47,7 +47,7 @@ const ANSWERS: [(&str, Answer); 18] = [
     ("save", save),
 ];
 
-pub(super) fn routes(subject: Arc<Subject>) -> Router {
+pub(super) fn routes(run_list: Arc<RunList>) -> Router {
     // A ping needs no thread, so only a collector that is suspended fails to answer it at once.
     let ping = get(async || "");
     let mut routes = Router::new()
@@ -56,24 +56,24 @@ pub(super) fn routes(subject: Arc<Subject>) -> Router {
         .route("/upload", post(upload));
     for (name, answer) in ANSWERS {
         let handler = async move |State(shared): State<Arc<Shared>>, uri: Uri| {
-            let subject = shared.subject.clone();
+            let run_list = shared.run_list.clone();
             shared
                 .jobs
-                .run(name, move |observer| answer(&Question::new(uri, subject, observer)?))
+                .run(name, move |observer| answer(&Question::new(uri, run_list, observer)?))
                 .await
         };
         routes = routes.route(&format!("/{name}"), get(handler));
     }
-    routes.with_state(Arc::new(Shared { subject, jobs: Jobs::default() }))
+    routes.with_state(Arc::new(Shared { run_list, jobs: Jobs::default() }))
 }
 
 async fn status(
     State(shared): State<Arc<Shared>>,
     Query(Common { run, .. }): Query<Common>,
 ) -> Response {
-    let (subject, progress) = (shared.subject.clone(), shared.jobs.progress());
+    let (run_list, progress) = (shared.run_list.clone(), shared.jobs.progress());
     let work = move |observer| {
-        let (runs, run) = (subject.names(), subject.run(run.as_deref())?);
+        let (runs, run) = (run_list.names(), run_list.run(run.as_deref())?);
         let read = run.as_ref().filter(|run| !run.is_being_read()).map(|run| run.refresh(observer));
         let trace = run.and_then(|run| {
             run.current().map(|now| {
@@ -86,9 +86,9 @@ async fn status(
         });
         let unreadable = read.and_then(Result::err).map(|error| format!("{error:#}"));
         as_json(&json!({
-            "trace": trace, "runs": runs, "followsRuns": subject.is_of_a_capture(), "progress": progress,
-            "compared": lock(&subject.compared).as_ref().map(|(name, _)| name),
-            "failure": lock(&subject.failure).clone().or(unreadable),
+            "trace": trace, "runs": runs, "followsRuns": run_list.is_of_a_capture(), "progress": progress,
+            "compared": lock(&run_list.compared).as_ref().map(|(name, _)| name),
+            "failure": lock(&run_list.failure).clone().or(unreadable),
         }))
     };
     shared.jobs.run("status", work).await
@@ -119,12 +119,12 @@ async fn upload(
     Query(Upload { name }): Query<Upload>,
     body: Body,
 ) -> Response {
-    let (subject, file) = match transfer::receive(body).await {
-        Ok(file) => (shared.subject.clone(), file),
+    let (run_list, file) = match transfer::receive(body).await {
+        Ok(file) => (shared.run_list.clone(), file),
         Err(error) => return jobs::failure(&error),
     };
     let work = move |observer| {
-        transfer::open(file, &name, observer).map(|trace| subject.compare_with(&name, trace))
+        transfer::open(file, &name, observer).map(|trace| run_list.compare_with(&name, trace))
     };
     shared.jobs.run("compare", work).await
 }

@@ -7,7 +7,7 @@ mod jobs;
 mod lists;
 mod question;
 mod run;
-mod subject;
+mod run_list;
 mod tables;
 mod timeline;
 mod transfer;
@@ -23,7 +23,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use clap::Args;
 
-pub(crate) use self::subject::Subject;
+pub(crate) use self::run_list::RunList;
 use crate::{system, terminal};
 use tickscope_trace::Nanos;
 
@@ -68,7 +68,7 @@ impl Viewer {
     }
 
     /// Serves until the process ends, and prints the URL.
-    pub(crate) fn show(self, subject: Arc<Subject>) -> Result<()> {
+    pub(crate) fn show(self, run_list: Arc<RunList>) -> Result<()> {
         let mut secret = [0; 16];
         getrandom::fill(&mut secret)
             .map_err(|error| anyhow::anyhow!("cannot make a token: {error}"))?;
@@ -76,7 +76,7 @@ impl Viewer {
         let url = format!("http://{}/{token}/{}", self.listener.local_addr()?, self.fragment);
 
         let mut runtime = tokio::runtime::Builder::new_current_thread();
-        if subject.is_of_a_capture() {
+        if run_list.is_of_a_capture() {
             runtime.on_thread_start(system::yield_to_others);
         }
         let runtime = runtime.enable_all().max_blocking_threads(MAX_THREADS).build()?;
@@ -86,7 +86,7 @@ impl Viewer {
                 &format!("/{token}/{{*path}}"),
                 get(async |Path(path): Path<String>| file(&path)),
             )
-            .nest(&format!("/{token}/api"), api::routes(subject))
+            .nest(&format!("/{token}/api"), api::routes(run_list))
             .layer(axum::middleware::from_fn_with_state(token, guard::admit));
         std::thread::spawn(move || {
             runtime.block_on(async {

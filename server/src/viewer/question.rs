@@ -14,14 +14,14 @@ use tickscope_trace::{Condition, Nanos, Observer, Selection, Trace, Window};
 
 use super::lock;
 use super::run::Snapshot;
-use super::subject::Subject;
+use super::run_list::RunList;
 
 pub(super) struct Question {
     uri: Uri,
     /// The snapshot's trace, which reports to this request's job.
     pub trace: Trace,
     pub snapshot: Arc<Snapshot>,
-    pub subject: Arc<Subject>,
+    pub run_list: Arc<RunList>,
 }
 
 /// What any request may have.
@@ -39,12 +39,12 @@ pub(super) struct Common {
 impl Question {
     pub(super) fn new(
         uri: Uri,
-        subject: Arc<Subject>,
+        run_list: Arc<RunList>,
         observer: Arc<dyn Observer>,
     ) -> Result<Question> {
         let Common { run, .. } = Query::try_from_uri(&uri)?.0;
-        let snapshot = subject.open(run.as_deref(), observer.clone())?;
-        Ok(Question { uri, trace: snapshot.trace.observed_by(observer), snapshot, subject })
+        let snapshot = run_list.open(run.as_deref(), observer.clone())?;
+        Ok(Question { uri, trace: snapshot.trace.observed_by(observer), snapshot, run_list })
     }
 
     pub(super) fn parameters<T: DeserializeOwned>(&self) -> Result<T> {

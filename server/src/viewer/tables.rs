@@ -117,10 +117,10 @@ pub(super) fn compare(question: &Question) -> Result<Response> {
         /// The run to compare with. With none, it is the trace that was given for comparing.
         against: Option<String>,
     }
-    let (subject, observer) = (&question.subject, question.trace.observer());
+    let (run_list, observer) = (&question.run_list, question.trace.observer());
     let other = match question.parameters::<Wanted>()?.against {
-        Some(name) => subject.open(Some(&name), observer.clone())?.trace.clone(),
-        None => lock(&subject.compared).clone().context("there is no second trace")?.1,
+        Some(name) => run_list.open(Some(&name), observer.clone())?.trace.clone(),
+        None => lock(&run_list.compared).clone().context("there is no second trace")?.1,
     };
     let mut asked = question.for_report()?;
     asked.selection.window = Window::ALL;

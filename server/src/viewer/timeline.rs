@@ -42,7 +42,7 @@ pub(super) fn inspect(question: &Question) -> Result<Response> {
     as_json(&view::inspect(
         &question.trace,
         &question.parameters()?,
-        question.subject.code.as_ref(),
+        question.run_list.code.as_ref(),
     )?)
 }
 

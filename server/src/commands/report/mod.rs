@@ -45,7 +45,7 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     printing: Printing,
     #[command(flatten)]
-    subject: Subject,
+    instead: InsteadOfZones,
     #[command(flatten)]
     selecting: Selecting,
 }
@@ -53,7 +53,7 @@ pub(crate) struct Arguments {
 #[derive(Args)]
 #[group(multiple = false)]
 #[command(next_help_heading = "Instead of zones")]
-struct Subject {
+struct InsteadOfZones {
     /// Spans, with their polls
     #[arg(long = "async")]
     spans: bool,
@@ -77,7 +77,7 @@ struct Subject {
 impl Arguments {
     pub(crate) fn execute(self) -> Result<()> {
         self.selecting.check()?;
-        let Subject { plots, memory, locks, samples, .. } = self.subject;
+        let InsteadOfZones { plots, memory, locks, samples, .. } = self.instead;
         let is_grouped = self.grouping.group_by.is_some();
         if is_grouped && (self.tree || plots || memory || locks || samples) {
             return Err(wrong_usage("--group-by is for zones by name, --async and --frames"));
@@ -86,13 +86,13 @@ impl Arguments {
         let (selection, printing) =
             (self.selecting.of(&trace, self.grouping.group_by.as_deref())?, &self.printing);
         closing_lines::losses(&trace);
-        if self.tree && self.subject.spans {
+        if self.tree && self.instead.spans {
             return printing.print(zones::tree(&query::span_tree(&trace, &selection)?, "async"));
         }
         if self.tree {
             return printing.print(zones::tree(&query::call_tree(&trace, &selection)?, "zone"));
         }
-        if self.subject.samples {
+        if self.instead.samples {
             return samples::functions(
                 &trace,
                 selection,
@@ -104,17 +104,17 @@ impl Arguments {
         if self.stacks {
             return allocation_stacks::print(&trace, selection, printing);
         }
-        if self.subject.memory {
+        if self.instead.memory {
             return resources::memory(&trace, &selection, printing);
         }
-        if self.subject.locks {
+        if self.instead.locks {
             return resources::locks(&trace, &selection, printing);
         }
         let question = self.grouping.question(selection);
         if let Some(count) = self.slowest {
-            let subject = match self.subject {
-                Subject { spans: true, .. } => query::Subject::Spans,
-                Subject { frames: true, .. } => query::Subject::Frames,
+            let subject = match self.instead {
+                InsteadOfZones { spans: true, .. } => query::Subject::Spans,
+                InsteadOfZones { frames: true, .. } => query::Subject::Frames,
                 _ => query::Subject::Zones,
             };
             let calls = query::slowest(&trace, &question, subject, count)?;
@@ -133,7 +133,7 @@ impl Arguments {
             terminal::note(format_args!(
                 "warning: there are no frames: no selected zone `{name}` starts twice"
             ));
-        } else if self.subject.frames && printing.is_table() && !has_frames {
+        } else if self.instead.frames && printing.is_table() && !has_frames {
             terminal::note(
                 "the trace has no frames; mark them with `frame!()`, or give --frame-zone",
             );
@@ -146,26 +146,26 @@ impl Arguments {
             .for_each(|rows| self.sort.unwrap_or(Order::Total).apply(rows));
         let others = [
             (
-                self.subject.spans,
+                self.instead.spans,
                 report.spans.len(),
                 zones::spans(&report.spans).grouped(is_grouped),
             ),
             (
-                self.subject.frames,
+                self.instead.frames,
                 report.frames.len(),
                 zones::frames(trace, &report).grouped(is_grouped),
             ),
-            (self.subject.plots, report.plots.len(), zones::plots(trace, &report)),
+            (self.instead.plots, report.plots.len(), zones::plots(trace, &report)),
         ];
-        let has_subject = others.iter().any(|&(is_asked, ..)| is_asked);
-        if !has_subject {
+        let is_instead = others.iter().any(|&(is_asked, ..)| is_asked);
+        if !is_instead {
             if trace.totals().count(Kind::ZONE) == 0 && trace.totals().count(Kind::SAMPLE) > 0 {
                 terminal::note("the trace has no zones, but it has samples, which --samples shows");
             }
             printing.print(zones::by_name(trace, &report.zones).grouped(is_grouped))?;
         }
         for (is_asked, rows, sheet) in others {
-            let is_appended = !has_subject && printing.is_table() && rows > 0;
+            let is_appended = !is_instead && printing.is_table() && rows > 0;
             if is_appended {
                 terminal::print("")?;
             }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
-use super::share::{CauseKind, Key, Paths, Share};
+use super::share::{CauseKind, Key, PathInterner, Share};
 use super::spans::SpanTree;
 use super::threads::{Owner, Timeline};
 use crate::query::Subject;
@@ -53,7 +53,7 @@ impl Profile {
 
 pub(super) struct Profiler<'a> {
     pub trace: &'a Trace,
-    pub paths: Paths<'a>,
+    pub paths: PathInterner<'a>,
     subject: Subject,
     /// The path of a zone or span that is explained, and of its peers.
     root: u32,
@@ -61,7 +61,7 @@ pub(super) struct Profiler<'a> {
 
 impl<'a> Profiler<'a> {
     pub(super) fn new(trace: &'a Trace, subject: Subject, name: &str) -> Profiler<'a> {
-        let mut paths = Paths::new(trace.catalog());
+        let mut paths = PathInterner::new(trace.catalog());
         let name = paths.names.intern(name);
         let root = paths.child(0, name);
         Profiler { trace, paths, subject, root }

@@ -60,19 +60,19 @@ impl Share {
     }
 }
 
-/// Paths of names. Path zero is the empty one.
-pub(super) struct Paths<'a> {
+/// Numbers paths of names. Path zero is the empty one.
+pub(super) struct PathInterner<'a> {
     pub names: Interner<'a>,
     /// The parent and the last name of each path.
     steps: Vec<(u32, u32)>,
     numbers: FxHashMap<(u32, u32), u32>,
 }
 
-impl<'a> Paths<'a> {
-    pub(super) fn new(catalog: &'a Catalog) -> Paths<'a> {
+impl<'a> PathInterner<'a> {
+    pub(super) fn new(catalog: &'a Catalog) -> PathInterner<'a> {
         let mut names = Interner::new(catalog);
         let steps = vec![(0, names.intern("(no zone)"))];
-        Paths { names, steps, numbers: FxHashMap::default() }
+        PathInterner { names, steps, numbers: FxHashMap::default() }
     }
 
     pub(super) fn child(&mut self, parent: u32, name: u32) -> u32 {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use tickscope_wire::extra::Link;
 
 use super::intervals::Intervals;
-use super::share::{CauseKind, Key, Paths, Share};
+use super::share::{CauseKind, Key, PathInterner, Share};
 use crate::model::open_spans::{self, OpenSpans};
 use crate::{Event, Nanos, Trace, Window};
 
@@ -48,7 +48,7 @@ impl SpanTree {
         trace: &Trace,
         root: &Event,
         root_path: u32,
-        paths: &mut Paths<'_>,
+        paths: &mut PathInterner<'_>,
     ) -> Result<SpanTree> {
         let (catalog, mut tree) = (trace.catalog(), SpanTree::default());
         let process = |span: &Event| catalog.process_number(span.thread);
@@ -111,7 +111,11 @@ impl SpanTree {
     /// The shares of awaiting and of waiting for the scheduler. A span does not wait while one
     /// around it is polled or ready. Of two tasks that are ready, one within the other, the inner
     /// one has the time.
-    pub(super) fn into_shares(mut self, paths: &Paths<'_>, thread: u32) -> Vec<(Key, Share)> {
+    pub(super) fn into_shares(
+        mut self,
+        paths: &PathInterner<'_>,
+        thread: u32,
+    ) -> Vec<(Key, Share)> {
         let (mut shares, mut ready_within) = (Vec::new(), FxHashMap::<u32, Intervals>::default());
         // A path has a higher number than those that it begins with.
         while let Some((path, mut own)) = self.times.pop_last() {

@@ -20,7 +20,7 @@ const MAX_OPEN: usize = 3;
 const LIST_AGAIN: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub(crate) struct Subject {
+pub(crate) struct RunList {
     is_of_a_capture: bool,
     /// The folder that is shown. Its whole is the first run, and each of its traces another.
     folder: Option<PathBuf>,
@@ -37,19 +37,19 @@ pub(crate) struct Subject {
     pub failure: Mutex<Option<String>>,
 }
 
-impl Subject {
-    /// A subject that gets a run for each capture.
-    pub(crate) fn of_a_capture(code: Option<SourceFolder>) -> Subject {
-        Subject { is_of_a_capture: true, code, ..Subject::default() }
+impl RunList {
+    /// A list that gets a run for each capture.
+    pub(crate) fn of_a_capture(code: Option<SourceFolder>) -> RunList {
+        RunList { is_of_a_capture: true, code, ..RunList::default() }
     }
 
-    pub(crate) fn of_path(path: &Path, frame_zone: Option<String>) -> Subject {
+    pub(crate) fn of_path(path: &Path, frame_zone: Option<String>) -> RunList {
         let runs = vec![Run::new(path, frame_zone.clone(), None).into()].into();
-        Subject {
+        RunList {
             folder: path.is_dir().then(|| path.into()),
             frame_zone,
             runs,
-            ..Subject::default()
+            ..RunList::default()
         }
     }
 
