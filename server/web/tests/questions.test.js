@@ -124,6 +124,25 @@ for (const seed of [1, 2]) {
   });
 }
 
+test("a flame graph of very many paths marks a lower bound, and reads it all when asked", async (context) => {
+  // The path that is the widest in all comes late, so that it is narrow at first.
+  const random = generator(7);
+  const call = (index) =>
+    times(4, (depth) =>
+      event("X", index < 8000 ? `rare ${random(60)}` : "steady", 100 * index + depth, {
+        dur: 90 - 20 * depth,
+      }),
+    );
+  write("paths.json", times(12_000, call));
+  const { page, shows, tab } = await open(context, "view paths.json");
+  await tab("Flame graph");
+  await shows("What lies below narrow blocks is left out");
+  await flameBegins(page, 1, ["steady", time(4000 * 90_000)]);
+  assert.match(await flameTip(page, 5, 4), /^steady\n≥ 11\d ms/);
+  await panel(page).getByRole("button", { name: "Read it all" }).click();
+  await flameBegins(page, 4, ["steady", time(4000 * 30_000)]);
+});
+
 test("the filter dims the timeline, narrows the messages, and explains a wrong key", async (context) => {
   const route = (name, ts, route) => [
     event("X", name, ts, { dur: 400, args: { route } }),
