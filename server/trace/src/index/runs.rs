@@ -7,7 +7,7 @@ use tickscope_wire::columns::{MAX_EVENTS, Section};
 use crate::Nanos;
 
 const ROW_BITS: u32 = MAX_EVENTS.ilog2();
-/// No longer duration fits beside a row in [`Run::longest`].
+/// The longest duration that fits beside a row in [`Run::longest`].
 const MAX_WIDTH: Nanos = Nanos::MAX >> ROW_BITS;
 
 /// Zones of one depth that follow each other within one width from the first one's start.
