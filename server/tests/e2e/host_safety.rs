@@ -1,6 +1,7 @@
 //! With no collector, or a bad one, the program is not hurt and the loss is counted.
 
 use std::net::TcpListener;
+use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 
@@ -53,25 +54,33 @@ fn a_late_collector_gets_the_newest_history_with_its_names() {
 
 #[test]
 fn a_stopped_collector_costs_whole_counted_zones_or_with_wait_nothing() {
+    // The kernel buffers megabytes for a stopped reader. A zone takes over two bytes, so one zone
+    // for each byte of the largest send buffer overflows it however well the worker keeps up.
+    let sizes = std::fs::read_to_string("/proc/sys/net/ipv4/tcp_wmem").unwrap();
+    let trees = sizes.split_whitespace().last().unwrap().parse::<u64>().unwrap() / 40;
+    let mut unhindered = Duration::ZERO;
     for policy in ["drop", "wait"] {
         let lab = Lab::new();
         let collector = lab.listen("--once -o trace.tick");
         let steps = format!(
-            "TICKSCOPE_MEMORY=256KiB TICKSCOPE_ON_FULL={policy} last flush=60000 hear trees=25000 say"
+            "TICKSCOPE_MEMORY=256KiB TICKSCOPE_ON_FULL={policy} last flush=60000 hear trees={trees} say"
         );
         let mut program = lab.program(&collector.address, &steps);
         program.line();
         collector.process.signal(Signal::STOP);
+        let began = Instant::now();
         program.tell();
-        match policy {
-            "drop" => assert_eq!(program.line(), "ready"),
-            _ => std::thread::sleep(std::time::Duration::from_millis(500)),
+        if policy == "drop" {
+            assert_eq!(program.line(), "ready");
+            unhindered = began.elapsed();
+        } else {
+            assert_eq!(program.line_within(unhindered * 2), None, "it must wait for room");
         }
         collector.process.signal(Signal::CONT);
         program.wait().succeeded();
         collector.process.wait().succeeded();
         let [kept, dropped, _] = lab.zones("trace.tick");
-        assert_eq!((kept + dropped, dropped > 0), (1_000_001, policy == "drop"));
+        assert_eq!((kept + dropped, dropped > 0), (trees * 40 + 1, policy == "drop"));
     }
 }
 
@@ -80,7 +89,7 @@ fn forever_waits_for_a_collector_to_appear() {
     let (lab, address) = (Lab::new(), unused_address());
     let mut program = lab.program(&address, "TICKSCOPE_EXIT_WAIT=forever zones=10 say");
     program.line();
-    std::thread::sleep(std::time::Duration::from_millis(400));
+    std::thread::sleep(Duration::from_millis(400));
     assert!(program.is_running());
     lab.listen_at(&address, "--once").process.wait().succeeded();
     assert_eq!((&*program.wait().succeeded().stderr, lab.zones("trace.tick")), ("", [10, 0, 0]));

@@ -55,7 +55,11 @@ impl Running {
 
     /// The next line that it prints.
     pub fn line(&mut self) -> String {
-        self.lines.recv_timeout(Duration::from_secs(90)).expect("a line on stdout")
+        self.line_within(Duration::from_secs(90)).expect("a line on stdout")
+    }
+
+    pub fn line_within(&mut self, patience: Duration) -> Option<String> {
+        self.lines.recv_timeout(patience).ok()
     }
 
     /// Lets it pass a `hear` step.
