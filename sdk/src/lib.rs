@@ -24,12 +24,12 @@
 //! Recording never allocates, locks or blocks. When memory is full, whole zones are dropped and
 //! counted, unless you choose [`OnFull::Wait`].
 //!
-//! A `no_std` crate turns the default feature `std` off. It keeps the macros, and can record only
-//! where it is built with `std` after all.
-#![cfg_attr(not(feature = "std"), no_std)]
+//! On bare metal, or with the feature `no-std`, the crate is `no_std`. It keeps the macros, and can
+//! record only where it is built with `std` after all.
+#![cfg_attr(not(has_std), no_std)]
 
 mod allocator;
-#[cfg(feature = "std")]
+#[cfg(has_std)]
 mod builder;
 mod device;
 #[cfg(feature = "tracing")]
@@ -37,9 +37,9 @@ mod layer;
 #[cfg(feature = "log")]
 mod logger;
 mod macros;
-#[cfg(feature = "std")]
+#[cfg(has_std)]
 mod snapshot;
-#[cfg(feature = "std")]
+#[cfg(has_std)]
 pub mod sync;
 mod types;
 
@@ -50,7 +50,7 @@ mod on;
 use core::time::Duration;
 
 pub use allocator::{Allocator, Pool};
-#[cfg(feature = "std")]
+#[cfg(has_std)]
 pub use builder::{Builder, OnFull};
 pub use device::{Flow, Track, TrackZone};
 #[cfg(feature = "tracing")]
@@ -61,10 +61,10 @@ pub use logger::Logger;
 use off as backend;
 #[cfg(feature = "tracing-enabled")]
 use on as backend;
-#[cfg(feature = "std")]
+#[cfg(has_std)]
 pub use snapshot::{Snapshot, snapshot, snapshot_last};
 pub use tickscope_macros::instrument_zone;
-#[cfg(feature = "std")]
+#[cfg(has_std)]
 pub use types::AlreadyStarted;
 
 pub use crate::backend::{InZone, Site, Zone};
@@ -94,7 +94,7 @@ pub mod __private {
     }
 
     /// Boxes a future that was boxed already, once it is in a zone.
-    #[cfg(feature = "std")]
+    #[cfg(has_std)]
     #[inline(always)]
     pub fn pin<F>(future: F) -> core::pin::Pin<Box<F>> {
         Box::pin(future)
@@ -102,7 +102,7 @@ pub mod __private {
 }
 
 /// Settings in code, for use before the first event. See [`Builder`].
-#[cfg(feature = "std")]
+#[cfg(has_std)]
 #[inline]
 pub fn builder() -> Builder {
     Builder::default()

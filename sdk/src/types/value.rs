@@ -81,7 +81,7 @@ macro_rules! strings {
 }
 
 strings!(str);
-#[cfg(feature = "std")]
+#[cfg(has_std)]
 strings!(String, std::borrow::Cow<'_, str>);
 
 macro_rules! pointers {
@@ -97,5 +97,5 @@ macro_rules! pointers {
 }
 
 pointers!(&T, &mut T);
-#[cfg(feature = "std")]
+#[cfg(has_std)]
 pointers!(Box<T>, std::rc::Rc<T>, std::sync::Arc<T>);
