@@ -6,6 +6,7 @@ use bytesize::ByteSize;
 use tickscope_trace::catalog::Unit;
 use tickscope_trace::query::code::SourceFolder;
 use tickscope_trace::{Event, Format, Nanos};
+pub(crate) use tickscope_wire::format_duration as time;
 
 pub(crate) fn parse_time(text: &str) -> Result<Nanos, String> {
     let duration = tickscope_wire::parse_duration(text);
@@ -41,18 +42,6 @@ pub(crate) fn parse_output(text: &str) -> anyhow::Result<PathBuf> {
 
 pub(crate) fn parse_source_folder(text: &str) -> Result<SourceFolder, String> {
     SourceFolder::new(text.as_ref()).map_err(|error| format!("{error:#}"))
-}
-
-/// A duration with its unit, to three significant digits.
-pub(crate) fn time(nanos: impl Into<i128>) -> String {
-    let nanos = nanos.into() as f64;
-    let units = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")];
-    let Some((scale, unit)) = units.into_iter().find(|(scale, _)| nanos.abs() >= scale * 0.9995)
-    else {
-        return format!("{nanos} ns");
-    };
-    let decimals = [9.995, 99.95].iter().filter(|&&limit| (nanos / scale).abs() < limit).count();
-    format!("{:.decimals$} {unit}", nanos / scale)
 }
 
 /// A time in seconds to the nanosecond, as `--at` and `--from` take it.
@@ -110,11 +99,5 @@ mod tests {
         assert_eq!(typed.map(parse_time), nanos.map(Ok));
         let wrong = ["", "5", "fast", "-1s", "9999years", "18446744073709551615s 1000ms"];
         assert!(wrong.iter().all(|text| parse_time(text).is_err()));
-    }
-
-    #[test]
-    fn times_as_shown() {
-        let shown = [999, 1000, 12_345, 999_600, 61_000_000_000_i64].map(time);
-        assert_eq!(shown, ["999 ns", "1.00 µs", "12.3 µs", "1.00 ms", "61.0 s"]);
     }
 }

@@ -1,4 +1,4 @@
-//! Durations as users type them, which the SDK and the collector read alike.
+//! Durations as users type and read them, alike in the SDK and the collector.
 
 use std::time::Duration;
 
@@ -15,5 +15,28 @@ pub fn parse_duration(text: &str) -> Option<Duration> {
         if rest.is_empty() {
             return Some(sum);
         }
+    }
+}
+
+/// A duration with its unit, to three significant digits.
+pub fn format_duration(nanos: impl Into<i128>) -> String {
+    let nanos = nanos.into() as f64;
+    let units = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")];
+    let Some((scale, unit)) = units.into_iter().find(|(scale, _)| nanos.abs() >= scale * 0.9995)
+    else {
+        return format!("{nanos} ns");
+    };
+    let decimals = [9.995, 99.95].iter().filter(|&&limit| (nanos / scale).abs() < limit).count();
+    format!("{:.decimals$} {unit}", nanos / scale)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_as_shown() {
+        let shown = [999, 1000, 12_345, 999_600, 61_000_000_000_i64].map(format_duration);
+        assert_eq!(shown, ["999 ns", "1.00 µs", "12.3 µs", "1.00 ms", "61.0 s"]);
     }
 }

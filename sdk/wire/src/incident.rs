@@ -2,11 +2,10 @@
 //! writes its own files follow the same rules.
 
 use std::fmt;
-use std::time::Duration;
 
 use bincode::{Decode, Encode};
 
-use crate::Nanos;
+use crate::{Nanos, format_duration};
 
 const SECOND: Nanos = 1_000_000_000;
 const HOUR: Nanos = 3600 * SECOND;
@@ -82,12 +81,11 @@ impl Trigger {
 
 impl fmt::Display for Trigger {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [duration, limit] =
-            [self.duration, self.limit].map(|nanos| Duration::from_nanos(nanos.max(0) as u64));
+        let [duration, limit] = [self.duration, self.limit].map(format_duration);
         match (self.kind, &*self.text) {
-            (TriggerKind::Slow, name) => write!(f, "`{name}` took {duration:.1?}, over {limit:?}"),
+            (TriggerKind::Slow, name) => write!(f, "`{name}` took {duration}, over {limit}"),
             (TriggerKind::Hang, name) => {
-                write!(f, "`{name}` was still open after {duration:.1?}, over {limit:?}")
+                write!(f, "`{name}` was still open after {duration}, over {limit}")
             }
             (TriggerKind::Call, text) => write!(f, "the program said: {text}"),
             (TriggerKind::Crash, "") => f.write_str("the program was killed, or its link was cut"),
@@ -154,6 +152,13 @@ impl RateLimit {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_slow_call_is_described_in_the_units_of_a_report() {
+        let slow = Trigger::at(0, TriggerKind::Slow, "frame");
+        let slow = Trigger { duration: 98_940_000, limit: 50_000_000, ..slow };
+        assert_eq!(slow.to_string(), "`frame` took 98.9 ms, over 50.0 ms");
+    }
 
     #[test]
     fn a_storm_gets_an_hours_incidents_and_then_an_even_pace() {

@@ -22,7 +22,7 @@ pub mod vector;
 
 pub use cause::Cause;
 pub use chunk::{ChunkKind, Header};
-pub use duration::parse_duration;
+pub use duration::{format_duration, parse_duration};
 pub use error::Error;
 pub use event::{Batch, Event, Flags, Level, Nanos};
 pub use kind::{Kind, LaneKey, Pairing, Traits};
