@@ -2,6 +2,7 @@
 
 use rustix::process::Signal;
 use serde_json::Value;
+use tickscope_wire::format_duration;
 
 use crate::healing::cutting_proxy;
 use crate::support::{COLLECTOR, Lab, Listening, Running, built, unused_address, wait_until};
@@ -49,8 +50,11 @@ fn each_kind_of_trigger_gets_a_file_with_its_cause_and_no_more() {
 
     lab.collector("convert t.tick t.json").succeeded();
     lab.collector("filter t.json -o part.tick --thread main").succeeded();
+    let took = lab.info("t.tick")["triggers"][0]["duration_ns"].as_i64().unwrap();
+    assert!(took > 350_000_000, "{took}");
+    let reason = format!("kept because `update` took {}, over 350 ms", format_duration(took));
     for file in ["t.tick", "t.json", "part.tick"] {
-        lab.collector(&format!("why {file}")).mentioned("kept because `update` took 4");
+        lab.collector(&format!("why {file}")).mentioned(&reason);
         let answer = lab.json(&format!("why {file} --json"));
         assert_eq!([&answer["subject"]["name"], &answer["causes"][0]["name"]], ["update", "save"]);
     }
