@@ -4,8 +4,9 @@ use std::net::TcpListener;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
+use tickscope_wire::{ChunkKind, Header};
 
-use crate::support::{Lab, unused_address};
+use crate::support::{Lab, built, unused_address};
 
 #[test]
 fn with_no_collector_exit_does_not_wait_and_says_one_line() {
@@ -116,4 +117,26 @@ fn a_file_needs_no_collector_and_replaces_nothing() {
     assert_eq!(lab.program(&address, "TICKSCOPE_FILE=t.tick open zones=5 abort").wait().status, -6);
     assert_eq!((lab.zones("t.tick"), lab.zones("t-2.tick")), ([70_000, 0, 0], [6, 0, 1]));
     assert_eq!(lab.collector("info t.tick").stderr, "");
+}
+
+/// The exit races with the worker's next sweep, so it takes many runs that compete for the cores.
+#[test]
+fn a_file_of_a_program_that_exits_always_ends_with_the_end_marker() {
+    let program = built("program");
+    let runs = || {
+        let lab = Lab::new();
+        for run in 0..250 {
+            let mut command = lab.command(&program, "TICKSCOPE_FILE=t.tick zones=10");
+            assert!(command.status().unwrap().success());
+            let bytes = std::fs::read(lab.path("t.tick")).unwrap();
+            let last = Header::parse(bytes.last_chunk().unwrap(), 0).map(|header| header.kind);
+            assert_eq!(last.ok(), Some(ChunkKind::END), "run {run}");
+            std::fs::remove_file(lab.path("t.tick")).unwrap();
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(runs);
+        }
+    });
 }

@@ -66,8 +66,7 @@ pub(super) fn on_exit(status: Option<i32>) {
 pub(super) fn finish(runtime: &Runtime, cause: Cause) {
     process::end();
     let is_delivered = deliver(runtime, Some(cause), runtime.settings.exit_wait);
-    runtime.control.should_stop.store(true, SeqCst);
-    runtime.control.deliver(Some(STOP_PATIENCE), false);
+    runtime.control.stop(STOP_PATIENCE);
     runtime.helper_jobs.print_warnings();
     if let Ok(mut trouble) = runtime.trouble.try_lock()
         && let trouble = std::mem::take(&mut *trouble)

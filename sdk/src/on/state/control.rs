@@ -86,4 +86,12 @@ impl Control {
         });
         is_delivered()
     }
+
+    /// Tells the worker to stop, and gives it `patience` to do so. This takes no ticket, since
+    /// serving one would put a chunk after the end marker.
+    pub(crate) fn stop(&self, patience: Duration) {
+        self.should_stop.store(true, SeqCst);
+        self.wake();
+        wait_until(patience, || self.has_stopped.load(SeqCst));
+    }
 }

@@ -38,6 +38,7 @@ use self::sink::BacklogSink;
 use self::snapshots::Snapshots;
 use super::state::control::POLL;
 use super::state::fork_pause::between_forks;
+use super::state::process::Phase;
 use super::state::runtime::{Runtime, SnapshotRequest};
 use super::state::settings::Destination;
 use super::state::{clock, gate, labels, process, thread};
@@ -93,6 +94,9 @@ pub(super) struct Worker {
     last_look_at_program: Instant,
     serving: Requests,
     last_ticket: u64,
+    /// The exit has been noted. A stream is whole only if its end marker comes last, so from then on
+    /// a sweep must be asked for, and repeats the marker.
+    has_exited: bool,
     /// Tickets that are served once the chunks below a sequence number are written.
     awaiting: VecDeque<(u64, u64)>,
     labels_seen: u64,
@@ -156,6 +160,7 @@ impl Worker {
             last_look_at_program: now,
             serving: Requests::default(),
             last_ticket: 0,
+            has_exited: false,
             awaiting: VecDeque::new(),
             labels_seen: 0,
             was_connected: false,
@@ -286,7 +291,9 @@ impl Worker {
             || self.sink.incidents().is_some_and(|incidents| incidents.is_due(time));
         let is_asked = self.serving.ticket.is_some() || ends_a_file;
 
-        if self.runtime.arena.pressure() >= self.runtime.sweep_pressure {
+        if self.has_exited && !is_asked {
+            return false;
+        } else if self.runtime.arena.pressure() >= self.runtime.sweep_pressure {
             self.busy_until = now + STAY_BUSY;
         } else if !is_asked && now < self.next_sweep() && !self.is_waited_for(now) {
             return false;
@@ -305,6 +312,7 @@ impl Worker {
         self.serving.ending = self.serving.ticket.and_then(|_| control.take_cause());
         if let Some(cause) = self.serving.ending {
             self.drain.note_ending(sys::monotonic(), cause);
+            self.has_exited = process::phase() == Phase::Ending;
         }
         let needs_heartbeat = self.sink.is_connected() && now >= self.last_chunk + HEARTBEAT;
         self.serving.restated_at = (ends_a_file || self.serving.ending.is_some()).then_some(time);
@@ -335,7 +343,10 @@ impl Worker {
                 incidents.end_if_due(time, backlog)
             });
         }
-        ending.map_or(Ok(()), |_| self.sink.end_after(sequence, &self.backlog))
+        if ending.is_some() || self.has_exited {
+            self.sink.end_after(sequence, &self.backlog)?;
+        }
+        Ok(())
     }
 
     /// Calls `work` if incidents are being saved. A failure costs one incident's file, and no more.
