@@ -8,12 +8,16 @@ mod native;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tickscope_trace::output;
 use tokio::runtime::{Builder, Runtime};
 
 pub(crate) use self::native::{Interrupt, pass_on, prepare_command};
+
+/// For this long, a repeat of the request to stop is taken for the same request.
+const REPEAT_WINDOW: Duration = Duration::from_millis(250);
 
 static IS_END_EXPECTED: AtomicBool = AtomicBool::new(false);
 
@@ -53,12 +57,17 @@ impl Interrupts {
         }
     }
 
-    /// Ends the process at the next interrupt, leaving no partial output. A terminal that closes may
-    /// hang up twice, and the second time does not count.
+    /// Ends the process at the next interrupt, leaving no partial output. One request may arrive twice,
+    /// and counts once: `timeout` signals its command and then its process group, and a terminal that
+    /// closes may hang up again at any time.
     pub(crate) async fn abandon_on_next(&mut self) -> ! {
-        let has_hung_up = self.last == Some(Interrupt::HANG_UP);
+        let (first, began) = (self.last, Instant::now());
+        let is_repeat = |interrupt| {
+            first == Some(interrupt)
+                && (interrupt == Interrupt::HANG_UP || began.elapsed() < REPEAT_WINDOW)
+        };
         let mut interrupt = self.next().await;
-        while has_hung_up && interrupt == Interrupt::HANG_UP {
+        while is_repeat(interrupt) {
             interrupt = self.next().await;
         }
         crate::terminal::end_progress();

@@ -205,3 +205,18 @@ fn a_function_that_returns_a_future_is_timed_as_that_future() {
     let spans = lab.events("trace.json", "b").into_iter().map(|span| span["name"].clone());
     assert_eq!(spans.collect::<Vec<_>>(), ["opaque", "aliased", "handed_on"]);
 }
+
+/// `timeout` signals its command, and then its whole process group.
+#[test]
+fn a_signal_that_arrives_twice_at_once_still_saves() {
+    for signal in [Signal::TERM, Signal::INT] {
+        let lab = Lab::new();
+        let collector = lab.listen("");
+        let mut program = lab.program(&collector.address, "zones=50000 flush=60000 hear");
+        program.line();
+        collector.process.signal(signal);
+        // Without a pause the kernel would merge the two.
+        std::thread::sleep(std::time::Duration::from_millis(2));
+        collector.process.stop(signal).succeeded().mentioned("saved trace.json.gz");
+    }
+}
