@@ -85,6 +85,33 @@ proptest! {
     }
 
     #[test]
+    fn edges_give_the_zones_that_a_plain_stack_finds(
+        edges in prop::collection::vec((0..100_u8, 0..1000_i64), 1..600),
+        share_of_beginnings in 30..70_u8,
+        outer in 0..20_u16,
+        pause in prop_oneof![Just(0), Just(1 << 31), (1_i64 << 32) - 300_000..1 << 32, Just(1 << 50)],
+    ) {
+        let (mut writer, mut payload) = (EdgeWriter::default(), Payload::default());
+        let (mut zones, mut open, mut depth, mut time) = (Vec::<Event>::new(), Vec::new(), outer, 7);
+        for (at, &(coin, step)) in edges.iter().enumerate() {
+            // The pause comes in three steps, each of which may be short enough for 32 bits.
+            time += step + if (1..4).contains(&at) { pause / 3 } else { 0 };
+            let site = (coin < share_of_beginnings || depth == 0).then_some(coin.into());
+            writer.push(time, site, depth);
+            if let Some(site) = site {
+                open.push(zones.len());
+                let zone = Event { start: time, site, depth, thread: 1, ..Event::default() };
+                zones.push(Event { flags: Flags::OPEN, ..zone });
+            } else if let Some(zone) = open.pop().map(|row| &mut zones[row]) {
+                (zone.duration, zone.flags) = (time - zone.start, Flags::default());
+            }
+            depth = if site.is_some() { depth + 1 } else { depth - 1 };
+        }
+        writer.finish(1, &mut payload);
+        prop_assert_eq!(columns::decode(&payload.take_bytes()).unwrap().events, zones);
+    }
+
+    #[test]
     fn rows_can_be_removed(batch in batches(), every in 1_usize..5) {
         let (mut table, mut left, mut wanted) = (Table::default(), Batch::default(), Vec::new());
         table.decode(&encode(&batch), |_| true).unwrap();

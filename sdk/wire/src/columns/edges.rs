@@ -5,11 +5,8 @@
 //! a row. One with no end is open, and an end with no beginning is that of an earlier chunk's zone.
 
 use super::entries::EntryWriter;
-use super::payload::{Column, Columns, Payload, SectionHead};
-use super::scratch::Scratch;
-use super::section::Section;
-use crate::varint::MALFORMED;
-use crate::{Error, Event, Flags, Kind, Nanos};
+use super::payload::{Column, Payload, SectionHead};
+use crate::{Flags, Kind, Nanos};
 
 /// A section of edges being built.
 #[derive(Default)]
@@ -124,111 +121,4 @@ impl EdgeWriter {
         self.upper_halves.clear();
         self.flags.clear();
     }
-}
-
-/// Edges are decoded this many at a time. Rows and depths then move within windows of 256, which a
-/// byte indexes with no check.
-const GROUP: usize = 127;
-const WINDOW: usize = 256;
-
-/// Fills in the section's starts, ends and depths, and flags the zones that stay open.
-pub(super) fn read_times(
-    head: SectionHead,
-    columns: &Columns<'_>,
-    Scratch { halves, numbers, places, .. }: &mut Scratch,
-    section: &mut Section,
-) -> Result<(), Error> {
-    let depth = columns.read_narrow(Column::Depth, u16::BITS, halves.take(1))?[0] as usize;
-    let count = columns.len(Column::Edges)?;
-    if count > 2 * head.rows + depth {
-        return Err(MALFORMED);
-    }
-    let (halves, open) = (halves.take(count), places.take(depth + head.rows + WINDOW + 1));
-    let last = if columns.read_low(Column::Edges, halves)?.0.is_empty() {
-        follow(halves, head, depth, open, section)
-    } else {
-        columns.read(Column::Edges, halves, numbers)?;
-        let add = |time: Nanos, edge: &u64| time.saturating_add_unsigned(edge >> 1);
-        follow(numbers, head, depth, open, section).map(|_| numbers.iter().fold(head.origin, add))
-    };
-    let is_in_range = Event::is_valid_time;
-    if is_in_range(head.origin) && last.is_some_and(is_in_range) { Ok(()) } else { Err(MALFORMED) }
-}
-
-/// Decodes edges into the section's times and depths. Returns the time of the last edge, which may
-/// have wrapped. `open` is room for the open row at each depth, from its index [`GROUP`] on.
-fn follow<Edge: Copy + Into<u64>>(
-    edges: &[Edge],
-    SectionHead { rows, origin, .. }: SectionHead,
-    mut depth: usize,
-    open: &mut [u32],
-    section: &mut Section,
-) -> Option<Nanos> {
-    let Section { starts, ends, depths, flags, .. } = section;
-    starts.resize(rows + WINDOW, 0);
-    depths.resize(rows + WINDOW, 0);
-    // Zones of earlier chunks end in one spare row.
-    ends.resize(rows + 1, 0);
-    let (mut time, mut row, mut filled_from) = (origin, 0, depth + GROUP + 1);
-    for edges in edges.chunks(GROUP) {
-        open[depth.min(filled_from)..filled_from].fill(rows as u32);
-        filled_from = filled_from.min(depth);
-        let windows = Windows {
-            starts: starts.get_mut(row..)?.first_chunk_mut()?,
-            depths: depths.get_mut(row..)?.first_chunk_mut()?,
-            open: open.get_mut(depth..)?.first_chunk_mut()?,
-        };
-        let beginnings = follow_group(edges, &mut time, (row as u32, depth as u16), windows, ends)?;
-        (row, depth) = (row + beginnings, (depth + 2 * beginnings).checked_sub(edges.len())?);
-    }
-    if row != rows {
-        return None;
-    }
-    for row in open
-        .get(filled_from..=depth + GROUP)?
-        .iter()
-        .map(|&row| row as usize)
-        .filter(|&row| row < rows)
-    {
-        (ends[row], flags[row]) = (starts[row], flags[row] | Flags::OPEN);
-    }
-    starts.truncate(rows);
-    ends.truncate(rows);
-    depths.truncate(rows);
-    Some(time)
-}
-
-struct Windows<'a> {
-    /// `starts` and `depths` begin at the group's first row.
-    starts: &'a mut [Nanos; WINDOW],
-    depths: &'a mut [u16; WINDOW],
-    /// The innermost open row is at [`GROUP`].
-    open: &'a mut [u32; WINDOW + 1],
-}
-
-/// Decodes one group of edges, and returns the number of its beginnings.
-///
-/// Whether an edge is a beginning is a coin toss, so the loop does the stores of both cases. Those
-/// of the wrong case land where a later edge overwrites them.
-#[inline(never)]
-fn follow_group<Edge: Copy + Into<u64>>(
-    edges: &[Edge],
-    last: &mut Nanos,
-    (first_row, first_depth): (u32, u16),
-    Windows { starts, depths, open }: Windows<'_>,
-    ends: &mut [Nanos],
-) -> Option<usize> {
-    let (mut time, mut row, mut level) = (*last, 0_u8, GROUP as u8);
-    let depth_of_zero = first_depth.wrapping_sub(GROUP as u16);
-    for &edge in edges {
-        let is_beginning = edge.into() as u8 & 1;
-        time = time.wrapping_add_unsigned(edge.into() >> 1);
-        starts[usize::from(row)] = time;
-        depths[usize::from(row)] = depth_of_zero.wrapping_add(level.into());
-        *ends.get_mut(open[usize::from(level)] as usize)? = time;
-        open[usize::from(level) + 1] = first_row + u32::from(row);
-        (row, level) = (row + is_beginning, level.wrapping_add(2 * is_beginning).wrapping_sub(1));
-    }
-    *last = time;
-    Some(row.into())
 }

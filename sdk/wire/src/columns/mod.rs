@@ -4,8 +4,10 @@
 //! A [`RowWriter`] takes events of any kind, and an [`EdgeWriter`] zones that nest. Both finish
 //! into a [`Payload`]. A [`Table`] reads either back as the same [`Section`].
 
+mod edge_reader;
 mod edges;
 mod entries;
+mod nesting;
 mod payload;
 mod rows;
 mod scratch;

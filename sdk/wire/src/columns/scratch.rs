@@ -16,6 +16,7 @@ impl Buffer {
 pub(super) struct Scratch {
     pub halves: Buffer,
     pub places: Buffer,
+    pub zones: [Buffer; 3],
     pub numbers: Vec<u64>,
     pub durations: Vec<u64>,
 }

@@ -3,7 +3,7 @@
 use super::payload::{Areas, Column, Columns, SectionHead};
 use super::scratch::Scratch;
 use super::section::Section;
-use super::{MAX_EVENTS, edges, rows};
+use super::{MAX_EVENTS, edge_reader, rows};
 use crate::chunk::MAX_FILE_PAYLOAD;
 use crate::{Error, Flags, Kind};
 
@@ -79,6 +79,6 @@ fn read_rows(
 
     match columns.bytes(Column::Edges) {
         [] => rows::read_times(head, columns, scratch, section),
-        _ => edges::read_times(head, columns, scratch, section),
+        _ => edge_reader::read_times(head, columns, scratch, section),
     }
 }

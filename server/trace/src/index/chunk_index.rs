@@ -50,7 +50,7 @@ impl Extent {
             widest(
                 &mut extent,
                 #[inline(always)]
-                |extent| {
+                |extent, _| {
                     for (&start, &end) in section.starts.iter().zip(&section.ends) {
                         let (last_start, end) = (extent.last_start.max(start), extent.end.max(end));
                         *extent = Extent { start: extent.start.min(start), last_start, end };

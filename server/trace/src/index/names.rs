@@ -30,6 +30,13 @@ impl SiteNumbers {
         *self.low.get(own as usize).or_else(|| self.high.get(&own)).unwrap_or(&0)
     }
 
+    fn translate(&self, sites: &mut [u32]) {
+        let low = &self.low[..];
+        for site in sites {
+            *site = low.get(*site as usize).copied().unwrap_or_else(|| self.get(*site));
+        }
+    }
+
     fn insert(&mut self, own: u32, site: u32) {
         if own < Self::LOW {
             self.low.resize(self.low.len().max(own as usize + 1), 0);
@@ -113,7 +120,7 @@ impl Stream {
         }
         *thread = *self.threads.get(thread)?;
         let renumber = |numbers: &FxHashMap<u32, u32>, own: u32| numbers.get(&own).copied();
-        sites.iter_mut().for_each(|site| *site = self.sites.get(*site));
+        self.sites.translate(sites);
         let referred = match *kind {
             Kind::SAMPLE => Some((&self.stacks, 0)),
             Kind::FLOW => Some((&self.threads, *thread)),
@@ -130,7 +137,7 @@ impl Stream {
             is_in_range &= widest(
                 times,
                 #[inline(always)]
-                |times| {
+                |times, _| {
                     times.iter_mut().fold(true, |so_far, time| {
                         *time = time.wrapping_add(offset);
                         so_far & (-Event::MAX_TIME..=Event::MAX_TIME).contains(time)

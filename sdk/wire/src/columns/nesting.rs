@@ -1,0 +1,113 @@
+//! How eight edges in a row nest, for each of the 256 orders of beginnings and ends.
+//!
+//! In a real call tree it is a coin toss whether an edge begins or ends a zone. With this table,
+//! vector instructions pair eight edges at once, with no branch. Groups are read from the last to the
+//! first, and an end that its own group does not pair waits on a stack.
+
+use crate::vector::{LANES, Vector};
+
+/// Where the fields of a lane lie. The first three are indices of lanes.
+const END: i32 = 0;
+const UNPAIRED: i32 = 4;
+const BEGINNING: i32 = 8;
+const DEPTH: i32 = 12;
+/// The first three lanes have here what counts for the whole group.
+const TOTAL: i32 = 24;
+/// Says that `END` is an index into the top of the stack, and not into the group.
+const ON_STACK: u32 = 1 << 31;
+/// `DEPTH` takes the depth after the group to be this, and so is never negative.
+const DEPTH_AFTER: u32 = LANES as u32;
+
+/// How the edges of one group nest. The zones that begin in it have the last lanes, in order.
+#[derive(Clone, Copy)]
+#[repr(align(32))]
+pub(super) struct Nesting([u32; LANES]);
+
+/// A set bit of the index is a beginning.
+pub(super) static NESTINGS: [Nesting; 256] = {
+    let (mut table, mut bits) = ([Nesting([0; _]); _], 0);
+    while bits < 256 {
+        table[bits] = Nesting::of(bits as u8);
+        bits += 1;
+    }
+    table
+};
+
+impl Nesting {
+    const fn of(bits: u8) -> Nesting {
+        let (mut lanes, mut unpaired) = ([0; LANES], [0; LANES]);
+        let (mut edge, mut beginnings, mut pops, mut pushes) = (LANES as u32, 0, 0, 0);
+        while edge > 0 {
+            edge -= 1;
+            if bits >> edge & 1 == 0 {
+                unpaired[pushes as usize] = edge;
+                pushes += 1;
+                continue;
+            }
+            let end = if pushes > 0 {
+                pushes -= 1;
+                unpaired[pushes as usize]
+            } else {
+                pops += 1;
+                ON_STACK | (LANES as u32 - pops)
+            };
+            beginnings += 1;
+            lanes[LANES - beginnings as usize] =
+                end << END | edge << BEGINNING | (DEPTH_AFTER + pushes - pops) << DEPTH;
+        }
+        let (totals, mut lane) = ([beginnings, pops, pushes, 0, 0, 0, 0, 0], 0);
+        while lane < LANES {
+            lanes[lane] |= unpaired[lane] << UNPAIRED | totals[lane] << TOTAL;
+            lane += 1;
+        }
+        Nesting(lanes)
+    }
+
+    #[inline(always)]
+    fn total(&self, lane: usize) -> usize {
+        (self.0[lane] >> TOTAL & 0xf) as usize
+    }
+
+    #[inline(always)]
+    pub(super) fn beginnings(&self) -> usize {
+        self.total(0)
+    }
+
+    /// How many ends the group takes off the stack.
+    #[inline(always)]
+    pub(super) fn pops(&self) -> usize {
+        self.total(1)
+    }
+
+    /// How many ends the group then puts on the stack.
+    #[inline(always)]
+    pub(super) fn pushes(&self) -> usize {
+        self.total(2)
+    }
+
+    /// The starts of the zones, given the times of the edges.
+    #[inline(always)]
+    pub(super) fn starts(&self, times: Vector) -> Vector {
+        times.pick(times.processor.vector(self.0).shr::<BEGINNING>())
+    }
+
+    /// The ends of the zones. `top` is the top of the stack, with the newest end last.
+    #[inline(always)]
+    pub(super) fn ends(&self, times: Vector, top: Vector) -> Vector {
+        let ends = times.processor.vector(self.0).shr::<END>();
+        ends.choose(top.pick(ends), times.pick(ends))
+    }
+
+    /// The depths of the zones, given that after the group in every lane.
+    #[inline(always)]
+    pub(super) fn depths(&self, after: Vector) -> Vector {
+        let (lanes, mask) = (after.processor.vector(self.0), after.processor.splat(0x1f));
+        (lanes.shr::<DEPTH>() & mask) + after - after.processor.splat(DEPTH_AFTER)
+    }
+
+    /// The ends that go on the stack, in the first lanes.
+    #[inline(always)]
+    pub(super) fn unpaired(&self, times: Vector) -> Vector {
+        times.pick(times.processor.vector(self.0).shr::<UNPAIRED>())
+    }
+}
