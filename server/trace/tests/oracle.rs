@@ -68,16 +68,20 @@ fn fill(
     }
 }
 
-fn generate(rng: &mut TestRng, count: usize) -> (Vec<Call>, Trace) {
-    let mut calls = Vec::new();
-    (0..2).for_each(|thread| fill(rng, &mut calls, thread, &[], [0, Nanos::MAX], count));
+fn writer() -> Writer {
     let catalog = Catalog {
         processes: vec![Process::default()],
         threads: (0..2).map(|tid| Thread { tid: Id::Number(tid), ..Thread::default() }).collect(),
         sites: NAMES.map(|name| Site { name: name.into(), ..Site::default() }).into(),
         ..Catalog::default()
     };
-    let mut writer = Writer::new(scratch_file().unwrap(), &catalog, Compression::LZ4).unwrap();
+    Writer::new(scratch_file().unwrap(), &catalog, Compression::LZ4).unwrap()
+}
+
+fn generate(rng: &mut TestRng, count: usize) -> (Vec<Call>, Trace) {
+    let mut calls = Vec::new();
+    (0..2).for_each(|thread| fill(rng, &mut calls, thread, &[], [0, Nanos::MAX], count));
+    let mut writer = writer();
     let (mut in_order, is_imported) = (calls.iter().collect::<Vec<_>>(), rng.random());
     in_order.sort_by_key(|call| call.event.start);
     for call in in_order {
@@ -252,5 +256,31 @@ fn reports_trees_and_slowest_calls_equal_a_plain_scan() {
             check_report(&trace, &calls, &question, &selected, [7, 45][round / 5]);
             check_tree(&trace, &calls, &question.selection, &selected);
         }
+    }
+}
+
+#[test]
+fn too_many_groups_lose_no_call_and_split_no_row() {
+    const VALUES: i64 = 260_000;
+    let mut writer = writer();
+    // Each value comes as a number and then as a text, and its calls take as long as it says.
+    for (at, value) in (0..2).flat_map(|_| 0..VALUES).enumerate() {
+        let text = (value - 9).to_string();
+        let field =
+            if at < VALUES as usize { Value::Signed(value - 9) } else { Value::Text(&text) };
+        let (start, site) = (at as Nanos * VALUES, 1 + value as u32 % 2);
+        let zone = Event { start, duration: value, site, ..Event::default() };
+        writer.push(&zone, &Entry::Field("n", field).to_vec()).unwrap();
+    }
+    let question = Question { group_by: Some("n".into()), ..Question::about(Selection::ALL) };
+    let rows = query::report(&writer.finish(Arc::new(Silent)).unwrap(), &question).unwrap().zones;
+    assert_eq!(rows.iter().map(|row| row.durations.count).sum::<u64>(), 2 * VALUES as u64);
+    let (others, listed): (Vec<_>, Vec<_>) =
+        rows.iter().partition(|row| row.group.as_deref() == Some("(other values)"));
+    assert_eq!((others.len(), listed.len()), (2, 225_000));
+    for row in listed {
+        let value = row.group.as_ref().unwrap().parse::<i64>().unwrap() + 9;
+        let found = (&*row.name, row.durations.count, row.total, row.longest().duration);
+        assert_eq!(found, (NAMES[1 + value as usize % 2], 2, 2 * i128::from(value), value));
     }
 }

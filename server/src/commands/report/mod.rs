@@ -141,14 +141,14 @@ impl Arguments {
         report
             .frames
             .sort_by(|a, b| (a.process, &a.name, &a.group).cmp(&(b.process, &b.name, &b.group)));
-        [&mut report.zones, &mut report.spans]
-            .into_iter()
-            .for_each(|rows| self.sort.unwrap_or(Order::Total).apply(rows));
+        // Freeing the rows of a large report takes a tenth of its time, and the process is about to end.
+        let report = std::mem::ManuallyDrop::new(report);
+        let order = self.sort.unwrap_or(Order::Total);
         let others = [
             (
                 self.instead.spans,
                 report.spans.len(),
-                zones::spans(&report.spans).grouped(is_grouped),
+                zones::spans(order.apply(&report.spans)).grouped(is_grouped),
             ),
             (
                 self.instead.frames,
@@ -162,7 +162,8 @@ impl Arguments {
             if trace.totals().count(Kind::ZONE) == 0 && trace.totals().count(Kind::SAMPLE) > 0 {
                 terminal::note("the trace has no zones, but it has samples, which --samples shows");
             }
-            printing.print(zones::by_name(trace, &report.zones).grouped(is_grouped))?;
+            printing
+                .print(zones::by_name(trace, order.apply(&report.zones)).grouped(is_grouped))?;
         }
         for (is_asked, rows, sheet) in others {
             let is_appended = !is_instead && printing.is_table() && rows > 0;

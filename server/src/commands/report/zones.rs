@@ -26,11 +26,12 @@ pub(super) enum Order {
 }
 
 impl Order {
-    /// Sorts the rows: the greatest first, and equal ones by name.
-    pub(super) fn apply(self, rows: &mut [Row]) {
-        rows.sort_by(|a, b| (&a.name, &a.group).cmp(&(&b.name, &b.group)));
-        rows.sort_by_cached_key(|Row { durations, total, self_time, .. }| {
-            Reverse(match self {
+    /// The rows in order: the greatest first, and equal ones by name.
+    pub(super) fn apply(self, rows: &[Row]) -> Vec<&Row> {
+        let mut rows: Vec<_> = rows.iter().collect();
+        rows.sort_by_cached_key(|&row| {
+            let Row { name, group, durations, total, self_time, .. } = row;
+            let key = match self {
                 Order::Total => *total,
                 Order::SelfTime => *self_time,
                 Order::Count => durations.count.into(),
@@ -41,8 +42,10 @@ impl Order {
                 Order::P99 => durations.percentile(0.99).into(),
                 Order::Max => durations.max.into(),
                 Order::Name => 0,
-            })
+            };
+            (Reverse(key), name, group)
         });
+        rows
     }
 }
 
@@ -63,7 +66,7 @@ fn spread(before: Vec<Cell>, durations: &Durations, after: Vec<Cell>) -> Vec<Cel
     before.into_iter().chain(times.map(Cell::time)).chain(after).collect()
 }
 
-pub(super) fn by_name<'a>(trace: &'a Trace, rows: &'a [Row]) -> Sheet<'a> {
+pub(super) fn by_name<'a>(trace: &'a Trace, rows: Vec<&'a Row>) -> Sheet<'a> {
     const COLUMNS: &[Column] = around_spread!(
         [
             ("name", "zone"),
@@ -82,7 +85,7 @@ pub(super) fn by_name<'a>(trace: &'a Trace, rows: &'a [Row]) -> Sheet<'a> {
         ]
     );
     let is_scheduled = rows.iter().any(|row| row.scheduled.is_some());
-    let rows = rows.iter().map(
+    let rows = rows.into_iter().map(
         |Row { name, group, site, durations, total, self_time, scheduled, .. }| {
             let site = &trace.catalog().sites[*site as usize];
             let [running, waiting] =
@@ -114,7 +117,7 @@ pub(super) fn by_name<'a>(trace: &'a Trace, rows: &'a [Row]) -> Sheet<'a> {
     })
 }
 
-pub(super) fn spans(rows: &[Row]) -> Sheet<'_> {
+pub(super) fn spans(rows: Vec<&Row>) -> Sheet<'_> {
     const COLUMNS: &[Column] = around_spread!(
         [("name", "async"), GROUP, ("count", ">count"), ("total_ns", ">total")],
         [
@@ -125,7 +128,7 @@ pub(super) fn spans(rows: &[Row]) -> Sheet<'_> {
             ("ready_ns", ">ready")
         ]
     );
-    let rows = rows.iter().map(|Row { name, group, durations, total, polls, .. }| {
+    let rows = rows.into_iter().map(|Row { name, group, durations, total, polls, .. }| {
         let polls = polls.as_deref().copied().unwrap_or_default();
         spread(
             vec![

@@ -9,6 +9,7 @@ use std::ops::Range;
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 use tickscope_wire::columns::Section;
+use tickscope_wire::vector::widest;
 
 use super::contents::kind_bits;
 use super::{ChunkEntry, Decoder, Trace};
@@ -46,8 +47,11 @@ impl<T> Pending<T> {
     fn new(section: Section, prepared: T) -> Pending<T> {
         let mut pending = Pending { section, prepared, order: None, visited: 0 };
         let (starts, rows) = (&pending.section.starts, 0..pending.section.rows());
-        let is_rising =
-            starts.iter().zip(&starts[1..]).fold(true, |so_far, (a, b)| so_far & (a < b));
+        let is_rising = widest(
+            &mut (),
+            #[inline(always)]
+            |(), _| starts.iter().zip(&starts[1..]).fold(true, |so_far, (a, b)| so_far & (a < b)),
+        );
         if !is_rising && !rows.clone().is_sorted_by_key(|row| pending.key(row)) {
             let mut order: Vec<_> = rows.collect();
             order.sort_by_key(|&row| pending.key(row));

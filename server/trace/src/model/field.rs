@@ -50,6 +50,14 @@ pub(crate) enum Field<'a> {
     Text(Cow<'a, str>),
 }
 
+impl Field<'_> {
+    #[inline]
+    pub(crate) fn as_whole(&self) -> Option<i64> {
+        let Field::Number(Number::Whole(whole)) = *self else { return None };
+        whole.try_into().ok()
+    }
+}
+
 impl fmt::Display for Field<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -118,6 +126,21 @@ pub(crate) fn column<'a>(
     let imported =
         section.imported_args().filter_map(move |(row, args)| Some((row, member(args, key)?)));
     section.fields(key).map(|(row, value)| (row, value.into())).chain(imported)
+}
+
+/// Hands on what counts of [`column`]: the last field of each row.
+#[inline]
+pub(crate) fn for_each_last(section: &Section, key: &str, mut take: impl FnMut(usize, &Field<'_>)) {
+    let mut last: Option<(usize, Field<'_>)> = None;
+    column(section, key).for_each(|(row, field)| {
+        if let Some((earlier, field)) = last.as_ref().filter(|last| last.0 != row) {
+            take(*earlier, field);
+        }
+        last = Some((row, field));
+    });
+    if let Some((row, field)) = &last {
+        take(*row, field);
+    }
 }
 
 /// The key under which events of a kind show their value among their fields.

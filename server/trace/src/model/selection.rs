@@ -136,8 +136,10 @@ impl Matcher<'_> {
         }
         let has_thread = self.has_thread(section.thread);
         let of_site = |site: u32| self.sites[site as usize].map(|passes| passes & has_thread);
-        let mut rows: Vec<_> =
-            section.sites.iter().map(|&site| of_site(site) == [true; 2]).collect();
+        let mut rows = match (&selection.name, &selection.category) {
+            (None, None) => vec![has_thread; section.rows()],
+            _ => section.sites.iter().map(|&site| of_site(site) == [true; 2]).collect(),
+        };
         for (row, name) in section.names().take_while(|_| selection.name.is_some()) {
             rows[row] = of_site(section.sites[row])[1] && selection.has_name(name);
         }

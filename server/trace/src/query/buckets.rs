@@ -1,5 +1,7 @@
 //! Sorts durations into buckets of about equal relative width.
 
+use std::ops::RangeInclusive;
+
 use bincode::{Decode, Encode};
 
 use crate::Nanos;
@@ -14,6 +16,16 @@ pub(crate) const BIN_SHIFT: u32 = 4;
 pub(super) fn bucket_of(duration: Nanos) -> usize {
     let shift = (duration as u64 | 1 << BUCKET_BITS).ilog2() - BUCKET_BITS;
     ((shift as usize) << BUCKET_BITS) + (duration as u64 >> shift) as usize
+}
+
+/// [`bucket_of`] in a form that has vector instructions: a float's upper bits are its bucket.
+#[inline(always)]
+pub(super) fn bucket_of_short(duration: u32) -> u32 {
+    // Clearing the bit after those that count keeps the float from rounding up into them.
+    let float = (duration & !(duration >> (BUCKET_BITS + 1))) as f32;
+    let upper = float.to_bits() >> (f32::MANTISSA_DIGITS - 1 - BUCKET_BITS);
+    let bucket = upper.wrapping_sub((126 + BUCKET_BITS) << BUCKET_BITS);
+    if duration >> BUCKET_BITS == 0 { duration } else { bucket }
 }
 
 /// The shortest duration of a bucket.
@@ -42,6 +54,12 @@ impl<T: Clone + Default> Buckets<T> {
         &mut self.items[number - self.first]
     }
 
+    pub(super) fn range(&mut self, numbers: RangeInclusive<usize>) -> &mut [T] {
+        self.at(*numbers.end());
+        self.at(*numbers.start());
+        &mut self.items[numbers.start() - self.first..=numbers.end() - self.first]
+    }
+
     #[cold]
     fn widen_to(&mut self, number: usize) {
         let first = if self.items.is_empty() { number } else { self.first };
@@ -56,10 +74,25 @@ impl<T: Clone + Default> Buckets<T> {
 
     pub(super) fn merge(&mut self, other: &Buckets<T>, combine: impl Fn(&mut T, &T)) {
         if let Some(last) = other.items.len().checked_sub(1) {
-            self.at(other.first + last);
-            self.at(other.first);
-            let own = &mut self.items[other.first - self.first..];
+            let own = self.range(other.first..=other.first + last);
             own.iter_mut().zip(&other.items).for_each(|(own, other)| combine(own, other));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_forms_agree_on_each_side_of_every_bound() {
+        let bounds = (1..=bucket_of(1 << 32)).map(least_in);
+        for duration in bounds.flat_map(|bound| [bound - 1, bound]).filter(|&it| it < 1 << 32) {
+            assert_eq!(
+                bucket_of_short(duration as u32) as usize,
+                bucket_of(duration),
+                "{duration}"
+            );
         }
     }
 }

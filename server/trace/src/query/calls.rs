@@ -54,7 +54,9 @@ impl Call {
 /// Keeps the slowest of the calls that it is offered.
 #[derive(Clone, Default, Encode, Decode)]
 pub(super) struct Slowest {
-    calls: BinaryHeap<Reverse<Call>>,
+    /// The least of the calls lies apart, so that a row which keeps only one allocates nothing.
+    least: Option<Call>,
+    others: BinaryHeap<Reverse<Call>>,
     keep: usize,
     /// No call that is shorter than this can get in.
     pub floor: Nanos,
@@ -62,21 +64,31 @@ pub(super) struct Slowest {
 
 impl Slowest {
     pub(super) fn new(keep: usize) -> Slowest {
-        Slowest { calls: BinaryHeap::with_capacity(keep.min(1)), keep, floor: 0 }
+        Slowest { keep, floor: if keep == 0 { Nanos::MAX } else { 0 }, ..Slowest::default() }
     }
 
-    pub(super) fn offer(&mut self, call: Call) {
-        if self.calls.len() < self.keep {
-            self.calls.push(Reverse(call));
-        } else if let Some(mut least) = self.calls.peek_mut().filter(|least| least.0 < call) {
-            least.0 = call;
+    pub(super) fn offer(&mut self, mut call: Call) {
+        let is_full = |slowest: &Slowest| slowest.others.len() + 1 >= slowest.keep;
+        match self.least {
+            None if self.keep > 0 => {}
+            Some(least) if !is_full(self) => {
+                self.others.push(Reverse(call.max(least)));
+                call = call.min(least);
+            }
+            Some(least) if least < call => {
+                if let Some(mut next) = self.others.peek_mut().filter(|next| next.0 < call) {
+                    std::mem::swap(&mut next.0, &mut call);
+                }
+            }
+            _ => return,
         }
-        if self.calls.len() == self.keep {
-            self.floor = self.calls.peek().map_or(Nanos::MAX, |least| least.0.duration);
+        self.least = Some(call);
+        if is_full(self) {
+            self.floor = call.duration;
         }
     }
 
     pub(super) fn calls(&self) -> impl Iterator<Item = Call> {
-        self.calls.iter().map(|call| call.0)
+        self.others.iter().map(|call| call.0).chain(self.least)
     }
 }

@@ -1,13 +1,14 @@
 use bincode::{Decode, Encode};
+use tickscope_wire::vector::widest;
 
-use super::buckets::{Buckets, bucket_of, middle_of};
+use super::buckets::{Buckets, bucket_of, bucket_of_short, middle_of};
 use crate::Nanos;
 
 /// The percentiles that are shown: the median and the tail.
 pub const PERCENTILES: [f64; 3] = [0.5, 0.9, 0.99];
 /// Durations are counted into the histogram this many at a time, which keeps it in the processor's
 /// cache. Most names of a large trace have fewer, and never need a histogram's kilobytes.
-const BATCH: usize = 1024;
+pub(super) const BATCH: usize = 1024;
 
 /// The spread of some durations: count, sum and extremes exactly, percentiles within half a
 /// percent.
@@ -46,6 +47,65 @@ impl Durations {
         }
     }
 
+    /// Counts finished durations, and returns their sum.
+    pub(super) fn add_all(&mut self, durations: &[u32]) -> u64 {
+        match self.finished() as usize + durations.len() <= BATCH {
+            true => self.recent.extend_from_slice(durations),
+            false => self.count_in_histogram(durations),
+        }
+        self.add_sums(durations)
+    }
+
+    /// Does what [`Durations::add_all`] does, and keeps the list if it is the first and is short.
+    pub(super) fn add_list(&mut self, durations: Vec<u32>) -> u64 {
+        if self.count > 0 || durations.len() > BATCH {
+            return self.add_all(&durations);
+        }
+        let sum = self.add_sums(&durations);
+        self.recent = durations;
+        sum
+    }
+
+    fn add_sums(&mut self, durations: &[u32]) -> u64 {
+        let (sum, max) = widest(
+            &mut (),
+            #[inline(always)]
+            |(), _| {
+                let sum = durations.iter().map(|&it| u64::from(it)).sum::<u64>();
+                (sum, durations.iter().fold(0, |max, &it| it.max(max)))
+            },
+        );
+        self.count += durations.len() as u64;
+        (self.sum, self.max) = (self.sum + i128::from(sum), self.max.max(max.into()));
+        sum
+    }
+
+    fn count_in_histogram(&mut self, durations: &[u32]) {
+        for durations in durations.chunks(BATCH) {
+            let mut buckets = [0_u16; BATCH];
+            let (min, max) = widest(
+                &mut buckets,
+                #[inline(always)]
+                |buckets, _| {
+                    let (mut min, mut max) = (u32::MAX, 0);
+                    for (bucket, &duration) in buckets.iter_mut().zip(durations) {
+                        *bucket = bucket_of_short(duration) as u16;
+                        (min, max) = (min.min(duration), max.max(duration));
+                    }
+                    (min, max)
+                },
+            );
+            self.min = self.min.into_iter().chain([min.into()]).min();
+            let [lowest, highest] = [min, max].map(|it| bucket_of(it.into()));
+            let counts = self.histogram.range(lowest..=highest);
+            let mut count = |&bucket: &u16| counts[usize::from(bucket) - lowest] += 1;
+            // So short a loop runs at half the speed unless it is unrolled.
+            let (groups, rest) = buckets[..durations.len()].as_chunks::<4>();
+            groups.iter().for_each(|group| group.iter().for_each(&mut count));
+            rest.iter().for_each(count);
+        }
+    }
+
     #[cold]
     fn add_unusual(&mut self, duration: Nanos, is_unfinished: bool) {
         if is_unfinished {
@@ -67,8 +127,11 @@ impl Durations {
         if self.finished() <= BATCH as u64 {
             return;
         }
+        let mut recent = std::mem::take(&mut self.recent);
+        self.count_in_histogram(&recent);
+        recent.clear();
+        self.recent = recent;
         self.min = self.unsorted().chain(self.min).min();
-        self.recent.drain(..).for_each(|short| *self.histogram.at(bucket_of(short.into())) += 1);
         self.recent_long.drain(..).for_each(|long| *self.histogram.at(bucket_of(long)) += 1);
     }
 

@@ -24,8 +24,10 @@ mod running;
 mod samples;
 mod slowest;
 mod summaries;
+mod tallies;
 mod tree;
 mod tree_nodes;
+mod whole_groups;
 pub mod why;
 mod zone_stack;
 

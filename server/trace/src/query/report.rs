@@ -13,7 +13,7 @@ use super::polls::Polls;
 use super::rows::{Row, Rows, UNSELECTED};
 use super::running::Running;
 use super::summaries::{self, Sums, sum_up};
-use super::zone_stack::ZoneStacks;
+use super::tallies::Tallies;
 use crate::index::Visitor;
 use crate::model::field;
 use crate::model::selection::Matcher;
@@ -80,10 +80,10 @@ pub fn report(trace: &Trace, question: &Question) -> Result<Report> {
             .observer()
             .warn("there are too many rows; the rest count as `(other values)` or `(other names)`");
     }
-    let [zones, spans, frames] = sums.calls.rows.map(Rows::into_selected);
     let (mut plots, slowest) =
         (sums.plots.by_name(trace.catalog()), sums.calls.slowest.calls().collect());
     plots.retain(|((_, name), _)| selection.has_name(name));
+    let [zones, spans, frames] = sums.calls.into_rows();
     Ok(Report { zones, spans, frames, plots, slowest })
 }
 
@@ -98,12 +98,18 @@ struct Summary {
 #[derive(Default)]
 struct Calls {
     rows: [Rows; 3],
+    tallies: Tallies,
     wanted: Option<Subject>,
     up_to: Nanos,
     slowest: Slowest,
 }
 
 impl Calls {
+    fn into_rows(mut self) -> [Vec<Row>; 3] {
+        self.tallies.settle(&mut self.rows[Subject::Zones as usize].all);
+        self.rows.map(Rows::into_selected)
+    }
+
     fn offer(&mut self, subject: Subject, event: &Event) {
         if self.wanted == Some(subject)
             && (self.slowest.floor..=self.up_to).contains(&event.duration)
@@ -118,7 +124,7 @@ impl Calls {
             let number =
                 rows.number(*process, name, mark.group.as_ref().map(|it| it as _), frame.site);
             let row = &mut rows.all[number as usize];
-            row.add(frame.duration, Flags::default(), || frame);
+            row.add(&Event { flags: Flags::default(), ..frame });
             row.total += i128::from(frame.duration);
             self.offer(Subject::Frames, &frame);
         }
@@ -133,19 +139,16 @@ struct ReportSums<'a> {
     calls: Calls,
     frames: Frames,
     plots: Plots,
-    /// This field and the next four are about the window that is being read.
+    /// This field and the next three are about the window that is being read.
     window: Window,
     counts_from: Nanos,
-    stacks: ZoneStacks,
     running: Running,
     polls: Polls,
-    /// The thread of the last zones.
-    thread: u32,
 }
 
 impl<'a> ReportSums<'a> {
     fn new(trace: &'a Trace, question: &'a Question, max_rows: usize) -> ReportSums<'a> {
-        let (frames, plots, stacks, running, polls) = Default::default();
+        let (frames, plots, running, polls) = Default::default();
         let (wanted, count) = question.slowest.unzip();
         let (matcher, calls) = (
             question.selection.matcher(trace.catalog()),
@@ -156,7 +159,7 @@ impl<'a> ReportSums<'a> {
                 ..Calls::default()
             },
         );
-        let (window, counts_from, thread) = (Window::ALL, Nanos::MIN, u32::MAX);
+        let (window, counts_from) = (Window::ALL, Nanos::MIN);
         ReportSums {
             trace,
             question,
@@ -167,10 +170,8 @@ impl<'a> ReportSums<'a> {
             plots,
             window,
             counts_from,
-            stacks,
             running,
             polls,
-            thread,
         }
     }
 
@@ -194,7 +195,7 @@ impl<'a> ReportSums<'a> {
             sums.total += i128::from(self.window.clip(span).duration);
             self.polls.add_span(process, &span, number);
             if span.start >= self.counts_from {
-                sums.add(span.duration, span.flags, || span);
+                sums.add(&span);
                 self.calls.offer(Subject::Spans, &span);
             }
         }
@@ -224,55 +225,13 @@ impl<'a> ReportSums<'a> {
         }
     }
 
-    /// Adds some rows of zones. This is the loop that nearly every event of a trace goes through.
-    fn add_zones(&mut self, section: &Section, numbers: &[u32], range: Range<usize>) {
-        let (thread, window, counts_from) = (section.thread, self.window, self.counts_from);
-        let (rows, stack) = (
-            &mut self.calls.rows[Subject::Zones as usize].all[..],
-            self.stacks.entry(thread).or_default(),
-        );
-        let (starts, ends) = (&section.starts[range.clone()], &section.ends[range.clone()]);
-        let (depths, flags) = (&section.depths[range.clone()], &section.flags[range.clone()]);
-        stack.make_room(depths);
-        // The last zones were of another thread, so the rows learn again which of them are open on
-        // this one.
-        if std::mem::replace(&mut self.thread, thread) != thread {
-            for zone in stack.iter().filter(|zone| zone.end > starts[0]) {
-                let counted = &mut rows[zone.tag as usize].counted;
-                *counted =
-                    (thread, if counted.0 == thread { counted.1.max(zone.end) } else { zone.end });
-            }
-        }
-        for (at, &number) in numbers[range.clone()].iter().enumerate() {
-            let (start, end) = (starts[at], ends[at]);
-            let (from, to) = (start.max(window.from), end.min(window.to));
-            stack.place(depths[at], end, (from, to), |parent, taken| {
-                rows[parent as usize].self_time -= i128::from(taken);
-                number
-            });
-            if number == UNSELECTED {
-                continue;
-            }
-            let row = &mut rows[number as usize];
-            let counted = std::hint::select_unpredictable(
-                row.counted.0 == thread,
-                row.counted.1.max(from),
-                from,
-            );
-            row.total += i128::from((to - counted).max(0));
-            row.self_time += i128::from(to - from);
-            row.counted = (thread, counted.max(to));
-            if start >= counts_from {
-                row.add(end - start, flags[at], || section.event(range.start + at));
-            }
-        }
-    }
-
     /// Adds what few reports need of zones: the slowest calls, and the time on a processor.
     fn add_details(&mut self, section: &Section, numbers: &[u32], range: Range<usize>) {
         let is_scheduled = self.trace.totals().threads[section.thread as usize].is_scheduled;
-        let selected = range.filter(|&row| numbers[row] != UNSELECTED);
-        for row in selected.take_while(|_| is_scheduled || self.question.slowest.is_some()) {
+        if !is_scheduled && self.question.slowest.is_none() {
+            return;
+        }
+        for row in range.filter(|&row| numbers[row] != UNSELECTED) {
             let (zone, number) = (section.event(row), numbers[row] as usize);
             self.calls.offer(Subject::Zones, &zone);
             if let Some((time, running)) =
@@ -325,7 +284,8 @@ impl Visitor for ReportSums<'_> {
 
     fn visit(&mut self, section: &Section, numbers: &Vec<u32>, range: Range<usize>) {
         if section.kind == Kind::ZONE {
-            self.add_zones(section, numbers, range.clone());
+            let rows = &mut self.calls.rows[Subject::Zones as usize].all;
+            self.calls.tallies.add(rows, section, numbers, range.clone());
             return self.add_details(section, numbers, range);
         }
         let rows = &mut self.calls.rows[Subject::Zones as usize].all;
@@ -347,6 +307,8 @@ impl Visitor for ReportSums<'_> {
 impl Sums for ReportSums<'_> {
     type Summary = Summary;
     const KIND: u64 = 0;
+    // Histograms and slowest calls make a summary large, and slow to fill and to store.
+    const READ_LEVEL: u32 = 1;
 
     fn for_summary(trace: &Trace) -> impl Sums<Summary = Summary> {
         static EVERYTHING: Question = Question::about(Selection::ALL);
@@ -355,8 +317,8 @@ impl Sums for ReportSums<'_> {
 
     fn read(&mut self, trace: &Trace, window: Window, is_first: bool) -> Result<()> {
         (self.window, self.counts_from) = (window, if is_first { Nanos::MIN } else { window.from });
-        (self.stacks, self.running, self.polls) = Default::default();
-        self.thread = u32::MAX;
+        (self.running, self.polls) = Default::default();
+        self.calls.tallies.enter(window, self.counts_from);
         let kinds = [Kind::ZONE, Kind::SPAN, Kind::FRAME, Kind::PLOT, Kind::RUNNING];
         // A mark without the field still ends a frame.
         let keys = self.question.frame_zone.is_none().then(|| self.question.selection.keys());
@@ -380,7 +342,7 @@ impl Sums for ReportSums<'_> {
 
     fn into_summary(self) -> Option<Summary> {
         (self.len() <= self.max_rows).then(|| Summary {
-            rows: self.calls.rows.map(Rows::into_selected),
+            rows: self.calls.into_rows(),
             frame_ends: self.frames.ends.into_iter().collect(),
             plots: self.plots.0.into_iter().collect(),
         })

@@ -5,11 +5,13 @@ use std::io::Write;
 use bincode::{Decode, Encode};
 use rustc_hash::FxHashMap;
 use tickscope_wire::columns::Section;
+use tickscope_wire::vector::fetch;
 
 use super::Durations;
 use super::buckets::{BIN_SHIFT, Buckets, bucket_of};
 use super::calls::{Call, KEPT_IN_A_ROW, Slowest};
 use super::polls::PollSums;
+use super::whole_groups::WholeGroups;
 use crate::model::field;
 use crate::{Catalog, Event, Flags, Nanos};
 
@@ -24,6 +26,8 @@ const ROWS_WITH_BINS: usize = 2048;
 pub(super) const ROWS_WITH_SLOWEST: usize = super::summaries::MAX_ROWS;
 /// The row of what is not selected. It is never shown.
 pub(super) const UNSELECTED: u32 = 0;
+/// Stands for a row that is yet to be found.
+const UNKNOWN: u32 = u32::MAX;
 
 /// All zones, spans or frames of one name.
 #[derive(Clone, Default, Encode, Decode)]
@@ -49,44 +53,42 @@ pub struct Row {
     pub polls: Option<Box<PollSums>>,
     slowest: Slowest,
     /// The slowest call of each bin of a histogram.
-    bins: Option<Box<Bins>>,
-    /// A thread, and the time up to which `total` includes that thread's zones.
-    pub(super) counted: (u32, Nanos),
-}
-
-#[derive(Clone, Default, Encode, Decode)]
-struct Bins {
-    /// One more than the duration of each of `calls`. Every zone is compared with these, so they
-    /// are stored apart.
-    limits: Buckets<Nanos>,
-    calls: Buckets<Option<Call>>,
-}
-
-impl Bins {
-    #[inline(always)]
-    fn offer(&mut self, duration: Nanos, call: impl FnOnce() -> Call) {
-        let bin = bucket_of(duration) >> BIN_SHIFT;
-        if let limit = self.limits.at(bin)
-            && duration >= *limit
-        {
-            std::hint::cold_path();
-            (*limit, *self.calls.at(bin)) = (duration + 1, Some(call()));
-        }
-    }
+    bins: Option<Box<Buckets<Option<Call>>>>,
 }
 
 impl Row {
-    /// Counts a call. `event` gives the whole event, which is seldom needed.
-    #[inline(always)]
-    pub(super) fn add(&mut self, duration: Nanos, flags: Flags, event: impl Fn() -> Event) {
-        self.durations.add(duration, flags.any(Flags::UNFINISHED));
-        if duration >= self.slowest.floor {
-            std::hint::cold_path();
-            self.slowest.offer(Call::of(&event()));
+    /// Counts a call, but not its part of `total` and `self_time`.
+    pub(super) fn add(&mut self, event: &Event) {
+        self.durations.add(event.duration, event.flags.any(Flags::UNFINISHED));
+        self.offer(event);
+    }
+
+    /// Keeps a call if it is among the slowest, or the slowest of its bin. Returns how long a later
+    /// call of that bin must take to be kept.
+    #[inline]
+    pub(super) fn offer(&mut self, event: &Event) -> Nanos {
+        let call = Call::of(event);
+        if call.duration >= self.slowest.floor {
+            self.slowest.offer(call);
         }
-        if let Some(bins) = &mut self.bins {
-            bins.offer(duration, || Call::of(&event()));
+        let Some(bins) = &mut self.bins else { return self.slowest.floor };
+        let kept = bins.at(bucket_of(call.duration) >> BIN_SHIFT).get_or_insert(call);
+        if call.duration > kept.duration {
+            *kept = call;
         }
+        self.slowest.floor.min(kept.duration + 1)
+    }
+
+    /// Fetches what [`Row::offer`] needs first.
+    #[inline]
+    pub(super) fn fetch_slowest(&self) {
+        fetch(&self.slowest);
+        fetch(&self.slowest.floor);
+        fetch(&self.bins);
+    }
+
+    pub(super) fn has_bins(&self) -> bool {
+        self.bins.is_some()
     }
 
     fn merge(&mut self, other: &Row) {
@@ -100,8 +102,7 @@ impl Row {
         }
         other.slowest.calls().for_each(|call| self.slowest.offer(call));
         if let Some((own, others)) = self.bins.as_mut().zip(other.bins.as_ref()) {
-            own.limits.merge(&others.limits, |own, other| *own = (*own).max(*other));
-            own.calls.merge(&others.calls, |own, other| *own = (*own).max(*other));
+            own.merge(others, |own, other| *own = (*own).max(*other));
         }
     }
 
@@ -124,31 +125,67 @@ impl Row {
     pub(crate) fn slowest_by_bin(&self) -> impl Iterator<Item = (usize, Call)> {
         self.bins
             .iter()
-            .flat_map(|bins| bins.calls.iter())
+            .flat_map(|bins| bins.iter())
             .filter_map(|(bin, call)| Some((bin, (*call)?)))
     }
 }
 
 pub(super) struct Rows {
     pub all: Vec<Row>,
-    /// The number of each row. Its process, name and group are one key, so that a lookup need not
+    /// The rows of each name. Its process and its text are one key, so that a lookup need not
     /// allocate.
-    numbers: FxHashMap<Box<[u8]>, u32>,
+    names: FxHashMap<Box<[u8]>, u32>,
+    of_name: Vec<NameRows>,
+    /// Each site's index into `of_name`, and the row of its calls that have no group. They are
+    /// zero and [`UNKNOWN`] until they are needed.
+    name_of_site: Vec<u32>,
+    of_site: Vec<u32>,
+    /// The row of each group, by its name's index and its value. Whole numbers are the usual values
+    /// of which there are very many, and need no text.
+    of_whole: WholeGroups,
+    of_text: FxHashMap<Box<[u8]>, u32>,
     key: Vec<u8>,
     bytes: usize,
-    /// The row of each site's calls that have no group, or [`UNSELECTED`] until it is needed.
-    of_site: Vec<u32>,
     pub is_cut: bool,
+}
+
+/// The rows that a name may have beside those of its groups. Each is [`UNSELECTED`] until it is needed.
+#[derive(Clone, Copy, Default)]
+struct NameRows {
+    ungrouped: u32,
+    other_values: u32,
 }
 
 impl Default for Rows {
     fn default() -> Rows {
-        let (numbers, key, bytes, of_site, is_cut) = Default::default();
-        Rows { all: vec![Row::default()], numbers, key, bytes, of_site, is_cut }
+        let (names, name_of_site, of_site, of_whole, of_text, key) = Default::default();
+        let (all, of_name) = (vec![Row::default()], vec![NameRows::default()]);
+        let (bytes, is_cut) = (0, false);
+        Rows { all, names, of_name, name_of_site, of_site, of_whole, of_text, key, bytes, is_cut }
     }
 }
 
 impl Rows {
+    /// Whether the rows have taken so many tenths of their room.
+    fn is_full(&self, tenths: usize) -> bool {
+        self.all.len() > MAX_ROWS * tenths / 10 || self.bytes > MAX_BYTES * tenths / 10
+    }
+
+    /// A name's index into `of_name`, unless it is new and there is no room.
+    fn name(&mut self, process: u32, name: &str) -> Option<u32> {
+        self.key.clear();
+        self.key.extend(process.to_le_bytes());
+        self.key.extend_from_slice(name.as_bytes());
+        if let Some(&known) = self.names.get(&*self.key) {
+            return Some(known);
+        }
+        (!self.is_full(10) || name == OTHER_NAMES).then(|| {
+            self.names.insert(self.key[..].into(), self.of_name.len() as u32);
+            self.of_name.push(NameRows::default());
+            self.of_name.len() as u32 - 1
+        })
+    }
+
     /// The number of a row, which is added if it is new.
     pub(super) fn number(
         &mut self,
@@ -157,37 +194,55 @@ impl Rows {
         group: Option<&dyn std::fmt::Display>,
         site: u32,
     ) -> u32 {
-        self.key.clear();
-        self.key.extend(process.to_le_bytes());
-        self.key.extend_from_slice(name.as_bytes());
-        if let Some(group) = group {
-            // This byte parts the name from the group, since no text holds it.
-            self.key.push(0xff);
-            let _ = write!(self.key, "{group}");
-        }
-        if let Some(&known) = self.numbers.get(&*self.key) {
-            return known;
-        }
-        let group = group.map(ToString::to_string);
-        let is_full = |share: usize| {
-            self.all.len() > MAX_ROWS * share / 10 || self.bytes > MAX_BYTES * share / 10
-        };
-        // Values leave room for the names that come after them.
-        if is_full(9) && group.as_ref().is_some_and(|group| group != OTHER_VALUES) {
+        let index = self.name(process, name);
+        let found = index.and_then(|index| self.find_or_add(index, (process, name, site), group));
+        found.unwrap_or_else(|| {
             self.is_cut = true;
-            return self.number(process, name, Some(&OTHER_VALUES), site);
+            self.number(process, OTHER_NAMES, None, site)
+        })
+    }
+
+    fn find_or_add(
+        &mut self,
+        index: u32,
+        (process, name, site): (u32, &str, u32),
+        mut group: Option<&dyn std::fmt::Display>,
+    ) -> Option<u32> {
+        let (new, mut is_listed) = (self.all.len() as u32, false);
+        if let Some(value) = group {
+            self.key.clear();
+            self.key.extend(index.to_le_bytes());
+            let _ = write!(self.key, "{value}");
+            let whole = whole_number(&self.key[size_of::<u32>()..]);
+            let known = match whole {
+                Some(whole) => self.of_whole.get((index, whole)),
+                None => self.of_text.get(&*self.key).copied(),
+            };
+            if known.is_some() {
+                return known;
+            }
+            // Values leave room for the names that come after them.
+            is_listed = !self.is_full(9);
+            match whole {
+                _ if !is_listed => (self.is_cut, group) = (true, Some(&OTHER_VALUES as _)),
+                Some(whole) => self.of_whole.insert((index, whole), new),
+                None => drop(self.of_text.insert(self.key[..].into(), new)),
+            }
         }
-        if is_full(10) && name != OTHER_NAMES {
-            self.is_cut = true;
-            return self.number(process, OTHER_NAMES, None, site);
+        if !is_listed {
+            let has_room = !self.is_full(10) || name == OTHER_NAMES;
+            let NameRows { ungrouped, other_values } = &mut self.of_name[index as usize];
+            let number = if group.is_some() { other_values } else { ungrouped };
+            if *number != UNSELECTED || !has_room {
+                return (*number != UNSELECTED).then_some(*number);
+            }
+            *number = new;
         }
-        let (number, bins) =
-            (self.all.len() as u32, (self.all.len() <= ROWS_WITH_BINS).then(Box::default));
+        let (group, bins) =
+            (group.map(ToString::to_string), (self.all.len() <= ROWS_WITH_BINS).then(Box::default));
         let slowest =
             Slowest::new(if self.all.len() <= ROWS_WITH_SLOWEST { KEPT_IN_A_ROW } else { 1 });
-        self.bytes += self.key.len();
-        self.numbers.insert(self.key[..].into(), number);
-        let counted = (u32::MAX, Nanos::MIN);
+        self.bytes += name.len() + group.as_ref().map_or(0, String::len);
         self.all.push(Row {
             name: name.into(),
             group,
@@ -195,10 +250,35 @@ impl Rows {
             site,
             slowest,
             bins,
-            counted,
             ..Row::default()
         });
-        number
+        Some(new)
+    }
+
+    /// Numbers the rows of a section's calls that have no name of their own, and a whole number as
+    /// their group.
+    fn number_wholes(
+        &mut self,
+        catalog: &Catalog,
+        sites: &[u32],
+        wholes: &[(usize, i64)],
+        numbers: &mut [u32],
+    ) {
+        const AHEAD: usize = 16;
+        for (at, &(row, whole)) in wholes.iter().enumerate() {
+            if let Some(&(row, whole)) = wholes.get(at + AHEAD) {
+                self.of_whole.fetch((self.name_of_site[sites[row] as usize], whole));
+            }
+            let (site, index) = (sites[row], self.name_of_site[sites[row] as usize]);
+            // A name has a row of other values only once there is no room for new ones.
+            let others = self.of_name[index as usize].other_values;
+            numbers[row] = self.of_whole.get((index, whole)).unwrap_or(others);
+            if numbers[row] == UNSELECTED {
+                let name = &catalog.sites[site as usize].name;
+                self.name_of_site[site as usize] = self.name(0, name).unwrap_or(0);
+                numbers[row] = self.number(0, name, Some(&whole), site);
+            }
+        }
     }
 
     /// The row of each event of a section. `passing` tells which are selected, unless all are.
@@ -209,7 +289,6 @@ impl Rows {
         passing: Option<&[bool]>,
         group_by: Option<&str>,
     ) -> Vec<u32> {
-        const UNKNOWN: u32 = u32::MAX;
         let mut numbers = match passing {
             Some(passing) => {
                 passing.iter().map(|&it| if it { UNKNOWN } else { UNSELECTED }).collect()
@@ -218,29 +297,57 @@ impl Rows {
         };
         let site_name = |row: usize| &*catalog.sites[section.sites[row] as usize].name;
         let has_names = section.has_names();
-        let mut fields =
-            group_by.into_iter().flat_map(|key| field::column(section, key)).peekable();
-        while let Some((row, field)) = fields.next() {
-            if numbers[row] != UNSELECTED && fields.peek().is_none_or(|next| next.0 != row) {
-                let name = has_names.then(|| section.name(row)).flatten().unwrap_or(site_name(row));
-                numbers[row] = self.number(0, name, Some(&field), section.sites[row]);
-            }
+        self.of_site.resize(catalog.sites.len(), UNKNOWN);
+        self.name_of_site.resize(catalog.sites.len(), 0);
+        let mut wholes = Vec::new();
+        if let Some(key) = group_by {
+            field::for_each_last(section, key, |row, field| {
+                let name = has_names.then(|| section.name(row)).flatten();
+                match field.as_whole().filter(|_| name.is_none()) {
+                    _ if numbers[row] == UNSELECTED => {}
+                    Some(whole) => wholes.push((row, whole)),
+                    None => {
+                        let name = name.unwrap_or(site_name(row));
+                        numbers[row] = self.number(0, name, Some(&field), section.sites[row]);
+                    }
+                }
+            });
         }
+        self.number_wholes(catalog, &section.sites, &wholes, &mut numbers);
         for (row, name) in section.names() {
             if numbers[row] == UNKNOWN {
                 numbers[row] = self.number(0, name, None, section.sites[row]);
             }
         }
-        self.of_site.resize(catalog.sites.len(), UNSELECTED);
-        for (row, (number, &site)) in numbers.iter_mut().zip(&section.sites).enumerate() {
-            let (is_unknown, known) = (*number == UNKNOWN, self.of_site[site as usize]);
-            *number = std::hint::select_unpredictable(is_unknown, known, *number);
-            if is_unknown & (known == UNSELECTED) {
-                *number = self.number(0, site_name(row), None, site);
-                self.of_site[site as usize] = *number;
-            }
+        let mut first = 0;
+        while let Some(new) = self.fill_in(&mut numbers[first..], &section.sites[first..]) {
+            first += new;
+            let site = section.sites[first];
+            self.of_site[site as usize] = self.number(0, site_name(first), None, site);
         }
         numbers
+    }
+
+    /// Gives the events whose rows are unknown those of their sites. It stops at the first whose
+    /// site has none yet, and returns its index.
+    #[inline(never)]
+    fn fill_in(&self, numbers: &mut [u32], sites: &[u32]) -> Option<usize> {
+        let of_site = &self.of_site[..];
+        let fill = |number: &mut u32, site: u32| {
+            let known = of_site[site as usize];
+            *number = std::hint::select_unpredictable(*number == UNKNOWN, known, *number);
+            *number == UNKNOWN
+        };
+        let groups = numbers.as_chunks_mut::<8>().0.iter_mut().zip(sites.as_chunks::<8>().0);
+        let mut done = 0;
+        for (numbers, sites) in groups {
+            if numbers.iter_mut().zip(sites).fold(false, |any, (it, &site)| any | fill(it, site)) {
+                break;
+            }
+            done += numbers.len();
+        }
+        let mut rest = numbers[done..].iter_mut().zip(&sites[done..]);
+        Some(done + rest.position(|(number, &site)| fill(number, site))?)
     }
 
     pub(super) fn merge<'a>(&mut self, rows: impl Iterator<Item = &'a Row>) {
@@ -256,4 +363,10 @@ impl Rows {
         self.all.iter_mut().for_each(|row| row.durations.fill_histogram());
         self.all
     }
+}
+
+/// The number that is written as `text`, and in no other way.
+fn whole_number(text: &[u8]) -> Option<i64> {
+    let whole = str::from_utf8(text).ok()?.parse().ok()?;
+    (itoa::Buffer::new().format(whole).as_bytes() == text).then_some(whole)
 }

@@ -128,6 +128,7 @@ impl<const IS_OUTLINE: bool> Visitor for TreeSums<'_, IS_OUTLINE> {
     fn visit(&mut self, section: &Section, names: &Vec<u32>, rows: Range<usize>) {
         let (stack, paths) = (self.stacks.entry(section.thread).or_default(), &mut self.paths);
         stack.make_room(&section.depths[rows.clone()]);
+        let mut stack = stack.depths();
         for row in rows {
             let (start, end) = (section.starts[row], section.ends[row]);
             let (from, to) = (start.max(self.window.from), end.min(self.window.to));

@@ -23,7 +23,7 @@ pub(super) struct ZoneStack(Vec<LastZone>);
 
 impl Default for ZoneStack {
     fn default() -> ZoneStack {
-        ZoneStack(vec![LastZone { end: Nanos::MAX, covered: Nanos::MAX, tag: 0 }])
+        ZoneStack(vec![LastZone { end: Nanos::MAX, covered: Nanos::MIN, tag: 0 }])
     }
 }
 
@@ -40,6 +40,16 @@ impl ZoneStack {
         self.0[1..].iter()
     }
 
+    /// The stack for a loop over zones, once it has room for their depths.
+    #[inline(always)]
+    pub(super) fn depths(&mut self) -> Depths<'_> {
+        Depths(&mut self.0)
+    }
+}
+
+pub(super) struct Depths<'a>(&'a mut [LastZone]);
+
+impl Depths<'_> {
     /// Places the next zone, of which `from..to` lies in the window. `tag` is given the parent's
     /// tag and the time that the zone takes off the parent's self time, and returns the zone's own
     /// tag.
@@ -51,20 +61,32 @@ impl ZoneStack {
         (from, to): (Nanos, Nanos),
         tag: impl FnOnce(u32, Nanos) -> u32,
     ) {
-        let mut above = usize::from(depth);
-        if self.0[above].end < end {
-            above = self.search(above, end);
-        }
-        let parent = &mut self.0[above];
-        let taken = to.saturating_sub(parent.covered.max(from)).max(0);
-        parent.covered = parent.covered.max(to);
-        let tag = tag(parent.tag, taken);
-        self.0[usize::from(depth) + 1] = LastZone { end, covered: from, tag };
+        let [outer @ .., above, own] = &mut self.0[..usize::from(depth) + 2] else { return };
+        let (parent, taken) = if above.end >= end && above.covered <= from {
+            above.covered = to;
+            (above.tag, to - from)
+        } else {
+            std::hint::cold_path();
+            place_unusual(outer, above, end, (from, to))
+        };
+        *own = LastZone { end, covered: from, tag: tag(parent, taken) };
     }
+}
 
-    /// Searches for the parent of a zone that overlaps another, or whose parent was lost.
-    #[cold]
-    fn search(&self, above: usize, end: Nanos) -> usize {
-        (0..above).rev().take(MAX_SEARCH).find(|&at| self.0[at].end >= end).unwrap_or(0)
-    }
+/// Returns the parent's tag and the time taken off it, for a zone that overlaps another or whose
+/// parent was lost.
+#[inline(always)]
+fn place_unusual(
+    outer: &mut [LastZone],
+    above: &mut LastZone,
+    end: Nanos,
+    (from, to): (Nanos, Nanos),
+) -> (u32, Nanos) {
+    let further = outer.iter_mut().rev().take(MAX_SEARCH);
+    let Some(parent) = std::iter::once(above).chain(further).find(|zone| zone.end >= end) else {
+        return (0, 0);
+    };
+    let known = parent.covered.max(from);
+    parent.covered = known.max(to);
+    (parent.tag, parent.covered - known)
 }
