@@ -13,7 +13,7 @@ use tickscope_wire::columns::EdgeWriter;
 use tickscope_wire::vector::widest;
 
 use crate::Word;
-use crate::record::{Code, Field};
+use crate::record::{Code, Field, Token};
 use crate::timebase::Epoch;
 
 /// The most words whose records make one batch.
@@ -21,25 +21,11 @@ pub(crate) const REACH: usize = 255;
 /// Steps below this many nanoseconds cannot add up to a wrap within one batch.
 const MAX_STEP: u32 = 1 << 22;
 
-/// A zone that is open: its token in the upper half and its row in the lower, so that one store
-/// writes it.
+/// A zone that is open.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct OpenZone(u64);
-
-impl OpenZone {
-    pub(crate) fn new(token: u32, row: u32) -> OpenZone {
-        OpenZone(u64::from(token) << 32 | u64::from(row))
-    }
-
-    #[inline(always)]
-    pub(crate) fn token(self) -> u32 {
-        (self.0 >> 32) as u32
-    }
-
-    #[inline(always)]
-    pub(crate) fn row(self) -> u32 {
-        self.0 as u32
-    }
+pub(crate) struct OpenZone {
+    pub token: u32,
+    pub row: u32,
 }
 
 /// Part of the stack of open zones.
@@ -49,13 +35,14 @@ pub(crate) type Window = [OpenZone; 257];
 const GROUP: usize = 32;
 
 pub(crate) struct EdgeBatch {
-    /// The record of each edge.
-    records: [u64; 256],
+    /// For each edge, its record's code and the lower half of its clock.
+    codes: [u32; 256],
+    ticks: [u32; 256],
     /// The site of each new row, at that row's lowest byte.
     sites: [u32; 256],
     /// For each field, the place of its record and the row of its zone.
     fields: [(u32, u32); 256],
-    /// Each edge as if its step were its time, which wraps. Index 0 has the edge before the batch.
+    /// The lower half of each edge's time. Index 0 has the time of the edge before the batch.
     times: [u32; 257 + GROUP],
     edges: [u32; 256],
     edge_count: usize,
@@ -65,7 +52,8 @@ pub(crate) struct EdgeBatch {
 
 impl EdgeBatch {
     pub(crate) const EMPTY: EdgeBatch = EdgeBatch {
-        records: [0; _],
+        codes: [0; _],
+        ticks: [0; _],
         sites: [0; _],
         fields: [(0, 0); _],
         times: [0; _],
@@ -83,48 +71,48 @@ impl EdgeBatch {
         &mut self,
         words: &[Word],
         first_place: u32,
-        row: u32,
+        mut row: u32,
         open: &mut Window,
         mut level: usize,
     ) -> usize {
         let mut near = words[..words.len().min(REACH)].iter();
-        // The next record's place and the next row lie as in an `OpenZone`.
-        let (mut next, mut edges) = (OpenZone::new(first_place, row), 0_u8);
+        // A record's place is the sum of `edges` and `place_of_others`.
+        let (mut edges, mut place_of_others) = (0_u8, first_place);
         (self.field_count, self.rows.start) = (0, row);
         while level < 256
             && let Some(word) = near.next()
         {
-            let record = word.load(Relaxed);
-            let (code, low) = Code::split(record);
+            let (code, low) = Code::split(word.load(Relaxed));
             if !code.is_edge() {
                 // Fields are not rare, but edges have the better use for the registers.
                 std::hint::cold_path();
                 let Some(field) =
-                    Field::read(code, near.as_slice()).filter(|it| it.zone == open[level].token())
+                    Field::read(code, near.as_slice()).filter(|it| it.zone == open[level].token)
                 else {
                     break;
                 };
-                self.fields[self.field_count % 256] = (next.token(), open[level].row());
+                self.fields[self.field_count % 256] =
+                    (place_of_others.wrapping_add(edges.into()), open[level].row);
                 self.field_count += 1;
                 near.nth(field.words() - 1);
-                next.0 = next.0.wrapping_add((1 + field.words() as u64) << 32);
+                place_of_others = place_of_others.wrapping_add(1 + field.words() as u32);
                 continue;
             }
             // Minus one for an end, and zero for a beginning.
-            let if_end = record as i64 >> 63;
-            if (code.0 ^ open[level].token()) & if_end as u32 != 0 {
+            let if_end = code.0 as i32 >> 31;
+            if (code.0 ^ open[level].token) & if_end as u32 != 0 {
                 break;
             }
-            self.records[usize::from(edges)] = record;
-            self.sites[next.row() as usize % 256] = code.0;
-            // The upper half is what `Token::new` makes.
-            open[level + 1] = OpenZone(next.0.wrapping_add(u64::from(low) << 32) | 1 << 63);
-            next.0 = next.0.wrapping_add_signed((1 << 32) + 1 + if_end);
+            (self.codes[usize::from(edges)], self.ticks[usize::from(edges)]) = (code.0, low);
+            self.sites[row as usize % 256] = code.0;
+            let token = Token::new(low, place_of_others.wrapping_add(edges.into())).bits();
+            open[level + 1] = OpenZone { token, row };
+            row = row.wrapping_add_signed(1 + if_end);
             level = level.wrapping_add_signed((1 | if_end) as isize);
             edges = edges.wrapping_add(1);
         }
-        (self.edge_count, self.rows.end) = (edges.into(), next.row());
-        next.token().wrapping_sub(first_place) as usize
+        (self.edge_count, self.rows.end) = (edges.into(), row);
+        place_of_others.wrapping_sub(first_place) as usize + self.edge_count
     }
 
     /// The level in the stack of open zones after the batch, given the `level` before it.
@@ -146,9 +134,8 @@ impl EdgeBatch {
         depth: u16,
         out: &mut EdgeWriter,
     ) -> Nanos {
-        let Some(&last_record) = self.records[..self.edge_count].last() else { return last };
-        let [first, end] =
-            [self.records[0], last_record].map(|it| clock.on_line(Code::split(it).1));
+        let Some(&last_ticks) = self.ticks[..self.edge_count].last() else { return last };
+        let (first, end) = (clock.on_line(self.ticks[0]), clock.on_line(last_ticks));
         let is_near = |last_edge: Nanos| (0..1 << 30).contains(&end.wrapping_sub(last_edge));
         if let Some(last_edge) = out.last_time().filter(|&last_edge| is_near(last_edge))
             && (last + 1..=end).contains(&first)
@@ -157,15 +144,18 @@ impl EdgeBatch {
         {
             let (wrapped, sites) = self.sites.split_at(self.rows.start as usize % 256);
             let sites = &sites[..sites.len().min(self.rows.len())];
-            let sites = [sites, &wrapped[..self.rows.len() - sites.len()]];
-            out.extend(&self.edges[..self.edge_count], sites, end);
+            out.extend(
+                &self.edges[..self.edge_count],
+                [sites, &wrapped[..self.rows.len() - sites.len()]],
+                end,
+            );
             return end;
         }
         // The edges go one by one at the chunk's first edge, after a long pause, and if the clock
         // is coarse or has stepped.
-        for (code, ticks) in self.records[..self.edge_count].iter().map(|&it| Code::split(it)) {
+        for (&code, &ticks) in self.codes[..self.edge_count].iter().zip(&self.ticks) {
             last = clock.after(last, ticks);
-            out.push(last, (!code.is_end()).then_some(code.0), depth);
+            out.push(last, (!Code(code).is_end()).then_some(code), depth);
         }
         last
     }
@@ -175,27 +165,27 @@ impl EdgeBatch {
     #[inline]
     fn make_edges(&mut self, clock: Epoch<'_>, last_edge: Nanos) -> bool {
         let line = clock.low_line();
-        self.times[0] = EdgeWriter::edge(last_edge as u32, false);
+        self.times[0] = last_edge as u32;
         widest(
             self,
             #[inline(always)]
-            move |EdgeBatch { records, times, edges, edge_count, .. }, _| {
+            move |EdgeBatch { codes, ticks, times, edges, edge_count, .. }, _| {
                 let count = *edge_count % 256;
                 let (whole, mut any) = (count.div_ceil(GROUP) * GROUP, 0);
                 for at in 0..whole {
-                    let (code, ticks) = Code::split(records[at]);
-                    times[at + 1] = EdgeWriter::edge(line.at(ticks), !code.is_end());
+                    times[at + 1] = line.at(ticks[at]);
                 }
                 // The last group is filled up with steps that pass the check.
                 let last = times[count];
                 for (time, later) in times[count + 1..][..GROUP].iter_mut().zip(1..) {
-                    *time = last.wrapping_add(EdgeWriter::edge(later, false));
+                    *time = last.wrapping_add(later);
                 }
                 for at in 0..whole {
-                    edges[at] = times[at + 1].wrapping_sub(times[at] & !1);
-                    any |= edges[at].wrapping_sub(EdgeWriter::edge(1, false));
+                    let step = times[at + 1].wrapping_sub(times[at]);
+                    any |= step.wrapping_sub(1);
+                    edges[at] = EdgeWriter::edge(step, !Code(codes[at]).is_end());
                 }
-                any < EdgeWriter::edge(MAX_STEP, false)
+                any < MAX_STEP
             },
         )
     }

@@ -3,7 +3,6 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use tickscope_wire::columns::{EdgeWriter, Payload};
-use tickscope_wire::vector::fetch;
 use tickscope_wire::{Flags, Nanos};
 
 use crate::batch::{EdgeBatch, OpenZone, REACH, Window};
@@ -13,7 +12,6 @@ use crate::timebase::Epoch;
 use crate::{Arena, Word};
 
 const WINDOW: usize = size_of::<Window>() / size_of::<OpenZone>();
-const WORDS_IN_A_LINE: usize = 8;
 
 pub(crate) struct NewZones {
     pub edges: EdgeWriter,
@@ -58,7 +56,7 @@ impl NewZones {
 
     /// Begins a zone inside `outer` zones of earlier chunks.
     pub(crate) fn begin(&mut self, site: u32, token: u32, start: Nanos, outer: usize) {
-        let begun = OpenZone::new(token, self.edges.rows() as u32);
+        let begun = OpenZone { token, row: self.edges.rows() as u32 };
         self.edges.push(start, Some(site), (outer + self.level) as u16);
         self.level += 1;
         self.stack.resize(self.stack.len().max(self.level + 1), OpenZone::default());
@@ -69,7 +67,7 @@ impl NewZones {
     /// chunks.
     pub(crate) fn end(&mut self, now: Nanos, flags: Flags, outer: usize) -> bool {
         self.edges.push(now, None, (outer + self.level) as u16);
-        let Some(row) = self.open().last().map(|zone| zone.row()) else { return false };
+        let Some(&OpenZone { row, .. }) = self.open().last() else { return false };
         if flags != Flags::default() {
             self.edges.set_flags(row, flags);
         }
@@ -79,10 +77,10 @@ impl NewZones {
 
     /// Takes back the zone that has just ended, if it has this token, is empty and took at most `limit`.
     pub(crate) fn withdraw(&mut self, token: u32, limit: Nanos) {
-        if let Some(zone) = self.stack.get(self.level + 1).filter(|zone| zone.token() == token)
-            && self.edges.duration_if_empty(zone.row()).is_some_and(|duration| duration <= limit)
+        if let Some(zone) = self.stack.get(self.level + 1).filter(|zone| zone.token == token)
+            && self.edges.duration_if_empty(zone.row).is_some_and(|duration| duration <= limit)
         {
-            self.edges.set_flags(zone.row(), Flags::WITHDRAWN);
+            self.edges.set_flags(zone.row, Flags::WITHDRAWN);
             self.withdrawn += 1;
         }
     }
@@ -112,8 +110,6 @@ impl NewZones {
             if used == 0 {
                 return;
             }
-            // The next batch's words lie in another core's cache, and come while this one is written.
-            run.words.iter().skip(REACH).take(used).step_by(WORDS_IN_A_LINE).for_each(fetch);
             *last_time = batch.write(clock, *last_time, (outer + *level) as u16, edges);
             *level = batch.level_after(*level);
             for &(place, row) in batch.fields() {

@@ -80,7 +80,7 @@ impl Zones {
     }
 
     fn depth_of(&self, token: u32, out: &Output) -> Option<usize> {
-        let among_new = out.new_zones.open().iter().rposition(|zone| zone.token() == token);
+        let among_new = out.new_zones.open().iter().rposition(|zone| zone.token == token);
         let carried = || self.carried.iter().rposition(|zone| zone.token == token);
         among_new.map(|level| self.carried.len() + level).or_else(carried)
     }
@@ -89,9 +89,8 @@ impl Zones {
         let depth = self.depth_of(token, out)?;
         let level = depth.checked_sub(self.carried.len());
         Some(
-            level.map_or(Found::Carried(depth), |level| {
-                Found::Row(out.new_zones.open()[level].row())
-            }),
+            level
+                .map_or(Found::Carried(depth), |level| Found::Row(out.new_zones.open()[level].row)),
         )
     }
 
@@ -153,7 +152,7 @@ impl Zones {
     /// Fields are kept only for such repeats. If they take more than `room`, they are sent and
     /// forgotten, and the reader joins them to their zones.
     pub(crate) fn leave_chunk(&mut self, restate: bool, room: usize, out: &mut Output) {
-        let rows: Vec<_> = out.new_zones.open().iter().map(|zone| zone.row()).collect();
+        let rows: Vec<_> = out.new_zones.open().iter().map(|zone| zone.row).collect();
         let extras = out.new_zones.edges.entries.extras_of(&rows);
         let bytes = self.fields.len() + extras.iter().map(Vec::len).sum::<usize>();
         let fits = bytes <= room.min(MAX_FIELDS);
@@ -176,8 +175,7 @@ impl Zones {
 
         let described = out.new_zones.edges.describe_open(&rows).into_iter().zip(extras);
         for (zone, ((site, start), extra)) in out.new_zones.open().iter().zip(described) {
-            let (sequence, token, fields_at) =
-                (out.sequence, zone.token(), self.fields.len() as u32);
+            let (sequence, token, fields_at) = (out.sequence, zone.token, self.fields.len() as u32);
             self.carried.push(Carried { start, sequence, site, token, fields_at });
             self.fields.extend_from_slice(if fits { &extra } else { &[] });
         }

@@ -15,7 +15,7 @@ use bitpacking::{BitPacker, BitPacker4x};
 
 use crate::Error;
 use crate::varint::{MALFORMED, Reader, put};
-use crate::vector::{LANES, Processor, widest};
+use crate::vector::widest;
 
 const BLOCK: usize = BitPacker4x::BLOCK_LEN;
 const HAS_BASE: u8 = 0x40;
@@ -30,10 +30,10 @@ pub(crate) fn pack(numbers: &[u32], out: &mut Vec<u8>) {
     widest(
         out,
         #[inline(always)]
-        |out, processor| {
+        |out, _| {
             let (mut width, mut low) = (0, [0; BLOCK]);
             for block in blocks {
-                width = pack_block(block, width, (packer, processor), &mut low, out);
+                width = pack_block(block, width, packer, &mut low, out);
             }
         },
     );
@@ -50,7 +50,7 @@ fn low_bits(width: u32) -> u32 {
 fn pack_block(
     block: &[u32; BLOCK],
     last_width: u32,
-    (packer, processor): (BitPacker4x, Processor),
+    packer: BitPacker4x,
     low: &mut [u32; BLOCK],
     out: &mut Vec<u8>,
 ) -> u32 {
@@ -58,16 +58,15 @@ fn pack_block(
     let full_width = u32::BITS - (any ^ all).leading_zeros();
     let excess = |width: u32| low_bits(full_width) & !low_bits(width);
     let mut width = last_width.min(full_width);
-    let mut outliers = find_outliers(processor, block, excess(width));
-    while outliers.is_some()
-        && width > 0
-        && let more @ Some(_) = find_outliers(processor, block, excess(width - 1))
-    {
-        (width, outliers) = (width - 1, more);
-    }
-    while outliers.is_none() {
+    if fits(block, excess(width)) {
+        while width > 0 && fits(block, excess(width - 1)) {
+            width -= 1;
+        }
+    } else {
         width += 1;
-        outliers = find_outliers(processor, block, excess(width));
+        while !fits(block, excess(width)) {
+            width += 1;
+        }
     }
 
     let (base, excess) = (all & !low_bits(full_width), excess(width));
@@ -83,28 +82,31 @@ fn pack_block(
     out.resize(at + width as usize * BLOCK / 8, 0);
     packer.compress(low, &mut out[at..], width as u8);
     if excess != 0 {
-        let mut outliers = outliers.unwrap_or(0);
-        out.push(outliers.count_ones() as u8);
-        while let Some(number) = block.get(outliers.trailing_zeros() as usize) {
-            out.push(outliers.trailing_zeros() as u8);
-            put(out, ((number & excess) >> width).into());
-            outliers &= outliers - 1;
-        }
+        put_outliers(block, excess, width, out);
     }
     width
 }
 
-/// A bit for each number that has any of the `excess` bits, if those are few enough.
+/// Whether few enough numbers have any of the `excess` bits.
 #[inline(always)]
-fn find_outliers(processor: Processor, block: &[u32; BLOCK], excess: u32) -> Option<u128> {
-    let mut usual = [u8::MAX; BLOCK / LANES];
-    if excess != 0 {
-        for (usual, &numbers) in usual.iter_mut().zip(block.as_chunks().0) {
-            let rest = processor.vector(numbers) & processor.splat(excess);
-            *usual = rest.equal(processor.splat(0)).signs();
-        }
+fn fits(block: &[u32; BLOCK], excess: u32) -> bool {
+    excess == 0
+        || block.iter().map(|number| u32::from(number & excess != 0)).sum::<u32>() <= MAX_OUTLIERS
+}
+
+#[inline(always)]
+fn put_outliers(block: &[u32; BLOCK], excess: u32, width: u32, out: &mut Vec<u8>) {
+    let mut are_outliers = [0; BLOCK];
+    for (is_outlier, number) in are_outliers.iter_mut().zip(block) {
+        *is_outlier = u8::from(number & excess != 0);
     }
-    Some(!u128::from_le_bytes(usual)).filter(|outliers| outliers.count_ones() <= MAX_OUTLIERS)
+    let count_at = out.len();
+    out.push(0);
+    for position in memchr::memchr_iter(1, &are_outliers) {
+        out[count_at] += 1;
+        out.push(position as u8);
+        put(out, ((block[position] & excess) >> width).into());
+    }
 }
 
 /// Reads a list into `numbers`. Those that it is too short for become zero.

@@ -30,8 +30,8 @@ pub(crate) struct Vector {
 #[inline(always)]
 pub fn widest<State, T>(state: &mut State, work: impl FnOnce(&mut State, Processor) -> T) -> T {
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") {
-        #[target_feature(enable = "avx2,popcnt")]
+    if is_x86_feature_detected!("avx2") {
+        #[target_feature(enable = "avx2")]
         fn with_avx2<State, T>(
             state: &mut State,
             work: impl FnOnce(&mut State, Processor) -> T,
@@ -148,16 +148,6 @@ impl Vector {
         )
     }
 
-    /// All ones in the lanes that are equal, and zero in the others.
-    #[inline(always)]
-    pub(crate) fn equal(self, other: Vector) -> Vector {
-        compute!(
-            self.processor,
-            [a = self.lanes, b = other.lanes] _mm256_cmpeq_epi32(a, b),
-            |at| if a[at] == b[at] { u32::MAX } else { 0 }
-        )
-    }
-
     /// For each lane, the sum of the lanes up to it and its own.
     #[inline(always)]
     pub(crate) fn running_sums(self) -> Vector {
@@ -221,7 +211,7 @@ mod tests {
             let all = |processor: Processor| {
                 let [a, b] = [1, 17].map(|first| processor.vector(lanes(32 * seed + first)));
                 let chosen = a.choose(b, processor.splat(seed));
-                let by_lane = [a + b, a - b, a & b, a.shl::<3>(), a.shr::<3>(), b.equal(chosen)];
+                let by_lane = [a + b, a - b, a & b, a.shl::<3>(), a.shr::<3>()];
                 let across = [chosen, b.pick(a), a.last(), a.running_sums()];
                 (by_lane.map(|it| it.lanes), across.map(|it| it.lanes), a.signs())
             };

@@ -46,8 +46,9 @@ impl Table {
             self.sections.resize_with(self.sections.len().max(count + 1), Section::default);
             let section = &mut self.sections[count];
             // An oversized section is replaced. With many threads, each place in the list would
-            // otherwise grow to the longest section of any.
-            if section.starts.capacity() > 4 * head.rows + 64 {
+            // otherwise grow to the longest section of any. The first place may: chunks of one thread
+            // differ in length, and would have it grow anew time and again.
+            if count > 0 && section.starts.capacity() > 4 * head.rows + 64 {
                 *section = Section::default();
             }
             read_rows(head, &columns, &mut self.scratch, section)?;
