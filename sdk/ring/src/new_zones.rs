@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use tickscope_wire::columns::{EdgeWriter, Payload};
+use tickscope_wire::extra::Link;
 use tickscope_wire::{Flags, Nanos};
 
 use crate::batch::{EdgeBatch, OpenZone, REACH, Window};
@@ -87,6 +88,12 @@ impl NewZones {
 
     pub(crate) fn add_field(&mut self, row: u32, code: Code, field: Field<'_>, arena: &Arena<'_>) {
         self.keys.add(row, code, field, arena, &mut self.edges.entries);
+    }
+
+    #[inline]
+    pub(crate) fn add_link(&mut self, row: u32, link: Link, number: u64) {
+        let key = self.edges.entries.key(&link.head());
+        self.edges.entries.push_number(row, key, number);
     }
 
     /// Takes the usual records at the front of `run`, and moves `last_time` on. The thread has `outer`

@@ -20,6 +20,7 @@
 //! | `0000_1111` | a span that has begun | site | id, blob |
 //! | `0001_0000` | allocation | site | address, size |
 //! | `0001_0001` | a span that ends now | site | id, blob |
+//! | `0001_0010` | beginning of a zone that is a poll | site | its span's id; the clock at its wake, or zero |
 //! | `001` kind | instant | site | value |
 //! | `010` kind | instant with extra bytes | site | value, blob |
 //! | `011` kind | event that lasts, and ends now | site | value, clock at its start |
@@ -68,6 +69,7 @@ pub(crate) mod op {
     pub(crate) const TAG_MASK: u8 = 7;
     pub(crate) const ALLOC: u8 = 0x10;
     pub(crate) const SPAN_ENDED: u8 = 0x11;
+    pub(crate) const POLL: u8 = 0x12;
     pub(crate) const INSTANT: u8 = 0x20;
     pub(crate) const INSTANT_WITH_EXTRA: u8 = 0x40;
     pub(crate) const INTERVAL: u8 = 0x60;
@@ -87,7 +89,7 @@ pub enum Amendment {
     /// Says that an open zone ended earlier. The numbers are its token, and the clock at its end.
     EndedAt,
     /// Says when the task of a poll that has just begun was woken. The numbers are the poll's
-    /// token, and the clock at the wake.
+    /// token, and the clock at the wake. Only earlier programs wrote it.
     WokenAt,
 }
 
@@ -142,6 +144,11 @@ impl Code {
     #[inline(always)]
     pub const fn begin(site: u32) -> Code {
         Code::new(op::BEGIN, site)
+    }
+
+    #[inline(always)]
+    pub const fn poll(site: u32) -> Code {
+        Code::new(op::POLL, site)
     }
 
     #[inline(always)]

@@ -122,6 +122,16 @@ impl ThreadState {
                 self.zones.begin(site, token, now, out);
                 return Some(1);
             }
+            (op::POLL, _) => {
+                let (span, woken) = (number(0)?, Some(number(1)?).filter(|&ticks| ticks != 0));
+                self.zones.begin(site, token, now, out);
+                let row = out.new_zones.edges.rows() as u32 - 1;
+                out.new_zones.add_link(row, Link::Span, span);
+                if let Some(woken) = woken {
+                    out.new_zones.add_link(row, Link::Ready, self.time_since(woken, timebase));
+                }
+                return Some(2);
+            }
             _ if code.is_field() => return self.take_field(code, rest, arena, out),
             (op::AMEND, _) => {
                 self.amend(Amendment::of(code)?, [number(0)?, number(1)?], timebase, out);
@@ -152,6 +162,10 @@ impl ThreadState {
         Some(0)
     }
 
+    fn time_since(&self, ticks: u64, timebase: &Timebase) -> u64 {
+        (self.last_time - timebase.after(0, Ticks(ticks))).max(0) as u64
+    }
+
     fn amend(
         &mut self,
         amendment: Amendment,
@@ -171,12 +185,9 @@ impl ThreadState {
                 self.zones.end(subject as u32, self.last_time, out);
             }
             Amendment::WokenAt => {
-                let ready = (self.last_time - timebase.after(0, Ticks(number))).max(0) as u64;
+                let ready = self.time_since(number, timebase);
                 match self.zones.find(subject as u32, out) {
-                    Some(Found::Row(row)) => {
-                        let key = out.new_zones.edges.entries.key(&Link::Ready.head());
-                        out.new_zones.edges.entries.push_number(row, key, ready);
-                    }
+                    Some(Found::Row(row)) => out.new_zones.add_link(row, Link::Ready, ready),
                     Some(Found::Carried(depth)) => {
                         let mut entry = Vec::new();
                         Link::Ready.write(ready, &mut entry);

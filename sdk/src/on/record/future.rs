@@ -2,13 +2,12 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
 use tickscope_ring::Ticks;
-use tickscope_ring::record::Amendment;
 
 use super::own_entries::OwnEntries;
 use super::registration::SiteId;
 use super::site::Site;
-use super::span::{self, LAST_PARENT, POLLED, Span};
-use super::wakes::Wakes;
+use super::span::{LAST_PARENT, POLLED, Span};
+use super::wakes::{LentWaker, Wakes};
 use super::zone::Zone;
 
 pin_project_lite::pin_project! {
@@ -54,7 +53,7 @@ impl<F: Future> Future for InZone<F> {
         let woken = this.own_span.wakes.take();
         let polling = this.site.__zone_id().map(|site| this.own_span.begin_poll(site, woken));
         let waker = polling.as_ref().and_then(|_| this.own_span.waker(context.waker()));
-        let mut own_context = waker.as_ref().map(Context::from_waker);
+        let mut own_context = waker.as_deref().map(Context::from_waker);
         let result = match &mut own_context {
             Some(own_context) => this.future.poll(own_context),
             None => this.future.poll(context),
@@ -119,15 +118,10 @@ impl FutureSpan {
     #[inline]
     fn begin_poll(&mut self, site: SiteId, woken: Option<Ticks>) -> Polling {
         let ready_since = if self.has_begun { woken } else { self.begin(site) };
-        let zone = Zone::__open(site, &[]);
-        let Some(span) = self.span else {
-            return Polling { _zone: zone, outer_span: POLLED.get() };
+        let Some(Span { id, .. }) = self.span else {
+            return Polling { _zone: Zone::__open(site, &[]), outer_span: POLLED.get() };
         };
-        span.claim(&zone);
-        if let Some(ticks) = ready_since.filter(|_| zone.__is_recorded()) {
-            span::amend(Amendment::WokenAt, [zone.number().into(), ticks.0]);
-        }
-        Polling { _zone: zone, outer_span: POLLED.replace(span.id) }
+        Polling { _zone: Zone::open_poll(site, id, ready_since), outer_span: POLLED.replace(id) }
     }
 
     /// Records the span's beginning at its first poll. If it was spawned, returns since when it has
@@ -145,7 +139,7 @@ impl FutureSpan {
     }
 
     #[inline]
-    fn waker(&mut self, executors: &Waker) -> Option<Waker> {
+    fn waker(&mut self, executors: &Waker) -> Option<LentWaker> {
         (self.role != Role::Future).then(|| self.wakes.relay_to(executors))
     }
 

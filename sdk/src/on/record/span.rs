@@ -2,13 +2,16 @@
 
 use std::cell::Cell;
 
-use tickscope_ring::record::{Amendment, Code, Record};
+use tickscope_ring::record::Code;
+#[cfg(feature = "tracing")]
+use tickscope_ring::record::{Amendment, Record};
 use tickscope_ring::{Priority, Ticks};
 
 use super::own_entries::OwnEntries;
 use super::registration::SiteId;
-use super::ring::{self, Loss};
-use super::zone::Zone;
+use super::ring;
+#[cfg(feature = "tracing")]
+use super::{ring::Loss, zone::Zone};
 use crate::on::state::{clock, gate};
 
 thread_local! {
@@ -77,6 +80,7 @@ impl Span {
     }
 
     /// Marks a zone that has just begun as a poll of this span.
+    #[cfg(feature = "tracing")]
     #[inline(always)]
     pub(crate) fn claim(&self, poll: &Zone) {
         let numbers = &[poll.number().into(), self.id];
@@ -88,6 +92,7 @@ impl Span {
 }
 
 /// Says something about an event that is recorded already.
+#[cfg(feature = "tracing")]
 #[inline(always)]
 pub(crate) fn amend(amendment: Amendment, numbers: [u64; 2]) {
     let record = Record { code: Code::amend(amendment), numbers: &numbers, blob: &[] };

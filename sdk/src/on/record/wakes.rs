@@ -7,6 +7,7 @@
 
 use std::cell::UnsafeCell;
 use std::mem::{ManuallyDrop, MaybeUninit};
+use std::ops::Deref;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
@@ -72,19 +73,26 @@ impl Wakes {
 
     /// A waker that notes the time and then wakes `target`.
     #[inline]
-    pub(super) fn relay_to(&mut self, target: &Waker) -> Waker {
+    pub(super) fn relay_to(&mut self, target: &Waker) -> LentWaker {
         // If cloning the target panics, the relay is leaked and never used again.
         let pointer = self.0.take().unwrap_or_else(allocate);
         // SAFETY: `self` is one of the relay's holders.
         let relay = unsafe { pointer.as_ref() };
-        let is_first = relay.holders.fetch_add(WAKER, Acquire) == FUTURE;
+        // With no waker, nobody else can change the count, so it needs no locked instruction.
+        let is_first = if relay.holders.load(Acquire) == FUTURE {
+            relay.holders.store(FUTURE + WAKER, Relaxed);
+            true
+        } else {
+            relay.holders.fetch_add(WAKER, Acquire) == FUTURE
+        };
         if is_first {
             // SAFETY: there is no other waker, and the last one has read the target for good.
             unsafe { (*relay.target.get()).write(target.clone()) };
         }
         self.0 = Some(pointer);
         // SAFETY: the waker has been counted, and the target is set.
-        let waker = unsafe { Waker::new(pointer.as_ptr().cast(), &TABLE) };
+        let waker =
+            LentWaker(ManuallyDrop::new(unsafe { Waker::new(pointer.as_ptr().cast(), &TABLE) }));
         // SAFETY: the target stays set while `waker` lives.
         if is_first || unsafe { target_of(pointer.as_ptr()) }.will_wake(target) {
             return waker;
@@ -95,9 +103,29 @@ impl Wakes {
     /// Starts a new relay, because the future may have moved to another task. The future's earlier
     /// wakers go on waking the earlier task.
     #[cold]
-    fn relay_anew(&mut self, target: &Waker) -> Waker {
+    fn relay_anew(&mut self, target: &Waker) -> LentWaker {
         *self = Wakes::new();
         self.relay_to(target)
+    }
+}
+
+/// The waker of one poll. Its drop is inlined, where a `Waker`'s goes through its table.
+pub(super) struct LentWaker(ManuallyDrop<Waker>);
+
+impl Deref for LentWaker {
+    type Target = Waker;
+
+    #[inline]
+    fn deref(&self) -> &Waker {
+        &self.0
+    }
+}
+
+impl Drop for LentWaker {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: it is a waker of ours, and is not used again.
+        unsafe { drop_waker(self.0.data()) };
     }
 }
 
@@ -123,19 +151,30 @@ fn allocate() -> NonNull<Relay> {
 /// # Safety
 ///
 /// The caller must have that hold.
+#[inline]
 unsafe fn release(relay: *mut Relay, hold: usize) -> usize {
     // SAFETY: the hold keeps the relay alive up to here.
     let holders = unsafe { &(*relay).holders }.fetch_sub(hold, AcqRel);
     if holders == hold {
-        // SAFETY: that was the last hold, and the relay came from a `Box`.
-        as_own(|| drop(unsafe { Box::from_raw(relay) }));
+        // SAFETY: that was the last hold.
+        unsafe { free(relay) };
     }
     holders
 }
 
 /// # Safety
 ///
+/// The relay must have no holder.
+#[cold]
+unsafe fn free(relay: *mut Relay) {
+    // SAFETY: it came from a `Box`.
+    as_own(|| drop(unsafe { Box::from_raw(relay) }));
+}
+
+/// # Safety
+///
 /// A waker of the relay must exist for as long as the result is used.
+#[inline]
 unsafe fn target_of<'a>(relay: *const Relay) -> &'a Waker {
     // SAFETY: while a waker exists the target is set, and is not written.
     unsafe { (*(*relay).target.get()).assume_init_ref() }
@@ -170,6 +209,7 @@ unsafe fn wake_by_ref(relay: *const ()) {
     unsafe { target_of(relay.cast()) }.wake_by_ref();
 }
 
+#[inline]
 unsafe fn drop_waker(relay: *const ()) {
     // The future may set a new target as soon as the count falls, so the old one is copied first.
     // SAFETY: the waker still exists, and only the last one drops its copy.

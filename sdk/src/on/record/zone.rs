@@ -1,8 +1,8 @@
 use std::fmt::{Arguments, Write};
 use std::marker::PhantomData;
 
-use tickscope_ring::Priority;
 use tickscope_ring::record::{Code, Record, Token};
+use tickscope_ring::{Priority, Ticks};
 use tickscope_wire::extra;
 
 use super::blob::{Blob, Entries};
@@ -79,6 +79,18 @@ impl Zone {
 }
 
 impl Zone {
+    /// Opens a zone that is a poll of the span with this id, which may have been `woken` for it.
+    #[inline(always)]
+    pub(super) fn open_poll(site: SiteId, span: u64, woken: Option<Ticks>) -> Zone {
+        let numbers = &[span, woken.map_or(0, |ticks| ticks.0)];
+        let token =
+            ring::write(Record { code: Code::poll(site.0), numbers, blob: &[] }, Priority::Begin);
+        if token.is_none() {
+            ring::lose(Loss::Zone);
+        }
+        Zone { token, stays_on_its_thread: PhantomData }
+    }
+
     /// A number that stands for the open zone. Zero is none.
     #[inline(always)]
     pub(in crate::on) fn number(&self) -> u32 {
