@@ -64,7 +64,9 @@ fn commands(lab: &Lab, what: &str, write: fn(&Lab, u64) -> Result<()>) -> Result
     at_most("their import", median(pairs.iter().map(|pair| pair.1)), "x json.load", 0.2);
 
     let small = every_command(lab, EVENTS)?;
+    fs::rename(lab.path("big.json"), lab.path("small.json"))?;
     write(lab, 10 * EVENTS)?;
+    import_growth(lab)?;
     let large = every_command(lab, 10 * EVENTS)?;
     println!("\n{:<62}{:>18}{:>18}", "Seconds / MB", "5M events", "50M events");
     for ((command, small), (_, large)) in small.iter().zip(&large) {
@@ -83,6 +85,24 @@ fn commands(lab: &Lab, what: &str, write: fn(&Lab, u64) -> Result<()>) -> Result
     );
     println!();
     Ok(fs::remove_file(lab.path("big.json"))?)
+}
+
+/// Compares the import of `big.json` with that of `small.json`, which is a tenth of it.
+fn import_growth(lab: &Lab) -> Result<()> {
+    // Otherwise the first import would share the disk with the writing of its own input.
+    File::open(lab.path("big.json"))?.sync_all()?;
+    let import = |file: &str| {
+        lab.run(&format!("collector convert {file}.json {file}.tick --force"))
+            .map(|it| it.seconds())
+    };
+    let small = || (0..3).map(|_| Ok(import("small")? / 3.0)).sum::<Result<f64>>();
+    let ratio = |_| {
+        let [before, large, after] = [small()?, import("big")?, small()?];
+        Ok(2.0 * large / (before + after))
+    };
+    let ratios = (0..3).map(ratio).collect::<Result<Vec<_>>>()?;
+    at_most("their import at ten times the size; n log n is 11.5", median(ratios), "x", 11.5);
+    Ok(fs::remove_file(lab.path("small.json"))?)
 }
 
 fn every_command(lab: &Lab, events: u64) -> Result<Vec<(&'static str, [f64; 2])>> {
