@@ -18,6 +18,7 @@ use crate::types::value::Value;
 
 /// A deeper stack loses its outer callers.
 pub(super) const MAX_STACK_FRAMES: usize = 128;
+const FRAMES_AT_ONCE: usize = 16;
 
 thread_local! {
     /// The bytes up to the next pick.
@@ -91,7 +92,23 @@ pub(super) fn write(pool: SiteId, address: u64, bytes: usize, stack: &[usize]) -
         Value::Unsigned(settings::stack_interval().unwrap_or(0) as u64),
     );
     blob.text_field(STACK_FIELD, |text| {
-        stack.iter().try_for_each(|frame| write!(text, " {frame:x}"))
+        stack
+            .chunks(FRAMES_AT_ONCE)
+            .try_for_each(|frames| text.write_str(in_hex(frames, &mut [0; _])))
     });
     blob.finish(Code::instant_with_extra(Kind::ALLOC, pool.0), address)
+}
+
+/// A space and the digits of each address. `write!` would take longer than walking the stack does.
+fn in_hex<'a>(frames: &[usize], room: &'a mut [u8; 17 * FRAMES_AT_ONCE]) -> &'a str {
+    let mut len = 0;
+    for &frame in frames {
+        let (digits, mut rest) = ((frame | 1).ilog2() as usize / 4 + 1, frame);
+        room[len] = b' ';
+        for digit in room[len + 1..][..digits].iter_mut().rev() {
+            (*digit, rest) = (b"0123456789abcdef"[rest % 16], rest / 16);
+        }
+        len += 1 + digits;
+    }
+    str::from_utf8(&room[..len]).unwrap_or_default()
 }

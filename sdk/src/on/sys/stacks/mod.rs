@@ -1,4 +1,9 @@
-//! Walks the calling thread's stack with the unwinder that panics use, and lists the loaded code.
+//! Walks the calling thread's stack by the tables that panics use, and lists the loaded code.
+
+#[cfg(target_arch = "x86_64")]
+mod frame_rule;
+#[cfg(target_arch = "x86_64")]
+mod quick_walk;
 
 use std::ffi::{CStr, c_int, c_void};
 use std::sync::atomic::AtomicBool;
@@ -33,6 +38,18 @@ pub(crate) fn with_variable<T>(name: &CStr, read: impl FnOnce(&str) -> Option<T>
 
 /// Fills `room` with return addresses, the innermost first. Returns how many there are.
 pub(crate) fn walk_stack(room: &mut [usize]) -> usize {
+    // A thread that held the loader's lock during the `fork` never releases it in the child.
+    if super::forked_at().is_some() && !IS_LOCK_FREE.load(Relaxed) {
+        return 0;
+    }
+    #[cfg(target_arch = "x86_64")]
+    if let Some(len) = quick_walk::walk(room) {
+        return len;
+    }
+    walk_with_unwinder(room)
+}
+
+fn walk_with_unwinder(room: &mut [usize]) -> usize {
     type Room<'a> = std::slice::IterMut<'a, usize>;
     unsafe extern "C" fn step(frame: *mut c_void, room: *mut c_void) -> c_int {
         // SAFETY: the unwinder passes a frame of its own, and the pointer from below.
@@ -42,10 +59,6 @@ pub(crate) fn walk_stack(room: &mut [usize]) -> usize {
             *slot = address;
             GO_ON
         })
-    }
-    // A thread that held the loader's lock during the `fork` never releases it in the child.
-    if super::forked_at().is_some() && !IS_LOCK_FREE.load(Relaxed) {
-        return 0;
     }
     let (len, mut rest) = (room.len(), room.iter_mut());
     // SAFETY: `step` gets `rest` only during the call.
@@ -76,6 +89,8 @@ pub(crate) fn modules_if_changed(loads: &mut u64) -> Vec<Module> {
     let mut search: Search<'_> = (loads, Vec::new());
     // SAFETY: `visit` gets `search` only during the call.
     unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
+    #[cfg(target_arch = "x86_64")]
+    search.1.iter().for_each(|module| quick_walk::note_module(module.start..module.end));
     search.1
 }
 
