@@ -10,7 +10,8 @@ const LEAST_CALLS_ABOVE: f64 = 4.0;
 /// The standard deviations of a rank that its 95% confidence interval reaches to each side.
 const CONFIDENCE: f64 = 1.96;
 /// Noise only ever slows a run down. If the fastest run of one side takes this many times the middle
-/// run of the other, one slow run there cannot hide that.
+/// run of the other, one slow run there cannot hide that. Nor can a machine that has two speeds, if
+/// the fastest runs lie this far apart and the slowest do too.
 const CLEAR_FACTOR: f64 = 1.3;
 
 /// What a growth must pass to count.
@@ -125,9 +126,14 @@ impl Change {
         };
         let spread = (fast.most() - fast.least()).max(slow.most() - slow.least());
         let gap = slow.least() - fast.most();
+        let is_clear = |slow: f64, fast: f64| slow > CLEAR_FACTOR * fast;
         // A tail is mostly other programs' doing, and needs more evidence than a median.
         let are_runs_apart = match share <= 0.5 {
-            true => gap > spread || slow.least() > CLEAR_FACTOR * fast.middle(),
+            true => {
+                gap > spread
+                    || is_clear(slow.least(), fast.middle())
+                    || is_clear(slow.least(), fast.least()) && is_clear(slow.most(), fast.most())
+            }
             false => gap > 3.0 * spread,
         };
         are_runs_apart && reach(1 - fast_side, -1.0, &slow) > reach(fast_side, 1.0, &fast)
