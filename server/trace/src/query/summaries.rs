@@ -26,9 +26,9 @@ pub(super) trait Sums: Sized {
     type Summary: Encode + Decode<()> + Send;
     /// Tells this query's summaries from the others'. It is below [`KINDS`].
     const KIND: u64;
-    /// Nodes up to this level are summed up from their events. Below it, only those that a range
-    /// needs are made.
-    const READ_LEVEL: u32 = 0;
+    /// A node of four slices with at most this many events is summed up at once. Its slices are
+    /// then made only if a range needs them.
+    const MOST_READ_EVENTS: u64 = 0;
 
     /// Empty sums that select every event, from which a summary is made. They may give up past
     /// [`MAX_ROWS`].
@@ -104,13 +104,19 @@ impl Tree<'_> {
         nodes
     }
 
+    fn is_read<S: Sums>(&self, node: Node) -> bool {
+        node.level == 0
+            || node.level == 1
+                && self.trace.events_to_read(self.window(node)) <= S::MOST_READ_EVENTS
+    }
+
     /// Sums up, on all cores, the nodes at and below `nodes` that must be read and are not known yet.
     fn prepare<S: Sums>(&self, nodes: &[Node]) -> Result<()> {
         let (mut unknown, mut pending) = (Vec::new(), nodes.to_vec());
         while let Some(node) = pending.pop() {
             match self.store.has(self.entry::<S>(node)) {
                 true => {}
-                false if node.level <= S::READ_LEVEL => unknown.push(node),
+                false if self.is_read::<S>(node) => unknown.push(node),
                 false => pending.extend(self.children(node)),
             }
         }
@@ -134,7 +140,7 @@ impl Tree<'_> {
         if let Some(known) = self.store.get(entry).and_then(|bytes| meta::decode(&bytes).ok()) {
             return Ok(known);
         }
-        let summary = match node.level <= S::READ_LEVEL {
+        let summary = match self.is_read::<S>(node) {
             true => summary_of::<S>(self.trace, self.window(node))?,
             false => self.merge_children::<S>(node)?,
         };
