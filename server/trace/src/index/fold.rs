@@ -1,6 +1,5 @@
 //! Folds events that lie close together into cells, each of which keeps what stands out.
 
-use std::iter;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -143,26 +142,33 @@ impl Cell {
         }
     }
 
-    /// The inverse of [`Cell::store`], for one row and the values of its fields.
-    #[inline]
-    fn load<'a>(
-        row: &Event,
-        name: Option<&str>,
-        mut values: impl Iterator<Item = Value<'a>>,
-    ) -> Cell {
-        let mut cell = Cell { count: row.value, ..Cell::of(row, name) };
-        match [values.next(), values.next(), values.next()] {
-            [Some(Value::Float(low)), Some(Value::Float(high)), Some(Value::Float(last))] => {
-                (cell.detail, cell.longest) = (Detail::Values([low, high, last]), 0);
-            }
-            [Some(Value::Unsigned(longest)), Some(Value::Signed(offset)), _] => {
-                cell.longest = longest.min(row.duration as u64) as Nanos;
-                cell.longest_start += offset.clamp(0, row.duration - cell.longest);
-            }
-            _ if cell.count > 1 => cell.longest = 0,
-            _ => {}
+    /// The inverse of [`Cell::store`]: a cell for each row.
+    fn load(section: &Section) -> Vec<Cell> {
+        let of_row = |row: Event| {
+            let longest = if row.value > 1 { 0 } else { row.duration };
+            Cell { count: row.value, longest, ..Cell::of(&row, None) }
+        };
+        let mut cells: Vec<_> = (0..section.rows()).map(|row| of_row(section.event(row))).collect();
+        for (row, name) in section.names().filter(|_| section.kind != Kind::PLOT) {
+            cells[row].detail = Detail::Name(name.into());
         }
-        cell
+        section.fields("").for_each(|(row, value)| {
+            let cell = &mut cells[row];
+            let duration = cell.end - cell.start;
+            match (value, &mut cell.detail) {
+                (Value::Float(next), Detail::Values(values)) => {
+                    (*values, cell.longest) = ([values[1], values[2], next], 0);
+                }
+                (Value::Unsigned(longest), _) => {
+                    cell.longest = longest.min(duration as u64) as Nanos
+                }
+                (Value::Signed(offset), _) => {
+                    cell.longest_start = cell.start + offset.clamp(0, duration - cell.longest);
+                }
+                _ => {}
+            }
+        });
+        cells
     }
 }
 
@@ -231,17 +237,20 @@ impl LaneCells {
 
     /// Adds those cells of a node's section that lie in a window.
     pub(super) fn add_stored(&mut self, section: &Section, window: Window) {
-        let (mut names, mut fields) = (section.names().peekable(), section.fields("").peekable());
-        for row in 0..section.rows() {
-            let event = section.event(row);
-            let name = names.next_if(|(own, _)| *own == row).map(|(_, name)| name);
-            let mut values =
-                iter::from_fn(|| fields.next_if(|(own, _)| *own == row).map(|(_, value)| value));
-            // A cell's last instant lies at its very end.
-            if window.holds(&event) || event.value > 1 && event.end() == window.from {
-                self.add(Lane::of(&event), Cell::load(&event, name, &mut values));
+        let (mut cells, mut first) = (Cell::load(section).into_iter(), 0);
+        let lane = |row: usize| Lane::of(&section.event(row));
+        while first < section.rows() {
+            let own = lane(first);
+            let end =
+                (first..section.rows()).find(|&row| lane(row) != own).unwrap_or(section.rows());
+            let (width, size, kept) = self.lane(own);
+            for (row, cell) in (first..end).zip(&mut cells) {
+                // A cell's last instant lies at its very end.
+                if window.holds(&section.event(row)) || cell.count > 1 && cell.end == window.from {
+                    size.add(kept, cell, width);
+                }
             }
-            values.for_each(drop);
+            first = end;
         }
     }
 

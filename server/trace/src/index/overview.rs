@@ -3,6 +3,7 @@
 use std::collections::BinaryHeap;
 
 use anyhow::Result;
+use tickscope_wire::columns::Section;
 
 use super::contents::{kind_bit, kind_bits};
 use super::fold::{Cell, Lane, LaneCells};
@@ -15,6 +16,9 @@ use crate::{Batch, Kind, Nanos, Selection, Window};
 const ROW_BUDGET: u64 = 1_200_000;
 /// Nodes and chunks are shared out among the cores this many at a time.
 const PARTS_IN_SHARE: usize = 4;
+
+/// Whether a thread's events of a kind are wanted.
+type IsShown<'a> = &'a (dyn Fn(u32, Kind) -> bool + Sync);
 
 /// A trace within a window, folded for drawing.
 pub struct Overview {
@@ -47,6 +51,16 @@ impl Trace {
     /// The events of a window, with those closer together than `width` folded. The time that this
     /// takes does not depend on the length of the trace.
     pub fn overview(&self, window: Window, width: Nanos) -> Result<Overview> {
+        self.overview_of_shown(&|_, _| true, window, width)
+    }
+
+    /// Does what [`Trace::overview`] does, and leaves out what is not shown.
+    pub(crate) fn overview_of_shown(
+        &self,
+        is_shown: IsShown<'_>,
+        window: Window,
+        width: Nanos,
+    ) -> Result<Overview> {
         let touches = |&part: &Part| {
             self.range(part).is_some_and(|(start, end)| start < window.to && end >= window.from)
         };
@@ -67,7 +81,7 @@ impl Trace {
         let width = coarsest.peek().map_or(width, |(coarsest, _)| width.max(*coarsest));
         let mut parts: Vec<_> = coarsest.into_iter().map(|(_, part)| part).collect();
         parts.sort_by_key(|&part| (self.range(part), part));
-        Ok(Overview { lanes: self.fold(&parts, width, 0, window)?, width })
+        Ok(Overview { lanes: self.fold(&parts, width, (0, is_shown), window)?, width })
     }
 
     /// Does what [`Trace::overview`] does for the selected events of some kinds. Cells know no
@@ -130,8 +144,12 @@ impl Trace {
             }
         }
         parts.sort_by_key(|&part| (self.range(part), part));
-        let lanes =
-            self.fold(&parts, Nanos::MAX, !kind_bit(Kind::PLOT), Window::new(Nanos::MIN, time))?;
+        let lanes = self.fold(
+            &parts,
+            Nanos::MAX,
+            (!kind_bit(Kind::PLOT), &|_, _| true),
+            Window::new(Nanos::MIN, time),
+        )?;
         Ok(lanes.into_iter().filter_map(|(lane, mut cells)| Some((lane, cells.pop()?))).collect())
     }
 
@@ -139,7 +157,7 @@ impl Trace {
         &self,
         parts: &[Part],
         width: Nanos,
-        skipped_kinds: u32,
+        (skipped_kinds, is_shown): (u32, IsShown<'_>),
         window: Window,
     ) -> Result<Vec<(Lane, Vec<Cell>)>> {
         let mut whole = LaneCells::new(width);
@@ -147,7 +165,7 @@ impl Trace {
             parts.chunks(PARTS_IN_SHARE).map(Ok),
             |decoder: &mut Decoder, share| {
                 decoder.skipped = skipped_kinds;
-                self.fold_share(share, width, window, decoder)
+                self.fold_share(share, width, is_shown, window, decoder)
             },
             |share| {
                 whole.add_lanes(share.into_lanes());
@@ -162,17 +180,21 @@ impl Trace {
         &self,
         parts: &[Part],
         width: Nanos,
+        is_shown: IsShown<'_>,
         window: Window,
         decoder: &mut Decoder,
     ) -> Result<LaneCells> {
         let mut lane_cells = LaneCells::new(width);
+        let is_wanted = |it: &&Section| is_shown(it.thread, it.kind);
         for &part in parts {
             match part {
                 Part::Chunk(number)
                     if self.index.chunks[number as usize].kinds & !decoder.skipped == 0 => {}
                 Part::Chunk(number) => {
                     let chunk = &self.index.chunks[number as usize];
-                    for section in self.sections_within(chunk, window, decoder)? {
+                    for section in
+                        self.sections_within(chunk, window, decoder)?.iter().filter(is_wanted)
+                    {
                         lane_cells.add_rows(section, 0..section.rows());
                     }
                 }
@@ -183,7 +205,10 @@ impl Trace {
                         Stream::translate_cells,
                         decoder,
                     )?;
-                    sections.iter().for_each(|section| lane_cells.add_stored(section, window));
+                    sections
+                        .iter()
+                        .filter(is_wanted)
+                        .for_each(|section| lane_cells.add_stored(section, window));
                 }
             }
         }

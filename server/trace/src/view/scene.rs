@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::Layout;
 use super::layout::track_id;
-use crate::index::{Cell, Detail, Overview};
+use crate::index::{Cell, Detail, Lane, Overview};
 use crate::{Batch, Flags, Kind, Nanos, Selection, Trace, Window};
 
 /// Arrows are read from the events themselves, so only a view with few of both has them.
@@ -64,8 +64,16 @@ impl Scene {
         marked: Marked<'_>,
     ) -> Result<Scene> {
         let (catalog, origin) = (trace.catalog(), trace.totals().start);
-        let mut lanes = trace.overview(window, width)?.lanes;
-        if tracks.iter().any(|track| track.starts_with('p')) {
+        let has_plots = tracks.iter().any(|track| track.starts_with('p'));
+        let is_shown = |thread, kind| match kind {
+            Kind::ZONE => {
+                tracks.contains(&*track_id(layout.slot(catalog, Lane { thread, kind, key: 0 })))
+            }
+            Kind::PLOT => has_plots,
+            _ => true,
+        };
+        let mut lanes = trace.overview_of_shown(&is_shown, window, width)?.lanes;
+        if has_plots {
             // A plot enters the window with its last value from before it.
             let last = |cell: Cell| match cell.detail {
                 Detail::Values([.., last]) => vec![Cell {
