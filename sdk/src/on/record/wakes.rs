@@ -193,20 +193,42 @@ unsafe fn clone(relay: *const ()) -> RawWaker {
     RawWaker::new(relay, &TABLE)
 }
 
-unsafe fn wake(relay: *const ()) {
-    // SAFETY: the caller hands its waker over.
-    let waker = unsafe { Waker::new(relay, &TABLE) };
-    waker.wake_by_ref();
+unsafe fn wake(data: *const ()) {
+    // SAFETY: the caller hands its waker over, and that keeps the relay alive.
+    let (waker, relay) = unsafe { (Waker::new(data, &TABLE), data.cast::<Relay>()) };
+    // SAFETY: as above. The copy is used only if this is the last waker.
+    let (holders, target) =
+        unsafe { (&(*relay).holders, ManuallyDrop::new(std::ptr::read(target_of(relay)))) };
+    // SAFETY: as above.
+    unsafe { note_wake(relay) };
+    // The last waker uses up the executor's, which spares most executors an atomic step.
+    if holders.compare_exchange(FUTURE + WAKER, FUTURE, AcqRel, Relaxed).is_ok() {
+        std::mem::forget(waker);
+        ManuallyDrop::into_inner(target).wake();
+    } else {
+        // SAFETY: `waker` lives until after this call.
+        unsafe { target_of(relay) }.wake_by_ref();
+    }
 }
 
 unsafe fn wake_by_ref(relay: *const ()) {
-    // SAFETY: the waker keeps the relay alive.
-    let woken = unsafe { &(*relay.cast::<Relay>()).woken };
+    // SAFETY: the waker exists throughout this call.
+    unsafe {
+        note_wake(relay.cast());
+        target_of(relay.cast()).wake_by_ref();
+    }
+}
+
+/// # Safety
+///
+/// The caller must have a hold on the relay.
+#[inline]
+unsafe fn note_wake(relay: *const Relay) {
+    // SAFETY: the hold keeps the relay alive.
+    let woken = unsafe { &(*relay).woken };
     if woken.load(Relaxed) == 0 {
         woken.store(clock::now().0, Relaxed);
     }
-    // SAFETY: the waker exists throughout this call.
-    unsafe { target_of(relay.cast()) }.wake_by_ref();
 }
 
 #[inline]
