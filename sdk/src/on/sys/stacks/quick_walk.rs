@@ -1,5 +1,5 @@
 //! Walks an x86-64 stack by the same tables as the system's unwinder, and reads no word that it would
-//! not. That one works out every register anew for each frame, which takes ten times as long.
+//! not. That one works out every register anew for each frame, which takes several times as long.
 
 use std::ffi::c_void;
 use std::ops::Range;
