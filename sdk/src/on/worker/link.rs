@@ -18,6 +18,9 @@ const LONGEST_RETRY: Duration = Duration::from_millis(500);
 const DIAL_PATIENCE: Duration = Duration::from_millis(250);
 /// A connection that owes an answer for this long is taken to be dead.
 const SILENCE: Duration = Duration::from_secs(20);
+/// A host's addresses are used again for this long. The system's resolver takes one of the program's
+/// descriptors while it works, so it should run seldom.
+const ADDRESSES_LAST: Duration = Duration::from_secs(10);
 
 enum State {
     Resting(Instant),
@@ -35,6 +38,8 @@ pub(super) struct Link {
     state: State,
     /// Addresses of the host that this round has not tried yet.
     untried: Vec<SocketAddr>,
+    /// The addresses that the last lookup found, and when they expire.
+    found: (Vec<SocketAddr>, Instant),
     retry: Duration,
     round_began: Instant,
     /// The last ticket seen, and the last before the current round of tries began.
@@ -62,6 +67,7 @@ impl Link {
             has_told_refusal: false,
             state: State::Resting(now),
             untried: Vec::new(),
+            found: (Vec::new(), now),
             retry: FIRST_RETRY,
             round_began: now,
             ticket: 0,
@@ -148,6 +154,7 @@ impl Link {
                 (self.round_began, self.round_ticket) = (now, self.ticket);
                 match self.address.parse() {
                     Ok(address) => self.untried.push(address),
+                    Err(_) if now < self.found.1 => self.untried.clone_from(&self.found.0),
                     Err(_) => {
                         self.runtime.helper_jobs.look_up(self.address);
                         self.state = State::Resolving;
@@ -159,6 +166,9 @@ impl Link {
                     return Ok(());
                 };
                 self.untried = addresses?.into_iter().rev().collect();
+                if !self.untried.is_empty() {
+                    self.found = (self.untried.clone(), now + ADDRESSES_LAST);
+                }
                 self.state = State::Resting(now + LONGEST_RETRY);
             }
             _ => {}
