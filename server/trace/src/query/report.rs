@@ -307,8 +307,6 @@ impl Visitor for ReportSums<'_> {
 impl Sums for ReportSums<'_> {
     type Summary = Summary;
     const KIND: u64 = 0;
-    // Histograms and slowest calls make a summary large, and slow to fill and to store.
-    const MOST_READ_EVENTS: u64 = 2_000_000;
 
     fn for_summary(trace: &Trace) -> impl Sums<Summary = Summary> {
         static EVERYTHING: Question = Question::about(Selection::ALL);

@@ -26,9 +26,6 @@ pub(super) trait Sums: Sized {
     type Summary: Encode + Decode<()> + Send;
     /// Tells this query's summaries from the others'. It is below [`KINDS`].
     const KIND: u64;
-    /// A node of four slices with at most this many events is summed up at once. Its slices are
-    /// then made only if a range needs them.
-    const MOST_READ_EVENTS: u64 = 0;
 
     /// Empty sums that select every event, from which a summary is made. They may give up past
     /// [`MAX_ROWS`].
@@ -104,31 +101,20 @@ impl Tree<'_> {
         nodes
     }
 
-    fn is_read<S: Sums>(&self, node: Node) -> bool {
-        node.level == 0
-            || node.level == 1
-                && self.trace.events_to_read(self.window(node)) <= S::MOST_READ_EVENTS
-    }
-
-    /// Sums up, on all cores, the nodes at and below `nodes` that must be read and are not known yet.
+    /// Sums up, on all cores, the slices below `nodes` that are not known yet.
     fn prepare<S: Sums>(&self, nodes: &[Node]) -> Result<()> {
-        let (mut unknown, mut pending) = (Vec::new(), nodes.to_vec());
-        while let Some(node) = pending.pop() {
-            match self.store.has(self.entry::<S>(node)) {
-                true => {}
-                false if self.is_read::<S>(node) => unknown.push(node),
-                false => pending.extend(self.children(node)),
-            }
-        }
-        unknown.reverse();
+        let is_unknown = |node: &Node| !self.store.has(self.entry::<S>(*node));
+        let slices = nodes.iter().copied().filter(is_unknown).flat_map(|node| self.slices_of(node));
+        let unknown: Vec<_> =
+            slices.map(|number| Node { level: 0, number }).filter(is_unknown).collect();
         if unknown.is_empty() {
             return Ok(());
         }
-        let events = unknown.iter().map(|&node| self.trace.events_to_read(self.window(node)));
+        let events = unknown.iter().map(|&slice| self.trace.events_to_read(self.window(slice)));
         self.trace.observer().begin("reading", events.sum());
         parallel::map_ordered(
             unknown.into_iter().map(Ok),
-            |(), node| self.summary::<S>(node).map(drop),
+            |(), slice| self.summary::<S>(slice).map(drop),
             Ok,
         )
     }
@@ -140,9 +126,9 @@ impl Tree<'_> {
         if let Some(known) = self.store.get(entry).and_then(|bytes| meta::decode(&bytes).ok()) {
             return Ok(known);
         }
-        let summary = match self.is_read::<S>(node) {
-            true => summary_of::<S>(self.trace, self.window(node))?,
-            false => self.merge_children::<S>(node)?,
+        let summary = match node.level {
+            0 => summary_of::<S>(self.trace, self.window(node))?,
+            _ => self.merge_children::<S>(node)?,
         };
         // The warning about a damaged chunk must come again, and only reading gives it.
         if !self.trace.has_met_damage() {
