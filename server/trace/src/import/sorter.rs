@@ -1,8 +1,6 @@
 //! Sorts more events than fit in memory: sorted runs go to a scratch file, and are merged.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
 use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,6 +8,7 @@ use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result, anyhow};
 
+use super::tournament::Tournament;
 use crate::io::output::scratch_file;
 use crate::io::positioned::FileExt;
 use crate::{Batch, Event, Flags, Kind, Nanos};
@@ -98,20 +97,25 @@ impl Sorter {
         drop(self.batch);
 
         let mut readers: Vec<_> = self.runs.into_iter().map(RunReader::new).collect();
-        let mut heads = BinaryHeap::new();
-        for (number, reader) in readers.iter_mut().enumerate() {
-            heads.extend(reader.advance(&file)?.map(|key| Reverse((key, number))));
+        let starts: Vec<_> =
+            readers.iter_mut().map(|reader| reader.advance(&file)).collect::<Result<_>>()?;
+        let mut heads = Tournament::new(&starts, |a, b| wins_tie(&readers, a, b));
+        loop {
+            let reader = &mut readers[heads.winner()];
+            let Some(event) = reader.event else { return Ok(()) };
+            take(event, &reader.block[reader.extra.clone()])?;
+            heads.replay(reader.advance(&file)?, |a, b| wins_tie(&readers, a, b));
         }
-        while let Some(mut head) = heads.peek_mut() {
-            let reader = &mut readers[head.0.1];
-            take(reader.event, &reader.block[reader.extra.clone()])?;
-            match reader.advance(&file)? {
-                Some(key) => head.0.0 = key,
-                None => drop(PeekMut::pop(head)),
-            }
-        }
-        Ok(())
     }
+}
+
+/// Whether run `a` goes before run `b`. One that has ended goes last.
+fn wins_tie(readers: &[RunReader], a: usize, b: usize) -> bool {
+    let rank = |run: usize| {
+        let event = readers[run].event.as_ref();
+        (event.is_none(), event.map(key), run)
+    };
+    rank(a) < rank(b)
 }
 
 fn sorted(batch: &Batch) -> impl Iterator<Item = &Event> {
@@ -148,35 +152,37 @@ fn write_run(batch: &Batch, file: &File, mut offset: u64) -> Result<Run> {
 struct RunReader {
     blocks: std::vec::IntoIter<Range<u64>>,
     block: Vec<u8>,
-    event: Event,
+    /// `None` once the run has ended.
+    event: Option<Event>,
     /// Where the event's extra bytes are in `block`. The next record follows them.
     extra: Range<usize>,
 }
 
 impl RunReader {
     fn new(run: Run) -> RunReader {
-        RunReader {
-            blocks: run.into_iter(),
-            block: Vec::new(),
-            event: Event::default(),
-            extra: 0..0,
-        }
+        RunReader { blocks: run.into_iter(), block: Vec::new(), event: None, extra: 0..0 }
     }
 
+    /// Reads the next event, and returns its start. A run that has ended gives the latest time.
     #[inline]
-    fn advance(&mut self, file: &File) -> Result<Option<Key>> {
+    fn advance(&mut self, file: &File) -> Result<Nanos> {
         if self.extra.end == self.block.len() {
-            let Some(place) = self.blocks.next() else { return Ok(None) };
+            let Some(place) = self.blocks.next() else {
+                self.event = None;
+                return Ok(Nanos::MAX);
+            };
             self.block.resize((place.end - place.start) as usize, 0);
             self.block.shrink_to(2 * BLOCK);
             file.read_exact_at(&mut self.block, place.start)?;
             self.extra = 0..0;
         }
         let at = self.extra.end + RECORD;
+        // The processor does not read ahead in hundreds of blocks at once, so this load does.
+        std::hint::black_box(self.block.get(at + 3 * RECORD).copied());
         let words = self.block[at - RECORD..at].as_chunks().0;
         let [start, duration, value, place, shape] =
             std::array::from_fn(|index| u64::from_ne_bytes(words[index]));
-        self.event = Event {
+        self.event = Some(Event {
             start: start as Nanos,
             duration: duration as Nanos,
             value,
@@ -186,8 +192,8 @@ impl RunReader {
             kind: Kind((shape >> 40) as u8),
             flags: Flags((shape >> 32) as u8),
             ..Event::default()
-        };
+        });
         self.extra = at..at + shape as u32 as usize;
-        Ok(Some(key(&self.event)))
+        Ok(start as Nanos)
     }
 }
