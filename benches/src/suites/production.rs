@@ -48,19 +48,18 @@ fn on_demand(lab: &Lab) -> Result<()> {
     let waiting = |line: &str| {
         Run::of(lab.command(line).envs([("TICKSCOPE", "on-demand"), ("TICKSCOPE_ADDR", &unused)]))
     };
-    let (mut plain, mut zones, mut off) = (Vec::new(), Vec::new(), Vec::new());
+    let mut runs: [Vec<Run>; 4] = Default::default();
     for _ in 0..RUNS {
+        let [plain, function, flat, tree] = &mut runs;
         plain.push(lab.run("load plain-function 1 100")?);
-        zones.push(waiting("load instrumented-function 1 100")?);
-        off.push(Run::of(lab.command("load instrumented-function 1 100").env("TICKSCOPE", "off"))?);
+        for (runs, load) in [(function, "instrumented-function"), (flat, "empty"), (tree, "tree")] {
+            runs.push(waiting(&format!("load {load} 1 100"))?);
+        }
     }
-    show("a zone that is switched off", figure(&off, "cpu") - figure(&plain, "cpu"), "ns");
-    at_most(
-        "a zone that waits on demand",
-        figure(&zones, "cpu") - figure(&plain, "cpu"),
-        "ns",
-        1.0,
-    );
+    let [plain, function, flat, tree] = runs.map(|runs| figure(&runs, "cpu"));
+    at_most("a flat zone that waits on demand", flat, "ns", 1.0);
+    at_most("  one in an empty function", function - plain, "ns", 1.0);
+    at_most("  one of the tree", tree, "ns", 1.0);
     // The difference between a long and a short run leaves the start out.
     let (short, long) = (waiting("load idle 1")?.usage.cpu, waiting("load idle 21")?.usage.cpu);
     at_most(

@@ -73,12 +73,13 @@ impl Registration {
         loss: Loss,
         describe: impl FnOnce() -> Description<'a>,
     ) -> Option<SiteId> {
-        let (id, gate) = (self.id.load(Relaxed), gate::level());
-        if id >= gate {
-            return Some(SiteId(id));
+        // Off is no cold path: a program that waits on demand takes it for days.
+        let gate = gate::level();
+        if gate == gate::SHUT {
+            return None;
         }
-        std::hint::cold_path();
-        if gate == gate::SHUT { None } else { self.register(loss, describe) }
+        let id = self.id.load(Relaxed);
+        if id >= gate { Some(SiteId(id)) } else { self.register(loss, describe) }
     }
 
     #[cold]
