@@ -88,7 +88,9 @@ fn read_rule(return_address: usize) -> Option<FrameRule> {
     // SAFETY: it takes any address, and fills in three words.
     let own = unsafe { _Unwind_Find_FDE(std::ptr::without_provenance(call), &mut bases) };
     if own.is_null() {
-        return None;
+        // The walk ends here. The system's unwinder would read the code at this address, and some
+        // coroutines end their stacks with one that is invalid.
+        return Some(FrameRule::default());
     }
     // SAFETY: the code is on this thread's stack, so its tables stay loaded. An FDE's id is the distance
     // from there back to its CIE.
@@ -172,6 +174,28 @@ mod tests {
         }
         assert_eq!(COMPARED.get(), 3);
         assert!(KEPT.iter().any(|kept| kept.load(Relaxed) != 0));
+    }
+
+    #[test]
+    fn it_ends_at_the_invalid_return_address_below_a_coroutine() {
+        const INVALID: usize = 0xdead_dead_dead_dead;
+        thread_local!(static OUTERMOST: Cell<usize> = const { Cell::new(0) });
+        extern "C" fn body() {
+            let mut room = [0; 256];
+            let len = walk_stack(&mut room);
+            OUTERMOST.set(room[len - 1]);
+        }
+        // SAFETY: it calls `body` on an aligned stack. Its table leaves out the `push`, so the pushed
+        // word passes for its return address.
+        #[unsafe(naked)]
+        extern "C" fn enter(body: extern "C" fn()) {
+            std::arch::naked_asm!(
+                ".cfi_startproc", "mov rax, {}", "push rax", "call rdi", "pop rax", "ret",
+                ".cfi_endproc", const INVALID,
+            );
+        }
+        enter(body);
+        assert_eq!(OUTERMOST.get(), INVALID);
     }
 
     #[test]
