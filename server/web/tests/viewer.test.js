@@ -34,6 +34,26 @@ test("the page opens at the range that `why` suggests", async (context) => {
   await shows(EVIL, "#tooltip");
 });
 
+test("the page works out a colour as the browser would", async (context) => {
+  const { page } = await open(context, "view game.json");
+  const worst = await page.evaluate(async () => {
+    const { oklch } = await import("./paint.js");
+    const pen = new OffscreenCanvas(1, 1).getContext("2d");
+    const painted = (fillStyle) => {
+      Object.assign(pen, { fillStyle }).fillRect(0, 0, 1, 1);
+      return [...pen.getImageData(0, 0, 1, 1).data];
+    };
+    const differences = [];
+    for (const lightness of [0.36, 0.55, 0.9])
+      for (let hue = 0; hue < 360; hue += 7) {
+        const theirs = painted(`oklch(${lightness} 0.14 ${hue})`);
+        differences.push(...painted(oklch(lightness, 0.14, hue)).map((ours, at) => ours - theirs[at]));
+      }
+    return Math.max(...differences.map(Math.abs));
+  });
+  assert.ok(worst <= 1, `a channel is off by ${worst}`);
+});
+
 test("a click on the slow frame leads to its zone, whose name stays text", async (context) => {
   const { page, shows, tab } = await open(context, "view game.json", { screen: { deviceScaleFactor: 2 } });
   await page.locator("#frame-strip").click({ position: { x: (12.38 / 30.08) * 1200, y: 50 } });

@@ -48,18 +48,15 @@ function graph(nodes, amount, replaced) {
   });
   canvas.style.height = `${ROW * (1 + blocks.reduce((most, { depth }) => Math.max(most, depth), 0))}px`;
   let focus = blocks[0];
-  const toX = (/** @type {number} */ at) =>
-    Math.max(0, Math.min(1, (at - focus.start) / (focus.total || 1))) * canvas.clientWidth;
+  const toX = (/** @type {number} */ at, width = canvas.clientWidth) =>
+    Math.max(0, Math.min(1, (at - focus.start) / (focus.total || 1))) * width;
 
   const draw = () => {
-    const { pen } = prepare(canvas);
+    const { pen, width } = prepare(canvas);
     for (const { name, depth, start, total, isFunction, sign } of blocks) {
-      const [left, right, [fill, ink]] = [
-        toX(start),
-        toX(start + total),
-        isFunction ? functionColors(name) : barColors(name),
-      ];
+      const [left, right] = [toX(start, width), toX(start + total, width)];
       if (right - left < 0.3) continue;
+      const [fill, ink] = isFunction ? functionColors(name) : barColors(name);
       Object.assign(pen, { fillStyle: fill, globalAlpha: depth < focus.depth ? 0.45 : 1 });
       bar(pen, left, right - 1, depth * ROW, ROW - 1);
       pen.fillStyle = ink;

@@ -12,8 +12,8 @@ const frameStrip = byId("frame-strip", HTMLCanvasElement);
 const series = byId("series", HTMLSelectElement);
 const budget = byId("budget", HTMLInputElement);
 
-/** @param {number} nanos */
-const toX = (nanos) => (nanos / Math.max(state.layout.duration, 1)) * overview.clientWidth;
+/** @param {number} nanos @param {number} width is slow to read from the canvas, so a loop passes it */
+const toX = (nanos, width = overview.clientWidth) => (nanos / Math.max(state.layout.duration, 1)) * width;
 /** @param {MouseEvent} event */
 const timeAt = (event) => (event.clientX / overview.clientWidth) * state.layout.duration;
 /** The series of frames that the strip shows. */
@@ -51,8 +51,8 @@ function drawFrames() {
     Object.assign(pen, { fillStyle: isOver ? colors.bad : colors.good, globalAlpha: isOver ? 1 : 0.6 });
     for (const [start, duration] of frames().filter(([, each]) => isOverBudget(each) === isOver)) {
       const [left, right, tall] = [
-        toX(start),
-        toX(start + duration),
+        toX(start, width),
+        toX(start + duration, width),
         Math.min(Math.max(duration * scale, 1), height - 20),
       ];
       bar(
