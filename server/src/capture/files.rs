@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tickscope_trace::Format;
 use tickscope_trace::output::Output;
 
@@ -27,9 +27,42 @@ impl CapturePaths {
         self.all().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum()
     }
 
-    pub(super) fn remove(&self) {
-        self.all().for_each(|path| drop(fs::remove_file(path)));
+    pub(super) fn remove(&self, removed: &mut Removed) {
+        for path in self.all() {
+            removed.hold(path);
+            let _ = fs::remove_file(path);
+        }
     }
+}
+
+/// Files that lose their names, and whose space is freed only when this is dropped. Freeing takes
+/// most of a second for each gigabyte, and a busy program cannot go unread for that long.
+#[derive(Default)]
+pub(super) struct Removed(Vec<File>);
+
+impl Removed {
+    fn hold(&mut self, path: &Path) {
+        // On some Windows file systems an open file would keep its name.
+        if cfg!(unix) && path.is_file() {
+            self.0.extend(File::open(path));
+        }
+    }
+
+    pub(super) fn free_in_background(self) {
+        if !self.0.is_empty() {
+            let _ = std::thread::Builder::new().spawn(|| drop(self));
+        }
+    }
+}
+
+/// Puts an empty file in the place of a regular one, which spares the wait for its truncation.
+fn replace_with_empty(path: &Path) -> Result<()> {
+    let (path, mut removed) = (path.canonicalize()?, Removed::default());
+    ensure!(path.is_file());
+    removed.hold(&path);
+    Output::create(&path, true)?.close().publish()?;
+    removed.free_in_background();
+    Ok(())
 }
 
 pub(super) struct FileNamer {
@@ -73,6 +106,10 @@ impl FileNamer {
             self.number += 1;
             if !paths.replace && paths.all().any(|path| path.symlink_metadata().is_ok()) {
                 continue;
+            }
+            if paths.replace {
+                // What cannot be replaced, such as a file that is a mount point, is truncated.
+                let _ = replace_with_empty(&paths.tick);
             }
             let mut options = File::options();
             options.read(true).write(true).create(true).truncate(true).create_new(!paths.replace);

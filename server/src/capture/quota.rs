@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tickscope_trace::Format;
 
-use super::files::CapturePaths;
+use super::files::{CapturePaths, Removed};
 
 /// About what an event adds to an export, on the high side.
 pub(super) fn export_bytes_per_event(format: Format) -> u64 {
@@ -29,14 +29,19 @@ struct Files {
 
 impl Files {
     /// Deletes the oldest files, as far as `may_delete` lets it. Returns whether the rest fit.
-    fn shrink_to(&mut self, allowance: u64, may_delete: impl Fn(&CapturePaths) -> bool) -> bool {
+    fn shrink_to(
+        &mut self,
+        allowance: u64,
+        removed: &mut Removed,
+        may_delete: impl Fn(&CapturePaths) -> bool,
+    ) -> bool {
         let mut total = self.exporting + self.closed.iter().map(CapturePaths::size).sum::<u64>();
         while total > allowance
             && self.closed.len() > 1
             && let Some(oldest) = self.closed.pop_front_if(|oldest| may_delete(oldest))
         {
             total = total.saturating_sub(oldest.size());
-            oldest.remove();
+            oldest.remove(removed);
         }
         total <= allowance
     }
@@ -65,7 +70,9 @@ impl Quota {
 
     /// Deletes the oldest files past the allowance, but never the newest.
     pub(super) fn enforce(&self) {
-        self.files().shrink_to(self.allowance, |_| true);
+        let mut removed = Removed::default();
+        self.files().shrink_to(self.allowance, &mut removed, |_| true);
+        removed.free_in_background();
     }
 
     /// Counts what is written to the export of `paths`.
@@ -84,12 +91,15 @@ pub(super) struct QuotaWriter<'a, W> {
 
 impl<W: Write> Write for QuotaWriter<'_, W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let mut files = self.quota.files();
+        let (mut files, mut removed) = (self.quota.files(), Removed::default());
         files.exporting += bytes.len() as u64;
         let is_kept = files.closed.iter().any(|paths| paths.tick == self.paths.tick);
         self.is_exceeded = !(is_kept
-            && files.shrink_to(self.quota.allowance, |older| older.tick != self.paths.tick));
-        drop(files);
+            && files.shrink_to(self.quota.allowance, &mut removed, |older| {
+                older.tick != self.paths.tick
+            }));
+        // The receiving thread needs the lock, so the room is freed after it.
+        drop((files, removed));
         if self.is_exceeded {
             return Err(io::ErrorKind::QuotaExceeded.into());
         }

@@ -47,6 +47,22 @@ fn no_file_is_replaced_without_force() {
     assert_eq!(lab.events("out.json", "X").len(), 1);
 }
 
+/// Truncating the old file would keep the collector from its socket, for longer the larger it is.
+#[test]
+fn a_capture_with_force_replaces_the_old_file_and_does_not_truncate_it() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let lab = Lab::new();
+    lab.write("old.tick", "an earlier trace");
+    std::fs::set_permissions(lab.path("old.tick"), PermissionsExt::from_mode(0o600)).unwrap();
+    symlink("old.tick", lab.path("trace.tick")).unwrap();
+    let old = std::fs::File::open(lab.path("old.tick")).unwrap();
+    lab.record("zones=3").succeeded();
+    assert_eq!(std::io::read_to_string(old).unwrap(), "an earlier trace");
+    assert_eq!(lab.zones("old.tick"), [3, 0, 0]);
+    assert_eq!(lab.path("old.tick").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(lab.files("."), ["old.tick", "trace.json", "trace.tick"]);
+}
+
 #[test]
 fn a_bad_setting_is_named_and_the_program_goes_on() {
     let lab = Lab::new();
