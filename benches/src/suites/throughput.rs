@@ -26,6 +26,7 @@ fn flood(lab: &Lab, load: &str) -> Result<()> {
         let mut program = Run::of(&mut capture.program(&line))?;
         let (mut collector, info) = capture.summary()?;
         losses.push(ZONES.abs_diff(info["zones"].as_u64().unwrap_or(0)) as f64 / ZONES as f64);
+        memory = [memory[0].max(program.usage.peak_mb), memory[1].max(collector.peak_mb)];
         // A run that dropped anything would look cheap, so its cost comes from one that waits.
         if info["zones"] != ZONES || info["dropped_others"] != 0 {
             (program, collector) = lab.record("flood.tick", &line, &[WAIT])?;
@@ -33,7 +34,6 @@ fn flood(lab: &Lab, load: &str) -> Result<()> {
         let collectors = collector.cpu.as_nanos() as f64 / ZONES as f64;
         let nanos = [program.figure("cpu"), program.figure("worker"), collectors];
         costs.push(nanos.map(|nanos| nanos / program.figure("floor")));
-        memory = [memory[0].max(program.usage.peak_mb), memory[1].max(collector.peak_mb)];
     }
     ensure!(lab.run("collector info flood.tick --json")?.figure("zones") == ZONES as f64);
     let report = lab.run("collector report flood.tick")?.usage.cpu.as_nanos() as f64 / ZONES as f64;
