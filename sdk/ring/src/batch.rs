@@ -1,131 +1,151 @@
-//! Reads the usual records in batches: beginnings, and the innermost zone's end and fields. The
-//! worker spends most of its time here.
+//! Reads the usual records in batches: beginnings, the innermost zone's end and fields, and other
+//! events of a fixed length. The worker spends most of its time here.
 //!
 //! In a real call tree it is a coin toss whether a record begins or ends a zone. So the first loop
 //! does the stores of both cases, and moves its counters by one or by zero. The second turns ticks
-//! into edges with vector instructions. A batch is short enough for a byte to index it with no check.
+//! into edges with vector instructions.
 
-use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tickscope_wire::Nanos;
 use tickscope_wire::columns::EdgeWriter;
-use tickscope_wire::vector::widest;
+use tickscope_wire::vector::{LANES, Processor, widest};
 
 use crate::Word;
-use crate::record::{Code, Field, Token};
+use crate::open_zones::{OpenZone, OpenZones};
+use crate::record::{Code, Field};
 use crate::timebase::Epoch;
 
 /// The most words whose records make one batch.
-pub(crate) const REACH: usize = 255;
-/// Steps below this many nanoseconds cannot add up to a wrap within one batch.
-const MAX_STEP: u32 = 1 << 22;
+pub(crate) const REACH: usize = 512;
+/// A batch's times are worked on in 31 bits, so it must last less than this.
+const MAX_LENGTH: Nanos = 1 << 30;
+/// Steps up to this many nanoseconds cannot add up to more.
+const MAX_STEP: u32 = MAX_LENGTH as u32 / REACH as u32;
+/// Room for a number for each edge, and for the rest of the last vector.
+const ROOM: usize = REACH + 2 * LANES;
 
-/// A zone that is open.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct OpenZone {
-    pub token: u32,
-    pub row: u32,
+/// A record of an event that is no zone.
+#[derive(Clone, Copy)]
+pub(crate) struct Instant {
+    /// The index of its first word, and that word.
+    pub at: usize,
+    pub word: u64,
+    edges_before: usize,
+    /// Its time, once the edges are written.
+    pub time: Nanos,
 }
 
-/// Part of the stack of open zones.
-pub(crate) type Window = [OpenZone; 257];
-
-/// The vector loops take this many edges at a time.
-const GROUP: usize = 32;
-
-pub(crate) struct EdgeBatch {
-    /// For each edge, its record's code and the lower half of its clock.
-    codes: [u32; 256],
-    ticks: [u32; 256],
-    /// The site of each new row, at that row's lowest byte.
-    sites: [u32; 256],
-    /// For each field, the place of its record and the row of its zone.
-    fields: [(u32, u32); 256],
-    /// The lower half of each edge's time. Index 0 has the time of the edge before the batch.
-    times: [u32; 257 + GROUP],
-    edges: [u32; 256],
+#[repr(C, align(32))]
+pub(crate) struct Batch {
+    /// The records of the edges.
+    words: [u64; ROOM],
+    /// Each edge with its time in place of its step. The edge before the batch ends the first vector.
+    stamps: [u32; ROOM],
+    edges: [u32; ROOM],
+    sites: [u32; ROOM],
+    /// For each field, the index of its record and the row of its zone.
+    fields: [(u32, u32); REACH / 2],
+    instants: Vec<Instant>,
     edge_count: usize,
     field_count: usize,
-    rows: Range<u32>,
+    rows: usize,
 }
 
-impl EdgeBatch {
-    pub(crate) const EMPTY: EdgeBatch = EdgeBatch {
-        codes: [0; _],
-        ticks: [0; _],
+impl Batch {
+    pub(crate) const EMPTY: Batch = Batch {
+        words: [0; _],
+        stamps: [0; _],
+        edges: [0; _],
         sites: [0; _],
         fields: [(0, 0); _],
-        times: [0; _],
-        edges: [0; _],
+        instants: Vec::new(),
         edge_count: 0,
         field_count: 0,
-        rows: 0..0,
+        rows: 0,
     };
 
     /// Takes the usual records at the front of `words`, and returns the number of their words.
-    /// `first_place` is the distance of the first from the thread's slot, `row` is the next row, and the
-    /// innermost zone is at `level` in `open`.
+    /// `first_place` is the distance of the first from the thread's slot, and `row` is the next row.
     #[inline(never)]
     pub(crate) fn gather(
         &mut self,
         words: &[Word],
         first_place: u32,
-        mut row: u32,
-        open: &mut Window,
-        mut level: usize,
+        row: u32,
+        open: &mut OpenZones,
     ) -> usize {
-        let mut near = words[..words.len().min(REACH)].iter();
-        // A record's place is the sum of `edges` and `place_of_others`.
-        let (mut edges, mut place_of_others) = (0_u8, first_place);
-        (self.field_count, self.rows.start) = (0, row);
-        while level < 256
-            && let Some(word) = near.next()
-        {
-            let (code, low) = Code::split(word.load(Relaxed));
-            if !code.is_edge() {
+        let words = &words[..words.len().min(REACH)];
+        self.field_count = 0;
+        self.instants.clear();
+        let (mut at, mut edges, mut level) = (0, 0, open.level);
+        let mut next = OpenZone::next(first_place, row);
+        while let Some(word) = words.get(at) {
+            let word = word.load(Relaxed);
+            if !Code::is_edge_word(word) {
                 // Fields are not rare, but edges have the better use for the registers.
                 std::hint::cold_path();
-                let Some(field) =
-                    Field::read(code, near.as_slice()).filter(|it| it.zone == open[level].token)
-                else {
+                let used = self.step_over(words, at, edges, open.at(level));
+                if used == 0 {
                     break;
-                };
-                self.fields[self.field_count % 256] =
-                    (place_of_others.wrapping_add(edges.into()), open[level].row);
-                self.field_count += 1;
-                near.nth(field.words() - 1);
-                place_of_others = place_of_others.wrapping_add(1 + field.words() as u32);
+                }
+                (at, next) = (at + used, next.further(used));
                 continue;
             }
             // Minus one for an end, and zero for a beginning.
-            let if_end = code.0 as i32 >> 31;
-            if (code.0 ^ open[level].token) & if_end as u32 != 0 {
+            let if_end = word as i64 >> 63;
+            if open.at(level).mismatch(word) & if_end as u64 > u32::MAX.into() {
                 break;
             }
-            (self.codes[usize::from(edges)], self.ticks[usize::from(edges)]) = (code.0, low);
-            self.sites[row as usize % 256] = code.0;
-            let token = Token::new(low, place_of_others.wrapping_add(edges.into())).bits();
-            open[level + 1] = OpenZone { token, row };
-            row = row.wrapping_add_signed(1 + if_end);
-            level = level.wrapping_add_signed((1 | if_end) as isize);
-            edges = edges.wrapping_add(1);
+            self.words[edges % REACH] = word;
+            open.put_above(level, next.begun_by(word));
+            (level, next) =
+                (level.wrapping_add_signed(2 * if_end as isize + 1), next.after(if_end));
+            (at, edges) = (at + 1, edges + 1);
         }
-        (self.edge_count, self.rows.end) = (edges.into(), row);
-        place_of_others.wrapping_sub(first_place) as usize + self.edge_count
+        self.rows = (edges + level - open.level) / 2;
+        (self.edge_count, open.level) = (edges, level);
+        at
     }
 
-    /// The level in the stack of open zones after the batch, given the `level` before it.
-    pub(crate) fn level_after(&self, level: usize) -> usize {
-        level + 2 * self.rows.len() - self.edge_count
+    /// Notes the record at `at` if it is a field of `innermost` or an instant. Returns its words, or zero.
+    #[inline(always)]
+    fn step_over(&mut self, words: &[Word], at: usize, edges: usize, innermost: OpenZone) -> usize {
+        let (word, rest) = (words[at].load(Relaxed), &words[at + 1..]);
+        let code = Code::split(word).0;
+        if let Some(field) = Field::read(code, rest).filter(|it| it.zone == innermost.token()) {
+            self.fields[self.field_count % (REACH / 2)] = (at as u32, innermost.row());
+            self.field_count += 1;
+            return 1 + field.words();
+        }
+        self.step_over_instant(word, at, edges, rest.len())
     }
 
-    /// The place of each field's record, and the row of its zone.
+    #[inline(never)]
+    fn step_over_instant(
+        &mut self,
+        word: u64,
+        at: usize,
+        edges_before: usize,
+        left: usize,
+    ) -> usize {
+        let numbers = Code::split(word).0.numbers_of_event();
+        let Some(numbers) = numbers.filter(|&numbers| numbers <= left) else { return 0 };
+        self.instants.push(Instant { at, word, edges_before, time: 0 });
+        1 + numbers
+    }
+
+    /// The index of each field's record, and the row of its zone.
     pub(crate) fn fields(&self) -> &[(u32, u32)] {
         &self.fields[..self.field_count]
     }
 
-    /// Appends the edges, which come after `last` and inside `depth` zones. Returns the last time.
+    pub(crate) fn instants(&self) -> &[Instant] {
+        &self.instants
+    }
+
+    /// Appends the edges, which come after `last` and inside `depth` zones, and gives the instants their
+    /// times. Returns the last time.
     #[inline]
     pub(crate) fn write(
         &mut self,
@@ -134,59 +154,82 @@ impl EdgeBatch {
         depth: u16,
         out: &mut EdgeWriter,
     ) -> Nanos {
-        let Some(&last_ticks) = self.ticks[..self.edge_count].last() else { return last };
-        let (first, end) = (clock.on_line(self.ticks[0]), clock.on_line(last_ticks));
-        let is_near = |last_edge: Nanos| (0..1 << 30).contains(&end.wrapping_sub(last_edge));
-        if let Some(last_edge) = out.last_time().filter(|&last_edge| is_near(last_edge))
+        let Some(&last_word) = self.words[..self.edge_count].last() else { return last };
+        let [first, end] = [self.words[0], last_word].map(|word| clock.on_line(word as u32));
+        // Before the section's first edge, any earlier time will do.
+        let last_edge = out.last_time().unwrap_or(first.wrapping_sub(1));
+        if (0..MAX_LENGTH).contains(&end.wrapping_sub(last_edge))
             && (last + 1..=end).contains(&first)
-            && end <= clock.horizon()
-            && self.make_edges(clock, last_edge)
+            && widest(
+                self,
+                #[inline(always)]
+                |batch, processor| batch.make_edges(processor, clock, last_edge),
+            )
+            && let Some(latest) = self.time_instants(clock).map(|time| time.max(end))
+            && latest <= clock.horizon()
         {
-            let (wrapped, sites) = self.sites.split_at(self.rows.start as usize % 256);
-            let sites = &sites[..sites.len().min(self.rows.len())];
             out.extend(
                 &self.edges[..self.edge_count],
-                [sites, &wrapped[..self.rows.len() - sites.len()]],
-                end,
+                &self.sites[..self.rows],
+                first..=end,
+                depth,
             );
-            return end;
+            return latest;
         }
-        // The edges go one by one at the chunk's first edge, after a long pause, and if the clock
-        // is coarse or has stepped.
-        for (&code, &ticks) in self.codes[..self.edge_count].iter().zip(&self.ticks) {
-            last = clock.after(last, ticks);
-            out.push(last, (!Code(code).is_end()).then_some(code), depth);
+        // The records go one by one after a long pause, and if the clock is coarse or has stepped.
+        let mut instants = self.instants.iter_mut().peekable();
+        for (&word, edges) in self.words[..self.edge_count].iter().zip(1..) {
+            let (code, low) = Code::split(word);
+            last = clock.after(last, low);
+            out.push(last, (!code.is_end()).then_some(code.0), depth);
+            while let Some(instant) = instants.next_if(|it| it.edges_before == edges) {
+                last = clock.after(last, instant.word as u32);
+                instant.time = last;
+            }
         }
         last
     }
 
-    /// Computes the batch's edges with vector instructions. Returns false, and the edges are
-    /// invalid, unless each step is forward and short.
-    #[inline]
-    fn make_edges(&mut self, clock: Epoch<'_>, last_edge: Nanos) -> bool {
-        let line = clock.low_line();
-        self.times[0] = last_edge as u32;
-        widest(
-            self,
-            #[inline(always)]
-            move |EdgeBatch { codes, ticks, times, edges, edge_count, .. }, _| {
-                let count = *edge_count % 256;
-                let (whole, mut any) = (count.div_ceil(GROUP) * GROUP, 0);
-                for at in 0..whole {
-                    times[at + 1] = line.at(ticks[at]);
-                }
-                // The last group is filled up with steps that pass the check.
-                let last = times[count];
-                for (time, later) in times[count + 1..][..GROUP].iter_mut().zip(1..) {
-                    *time = last.wrapping_add(later);
-                }
-                for at in 0..whole {
-                    let step = times[at + 1].wrapping_sub(times[at]);
-                    any |= step.wrapping_sub(1);
-                    edges[at] = EdgeWriter::edge(step, !Code(codes[at]).is_end());
-                }
-                any < MAX_STEP
-            },
-        )
+    /// Computes the batch's edges and sites. Returns false, and the edges are invalid, unless each step is
+    /// forward and short.
+    #[inline(always)]
+    fn make_edges(&mut self, processor: Processor, clock: Epoch<'_>, last_edge: Nanos) -> bool {
+        let (line, count) = (clock.low_line(), self.edge_count.min(REACH));
+        let (groups, one, mut rows) = (count.div_ceil(LANES), processor.splat(1), 0);
+        self.stamps[LANES - 1] = EdgeWriter::edge(last_edge as u32, false);
+        let stamps = self.stamps[LANES..].as_chunks_mut::<LANES>().0;
+        for (words, stamps) in self.words.as_chunks().0[..groups].iter().zip(stamps) {
+            let [ticks, codes] = processor.halves(words);
+            let times = line.at(processor, ticks);
+            (times + times + one - codes.shr::<31>()).store(stamps);
+            rows += codes.store_some(!codes.signs(), &mut self.sites[rows % REACH..]);
+        }
+        // The last vector is filled up with steps that pass the check.
+        let last = processor.splat(self.stamps[LANES - 1 + count]);
+        (last + processor.vector([2, 4, 6, 8, 10, 12, 14, 16]))
+            .store(&mut self.stamps[LANES + count..]);
+        let mut any = processor.splat(0);
+        for at in (0..groups).map(|group| group * LANES % REACH) {
+            let earlier = processor.load(&self.stamps[at + LANES - 1..]) & processor.splat(!1);
+            let edges = processor.load(&self.stamps[at + LANES..]) - earlier;
+            edges.store(&mut self.edges[at..]);
+            any = any | (edges - processor.splat(EdgeWriter::edge(1, false)));
+        }
+        any.lanes().iter().fold(0, |any, lane| any | lane) < EdgeWriter::edge(MAX_STEP, false)
+    }
+
+    /// Gives the instants their times, and returns the last. `None` unless each lies between its neighbours.
+    fn time_instants(&mut self, clock: Epoch<'_>) -> Option<Nanos> {
+        let (edges, mut last) = (&self.edges[..self.edge_count], Nanos::MIN);
+        for instant in &mut self.instants {
+            let words = [*self.words[..instant.edges_before].last()?, instant.word];
+            let [edge, time] = words.map(|word| clock.on_line(word as u32));
+            let step = edges.get(instant.edges_before).map(|next| Nanos::from(next >> 1));
+            if time <= last.max(edge) || step.is_some_and(|step| time.wrapping_sub(edge) >= step) {
+                return None;
+            }
+            (instant.time, last) = (time, time);
+        }
+        Some(last)
     }
 }

@@ -6,6 +6,7 @@ use tickscope_wire::incident::Trigger;
 use tickscope_wire::meta::{Definition, Position};
 use tickscope_wire::{Cause, ChunkKind, Event, Header, Kind, Nanos};
 
+use crate::batch::Batch;
 use crate::consumer::SlotState;
 use crate::new_zones::Run;
 use crate::output::Output;
@@ -62,6 +63,7 @@ pub struct Drain<'a> {
     /// Slots whose state the last chunk changed.
     changed: Vec<u32>,
     sweep: Option<Sweep>,
+    batch: Box<Batch>,
     output: Output,
     /// The latest time of anything in `output`.
     latest: Nanos,
@@ -82,6 +84,7 @@ impl<'a> Drain<'a> {
             fields_room: (size_of_val(arena.words) / KEPT_FIELDS_SHARE).min(MAX_KEPT_FIELDS),
             changed: Vec::new(),
             sweep: None,
+            batch: Box::new(Batch::EMPTY),
             output: Output::default(),
             latest: started,
         }
@@ -185,7 +188,7 @@ impl<'a> Drain<'a> {
                 self.timebase.bound(now());
             }
             let run = Run { words, offset, arena: self.consumer.arena() };
-            self.threads[number].translate(run, &self.timebase, &mut self.output);
+            self.threads[number].translate(run, &mut self.batch, &self.timebase, &mut self.output);
             if self.is_full() {
                 is_done = false;
                 break;

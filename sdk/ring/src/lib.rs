@@ -16,6 +16,7 @@ mod fast_path;
 mod keys;
 mod locks;
 mod new_zones;
+mod open_zones;
 mod output;
 mod pool;
 mod producer;

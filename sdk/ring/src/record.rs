@@ -76,7 +76,7 @@ pub(crate) mod op {
     pub(crate) const KIND_MASK: u8 = 0x1f;
 }
 
-const END_BIT: u32 = 1 << 31;
+pub(crate) const END_BIT: u32 = 1 << 31;
 
 /// What a thread says about an event that it has recorded already.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -222,10 +222,20 @@ impl Code {
         self.0 & MAX_SITE
     }
 
-    /// Whether the record is the beginning or the end of a zone.
+    /// Whether the record with this first word is the beginning or the end of a zone.
     #[inline(always)]
-    pub(crate) fn is_edge(self) -> bool {
-        self.0 as i32 <= MAX_SITE as i32
+    pub(crate) fn is_edge_word(word: u64) -> bool {
+        word as i64 <= Code::begin(MAX_SITE).word(u32::MAX) as i64
+    }
+
+    /// The further words of a record that is an event of a fixed length, and no zone.
+    #[inline(always)]
+    pub(crate) fn numbers_of_event(self) -> Option<usize> {
+        match (self.op(), self.op() & !op::KIND_MASK) {
+            (_, op::INSTANT) => Some(1),
+            (op::ALLOC, _) | (_, op::INTERVAL) => Some(2),
+            _ => None,
+        }
     }
 
     /// Whether the record gives an open zone one entry: a field, or the span that the zone is a

@@ -8,19 +8,22 @@ use tickscope_wire::incident::{Trigger, TriggerKind};
 use tickscope_wire::meta::{Definition, Site};
 use tickscope_wire::{Event, Flags, Kind, Level, Nanos, Pairing};
 
+use crate::batch::{Batch, REACH};
 use crate::locks::Locks;
 use crate::new_zones::Run;
+use crate::open_zones::MAX_DEPTH;
 use crate::output::Output;
 use crate::record::{self, Amendment, Code, Field, Token, op};
+use crate::timebase::Epoch;
 use crate::zones::{Found, IDLE_BUFFER, Zones};
 use crate::{Arena, Cursor, Ticks, Timebase, Word};
 
 /// The most bytes of blobs that have begun and not ended.
 const MAX_PARTS: usize = 512 << 10;
-/// A batch of fewer zones than this costs more than it saves, and among polls, locks or allocations
+/// A batch of fewer words than this costs more than it saves, and among polls or messages
 /// every batch is that short. After `SHORT_BATCHES` of them in a row, `SINGLES` records are taken
 /// one by one.
-const LEAST_BATCH: usize = 3;
+const LEAST_BATCH: usize = 6;
 const SHORT_BATCHES: u32 = 6;
 const SINGLES: u32 = 250;
 /// The head of the field that holds an allocation's size.
@@ -68,16 +71,22 @@ impl ThreadState {
     }
 
     /// Translates a run of whole records.
-    pub(crate) fn translate(&mut self, mut run: Run<'_>, timebase: &Timebase, out: &mut Output) {
+    pub(crate) fn translate(
+        &mut self,
+        mut run: Run<'_>,
+        batch: &mut Batch,
+        timebase: &Timebase,
+        out: &mut Output,
+    ) {
         let (mut clock, mut singles_left) = (timebase.epoch(self.epoch), 0);
         let mut short_batches = 0_u32;
         loop {
             if singles_left > 0 {
                 singles_left -= 1;
             } else {
-                let (rows, limits) = (out.new_zones.edges.rows(), self.zones.depth_and_room());
-                out.new_zones.take_usual(&mut run, clock, limits, &mut self.last_time);
-                let is_short = out.new_zones.edges.rows() - rows < LEAST_BATCH;
+                let words = run.words.len();
+                while self.take_batch(&mut run, batch, clock, timebase, out) {}
+                let is_short = words - run.words.len() < LEAST_BATCH;
                 short_batches = if is_short { short_batches + 1 } else { 0 };
                 singles_left = if short_batches >= SHORT_BATCHES { SINGLES } else { 0 };
             }
@@ -94,6 +103,38 @@ impl ThreadState {
             };
             run.skip(1 + used);
         }
+    }
+
+    /// Takes the usual records at the front of `run`. Returns false if there are none.
+    fn take_batch(
+        &mut self,
+        run: &mut Run<'_>,
+        batch: &mut Batch,
+        clock: Epoch<'_>,
+        timebase: &Timebase,
+        out: &mut Output,
+    ) -> bool {
+        let (depth, zones) = (self.zones.depth(out), &mut out.new_zones);
+        let is_edge = |word: &Word| Code::is_edge_word(word.load(Relaxed));
+        if !run.words.first().is_some_and(is_edge) || depth + REACH >= MAX_DEPTH {
+            return false;
+        }
+        let used = batch.gather(run.words, run.offset, zones.edges.rows() as u32, &mut zones.open);
+        let last_time = batch.write(clock, self.last_time, depth as u16, &mut zones.edges);
+        for &(at, row) in batch.fields() {
+            let code = Code::split(run.words[at as usize].load(Relaxed)).0;
+            if let Some(field) = Field::read(code, &run.words[at as usize + 1..]) {
+                zones.add_field(row, code, field, run.arena);
+            }
+        }
+        for instant in batch.instants() {
+            let (code, rest) = (Code::split(instant.word).0, &run.words[instant.at + 1..]);
+            self.last_time = instant.time;
+            self.take_record(code, 0, rest, run.arena, timebase, out);
+        }
+        self.last_time = last_time;
+        run.skip(used);
+        used > 0
     }
 
     /// Handles any record, whose time is `last_time`. Returns how many of `rest` it used.

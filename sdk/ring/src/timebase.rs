@@ -4,6 +4,7 @@
 //! sweep, and its slope is measured again each second.
 
 use bincode::{Decode, Encode};
+use tickscope_wire::vector::{Processor, Vector};
 use tickscope_wire::{Event, Nanos};
 
 use crate::Ticks;
@@ -168,9 +169,9 @@ pub(crate) struct LowLine {
 
 impl LowLine {
     #[inline(always)]
-    pub(crate) fn at(self, low: u32) -> u32 {
-        let fraction = (u64::from(low) * u64::from(self.fraction)) >> 32;
-        self.nanos.wrapping_add(low.wrapping_mul(self.whole)).wrapping_add(fraction as u32)
+    pub(crate) fn at(self, processor: Processor, lows: Vector) -> Vector {
+        let whole = lows * processor.splat(self.whole);
+        processor.splat(self.nanos) + whole + lows.times_fraction(self.fraction)
     }
 }
 

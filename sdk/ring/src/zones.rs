@@ -4,10 +4,9 @@
 use bincode::{Decode, Encode};
 use tickscope_wire::{Event, Flags, Nanos, extra};
 
+use crate::open_zones::MAX_DEPTH;
 use crate::output::Output;
 
-/// At this depth the innermost quarter of the open zones is taken to be forgotten, and is cut off.
-const MAX_DEPTH: usize = 16_384;
 /// The most bytes of fields that a thread carries from chunk to chunk.
 const MAX_FIELDS: usize = 512 << 10;
 /// A carried zone that got fields is repeated, so that they survive a kill, unless it has more bytes
@@ -47,9 +46,9 @@ impl Zones {
         !self.carried.is_empty()
     }
 
-    /// The number of carried zones, and how many more zones may be open.
-    pub(crate) fn depth_and_room(&self) -> (usize, usize) {
-        (self.carried.len(), MAX_DEPTH - self.carried.len())
+    /// The number of open zones.
+    pub(crate) fn depth(&self, out: &Output) -> usize {
+        self.carried.len() + out.new_zones.open.level
     }
 
     /// Whether this state, which was read from a file, is consistent.
@@ -64,7 +63,8 @@ impl Zones {
     }
 
     pub(crate) fn begin(&mut self, site: u32, token: u32, start: Nanos, out: &mut Output) {
-        if self.carried.len() + out.new_zones.open().len() == MAX_DEPTH {
+        // At this depth the innermost quarter of the open zones is taken to be forgotten.
+        if self.depth(out) == MAX_DEPTH {
             self.cut(MAX_DEPTH / 4 * 3, start, out);
         }
         out.new_zones.begin(site, token, start, self.carried.len());
@@ -80,23 +80,20 @@ impl Zones {
     }
 
     fn depth_of(&self, token: u32, out: &Output) -> Option<usize> {
-        let among_new = out.new_zones.open().iter().rposition(|zone| zone.token == token);
+        let among_new = out.new_zones.open.iter().rposition(|zone| zone.token() == token);
         let carried = || self.carried.iter().rposition(|zone| zone.token == token);
         among_new.map(|level| self.carried.len() + level).or_else(carried)
     }
 
     pub(crate) fn find(&self, token: u32, out: &Output) -> Option<Found> {
         let depth = self.depth_of(token, out)?;
-        let level = depth.checked_sub(self.carried.len());
-        Some(
-            level
-                .map_or(Found::Carried(depth), |level| Found::Row(out.new_zones.open()[level].row)),
-        )
+        let zone = depth.checked_sub(self.carried.len()).map(|outer| out.new_zones.open.get(outer));
+        Some(zone.map_or(Found::Carried(depth), |zone| Found::Row(zone.row())))
     }
 
     /// Ends all but the outermost `keep` zones as unfinished.
     pub(crate) fn cut(&mut self, keep: usize, now: Nanos, out: &mut Output) {
-        for _ in keep..self.carried.len() + out.new_zones.open().len() {
+        for _ in keep..self.depth(out) {
             self.end_innermost(now, Flags::UNFINISHED, out);
         }
     }
@@ -152,7 +149,7 @@ impl Zones {
     /// Fields are kept only for such repeats. If they take more than `room`, they are sent and
     /// forgotten, and the reader joins them to their zones.
     pub(crate) fn leave_chunk(&mut self, restate: bool, room: usize, out: &mut Output) {
-        let rows: Vec<_> = out.new_zones.open().iter().map(|zone| zone.row).collect();
+        let rows: Vec<_> = out.new_zones.open.iter().map(|zone| zone.row()).collect();
         let extras = out.new_zones.edges.entries.extras_of(&rows);
         let bytes = self.fields.len() + extras.iter().map(Vec::len).sum::<usize>();
         let fits = bytes <= room.min(MAX_FIELDS);
@@ -174,8 +171,9 @@ impl Zones {
         }
 
         let described = out.new_zones.edges.describe_open(&rows).into_iter().zip(extras);
-        for (zone, ((site, start), extra)) in out.new_zones.open().iter().zip(described) {
-            let (sequence, token, fields_at) = (out.sequence, zone.token, self.fields.len() as u32);
+        for (zone, ((site, start), extra)) in out.new_zones.open.iter().zip(described) {
+            let (sequence, token, fields_at) =
+                (out.sequence, zone.token(), self.fields.len() as u32);
             self.carried.push(Carried { start, sequence, site, token, fields_at });
             self.fields.extend_from_slice(if fits { &extra } else { &[] });
         }

@@ -15,7 +15,7 @@ use bitpacking::{BitPacker, BitPacker4x};
 
 use crate::Error;
 use crate::varint::{MALFORMED, Reader, put};
-use crate::vector::widest;
+use crate::vector::{LANES, Processor, widest};
 
 const BLOCK: usize = BitPacker4x::BLOCK_LEN;
 const HAS_BASE: u8 = 0x40;
@@ -30,10 +30,10 @@ pub(crate) fn pack(numbers: &[u32], out: &mut Vec<u8>) {
     widest(
         out,
         #[inline(always)]
-        |out, _| {
+        |out, processor| {
             let (mut width, mut low) = (0, [0; BLOCK]);
             for block in blocks {
-                width = pack_block(block, width, packer, &mut low, out);
+                width = pack_block(block, width, (processor, packer), &mut low, out);
             }
         },
     );
@@ -50,7 +50,7 @@ fn low_bits(width: u32) -> u32 {
 fn pack_block(
     block: &[u32; BLOCK],
     last_width: u32,
-    packer: BitPacker4x,
+    (processor, packer): (Processor, BitPacker4x),
     low: &mut [u32; BLOCK],
     out: &mut Vec<u8>,
 ) -> u32 {
@@ -82,7 +82,7 @@ fn pack_block(
     out.resize(at + width as usize * BLOCK / 8, 0);
     packer.compress(low, &mut out[at..], width as u8);
     if excess != 0 {
-        put_outliers(block, excess, width, out);
+        put_outliers(processor, block, excess, width, out);
     }
     width
 }
@@ -95,17 +95,25 @@ fn fits(block: &[u32; BLOCK], excess: u32) -> bool {
 }
 
 #[inline(always)]
-fn put_outliers(block: &[u32; BLOCK], excess: u32, width: u32, out: &mut Vec<u8>) {
-    let mut are_outliers = [0; BLOCK];
-    for (is_outlier, number) in are_outliers.iter_mut().zip(block) {
-        *is_outlier = u8::from(number & excess != 0);
+fn put_outliers(
+    processor: Processor,
+    block: &[u32; BLOCK],
+    excess: u32,
+    width: u32,
+    out: &mut Vec<u8>,
+) {
+    let mut positions = [0; BLOCK / LANES];
+    for (bits, &numbers) in positions.iter_mut().zip(block.as_chunks().0) {
+        let over = processor.vector(numbers) & processor.splat(excess);
+        *bits = (over | (processor.splat(0) - over)).signs();
     }
-    let count_at = out.len();
-    out.push(0);
-    for position in memchr::memchr_iter(1, &are_outliers) {
-        out[count_at] += 1;
+    let mut positions = u128::from_le_bytes(positions);
+    out.push(positions.count_ones() as u8);
+    while positions != 0 {
+        let position = positions.trailing_zeros() as usize;
         out.push(position as u8);
         put(out, ((block[position] & excess) >> width).into());
+        positions &= positions - 1;
     }
 }
 

@@ -4,6 +4,8 @@
 //! beginning. Depths and durations follow from their order, so they take no room. Each beginning is
 //! a row. One with no end is open, and an end with no beginning is that of an earlier chunk's zone.
 
+use std::ops::RangeInclusive;
+
 use super::entries::EntryWriter;
 use super::payload::{Column, Payload, SectionHead};
 use crate::{Flags, Kind, Nanos};
@@ -61,12 +63,23 @@ impl EdgeWriter {
         self.sites.extend(site);
     }
 
-    /// Adds edges after the first, with the sites of their beginnings. The last is at `time`.
+    /// Adds edges that lie at `times`, with the sites of their beginnings. If they are the first,
+    /// `depth` zones are open before them, and the first one's step is left out.
     #[inline]
-    pub fn extend(&mut self, edges: &[u32], sites: [&[u32]; 2], time: Nanos) {
+    pub fn extend(
+        &mut self,
+        edges: &[u32],
+        sites: &[u32],
+        times: RangeInclusive<Nanos>,
+        depth: u16,
+    ) {
+        let are_first = self.edges.is_empty();
         self.edges.extend_from_slice(edges);
-        sites.iter().for_each(|sites| self.sites.extend_from_slice(sites));
-        self.last = time;
+        self.sites.extend_from_slice(sites);
+        self.last = *times.end();
+        if let Some(first) = self.edges.first_mut().filter(|_| are_first) {
+            (*first, self.origin, self.depth) = (*first & 1, *times.start(), depth);
+        }
     }
 
     /// The site and the start of each of `rows`, which are all that are open, the outermost first.
