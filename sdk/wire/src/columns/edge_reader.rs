@@ -1,7 +1,7 @@
 //! Turns a section's [edges](super::edges) into starts, ends and depths. Every reader of zones spends
 //! much of its time here.
 
-use super::nesting::NESTINGS;
+use super::nesting::{NESTINGS, Totals};
 use super::payload::{Column, Columns, SectionHead};
 use super::scratch::Scratch;
 use super::section::Section;
@@ -98,7 +98,9 @@ impl Zones<'_> {
         let mut earlier = processor.splat(time);
         stack[..LANES].fill(NEVER);
         for edges in groups.iter().rev().map(|&edges| processor.vector(edges)) {
-            let nesting = &NESTINGS[usize::from(edges.shl::<31>().signs())];
+            let order = usize::from(edges.shl::<31>().signs());
+            let (nesting, Totals { beginnings, pops, pushes }) =
+                (&NESTINGS.0[order], NESTINGS.1[order]);
             let sums = edges.shr::<1>().running_sums();
             earlier = earlier - sums.last();
             let (times, top) = (earlier + sums, processor.load(&stack[waiting..]));
@@ -106,12 +108,12 @@ impl Zones<'_> {
             nesting.starts(times).store(&mut self.starts[rows..]);
             nesting.ends(times, top).store(&mut ends[rows..]);
             nesting.depths(processor.splat(depth)).store(&mut depths[rows..]);
-            rows -= nesting.beginnings();
+            rows -= usize::from(beginnings);
 
-            waiting = waiting.saturating_sub(nesting.pops());
+            waiting = waiting.saturating_sub(pops.into());
             nesting.unpaired(times).store(&mut stack[LANES + waiting..]);
-            waiting += nesting.pushes();
-            depth = depth.wrapping_add(nesting.pushes() as u32).wrapping_sub(nesting.pops() as u32);
+            waiting += usize::from(pushes);
+            depth = depth.wrapping_add(pushes.into()).wrapping_sub(pops.into());
         }
     }
 

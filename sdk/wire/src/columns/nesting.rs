@@ -11,8 +11,6 @@ const END: i32 = 0;
 const UNPAIRED: i32 = 4;
 const BEGINNING: i32 = 8;
 const DEPTH: i32 = 12;
-/// The first three lanes have here what counts for the whole group.
-const TOTAL: i32 = 24;
 /// Says that `END` is an index into the top of the stack, and not into the group.
 const ON_STACK: u32 = 1 << 31;
 /// `DEPTH` takes the depth after the group to be this, and so is never negative.
@@ -23,18 +21,29 @@ const DEPTH_AFTER: u32 = LANES as u32;
 #[repr(align(32))]
 pub(super) struct Nesting([u32; LANES]);
 
+/// What counts for a whole group.
+#[derive(Clone, Copy)]
+#[repr(align(4))]
+pub(super) struct Totals {
+    pub beginnings: u8,
+    /// How many ends the group takes off the stack, and how many it then puts on it.
+    pub pops: u8,
+    pub pushes: u8,
+}
+
 /// A set bit of the index is a beginning.
-pub(super) static NESTINGS: [Nesting; 256] = {
-    let (mut table, mut bits) = ([Nesting([0; _]); _], 0);
+pub(super) static NESTINGS: ([Nesting; 256], [Totals; 256]) = {
+    let (nesting, totals) = Nesting::of(0);
+    let (mut tables, mut bits) = (([nesting; _], [totals; _]), 1);
     while bits < 256 {
-        table[bits] = Nesting::of(bits as u8);
+        (tables.0[bits], tables.1[bits]) = Nesting::of(bits as u8);
         bits += 1;
     }
-    table
+    tables
 };
 
 impl Nesting {
-    const fn of(bits: u8) -> Nesting {
+    const fn of(bits: u8) -> (Nesting, Totals) {
         let (mut lanes, mut unpaired) = ([0; LANES], [0; LANES]);
         let (mut edge, mut beginnings, mut pops, mut pushes) = (LANES as u32, 0, 0, 0);
         while edge > 0 {
@@ -55,34 +64,15 @@ impl Nesting {
             lanes[LANES - beginnings as usize] =
                 end << END | edge << BEGINNING | (DEPTH_AFTER + pushes - pops) << DEPTH;
         }
-        let (totals, mut lane) = ([beginnings, pops, pushes, 0, 0, 0, 0, 0], 0);
+        let mut lane = 0;
         while lane < LANES {
-            lanes[lane] |= unpaired[lane] << UNPAIRED | totals[lane] << TOTAL;
+            lanes[lane] |= unpaired[lane] << UNPAIRED;
             lane += 1;
         }
-        Nesting(lanes)
-    }
-
-    #[inline(always)]
-    fn total(&self, lane: usize) -> usize {
-        (self.0[lane] >> TOTAL & 0xf) as usize
-    }
-
-    #[inline(always)]
-    pub(super) fn beginnings(&self) -> usize {
-        self.total(0)
-    }
-
-    /// How many ends the group takes off the stack.
-    #[inline(always)]
-    pub(super) fn pops(&self) -> usize {
-        self.total(1)
-    }
-
-    /// How many ends the group then puts on the stack.
-    #[inline(always)]
-    pub(super) fn pushes(&self) -> usize {
-        self.total(2)
+        (
+            Nesting(lanes),
+            Totals { beginnings: beginnings as u8, pops: pops as u8, pushes: pushes as u8 },
+        )
     }
 
     /// The starts of the zones, given the times of the edges.
