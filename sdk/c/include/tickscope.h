@@ -269,10 +269,11 @@ TICKSCOPE_DECLARE_(void tickscope_find_thread_2(tickscope_thread_2 *thread));
 extern __attribute__((visibility("hidden"))) __thread tickscope_thread_2 tickscope_this_thread_2;
 __attribute__((weak)) __thread tickscope_thread_2 tickscope_this_thread_2;
 
+/* A function that is not inlined finds the thread-local afresh. Like that, it belongs to its own library. */
 #ifdef __cplusplus
-#define TICKSCOPE_ONCE_ inline
+#define TICKSCOPE_ONCE_ inline __attribute__((noinline, visibility("hidden")))
 #else
-#define TICKSCOPE_ONCE_ static
+#define TICKSCOPE_ONCE_ static __attribute__((noinline, unused))
 #endif
 #define TICKSCOPE_LIKELY_(condition) __builtin_expect(condition, 1)
 
@@ -301,8 +302,7 @@ TICKSCOPE_HOT_ uint32_t tickscope_write_(uint32_t code) {
   return 0;
 }
 
-/* Not inlined, so that it finds the thread-local afresh. */
-TICKSCOPE_ONCE_ __attribute__((noinline, cold, unused)) uint32_t tickscope_begin_slowly_(tickscope_site *site) {
+TICKSCOPE_ONCE_ __attribute__((cold)) uint32_t tickscope_begin_slowly_(tickscope_site *site) {
   tickscope_find_thread_2(&tickscope_this_thread_2);
   tickscope_this_thread_2.owner = tickscope_thread_pointer_();
   return tickscope_zone_begin(site);
@@ -318,11 +318,15 @@ TICKSCOPE_HOT_ uint32_t tickscope_begin_(tickscope_site *site) {
   return tickscope_begin_slowly_(site);
 }
 
+/* A zone has an end on each way out of its block. Copies of this there would cost more in the processor's
+ * caches than the call does. */
+TICKSCOPE_ONCE_ void tickscope_write_end_(uint32_t zone) TICKSCOPE_NOEXCEPT_ {
+  if (!TICKSCOPE_LIKELY_(tickscope_this_thread_2.slot && tickscope_write_(zone) != 0)) tickscope_zone_end(zone);
+}
+
 TICKSCOPE_HOT_ void tickscope_end_(uint32_t zone) {
   /* Every token has the top bit, and a record without it would be read as another kind. */
-  if (zone >> 31 == 0) return;
-  if (!TICKSCOPE_LIKELY_(tickscope_this_thread_2.owner == tickscope_thread_pointer_() && tickscope_write_(zone) != 0))
-    tickscope_zone_end(zone);
+  if (TICKSCOPE_LIKELY_(zone >> 31 != 0)) tickscope_write_end_(zone);
 }
 
 #else
