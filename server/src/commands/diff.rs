@@ -95,13 +95,18 @@ impl Arguments {
         );
 
         let mut status = ExitCode::SUCCESS;
-        for (change, Regression { share, percent }) in
+        for (change, Regression { share, percent, is_at_equal_pace }) in
             changes.iter().filter_map(|it| Some((it, it.regression(limits)?)))
         {
             terminal::note(format_args!(
-                "regression: p{:.0} of {} grew by {percent:.1}%, over the limit of {limit}%",
+                "regression: p{:.0} of {} grew by {percent:.1}%{}, over the limit of {limit}%",
                 share * 100.0,
-                label(change)
+                label(change),
+                if is_at_equal_pace {
+                    " between runs in which the machine was equally fast"
+                } else {
+                    ""
+                }
             ));
             status = ExitCode::FAILURE;
         }

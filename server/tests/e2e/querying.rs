@@ -122,3 +122,31 @@ fn diff_fails_on_a_regression_and_not_on_noise() {
     lab.collector("diff slow.json before.json --fail-over 10").succeeded();
     lab.collector("diff before.json slow.json").succeeded();
 }
+
+#[test]
+fn diff_compares_runs_in_which_the_machine_was_equally_fast() {
+    let lab = Lab::new();
+    // Each run has a pace in percent. `asleep` takes the same time at any pace.
+    let side = |name: &str, paces: [u32; 3], hot: u32, others: u32| {
+        for (run, pace) in paces.into_iter().enumerate() {
+            let lengths = [("hot".into(), hot * pace / 100), ("asleep".into(), 100)];
+            let lengths = (0..8).map(|at| (format!("f{at}"), others * pace / 100)).chain(lengths);
+            let calls = lengths.zip(1..).flat_map(|((name, length), thread)| {
+                (0..20).map(move |call| format!("{name} {thread} {} {length}", call * 1000))
+            });
+            lab.write_zones(&format!("{name}{run}.json"), calls);
+        }
+        format!("{name}0.json {name}1.json {name}2.json")
+    };
+    let before = side("before", [100, 150, 150], 100, 100);
+    let diff = |paces, hot, others| {
+        let after = side("after", paces, hot, others);
+        lab.collector(&format!("diff --before {before} --after {after} --fail-over 10"))
+    };
+    diff([100, 100, 100], 150, 100).said(1, "p50 of hot grew by 50.0% between runs in which");
+    diff([100, 100, 100], 100, 100).succeeded();
+    diff([150, 150, 150], 100, 100).succeeded();
+    // A zone has not grown because all the others have shrunk.
+    diff([100, 150, 150], 100, 67).succeeded();
+    diff([150, 150, 150], 100, 50).succeeded();
+}

@@ -1,7 +1,9 @@
 //! Compares runs of a program before and after a change, and tells that change from noise.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use super::pace::paces;
 use super::{Durations, PERCENTILES, Report, Subject};
 use crate::Nanos;
 
@@ -13,6 +15,8 @@ const CONFIDENCE: f64 = 1.96;
 /// run of the other, one slow run there cannot hide that. Nor can a machine that has two speeds, if
 /// the fastest runs lie this far apart and the slowest do too.
 const CLEAR_FACTOR: f64 = 1.3;
+/// A pace is an estimate, so paces and what is divided by them differ only beyond this factor.
+const PACE_MARGIN: f64 = 1.15;
 
 /// What a growth must pass to count.
 #[derive(Clone, Copy)]
@@ -28,6 +32,8 @@ pub struct Limits {
 pub struct Regression {
     pub share: f64,
     pub percent: f64,
+    /// Whether the growth is that between the two runs in which the machine's speed was most alike.
+    pub is_at_equal_pace: bool,
 }
 
 /// The calls of one name on both sides.
@@ -38,6 +44,8 @@ pub struct Change {
     pub group: Option<String>,
     /// For the side before and the side after: the calls' durations in each run that has any.
     pub runs: [Vec<Durations>; 2],
+    /// The pace of each run, if that is known and every run has enough of these calls.
+    paces: Option<Arc<[Vec<f64>; 2]>>,
 }
 
 /// One percentile in each run of a side, in rising order.
@@ -84,9 +92,7 @@ impl Change {
 
     /// By how many percent this percentile grew, if both sides have it.
     pub fn percent(&self, share: f64) -> Option<f64> {
-        let [before, after] =
-            [self.percentile(0, share)?, self.percentile(1, share)?].map(|it| it.max(1) as f64);
-        Some((after / before - 1.0) * 100.0)
+        Some(percent_between(self.percentile(0, share)?, self.percentile(1, share)?))
     }
 
     /// Whether both sides have enough calls or runs to judge this percentile by.
@@ -117,12 +123,8 @@ impl Change {
             let run = self
                 .finished_runs(side)
                 .find(|run| run.percentile(share) as f64 == figures.middle());
-            run.filter(|run| has_enough(run, share)).map_or(figures.middle(), |run| {
-                let calls = run.finished() as f64;
-                let ranks = CONFIDENCE * (share * (1.0 - share) / calls).sqrt()
-                    + direction.max(0.0) / calls;
-                run.percentile(share + direction * ranks) as f64
-            })
+            run.filter(|run| has_enough(run, share))
+                .map_or(figures.middle(), |run| confidence_bound(run, share, direction))
         };
         let spread = (fast.most() - fast.least()).max(slow.most() - slow.least());
         let gap = slow.least() - fast.most();
@@ -139,23 +141,78 @@ impl Change {
         are_runs_apart && reach(1 - fast_side, -1.0, &slow) > reach(fast_side, 1.0, &fast)
     }
 
+    /// The medians of two runs of equal pace, if the machine's speed cannot explain why
+    /// the second is the greater.
+    fn growth_at_equal_pace(&self) -> Option<[Nanos; 2]> {
+        let paces = self.paces.as_ref()?;
+        let runs = |side: usize| self.runs[side].iter().zip(&paces[side]);
+        let medians = |side| runs(side).map(|(run, pace)| run.percentile(0.5) as f64 / pace);
+        let (most_before, least_after) =
+            (medians(0).reduce(f64::max)?, medians(1).reduce(f64::min)?);
+        let pairs = runs(0).flat_map(|(before, pace)| {
+            runs(1).map(move |(after, other)| ((pace / other).ln().abs(), before, after))
+        });
+        let (distance, before, after) = pairs.min_by(|a, b| a.0.total_cmp(&b.0))?;
+        // Most other zones getting faster looks like a faster machine, but makes no run of this one slower.
+        let [old, new] = [self.figures(0, 0.5)?, self.figures(1, 0.5)?];
+        let growth = (new.least() / old.least()).max(new.most() / old.most());
+        (distance < PACE_MARGIN.ln()
+            && growth > PACE_MARGIN
+            && least_after > PACE_MARGIN * most_before
+            && confidence_bound(after, 0.5, -1.0) > confidence_bound(before, 0.5, 1.0))
+        .then(|| [before, after].map(|run| run.percentile(0.5)))
+    }
+
     /// The greatest growth of any percentile that is beyond noise and past the limits.
     pub fn regression(&self, limits: Limits) -> Option<Regression> {
-        let growths = PERCENTILES
-            .into_iter()
-            .filter(|&share| self.is_beyond_noise(share))
-            .filter_map(|share| {
-                let (percent, time) =
-                    (self.percent(share)?, self.percentile(1, share)? - self.percentile(0, share)?);
-                (percent > limits.percent && time >= limits.time)
-                    .then_some(Regression { share, percent })
-            });
-        growths.max_by(|a, b| a.percent.total_cmp(&b.percent))
+        let judge = |share: f64, [before, after]: [Nanos; 2], is_at_equal_pace: bool| {
+            let percent = percent_between(before, after);
+            (percent > limits.percent && after - before >= limits.time).then_some(Regression {
+                share,
+                percent,
+                is_at_equal_pace,
+            })
+        };
+        let shares = PERCENTILES.into_iter().filter(|&share| self.is_beyond_noise(share));
+        let growths = shares.filter_map(|share| {
+            judge(share, [self.percentile(0, share)?, self.percentile(1, share)?], false)
+        });
+        let greatest = growths.max_by(|a, b| a.percent.total_cmp(&b.percent));
+        greatest.or_else(|| judge(0.5, self.growth_at_equal_pace()?, true))
     }
+}
+
+fn percent_between(before: Nanos, after: Nanos) -> f64 {
+    (after.max(1) as f64 / before.max(1) as f64 - 1.0) * 100.0
+}
+
+/// The lower end of a percentile's confidence interval if `direction` is minus one, and else the upper.
+fn confidence_bound(run: &Durations, share: f64, direction: f64) -> f64 {
+    let calls = run.finished() as f64;
+    let ranks = CONFIDENCE * (share * (1.0 - share) / calls).sqrt() + direction.max(0.0) / calls;
+    run.percentile(share + direction * ranks) as f64
 }
 
 fn has_enough(run: &Durations, share: f64) -> bool {
     (run.finished() as f64 * (1.0 - share)).round() >= LEAST_CALLS_ABOVE
+}
+
+/// Gives the paces to the changes that have enough calls in all `runs`, if each side has several.
+fn set_paces(changes: &mut [Change], runs: [usize; 2]) {
+    let is_everywhere = |change: &Change| {
+        change.runs.each_ref().map(Vec::len) == runs
+            && change.runs.iter().flatten().all(|run| has_enough(run, 0.5))
+    };
+    let zones = changes.iter().filter(|it| it.subject == Subject::Zones && is_everywhere(it));
+    let zones: Vec<_> = zones.map(|zone| zone.runs.iter().flatten().collect()).collect();
+    let Some(mut before) = paces(&zones).filter(|_| runs.iter().all(|&runs| runs > 1)) else {
+        return;
+    };
+    let after = before.split_off(runs[0]);
+    let paces = Arc::new([before, after]);
+    for change in changes.iter_mut().filter(|change| is_everywhere(change)) {
+        change.paces = Some(paces.clone());
+    }
 }
 
 /// Pairs the reports of the runs before and after. The greatest change of time in a run comes first.
@@ -182,8 +239,9 @@ pub fn diff(sides: [Vec<Report>; 2]) -> Vec<Change> {
     }
     let mut changes: Vec<_> = all
         .into_iter()
-        .map(|((subject, name, group), runs)| Change { subject, name, group, runs })
+        .map(|((subject, name, group), runs)| Change { subject, name, group, runs, paces: None })
         .collect();
+    set_paces(&mut changes, runs);
     changes.sort_by_cached_key(|change| {
         let time = |side: usize| {
             change.runs[side].iter().map(|run| run.sum).sum::<i128>() / runs[side].max(1) as i128

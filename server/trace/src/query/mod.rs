@@ -14,6 +14,7 @@ mod locks;
 mod memory;
 mod name_tree;
 mod outline;
+mod pace;
 mod paths;
 mod plots;
 mod polls;
