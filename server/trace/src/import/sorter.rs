@@ -7,14 +7,17 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result, anyhow};
+use tickscope_wire::vector::fetch;
 
 use super::tournament::Tournament;
 use crate::io::output::scratch_file;
 use crate::io::positioned::FileExt;
 use crate::{Batch, Event, Flags, Kind, Nanos};
 
-/// A run is written and read in blocks of about this length.
-const BLOCK: usize = 64 << 10;
+/// A run is read in blocks of about this length. A merge holds one of each run, and
+/// hundreds of them should fit the processor's cache.
+const BLOCK: usize = 16 << 10;
+const BLOCKS_IN_A_WRITE: usize = 16;
 
 /// An event in a run is this many bytes, and then its extra bytes. Varints would halve that, and
 /// take longer than the copying that they save.
@@ -124,11 +127,14 @@ fn sorted(batch: &Batch) -> impl Iterator<Item = &Event> {
     for tied in order.chunk_by_mut(|a, b| a.0 == b.0).filter(|tied| tied.len() > 1) {
         tied.sort_unstable_by_key(|&(_, index)| (key(&batch.events[index]), index));
     }
-    order.into_iter().map(|(_, index)| &batch.events[index])
+    (0..order.len()).map(move |at| {
+        order.get(at + 8).map(|&(_, index)| fetch(&batch.events[index]));
+        &batch.events[order[at].1]
+    })
 }
 
 fn write_run(batch: &Batch, file: &File, mut offset: u64) -> Result<Run> {
-    let (mut run, mut block) = (Run::new(), Vec::new());
+    let (mut run, mut bytes, mut begun) = (Run::new(), Vec::new(), 0);
     let mut events = sorted(batch).peekable();
     while let Some(event) = events.next() {
         let Event { start, duration, value, site, thread, extra_len, depth, kind, flags, .. } =
@@ -137,13 +143,17 @@ fn write_run(batch: &Batch, file: &File, mut offset: u64) -> Result<Run> {
         let shape = u32::from(depth) << 16 | u32::from(kind.0) << 8 | u32::from(flags.0);
         let words =
             [start as u64, duration as u64, value, pair(site, thread), pair(extra_len, shape)];
-        block.extend_from_slice(words.map(u64::to_ne_bytes).as_flattened());
-        block.extend_from_slice(batch.extra(event));
-        if block.len() >= BLOCK || events.peek().is_none() {
-            file.write_all_at(&block, offset)?;
-            run.push(offset..offset + block.len() as u64);
-            offset += block.len() as u64;
-            block.clear();
+        bytes.extend_from_slice(words.map(u64::to_ne_bytes).as_flattened());
+        bytes.extend_from_slice(batch.extra(event));
+        let is_last = events.peek().is_none();
+        if bytes.len() - begun >= BLOCK || is_last {
+            run.push(offset + begun as u64..offset + bytes.len() as u64);
+            begun = bytes.len();
+        }
+        if begun >= BLOCKS_IN_A_WRITE * BLOCK || is_last {
+            file.write_all_at(&bytes, offset)?;
+            (offset, begun) = (offset + bytes.len() as u64, 0);
+            bytes.clear();
         }
     }
     Ok(run)
@@ -177,8 +187,8 @@ impl RunReader {
             self.extra = 0..0;
         }
         let at = self.extra.end + RECORD;
-        // The processor does not read ahead in hundreds of blocks at once, so this load does.
-        std::hint::black_box(self.block.get(at + 3 * RECORD).copied());
+        // The processor does not read ahead in hundreds of blocks at once.
+        self.block.get(at + 3 * RECORD).map(fetch);
         let words = self.block[at - RECORD..at].as_chunks().0;
         let [start, duration, value, place, shape] =
             std::array::from_fn(|index| u64::from_ne_bytes(words[index]));
