@@ -62,7 +62,7 @@ fn restore(tag: u8, number: u64) -> u64 {
 }
 
 impl Entries {
-    fn clear(&mut self) {
+    pub(super) fn clear(&mut self) {
         self.list.clear();
         self.keys.clear();
         self.heads.clear();
@@ -156,6 +156,13 @@ impl Entries {
         entries.filter_map(|(entry, _)| {
             Some((entry.row as usize, str::from_utf8(self.text(entry)).ok()?))
         })
+    }
+
+    /// Whether a section has no entries other than fields.
+    pub(super) fn are_all_fields(columns: &Columns<'_>) -> bool {
+        let mut heads = columns.bytes(Column::Keys);
+        std::iter::from_fn(|| extra::split_head(&mut heads))
+            .all(|head| head[0] <= extra::TAG_TEXT_FIELD)
     }
 
     /// Reads the entries of a section with `rows` rows, and sorts them by row. `room` is how many

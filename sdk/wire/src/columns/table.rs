@@ -1,5 +1,6 @@
 //! Decodes a whole payload into sections. It trusts no length in it.
 
+use super::entries::Entries;
 use super::payload::{Areas, Column, Columns, SectionHead};
 use super::scratch::Scratch;
 use super::section::Section;
@@ -12,6 +13,8 @@ use crate::{Error, Flags, Kind};
 pub struct Table {
     /// The chunk's sections, in the order in which they are stored.
     pub sections: Vec<Section>,
+    /// Whether a section whose entries are all fields may come without them, which saves their decoding.
+    pub skips_fields: bool,
     scratch: Scratch,
 }
 
@@ -52,7 +55,15 @@ impl Table {
                 *section = Section::default();
             }
             read_rows(head, &columns, &mut self.scratch, section)?;
-            section.entries.read(head.rows, &columns, &mut self.scratch, &mut extras_room)?;
+            match self.skips_fields && Entries::are_all_fields(&columns) {
+                true => section.entries.clear(),
+                false => section.entries.read(
+                    head.rows,
+                    &columns,
+                    &mut self.scratch,
+                    &mut extras_room,
+                )?,
+            }
             count += 1;
         }
         Ok(count)

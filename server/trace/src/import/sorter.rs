@@ -128,7 +128,7 @@ fn sorted(batch: &Batch) -> impl Iterator<Item = &Event> {
         tied.sort_unstable_by_key(|&(_, index)| (key(&batch.events[index]), index));
     }
     (0..order.len()).map(move |at| {
-        order.get(at + 8).map(|&(_, index)| fetch(&batch.events[index]));
+        order.get(at + 8).map(|&(_, index)| &batch.events[index]).map(fetch);
         &batch.events[order[at].1]
     })
 }

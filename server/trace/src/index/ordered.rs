@@ -21,6 +21,9 @@ pub(crate) trait Visitor {
     /// What the visitor works out for a section as a whole.
     type Prepared;
 
+    /// Whether the visitor looks at the fields of events.
+    fn needs_fields(&self) -> bool;
+
     /// Takes a section, in no order. Unless this returns `None`, the section's rows come again
     /// through `visit`.
     fn prepare(&mut self, section: &Section) -> Option<Self::Prepared>;
@@ -147,7 +150,7 @@ impl Trace {
     ) -> Result<()> {
         let wanted = kind_bits(kinds);
         let mut decoder = Decoder::default();
-        decoder.skipped = !wanted;
+        (decoder.skipped, decoder.skips_fields) = (!wanted, !visitor.needs_fields());
         let of_kinds = || self.chunks_in(window).filter(|chunk| chunk.kinds & wanted != 0);
         let mut matching = of_kinds().filter(|chunk| chunk.keys.may_hold(keys)).peekable();
         let mut matching_end = Nanos::MIN;

@@ -49,6 +49,8 @@ pub struct Decoder {
     table: Table,
     /// The bits of the kinds to leave out.
     pub(super) skipped: u32,
+    /// Whether the sections may lack their fields.
+    pub(super) skips_fields: bool,
 }
 
 impl Decoder {
@@ -310,6 +312,7 @@ impl Trace {
                 header.and_then(|header| upgrade::message(&header, &decoder.raw).ok())
             }
         };
+        decoder.table.skips_fields = decoder.skips_fields;
         let is_wanted = |kind| kind_bit(kind) & decoder.skipped == 0;
         let is_sound =
             payload.is_some_and(|payload| decoder.table.decode(&payload, is_wanted).is_ok());

@@ -247,6 +247,10 @@ impl<'a> ReportSums<'a> {
 impl Visitor for ReportSums<'_> {
     type Prepared = Vec<u32>;
 
+    fn needs_fields(&self) -> bool {
+        !self.question.selection.conditions.is_empty() || self.question.group_by.is_some()
+    }
+
     fn prepare(&mut self, section: &Section) -> Option<Vec<u32>> {
         let (catalog, Question { selection, group_by, frame_zone, .. }) =
             (self.catalog(), self.question);

@@ -112,6 +112,10 @@ impl<const IS_OUTLINE: bool> Visitor for TreeSums<'_, IS_OUTLINE> {
     /// The name of each zone.
     type Prepared = Vec<u32>;
 
+    fn needs_fields(&self) -> bool {
+        !self.selection.conditions.is_empty()
+    }
+
     fn prepare(&mut self, section: &Section) -> Option<Vec<u32>> {
         let passing =
             self.matcher.has_thread(section.thread).then(|| self.matcher.passing_rows(section))?;
