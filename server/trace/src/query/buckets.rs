@@ -2,7 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use bincode::{Decode, Encode};
+use bincode::de::Decoder;
+use bincode::enc::Encoder;
+use bincode::error::{DecodeError, EncodeError};
+use bincode::{BorrowDecode, Decode, Encode};
 
 use crate::Nanos;
 
@@ -39,7 +42,7 @@ pub(super) fn middle_of(bucket: usize) -> Nanos {
 }
 
 /// An item for each number from the lowest that was used to the highest.
-#[derive(Clone, Default, Encode, Decode)]
+#[derive(Clone, Default)]
 pub(super) struct Buckets<T> {
     first: usize,
     items: Vec<T>,
@@ -78,6 +81,45 @@ impl<T: Clone + Default> Buckets<T> {
             own.iter_mut().zip(&other.items).for_each(|(own, other)| combine(own, other));
         }
     }
+}
+
+/// Most items of a histogram are empty. So a mask for each 64 of them tells which are not, and only those
+/// are stored.
+impl<T: Encode + Default + PartialEq> Encode for Buckets<T> {
+    fn encode<E: Encoder>(&self, out: &mut E) -> Result<(), EncodeError> {
+        (self.first, self.items.len() as u16).encode(out)?;
+        for group in self.items.chunks(64) {
+            let mask =
+                group.iter().rfold(0, |mask, item| mask << 1 | u64::from(*item != T::default()));
+            mask.encode(out)?;
+            set_bits(mask).try_for_each(|at| group[at].encode(out))?;
+        }
+        Ok(())
+    }
+}
+
+impl<C, T: Decode<C> + Default + Clone> Decode<C> for Buckets<T> {
+    fn decode<D: Decoder<Context = C>>(input: &mut D) -> Result<Buckets<T>, DecodeError> {
+        let (first, len) = <(usize, u16)>::decode(input)?;
+        let mut items = vec![T::default(); len.into()];
+        for group in items.chunks_mut(64) {
+            for at in set_bits(u64::decode(input)?) {
+                *group.get_mut(at).ok_or(DecodeError::Other("no such bucket"))? = T::decode(input)?;
+            }
+        }
+        Ok(Buckets { first, items })
+    }
+}
+
+impl<'de, C, T: Decode<C> + Default + Clone> BorrowDecode<'de, C> for Buckets<T> {
+    fn borrow_decode<D: Decoder<Context = C>>(input: &mut D) -> Result<Buckets<T>, DecodeError> {
+        Buckets::decode(input)
+    }
+}
+
+fn set_bits(mask: u64) -> impl Iterator<Item = usize> {
+    let masks = std::iter::successors(Some(mask), |mask| Some(mask & mask.wrapping_sub(1)));
+    masks.take_while(|&mask| mask != 0).map(|mask| mask.trailing_zeros() as usize)
 }
 
 #[cfg(test)]

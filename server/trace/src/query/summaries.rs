@@ -101,20 +101,27 @@ impl Tree<'_> {
         nodes
     }
 
-    /// Sums up, on all cores, the slices below `nodes` that are not known yet.
+    /// Sums up, on all cores, the slices below `nodes` that are not known yet. Four that make a node go
+    /// to one thread, which then need not read them back to merge them.
     fn prepare<S: Sums>(&self, nodes: &[Node]) -> Result<()> {
         let is_unknown = |node: &Node| !self.store.has(self.entry::<S>(*node));
-        let slices = nodes.iter().copied().filter(is_unknown).flat_map(|node| self.slices_of(node));
-        let unknown: Vec<_> =
-            slices.map(|number| Node { level: 0, number }).filter(is_unknown).collect();
+        let lowest = |node: Node| {
+            let (level, slices) = (node.level.min(1), self.slices_of(node));
+            let firsts = slices.step_by(1 << (FAN_OUT_BITS * level));
+            firsts.map(move |first| Node { level, number: first >> (FAN_OUT_BITS * level) })
+        };
+        let unknown = nodes.iter().copied().filter(is_unknown).flat_map(lowest);
+        let unknown: Vec<_> = unknown.filter(is_unknown).collect();
         if unknown.is_empty() {
             return Ok(());
         }
-        let events = unknown.iter().map(|&slice| self.trace.events_to_read(self.window(slice)));
+        let slices = unknown.iter().flat_map(|&node| self.slices_of(node));
+        let slices = slices.map(|number| Node { level: 0, number }).filter(is_unknown);
+        let events = slices.map(|slice| self.trace.events_to_read(self.window(slice)));
         self.trace.observer().begin("reading", events.sum());
         parallel::map_ordered(
             unknown.into_iter().map(Ok),
-            |(), slice| self.summary::<S>(slice).map(drop),
+            |(), node| self.summary::<S>(node).map(drop),
             Ok,
         )
     }
@@ -139,12 +146,15 @@ impl Tree<'_> {
     }
 
     fn merge_children<S: Sums>(&self, node: Node) -> Result<Option<S::Summary>> {
-        let mut sums = S::for_summary(self.trace);
+        let mut sums = Some(S::for_summary(self.trace));
         for child in self.children(node) {
-            let Some(summary) = self.summary::<S>(child)? else { return Ok(None) };
-            sums.merge(summary);
+            match (self.summary::<S>(child)?, &mut sums) {
+                (Some(summary), Some(sums)) => sums.merge(summary),
+                // The other children are needed all the more.
+                _ => sums = None,
+            }
         }
-        Ok(sums.into_summary())
+        Ok(sums.and_then(Sums::into_summary))
     }
 
     fn add<S: Sums>(&self, node: Node, sums: &mut S) -> Result<()> {
