@@ -150,7 +150,7 @@ impl Trace {
     ) -> Result<()> {
         let wanted = kind_bits(kinds);
         let mut decoder = Decoder::default();
-        (decoder.skipped, decoder.skips_fields) = (!wanted, !visitor.needs_fields());
+        (decoder.skipped, decoder.table.skips_fields) = (!wanted, !visitor.needs_fields());
         let of_kinds = || self.chunks_in(window).filter(|chunk| chunk.kinds & wanted != 0);
         let mut matching = of_kinds().filter(|chunk| chunk.keys.may_hold(keys)).peekable();
         let mut matching_end = Nanos::MIN;

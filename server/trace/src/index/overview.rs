@@ -188,7 +188,7 @@ impl Trace {
         let is_wanted = |it: &&Section| is_shown(it.thread, it.kind);
         for &part in parts {
             // A node keeps a part of each cell as fields.
-            decoder.skips_fields = matches!(part, Part::Chunk(_));
+            decoder.table.skips_fields = matches!(part, Part::Chunk(_));
             match part {
                 Part::Chunk(number)
                     if self.index.chunks[number as usize].kinds & !decoder.skipped == 0 => {}

@@ -46,11 +46,9 @@ pub struct Trace {
 pub struct Decoder {
     scanner: Scanner,
     raw: Vec<u8>,
-    table: Table,
+    pub(super) table: Table,
     /// The bits of the kinds to leave out.
     pub(super) skipped: u32,
-    /// Whether the sections may lack their fields.
-    pub(super) skips_fields: bool,
 }
 
 impl Decoder {
@@ -312,7 +310,6 @@ impl Trace {
                 header.and_then(|header| upgrade::message(&header, &decoder.raw).ok())
             }
         };
-        decoder.table.skips_fields = decoder.skips_fields;
         let is_wanted = |kind| kind_bit(kind) & decoder.skipped == 0;
         let is_sound =
             payload.is_some_and(|payload| decoder.table.decode(&payload, is_wanted).is_ok());
