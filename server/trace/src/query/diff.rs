@@ -199,13 +199,16 @@ fn has_enough(run: &Durations, share: f64) -> bool {
 
 /// Gives the paces to the changes that have enough calls in all `runs`, if each side has several.
 fn set_paces(changes: &mut [Change], runs: [usize; 2]) {
+    if runs.iter().any(|&runs| runs < 2) {
+        return;
+    }
     let is_everywhere = |change: &Change| {
         change.runs.each_ref().map(Vec::len) == runs
             && change.runs.iter().flatten().all(|run| has_enough(run, 0.5))
     };
     let zones = changes.iter().filter(|it| it.subject == Subject::Zones && is_everywhere(it));
     let zones: Vec<_> = zones.map(|zone| zone.runs.iter().flatten().collect()).collect();
-    let Some(mut before) = paces(&zones).filter(|_| runs.iter().all(|&runs| runs > 1)) else {
+    let Some(mut before) = paces(&zones) else {
         return;
     };
     let after = before.split_off(runs[0]);
