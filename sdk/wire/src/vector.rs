@@ -176,7 +176,7 @@ impl Vector {
 
     /// Shifts each lane up.
     #[inline(always)]
-    pub fn shl<const BITS: i32>(self) -> Vector {
+    pub(crate) fn shl<const BITS: i32>(self) -> Vector {
         compute!(self.processor, [a = self.lanes] _mm256_slli_epi32::<BITS>(a), |at| a[at] << BITS)
     }
 
@@ -188,7 +188,7 @@ impl Vector {
 
     /// For each lane, the lane that the lowest three bits of `indices` name.
     #[inline(always)]
-    pub fn pick(self, indices: Vector) -> Vector {
+    pub(crate) fn pick(self, indices: Vector) -> Vector {
         compute!(
             self.processor,
             [a = self.lanes, indices = indices.lanes] _mm256_permutevar8x32_epi32(a, indices),
@@ -198,13 +198,13 @@ impl Vector {
 
     /// The last lane in every lane.
     #[inline(always)]
-    pub fn last(self) -> Vector {
+    pub(crate) fn last(self) -> Vector {
         self.pick(self.processor.splat(LANES as u32 - 1))
     }
 
     /// The lanes of `set` where the top bit is set, and those of `clear` elsewhere.
     #[inline(always)]
-    pub fn choose(self, set: Vector, clear: Vector) -> Vector {
+    pub(crate) fn choose(self, set: Vector, clear: Vector) -> Vector {
         compute!(
             self.processor,
             [signs = self.lanes, set = set.lanes, clear = clear.lanes] {
@@ -218,7 +218,7 @@ impl Vector {
 
     /// For each lane, the sum of the lanes up to it and its own.
     #[inline(always)]
-    pub fn running_sums(self) -> Vector {
+    pub(crate) fn running_sums(self) -> Vector {
         let mut sum = 0_u32;
         compute!(
             self.processor,
