@@ -86,7 +86,7 @@ struct Queue<T> {
     /// Each thread's sections, and the start under which it waits in `due`.
     threads: FxHashMap<u32, (Vec<Pending<T>>, Nanos)>,
     due: BinaryHeap<Reverse<(Nanos, u32)>>,
-    /// A section that is used up, whose memory the decoder gets back.
+    /// A section that is used up, whose memory the decoder gets back while it is still in the cache.
     spare: Section,
 }
 
@@ -177,16 +177,19 @@ impl Trace {
             if !visitor.reach(chunk.start) {
                 return Ok(());
             }
+            if let Some(first) = decoder.table.sections.first_mut()
+                && queue.spare.starts.capacity() > first.starts.capacity()
+            {
+                std::mem::swap(first, &mut queue.spare);
+            }
             for section in self.sections_within(chunk, window, &mut decoder)? {
                 if let Some(prepared) =
                     (section.rows() > 0).then(|| visitor.prepare(section)).flatten()
                 {
-                    let spare = if section.rows() > 1024 {
-                        std::mem::take(&mut queue.spare)
-                    } else {
-                        Section::default()
-                    };
-                    queue.add(Pending::new(std::mem::replace(section, spare), prepared));
+                    // A short section may wait long, and must not keep a long one's memory.
+                    let is_long = section.rows() > section.starts.capacity() / 8;
+                    let own = if is_long { std::mem::take(section) } else { section.clone() };
+                    queue.add(Pending::new(own, prepared));
                 }
             }
         }

@@ -128,21 +128,6 @@ pub(crate) fn column<'a>(
     section.fields(key).map(|(row, value)| (row, value.into())).chain(imported)
 }
 
-/// Hands on what counts of [`column`]: the last field of each row.
-#[inline]
-pub(crate) fn for_each_last(section: &Section, key: &str, mut take: impl FnMut(usize, &Field<'_>)) {
-    let mut last: Option<(usize, Field<'_>)> = None;
-    column(section, key).for_each(|(row, field)| {
-        if let Some((earlier, field)) = last.as_ref().filter(|last| last.0 != row) {
-            take(*earlier, field);
-        }
-        last = Some((row, field));
-    });
-    if let Some((row, field)) = &last {
-        take(*row, field);
-    }
-}
-
 /// The key under which events of a kind show their value among their fields.
 pub(crate) fn own_key(kind: Kind) -> Option<&'static str> {
     match kind {

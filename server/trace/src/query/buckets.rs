@@ -14,6 +14,8 @@ use crate::Nanos;
 const BUCKET_BITS: u32 = 7;
 /// A bin of a drawn histogram is the buckets that are equal after this shift: eight to a doubling.
 pub(crate) const BIN_SHIFT: u32 = 4;
+/// The buckets of durations below 2^32 ns are this many.
+pub(super) const SHORT_BUCKETS: usize = ((u32::BITS + 1 - BUCKET_BITS) << BUCKET_BITS) as usize;
 
 #[inline(always)]
 pub(super) fn bucket_of(duration: Nanos) -> usize {

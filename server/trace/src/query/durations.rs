@@ -1,3 +1,5 @@
+use std::ops::RangeInclusive;
+
 use bincode::{Decode, Encode};
 use tickscope_wire::vector::widest;
 
@@ -48,36 +50,35 @@ impl Durations {
     }
 
     /// Counts finished durations, and returns their sum.
-    pub(super) fn add_all(&mut self, durations: &[u32]) -> u64 {
-        match self.finished() as usize + durations.len() <= BATCH {
-            true => self.recent.extend_from_slice(durations),
-            false => self.count_in_histogram(durations),
-        }
-        self.add_sums(durations)
-    }
-
-    /// Does what [`Durations::add_all`] does, and keeps the list if it is the first and is short.
     pub(super) fn add_list(&mut self, durations: Vec<u32>) -> u64 {
-        if self.count > 0 || durations.len() > BATCH {
-            return self.add_all(&durations);
+        let sum = durations.iter().map(|&it| u64::from(it)).sum::<u64>();
+        self.max = self.max.max(durations.iter().fold(0, |max, &it| it.max(max)).into());
+        (self.count, self.sum) = (self.count + durations.len() as u64, self.sum + i128::from(sum));
+        match self.recent.is_empty() {
+            true => self.recent = durations,
+            false => self.recent.extend(durations),
         }
-        let sum = self.add_sums(&durations);
-        self.recent = durations;
+        self.fill_histogram();
         sum
     }
 
-    fn add_sums(&mut self, durations: &[u32]) -> u64 {
-        let (sum, max) = widest(
-            &mut (),
-            #[inline(always)]
-            |(), _| {
-                let sum = durations.iter().map(|&it| u64::from(it)).sum::<u64>();
-                (sum, durations.iter().fold(0, |max, &it| it.max(max)))
-            },
-        );
-        self.count += durations.len() as u64;
-        (self.sum, self.max) = (self.sum + i128::from(sum), self.max.max(max.into()));
-        sum
+    /// Counts finished durations by their buckets, once there are more than [`BATCH`] others. They add up
+    /// to `sum`, and with those others they span `range`.
+    pub(super) fn add_counts(&mut self, counts: &[u8], sum: u64, range: RangeInclusive<Nanos>) {
+        let (min, max) = range.into_inner();
+        (self.min, self.max, self.sum) = (Some(min), max.max(self.max), self.sum + i128::from(sum));
+        let buckets = bucket_of(min)..=bucket_of(max.min(u32::MAX.into()));
+        for (own, &count) in self.histogram.range(buckets.clone()).iter_mut().zip(&counts[buckets])
+        {
+            *own += u64::from(count);
+            self.count += u64::from(count);
+        }
+    }
+
+    /// Counts durations whose sum and range come later, with [`Durations::add_counts`].
+    pub(super) fn add_to_bucket(&mut self, bucket: usize, count: u64) {
+        *self.histogram.at(bucket) += count;
+        self.count += count;
     }
 
     fn count_in_histogram(&mut self, durations: &[u32]) {

@@ -26,6 +26,7 @@ mod samples;
 mod slowest;
 mod summaries;
 mod tallies;
+mod tally;
 mod tree;
 mod tree_nodes;
 mod whole_groups;

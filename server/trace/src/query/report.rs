@@ -311,6 +311,7 @@ impl Visitor for ReportSums<'_> {
 impl Sums for ReportSums<'_> {
     type Summary = Summary;
     const KIND: u64 = 0;
+    const JOINED_SLICES: usize = 4;
 
     fn for_summary(trace: &Trace) -> impl Sums<Summary = Summary> {
         static EVERYTHING: Question = Question::about(Selection::ALL);

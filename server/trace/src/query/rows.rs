@@ -11,8 +11,8 @@ use super::Durations;
 use super::buckets::{BIN_SHIFT, Buckets, bucket_of};
 use super::calls::{Call, KEPT_IN_A_ROW, Slowest};
 use super::polls::PollSums;
-use super::whole_groups::WholeGroups;
-use crate::model::field;
+use super::whole_groups::{Group, WholeGroups};
+use crate::model::field::{self, Field};
 use crate::{Catalog, Event, Flags, Nanos};
 
 /// Past this many rows, or bytes of their names and values, the rest share a row.
@@ -111,7 +111,7 @@ impl Row {
         *times = [times[0] + running, times[1] + waiting];
     }
 
-    /// The row's 20 slowest calls, in no order. In a report with very many rows it may be only one.
+    /// The row's 20 slowest calls, in no order. For a group, or among very many rows, it is only one.
     pub(crate) fn slowest_calls(&self) -> impl Iterator<Item = Call> {
         self.slowest.calls()
     }
@@ -238,10 +238,11 @@ impl Rows {
             }
             *number = new;
         }
-        let (group, bins) =
-            (group.map(ToString::to_string), (self.all.len() <= ROWS_WITH_BINS).then(Box::default));
-        let slowest =
-            Slowest::new(if self.all.len() <= ROWS_WITH_SLOWEST { KEPT_IN_A_ROW } else { 1 });
+        // Nothing asks for more than the longest call of a group.
+        let rank = if group.is_some() { usize::MAX } else { self.all.len() };
+        let bins = (rank <= ROWS_WITH_BINS).then(Box::default);
+        let slowest = Slowest::new(if rank <= ROWS_WITH_SLOWEST { KEPT_IN_A_ROW } else { 1 });
+        let group = group.map(ToString::to_string);
         self.bytes += name.len() + group.as_ref().map_or(0, String::len);
         self.all.push(Row {
             name: name.into(),
@@ -255,29 +256,49 @@ impl Rows {
         Some(new)
     }
 
-    /// Numbers the rows of a section's calls that have no name of their own, and a whole number as
-    /// their group.
-    fn number_wholes(
+    /// Numbers the selected calls of a section that have the field `key`.
+    fn number_groups(
         &mut self,
         catalog: &Catalog,
-        sites: &[u32],
-        wholes: &[(usize, i64)],
+        section: &Section,
+        key: &str,
         numbers: &mut [u32],
     ) {
-        const AHEAD: usize = 16;
-        for (at, &(row, whole)) in wholes.iter().enumerate() {
-            if let Some(&(row, whole)) = wholes.get(at + AHEAD) {
-                self.of_whole.fetch((self.name_of_site[sites[row] as usize], whole));
+        let (mut calls, mut wholes) = (Vec::<usize>::new(), Vec::<Group>::new());
+        let (mut others, has_names) = (Vec::<(usize, Field<'_>)>::new(), section.has_names());
+        let own_name = |call: usize| has_names.then(|| section.name(call)).flatten();
+        field::column(section, key).for_each(|(call, field)| {
+            // Of two fields with one key, the later counts.
+            if calls.pop_if(|last| *last == call).is_some() {
+                wholes.pop();
             }
-            let (site, index) = (sites[row], self.name_of_site[sites[row] as usize]);
-            // A name has a row of other values only once there is no room for new ones.
-            let others = self.of_name[index as usize].other_values;
-            numbers[row] = self.of_whole.get((index, whole)).unwrap_or(others);
-            if numbers[row] == UNSELECTED {
+            others.pop_if(|last| last.0 == call);
+            match field.as_whole().filter(|_| own_name(call).is_none()) {
+                _ if numbers[call] == UNSELECTED => {}
+                Some(whole) => {
+                    calls.push(call);
+                    wholes.push((self.name_of_site[section.sites[call] as usize], whole));
+                }
+                None => others.push((call, field)),
+            }
+        });
+        // A name has a row of other values only once there is no room for new ones.
+        for (&call, &(index, _)) in calls.iter().zip(&wholes) {
+            numbers[call] = self.of_name[index as usize].other_values;
+        }
+        self.of_whole.get_all(&wholes, |at, number| numbers[calls[at]] = number);
+        for (&call, (_, whole)) in calls.iter().zip(&wholes) {
+            if numbers[call] == UNSELECTED {
+                let site = section.sites[call];
                 let name = &catalog.sites[site as usize].name;
                 self.name_of_site[site as usize] = self.name(0, name).unwrap_or(0);
-                numbers[row] = self.number(0, name, Some(&whole), site);
+                numbers[call] = self.number(0, name, Some(whole), site);
             }
+        }
+        for (call, field) in others {
+            let site = section.sites[call];
+            let name = own_name(call).unwrap_or(&catalog.sites[site as usize].name);
+            numbers[call] = self.number(0, name, Some(&field), site);
         }
     }
 
@@ -289,65 +310,37 @@ impl Rows {
         passing: Option<&[bool]>,
         group_by: Option<&str>,
     ) -> Vec<u32> {
-        let mut numbers = match passing {
-            Some(passing) => {
-                passing.iter().map(|&it| if it { UNKNOWN } else { UNSELECTED }).collect()
-            }
-            None => vec![UNKNOWN; section.rows()],
-        };
         let site_name = |row: usize| &*catalog.sites[section.sites[row] as usize].name;
-        let has_names = section.has_names();
         self.of_site.resize(catalog.sites.len(), UNKNOWN);
         self.name_of_site.resize(catalog.sites.len(), 0);
-        let mut wholes = Vec::new();
-        if let Some(key) = group_by {
-            field::for_each_last(section, key, |row, field| {
-                let name = has_names.then(|| section.name(row)).flatten();
-                match field.as_whole().filter(|_| name.is_none()) {
-                    _ if numbers[row] == UNSELECTED => {}
-                    Some(whole) => wholes.push((row, whole)),
-                    None => {
-                        let name = name.unwrap_or(site_name(row));
-                        numbers[row] = self.number(0, name, Some(&field), section.sites[row]);
-                    }
-                }
-            });
+        let mut numbers = section.sites.clone();
+        renumber(&mut numbers, &self.of_site);
+        section.names().for_each(|(row, _)| numbers[row] = UNKNOWN);
+        for (number, &passes) in numbers.iter_mut().zip(passing.unwrap_or_default()) {
+            *number = if passes { *number } else { UNSELECTED };
         }
-        self.number_wholes(catalog, &section.sites, &wholes, &mut numbers);
+        if let Some(key) = group_by {
+            self.number_groups(catalog, section, key, &mut numbers);
+        }
         for (row, name) in section.names() {
             if numbers[row] == UNKNOWN {
                 numbers[row] = self.number(0, name, None, section.sites[row]);
             }
         }
-        let mut first = 0;
-        while let Some(new) = self.fill_in(&mut numbers[first..], &section.sites[first..]) {
-            first += new;
-            let site = section.sites[first];
-            self.of_site[site as usize] = self.number(0, site_name(first), None, site);
+        const GROUP: usize = 256;
+        for (first, group) in (0..).step_by(GROUP).zip(numbers.chunks_mut(GROUP)) {
+            if !group.iter().fold(false, |any, &number| any | (number == UNKNOWN)) {
+                continue;
+            }
+            for (row, number) in (first..).zip(group).filter(|it| *it.1 == UNKNOWN) {
+                let site = section.sites[row];
+                if self.of_site[site as usize] == UNKNOWN {
+                    self.of_site[site as usize] = self.number(0, site_name(row), None, site);
+                }
+                *number = self.of_site[site as usize];
+            }
         }
         numbers
-    }
-
-    /// Gives the events whose rows are unknown those of their sites. It stops at the first whose
-    /// site has none yet, and returns its index.
-    #[inline(never)]
-    fn fill_in(&self, numbers: &mut [u32], sites: &[u32]) -> Option<usize> {
-        let of_site = &self.of_site[..];
-        let fill = |number: &mut u32, site: u32| {
-            let known = of_site[site as usize];
-            *number = std::hint::select_unpredictable(*number == UNKNOWN, known, *number);
-            *number == UNKNOWN
-        };
-        let groups = numbers.as_chunks_mut::<8>().0.iter_mut().zip(sites.as_chunks::<8>().0);
-        let mut done = 0;
-        for (numbers, sites) in groups {
-            if numbers.iter_mut().zip(sites).fold(false, |any, (it, &site)| any | fill(it, site)) {
-                break;
-            }
-            done += numbers.len();
-        }
-        let mut rest = numbers[done..].iter_mut().zip(&sites[done..]);
-        Some(done + rest.position(|(number, &site)| fill(number, site))?)
     }
 
     pub(super) fn merge<'a>(&mut self, rows: impl Iterator<Item = &'a Row>) {
@@ -363,6 +356,15 @@ impl Rows {
         self.all.iter_mut().for_each(|row| row.durations.fill_histogram());
         self.all
     }
+}
+
+/// Replaces each number with its entry in `table`.
+#[inline(never)]
+fn renumber(numbers: &mut [u32], table: &[u32]) {
+    // So short a loop runs at half the speed unless it is unrolled.
+    let (groups, rest) = numbers.as_chunks_mut::<8>();
+    groups.iter_mut().for_each(|group| group.iter_mut().for_each(|it| *it = table[*it as usize]));
+    rest.iter_mut().for_each(|it| *it = table[*it as usize]);
 }
 
 /// The number that is written as `text`, and in no other way.

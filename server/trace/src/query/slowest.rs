@@ -18,6 +18,7 @@ pub fn slowest(
     subject: Subject,
     count: usize,
 ) -> Result<Batch> {
+    let question = &Question { group_by: None, ..question.clone() };
     let from_rows = || {
         let report = report(trace, question)?;
         let rows = Some(report.rows(subject)).filter(|rows| rows.len() <= ROWS_WITH_SLOWEST);

@@ -26,6 +26,9 @@ pub(super) trait Sums: Sized {
     type Summary: Encode + Decode<()> + Send;
     /// Tells this query's summaries from the others'. It is below [`KINDS`].
     const KIND: u64;
+    /// How many of the trace's slices make one slice of this query. Longer ones save the first
+    /// question the cost of many summaries, and make each later one read longer edges.
+    const JOINED_SLICES: usize = 1;
 
     /// Empty sums that select every event, from which a summary is made. They may give up past
     /// [`MAX_ROWS`].
@@ -48,11 +51,13 @@ struct Node {
 struct Tree<'a> {
     trace: &'a Trace,
     store: &'a SummaryStore,
+    /// The times between the slices.
+    bounds: &'a [Nanos],
 }
 
 impl Tree<'_> {
     fn slices(&self) -> usize {
-        self.store.bounds.len() + 1
+        self.bounds.len() + 1
     }
 
     fn slices_of(&self, node: Node) -> std::ops::Range<usize> {
@@ -71,7 +76,7 @@ impl Tree<'_> {
     fn bound(&self, slice: usize) -> Nanos {
         slice
             .checked_sub(1)
-            .map_or(Nanos::MIN, |at| self.store.bounds.get(at).copied().unwrap_or(Nanos::MAX))
+            .map_or(Nanos::MIN, |at| self.bounds.get(at).copied().unwrap_or(Nanos::MAX))
     }
 
     fn window(&self, node: Node) -> Window {
@@ -175,7 +180,9 @@ pub(super) fn sum_up<S: Sums>(
     sums: &mut S,
 ) -> Result<()> {
     let (totals, store) = (trace.totals(), trace.summaries());
-    let (tree, bounds) = (Tree { trace, store }, &store.bounds);
+    let groups = store.bounds.chunks_exact(S::JOINED_SLICES);
+    let bounds: Vec<_> = groups.map(|group| group[group.len() - 1]).collect();
+    let tree = Tree { trace, store, bounds: &bounds };
     // The edge at the start must not be empty: it counts the calls that reach into the window.
     let first = if window.from <= totals.start {
         0

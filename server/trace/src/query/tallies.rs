@@ -1,92 +1,24 @@
 //! The loop that nearly every zone of a trace goes through.
 //!
-//! It touches one cache line for each row of the report, and leaves counts, sums and histograms to
-//! vector instructions, which take a row's durations a thousand at a time.
+//! It touches one cache line for the zone's row, one for its parent's, and one of the row's histogram.
 
+use std::hint::cold_path;
 use std::ops::Range;
 
 use tickscope_wire::columns::Section;
-use tickscope_wire::vector::{fetch, widest};
+use tickscope_wire::vector::{LANES, fetch, widest};
 
 use super::buckets::{BIN_SHIFT, bucket_of_short};
-use super::durations::BATCH;
 use super::rows::{Row, UNSELECTED};
+use super::tally::{Counted, Tally};
 use super::zone_stack::{ZoneStack, ZoneStacks};
 use crate::{Flags, Nanos, Window};
 
 /// This many zones are checked at once for whether all are usual: finished, within the window, and
 /// shorter than 2^32 ns.
-const BLOCK: usize = 256;
-/// A row's list of durations has room for at least this many.
-const LEAST_ROOM: usize = 22;
+const BLOCK: usize = 1024;
 /// The tallies of more rows than this do not stay in the cache.
 const CACHED_ROWS: usize = 4096;
-
-/// What the usual zones of a row have added up to since it was last settled.
-#[repr(align(64))]
-struct Tally {
-    /// The first `len` of these are in use.
-    durations: Box<[u32]>,
-    len: usize,
-    /// A zone is of interest to the row only if it takes as long as the limit for its bin,
-    /// or as `floor` in a row without bins. The limits may be too low.
-    limits: Option<Box<[u32; 256]>>,
-    floor: u32,
-    /// A thread, and the time up to which the row's total includes that thread's zones.
-    thread: u32,
-    counted: Nanos,
-    total: u64,
-    children: u64,
-}
-
-impl Tally {
-    fn of(row: &Row) -> Tally {
-        Tally {
-            durations: Box::default(),
-            len: 0,
-            limits: row.has_bins().then(|| Box::new([0; _])),
-            floor: 0,
-            thread: u32::MAX,
-            counted: Nanos::MIN,
-            total: 0,
-            children: 0,
-        }
-    }
-
-    #[inline(always)]
-    fn limit(&mut self, bin: u8) -> &mut u32 {
-        self.limits.as_mut().map_or(&mut self.floor, |limits| &mut limits[usize::from(bin)])
-    }
-
-    /// Says that the row has a zone from `from` to `to`, and returns how much of it is not within an
-    /// earlier one.
-    #[inline(always)]
-    fn cover(&mut self, thread: u32, from: Nanos, to: Nanos) -> Nanos {
-        let known = std::hint::select_unpredictable(self.thread == thread, self.counted, from);
-        // The compiler would turn `max` into branches, which recursion makes a coin toss.
-        let [of_from, of_to] = [from - known, to - known].map(|ahead| ahead & (ahead >> 63));
-        (self.thread, self.counted) = (thread, to - of_to);
-        to - from + of_from - of_to
-    }
-
-    #[cold]
-    fn make_room(&mut self, row: &mut Row) {
-        if self.len >= BATCH {
-            let sum = row.durations.add_all(&self.durations);
-            return self.settle(row, sum);
-        }
-        let mut durations = std::mem::take(&mut self.durations).into_vec();
-        durations.resize((2 * self.len).clamp(LEAST_ROOM, BATCH), 0);
-        self.durations = durations.into();
-    }
-
-    /// Hands the row the rest, once it has the durations, which add up to `sum`.
-    fn settle(&mut self, row: &mut Row, sum: u64) {
-        self.len = 0;
-        row.total += i128::from(std::mem::take(&mut self.total));
-        row.self_time += i128::from(sum) - i128::from(std::mem::take(&mut self.children));
-    }
-}
 
 /// Adds zones to the rows of a report, which have them all only after [`Tallies::settle`].
 pub(super) struct Tallies {
@@ -105,10 +37,11 @@ impl Default for Tallies {
         let (of_row, stacks) = Default::default();
         let steps = Box::new(Steps {
             durations: [0; _],
-            bins: [0; _],
+            buckets: [0; _],
             parents: [(0, 0); _],
-            places: [0; _],
             uncached: Picked::NONE,
+            few: Picked::NONE,
+            wrapped: Picked::NONE,
             notable: Picked::NONE,
         });
         Tallies {
@@ -145,9 +78,8 @@ impl Tallies {
         // this one.
         if std::mem::replace(thread, section.thread) != section.thread {
             for zone in stack.iter().filter(|zone| zone.end > section.starts[range.start]) {
-                let tally = &mut tallies[zone.tag as usize];
-                let known = if tally.thread == *thread { tally.counted } else { Nanos::MIN };
-                (tally.thread, tally.counted) = (*thread, known.max(zone.end));
+                let end = zone.end.min(window.to);
+                tallies[zone.tag as usize].total.cover(*thread, end, end);
             }
         }
         for first in range.clone().step_by(BLOCK) {
@@ -169,25 +101,23 @@ impl Tallies {
     }
 
     pub(super) fn settle(self, rows: &mut [Row]) {
-        for (mut tally, row) in self.of_row.into_iter().zip(rows) {
-            let mut durations = std::mem::take(&mut tally.durations).into_vec();
-            durations.truncate(tally.len);
-            let sum = row.durations.add_list(durations);
-            tally.settle(row, sum);
-        }
+        self.of_row.into_iter().zip(rows).for_each(|(tally, row)| tally.settle(row));
     }
 }
 
 /// What is worked out for each zone of a block, if they are usual.
 struct Steps {
     durations: [u32; BLOCK],
-    bins: [u8; BLOCK],
+    buckets: [u16; BLOCK],
     /// The parent's row, and the time taken off its self time.
     parents: [(u32, u32); BLOCK],
-    /// The place in its row's list of durations.
-    places: [u32; BLOCK],
-    /// The zones whose rows are not in the cache, and those that their rows may keep.
+    /// The zones whose rows are not in the cache.
     uncached: Picked,
+    /// The zones whose rows have no histogram yet.
+    few: Picked,
+    /// The zones that made a count of a histogram wrap.
+    wrapped: Picked,
+    /// The zones that their rows may keep.
     notable: Picked,
 }
 
@@ -203,7 +133,8 @@ struct Block<'a> {
 
 /// Some indices into a block.
 struct Picked {
-    indices: [u8; BLOCK],
+    /// The first `len` are in use. The last lanes are room for a whole vector.
+    indices: [u32; BLOCK + LANES],
     len: usize,
 }
 
@@ -211,31 +142,52 @@ impl Picked {
     const NONE: Picked = Picked { indices: [0; _], len: 0 };
 
     #[inline(always)]
-    fn note(&mut self, at: usize, is_picked: bool) {
-        self.indices[self.len % BLOCK] = at as u8;
+    fn push(&mut self, at: usize) {
+        self.push_if(at, true);
+    }
+
+    #[inline(always)]
+    fn push_if(&mut self, at: usize, is_picked: bool) {
+        self.indices[self.len.min(BLOCK)] = at as u32;
         self.len += usize::from(is_picked);
     }
 
+    /// Adds the indices of most of the `numbers` that are above `bound`.
+    fn push_above(&mut self, numbers: &[u32], bound: u32) {
+        widest(
+            self,
+            #[inline(always)]
+            |Picked { indices, len }, processor| {
+                let mut next = processor.vector(std::array::from_fn(|lane| lane as u32));
+                for &numbers in numbers.as_chunks().0 {
+                    let above = (processor.splat(bound) - processor.vector(numbers)).signs();
+                    *len += next.store_some(above, &mut indices[*len..]);
+                    next = next + processor.splat(LANES as u32);
+                }
+            },
+        );
+    }
+
     fn iter(&self) -> impl Iterator<Item = usize> {
-        self.indices[..self.len].iter().map(|&at| at.into())
+        self.indices[..self.len].iter().map(|&at| at as usize)
     }
 }
 
 impl Block<'_> {
-    /// Whether all zones are usual. If so, it fills in their durations and bins.
+    /// Whether all zones are usual. If so, it fills in their durations and buckets.
     fn is_usual(&self, window: Window, steps: &mut Steps) -> bool {
         let Block { starts, ends, .. } = *self;
         let flags = &self.section.flags[self.first..][..starts.len()];
         widest(
             steps,
             #[inline(always)]
-            |Steps { durations, bins, .. }, _| {
+            |Steps { durations, buckets, .. }, _| {
                 let (mut any, mut longest) = (0, 0);
                 for (duration, (start, end)) in durations.iter_mut().zip(starts.iter().zip(ends)) {
                     (*duration, any) = ((end - start) as u32, any | (end - start));
                 }
-                for (bin, &duration) in bins.iter_mut().zip(&durations[..starts.len()]) {
-                    *bin = (bucket_of_short(duration) >> BIN_SHIFT) as u8;
+                for (bucket, &duration) in buckets.iter_mut().zip(&durations[..starts.len()]) {
+                    *bucket = bucket_of_short(duration) as u16;
                     longest = duration.max(longest);
                 }
                 // The starts are in order.
@@ -248,9 +200,6 @@ impl Block<'_> {
         )
     }
 
-    /// A processor holds back a load that may follow a store to its address until it knows the
-    /// addresses of all earlier stores. So where such a load gives the address of a store, the two
-    /// are in different loops.
     fn add_usual(
         &self,
         steps: &mut Steps,
@@ -259,32 +208,26 @@ impl Block<'_> {
         stack: &mut ZoneStack,
     ) {
         let number = |at: usize| self.numbers[at] as usize;
-        (steps.uncached.len, steps.notable.len) = (0, 0);
+        [steps.uncached.len, steps.few.len, steps.wrapped.len, steps.notable.len] = [0; _];
         if tallies.len() > CACHED_ROWS {
-            (0..self.numbers.len())
-                .for_each(|at| steps.uncached.note(at, number(at) > CACHED_ROWS));
+            steps.uncached.push_above(self.numbers, CACHED_ROWS as u32);
         }
         steps.uncached.iter().for_each(|at| fetch(&tallies[number(at)]));
         self.find_parents(steps, stack);
-        for tally in steps.uncached.iter().map(|at| &tallies[number(at)]) {
-            tally.durations.get(tally.len).map(fetch);
+        self.add_to_histograms(steps, tallies);
+        for at in steps.wrapped.iter() {
+            rows[number(at)].durations.add_to_bucket(steps.buckets[at].into(), 1 << u8::BITS);
         }
-        let mut first = 0;
-        while first < self.numbers.len() {
-            let end = self.add_totals(first, steps, tallies);
-            self.add_durations(first..end, steps, tallies);
-            if let Some(&full) = self.numbers.get(end) {
-                tallies[full as usize].make_room(&mut rows[full as usize]);
-            }
-            first = end;
-        }
+        self.add_to_lists(steps, rows, tallies);
         steps.notable.iter().for_each(|at| rows[number(at)].fetch_slowest());
         for at in steps.notable.iter() {
             let limit = rows[number(at)].offer(&self.section.event(self.first + at));
-            *tallies[number(at)].limit(steps.bins[at]) = limit.min(u32::MAX.into()) as u32;
+            *tallies[number(at)].limit(steps.buckets[at]) = limit.min(u32::MAX.into()) as u32;
         }
     }
 
+    /// A processor may hold back a load that can follow a store to its address until it knows the
+    /// addresses of all earlier stores. So the parents are found in one loop, and written to in another.
     #[inline(never)]
     fn find_parents(&self, steps: &mut Steps, stack: &mut ZoneStack) {
         let (times, mut stack) = (self.starts.iter().zip(self.ends), stack.depths());
@@ -297,45 +240,58 @@ impl Block<'_> {
         }
     }
 
-    /// Adds to the totals from the zone `first` on, and finds each duration's place. It stops at a
-    /// zone whose list is full, and returns its index.
+    /// Takes the zones off their parents, and counts those whose rows have histograms. It only picks
+    /// out what else is to be done, since a call would cost the loop its registers.
     #[inline(never)]
-    fn add_totals(&self, first: usize, steps: &mut Steps, tallies: &mut [Tally]) -> usize {
+    fn add_to_histograms(&self, steps: &mut Steps, tallies: &mut [Tally]) {
         let (len, thread) = (self.numbers.len().min(BLOCK), self.section.thread);
         let (numbers, starts, ends) =
             (&self.numbers[..len], &self.starts[..len], &self.ends[..len]);
-        for at in first..len {
-            if numbers[at] != UNSELECTED {
-                let tally = &mut tallies[numbers[at] as usize];
-                if tally.len == tally.durations.len() {
-                    return at;
-                }
-                steps.places[at] = tally.len as u32;
-                tally.len += 1;
-                tally.total += tally.cover(thread, starts[at], ends[at]) as u64;
-            }
-        }
-        len
-    }
-
-    /// Lists the durations and takes them off their parents, and notes the zones that their rows
-    /// may keep.
-    #[inline(never)]
-    fn add_durations(&self, range: Range<usize>, steps: &mut Steps, tallies: &mut [Tally]) {
-        let numbers = &self.numbers[..range.end.min(BLOCK)];
-        for at in range.start..numbers.len() {
+        for at in 0..len {
             let (parent, taken) = steps.parents[at];
             let children = &mut tallies[parent as usize].children;
             *children = children.wrapping_add(taken.into());
-            if numbers[at] != UNSELECTED {
-                let (tally, duration) = (&mut tallies[numbers[at] as usize], steps.durations[at]);
-                tally.durations[steps.places[at] as usize] = duration;
-                if duration >= *tally.limit(steps.bins[at]) {
-                    std::hint::cold_path();
-                    steps.notable.note(at, true);
+            let Tally { counted, total, .. } = &mut tallies[numbers[at] as usize];
+            let Counted::Many { histogram, sum, least } = counted else {
+                cold_path();
+                if numbers[at] != UNSELECTED {
+                    steps.few.push(at);
                 }
+                continue;
+            };
+            total.add(thread, starts[at], ends[at]);
+            let (duration, bucket) = (steps.durations[at], usize::from(steps.buckets[at]));
+            let count = &mut histogram.counts[bucket];
+            (*count, *sum) = (count.wrapping_add(1), *sum + u64::from(duration));
+            if *count == 0 {
+                cold_path();
+                steps.wrapped.push(at);
+            }
+            if duration < *least {
+                cold_path();
+                *least = duration;
+            }
+            if duration >= histogram.limits[bucket >> BIN_SHIFT] {
+                cold_path();
+                steps.notable.push(at);
             }
         }
+    }
+
+    /// Counts the zones whose rows have no histograms.
+    #[inline(never)]
+    fn add_to_lists(&self, steps: &mut Steps, rows: &mut [Row], tallies: &mut [Tally]) {
+        let (number, mut grown) = (|at: usize| self.numbers[at] as usize, Vec::new());
+        steps.few.iter().for_each(|at| tallies[number(at)].fetch_list());
+        for at in steps.few.iter() {
+            let (tally, duration) = (&mut tallies[number(at)], steps.durations[at]);
+            tally.total.add(self.section.thread, self.starts[at], self.ends[at]);
+            if tally.list(duration) {
+                grown.push(number(at));
+            }
+            steps.notable.push_if(at, duration >= *tally.limit(steps.buckets[at]));
+        }
+        grown.into_iter().for_each(|number| tallies[number].begin_histogram(&mut rows[number]));
     }
 
     /// Adds zones straight to their rows. Of one that starts before `counts_from`, only the time counts.
@@ -356,7 +312,8 @@ impl Block<'_> {
             });
             if number != UNSELECTED {
                 let row = &mut rows[number as usize];
-                row.total += i128::from(tallies[number as usize].cover(zone.thread, from, to));
+                row.total +=
+                    i128::from(tallies[number as usize].total.cover(zone.thread, from, to));
                 row.self_time += i128::from(to - from);
                 if zone.start >= counts_from {
                     row.add(&zone);
