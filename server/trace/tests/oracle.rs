@@ -91,7 +91,7 @@ fn generate(rng: &mut TestRng, count: usize) -> (Vec<Call>, Trace) {
         });
         writer.push(&call.event, &field.unwrap_or_default()).unwrap();
     }
-    let mut bounds: Vec<_> = (0..rng.random_range(1..24)).map(|_| moment(rng, &calls)).collect();
+    let mut bounds: Vec<_> = (0..rng.random_range(1..80)).map(|_| moment(rng, &calls)).collect();
     bounds.sort();
     bounds.dedup();
     (calls, writer.finish(Arc::new(Silent)).unwrap().with_slice_bounds(bounds))
@@ -283,4 +283,41 @@ fn too_many_groups_lose_no_call_and_split_no_row() {
         let found = (&*row.name, row.durations.count, row.total, row.longest().duration);
         assert_eq!(found, (NAMES[1 + value as usize % 2], 2, 2 * i128::from(value), value));
     }
+}
+
+#[test]
+fn very_many_equal_calls_are_all_counted() {
+    let durations = (0..200_000).map(|at| if at == 150_000 { 3 } else { [40, 40, 90, 40][at % 4] });
+    let mut writer = writer();
+    for (at, duration) in durations.enumerate() {
+        let zone = Event { start: 100 * at as Nanos, duration, site: 1, ..Event::default() };
+        writer.push(&zone, &[]).unwrap();
+    }
+    let trace = writer.finish(Arc::new(Silent)).unwrap();
+    let [row] = &query::report(&trace, &Question::about(Selection::ALL)).unwrap().zones[..] else {
+        panic!("not one row")
+    };
+    let (durations, sum) = (&row.durations, 149_999 * 40 + 50_000 * 90 + 3);
+    assert_eq!(
+        (durations.count, durations.sum, row.total, row.self_time),
+        (200_000, sum, sum, sum)
+    );
+    assert_eq!((durations.min(), durations.max), (3, 90));
+    assert_eq!([0.75, 0.750_01].map(|share| durations.percentile(share)), [40, 90]);
+}
+
+#[test]
+fn a_zone_across_slices_with_too_many_names_has_its_whole_total() {
+    const CALLS: Nanos = 200_000;
+    let mut writer = writer();
+    writer.push(&Event { duration: 10 * CALLS, site: 1, ..Event::default() }, &[]).unwrap();
+    for at in 1..CALLS {
+        let zone = Event { start: 10 * at, duration: 5, thread: at as u32 % 2, ..Event::default() };
+        writer.push(&zone, &Entry::Name(&format!("call {}", at % 20_000)).to_vec()).unwrap();
+    }
+    let bounds = (1..8).map(|eighth| 10 * CALLS * eighth / 8).collect();
+    let trace = writer.finish(Arc::new(Silent)).unwrap().with_slice_bounds(bounds);
+    let rows = query::report(&trace, &Question::about(Selection::ALL)).unwrap().zones;
+    let long = rows.iter().find(|row| row.name == NAMES[1]).unwrap();
+    assert_eq!((rows.len(), long.total), (20_001, 10 * i128::from(CALLS)));
 }
