@@ -14,17 +14,28 @@ pub fn run(lab: &Lab) -> Result<()> {
     let in_floors = |run: &Run, zones: u64| run.usage.cpu.as_nanos() as f64 / zones as f64 / floor;
     let report = |options: &str| lab.run(format!("collector report long.tick {options}").trim());
 
-    let first = report("")?;
-    at_most("a first report of 100M zones", in_floors(&first, ZONES), "x floor", 1.0);
-    show("  which took", first.seconds(), "s");
+    let firsts = || {
+        let first = |_| {
+            std::fs::create_dir_all(lab.path("cache"))?;
+            std::fs::remove_dir_all(lab.path("cache"))?;
+            report("")
+        };
+        (0..5).map(first).collect::<Result<Vec<_>>>()
+    };
+    let cost = |runs: &[Run], zones: u64| median(runs.iter().map(|run| in_floors(run, zones)));
+
+    let first = firsts()?;
+    at_most("a first report of 100M zones", cost(&first, ZONES), "x floor", 1.0);
+    show("  which took", median(first.iter().map(Run::seconds)), "s");
     lab.run("collector report short.tick")?;
     later_answers(lab)?;
     for options in
         ["--where entity<1000", "--where entity<100 --group-by entity", "--group-by entity"]
     {
-        let run = report(&format!("{options} --top 10"))?;
-        at_most(options, in_floors(&run, ZONES), "x floor", 1.5);
-        show("  in", run.usage.peak_mb, "MB");
+        let runs = (0..5).map(|_| report(&format!("{options} --top 10")));
+        let runs = runs.collect::<Result<Vec<_>>>()?;
+        at_most(options, cost(&runs, ZONES), "x floor", 1.5);
+        show("  in", peak_mb(&runs), "MB");
     }
     at_most("why, of a zone", lab.run("collector why long.tick tree_a1")?.seconds(), "s", 1.0);
     lab.record("game.tick", &format!("load game tree {ZONES}"), &[WAIT])?;
@@ -39,11 +50,15 @@ pub fn run(lab: &Lab) -> Result<()> {
     beside_duckdb(lab)?;
 
     record("long.tick", 10 * ZONES)?;
-    let first = report("")?;
-    at_most("a first report of 1,000M zones", in_floors(&first, 10 * ZONES), "x floor", 1.0);
-    at_most("  in", first.usage.peak_mb, "MB", 256.0);
+    let first = firsts()?;
+    at_most("a first report of 1,000M zones", cost(&first, 10 * ZONES), "x floor", 1.0);
+    at_most("  in", peak_mb(&first), "MB", 256.0);
     show("  and a later one", report("")?.seconds() * 1e3, "ms");
     Ok(std::fs::remove_file(lab.path("long.tick"))?)
+}
+
+fn peak_mb(runs: &[Run]) -> f64 {
+    runs.iter().map(|run| run.usage.peak_mb).fold(0.0, f64::max)
 }
 
 fn later_answers(lab: &Lab) -> Result<()> {
