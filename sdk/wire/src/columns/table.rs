@@ -6,7 +6,7 @@ use super::scratch::Scratch;
 use super::section::Section;
 use super::{MAX_EVENTS, edge_reader, rows};
 use crate::chunk::MAX_FILE_PAYLOAD;
-use crate::{Error, Flags, Kind};
+use crate::{Error, Flags, Kind, Nanos};
 
 /// The decoded events of one chunk. A table reuses its memory for the next chunk.
 #[derive(Clone, Default)]
@@ -15,6 +15,8 @@ pub struct Table {
     pub sections: Vec<Section>,
     /// Whether a section whose entries are all fields may come without them, which saves their decoding.
     pub skips_fields: bool,
+    /// What is added to every time.
+    pub offset: Nanos,
     scratch: Scratch,
 }
 
@@ -54,6 +56,7 @@ impl Table {
             if count > 0 && section.starts.capacity() > 4 * head.rows + 64 {
                 *section = Section::default();
             }
+            let head = SectionHead { origin: head.origin.wrapping_add(self.offset), ..head };
             read_rows(head, &columns, &mut self.scratch, section)?;
             match self.skips_fields && Entries::are_all_fields(&columns) {
                 true => section.entries.clear(),
@@ -89,8 +92,9 @@ fn read_rows(
     let values = if columns.bytes(Column::Value).is_empty() { 0 } else { head.rows };
     columns.read(Column::Value, scratch.halves.take(values), &mut section.values)?;
 
-    match columns.bytes(Column::Edges) {
-        [] => rows::read_times(head, columns, scratch, section),
-        _ => edge_reader::read_times(head, columns, scratch, section),
+    section.is_in_order = !columns.bytes(Column::Edges).is_empty();
+    match section.is_in_order {
+        false => rows::read_times(head, columns, scratch, section),
+        true => edge_reader::read_times(head, columns, scratch, section),
     }
 }

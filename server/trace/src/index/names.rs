@@ -6,7 +6,6 @@ use bincode::{Decode, Encode};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tickscope_wire::columns::Section;
 use tickscope_wire::meta::{Definition, Program};
-use tickscope_wire::vector::widest;
 
 use crate::model::catalog::{FIRST_MADE_UP_ID, Id, Process, Site, Stack, Thread};
 use crate::{Catalog, Event, Flags, Kind, Nanos};
@@ -101,7 +100,8 @@ impl Stream {
         self.translate(section).map(|()| section.values = counts)
     }
 
-    /// Puts a section in the trace's terms. Returns `None` if the section makes no sense there.
+    /// Puts a section in the trace's terms, once the decoder has added the offset to its times. Returns
+    /// `None` if the section makes no sense there.
     pub(super) fn translate(&self, section: &mut Section) -> Option<()> {
         let Section { thread, kind, starts, ends, sites, flags, values, .. } = section;
         if let Some((site_count, thread_count)) = self.direct {
@@ -114,6 +114,7 @@ impl Stream {
         // Unwinding ran these zones' guards, but their work never finished.
         if let Some((panicked, at)) = self.fatal_panic
             && (*kind, *thread) == (Kind::ZONE, panicked)
+            && let Some(at) = self.time(at)
         {
             let unwound = (0..flags.len()).filter(|&row| (starts[row]..ends[row]).contains(&at));
             unwound.for_each(|row| flags[row] = flags[row] | Flags::UNFINISHED);
@@ -132,20 +133,7 @@ impl Stream {
                 *value = renumber(numbers, *value as u32).unwrap_or(unknown).into();
             }
         }
-        let (offset, mut is_in_range) = (self.offset, true);
-        for times in [starts, ends] {
-            is_in_range &= widest(
-                times,
-                #[inline(always)]
-                |times, _| {
-                    times.iter_mut().fold(true, |so_far, time| {
-                        *time = time.wrapping_add(offset);
-                        so_far & (-Event::MAX_TIME..=Event::MAX_TIME).contains(time)
-                    })
-                },
-            );
-        }
-        is_in_range.then_some(())
+        Some(())
     }
 }
 

@@ -49,18 +49,23 @@ struct Pending<T> {
 impl<T> Pending<T> {
     fn new(section: Section, prepared: T) -> Pending<T> {
         let mut pending = Pending { section, prepared, order: None, visited: 0 };
-        let (starts, rows) = (&pending.section.starts, 0..pending.section.rows());
-        let is_rising = widest(
-            &mut (),
-            #[inline(always)]
-            |(), _| starts.iter().zip(&starts[1..]).fold(true, |so_far, (a, b)| so_far & (a < b)),
-        );
-        if !is_rising && !rows.clone().is_sorted_by_key(|row| pending.key(row)) {
+        let rows = 0..pending.section.rows();
+        if !pending.section.is_in_order && !pending.is_sorted() {
             let mut order: Vec<_> = rows.collect();
             order.sort_by_key(|&row| pending.key(row));
             pending.order = Some(order);
         }
         pending
+    }
+
+    fn is_sorted(&self) -> bool {
+        let starts = &self.section.starts;
+        let is_rising = widest(
+            &mut (),
+            #[inline(always)]
+            |(), _| starts.iter().zip(&starts[1..]).fold(true, |so_far, (a, b)| so_far & (a < b)),
+        );
+        is_rising || (0..starts.len()).is_sorted_by_key(|row| self.key(row))
     }
 
     fn row(&self, place: usize) -> usize {

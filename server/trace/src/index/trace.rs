@@ -18,7 +18,7 @@ use crate::model::catalog::{Attachment, Id};
 use crate::store::derived_chunks::Place;
 use crate::store::scan::{Found, Scanner};
 use crate::store::upgrade;
-use crate::{Batch, Catalog, Compression, Flags, Kind, Observer, Window};
+use crate::{Batch, Catalog, Compression, Flags, Kind, Nanos, Observer, Window};
 
 /// An offset's bits from this one up count the files of a rotating capture, which is followed from
 /// file to file.
@@ -101,7 +101,7 @@ impl Trace {
             let Some((thread, own_time)) = stream.fatal_panic else { continue };
             let time = stream.time(own_time).unwrap_or_default();
             for chunk in trace.chunks_in(Window::new(time, time + 1)) {
-                if chunk.stream as usize == number && trace.decode(&chunk.place, &mut decoder)? {
+                if chunk.stream as usize == number && trace.decode(&chunk.place, 0, &mut decoder)? {
                     let sections = decoder.table.sections.iter();
                     let zones =
                         sections.filter(|zones| (zones.kind, zones.thread) == (Kind::ZONE, thread));
@@ -285,8 +285,8 @@ impl Trace {
         decoder: &'a mut Decoder,
     ) -> Result<&'a mut [Section]> {
         ensure!(!self.observer.is_cancelled(), "cancelled");
-        let (is_decoded, stream) =
-            (self.decode(place, decoder)?, &self.index.streams[stream as usize]);
+        let stream = &self.index.streams[stream as usize];
+        let is_decoded = self.decode(place, stream.offset, decoder)?;
         let sections = &mut decoder.table.sections;
         if !is_decoded
             || sections.iter_mut().try_for_each(|section| translate(stream, section)).is_none()
@@ -297,9 +297,10 @@ impl Trace {
         Ok(sections)
     }
 
-    /// Fills the decoder's table with a chunk's whole events, in its stream's own terms. Returns
-    /// false if the chunk is damaged.
-    fn decode(&self, place: &Place, decoder: &mut Decoder) -> Result<bool> {
+    /// Fills the decoder's table with a chunk's whole events, in its stream's own numbers, and with
+    /// `offset` added to their times. Returns false if the chunk is damaged.
+    fn decode(&self, place: &Place, offset: Nanos, decoder: &mut Decoder) -> Result<bool> {
+        decoder.table.offset = offset;
         let payload = match (place, self.scratch.as_ref()) {
             (Place::Memory(payload), _) => Some(payload[..].into()),
             (Place::File(offset) | Place::Scratch(offset), scratch) => {

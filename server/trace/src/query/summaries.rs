@@ -194,7 +194,7 @@ pub(super) fn sum_up<S: Sums>(
     } else {
         bounds.partition_point(|&it| it <= window.to)
     };
-    if !has_summaries || bounds.is_empty() || first > end {
+    if !has_summaries || store.bounds.is_empty() || first > end {
         trace.observer().begin("reading", trace.events_to_read(window));
         return sums.read(trace, window, true);
     }

@@ -1,6 +1,7 @@
 //! Finds the parents of zones from their depths, which needs no branch on the shape of the tree.
 
 use rustc_hash::FxHashMap;
+use tickscope_wire::vector::widest;
 
 use crate::Nanos;
 
@@ -31,7 +32,11 @@ pub(super) type ZoneStacks = FxHashMap<u32, ZoneStack>;
 
 impl ZoneStack {
     pub(super) fn make_room(&mut self, depths: &[u16]) {
-        let deepest = usize::from(depths.iter().copied().max().unwrap_or(0));
+        let deepest = widest(
+            &mut (),
+            #[inline(always)]
+            |(), _| usize::from(depths.iter().fold(0, |deepest, &depth| depth.max(deepest))),
+        );
         let unused = LastZone { end: Nanos::MIN, covered: Nanos::MAX, tag: 0 };
         self.0.resize(self.0.len().max(deepest + 2), unused);
     }
