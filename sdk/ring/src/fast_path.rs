@@ -69,7 +69,7 @@ impl<'a> FastPath<'a> {
             if high == self.field(EPOCH).load(Relaxed) {
                 // SAFETY: `head..=last` is below the limit, and so within the arena.
                 let word = |at: u64| unsafe { &*self.slot.add(at as usize) };
-                fetch_for_writing(self.slot.wrapping_add(head as usize + FETCH_AHEAD));
+                fetch_for_writing(self.slot, head);
                 word(head).store(record.code.word(low), Relaxed);
                 let mut at = head + 1;
                 let mut store = |number| {
@@ -92,17 +92,14 @@ impl<'a> FastPath<'a> {
     }
 }
 
-/// How many words ahead of the head the ring is fetched.
-const FETCH_AHEAD: usize = 48;
-
-/// Prefetches a word of the ring for writing. A block that the worker has read lies in another
-/// core's cache, and taking it back early keeps the thread's stores from queueing up behind that
+/// Prefetches the ring 384 bytes after the head, for writing. A block that the worker has read lies in
+/// another core's cache, and taking it back early keeps the thread's stores from queueing up behind that
 /// transfer.
 #[inline(always)]
-fn fetch_for_writing(_word: *const Word) {
+fn fetch_for_writing(_slot: *const Word, _head: u64) {
     #[cfg(all(target_arch = "x86_64", not(loom)))]
     // SAFETY: a prefetch changes nothing that a program can see, and no address makes it fault.
     unsafe {
-        std::arch::asm!("prefetchw [{}]", in(reg) _word, options(nostack, readonly, preserves_flags));
+        std::arch::asm!("prefetchw [{} + 8 * {} + 384]", in(reg) _slot, in(reg) _head, options(nostack, readonly, preserves_flags));
     }
 }
