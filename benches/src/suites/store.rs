@@ -91,17 +91,24 @@ fn commands(lab: &Lab, what: &str, write: fn(&Lab, u64) -> Result<()>) -> Result
 fn import_growth(lab: &Lab) -> Result<()> {
     // Otherwise the first import would share the disk with the writing of its own input.
     File::open(lab.path("big.json"))?.sync_all()?;
-    let import = |file: &str| {
-        lab.run(&format!("collector convert {file}.json {file}.tick --force"))
-            .map(|it| it.seconds())
-    };
-    let small = || (0..3).map(|_| Ok(import("small")? / 3.0)).sum::<Result<f64>>();
-    let ratio = |_| {
-        let [before, large, after] = [small()?, import("big")?, small()?];
-        Ok(2.0 * large / (before + after))
-    };
-    let ratios = (0..3).map(ratio).collect::<Result<Vec<_>>>()?;
-    at_most("their import at ten times the size; n log n is 11.5", median(ratios), "x", 11.5);
+    // Left to itself, a system may keep the small file in its page cache and not the large one.
+    for (whence, operands) in
+        [("the page cache", "of=/dev/null bs=1M"), ("the disk", "iflag=nocache count=0")]
+    {
+        let import = |file: &str| {
+            lab.run(&format!("dd if={file}.json {operands}"))?;
+            lab.run(&format!("collector convert {file}.json {file}.tick --force"))
+                .map(|it| it.seconds())
+        };
+        let small = || (0..3).map(|_| Ok(import("small")? / 3.0)).sum::<Result<f64>>();
+        let ratio = |_| {
+            let [before, large, after] = [small()?, import("big")?, small()?];
+            Ok(2.0 * large / (before + after))
+        };
+        let ratios = (0..5).map(ratio).collect::<Result<Vec<_>>>()?;
+        let what = format!("their import from {whence} at ten times the size");
+        at_most(&what, median(ratios), "x", 11.5);
+    }
     Ok(fs::remove_file(lab.path("small.json"))?)
 }
 
