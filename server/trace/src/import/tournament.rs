@@ -12,6 +12,8 @@ pub(super) struct Tournament {
     /// The winner, and then the loser of each match. The winners of matches `2n` and `2n + 1` meet in
     /// match `n`, and the runs themselves are numbered on from the last match.
     heads: Vec<Head>,
+    /// No other run has a head before this. Most traces are nearly sorted, and one run wins for long.
+    lead: Nanos,
 }
 
 impl Tournament {
@@ -25,7 +27,7 @@ impl Tournament {
                 play(winners[2 * node], winners[2 * node + 1], &wins_tie);
         }
         heads[0] = winners[1];
-        Tournament { heads }
+        Tournament { heads, lead: Nanos::MIN }
     }
 
     /// The run whose head comes first.
@@ -37,13 +39,20 @@ impl Tournament {
     /// Gives the winner a new head.
     #[inline]
     pub(super) fn replay(&mut self, start: Nanos, wins_tie: impl Fn(usize, usize) -> bool) {
-        let mut winner = (start, self.winner());
-        let mut node = (self.heads.len() + winner.1) / 2;
-        while node > 0 {
+        if start < self.lead {
+            return;
+        }
+        let (mut winner, last) = ((start, self.winner()), self.winner());
+        let first = (self.heads.len() + last) / 2;
+        let matches = || (0..usize::BITS - first.leading_zeros()).map(|level| first >> level);
+        for node in matches() {
             (winner, self.heads[node]) = play(winner, self.heads[node], &wins_tie);
-            node /= 2;
         }
         self.heads[0] = winner;
+        self.lead = match winner.1 == last {
+            true => matches().map(|node| self.heads[node].0).fold(Nanos::MAX, Nanos::min),
+            false => Nanos::MIN,
+        };
     }
 }
 
