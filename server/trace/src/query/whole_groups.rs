@@ -68,7 +68,9 @@ impl WholeGroups {
             len += usize::from(self.filter[at / PLACES_A_WORD] & bits == bits);
         }
         for (done, &(index, at)) in likely[..len].iter().enumerate() {
-            likely.get(done + AHEAD).map(|&(_, at)| fetch(&self.places[at as usize]));
+            if let Some(&(_, at)) = likely.get(done + AHEAD) {
+                fetch(&self.places[at as usize]);
+            }
             let Place { row, .. } = self.places[self.find(groups[index as usize], at as usize)];
             if row != 0 {
                 take(index as usize, row);
