@@ -182,7 +182,16 @@ macro_rules! call_trees {
     };
 }
 
-/// The trees with no profiler. What a zone costs is the difference from these.
+/// The trees with no profiler and no fields. What a zone costs while recording is off is the difference
+/// from these, since it then evaluates no field.
+pub mod bare {
+    macro_rules! discard {
+        ($($arguments:tt)*) => {};
+    }
+    call_trees!(discard, discard);
+}
+
+/// The trees with no profiler. What a recorded zone costs is the difference from these.
 pub mod unrecorded {
     macro_rules! evaluate {
         ($name:expr $(, $key:ident = $value:expr)*) => { $(::std::hint::black_box($value);)* };

@@ -48,18 +48,24 @@ fn on_demand(lab: &Lab) -> Result<()> {
     let waiting = |line: &str| {
         Run::of(lab.command(line).envs([("TICKSCOPE", "on-demand"), ("TICKSCOPE_ADDR", &unused)]))
     };
-    let mut runs: [Vec<Run>; 4] = Default::default();
+    let mut runs: [Vec<Run>; 5] = Default::default();
     for _ in 0..RUNS {
-        let [plain, function, flat, tree] = &mut runs;
+        let [plain, function, flat, tree, service] = &mut runs;
         plain.push(lab.run("load plain-function 1 100")?);
-        for (runs, load) in [(function, "instrumented-function"), (flat, "empty"), (tree, "tree")] {
+        for (runs, load) in [
+            (function, "instrumented-function"),
+            (flat, "empty"),
+            (tree, "waiting-tree"),
+            (service, "waiting-service"),
+        ] {
             runs.push(waiting(&format!("load {load} 1 100"))?);
         }
     }
-    let [plain, function, flat, tree] = runs.map(|runs| figure(&runs, "cpu"));
+    let [plain, function, flat, tree, service] = runs.map(|runs| figure(&runs, "cpu"));
     at_most("a flat zone that waits on demand", flat, "ns", 1.0);
     at_most("  one in an empty function", function - plain, "ns", 1.0);
     at_most("  one of the tree", tree, "ns", 1.0);
+    show("  one of the service", service, "ns");
     // The difference between a long and a short run leaves the start out.
     let (short, long) = (waiting("load idle 1")?.usage.cpu, waiting("load idle 21")?.usage.cpu);
     at_most(

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use tickscope::{FutureExt, instrument_zone, plot, zone, zone_site};
 use tickscope_benches::meter::{flood, measure};
-use tickscope_benches::trees::unrecorded;
+use tickscope_benches::trees::{bare, unrecorded};
 use tickscope_benches::{call_trees, executor, loads};
 
 call_trees!(zone, plot);
@@ -202,6 +202,8 @@ fn main() {
             work();
         }),
         "on-demand" => std::io::stdin().lines().for_each(|_| empty(1)),
+        "waiting-tree" => measure(number(2) as usize, number(3), tree, bare::tree),
+        "waiting-service" => measure(number(2) as usize, number(3), service, bare::service),
         "steady" => production::steady(number(2)),
         "snapshots" => production::snapshots(),
         "leak" => production::leak(),
