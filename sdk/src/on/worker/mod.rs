@@ -50,6 +50,9 @@ const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
 /// the SDK costs.
 const IDLE_SWEEP_INTERVAL: Duration = Duration::from_millis(250);
 const IDLE_AFTER: Duration = Duration::from_secs(1);
+/// The longest sleep while recording waits on demand. The rings then get next to nothing, so they are
+/// swept when the worker wakes to dial.
+const WAITING_SLEEP: Duration = Duration::from_secs(1);
 /// The worker's sleep in a busy program, which grows while it finds too little to sweep. Polling
 /// spares the threads from waking it.
 const BUSY_SLEEP: Duration = Duration::from_millis(1);
@@ -437,6 +440,7 @@ impl Worker {
         let is_busy = now < self.busy_until;
         let own = match is_busy {
             true => (now - self.last_sweep).clamp(BUSY_SLEEP, LONGEST_BUSY_SLEEP),
+            false if self.demand.is_idle => WAITING_SLEEP,
             false => self.next_sweep().saturating_duration_since(now),
         };
         // While the backlog blocks sweeps, the next one is overdue for as long as that lasts.
