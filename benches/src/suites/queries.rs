@@ -48,12 +48,17 @@ pub fn run(lab: &Lab) -> Result<()> {
     );
     std::fs::remove_file(lab.path("game.tick"))?;
     beside_duckdb(lab)?;
+    // Each row is just busy enough to need a histogram.
+    lab.record("long.tick", "load users 30000 33000000", &[WAIT])?;
+    let grouped = report("--group-by user --top 10")?;
+    at_most("--group-by with 30,000 values of 1,100 zones", grouped.usage.peak_mb, "MB", 256.0);
 
     record("long.tick", 10 * ZONES)?;
     let first = firsts()?;
     at_most("a first report of 1,000M zones", cost(&first, 10 * ZONES), "x floor", 1.0);
     at_most("  in", peak_mb(&first), "MB", 256.0);
     show("  and a later one", report("")?.seconds() * 1e3, "ms");
+    show("  and --group-by entity", report("--group-by entity --top 10")?.usage.peak_mb, "MB");
     Ok(std::fs::remove_file(lab.path("long.tick"))?)
 }
 

@@ -66,6 +66,13 @@ fn tasks(count: usize) {
     executor.run();
 }
 
+/// Zones whose field takes each of so many values in turn.
+fn users(values: u64, zones: u64) {
+    for number in 0..zones {
+        zone!("request", user = number % values);
+    }
+}
+
 /// Frames of 1,000 zones on each of four threads.
 fn game(zones: u64, load: fn(u64)) {
     std::thread::scope(|scope| {
@@ -187,6 +194,7 @@ fn main() {
     match &*arguments[1] {
         "flood" => flood(number(3), named(&arguments[2]), unrecorded::named(&arguments[2])),
         "game" => game(number(3), named(&arguments[2])),
+        "users" => users(number(2), number(3)),
         "frames" => frames(&arguments[2]),
         "crowd" => crowd(number(2) as usize, number(3)),
         "tasks" => tasks(number(2) as usize),

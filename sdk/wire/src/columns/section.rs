@@ -17,7 +17,7 @@ pub struct Section {
     pub flags: Vec<Flags>,
     /// The rows' values, or nothing if all are zero.
     pub values: Vec<u64>,
-    /// Whether the rows are known to be zones in the order in which they began.
+    /// Whether the rows are known to be in the order in which they began.
     pub is_in_order: bool,
     pub(super) entries: Entries,
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{SummaryStore, Trace};
 use crate::Nanos;
 
-/// A range costs at most two slices' events to read.
+/// A range costs at most two of a query's slices to read, each of which is one or a few of these.
 const SLICE_EVENTS: u64 = 400_000;
 
 /// A chunk that reaches over a bound is read for both slices. So a slice must have at least this

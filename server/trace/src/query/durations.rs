@@ -59,6 +59,9 @@ impl Durations {
             false => self.recent.extend(durations),
         }
         self.fill_histogram();
+        if self.recent.is_empty() {
+            self.recent = Vec::new();
+        }
         sum
     }
 

@@ -103,7 +103,11 @@ impl Tally {
         if list.len() == usize::from(*len) {
             cold_path();
             let mut longer = std::mem::take(list).into_vec();
-            longer.resize((2 * longer.len()).max(LEAST_ROOM), 0);
+            // A list outgrows a batch only until the end of a block, so most need no room for that.
+            let most = if longer.len() <= BATCH { BATCH + 1 } else { usize::MAX };
+            let room = (2 * longer.len()).clamp(LEAST_ROOM, most);
+            longer.reserve_exact(room - longer.len());
+            longer.resize(room, 0);
             *list = longer.into();
         }
         list[usize::from(*len)] = duration;
