@@ -111,7 +111,8 @@ fn beside_duckdb(lab: &Lab) -> Result<()> {
         ("--group-by entity", &format!("name, {entity}"), "true".into()),
     ];
     for (options, groups, condition) in &questions {
-        let sums = "count(*), sum(duration_ns) total, max(duration_ns), approx_quantile(duration_ns, [0.5, 0.9, 0.99])";
+        // DuckDB's exact quantiles are its fast ones here: `approx_quantile` takes 9 GB for the groups.
+        let sums = "count(*), sum(duration_ns) total, max(duration_ns), quantile_disc(duration_ns, [0.5, 0.9, 0.99])";
         let query = format!(
             "select {groups}, {sums} from 'middle.parquet' where kind = 'zone' and {condition} group by all order by total desc limit 10"
         );
