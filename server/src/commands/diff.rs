@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::json;
-use tickscope_trace::query::{self, Change, Limits, PERCENTILES, Regression, Report};
+use tickscope_trace::query::{self, Between, Change, Limits, PERCENTILES, Regression, Report};
 use tickscope_trace::{Nanos, Trace};
 
 use super::arguments::{Grouping, Printing, Selecting};
@@ -95,17 +95,19 @@ impl Arguments {
         );
 
         let mut status = ExitCode::SUCCESS;
-        for (change, Regression { share, percent, is_at_equal_pace }) in
+        for (change, Regression { share, percent, between }) in
             changes.iter().filter_map(|it| Some((it, it.regression(limits)?)))
         {
             terminal::note(format_args!(
                 "regression: p{:.0} of {} grew by {percent:.1}%{}, over the limit of {limit}%",
                 share * 100.0,
                 label(change),
-                if is_at_equal_pace {
-                    " between runs in which the machine was equally fast"
-                } else {
-                    ""
+                match between {
+                    Between::MiddleRuns => "",
+                    Between::RunsOfEqualPace =>
+                        " between runs in which the machine was equally fast",
+                    Between::SlowestRuns =>
+                        " between the slowest runs, as its fastest calls grew too",
                 }
             ));
             status = ExitCode::FAILURE;

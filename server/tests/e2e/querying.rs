@@ -150,3 +150,31 @@ fn diff_compares_runs_in_which_the_machine_was_equally_fast() {
     diff([100, 150, 150], 100, 67).succeeded();
     diff([150, 150, 150], 100, 50).succeeded();
 }
+
+#[test]
+fn diff_sees_a_regression_though_the_machine_changes_speed_within_runs() {
+    let lab = Lab::new();
+    // Of each run's 100 calls, so many take the first length, and the others take the second.
+    let side = |name: &str, fast_calls: [u32; 3], [fast, slow]: [u32; 2]| {
+        for (run, fast_calls) in fast_calls.into_iter().enumerate() {
+            let length = |call| if call < fast_calls { fast } else { slow };
+            let calls = (0..100).map(|call| format!("hot 1 {} {}", call * 1000, length(call)));
+            lab.write_zones(&format!("{name}{run}.json"), calls);
+        }
+        format!("{name}0.json {name}1.json {name}2.json")
+    };
+    let before = side("before", [30, 0, 20], [100, 160]);
+    let diff = |fast_calls, lengths, options: &str| {
+        let after = side("after", fast_calls, lengths);
+        lab.collector(&format!("diff --before {before} --after {after} --fail-over 10{options}"))
+    };
+    // The median has shrunk from 160 to 150, though the same work takes half as long again.
+    diff([70, 100, 60], [150, 240], "").said(1, "p90 of hot grew by 50.0% between the slowest");
+    diff([70, 100, 10], [150, 240], "").said(1, "p50 of hot grew by 50.0% between the slowest");
+    diff([70, 100, 60], [150, 240], " --min-change 60us").succeeded();
+    diff([70, 100, 60], [100, 160], "").succeeded();
+    // The machine was slow in all runs after.
+    diff([0, 0, 0], [100, 160], "").succeeded();
+    // Another program got in the way of one run.
+    diff([100, 100, 80], [100, 400], "").succeeded();
+}

@@ -17,6 +17,8 @@ const CONFIDENCE: f64 = 1.96;
 const CLEAR_FACTOR: f64 = 1.3;
 /// A pace is an estimate, so paces and what is divided by them differ only beyond this factor.
 const PACE_MARGIN: f64 = 1.15;
+/// The share of a run's calls that count as its fastest, which noise has touched least.
+const FASTEST_SHARE: f64 = 0.05;
 
 /// What a growth must pass to count.
 #[derive(Clone, Copy)]
@@ -32,8 +34,18 @@ pub struct Limits {
 pub struct Regression {
     pub share: f64,
     pub percent: f64,
-    /// Whether the growth is that between the two runs in which the machine's speed was most alike.
-    pub is_at_equal_pace: bool,
+    pub between: Between,
+}
+
+/// The runs, one of each side, between which a percentile has grown.
+#[derive(Clone, Copy)]
+pub enum Between {
+    /// The middle runs, whose figures a comparison shows.
+    MiddleRuns,
+    /// The runs in which the machine's speed was most alike.
+    RunsOfEqualPace,
+    /// The slowest runs. That counts only if the fastest calls have grown too.
+    SlowestRuns,
 }
 
 /// The calls of one name on both sides.
@@ -163,22 +175,50 @@ impl Change {
         .then(|| [before, after].map(|run| run.percentile(0.5)))
     }
 
-    /// The greatest growth of any percentile that is beyond noise and past the limits.
+    /// Whether the fastest calls of every run after are clearly slower than those of some run before.
+    /// A machine that changes its speed within a run moves the median, and leaves these alone.
+    fn have_fastest_calls_grown(&self, least_growth: Nanos) -> bool {
+        let can_judge = self.runs.iter().all(|runs| {
+            runs.len() > 1 && runs.iter().all(|run| has_enough(run, 1.0 - FASTEST_SHARE))
+        });
+        let least = |side: usize, figure: &dyn Fn(&Durations) -> f64| {
+            self.runs[side].iter().map(figure).fold(f64::INFINITY, f64::min)
+        };
+        let fastest = |side| least(side, &|run| run.percentile(FASTEST_SHARE) as f64);
+        let reach =
+            |side, direction| least(side, &|run| confidence_bound(run, FASTEST_SHARE, direction));
+        can_judge
+            && fastest(1) > CLEAR_FACTOR * fastest(0)
+            && fastest(1) - fastest(0) >= least_growth as f64
+            && reach(1, -1.0) > reach(0, 1.0)
+    }
+
+    /// The greatest growth of any percentile that is beyond noise and past the limits, or else one
+    /// that the machine's changing speed has hidden.
     pub fn regression(&self, limits: Limits) -> Option<Regression> {
-        let judge = |share: f64, [before, after]: [Nanos; 2], is_at_equal_pace: bool| {
+        let judge = |share: f64, [before, after]: [Nanos; 2], between: Between| {
             let percent = percent_between(before, after);
             (percent > limits.percent && after - before >= limits.time).then_some(Regression {
                 share,
                 percent,
-                is_at_equal_pace,
+                between,
             })
         };
+        let in_middle_runs = |share| {
+            let figures = [self.percentile(0, share)?, self.percentile(1, share)?];
+            judge(share, figures, Between::MiddleRuns)
+        };
+        let in_slowest_runs = |share| {
+            let figures = [self.figures(0, share)?, self.figures(1, share)?];
+            judge(share, figures.map(|it| it.most() as Nanos), Between::SlowestRuns)
+        };
         let shares = PERCENTILES.into_iter().filter(|&share| self.is_beyond_noise(share));
-        let growths = shares.filter_map(|share| {
-            judge(share, [self.percentile(0, share)?, self.percentile(1, share)?], false)
-        });
-        let greatest = growths.max_by(|a, b| a.percent.total_cmp(&b.percent));
-        greatest.or_else(|| judge(0.5, self.growth_at_equal_pace()?, true))
+        (shares.filter_map(in_middle_runs).max_by(|a, b| a.percent.total_cmp(&b.percent)))
+            .or_else(|| judge(0.5, self.growth_at_equal_pace()?, Between::RunsOfEqualPace))
+            .or_else(|| {
+                let growth = in_slowest_runs(0.5).or_else(|| in_slowest_runs(0.9));
+                growth.filter(|_| self.have_fastest_calls_grown(limits.time))
+            })
     }
 }
 

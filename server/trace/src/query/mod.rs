@@ -36,7 +36,7 @@ mod zone_stack;
 pub(crate) use buckets::{BIN_SHIFT, least_in};
 pub use calls::{Call, Subject};
 pub use describe::Description;
-pub use diff::{Change, Limits, Regression, diff};
+pub use diff::{Between, Change, Limits, Regression, diff};
 pub use durations::{Durations, PERCENTILES};
 pub(crate) use interner::Interner;
 pub use keys::{check_keys, known_keys};
