@@ -171,6 +171,8 @@ fn diff_sees_a_regression_though_the_machine_changes_speed_within_runs() {
     // The median has shrunk from 160 to 150, though the same work takes half as long again.
     diff([70, 100, 60], [150, 240], "").said(1, "p90 of hot grew by 50.0% between the slowest");
     diff([70, 100, 10], [150, 240], "").said(1, "p50 of hot grew by 50.0% between the slowest");
+    // The runs before need not have seen the machine at its best.
+    diff([70, 100, 10], [120, 240], "").said(1, "p50 of hot grew by 50.0% between the slowest");
     diff([70, 100, 60], [150, 240], " --min-change 60us").succeeded();
     diff([70, 100, 60], [100, 160], "").succeeded();
     // The machine was slow in all runs after.

@@ -19,6 +19,8 @@ const CLEAR_FACTOR: f64 = 1.3;
 const PACE_MARGIN: f64 = 1.15;
 /// The share of a run's calls that count as its fastest, which noise has touched least.
 const FASTEST_SHARE: f64 = 0.05;
+/// Between two sets of runs of one program, the fastest calls seldom differ by this factor.
+const FASTEST_MARGIN: f64 = 1.15;
 
 /// What a growth must pass to count.
 #[derive(Clone, Copy)]
@@ -188,7 +190,7 @@ impl Change {
         let reach =
             |side, direction| least(side, &|run| confidence_bound(run, FASTEST_SHARE, direction));
         can_judge
-            && fastest(1) > CLEAR_FACTOR * fastest(0)
+            && fastest(1) > FASTEST_MARGIN * fastest(0)
             && fastest(1) - fastest(0) >= least_growth as f64
             && reach(1, -1.0) > reach(0, 1.0)
     }
