@@ -183,15 +183,16 @@ impl Change {
         let can_judge = self.runs.iter().all(|runs| {
             runs.len() > 1 && runs.iter().all(|run| has_enough(run, 1.0 - FASTEST_SHARE))
         });
-        let least = |side: usize, figure: &dyn Fn(&Durations) -> f64| {
-            self.runs[side].iter().map(figure).fold(f64::INFINITY, f64::min)
+        let fastest = |side| self.figures(side, FASTEST_SHARE).map(|figures| figures.least());
+        let (Some(before), Some(after), true) = (fastest(0), fastest(1), can_judge) else {
+            return false;
         };
-        let fastest = |side| least(side, &|run| run.percentile(FASTEST_SHARE) as f64);
-        let reach =
-            |side, direction| least(side, &|run| confidence_bound(run, FASTEST_SHARE, direction));
-        can_judge
-            && fastest(1) > FASTEST_MARGIN * fastest(0)
-            && fastest(1) - fastest(0) >= least_growth as f64
+        let reach = |side: usize, direction: f64| {
+            let bound = |run| confidence_bound(run, FASTEST_SHARE, direction);
+            self.runs[side].iter().map(bound).fold(f64::INFINITY, f64::min)
+        };
+        after > FASTEST_MARGIN * before
+            && after - before >= least_growth as f64
             && reach(1, -1.0) > reach(0, 1.0)
     }
 
