@@ -241,14 +241,16 @@ test("a zone's samples are a flame graph, and its waiting is told", async (conte
   await shows(/Running\d.*Waiting\d.*Samples\d/);
   await panel(page).getByRole("button", { name: "Flame graph" }).click();
   await shows("on one thread");
+  // One sample at the zone's edge leaves fewer callers shared by all, so the depth differs too.
+  const graph = panel(page).locator("canvas");
+  const { height } = await graph.boundingBox();
   let names = "";
-  for (let row = 1; row < 6; row++) {
-    await panel(page)
-      .locator("canvas")
-      .hover({ position: { x: 100, y: 18 * row + 9 } });
+  for (let y = 18 + 9; y < height; y += 18) {
+    await graph.hover({ position: { x: 100, y } });
     names += await page.locator("#tooltip").textContent();
   }
   assert.match(names, /^split.*three_quarters/s);
+  assert.doesNotMatch(names, /start_thread/);
 });
 
 test("statistics tell async spans from their polls, and lead to the slowest of each", async (context) => {
