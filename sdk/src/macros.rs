@@ -167,7 +167,7 @@ macro_rules! message {
 #[macro_export]
 macro_rules! trigger {
     ($($arguments:tt)+) => {
-        $crate::__event!("", |id| {
+        $crate::__event!(__trigger_id, "", |id| {
             $crate::__private::trigger(id, ::core::format_args!($($arguments)+))
         })
     };
@@ -264,8 +264,11 @@ macro_rules! __open_zone {
 #[macro_export]
 macro_rules! __event {
     ($name:expr, |$id:ident| $record:expr) => {
+        $crate::__event!(__event_id, $name, |$id| $record)
+    };
+    ($find_id:ident, $name:expr, |$id:ident| $record:expr) => {
         if $crate::__private::COMPILED_IN {
-            if let ::core::option::Option::Some($id) = $crate::zone_site!($name).__event_id() {
+            if let ::core::option::Option::Some($id) = $crate::zone_site!($name).$find_id() {
                 $record;
             }
         }

@@ -35,6 +35,10 @@ impl Site {
     pub fn __event_id(&self) -> Option<SiteId> {
         None
     }
+
+    pub fn __trigger_id(&self) -> Option<SiteId> {
+        None
+    }
 }
 
 /// The key of a field.

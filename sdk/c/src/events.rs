@@ -3,10 +3,10 @@
 use std::ffi::c_int;
 use std::mem::{MaybeUninit, take};
 
-use tickscope::__private::foreign::{self, Flow, Span};
+use tickscope::__private::foreign::{self, Flow, Loss, Span};
 use tickscope::__private::{self as sdk, PlotStyle, Unit};
 
-use crate::site::{Site, color, event_id};
+use crate::site::{Site, color, event_id, event_id_or_lose};
 use crate::text::{Lossy, SizedText, Text};
 
 #[unsafe(no_mangle)]
@@ -37,7 +37,7 @@ pub extern "C" fn tickscope_message(site: Option<&Site>, name: Text, text: Sized
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tickscope_trigger(site: Option<&Site>, name: Text, text: SizedText) {
-    if let Some(id) = event_id(site, name) {
+    if let Some(id) = event_id_or_lose(site, name, Loss::Trigger) {
         sdk::trigger(id, format_args!("{}", Lossy(text.bytes())));
     }
 }

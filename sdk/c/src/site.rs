@@ -52,9 +52,15 @@ impl Site {
 /// The id of an event's `site`, whose name is a literal, unless the event brings its own `name`.
 #[inline(always)]
 pub fn event_id(site: Option<&Site>, name: Text) -> Option<SiteId> {
+    event_id_or_lose(site, name, Loss::Other)
+}
+
+/// Does what [`event_id`] does, with a choice of what is lost if there is none.
+#[inline(always)]
+pub fn event_id_or_lose(site: Option<&Site>, name: Text, loss: Loss) -> Option<SiteId> {
     match site {
-        Some(site) if name.is_null() => site.id(Loss::Other),
-        _ => named(name, Loss::Other),
+        Some(site) if name.is_null() => site.id(loss),
+        _ => named(name, loss),
     }
 }
 

@@ -153,6 +153,16 @@ fn cpp_has_names_from_strings_fields_of_any_type_and_locks() {
 }
 
 #[test]
+fn a_trigger_gets_through_an_overload_however_long_its_path() {
+    let lab = Lab::new();
+    let path = format!("-DPATH=\"{}main.c\"", "folder/".repeat(100));
+    let source = format!("{STRICT} -pthread -I{SDK}/include {SOURCES}/triggers_in_overload.c");
+    lab.tool("cc", &format!("{path} {source} {} -o on", *CORE));
+    lab.collector("run TICKSCOPE_MEMORY=256KiB --keep-before 1s -o t.tick -- ./on").succeeded();
+    assert_eq!(lab.info("t.tick")["triggers"][0]["kind"], "trigger");
+}
+
+#[test]
 fn an_installed_copy_is_found_after_it_has_moved() {
     let lab = Lab::new();
     let options = "-DTICKSCOPE_ENABLE=ON -DTICKSCOPE_AS_TRACY=ON";

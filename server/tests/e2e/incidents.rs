@@ -132,10 +132,9 @@ fn a_program_that_is_killed_after_a_long_silence_still_has_its_last_moments() {
 }
 
 #[test]
-fn a_trigger_gets_through_an_overload() {
+fn a_trigger_gets_through_an_overload_at_its_first_call() {
     let (lab, address) = (Lab::new(), unused_address());
-    let mut program =
-        lab.program(&address, "TICKSCOPE_MEMORY=256KiB zones=300000 trigger=1 say hear");
+    let mut program = lab.program(&address, "TICKSCOPE_MEMORY=256KiB trigger-in-overload say hear");
     assert_eq!(program.line(), "ready");
     let _collector = lab.listen_at(&address, SHORT);
     wait_until("the trigger is on disk", || has_trigger(&lab, "t.tick"));

@@ -21,18 +21,25 @@ pub(crate) struct Blob {
     /// Bytes that went ahead in leading parts.
     ahead: usize,
     is_broken: bool,
+    /// The priority of the leading parts, and that with which [`Blob::finish`] writes.
+    priority: Priority,
 }
 
 impl Blob {
     #[inline(always)]
     pub(crate) fn new() -> Blob {
-        Blob { buffer: [[0; 8]; _], buffered: 0, ahead: 0, is_broken: false }
+        Blob::with_priority(Priority::Begin)
+    }
+
+    #[inline(always)]
+    pub(crate) fn with_priority(priority: Priority) -> Blob {
+        Blob { buffer: [[0; 8]; _], buffered: 0, ahead: 0, is_broken: false, priority }
     }
 
     /// Writes the record that the blob belongs to. Returns whether all of it is in the ring.
     #[inline]
     pub(crate) fn finish(&self, code: Code, value: u64) -> bool {
-        self.finish_as(code, value, Priority::Begin)
+        self.finish_as(code, value, self.priority)
     }
 
     /// Does what [`Blob::finish`] does, with a choice of priority.
@@ -64,7 +71,7 @@ impl Blob {
         while !bytes.is_empty() && !self.is_broken {
             if self.buffered == MAX_BLOB_PART {
                 self.is_broken =
-                    self.ahead >= MAX_BLOB || !self.write(Code::PART, 0, Priority::Begin);
+                    self.ahead >= MAX_BLOB || !self.write(Code::PART, 0, self.priority);
                 self.ahead += if self.is_broken { 0 } else { self.buffered };
                 self.buffered = 0;
             }

@@ -53,7 +53,7 @@ pub fn trigger(site: SiteId, text: Arguments<'_>) {
             && Blob::new().finish_as(code, level, Priority::End)
     };
     if !blob.finish(code, level) && !without_text() {
-        ring::lose(Loss::Other);
+        ring::lose(Loss::Trigger);
     }
 }
 

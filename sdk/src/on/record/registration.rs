@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use tickscope_ring::Priority;
 use tickscope_ring::record::{self, Code};
 use tickscope_wire::extra::{self, Entry};
 
@@ -89,7 +90,9 @@ impl Registration {
         loss: Loss,
         describe: impl FnOnce() -> Description<'a>,
     ) -> Option<SiteId> {
-        let id = self.define(&describe());
+        // A trigger is rare, so the overload that it tells of is likely to be its first use.
+        let priority = if loss == Loss::Trigger { Priority::End } else { Priority::Begin };
+        let id = self.define(&describe(), priority);
         match id {
             Some(id) => self.id.store(id, Relaxed),
             None => ring::lose(loss),
@@ -98,7 +101,7 @@ impl Registration {
         id.filter(|_| gate::level() != gate::SHUT).map(SiteId)
     }
 
-    fn define(&self, site: &Description<'_>) -> Option<u32> {
+    fn define(&self, site: &Description<'_>, priority: Priority) -> Option<u32> {
         let texts @ [name, category, file, path] =
             [site.name, site.category, site.file, site.path].map(|text| prefix(text, MAX_TEXT));
         let runtime = ring::attach()?;
@@ -112,7 +115,7 @@ impl Registration {
             return Some(id);
         }
 
-        let mut blob = Blob::new();
+        let mut blob = Blob::with_priority(priority);
         blob.text(extra::TAG_TEXT, |text| match site.owner {
             Some(owner) => write!(text, "{owner}::{name}"),
             None if name.is_empty() && site.is_named_by_place => {

@@ -14,6 +14,8 @@ use crate::on::state::thread::{self, State};
 #[derive(Clone, Copy, PartialEq)]
 pub enum Loss {
     Zone,
+    /// It is counted as `Other`, but its site is defined even in an overload.
+    Trigger,
     Other,
 }
 

@@ -32,10 +32,16 @@ impl Site {
         self.registration.id(Loss::Zone, || self.describe())
     }
 
-    /// The id to record any event but a zone under.
+    /// The id to record any event but a zone or a trigger under.
     #[inline(always)]
     pub fn __event_id(&self) -> Option<SiteId> {
         self.registration.id(Loss::Other, || self.describe())
+    }
+
+    /// The id to record a trigger under.
+    #[inline(always)]
+    pub fn __trigger_id(&self) -> Option<SiteId> {
+        self.registration.id(Loss::Trigger, || self.describe())
     }
 
     fn describe(&self) -> Description<'static> {

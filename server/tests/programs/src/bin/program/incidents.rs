@@ -25,6 +25,13 @@ fn hang() {
     drop(std::io::stdin().lines().next());
 }
 
+/// Triggers at the very moment that a zone finds no room, before the worker has made some.
+fn trigger_in_overload() {
+    zone!("overload");
+    while tickscope::open_zone!("work").__is_recorded() {}
+    tickscope::trigger!("no room");
+}
+
 pub fn step(name: &str, value: &str) -> bool {
     let number = || value.parse::<u64>().unwrap();
     let wait = || sleep(Duration::from_millis(number()));
@@ -36,6 +43,7 @@ pub fn step(name: &str, value: &str) -> bool {
         "hung-request" => request(hang),
         "slow-level" => drop((tickscope::open_zone_fmt!("level {}", 7), wait())),
         "trigger" => tickscope::trigger!("queue {value} is full"),
+        "trigger-in-overload" => trigger_in_overload(),
         "storm" => (0..number()).for_each(|count| tickscope::trigger!("storm {count}")),
         "snapshot-last" | "await-snapshot-last" => {
             let (file, millis) = value.split_once(':').unwrap();
