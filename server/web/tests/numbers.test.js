@@ -42,9 +42,15 @@ test("a long trace with flows shows its zones", async (context) => {
   run(`run -o flows.tick -- ${PROGRAMS}/program flow-pairs=100000`);
   for (const file of ["flows.json", "flows.tick"]) {
     const { page, shows } = await open(context, `view ${file}`);
-    await shows(`${count(answer(`info ${file}`).zones)} zones`, "#summary");
-    await tells(page, "", 30, 29, /send/);
-    await tells(page, "", 600, 29, /send/);
+    const { zones, duration_ns } = answer(`info ${file}`);
+    await shows(`${count(zones)} zones`, "#summary");
+    await visit(page, { view: `0_${duration_ns}` });
+    const { x, width } = await page.locator("#timeline").boundingBox();
+    // A recording has gaps where its thread did not run, so the trace says where to point.
+    for (const nth of [1500, zones / 2]) {
+      const [{ start_ns }] = answer(`dump ${file} --nth ${nth} --count 1`);
+      await tells(page, "", x + (width * start_ns) / duration_ns, 29, /send/);
+    }
   }
 });
 
