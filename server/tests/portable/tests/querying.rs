@@ -26,13 +26,16 @@ fn every_format_reads_back() {
 
 #[test]
 fn traces_are_cut_joined_and_explained() {
-    let lab = recorded();
-    lab.collector("split trace.tick --size 8kB -o parts");
+    let lab = Lab::new();
+    lab.run("open zones=10000 flush zones=10000 flush zones=10000").succeed();
+    // How well a recording compresses depends on the processor and its clock.
+    let size = lab.path("trace.tick").metadata().unwrap().len() / 3;
+    lab.collector(&format!("split trace.tick --size {size}B -o parts"));
     assert!(lab.files("parts").len() > 1);
     lab.collector("merge parts -o joined.tick");
-    assert_eq!(lab.counts("joined.tick"), "open:1 work:3000");
+    assert_eq!(lab.counts("joined.tick"), "open:1 work:30000");
     lab.collector("filter trace.tick --name work -o joined.tick --force");
-    assert_eq!(lab.counts("joined.tick"), "work:3000");
+    assert_eq!(lab.counts("joined.tick"), "work:30000");
     for command in ["dump trace.tick", "why trace.tick work", "diff trace.tick joined.tick"] {
         assert!(lab.collector(command).contains("work"), "{command}");
     }
