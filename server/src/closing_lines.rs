@@ -19,7 +19,7 @@ pub(crate) fn publish(trace: &Trace, output: Output) -> Result<u64> {
 pub(crate) fn saved(trace: &Trace, files: &[(&Path, u64)]) {
     terminal::end_progress();
     let totals = trace.totals();
-    let samples = Some(totals.count(Kind::SAMPLE)).filter(|&count| count > 0);
+    let samples = Some(totals.count(Kind::Sample)).filter(|&count| count > 0);
     let samples =
         samples.map_or(String::new(), |count| format!(" and {}", units::counted(count, "sample")));
     let files =
@@ -27,7 +27,7 @@ pub(crate) fn saved(trace: &Trace, files: &[(&Path, u64)]) {
     terminal::note(format_args!(
         "saved {}: {}{samples} on {} of {}, over {}",
         files.collect::<Vec<_>>().join(" and "),
-        units::counted(totals.count(Kind::ZONE), "zone"),
+        units::counted(totals.count(Kind::Zone), "zone"),
         units::counted(trace.active_threads() as u64, "thread"),
         units::counted(trace.catalog().processes.len() as u64, "process"),
         units::time(totals.end - totals.start),
@@ -77,7 +77,7 @@ pub(crate) fn how_to_open(trace: &Trace, files: &[(&Path, u64)]) {
             terminal::note(format_args!(
                 "  see the leaks with:     collector report {path} --memory --stacks"
             ));
-        } else if totals.count(Kind::ZONE) == 0 && totals.count(Kind::SAMPLE) > 0 {
+        } else if totals.count(Kind::Zone) == 0 && totals.count(Kind::Sample) > 0 {
             terminal::note(format_args!(
                 "  see the hot code with:  collector report {path} --samples"
             ));

@@ -121,7 +121,7 @@ impl<'a> Drain<'a> {
     /// later.
     pub fn note_ending(&mut self, now: Nanos, Cause(value): Cause) {
         self.latest = self.latest.max(now).max(self.position.time);
-        let event = Event { kind: Kind::ENDING, start: self.latest, value, ..Event::default() };
+        let event = Event { kind: Kind::Ending, start: self.latest, value, ..Event::default() };
         self.output.push(&event, &[]);
         self.output.finish_thread(0);
     }
@@ -208,7 +208,7 @@ impl<'a> Drain<'a> {
             self.fields_room = room - thread.zones.kept_bytes();
             let (start, value) = (thread.last_time, slot_state.tid.into());
             self.output.push(
-                &Event { kind: Kind::THREAD, start, value, ..Event::default() },
+                &Event { kind: Kind::Thread, start, value, ..Event::default() },
                 &thread.name,
             );
             self.output.finish_thread(thread.serial);
@@ -242,7 +242,7 @@ impl<'a> Drain<'a> {
         self.timebase.bound(now());
         let start = self.timebase.after(self.started, first);
         let duration = self.timebase.after(start, last) - start;
-        let gap = Event { kind: Kind::GAP, start, duration, value: zones, ..Event::default() };
+        let gap = Event { kind: Kind::Gap, start, duration, value: zones, ..Event::default() };
         self.latest = self.latest.max(gap.end());
         self.output.push(&gap, &Entry::Field("dropped_others", Value::Unsigned(others)).to_vec());
         true

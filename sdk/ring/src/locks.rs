@@ -25,7 +25,7 @@ impl Open {
         let flags = if self.is_carried { flags | Flags::CARRIED } else { flags };
         out.push(
             &Event {
-                kind: Kind(self.kind),
+                kind: Kind::from(self.kind),
                 start,
                 duration: end - start,
                 value,
@@ -54,9 +54,10 @@ impl Locks {
     #[inline]
     pub(crate) fn take(
         &mut self,
-        &Event { kind: Kind(kind), start, value: lock, site, .. }: &Event,
+        &Event { kind, start, value: lock, site, .. }: &Event,
         out: &mut Output,
     ) {
+        let kind = kind.number();
         if site != 0 {
             if self.0.len() == MAX_OPEN {
                 self.0.remove(0).write(start, Flags::UNFINISHED, out);

@@ -43,7 +43,7 @@ impl Output {
 
     #[inline(always)]
     pub(crate) fn rows_of(&mut self, kind: Kind) -> &mut RowWriter {
-        &mut self.others[usize::from(kind.0 & KIND_MASK)]
+        &mut self.others[usize::from(kind.number() & KIND_MASK)]
     }
 
     /// Adds a device's zone, from its record.
@@ -94,12 +94,12 @@ impl Output {
             let mut rows = RowWriter::default();
             events.iter().for_each(|event| rows.push(event, &[]));
             match events[0].kind {
-                Kind::ZONE => self.count_zones(events.len()),
+                Kind::Zone => self.count_zones(events.len()),
                 _ => self.events += events.len(),
             }
             rows.finish(events[0].thread, events[0].kind, &mut self.payload);
         }
-        for (section, kind) in self.others.iter_mut().zip((0..).map(Kind)) {
+        for (section, kind) in self.others.iter_mut().zip((0..).map(Kind::from)) {
             let rows = section.rows();
             (self.events, self.extra_bytes) =
                 (self.events + rows, self.extra_bytes + section.entries.bytes());

@@ -194,17 +194,17 @@ impl Code {
 
     #[inline(always)]
     pub const fn instant(kind: Kind, site: u32) -> Code {
-        Code::new(op::INSTANT | kind.0, site)
+        Code::new(op::INSTANT | kind.number(), site)
     }
 
     #[inline(always)]
     pub const fn instant_with_extra(kind: Kind, site: u32) -> Code {
-        Code::new(op::INSTANT_WITH_EXTRA | kind.0, site)
+        Code::new(op::INSTANT_WITH_EXTRA | kind.number(), site)
     }
 
     #[inline(always)]
     pub const fn interval(kind: Kind, site: u32) -> Code {
-        Code::new(op::INTERVAL | kind.0, site)
+        Code::new(op::INTERVAL | kind.number(), site)
     }
 
     #[inline(always)]

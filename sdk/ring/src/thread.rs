@@ -149,7 +149,8 @@ impl ThreadState {
         out: &mut Output,
     ) -> Option<usize> {
         let number = |index: usize| rest.get(index).map(|word| word.load(Relaxed));
-        let (now, site, kind) = (self.last_time, code.site_id(), Kind(code.op() & op::KIND_MASK));
+        let (now, site, kind) =
+            (self.last_time, code.site_id(), Kind::from(code.op() & op::KIND_MASK));
         let event =
             || Some(Event { kind, site, value: number(0)?, start: now, ..Event::default() });
         let pairing = kind.traits().pairing;
@@ -179,10 +180,10 @@ impl ThreadState {
                 return Some(2);
             }
             (op::ALLOC, _) => {
-                let (size, rows) = (number(1)?, out.rows_of(Kind::ALLOC));
+                let (size, rows) = (number(1)?, out.rows_of(Kind::Alloc));
                 let key = rows.entries.key(SIZE_HEAD);
                 rows.entries.push_number(rows.rows() as u32, key, size);
-                rows.push(&Event { kind: Kind::ALLOC, ..event()? }, &[]);
+                rows.push(&Event { kind: Kind::Alloc, ..event()? }, &[]);
                 return Some(2);
             }
             (_, op::INSTANT) => {
@@ -217,7 +218,7 @@ impl ThreadState {
         match amendment {
             Amendment::WithdrawZone => out.new_zones.withdraw(subject as u32, number as Nanos),
             Amendment::WithdrawSpan => {
-                let (kind, flags) = (Kind::SPAN, Flags::WITHDRAWN);
+                let (kind, flags) = (Kind::Span, Flags::WITHDRAWN);
                 let row = Event { kind, flags, start: self.last_time, ..Event::default() };
                 out.push(&Event { value: subject, ..row }, &[]);
             }
@@ -327,16 +328,16 @@ impl ThreadState {
             }
             op::SITE => define_site(event, blob, &mut out.definitions),
             _ => match (event.kind, blob.split_first_chunk()) {
-                (Kind::SPAN, Some((started, extra))) => {
+                (Kind::Span, Some((started, extra))) => {
                     push_span(code, event, [u64::from_le_bytes(*started), 0], extra, timebase, out)
                 }
-                (Kind::ZONE, _) => out.push_on_track(event, blob),
-                (Kind::FLOW, Some((started, numbers))) => out.push_arrival(
+                (Kind::Zone, _) => out.push_on_track(event, blob),
+                (Kind::Flow, Some((started, numbers))) => out.push_arrival(
                     event,
                     timebase.after(0, Ticks(u64::from_le_bytes(*started))),
                     numbers,
                 ),
-                (Kind::MESSAGE, _) if event.value == Level::Trigger as u64 => {
+                (Kind::Message, _) if event.value == Level::Trigger as u64 => {
                     let text = extra::text(blob).unwrap_or_default();
                     out.triggers.push(Trigger::at(event.start, TriggerKind::Call, text));
                     out.push(event, blob);
@@ -362,7 +363,7 @@ fn push_span(
         (op::SPAN_BEGUN, _) => (start, 0, Flags::OPEN),
         _ => (start.min(now), now - start.min(now), Flags::CARRIED),
     };
-    let rows = out.rows_of(Kind::SPAN);
+    let rows = out.rows_of(Kind::Span);
     rows.push(&Event { start, duration, flags, ..*record }, extra);
     if parent != 0 {
         let key = rows.entries.key(&Link::Parent.head());

@@ -41,10 +41,10 @@ fn sweep(drain: &mut Drain<'_>, clock: &Clock, found: &mut Zones) {
         let batch = columns::decode(&raw).unwrap();
         for event in batch.events.iter().filter(|event| !event.flags.any(Flags::OPEN)) {
             match event.kind {
-                Kind::ZONE => {
+                Kind::Zone => {
                     assert!(found.0.insert(event.start, (event.depth, event.duration)).is_none())
                 }
-                Kind::GAP => found.1 += event.value,
+                Kind::Gap => found.1 += event.value,
                 _ => {}
             }
         }

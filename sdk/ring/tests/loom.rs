@@ -45,7 +45,7 @@ fn produce(arena: &'static Arena<'static>, values: &[u64]) -> Vec<u64> {
     // SAFETY: the arena is fresh, and neither is used after `detach`.
     let fast_path = unsafe { FastPath::of(&producer) };
     let write = |value: &u64| {
-        let record = Record { code: Code::instant(Kind::PLOT, 1), numbers: &[*value], blob: &[] };
+        let record = Record { code: Code::instant(Kind::Plot, 1), numbers: &[*value], blob: &[] };
         fast_path
             .write(record, || (0, 0))
             .or_else(|| producer.write(record, Priority::Begin, &Still))

@@ -3,55 +3,97 @@
 /// What an [`Event`](crate::Event) is. Every kind has the same columns, so a reader carries along the kinds
 /// that it does not know.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Kind(pub u8);
-
-impl Kind {
+pub enum Kind {
     /// A named piece of work on one thread.
-    pub const ZONE: Self = Self(0);
+    #[default]
+    Zone,
     /// Work that need not nest or stay on one thread, such as a future's. `value` identifies the
     /// span within its process.
-    pub const SPAN: Self = Self(1);
+    Span,
     /// A sample of a plot. See [`Event::plot_value`](crate::Event::plot_value).
-    pub const PLOT: Self = Self(2);
+    Plot,
     /// A line of text, in the extra bytes. `value` is its [`Level`](crate::Level).
-    pub const MESSAGE: Self = Self(3);
+    Message,
     /// The boundary between two frames of the series that the site names.
-    pub const FRAME: Self = Self(4);
+    Frame,
     /// A time in which events were lost. `value` counts the zones among them.
-    pub const GAP: Self = Self(5);
+    Gap,
     /// Describes the thread, in each chunk that has events of it. `value` is the system's thread
     /// id; the extra bytes hold its name.
-    pub const THREAD: Self = Self(6);
+    Thread,
     /// The process is ending. `value` is the [`Cause`](crate::Cause).
-    pub const ENDING: Self = Self(7);
+    Ending,
     /// An imported event that tickscope does not model. `value` is its phase letter.
-    pub const OTHER: Self = Self(8);
+    Other,
     /// Memory was taken from the pool that the site names. `value` is its address, and the field
     /// `bytes` its size.
-    pub const ALLOC: Self = Self(9);
+    Alloc,
     /// Memory was given back: `value` is its address, or all ones for the whole pool. With no site,
     /// it tells that some allocations before it were not recorded.
-    pub const FREE: Self = Self(10);
+    Free,
     /// A wait for the lock that the site names. `value` is the lock's address, plus one for
     /// shared access.
-    pub const LOCK_WAIT: Self = Self(11);
-    /// The time for which a lock was held. The site and `value` are those of [`Kind::LOCK_WAIT`].
-    pub const LOCK_HOLD: Self = Self(12);
+    LockWait,
+    /// The time for which a lock was held. The site and `value` are those of [`Kind::LockWait`].
+    LockHold,
     /// An arrow that ends on this thread. `value` is the thread that it starts on. In a program's
     /// stream it is made of two rows, as a span is, and that thread is the upper half of `value`.
-    pub const FLOW: Self = Self(13);
+    Flow,
     /// A call stack that the thread was seen in. `value` is the stack, and the site its innermost
     /// function.
-    pub const SAMPLE: Self = Self(14);
+    Sample,
     /// A time in which the thread was on a processor, whose number is `value`.
-    pub const RUNNING: Self = Self(15);
+    Running,
     /// The time between two marks of a series of frames. Only an index has this kind.
-    pub const FRAME_TIME: Self = Self(128);
+    FrameTime,
+    /// A kind that a later version has added, with its number.
+    Unknown(u8),
+}
+
+impl From<u8> for Kind {
+    #[inline]
+    fn from(number: u8) -> Kind {
+        match KNOWN.get(usize::from(number)) {
+            _ if number == FRAME_TIME => Kind::FrameTime,
+            Some(&(kind, _)) if kind != Kind::FrameTime => kind,
+            _ => Kind::Unknown(number),
+        }
+    }
+}
+
+/// The number of [`Kind::FrameTime`], which lies apart from those that programs send.
+const FRAME_TIME: u8 = 128;
+
+impl Kind {
+    /// The number that stands for the kind in rings and chunks.
+    #[inline]
+    pub const fn number(self) -> u8 {
+        match self {
+            Kind::Zone => 0,
+            Kind::Span => 1,
+            Kind::Plot => 2,
+            Kind::Message => 3,
+            Kind::Frame => 4,
+            Kind::Gap => 5,
+            Kind::Thread => 6,
+            Kind::Ending => 7,
+            Kind::Other => 8,
+            Kind::Alloc => 9,
+            Kind::Free => 10,
+            Kind::LockWait => 11,
+            Kind::LockHold => 12,
+            Kind::Flow => 13,
+            Kind::Sample => 14,
+            Kind::Running => 15,
+            Kind::FrameTime => FRAME_TIME,
+            Kind::Unknown(number) => number,
+        }
+    }
 
     /// All that differs from kind to kind.
     #[inline]
     pub fn traits(self) -> &'static Traits {
-        &TRAITS[usize::from(self.0)]
+        &TRAITS[usize::from(self.number())]
     }
 
     /// The kind that Chrome's JSON has as `b` and `e` events of this category.
@@ -125,32 +167,44 @@ const LASTING: Traits = Traits { has_duration: true, phases: b"be", ..MOMENT };
 const LOCK: Traits = Traits { pairing: Pairing::ByStart, value_argument: "lock", ..LASTING };
 const MEMORY: Traits = Traits { category: "tickscope.memory", ..MOMENT };
 
+/// The kinds in the order of their numbers.
 #[rustfmt::skip]
 const KNOWN: [(Kind, Traits); 17] = [
-    (Kind::ZONE, Traits { name: "zone", pairing: Pairing::ByStart, lane: LaneKey::Depth, phases: b"X", ..LASTING }),
-    (Kind::SPAN, Traits { name: "async", pairing: Pairing::ByValue, lane: LaneKey::Site, category: "async", ..LASTING }),
-    (Kind::PLOT, Traits { name: "plot", lane: LaneKey::Site, phases: b"C", ..MOMENT }),
-    (Kind::MESSAGE, Traits { name: "message", category: "tickscope.message", ..MOMENT }),
-    (Kind::FRAME, Traits { name: "frame", lane: LaneKey::Site, category: "tickscope.frame", ..MOMENT }),
-    (Kind::GAP, Traits { name: "gap", category: "tickscope.gap", ..LASTING }),
-    (Kind::THREAD, Traits { is_description: true, ..MOMENT }),
-    (Kind::ENDING, Traits { is_description: true, ..MOMENT }),
-    (Kind::OTHER, Traits { phases: b"", ..MOMENT }),
-    (Kind::ALLOC, Traits { name: "alloc", phases: b"N", ..MEMORY }),
-    (Kind::FREE, Traits { name: "free", phases: b"D", ..MEMORY }),
-    (Kind::LOCK_WAIT, Traits { name: "lock wait", category: "tickscope.lock.wait", ..LOCK }),
-    (Kind::LOCK_HOLD, Traits { name: "lock hold", category: "tickscope.lock.hold", ..LOCK }),
-    (Kind::FLOW, Traits { name: "flow", pairing: Pairing::ByValue, phases: b"sf", category: "tickscope.flow", ..LASTING }),
-    (Kind::SAMPLE, Traits { name: "sample", phases: b"", ..MOMENT }),
-    (Kind::RUNNING, Traits { name: "running", category: "tickscope.running", value_argument: "cpu", ..LASTING }),
-    (Kind::FRAME_TIME, Traits { name: "frame time", lane: LaneKey::Site, ..LASTING }),
+    (Kind::Zone, Traits { name: "zone", pairing: Pairing::ByStart, lane: LaneKey::Depth, phases: b"X", ..LASTING }),
+    (Kind::Span, Traits { name: "async", pairing: Pairing::ByValue, lane: LaneKey::Site, category: "async", ..LASTING }),
+    (Kind::Plot, Traits { name: "plot", lane: LaneKey::Site, phases: b"C", ..MOMENT }),
+    (Kind::Message, Traits { name: "message", category: "tickscope.message", ..MOMENT }),
+    (Kind::Frame, Traits { name: "frame", lane: LaneKey::Site, category: "tickscope.frame", ..MOMENT }),
+    (Kind::Gap, Traits { name: "gap", category: "tickscope.gap", ..LASTING }),
+    (Kind::Thread, Traits { is_description: true, ..MOMENT }),
+    (Kind::Ending, Traits { is_description: true, ..MOMENT }),
+    (Kind::Other, Traits { phases: b"", ..MOMENT }),
+    (Kind::Alloc, Traits { name: "alloc", phases: b"N", ..MEMORY }),
+    (Kind::Free, Traits { name: "free", phases: b"D", ..MEMORY }),
+    (Kind::LockWait, Traits { name: "lock wait", category: "tickscope.lock.wait", ..LOCK }),
+    (Kind::LockHold, Traits { name: "lock hold", category: "tickscope.lock.hold", ..LOCK }),
+    (Kind::Flow, Traits { name: "flow", pairing: Pairing::ByValue, phases: b"sf", category: "tickscope.flow", ..LASTING }),
+    (Kind::Sample, Traits { name: "sample", phases: b"", ..MOMENT }),
+    (Kind::Running, Traits { name: "running", category: "tickscope.running", value_argument: "cpu", ..LASTING }),
+    (Kind::FrameTime, Traits { name: "frame time", lane: LaneKey::Site, ..LASTING }),
 ];
 
 static TRAITS: [Traits; 256] = {
     let (mut all, mut row) = ([MOMENT; _], 0);
     while row < KNOWN.len() {
-        all[KNOWN[row].0.0 as usize] = KNOWN[row].1;
+        all[KNOWN[row].0.number() as usize] = KNOWN[row].1;
         row += 1;
     }
     all
 };
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_number_is_one_kind() {
+        (0..=u8::MAX).for_each(|number| assert_eq!(Kind::from(number).number(), number));
+        KNOWN.iter().for_each(|&(kind, _)| assert_eq!(Kind::from(kind.number()), kind));
+    }
+}

@@ -48,7 +48,7 @@ fn batches() -> impl Strategy<Value = Batch> {
         let mut batch = Batch::default();
         for (thread, kind, rows) in sections {
             for (start, duration, value, site, depth, flags, extra) in rows {
-                let (kind, flags) = (Kind(kind), Flags(flags));
+                let (kind, flags) = (Kind::from(kind), Flags(flags));
                 let event = Event { start, duration, value, site, thread, ..Event::default() };
                 batch.push(Event { depth, kind, flags, ..event }, &extra);
             }
@@ -234,10 +234,10 @@ fn lz4_is_spent_only_on_the_columns_that_it_shrinks() {
 #[test]
 fn what_a_later_version_adds_is_skipped_alone() {
     let section =
-        |columns: &[u8]| [&[columns.len() as u8 + 5, 1, 16, 1, 0], columns, &[0]].concat();
+        |columns: &[u8]| [&[columns.len() as u8 + 5, 1, 30, 1, 0], columns, &[0]].concat();
     // A kind that is not known, with an unknown column in each area around its sites.
     let payload = [&section(&[90, 4, 7, 7, 1, 4, 1, 5, 91, 7])[..], b"abc"].concat();
-    let known = Event { thread: 1, kind: Kind(16), site: 5, ..Event::default() };
+    let known = Event { thread: 1, kind: Kind::Unknown(30), site: 5, ..Event::default() };
     assert_eq!(columns::decode(&payload).unwrap().events, [known]);
 
     let extra = [

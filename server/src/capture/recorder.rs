@@ -105,7 +105,7 @@ impl Recorder {
         for (stream, _) in self.expected.extract_if(is_dead).collect::<Vec<_>>() {
             let Position { sequence, zones, time } = self.members[&stream].program.delivered;
             let ending = Event {
-                kind: Kind::ENDING,
+                kind: Kind::Ending,
                 start: time,
                 value: Cause::VANISHED.0,
                 ..Event::default()

@@ -69,7 +69,7 @@ pub(super) fn statistics(question: &Question) -> Result<Response> {
         })
     };
     let [zones, spans] =
-        [(Kind::ZONE, report.zones), (Kind::SPAN, report.spans)].map(|(kind, mut rows)| {
+        [(Kind::Zone, report.zones), (Kind::Span, report.spans)].map(|(kind, mut rows)| {
             rows.sort_by_key(|row| Reverse(row.total));
             table(question, &rows, sortable, |row, members| {
                 members["longest"] = json!(Call::of_row(trace, kind, row, row.longest())?);

@@ -78,8 +78,8 @@ fn a_newer_program_loses_only_what_the_collector_does_not_know() {
     let (mut batch, event) = (Batch::default(), Event { site: 1, thread: 1, ..Event::default() });
     let field = Entry::Field("n", Value::Unsigned(3)).to_vec();
     batch.push(Event { duration: 10, ..event }, &[&b"\x10\xff12345678"[..], &field].concat());
-    batch.push(Event { kind: Kind(16), start: 5, value: 7, ..event }, &[]);
-    batch.push(Event { kind: Kind::ENDING, start: 20, value: 99 << 32, ..Event::default() }, &[]);
+    batch.push(Event { kind: Kind::Unknown(30), start: 5, value: 7, ..event }, &[]);
+    batch.push(Event { kind: Kind::Ending, start: 20, value: 99 << 32, ..Event::default() }, &[]);
     client.send_events(0, &batch);
     client.say_goodbye();
     collector.process.wait().succeeded().mentioned("next is newer than this collector");
@@ -201,7 +201,7 @@ fn names_and_reused_ids_stay_harmless_and_apart() {
         for thread in [1, 2] {
             let event = Event { thread, start: thread.into(), ..Event::default() };
             batch
-                .push(Event { kind: Kind::THREAD, value: 9, ..event }, &Entry::Name(name).to_vec());
+                .push(Event { kind: Kind::Thread, value: 9, ..event }, &Entry::Name(name).to_vec());
             batch.push(Event { site: 1, duration: 10, ..event }, &[]);
         }
         client.send_events(0, &batch);

@@ -38,9 +38,9 @@ fn open(lab: &Lab, bytes: &[u8]) -> (u64, u64, String) {
     let trace = Trace::open(&lab.path("damaged.tick"), warnings.clone()).unwrap();
     let (mut events, mut zones) = (trace.events(Window::ALL), 0);
     while let Some((event, _)) = events.next_event().unwrap() {
-        zones += u64::from(event.kind == Kind::ZONE);
+        zones += u64::from(event.kind == Kind::Zone);
     }
-    assert_eq!(zones, trace.totals().count(Kind::ZONE));
+    assert_eq!(zones, trace.totals().count(Kind::Zone));
     (zones, trace.totals().dropped_zones, warnings.0.lock().unwrap().join("\n"))
 }
 

@@ -25,7 +25,7 @@ fn arrows(lab: &Lab, file: &str) -> Vec<String> {
         format!("{}@{}", trace.catalog().threads[thread].tid, (time - trace.totals().start) / 1000)
     };
     let mut flows =
-        trace.events(tickscope_trace::Window::ALL).only_kinds(&[tickscope_trace::Kind::FLOW]);
+        trace.events(tickscope_trace::Window::ALL).only_kinds(&[tickscope_trace::Kind::Flow]);
     let mut found = Vec::new();
     while let Some((flow, _)) = flows.next_event().unwrap() {
         let [from, to] = [(flow.value as usize, flow.start), (flow.thread as usize, flow.end())];

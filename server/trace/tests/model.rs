@@ -114,7 +114,7 @@ fn generate(mut rng: TestRng, count: usize) -> (Vec<Row>, Arc<Trace>) {
 fn read(trace: &Trace, mut events: tickscope_trace::index::Cursor<'_>, count: usize) -> Vec<Row> {
     let mut rows = Vec::new();
     while let Some((event, extra)) = events.next_event().unwrap().filter(|_| rows.len() < count) {
-        let (depth, own) = if event.kind == Kind::PLOT {
+        let (depth, own) = if event.kind == Kind::Plot {
             (-1, event.plot_value() as Nanos)
         } else {
             (event.depth.into(), 0)
@@ -254,7 +254,7 @@ fn the_summaries_at_every_zoom() {
                     (
                         (
                             tid(trace, lane.thread),
-                            if lane.kind == Kind::PLOT { -1 } else { lane.key as i32 },
+                            if lane.kind == Kind::Plot { -1 } else { lane.key as i32 },
                         ),
                         cells,
                     )

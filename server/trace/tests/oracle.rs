@@ -45,16 +45,16 @@ fn fill(
             return;
         }
         let kind =
-            [Kind::SPAN, Kind::FRAME].get(rng.random_range(0..20)).copied().unwrap_or(Kind::ZONE);
+            [Kind::Span, Kind::Frame].get(rng.random_range(0..20)).copied().unwrap_or(Kind::Zone);
         let site = rng.random_range(1..NAMES.len());
-        let duration = if kind == Kind::FRAME { 0 } else { duration };
+        let duration = if kind == Kind::Frame { 0 } else { duration };
         let event = Event { kind, start, duration, thread, site: site as u32, ..Event::default() };
         // Long stretches have no field at all, so that chunks are skipped.
         let field =
             (start >> 24 & 1 == 0 && rng.random_ratio(1, 3)).then(|| rng.random_range(0..4));
         calls.push(Call { event, name: NAMES[site], field, ancestors: ancestors.into() });
-        from = start + if kind == Kind::ZONE { duration } else { 0 };
-        if kind == Kind::ZONE && ancestors.len() < 4 {
+        from = start + if kind == Kind::Zone { duration } else { 0 };
+        if kind == Kind::Zone && ancestors.len() < 4 {
             let children = if is_long { 300 } else { rng.random_range(0..4) };
             fill(
                 rng,
@@ -121,7 +121,7 @@ fn ask(rng: &mut TestRng, calls: &[Call], is_plain: bool) -> (Question, Vec<bool
         selection.window.holds(event)
             && letter.is_none_or(|letter| name.contains(letter))
             && selection.only_thread.is_none_or(|thread| thread == event.thread)
-            && (event.duration >= selection.min_duration || event.kind == Kind::FRAME)
+            && (event.duration >= selection.min_duration || event.kind == Kind::Frame)
             && condition.is_none_or(|(_, holds)| field.is_some_and(holds))
     };
     let selected = calls.iter().map(is_selected).collect();
@@ -145,9 +145,9 @@ fn plain_report(
         (call.name.to_owned(), question.group_by.as_ref().and(call.field).map(|n| n.to_string()))
     };
     for (call, &is_selected) in
-        calls.iter().zip(selected).filter(|(call, _)| call.event.kind != Kind::FRAME)
+        calls.iter().zip(selected).filter(|(call, _)| call.event.kind != Kind::Frame)
     {
-        let (time, is_zone) = (within(window, &call.event), call.event.kind == Kind::ZONE);
+        let (time, is_zone) = (within(window, &call.event), call.event.kind == Kind::Zone);
         if let Some(&parent) = call.ancestors.last().filter(|&&parent| is_zone && selected[parent])
         {
             rows[0].entry(key(&calls[parent])).or_default().2 -= time;
@@ -162,7 +162,7 @@ fn plain_report(
         }
     }
     let is_mark = |event: &Event| {
-        event.kind == Kind::FRAME
+        event.kind == Kind::Frame
             && window.holds(event)
             && question.selection.only_thread.is_none_or(|it| it == event.thread)
     };
@@ -224,7 +224,7 @@ fn check_report(
 fn check_tree(trace: &Trace, calls: &[Call], selection: &Selection, selected: &[bool]) {
     let mut expected = BTreeMap::<Vec<&str>, (u64, i128, i128)>::new();
     for (call, _) in
-        calls.iter().zip(selected).filter(|(call, it)| **it && call.event.kind == Kind::ZONE)
+        calls.iter().zip(selected).filter(|(call, it)| **it && call.event.kind == Kind::Zone)
     {
         let mut path: Vec<_> =
             call.ancestors.iter().filter(|&&it| selected[it]).map(|&it| calls[it].name).collect();

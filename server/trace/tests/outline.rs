@@ -35,7 +35,7 @@ fn random_trace(steady_from: Nanos, stalled: Option<Nanos>) -> Trace {
         let start = start + if stalled.is_some_and(|it| call > it) { STALL } else { 0 };
         let duration = duration + if stalled == Some(call) { STALL } else { 0 };
         writer
-            .push(&Event { kind: Kind::ZONE, start, duration, site, ..Event::default() }, &[])
+            .push(&Event { kind: Kind::Zone, start, duration, site, ..Event::default() }, &[])
             .unwrap();
     }
     let bounds = [1000, 12_000, 23_000].map(|call| call * PERIOD + 30);

@@ -167,7 +167,7 @@ impl Thread<'_> {
             ..8 => {
                 let sample = Some(Event::pack_plot_value(rng.random_range(0..1000).into()));
                 if self
-                    .write(Code::instant(Kind::PLOT, site), sample.as_slice(), &[], false)
+                    .write(Code::instant(Kind::Plot, site), sample.as_slice(), &[], false)
                     .is_some()
                 {
                     let start = self.time();
@@ -310,7 +310,7 @@ fn check(seed: u8, steps: u32) -> [usize; 3] {
     let (catalog, totals) = (trace.catalog(), trace.totals());
     let tid = |thread: u32| catalog.threads[thread as usize].tid.number().unwrap() as u32;
     let (mut events, mut found) =
-        (trace.events(Window::ALL).only_kinds(&[Kind::ZONE, Kind::PLOT]), Vec::new());
+        (trace.events(Window::ALL).only_kinds(&[Kind::Zone, Kind::Plot]), Vec::new());
     while let Some((event, extra)) = events.next_event().unwrap() {
         found.push(Row {
             tid: tid(event.thread),
@@ -319,7 +319,7 @@ fn check(seed: u8, steps: u32) -> [usize; 3] {
             depth: event.depth,
             duration: event.duration,
             is_unfinished: event.flags == Flags::UNFINISHED,
-            sample: (event.kind == Kind::PLOT).then_some(event.value),
+            sample: (event.kind == Kind::Plot).then_some(event.value),
             extra: extra.to_vec(),
         });
     }
@@ -331,7 +331,7 @@ fn check(seed: u8, steps: u32) -> [usize; 3] {
     let unfinished = zones().filter(|zone| zone.is_unfinished).count();
     assert_eq!(
         [
-            totals.count(Kind::ZONE),
+            totals.count(Kind::Zone),
             totals.unfinished_zones,
             totals.dropped_zones,
             totals.dropped_others
@@ -348,7 +348,7 @@ fn check(seed: u8, steps: u32) -> [usize; 3] {
         add(modelled.entry((zone.tid, zone.depth.into())).or_default(), 1, zone.duration)
     });
     for (lane, cells) in trace.overview(Window::ALL, Nanos::MAX / 4).unwrap().lanes {
-        for cell in cells.iter().filter(|_| lane.kind == Kind::ZONE) {
+        for cell in cells.iter().filter(|_| lane.kind == Kind::Zone) {
             add(summed.entry((tid(lane.thread), lane.key)).or_default(), cell.count, cell.longest);
         }
     }

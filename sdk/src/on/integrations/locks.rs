@@ -39,7 +39,7 @@ impl LockName {
             Loss::Other,
             describe,
         );
-        let kind = if is_wait { Kind::LOCK_WAIT } else { Kind::LOCK_HOLD };
+        let kind = if is_wait { Kind::LockWait } else { Kind::LockHold };
         let lock = std::ptr::from_ref(self).addr() as u64 | u64::from(is_shared);
         LockSpan(site.is_some_and(|site| events::instant(kind, site, lock)).then_some((kind, lock)))
     }

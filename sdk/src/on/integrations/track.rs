@@ -105,7 +105,7 @@ impl Track {
                         .iter()
                         .for_each(|time| blob.put(&time.to_le_bytes()));
                     blob.finish(
-                        Code::instant_with_extra(Kind::ZONE, site.0),
+                        Code::instant_with_extra(Kind::Zone, site.0),
                         u64::from(track.0) << 16 | depth,
                     )
                 });

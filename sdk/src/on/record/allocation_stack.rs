@@ -96,7 +96,7 @@ pub(super) fn write(pool: SiteId, address: u64, bytes: usize, stack: &[usize]) -
             .chunks(FRAMES_AT_ONCE)
             .try_for_each(|frames| text.write_str(in_hex(frames, &mut [0; _])))
     });
-    blob.finish(Code::instant_with_extra(Kind::ALLOC, pool.0), address)
+    blob.finish(Code::instant_with_extra(Kind::Alloc, pool.0), address)
 }
 
 /// A space and the digits of each address. `write!` would take longer than walking the stack does.

@@ -21,14 +21,14 @@ pub(crate) static FRAMES: AtomicU32 = AtomicU32::new(0);
 #[inline(always)]
 #[doc(hidden)]
 pub fn plot(site: SiteId, value: f64) {
-    instant(Kind::PLOT, site, Event::pack_plot_value(value));
+    instant(Kind::Plot, site, Event::pack_plot_value(value));
 }
 
 #[inline]
 #[doc(hidden)]
 pub fn frame(site: SiteId) {
     FRAMES.store(FRAMES.load(Relaxed).wrapping_add(1), Relaxed);
-    instant(Kind::FRAME, site, 0);
+    instant(Kind::Frame, site, 0);
 }
 
 #[inline]
@@ -43,7 +43,7 @@ pub fn trigger(site: SiteId, text: Arguments<'_>) {
     /// When a trigger last took from the room that is kept for the ends of zones.
     static LAST_RESORT: AtomicI64 = AtomicI64::new(0);
     const SECOND: i64 = 1_000_000_000;
-    let (code, level) = (Code::instant_with_extra(Kind::MESSAGE, site.0), Level::Trigger as u64);
+    let (code, level) = (Code::instant_with_extra(Kind::Message, site.0), Level::Trigger as u64);
     let mut blob = Blob::new();
     blob.text(extra::TAG_TEXT, |out| out.write_fmt(text));
     // An overload is just the moment to keep, so a trigger that finds no room goes without its text.
@@ -73,7 +73,7 @@ pub(crate) fn panic(panic: &PanicHookInfo<'_>) {
 }
 
 pub(crate) fn finish_message(level: Level, site: SiteId, blob: &Blob) {
-    if !blob.finish(Code::instant_with_extra(Kind::MESSAGE, site.0), level as u64) {
+    if !blob.finish(Code::instant_with_extra(Kind::Message, site.0), level as u64) {
         ring::lose(Loss::Other);
     }
 }

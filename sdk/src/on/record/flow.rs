@@ -31,14 +31,14 @@ impl Flow {
     pub fn start_at(site: Option<SiteId>) -> Flow {
         let recorded = site.and_then(|site| {
             let (id, started) = (span::new_id()?, clock::now());
-            events::instant(Kind::FLOW, site, id).then_some(Flow { id, started, site: site.0 })
+            events::instant(Kind::Flow, site, id).then_some(Flow { id, started, site: site.0 })
         });
         recorded.unwrap_or_default()
     }
 
     pub fn arrive(self) {
         let Some(site) = SiteId::if_current(self.site) else { return };
-        let code = Code::interval(Kind::FLOW, site.0);
+        let code = Code::interval(Kind::Flow, site.0);
         let record = Record { code, numbers: &[self.id, self.started.0], blob: &[] };
         if ring::write(record, Priority::End).is_none() {
             ring::lose(Loss::Other);
@@ -52,7 +52,7 @@ impl Flow {
         for number in [self.started.0, track.0.into(), time as u64] {
             blob.put(&number.to_le_bytes());
         }
-        if !blob.finish_as(Code::instant_with_extra(Kind::FLOW, site.0), self.id, Priority::End) {
+        if !blob.finish_as(Code::instant_with_extra(Kind::Flow, site.0), self.id, Priority::End) {
             ring::lose(Loss::Other);
         }
     }

@@ -136,7 +136,7 @@ fn note_hole() {
 #[cold]
 fn tell_of_hole() {
     if STATE.swap(HAS_RECORDED, Relaxed) & HAS_HOLE != 0 {
-        events::instant(Kind::FREE, SiteId(0), 0);
+        events::instant(Kind::Free, SiteId(0), 0);
     }
 }
 
@@ -158,7 +158,7 @@ fn record(pool: Option<SiteId>, address: u64, bytes: Option<usize>, stack: &[usi
         tell_of_hole();
     }
     let Some(bytes) = bytes else {
-        events::instant(Kind::FREE, pool, address);
+        events::instant(Kind::Free, pool, address);
         return;
     };
     let record = Record { code: Code::alloc(pool.0), numbers: &[address, bytes as u64], blob: &[] };

@@ -106,7 +106,7 @@ impl Machine {
             *last = (now, reading);
             if gate::level() != gate::SHUT {
                 self.waiting.push_back(Event {
-                    kind: Kind::PLOT,
+                    kind: Kind::Plot,
                     start: now,
                     site: *site,
                     value,

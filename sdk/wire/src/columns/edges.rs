@@ -121,7 +121,7 @@ impl EdgeWriter {
     pub fn finish(&mut self, thread: u32, out: &mut Payload) {
         let (rows, origin) = (self.rows(), self.origin);
         if rows > 0 {
-            out.begin_section(SectionHead { thread, kind: Kind::ZONE, rows, origin });
+            out.begin_section(SectionHead { thread, kind: Kind::Zone, rows, origin });
             out.put_halves(Column::Site, &self.sites, &[]);
             out.put_numbers(Column::Depth, [self.depth.into()].into_iter());
             out.put_numbers(Column::Flags, self.flags.iter().map(|&flags| flags.into()));

@@ -68,7 +68,7 @@ impl Payload {
 
     pub(super) fn begin_section(&mut self, head: SectionHead) {
         let SectionHead { thread, kind, rows, origin } = head;
-        for number in [thread.into(), kind.0.into(), rows as u64, zigzag(origin)] {
+        for number in [thread.into(), kind.number().into(), rows as u64, zigzag(origin)] {
             put(&mut self.first_area, number);
         }
     }
@@ -226,7 +226,8 @@ impl<'a> Areas<'a> {
         if first.0.is_empty() {
             return Ok(None);
         }
-        let (thread, kind, rows) = (first.number()?, Kind(first.number()?), first.number::<u32>()?);
+        let (thread, kind, rows) =
+            (first.number()?, Kind::from(first.number::<u8>()?), first.number::<u32>()?);
         let head =
             SectionHead { thread, kind, rows: rows as usize, origin: unzigzag(first.number()?) };
         let mut columns = Columns([&[]; _]);

@@ -128,7 +128,7 @@ impl Arguments {
     fn print_by_name(&self, trace: &Trace, question: query::Question) -> Result<()> {
         let (printing, is_grouped) = (&self.printing, self.grouping.group_by.is_some());
         let mut report = query::report(trace, &question)?;
-        let has_frames = !report.frames.is_empty() || trace.totals().count(Kind::FRAME) > 0;
+        let has_frames = !report.frames.is_empty() || trace.totals().count(Kind::Frame) > 0;
         if let Some(name) = question.frame_zone.filter(|_| report.frames.is_empty()) {
             terminal::note(format_args!(
                 "warning: there are no frames: no selected zone `{name}` starts twice"
@@ -159,7 +159,7 @@ impl Arguments {
         ];
         let is_instead = others.iter().any(|&(is_asked, ..)| is_asked);
         if !is_instead {
-            if trace.totals().count(Kind::ZONE) == 0 && trace.totals().count(Kind::SAMPLE) > 0 {
+            if trace.totals().count(Kind::Zone) == 0 && trace.totals().count(Kind::Sample) > 0 {
                 terminal::note("the trace has no zones, but it has samples, which --samples shows");
             }
             printing

@@ -20,7 +20,7 @@ pub(super) fn memory(trace: &Trace, selection: &Selection, printing: &Printing) 
         ("leaked_bytes", ">leaked"),
     ];
     let report = query::memory(trace, selection)?;
-    if trace.totals().count(Kind::ALLOC) == 0 {
+    if trace.totals().count(Kind::Alloc) == 0 {
         terminal::note("no allocation was recorded; that takes tickscope::Allocator or a Pool");
     }
     if !report.is_complete {
@@ -62,7 +62,7 @@ pub(super) fn locks(trace: &Trace, selection: &Selection, printing: &Printing) -
         ("longest_wait_ns", ">longest"),
         ("blockers", "most of all"),
     ];
-    if trace.totals().count(Kind::LOCK_HOLD) == 0 {
+    if trace.totals().count(Kind::LockHold) == 0 {
         terminal::note("no lock was recorded; that takes the locks of tickscope::sync");
     }
     let rows = query::locks(trace, selection)?.into_iter().map(|row| {

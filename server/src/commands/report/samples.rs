@@ -25,7 +25,7 @@ pub(super) fn functions(
     let pattern = selection.name.take();
     let mut rows = query::functions(&query::sample_tree(trace, &selection, zone)?);
     let all: u64 = rows.iter().map(|row| row.self_samples).sum();
-    match (trace.totals().count(Kind::SAMPLE), zone) {
+    match (trace.totals().count(Kind::Sample), zone) {
         (0, _) => terminal::note("the trace has no samples; `collector run --sample` takes them"),
         (_, Some(zone)) if all == 0 => {
             terminal::note(format_args!("no sample lies within a zone named `{zone}`"))

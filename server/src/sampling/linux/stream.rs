@@ -129,7 +129,7 @@ impl Streams {
                 let (stack, site) = self.symbols.stack(&frames, &mut stream.dictionary);
                 stream
                     .batch
-                    .push(Event { kind: Kind::SAMPLE, site, value: stack.into(), ..event }, &[]);
+                    .push(Event { kind: Kind::Sample, site, value: stack.into(), ..event }, &[]);
             }
             What::Switch { is_in: true } => {
                 thread.running = Some((time, cpu)).filter(|_| !thread.has_ended)
@@ -189,7 +189,7 @@ impl Streams {
 fn push_gap(batch: &mut Batch, gap: Event, lost_samples: u64) {
     let fields = [("dropped_others", 0), ("lost_samples", lost_samples)]
         .map(|(key, count)| Entry::Field(key, Value::Unsigned(count)).to_vec());
-    batch.push(Event { kind: Kind::GAP, ..gap }, &fields.concat());
+    batch.push(Event { kind: Kind::Gap, ..gap }, &fields.concat());
 }
 
 impl Thread {
@@ -277,7 +277,7 @@ impl Stream {
         let site = self.dictionary.site(Site { name: format!("CPU {cpu}"), ..Site::default() });
         self.batch.push(
             Event {
-                kind: Kind::RUNNING,
+                kind: Kind::Running,
                 start,
                 duration: (now - start).max(0),
                 thread: tid,
@@ -310,7 +310,7 @@ impl Stream {
         for (tid, thread) in tids.into_iter().filter_map(|tid| Some((tid, self.threads.get(&tid)?)))
         {
             let row = Event {
-                kind: Kind::THREAD,
+                kind: Kind::Thread,
                 start: now,
                 thread: tid,
                 value: thread.inner_id.unwrap_or(tid).into(),

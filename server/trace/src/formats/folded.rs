@@ -10,7 +10,7 @@ use crate::query::{CallTree, call_tree, sample_tree};
 use crate::{Kind, Selection, Trace};
 
 pub(crate) fn export(trace: &Trace, file: &mut (dyn Write + Send)) -> Result<()> {
-    let CallTree { nodes, names, .. } = match trace.totals().count(Kind::SAMPLE) {
+    let CallTree { nodes, names, .. } = match trace.totals().count(Kind::Sample) {
         0 => call_tree(trace, &Selection::ALL)?,
         _ => sample_tree(trace, &Selection::ALL, None)?,
     };

@@ -70,10 +70,10 @@ pub(super) fn export(trace: &Trace, file: Out<'_>) -> Result<()> {
             && let Some((event, extra)) = events.next_event()?
         {
             parents.push(match event.kind {
-                Kind::ZONE => {
+                Kind::Zone => {
                     nesting.place(&event, |_| names.number(&event, extra)).parent.map(|it| it.0)
                 }
-                Kind::SPAN => {
+                Kind::Span => {
                     let mut found = None;
                     spans.place(&event, extra, |parent| {
                         found = parent.copied();
@@ -84,7 +84,7 @@ pub(super) fn export(trace: &Trace, file: Out<'_>) -> Result<()> {
                 _ => nesting.enclosing(&event),
             });
             // A stack is spelled out, and so weighs as much as many rows.
-            stack_bytes += if event.kind == Kind::SAMPLE { 1024 } else { 0 };
+            stack_bytes += if event.kind == Kind::Sample { 1024 } else { 0 };
             batch.push(event, extra);
         }
         if batch.events.is_empty() {
@@ -170,12 +170,12 @@ fn write_group(
     let of_site = |site: u32, which: usize| texts.sites[site as usize][which].clone();
     let of_thread =
         |event: &Event, which: usize| texts.threads[event.thread as usize][which].clone();
-    let kinds: Vec<_> = (0..=u8::MAX).map(|kind| text(Kind(kind).traits().name)).collect();
+    let kinds: Vec<_> = (0..=u8::MAX).map(|kind| text(Kind::from(kind).traits().name)).collect();
 
-    group.column::<ByteArrayType>(|event, _| kinds[usize::from(event.kind.0)].clone())?;
+    group.column::<ByteArrayType>(|event, _| kinds[usize::from(event.kind.number())].clone())?;
     group.column::<ByteArrayType>(|event, extra| {
-        let has_own = matches!(event.kind, Kind::MESSAGE | Kind::GAP)
-            || event.kind != Kind::PLOT && extra::name(extra).is_some();
+        let has_own = matches!(event.kind, Kind::Message | Kind::Gap)
+            || event.kind != Kind::Plot && extra::name(extra).is_some();
         Some(
             if has_own { text(catalog.name(event, extra)) } else { of_site(event.site, 0) }
                 .unwrap_or_else(|| "".into()),
@@ -193,9 +193,9 @@ fn write_group(
     group.column::<ByteArrayType>(|_, _| parents.next()?)?;
     group.column::<BoolType>(|event, _| Some(event.flags.any(Flags::UNFINISHED)))?;
     group.column::<DoubleType>(|event, extra| match event.kind {
-        Kind::PLOT => Some(event.plot_value()),
-        Kind::RUNNING => Some(event.value as f64),
-        Kind::ALLOC => Some(crate::model::live_allocations::bytes(extra) as f64),
+        Kind::Plot => Some(event.plot_value()),
+        Kind::Running => Some(event.value as f64),
+        Kind::Alloc => Some(crate::model::live_allocations::bytes(extra) as f64),
         _ => None,
     })?;
     group.column::<ByteArrayType>(|event, extra| text(&json::arguments(event, extra)))?;
@@ -206,7 +206,7 @@ fn write_group(
         text(&names.join(";"))
     };
     group.column::<ByteArrayType>(|event, _| {
-        (event.kind == Kind::SAMPLE)
+        (event.kind == Kind::Sample)
             .then(|| stacks.entry(event.value).or_insert_with_key(spell).clone())?
     })?;
     group.column::<ByteArrayType>(|event, _| of_site(event.site, 2))?;

@@ -96,7 +96,7 @@ impl Flows {
             let binding =
                 [Binding::Here, Binding::NextZone, Binding::Carrier][sorted.value as usize];
             let event = Event {
-                kind: Kind::OTHER,
+                kind: Kind::Other,
                 value: b"stff"[role as usize].into(),
                 start: -sorted.duration,
                 site: sorted.site,
@@ -135,7 +135,7 @@ impl Joiner<'_> {
         if let Some(from) = earlier.filter(|_| role == Role::End).or(self.current.as_mut()) {
             from.has_ended |= role == Role::End;
             let arrow = Event {
-                kind: Kind::FLOW,
+                kind: Kind::Flow,
                 duration: event.start - from.event.start,
                 thread: event.thread,
                 value: from.event.thread.into(),
@@ -143,7 +143,7 @@ impl Joiner<'_> {
             };
             let is_unused = std::mem::take(&mut from.is_unused);
             if is_unused && role == Role::End && binding == Binding::Here {
-                let is_own = self.catalog.category(&arrow) == Kind::FLOW.traits().category;
+                let is_own = self.catalog.category(&arrow) == Kind::Flow.traits().category;
                 let both = if is_own { Imported::default() } else { both(&from.extra, extra) };
                 return self.out.push(arrow, &both.to_vec(extra::name(extra)));
             }
@@ -196,14 +196,14 @@ fn bind(events: Sorter, mut out: Sorter) -> Result<Sorter> {
     let mut waiting_bytes = 0;
     events.drain(|event, extra| {
         let (last_start, waiting) = threads.entry(event.thread).or_default();
-        if event.kind == Kind::ZONE {
+        if event.kind == Kind::Zone {
             *last_start = Some(event.start);
             for (arrow, extra) in std::mem::take(waiting) {
                 waiting_bytes -= weight(&extra);
                 out.push(ending_at(arrow, event.start), &extra)?;
             }
         }
-        if event.kind != Kind::FLOW || !event.flags.any(Flags::OPEN) {
+        if event.kind != Kind::Flow || !event.flags.any(Flags::OPEN) {
             out.push(event, extra)
         } else if *last_start == Some(event.start) || waiting_bytes > MAX_WAITING {
             out.push(ending_at(event, event.start), extra)

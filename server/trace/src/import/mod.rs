@@ -34,7 +34,7 @@ pub(crate) fn write_sorted(
             observer.advance(batch.events.len() as u64);
             batch.iter().try_for_each(|(event, extra)| {
                 // A zone whose end is missing is only known to last as long as the one around it.
-                let is_endless = event.kind == Kind::ZONE
+                let is_endless = event.kind == Kind::Zone
                     && event.flags.any(Flags::UNFINISHED)
                     && event.end() == end;
                 let cut = is_endless.then(|| writer.enclosing_end(event)).flatten();

@@ -161,7 +161,7 @@ impl<'a> Pairer<'a> {
     /// Adds the whole event. Without an `end`, it lasts as long as the trace.
     fn join(&mut self, begin: Event, extra: &[u8], end: Option<(&Event, &[u8])>) -> Result<()> {
         let duration = end.map_or(self.end, |(end, _)| end.start) - begin.start;
-        let whole = Event { kind: Kind::ZONE, value: 0, duration, ..begin };
+        let whole = Event { kind: Kind::Zone, value: 0, duration, ..begin };
         if begin.value != u64::from(b'b') && end.is_none_or(|(_, extra)| extra.is_empty()) {
             return self.out.push(whole, extra);
         }
@@ -179,7 +179,7 @@ impl<'a> Pairer<'a> {
         let end_members = if end.is_some() { ending.members } else { own.members };
         let joined = Imported { end_members, end_args: ending.args, ..own };
         let end_thread = end.map_or(begin.thread, |(end, _)| end.thread);
-        let span = Event { kind: Kind::SPAN, value: end_thread.into(), ..whole };
+        let span = Event { kind: Kind::Span, value: end_thread.into(), ..whole };
         self.out.push(span, &joined.to_vec(extra::name(extra)))
     }
 
@@ -193,18 +193,18 @@ impl<'a> Pairer<'a> {
             let value = count(kind.traits().value_argument).unwrap_or(0);
             return Some((Event { kind, value, ..whole }, Vec::new()));
         }
-        if own_kind == Some(Kind::GAP) {
+        if own_kind == Some(Kind::Gap) {
             let counts = ["dropped_others", "lost_samples"].map(|key| {
                 count(key).map(|count| Entry::Field(key, Value::Unsigned(count)).to_vec())
             });
             let value = count("dropped_zones").unwrap_or(0);
-            let gap = Event { kind: Kind::GAP, site: 0, value, ..whole };
+            let gap = Event { kind: Kind::Gap, site: 0, value, ..whole };
             return Some((gap, counts.map(Option::unwrap_or_default).concat()));
         }
         let id = Link::Span.of(extra)?;
         let mut recorded = Imported { args, ..Imported::default() }.to_vec(extra::name(extra));
         Link::Parent.of(extra).into_iter().for_each(|id| Link::Parent.write(id, &mut recorded));
-        Some((Event { kind: Kind::SPAN, value: id, ..whole }, recorded))
+        Some((Event { kind: Kind::Span, value: id, ..whole }, recorded))
     }
 
     fn abandon(&mut self, begin: Event, extra: &[u8]) -> Result<()> {

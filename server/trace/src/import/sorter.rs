@@ -140,7 +140,7 @@ fn write_run(batch: &Batch, file: &File, mut offset: u64) -> Result<Run> {
         let Event { start, duration, value, site, thread, extra_len, depth, kind, flags, .. } =
             *event;
         let pair = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
-        let shape = u32::from(depth) << 16 | u32::from(kind.0) << 8 | u32::from(flags.0);
+        let shape = u32::from(depth) << 16 | u32::from(kind.number()) << 8 | u32::from(flags.0);
         let words =
             [start as u64, duration as u64, value, pair(site, thread), pair(extra_len, shape)];
         bytes.extend_from_slice(words.map(u64::to_ne_bytes).as_flattened());
@@ -199,7 +199,7 @@ impl RunReader {
             site: place as u32,
             thread: (place >> 32) as u32,
             depth: (shape >> 48) as u16,
-            kind: Kind((shape >> 40) as u8),
+            kind: Kind::from((shape >> 40) as u8),
             flags: Flags((shape >> 32) as u8),
             ..Event::default()
         });

@@ -201,7 +201,7 @@ impl ChunkIndex {
             if !is_for_views {
                 self.count(names, stream, section);
             }
-            if section.kind == Kind::FRAME {
+            if section.kind == Kind::Frame {
                 frames.extend((0..section.rows()).map(|row| section.event(row)));
             }
         }
@@ -221,7 +221,7 @@ impl ChunkIndex {
 
     /// Derives the frame that this mark ends. The frame's value is its number in its series.
     fn end_frame(&mut self, names: &mut Names, stream: usize, mark: Event) -> Result<()> {
-        let first = Event { kind: Kind::FRAME_TIME, value: 0, flags: Flags::default(), ..mark };
+        let first = Event { kind: Kind::FrameTime, value: 0, flags: Flags::default(), ..mark };
         let thread = names.thread(stream, mark.thread, 0) as usize;
         let last = self
             .last_frames
@@ -243,7 +243,7 @@ impl ChunkIndex {
         let number = names.thread(stream, section.thread, 0) as usize;
         let totals = &mut self.totals;
         totals.threads.resize(names.catalog.threads.len(), ThreadTotals::default());
-        *totals.by_kind.entry(kind.0).or_default() += count;
+        *totals.by_kind.entry(kind.number()).or_default() += count;
         count_phases(&mut totals.by_phase, section);
         totals.overlaps.extend(
             section.rows_with(Flags::OVERLAPS).map(|row| (number as u32, section.depths[row])),
@@ -251,19 +251,19 @@ impl ChunkIndex {
         let thread = &mut totals.threads[number];
         thread.events += count;
         match kind {
-            Kind::ZONE => {
+            Kind::Zone => {
                 thread.zones += count;
                 totals.unfinished_zones += section.rows_with(Flags::UNFINISHED).count() as u64;
             }
-            Kind::RUNNING => thread.is_scheduled = true,
-            Kind::PLOT => {
+            Kind::Running => thread.is_scheduled = true,
+            Kind::Plot => {
                 let is_automatic =
                     |sites: &&[u32]| names.site(stream, sites[0]).category == MACHINE_CATEGORY;
                 let runs = section.sites.chunk_by(|a, b| a == b);
                 totals.automatic_samples +=
                     runs.filter(is_automatic).map(|samples| samples.len() as u64).sum::<u64>();
             }
-            Kind::GAP => count_losses(totals, number, section),
+            Kind::Gap => count_losses(totals, number, section),
             _ => {}
         }
     }
@@ -303,19 +303,19 @@ fn count_phases(phases: &mut BTreeMap<u8, u64>, section: &Section) {
     let mut add = |phase: u8, count: usize| *phases.entry(phase).or_default() += count as u64;
     let rows = 0..section.rows();
     match section.kind {
-        Kind::OTHER => rows.for_each(|row| add(phase(&section.event(row)), 1)),
-        Kind::PLOT if section.has_names() => {
+        Kind::Other => rows.for_each(|row| add(phase(&section.event(row)), 1)),
+        Kind::Plot if section.has_names() => {
             add(b'C', rows.filter(|&row| !is_further_key(&section.extra(row))).count())
         }
         // A flow that was derived from imported events is not counted, because those events are.
-        Kind::FLOW => {
+        Kind::Flow => {
             let is_derived = |&row: &usize| {
                 let extra = section.extra(row);
                 let imported = crate::extra::imported(&extra);
                 !imported.members.is_empty() && imported.end_members.is_empty()
             };
             let count = rows.len() - rows.filter(is_derived).count();
-            let own = Kind::FLOW.traits().phases.iter().filter(|_| count > 0);
+            let own = Kind::Flow.traits().phases.iter().filter(|_| count > 0);
             own.for_each(|&phase| add(phase, count))
         }
         kind => kind.traits().phases.iter().for_each(|&phase| add(phase, rows.len())),

@@ -19,7 +19,7 @@ pub(super) const INDEX_VERSION: u64 = 4;
 pub struct ChunkEntry {
     pub(super) place: Place,
     pub(super) stream: u32,
-    /// Whether the chunk holds [`FRAME_TIME`](Kind::FRAME_TIME)s, which are no events of the trace.
+    /// Whether the chunk holds [`FRAME_TIME`](Kind::FrameTime)s, which are no events of the trace.
     pub(super) is_for_views: bool,
     /// A bit for each kind of event in the chunk.
     pub(super) kinds: u32,
@@ -44,7 +44,7 @@ impl ChunkEntry {
 
 /// The bit of a kind in a set of kinds. The kinds from 31 on share the last bit.
 pub(super) fn kind_bit(kind: Kind) -> u32 {
-    1 << kind.0.min(31)
+    1 << kind.number().min(31)
 }
 
 /// The set of these kinds.
@@ -97,7 +97,7 @@ pub struct Totals {
 impl Totals {
     /// The number of events of one kind.
     pub fn count(&self, kind: Kind) -> u64 {
-        self.by_kind.get(&kind.0).copied().unwrap_or(0)
+        self.by_kind.get(&kind.number()).copied().unwrap_or(0)
     }
 
     /// The number of events of all kinds.

@@ -81,7 +81,7 @@ impl<'a> Cursor<'a> {
     /// Leaves out all but the spans, and gives each parent before its children.
     pub(crate) fn only_spans(self) -> Spans<'a> {
         Spans {
-            events: self.only_kinds(&[Kind::SPAN]),
+            events: self.only_kinds(&[Kind::Span]),
             batch: Batch::default(),
             given: 0,
             ready: 0,
@@ -166,7 +166,7 @@ impl<'a> Cursor<'a> {
         if self.reports_progress {
             self.trace.observer().advance(chunk.events.into());
         }
-        let may_match = chunk.keys.may_hold(self.keys) || chunk.kinds & kind_bit(Kind::GAP) != 0;
+        let may_match = chunk.keys.may_hold(self.keys) || chunk.kinds & kind_bit(Kind::Gap) != 0;
         if !may_match
             || chunk.kinds & !self.decoder.skipped == 0
             || chunk.last_start < self.earliest_start

@@ -71,7 +71,7 @@ impl Cell {
     #[inline(always)]
     pub(super) fn of(event: &Event, name: Option<&str>) -> Cell {
         let detail = match (event.kind, name) {
-            (Kind::PLOT, _) => Detail::Values([event.plot_value(); 3]),
+            (Kind::Plot, _) => Detail::Values([event.plot_value(); 3]),
             (_, Some(name)) => Detail::Name(name[..name.floor_char_boundary(256)].into()),
             (_, None) => Detail::None,
         };
@@ -149,7 +149,7 @@ impl Cell {
             Cell { count: row.value, longest, ..Cell::of(&row, None) }
         };
         let mut cells: Vec<_> = (0..section.rows()).map(|row| of_row(section.event(row))).collect();
-        for (row, name) in section.names().filter(|_| section.kind != Kind::PLOT) {
+        for (row, name) in section.names().filter(|_| section.kind != Kind::Plot) {
             cells[row].detail = Detail::Name(name.into());
         }
         section.fields("").for_each(|(row, value)| {
@@ -307,7 +307,7 @@ impl LaneCells {
     /// The lanes, in order.
     pub(super) fn into_lanes(self) -> Vec<(Lane, Vec<Cell>)> {
         let zones = self.zones.into_iter().flat_map(|(thread, depths)| {
-            (0..).map(move |key| Lane { thread, kind: Kind::ZONE, key }).zip(depths)
+            (0..).map(move |key| Lane { thread, kind: Kind::Zone, key }).zip(depths)
         });
         let mut lanes: Vec<_> =
             zones.chain(self.others).filter(|(_, cells)| !cells.is_empty()).collect();

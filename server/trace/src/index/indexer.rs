@@ -207,7 +207,7 @@ impl Indexer {
         let mut keep = |section: &Section, row| parts.push(section.event(row), &section.extra(row));
         take_parts(table, &mut keep);
         // A panic's message stays where it is, and also tells how the program ended.
-        for messages in table.sections.iter().filter(|section| section.kind == Kind::MESSAGE) {
+        for messages in table.sections.iter().filter(|section| section.kind == Kind::Message) {
             let panics =
                 (0..messages.rows()).filter(|&row| messages.value(row) == Level::Panic as u64);
             panics.for_each(|row| keep(messages, row));
@@ -225,17 +225,17 @@ impl Indexer {
 
         self.joiners[stream].enter(header, extent.start.min(header.end));
         // Threads first, so that they are known by their own ids before any event names them.
-        parts.events.sort_by_key(|part| part.kind != Kind::THREAD);
+        parts.events.sort_by_key(|part| part.kind != Kind::Thread);
         let mut whole = Batch::default();
         for (part, extra) in parts.iter() {
             match part.kind {
-                Kind::THREAD => self.names.describe_thread(
+                Kind::Thread => self.names.describe_thread(
                     stream,
                     part.thread,
                     part.value as u32,
                     extra::name(extra),
                 ),
-                Kind::ENDING | Kind::MESSAGE => self.joiners[stream].watch(part, extra),
+                Kind::Ending | Kind::Message => self.joiners[stream].watch(part, extra),
                 _ => self.joiners[stream].join(part, extra, &mut whole),
             }
         }
@@ -274,7 +274,7 @@ impl Indexer {
     ) -> Result<()> {
         let totals = &self.chunk_index.totals;
         // A file that was imported or cut has the plots of live bytes among its own events.
-        if totals.count(Kind::ALLOC) + totals.count(Kind::FREE) == 0 || self.names.find(0).is_some()
+        if totals.count(Kind::Alloc) + totals.count(Kind::Free) == 0 || self.names.find(0).is_some()
         {
             return Ok(());
         }

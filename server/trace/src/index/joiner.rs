@@ -125,14 +125,14 @@ impl Joiner {
                 if is_open {
                     self.zones.insert(key, open(extra));
                 }
-                if known.is_none() && event.kind == Kind::ZONE && event.flags.any(Flags::CARRIED) {
+                if known.is_none() && event.kind == Kind::Zone && event.flags.any(Flags::CARRIED) {
                     self.rescue_from_hole(event.value);
                 }
                 if !is_open {
                     whole.push(
                         Event {
                             flags,
-                            value: if event.kind == Kind::ZONE { 0 } else { event.value },
+                            value: if event.kind == Kind::Zone { 0 } else { event.value },
                             ..*event
                         },
                         extra,
@@ -160,7 +160,7 @@ impl Joiner {
                 // The beginning was timed when it was fresh, and so more exactly.
                 let Event { start, thread, .. } = begun.unwrap_or(*event);
                 let start = start.min(event.end());
-                let (thread, value) = if event.kind == Kind::FLOW {
+                let (thread, value) = if event.kind == Kind::Flow {
                     (event.thread, event.value >> 32)
                 } else {
                     (thread, event.value)
@@ -196,7 +196,7 @@ impl Joiner {
     /// Takes note of an ending or a panic, which tell how the program ended.
     pub(super) fn watch(&mut self, event: &Event, extra: &[u8]) {
         let text = || extra::text(extra).unwrap_or_default().to_owned();
-        if event.kind == Kind::ENDING {
+        if event.kind == Kind::Ending {
             let cause = Cause(event.value);
             let detail = if cause == Cause::default() { text() } else { String::new() };
             // A program that has told its ending may still die before it can say goodbye.
@@ -213,7 +213,7 @@ impl Joiner {
     /// Adds to `whole` what is still open, as unfinished, and a gap for each hole.
     pub(super) fn finish(self, whole: &mut Batch) -> Outcome {
         let mut spans: Vec<_> =
-            self.spans.into_values().filter(|open| open.event.kind != Kind::FLOW).collect();
+            self.spans.into_values().filter(|open| open.event.kind != Kind::Flow).collect();
         spans.sort_by_key(|open| (open.event.start, open.event.value));
         for Open { event, extra, holes_before } in self.zones.into_values().chain(spans) {
             // The event's end may have been in the next hole, so it is only known to last until
@@ -221,13 +221,13 @@ impl Joiner {
             let end =
                 self.holes.get(holes_before).map_or(self.position.time, |hole| hole.from.time);
             let duration = (sane(end) - event.start).max(0);
-            let value = if event.kind == Kind::ZONE { 0 } else { event.value };
+            let value = if event.kind == Kind::Zone { 0 } else { event.value };
             whole.push(Event { duration, value, flags: Flags::UNFINISHED, ..event }, &extra);
         }
         for Hole { from, until, zones, .. } in self.holes {
             let (start, end) = (sane(from.time.min(until)), sane(from.time.max(until)));
             let gap = Event {
-                kind: Kind::GAP,
+                kind: Kind::Gap,
                 start,
                 duration: end - start,
                 value: zones,

@@ -84,7 +84,7 @@ impl LiveBytesPlotter {
         self.allocations.incomplete.extend(continued.map(|stream| stream.process));
 
         // In a live view, a program that lags may deliver events for a time that has been passed.
-        let of_memory = kind_bits(&[Kind::ALLOC, Kind::FREE]);
+        let of_memory = kind_bits(&[Kind::Alloc, Kind::Free]);
         let seen = std::mem::replace(&mut self.chunks_seen, chunk_index.chunks.len());
         for chunk in &chunk_index.chunks[seen..] {
             if chunk.kinds & of_memory != 0 && chunk.start < passed {
@@ -124,7 +124,7 @@ impl LiveBytesPlotter {
         let PendingPlot { stream, ref mut samples, .. } = self.plots[number];
         let mut batch = Batch::default();
         batch.events.extend(samples.take().into_iter().flatten().map(|(time, bytes)| Event {
-            kind: Kind::PLOT,
+            kind: Kind::Plot,
             start: time - names.streams[stream].offset,
             site: own_site(number),
             value: Event::pack_plot_value(bytes as f64),
@@ -144,7 +144,7 @@ impl LiveBytesPlotter {
         let (mut zones, mut place) =
             (trace.events(Window::new(free.start, free.start + 1)), "outside any zone".to_owned());
         while let Some((zone, extra)) = zones.next_event()? {
-            if (zone.kind, zone.thread) == (Kind::ZONE, free.thread) {
+            if (zone.kind, zone.thread) == (Kind::Zone, free.thread) {
                 place = format!("in zone {}", trace.catalog().name(&zone, extra));
             }
         }
@@ -162,7 +162,7 @@ impl LiveBytesPlotter {
         let mut batch = Batch::default();
         batch.push(
             Event {
-                kind: Kind::MESSAGE,
+                kind: Kind::Message,
                 start,
                 thread,
                 value: Level::Fault as u64,

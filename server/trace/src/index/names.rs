@@ -105,7 +105,7 @@ impl Stream {
     pub(super) fn translate(&self, section: &mut Section) -> Option<()> {
         let Section { thread, kind, starts, ends, sites, flags, values, .. } = section;
         if let Some((site_count, thread_count)) = self.direct {
-            let origins = if *kind == Kind::FLOW { &values[..] } else { &[] };
+            let origins = if *kind == Kind::Flow { &values[..] } else { &[] };
             let is_sound = *thread < thread_count
                 && sites.iter().fold(true, |is_sound, &site| is_sound & (site < site_count))
                 && origins.iter().all(|&origin| origin < thread_count.into());
@@ -113,7 +113,7 @@ impl Stream {
         }
         // Unwinding ran these zones' guards, but their work never finished.
         if let Some((panicked, at)) = self.fatal_panic
-            && (*kind, *thread) == (Kind::ZONE, panicked)
+            && (*kind, *thread) == (Kind::Zone, panicked)
             && let Some(at) = self.time(at)
         {
             let unwound = (0..flags.len()).filter(|&row| (starts[row]..ends[row]).contains(&at));
@@ -123,8 +123,8 @@ impl Stream {
         let renumber = |numbers: &FxHashMap<u32, u32>, own: u32| numbers.get(&own).copied();
         self.sites.translate(sites);
         let referred = match *kind {
-            Kind::SAMPLE => Some((&self.stacks, 0)),
-            Kind::FLOW => Some((&self.threads, *thread)),
+            Kind::Sample => Some((&self.stacks, 0)),
+            Kind::Flow => Some((&self.threads, *thread)),
             _ => None,
         };
         if let Some((numbers, unknown)) = referred {

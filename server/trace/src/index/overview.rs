@@ -107,7 +107,7 @@ impl Trace {
                 self.observer().advance(chunk.events.into());
                 let mut lane_cells = LaneCells::new(width);
                 for section in self.sections_within(chunk, selection.window, decoder)? {
-                    let passing = matches!(section.kind, Kind::ZONE | Kind::SPAN)
+                    let passing = matches!(section.kind, Kind::Zone | Kind::Span)
                         .then(|| matcher.passing_rows(section))
                         .flatten();
                     let passes = |&row: &usize| match &passing {
@@ -134,7 +134,7 @@ impl Trace {
     /// For each lane of plot samples, a cell that ends with its last sample before `time`.
     pub fn plots_before(&self, time: Nanos) -> Result<Vec<(Lane, Cell)>> {
         let (mut pending, mut parts): (Vec<_>, _) = (self.roots().collect(), Vec::new());
-        while let Some(part) = pending.pop().filter(|_| self.totals().count(Kind::PLOT) > 0) {
+        while let Some(part) = pending.pop().filter(|_| self.totals().count(Kind::Plot) > 0) {
             match (part, self.range(part)) {
                 (Part::Node(_), Some((start, end))) if start < time && end >= time => {
                     pending.extend(self.children(part))
@@ -147,7 +147,7 @@ impl Trace {
         let lanes = self.fold(
             &parts,
             Nanos::MAX,
-            (!kind_bit(Kind::PLOT), &|_, _| true),
+            (!kind_bit(Kind::Plot), &|_, _| true),
             Window::new(Nanos::MIN, time),
         )?;
         Ok(lanes.into_iter().filter_map(|(lane, mut cells)| Some((lane, cells.pop()?))).collect())

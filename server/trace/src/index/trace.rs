@@ -104,7 +104,7 @@ impl Trace {
                 if chunk.stream as usize == number && trace.decode(&chunk.place, 0, &mut decoder)? {
                     let sections = decoder.table.sections.iter();
                     let zones =
-                        sections.filter(|zones| (zones.kind, zones.thread) == (Kind::ZONE, thread));
+                        sections.filter(|zones| (zones.kind, zones.thread) == (Kind::Zone, thread));
                     unwound += zones
                         .flat_map(|zones| (0..zones.rows()).map(|row| zones.event(row)))
                         .filter(|zone| !zone.flags.any(Flags::UNFINISHED))

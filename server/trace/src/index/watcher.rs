@@ -155,11 +155,11 @@ impl Watcher {
         self.find_slow_frames(&table.sections, &mut found.triggers);
         for section in &table.sections {
             match section.kind {
-                Kind::ZONE => {
+                Kind::Zone => {
                     found.first_time = found.first_time.min(section.starts[0]);
                     self.find_slow_zones(section, &mut found.triggers);
                 }
-                Kind::MESSAGE => found.triggers.extend(calls_in(section)),
+                Kind::Message => found.triggers.extend(calls_in(section)),
                 _ => {}
             }
         }
@@ -178,11 +178,11 @@ impl Watcher {
             parts.iter().filter(|(it, _)| is_in_range(it.start) && is_in_range(it.duration));
         for (part, extra) in sound {
             match part.kind {
-                Kind::THREAD => {
+                Kind::Thread => {
                     read_up_to = read_up_to.max(Some(part.start));
                     self.threads.insert(part.thread, (*part, extra.to_vec()));
                 }
-                Kind::ENDING => {
+                Kind::Ending => {
                     let (cause, is_first) = (Cause(part.value), self.ending.is_none());
                     self.ending = Some(part.start);
                     if cause.is_crash() && is_first {
@@ -210,7 +210,7 @@ impl Watcher {
     /// The limit of a zone or a span, if `duration` is past it. `name` is one made at run time.
     fn passed_limit(&self, event: &Event, name: Option<&str>, duration: Nanos) -> Option<&Limit> {
         let limit = match name {
-            _ if !matches!(event.kind, Kind::ZONE | Kind::SPAN) => None,
+            _ if !matches!(event.kind, Kind::Zone | Kind::Span) => None,
             Some(name) => self.limits.iter().find(|limit| limit.name == name),
             None => self.sites.get(&event.site).map(|&index| &self.limits[index]),
         };
@@ -234,10 +234,10 @@ impl Watcher {
 
     fn find_slow_frames(&mut self, sections: &[Section], triggers: &mut Vec<Trigger>) {
         // A frame across a gap may be several whose marks were lost.
-        if sections.iter().any(|section| section.kind == Kind::GAP) {
+        if sections.iter().any(|section| section.kind == Kind::Gap) {
             return self.marks.clear();
         }
-        let rows = sections.iter().filter(|section| section.kind == Kind::FRAME);
+        let rows = sections.iter().filter(|section| section.kind == Kind::Frame);
         let mut marks: Vec<_> = rows
             .flat_map(|marks| marks.starts.iter().zip(&marks.sites))
             .filter_map(|(&time, site)| Some((time, *self.sites.get(site)?)))
@@ -280,7 +280,7 @@ impl Watcher {
         });
         let (mut batch, mut threads) = (Batch::default(), FxHashSet::default());
         for (event, extra) in open.into_iter().take(MAX_RESTATED) {
-            let value = if event.kind == Kind::ZONE { 0 } else { event.value };
+            let value = if event.kind == Kind::Zone { 0 } else { event.value };
             let extra = if batch.extras.len() < MAX_RESTATED_BYTES { extra } else { &[] };
             batch.push(Event { flags: Flags::OPEN, duration: 0, value, ..*event }, extra);
             if let Some((row, name)) =
@@ -306,7 +306,7 @@ impl Watcher {
 fn is_watched(kind: Kind) -> bool {
     !matches!(
         kind,
-        Kind::PLOT | Kind::ALLOC | Kind::FREE | Kind::FLOW | Kind::SAMPLE | Kind::RUNNING
+        Kind::Plot | Kind::Alloc | Kind::Free | Kind::Flow | Kind::Sample | Kind::Running
     )
 }
 

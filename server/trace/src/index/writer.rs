@@ -81,7 +81,7 @@ impl Writer {
     /// comes first. Depths are worked out here.
     #[inline]
     pub fn push(&mut self, event: &Event, extra: &[u8]) -> Result<()> {
-        let placement = (event.kind == Kind::ZONE).then(|| self.nesting.place(event, |_| ()));
+        let placement = (event.kind == Kind::Zone).then(|| self.nesting.place(event, |_| ()));
         let (depth, overlaps) = placement.map_or((0, false), |it| (it.depth, it.overlaps));
         let flags =
             Flags(event.flags.0 & !Flags::OVERLAPS.0 | (u8::from(overlaps) * Flags::OVERLAPS.0));

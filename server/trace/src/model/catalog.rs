@@ -217,8 +217,8 @@ impl Catalog {
     #[inline]
     pub fn name<'a>(&'a self, event: &Event, extra: &'a [u8]) -> &'a str {
         match event.kind {
-            Kind::MESSAGE => extra::text(extra).unwrap_or_default(),
-            Kind::GAP => "dropped events",
+            Kind::Message => extra::text(extra).unwrap_or_default(),
+            Kind::Gap => "dropped events",
             _ => extra::name(extra).unwrap_or(&self.sites[event.site as usize].name),
         }
     }
@@ -367,7 +367,7 @@ pub(crate) fn is_further_key(extra: &[u8]) -> bool {
 /// `f`.
 pub fn phase(event: &Event) -> u8 {
     match event.kind {
-        Kind::OTHER if (event.value as u8).is_ascii_graphic() => event.value as u8,
+        Kind::Other if (event.value as u8).is_ascii_graphic() => event.value as u8,
         kind => kind.traits().phases.first().copied().unwrap_or(0),
     }
 }

@@ -131,8 +131,8 @@ pub(crate) fn column<'a>(
 /// The key under which events of a kind show their value among their fields.
 pub(crate) fn own_key(kind: Kind) -> Option<&'static str> {
     match kind {
-        Kind::PLOT => Some("value"),
-        Kind::MESSAGE => Some("level"),
+        Kind::Plot => Some("value"),
+        Kind::Message => Some("level"),
         _ => Some(kind.traits().value_argument).filter(|key| !key.is_empty()),
     }
 }

@@ -64,7 +64,7 @@ pub(crate) fn bytes(extra: &[u8]) -> u64 {
 
 impl LiveAllocations {
     /// The kinds of event that [`LiveAllocations::take`] needs.
-    pub(crate) const KINDS: [Kind; 3] = [Kind::ALLOC, Kind::FREE, Kind::GAP];
+    pub(crate) const KINDS: [Kind; 3] = [Kind::Alloc, Kind::Free, Kind::Gap];
 
     /// Takes the next allocation, free or gap. Returns the number of the pool that the event is
     /// about, if any.
@@ -77,7 +77,7 @@ impl LiveAllocations {
     ) -> Option<usize> {
         self.settle(event.start);
         let process = catalog.process_number(event.thread);
-        if event.kind == Kind::GAP || event.site == 0 {
+        if event.kind == Kind::Gap || event.site == 0 {
             if extra::field(extra, "dropped_others") != Some(Value::Unsigned(0)) {
                 self.incomplete.insert(process);
             }
@@ -98,7 +98,7 @@ impl LiveAllocations {
         };
         match (self.unexplained.iter().position(is_answer), event.kind) {
             (Some(answered), _) => drop(self.unexplained.remove(answered)),
-            (None, Kind::ALLOC) => self.alloc(pool, event, Block { bytes: bytes(extra), tag }),
+            (None, Kind::Alloc) => self.alloc(pool, event, Block { bytes: bytes(extra), tag }),
             (None, _) => self.free(pool, event),
         }
         Some(pool)
@@ -147,7 +147,7 @@ impl LiveAllocations {
             else {
                 return;
             };
-            if free.kind == Kind::FREE && !self.incomplete.contains(&self.pools[pool].process) {
+            if free.kind == Kind::Free && !self.incomplete.contains(&self.pools[pool].process) {
                 let is_double = self.freed.iter().any(|freed| freed.contains(&(pool, free.value)));
                 self.faults.push(Fault { free, pool, is_double });
             }

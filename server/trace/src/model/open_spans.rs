@@ -28,7 +28,7 @@ enum Key {
 /// The id that a program gave a span, or the span that a zone is a poll of. An imported span has none.
 pub(crate) fn span_of(event: &Event, extra: &[u8]) -> Option<u64> {
     match event.kind {
-        Kind::SPAN => extra::imported(extra).members.is_empty().then_some(event.value),
+        Kind::Span => extra::imported(extra).members.is_empty().then_some(event.value),
         _ => Link::Span.of(extra),
     }
 }

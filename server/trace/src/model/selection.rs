@@ -58,7 +58,7 @@ impl Selection {
     /// The test of one event, but for the window. No gap passes it.
     pub fn tester<'a>(&'a self, catalog: &'a Catalog) -> impl Fn(&Event, &[u8]) -> bool {
         let matcher = self.matcher(catalog);
-        move |event, extra| event.kind != Kind::GAP && matcher.matches(event, extra)
+        move |event, extra| event.kind != Kind::Gap && matcher.matches(event, extra)
     }
 
     /// The keys that every selected event has.
@@ -103,7 +103,7 @@ impl Matcher<'_> {
     #[inline]
     pub(crate) fn matches(&self, event: &Event, extra: &[u8]) -> bool {
         let [name, category] = self.sites[event.site as usize];
-        let has_own_name = || event.kind == Kind::MESSAGE || extra::name(extra).is_some();
+        let has_own_name = || event.kind == Kind::Message || extra::name(extra).is_some();
         let name = || match self.selection.name {
             Some(_) if has_own_name() => {
                 passes(&self.selection.name, self.catalog.name(event, extra))
@@ -111,10 +111,10 @@ impl Matcher<'_> {
             _ => name,
         };
         let is_long = event.duration >= self.selection.min_duration
-            || !matches!(event.kind, Kind::ZONE | Kind::SPAN);
+            || !matches!(event.kind, Kind::Zone | Kind::Span);
         let holds =
             |it: &Condition| field::with_field(event, extra, &it.key, |field| it.holds(&field));
-        event.kind == Kind::GAP
+        event.kind == Kind::Gap
             || self.threads[event.thread as usize]
                 && category
                 && is_long
@@ -143,7 +143,7 @@ impl Matcher<'_> {
         for (row, name) in section.names().take_while(|_| selection.name.is_some()) {
             rows[row] = of_site(section.sites[row])[1] && selection.has_name(name);
         }
-        if selection.min_duration > 0 && matches!(section.kind, Kind::ZONE | Kind::SPAN) {
+        if selection.min_duration > 0 && matches!(section.kind, Kind::Zone | Kind::Span) {
             for (passes, (start, end)) in
                 rows.iter_mut().zip(section.starts.iter().zip(&section.ends))
             {

@@ -96,7 +96,7 @@ pub fn embed_names(trace: Trace, namer: Namer<'_>) -> Result<Trace> {
     let (mut decoder, mut batch) = (Default::default(), Batch::default());
     for chunk in trace.chunks_in(Window::ALL).filter(|chunk| chunk.keys.may_hold(key)) {
         trace.load(chunk, &mut decoder, &mut batch)?;
-        for (event, extra) in batch.iter().filter(|(event, _)| event.kind == Kind::ALLOC) {
+        for (event, extra) in batch.iter().filter(|(event, _)| event.kind == Kind::Alloc) {
             if let Some((stack, _)) = stack_of(event, extra) {
                 functions.spell(catalog.process_of(event.thread), &stack, namer);
             }
@@ -143,7 +143,7 @@ pub fn report(trace: &Trace, selection: &Selection, namer: Namer<'_>) -> Result<
     let mut events =
         trace.events(Window::ALL).only_kinds(&LiveAllocations::KINDS).with_progress("reading");
     while let Some((event, extra)) = events.next_event()? {
-        let is_selected = event.kind == Kind::ALLOC && selection.window.holds(&event);
+        let is_selected = event.kind == Kind::Alloc && selection.window.holds(&event);
         let stack = is_selected.then(|| stack_of(&event, extra)).flatten();
         let number = stack.filter(|_| matcher.matches(&event, extra)).map(|(stack, interval)| {
             let mut key = (catalog.process_number(event.thread), stack, interval);

@@ -49,12 +49,12 @@ pub struct Description<'a> {
 
 impl<'a> Description<'a> {
     pub(crate) fn name_of(trace: &'a Trace, event: &Event, extra: &'a [u8]) -> &'a str {
-        trace.catalog().name(event, if event.kind == Kind::PLOT { &[] } else { extra })
+        trace.catalog().name(event, if event.kind == Kind::Plot { &[] } else { extra })
     }
 
     /// Describes an event of `trace`.
     pub fn of(trace: &'a Trace, event: &Event, extra: &'a [u8]) -> Description<'a> {
-        let (catalog, is_plot) = (trace.catalog(), event.kind == Kind::PLOT);
+        let (catalog, is_plot) = (trace.catalog(), event.kind == Kind::Plot);
         let thread = &catalog.threads[event.thread as usize];
         let members = extra::imported(extra).members.strip_prefix(',');
         Description {
@@ -77,7 +77,7 @@ impl<'a> Description<'a> {
             span_id: open_spans::span_of(event, extra),
             parent_span_id: extra::Link::Parent.of(extra),
             ready_ns: extra::Link::Ready.of(extra),
-            stack: (catalog.stack_frames(if event.kind == Kind::SAMPLE { event.value } else { 0 }))
+            stack: (catalog.stack_frames(if event.kind == Kind::Sample { event.value } else { 0 }))
                 .map(|site| &catalog.sites[site as usize])
                 .map(|site| (&*site.name, &*site.file, site.line))
                 .collect(),

@@ -56,10 +56,10 @@ pub fn locks(trace: &Trace, selection: &Selection) -> Result<Vec<LockRow>> {
     let (mut rows, mut blocking) = (Vec::<LockRow>::new(), Blocking::default());
     let mut events = trace.events(selection.window).with_progress("reading");
     while let Some((event, extra)) = events.next_event()? {
-        if event.kind == Kind::ZONE {
+        if event.kind == Kind::Zone {
             nesting.place(&event, |_| zone_names.number(&event, extra));
         }
-        if !matches!(event.kind, Kind::LOCK_WAIT | Kind::LOCK_HOLD) {
+        if !matches!(event.kind, Kind::LockWait | Kind::LockHold) {
             continue;
         }
         let clipped = selection.window.clip(event);
@@ -114,7 +114,7 @@ impl Blocking {
         others.retain(|other| other.event.end() > now);
         for &other in others.iter().filter(|other| other.event.kind != new.event.kind) {
             let (hold, wait) =
-                if new.event.kind == Kind::LOCK_HOLD { (new, other) } else { (other, new) };
+                if new.event.kind == Kind::LockHold { (new, other) } else { (other, new) };
             let Some(row) = wait.row else { continue };
             let (holder, waiter) = (hold.event.thread, wait.event.thread);
             let pair = Pair { row, holder: (holder, hold.zone), waiter: (waiter, wait.zone) };
@@ -153,7 +153,7 @@ impl Blocking {
 
 impl LockRow {
     fn add(&mut self, part: &Event, start: Nanos) {
-        if part.kind == Kind::LOCK_HOLD {
+        if part.kind == Kind::LockHold {
             (self.holds, self.held_ns) =
                 (self.holds + 1, self.held_ns.saturating_add(part.duration));
             return;

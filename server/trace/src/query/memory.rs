@@ -42,12 +42,12 @@ pub fn memory(trace: &Trace, selection: &Selection) -> Result<MemoryReport> {
     let mut events = trace.events(Window::ALL).with_progress("reading");
     while let Some((event, extra)) = events.next_event()? {
         match event.kind {
-            Kind::ZONE => {
+            Kind::Zone => {
                 _ = nesting.place(&event, |_| {
                     (names.number(&event, extra) as u32, matcher.matches(&event, extra))
                 })
             }
-            Kind::ALLOC => {
+            Kind::Alloc => {
                 let outside =
                     || (NO_ZONE, selection.name.is_none() && matcher.matches(&event, extra));
                 let (zone, is_selected) = nesting.enclosing(&event).unwrap_or_else(outside);
@@ -66,11 +66,11 @@ pub fn memory(trace: &Trace, selection: &Selection) -> Result<MemoryReport> {
                     );
                 }
             }
-            Kind::FREE | Kind::GAP => {
+            Kind::Free | Kind::Gap => {
                 allocations.take(catalog, &event, extra, 0);
                 allocations.faults.clear();
             }
-            Kind::MESSAGE
+            Kind::Message
                 if event.value == Level::Fault as u64
                     && selection.window.holds(&event)
                     && faults.len() < MAX_FAULTS =>

@@ -255,7 +255,7 @@ impl Visitor for ReportSums<'_> {
         let (catalog, Question { selection, group_by, frame_zone, .. }) =
             (self.catalog(), self.question);
         // A span that is selected may be polled on any thread.
-        if section.kind == Kind::ZONE && self.trace.totals().count(Kind::SPAN) > 0 {
+        if section.kind == Kind::Zone && self.trace.totals().count(Kind::Span) > 0 {
             let process = catalog.process_number(section.thread);
             self.polls.add_zones(process, section, self.window, self.counts_from);
         }
@@ -263,14 +263,14 @@ impl Visitor for ReportSums<'_> {
             return None;
         }
         let subject = match section.kind {
-            Kind::RUNNING => return Some(Vec::new()),
-            Kind::PLOT => {
+            Kind::Running => return Some(Vec::new()),
+            Kind::Plot => {
                 let matcher = (!selection.is_by_name_at_most()).then_some(&self.matcher);
                 self.plots.add_section(catalog, section, matcher);
                 return None;
             }
-            Kind::FRAME => Subject::Frames,
-            Kind::SPAN => Subject::Spans,
+            Kind::Frame => Subject::Frames,
+            Kind::Span => Subject::Spans,
             _ => Subject::Zones,
         };
         let passing = self.matcher.passing_rows(section);
@@ -287,7 +287,7 @@ impl Visitor for ReportSums<'_> {
     }
 
     fn visit(&mut self, section: &Section, numbers: &Vec<u32>, range: Range<usize>) {
-        if section.kind == Kind::ZONE {
+        if section.kind == Kind::Zone {
             let rows = &mut self.calls.rows[Subject::Zones as usize].all;
             self.calls.tallies.add(rows, section, numbers, range.clone());
             return self.add_details(section, numbers, range);
@@ -322,7 +322,7 @@ impl Sums for ReportSums<'_> {
         (self.window, self.counts_from) = (window, if is_first { Nanos::MIN } else { window.from });
         (self.running, self.polls) = Default::default();
         self.calls.tallies.enter(window, self.counts_from);
-        let kinds = [Kind::ZONE, Kind::SPAN, Kind::FRAME, Kind::PLOT, Kind::RUNNING];
+        let kinds = [Kind::Zone, Kind::Span, Kind::Frame, Kind::Plot, Kind::Running];
         // A mark without the field still ends a frame.
         let keys = self.question.frame_zone.is_none().then(|| self.question.selection.keys());
         trace.visit(window, &kinds, keys.unwrap_or_default(), self)

@@ -109,7 +109,7 @@ impl Members {
         let (mut tree, mut names) = (NameTree::new(), Interner::new(catalog));
         let (mut nesting, mut is_cut) =
             (Nesting::new(catalog.threads.len()), ids.len() >= MAX_SPANS);
-        let zones = trace.events(Window::new(root.start, end + 1)).only_kinds(&[Kind::ZONE]);
+        let zones = trace.events(Window::new(root.start, end + 1)).only_kinds(&[Kind::Zone]);
         let mut zones = zones.with_progress("reading");
         while let Some((zone, extra)) = zones.next_event()? {
             let polled = Link::Span

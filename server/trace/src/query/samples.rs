@@ -20,11 +20,11 @@ pub fn sample_tree(trace: &Trace, selection: &Selection, zone: Option<&str>) -> 
     let mut counts = FxHashMap::<(usize, u64), u64>::default();
     let mut events = trace
         .events(selection.window)
-        .only_kinds(&[Kind::ZONE, Kind::SAMPLE])
+        .only_kinds(&[Kind::Zone, Kind::Sample])
         .with_progress("reading");
     while let Some((event, extra)) = events.next_event()? {
         let outside = (0, zone.is_none() && selection.min_duration == 0);
-        if event.kind == Kind::ZONE {
+        if event.kind == Kind::Zone {
             nesting.place(&event, |parent| {
                 let ((parent, is_within), name) =
                     (parent.unwrap_or(outside), names.number(&event, extra));

@@ -45,9 +45,9 @@ pub(super) fn events_of(
     calls: &[Call],
 ) -> Result<Batch> {
     let kind = match subject {
-        Subject::Spans => Kind::SPAN,
-        Subject::Frames if question.frame_zone.is_none() => Kind::FRAME,
-        _ => Kind::ZONE,
+        Subject::Spans => Kind::Span,
+        Subject::Frames if question.frame_zone.is_none() => Kind::Frame,
+        _ => Kind::Zone,
     };
     let matcher = question.selection.matcher(trace.catalog());
     let (mut found, mut decoder) = (Batch::default(), Decoder::default());

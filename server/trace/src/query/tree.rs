@@ -172,7 +172,7 @@ impl<const IS_OUTLINE: bool> Sums for TreeSums<'_, IS_OUTLINE> {
     fn read(&mut self, trace: &Trace, window: Window, is_first: bool) -> Result<()> {
         (self.window, self.counts_from) = (window, if is_first { Nanos::MIN } else { window.from });
         self.stacks.clear();
-        trace.visit(window, &[Kind::ZONE], self.selection.keys(), self)
+        trace.visit(window, &[Kind::Zone], self.selection.keys(), self)
     }
 
     fn merge(&mut self, (nodes, parents, names): Summary) {

@@ -114,7 +114,7 @@ fn events(payload: &[u8]) -> Result<Vec<u8>, Error> {
     let (mut rows, mut upgraded) = (RowWriter::default(), Payload::default());
     while !reader.0.is_empty() {
         let (thread, kind, count) =
-            (reader.number()?, Kind(reader.number()?), reader.number::<u32>()?);
+            (reader.number()?, Kind::from(reader.number::<u8>()?), reader.number::<u32>()?);
         total += u64::from(count);
         Error::check_limit("events in a chunk", total, MAX_EVENTS as u64)?;
         let mut columns = [Reader(&[]); 7];
@@ -155,7 +155,7 @@ fn section(
         if let Some((_, len)) = place.filter(|&(with_extra, _)| with_extra == row) {
             (extra, place) = (extras.take(len)?, next_place(row)?);
         }
-        if kind == Kind::ENDING {
+        if kind == Kind::Ending {
             let cause = extra::text(extra).and_then(Cause::from_words).unwrap_or_default();
             last.value = cause.0;
         }

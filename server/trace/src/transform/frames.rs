@@ -18,16 +18,16 @@ pub fn with_frames_at(trace: &Trace, name: &str) -> Result<Trace> {
     }
     let mut events = trace.events(Window::ALL).with_progress("finding frames");
     while let Some((event, extra)) = events.next_event()? {
-        if event.kind == Kind::ZONE && catalog.name(&event, extra) == name {
+        if event.kind == Kind::Zone && catalog.name(&event, extra) == name {
             let Event { start, thread, .. } = event;
             writer
-                .push(&Event { kind: Kind::FRAME, start, thread, site, ..Event::default() }, &[])?;
+                .push(&Event { kind: Kind::Frame, start, thread, site, ..Event::default() }, &[])?;
         }
-        if event.kind != Kind::FRAME {
+        if event.kind != Kind::Frame {
             writer.push(&event, extra)?;
         }
     }
     let framed = writer.finish(trace.observer().clone())?;
-    ensure!(framed.totals().count(Kind::FRAME) > 0, "no zone is called `{name}`");
+    ensure!(framed.totals().count(Kind::Frame) > 0, "no zone is called `{name}`");
     Ok(framed)
 }

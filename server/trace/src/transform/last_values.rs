@@ -35,7 +35,7 @@ pub(super) fn samples(trace: &Trace, time: Nanos) -> Result<Batch> {
 
     let (mut found, mut repeated) = (Batch::default(), Batch::default());
     trace.events_at(&times, |event, extra| {
-        if event.kind == Kind::PLOT {
+        if event.kind == Kind::Plot {
             found.push(*event, extra);
         }
     })?;

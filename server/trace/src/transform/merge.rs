@@ -184,7 +184,7 @@ struct Moment<'a> {
 impl Moment<'_> {
     #[inline]
     fn add(&mut self, event: Event, extra: &[u8], input: usize) {
-        if event.kind == Kind::PLOT {
+        if event.kind == Kind::Plot {
             if !is_further_key(extra) {
                 let plot = (
                     self.catalog.process_number(event.thread),

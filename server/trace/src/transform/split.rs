@@ -87,7 +87,7 @@ fn by_zone(trace: &Trace, name: &str) -> Result<Vec<Window>> {
     let (mut cuts, mut busy_until) = (Vec::new(), Nanos::MIN);
     let mut events = trace.events(Window::ALL).with_progress("finding the cuts");
     while let Some((event, extra)) = events.next_event()? {
-        if matches!(event.kind, Kind::ZONE | Kind::FRAME)
+        if matches!(event.kind, Kind::Zone | Kind::Frame)
             && event.start >= busy_until
             && trace.catalog().name(&event, extra) == name
         {

@@ -241,13 +241,13 @@ impl Translation {
     pub(super) fn translate<'a>(&self, event: &Event, extra: &'a [u8]) -> (Event, Cow<'a, [u8]>) {
         let (site, thread) = (self.sites[event.site as usize], self.threads[event.thread as usize]);
         let mut event = Event { site, thread, start: event.start + self.shift, ..*event };
-        if event.kind == Kind::SAMPLE {
+        if event.kind == Kind::Sample {
             event.value = self.stacks.get(event.value as usize).copied().unwrap_or(0).into();
         }
-        if event.kind == Kind::FLOW {
+        if event.kind == Kind::Flow {
             event.value = self.threads[event.value as usize].into();
         }
-        let imported = if event.kind == Kind::SPAN || self.family != 0 {
+        let imported = if event.kind == Kind::Span || self.family != 0 {
             extra::imported(extra)
         } else {
             Imported::default()
@@ -255,7 +255,7 @@ impl Translation {
         if imported.members.is_empty() {
             return (event, extra.into());
         }
-        if event.kind == Kind::SPAN {
+        if event.kind == Kind::Span {
             event.value = self
                 .threads
                 .get(event.value as usize)

@@ -136,7 +136,7 @@ fn zones_named(trace: &Trace, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Ev
     if !wanted.contains(&true) {
         return Ok(found);
     }
-    let mut zones = trace.events(Window::ALL).only_kinds(&[Kind::ZONE]);
+    let mut zones = trace.events(Window::ALL).only_kinds(&[Kind::Zone]);
     while let Some((zone, _)) = zones.next_event()?.filter(|_| found.len() < 2 * MAX_RUNS) {
         found.extend(wanted[zone.site as usize].then_some(zone));
     }

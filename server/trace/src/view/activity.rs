@@ -19,7 +19,7 @@ pub(super) fn of(trace: &Trace) -> Result<(Nanos, Nanos)> {
     events.extend(read(trace, count.saturating_sub(MAX_STRAYS).max(MAX_STRAYS), count)?);
     // A saved frame has its two marks, and the whole of each zone that reaches into it.
     let marks: Vec<_> =
-        events.iter().filter(|it| it.kind == Kind::FRAME).map(|it| it.start).collect();
+        events.iter().filter(|it| it.kind == Kind::Frame).map(|it| it.start).collect();
     if let ([first, .., last], Some(newest), Some(_)) =
         (&marks[..], events.last(), trace.catalog().parent)
         && first < last

@@ -105,8 +105,8 @@ pub fn find(trace: &Trace, selection: Selection, prefers_spans: bool) -> Result<
     let report = query::report(trace, &Question::about(selection))?;
     let (kind, mut rows, others) =
         match report.zones.is_empty() || prefers_spans && !report.spans.is_empty() {
-            true => (Kind::SPAN, report.spans, report.zones),
-            false => (Kind::ZONE, report.zones, report.spans),
+            true => (Kind::Span, report.spans, report.zones),
+            false => (Kind::Zone, report.zones, report.spans),
         };
     rows.sort_by(|a, b| (b.durations.count, &a.name).cmp(&(a.durations.count, &b.name)));
     let (mut durations, mut slowest, mut by_bin) =
@@ -174,7 +174,7 @@ pub struct Step {
 pub fn step(trace: &Trace, selection: &Selection, step: &Step) -> Result<Option<Call>> {
     let Step { thread, depth, backwards: is_backwards, .. } = *step;
     let (matcher, start) = (selection.matcher(trace.catalog()), super::absolute(trace, step.start));
-    let kind = if step.spans { Kind::SPAN } else { Kind::ZONE };
+    let kind = if step.spans { Kind::Span } else { Kind::Zone };
     let is_wanted = |call: &Event, extra: &[u8]| {
         let is_level = step.spans || (call.thread, call.depth) == (thread, depth);
         (is_level || !step.level) && selection.window.holds(call) && matcher.matches(call, extra)

@@ -38,7 +38,7 @@ impl Address {
         let (start, mut around) = (super::absolute(trace, self.start), Batch::default());
         let mut events = trace.events(Window::new(start, start + 1));
         while let Some((event, extra)) = events.next_event()? {
-            if event.thread == self.thread && (event.kind == Kind::ZONE || event.start == start) {
+            if event.thread == self.thread && (event.kind == Kind::Zone || event.start == start) {
                 around.push(event, extra);
             }
         }
@@ -79,8 +79,7 @@ pub struct Inspection {
 fn holders(trace: &Trace, wait: &Event) -> Result<Vec<Call>> {
     let (catalog, mut found) = (trace.catalog(), Vec::new());
     let process = |event: &Event| catalog.process_number(event.thread);
-    let mut holds =
-        trace.events(Window::new(wait.start, wait.end())).only_kinds(&[Kind::LOCK_HOLD]);
+    let mut holds = trace.events(Window::new(wait.start, wait.end())).only_kinds(&[Kind::LockHold]);
     while let Some((hold, _)) = holds.next_event()?.filter(|_| found.len() < MAX_CHILDREN) {
         if query::blocks(&hold, wait) && process(&hold) == process(wait) {
             found.push(Call::named(trace, &hold, &catalog.thread_label(hold.thread)));
@@ -110,8 +109,8 @@ pub fn inspect(
 ) -> Result<Inspection> {
     let (around, event) = address.resolve(trace)?;
     let is_parent = |zone: &Event| {
-        zone.kind == Kind::ZONE
-            && (event.kind != Kind::ZONE || zone.depth < event.depth && zone.end() >= event.end())
+        zone.kind == Kind::Zone
+            && (event.kind != Kind::Zone || zone.depth < event.depth && zone.end() >= event.end())
     };
     let parents: Vec<_> = around.iter().filter(|(zone, _)| is_parent(zone)).collect();
     let nearest = &parents[parents.len().saturating_sub(MAX_PARENTS)..];
@@ -122,7 +121,7 @@ pub fn inspect(
         fields: objects.iter().flatten().flat_map(|json| fields(json.get())).collect(),
         parent_count: parents.len(),
         parents: nearest.iter().map(|(zone, extra)| Call::of(trace, zone, extra)).collect(),
-        holders: if event.kind == Kind::LOCK_WAIT { holders(trace, &event)? } else { Vec::new() },
+        holders: if event.kind == Kind::LockWait { holders(trace, &event)? } else { Vec::new() },
         source: Excerpt::of(trace, &event, around.extra(&event), code),
     })
 }
@@ -161,14 +160,14 @@ pub fn inside(trace: &Trace, address: &Address) -> Result<Inside> {
         (trace.totals().threads[zone.thread as usize].is_scheduled.then_some(0), 0);
     while let Some((event, extra)) = events.next_event()? {
         match (event.thread == zone.thread, event.kind) {
-            (true, Kind::SAMPLE) => samples += 1,
-            (true, Kind::RUNNING) => {
+            (true, Kind::Sample) => samples += 1,
+            (true, Kind::Running) => {
                 running = running
                     .map(|time| time + event.end().min(zone.end()) - event.start.max(zone.start))
             }
             _ => {}
         }
-        if (event.kind, event.thread) != (Kind::ZONE, zone.thread)
+        if (event.kind, event.thread) != (Kind::Zone, zone.thread)
             || event.depth <= zone.depth
             || event.start < zone.start
         {

@@ -100,9 +100,9 @@ impl Layout {
         let mut layout = Layout {
             duration: totals.end - totals.start,
             events: totals.events(),
-            zones: totals.count(Kind::ZONE),
+            zones: totals.count(Kind::Zone),
             dropped_zones: totals.dropped_zones,
-            samples: totals.count(Kind::SAMPLE),
+            samples: totals.count(Kind::Sample),
             lost_samples: totals.lost_samples,
             warnings: trace.warnings().to_vec(),
             processes: processes.collect(),
@@ -118,7 +118,7 @@ impl Layout {
         };
         let mut slots = BTreeMap::<_, Vec<_>>::new();
         for (lane, cells) in trace.overview(Window::ALL, layout.duration / STEPS as Nanos)?.lanes {
-            for cell in cells.iter().filter(|_| lane.kind != Kind::FRAME_TIME) {
+            for cell in cells.iter().filter(|_| lane.kind != Kind::FrameTime) {
                 layout.count(cell, totals.start);
             }
             slots.entry(layout.slot(catalog, lane)).or_default().push((lane, cells));
@@ -167,9 +167,9 @@ impl Layout {
     /// The process and the slot of a lane.
     pub(super) fn slot(&self, catalog: &Catalog, lane: Lane) -> (u32, Slot) {
         let slot = match lane.kind {
-            Kind::PLOT => Slot::Plot(self.first_sites[lane.key as usize]),
-            Kind::FRAME | Kind::FRAME_TIME => Slot::Frames(self.first_sites[lane.key as usize]),
-            Kind::SPAN => Slot::Async,
+            Kind::Plot => Slot::Plot(self.first_sites[lane.key as usize]),
+            Kind::Frame | Kind::FrameTime => Slot::Frames(self.first_sites[lane.key as usize]),
+            Kind::Span => Slot::Async,
             _ => Slot::Thread(lane.thread),
         };
         (catalog.process_number(lane.thread), slot)
@@ -235,14 +235,14 @@ fn track(trace: &Trace, (process, slot): (u32, Slot), lanes: &[(Lane, Vec<Cell>)
     };
     match slot {
         Slot::Frames(site) => {
-            let frames = cells_of(Kind::FRAME_TIME)
+            let frames = cells_of(Kind::FrameTime)
                 .map(|cell| [cell.longest_start - trace.totals().start, cell.longest]);
             Track { r#type: "frames", name: site_name(site), frames: frames.collect(), ..track }
         }
         Slot::Thread(thread) => {
             let thread = &catalog.threads[thread as usize];
             let (zones, others): (Vec<Lane>, Vec<Lane>) =
-                lanes.iter().map(|(lane, _)| lane).partition(|lane| lane.kind == Kind::ZONE);
+                lanes.iter().map(|(lane, _)| lane).partition(|lane| lane.kind == Kind::Zone);
             Track {
                 r#type: "thread",
                 name: label("thread", &thread.name, &thread.tid),
@@ -252,7 +252,7 @@ fn track(trace: &Trace, (process, slot): (u32, Slot), lanes: &[(Lane, Vec<Cell>)
             }
         }
         Slot::Async => {
-            let mut edges: Vec<_> = cells_of(Kind::SPAN)
+            let mut edges: Vec<_> = cells_of(Kind::Span)
                 .flat_map(|cell| [(cell.start, 1), (cell.end + 1, -1)])
                 .collect();
             edges.sort_unstable();

@@ -46,7 +46,7 @@ impl MessageList {
         let matcher = self.selection.matcher(trace.catalog());
         let mut events = trace
             .events(Window::new(from, Nanos::MAX))
-            .only_kinds(&[Kind::MESSAGE])
+            .only_kinds(&[Kind::Message])
             .with_progress("searching");
         while let Some((event, extra)) = events.next_event()? {
             if matcher.matches(&event, extra) {

@@ -16,7 +16,7 @@ const MAX_ARROWS: u64 = 300;
 const MAX_EVENTS_WITH_ARROWS: u64 = 500_000;
 
 /// The kinds of event that have fields, and are dimmed unless they are marked.
-const MARKED_KINDS: [Kind; 4] = [Kind::ZONE, Kind::SPAN, Kind::MESSAGE, Kind::OTHER];
+const MARKED_KINDS: [Kind; 4] = [Kind::Zone, Kind::Span, Kind::Message, Kind::Other];
 
 /// The events that stand out.
 pub enum Marked<'a> {
@@ -66,10 +66,10 @@ impl Scene {
         let (catalog, origin) = (trace.catalog(), trace.totals().start);
         let has_plots = tracks.iter().any(|track| track.starts_with('p'));
         let is_shown = |thread, kind| match kind {
-            Kind::ZONE => {
+            Kind::Zone => {
                 tracks.contains(&*track_id(layout.slot(catalog, Lane { thread, kind, key: 0 })))
             }
-            Kind::PLOT => has_plots,
+            Kind::Plot => has_plots,
             _ => true,
         };
         let mut lanes = trace.overview_of_shown(&is_shown, window, width)?.lanes;
@@ -100,15 +100,15 @@ impl Scene {
         let is_dimmed = |kind| marked.is_some() && MARKED_KINDS.contains(&kind);
         // Dimmed spans would take the lines that the marked ones need.
         let all = (lanes.iter().map(|it| (it, is_dimmed(it.0.kind))))
-            .filter(|((lane, _), dimmed)| !(*dimmed && lane.kind == Kind::SPAN))
+            .filter(|((lane, _), dimmed)| !(*dimmed && lane.kind == Kind::Span))
             .chain(marked.iter().flat_map(|it| &it.lanes).map(|it| (it, false)));
         let mut rows = BTreeMap::<_, Vec<_>>::new();
         for ((lane, cells), dimmed) in all {
             let track = track_id(layout.slot(catalog, *lane));
             if tracks.contains(&*track)
-                && !matches!(lane.kind, Kind::ALLOC | Kind::FREE | Kind::FLOW)
+                && !matches!(lane.kind, Kind::Alloc | Kind::Free | Kind::Flow)
             {
-                let depth = if lane.kind == Kind::ZONE { lane.key } else { 0 };
+                let depth = if lane.kind == Kind::Zone { lane.key } else { 0 };
                 rows.entry((track, !dimmed, lane.kind, depth))
                     .or_default()
                     .extend(cells.iter().map(|cell| (lane.thread, cell)));
@@ -124,10 +124,10 @@ impl Scene {
                 .map(|cell| cell.count)
                 .fold(0, u64::saturating_add)
         };
-        if (1..=MAX_ARROWS).contains(&count(&|kind| kind == Kind::FLOW))
+        if (1..=MAX_ARROWS).contains(&count(&|kind| kind == Kind::Flow))
             && count(&|_| true) <= MAX_EVENTS_WITH_ARROWS
         {
-            let mut flows = trace.events(window).only_kinds(&[Kind::FLOW]);
+            let mut flows = trace.events(window).only_kinds(&[Kind::Flow]);
             while let Some((flow, _)) = flows.next_event()? {
                 scene.arrows.push((
                     flow.value,

@@ -44,7 +44,7 @@ impl LockState {
     /// Records that the thread is about to wait for the lock.
     pub fn begin_wait<'a>(&self, is_shared: bool, place: impl FnOnce() -> Place<'a>) {
         LockState::end_wait();
-        if self.begin(Kind::LOCK_WAIT, is_shared, place) {
+        if self.begin(Kind::LockWait, is_shared, place) {
             AWAITED.set(self.value(is_shared));
         }
     }
@@ -53,7 +53,7 @@ impl LockState {
     #[inline]
     pub fn end_wait() {
         if let lock @ 1.. = AWAITED.replace(0) {
-            locks::end(Kind::LOCK_WAIT, lock);
+            locks::end(Kind::LockWait, lock);
         }
     }
 
@@ -61,7 +61,7 @@ impl LockState {
     #[inline]
     pub fn begin_hold<'a>(&self, is_shared: bool, place: impl FnOnce() -> Place<'a>) {
         LockState::end_wait();
-        let is_recorded = self.begin(Kind::LOCK_HOLD, is_shared, place);
+        let is_recorded = self.begin(Kind::LockHold, is_shared, place);
         let (count, has_recorded) = HELD.get();
         HELD.set((count.saturating_add(1), has_recorded || is_recorded));
     }
@@ -73,7 +73,7 @@ impl LockState {
         let (count, has_recorded) = HELD.get();
         HELD.set((count.saturating_sub(1), has_recorded && count > 1));
         if has_recorded {
-            locks::end(Kind::LOCK_HOLD, lock.addr() as u64 | u64::from(is_shared));
+            locks::end(Kind::LockHold, lock.addr() as u64 | u64::from(is_shared));
         }
     }
 

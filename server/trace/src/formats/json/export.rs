@@ -135,7 +135,7 @@ pub(crate) fn export(
 
     let mut write = |text: &[u8]| file.write(text);
     write(b"\n]")?;
-    if trace.totals().count(Kind::SAMPLE) > 0
+    if trace.totals().count(Kind::Sample) > 0
         && !catalog.attachments.iter().any(|attachment| holds_samples(trace, attachment))
     {
         write_samples(trace, &writer, &mut write)?;

@@ -25,7 +25,7 @@ const SAMPLES_KEY: &str = "samples";
 /// Whether a top-level member is one that a trace's samples were read from. A trace that is made
 /// from it leaves that out, and gets its own on export.
 pub(crate) fn holds_samples(trace: &Trace, attachment: &Attachment) -> bool {
-    [FRAMES_KEY, SAMPLES_KEY].contains(&&*attachment.key) && trace.totals().count(Kind::SAMPLE) > 0
+    [FRAMES_KEY, SAMPLES_KEY].contains(&&*attachment.key) && trace.totals().count(Kind::Sample) > 0
 }
 
 /// The name of the JSON member that holds a link. On a span, the member of [`Link::Span`] holds the

@@ -76,7 +76,7 @@ impl<'a> EventWriter<'a> {
 
     #[inline]
     pub(super) fn write(&self, out: &mut Vec<u8>, event: &Event, extra: &[u8]) {
-        if event.kind != Kind::ZONE {
+        if event.kind != Kind::Zone {
             return self.write_other(out, event, extra);
         }
         let apart = event
@@ -105,15 +105,15 @@ impl<'a> EventWriter<'a> {
         let category =
             if traits.category.is_empty() { self.catalog.category(event) } else { traits.category };
         let scope = match event.kind {
-            Kind::PLOT if is_further_key(extra) => return,
+            Kind::Plot if is_further_key(extra) => return,
             // Spans need their parents, and are written in a pass of their own.
-            Kind::SPAN => return,
-            Kind::PLOT => "",
-            Kind::MESSAGE => r#","s":"t""#,
-            Kind::FRAME => r#","s":"p""#,
-            Kind::ALLOC | Kind::FREE => &*format!(r#","id":"{:#x}""#, event.value),
-            Kind::FLOW => return self.write_flow(out, event, extra),
-            Kind::OTHER => {
+            Kind::Span => return,
+            Kind::Plot => "",
+            Kind::Message => r#","s":"t""#,
+            Kind::Frame => r#","s":"p""#,
+            Kind::Alloc | Kind::Free => &*format!(r#","id":"{:#x}""#, event.value),
+            Kind::Flow => return self.write_flow(out, event, extra),
+            Kind::Other => {
                 return self.write_imported(out, phase(event), event.thread, |out| {
                     write_name_if_any(out, name, category);
                     self.time(out, event.start);
@@ -177,9 +177,9 @@ impl<'a> EventWriter<'a> {
             (extra::imported(extra), self.catalog.process_number(event.thread));
         let own = |id: String| (event.kind.traits().category, id, event.thread);
         let (category, id, end_thread) = match (event.kind, imported.members) {
-            (Kind::GAP, _) => own(format!(r#","id":"gap-{}-{}""#, event.thread, event.start)),
-            (Kind::SPAN, "") => own(format!(r#","id":"{process}-{track:x}""#)),
-            (Kind::SPAN, _) => (
+            (Kind::Gap, _) => own(format!(r#","id":"gap-{}-{}""#, event.thread, event.start)),
+            (Kind::Span, "") => own(format!(r#","id":"{process}-{track:x}""#)),
+            (Kind::Span, _) => (
                 self.catalog.category(event),
                 String::new(),
                 event.value.min(self.threads.len() as u64 - 1) as u32,
@@ -194,7 +194,7 @@ impl<'a> EventWriter<'a> {
         };
         let [mut first, mut last] = [(); 2].map(|()| Vec::with_capacity(160));
         begin(&mut first, b'b', event.thread, event.start);
-        if event.kind == Kind::SPAN && imported.members.is_empty() {
+        if event.kind == Kind::Span && imported.members.is_empty() {
             write_link(&mut first, Link::Span, event.value);
         }
         write_rest(&mut first, event, extra);

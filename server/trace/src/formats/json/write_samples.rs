@@ -38,7 +38,7 @@ pub(super) fn write_samples(
         flush_if_full(&mut out, PIECE)?;
     }
     write!(out, "}},\n\"{SAMPLES_KEY}\":[")?;
-    let (mut samples, mut separator) = (trace.events(Window::ALL).only_kinds(&[Kind::SAMPLE]), "");
+    let (mut samples, mut separator) = (trace.events(Window::ALL).only_kinds(&[Kind::Sample]), "");
     while let Some((sample, _)) = samples.next_event()? {
         write!(
             out,

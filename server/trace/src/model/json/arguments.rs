@@ -54,12 +54,12 @@ pub(crate) fn fields<'a>(
     extra: &'a [u8],
 ) -> impl Iterator<Item = (&'a str, Value<'a>)> {
     let own = match event.kind {
-        Kind::PLOT => Some(("value", Value::Float(event.plot_value()))),
-        Kind::GAP => Some(("dropped_zones", Value::Unsigned(event.value))),
-        Kind::MESSAGE if extra::field(extra, "level").is_some() => {
+        Kind::Plot => Some(("value", Value::Float(event.plot_value()))),
+        Kind::Gap => Some(("dropped_zones", Value::Unsigned(event.value))),
+        Kind::Message if extra::field(extra, "level").is_some() => {
             LEVELS.get(event.value as usize).map(|level| (MOVED_LEVEL, Value::Text(level)))
         }
-        Kind::MESSAGE if event.value != 0 => {
+        Kind::Message if event.value != 0 => {
             LEVELS.get(event.value as usize).map(|level| ("level", Value::Text(level)))
         }
         kind => Some((kind.traits().value_argument, Value::Unsigned(event.value)))

@@ -175,7 +175,7 @@ fn holder(profiler: &mut Profiler<'_>, wait: &Event) -> Result<Option<Occupant>>
     let (trace, window) = (profiler.trace, Window::new(wait.start, wait.end()));
     let process = |event: &Event| trace.catalog().process_number(event.thread);
     let (mut holds, mut longest) =
-        (trace.events(window).only_kinds(&[Kind::LOCK_HOLD]), None::<Event>);
+        (trace.events(window).only_kinds(&[Kind::LockHold]), None::<Event>);
     while let Some((hold, _)) = holds.next_event()? {
         let hold = window.clip(hold);
         if blocks(&hold, wait)

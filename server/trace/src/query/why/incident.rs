@@ -50,7 +50,7 @@ pub fn explain_trigger(
 fn calls_at(trace: &Trace, process: u32, trigger: &Trigger) -> Result<Vec<(String, Nanos)>> {
     let (catalog, mut calls) = (trace.catalog(), Vec::new());
     let window = Window::new(trigger.start - JUST_BEFORE, trigger.start + 1);
-    let mut events = trace.events(window).only_kinds(&[Kind::ZONE, Kind::SPAN]);
+    let mut events = trace.events(window).only_kinds(&[Kind::Zone, Kind::Span]);
     while let Some((event, extra)) = events.next_event()? {
         let name = catalog.name(&event, extra);
         // A function that shares its name with another is shown with its module.

@@ -166,7 +166,7 @@ impl<'a> NamedCalls<'a> {
         choice: Choice,
     ) -> Result<NamedCalls<'a>> {
         let stem = without_number(name).unwrap_or(name);
-        let is_of_a_zone = matches!(choice, Choice::Exactly(event) if event.kind == Kind::ZONE);
+        let is_of_a_zone = matches!(choice, Choice::Exactly(event) if event.kind == Kind::Zone);
         for &subject in
             &[Subject::Spans, Subject::Zones, Subject::Frames][usize::from(is_of_a_zone)..]
         {

@@ -112,10 +112,10 @@ impl<'a> Profiler<'a> {
         };
         let mut timelines = BTreeMap::from([(call.thread, new_timeline(call.thread))]);
         let mut events = trace.events(window).only_kinds(&[
-            Kind::ZONE,
-            Kind::RUNNING,
-            Kind::LOCK_WAIT,
-            Kind::SAMPLE,
+            Kind::Zone,
+            Kind::Running,
+            Kind::LockWait,
+            Kind::Sample,
         ]);
         while let Some((event, extra)) = events.next_event()? {
             if process(event.thread) != process(call.thread) {
@@ -128,11 +128,11 @@ impl<'a> Profiler<'a> {
                 && event.thread == call.thread
                 && event.depth <= call.depth;
             match event.kind {
-                Kind::RUNNING => timeline.run(&event),
-                Kind::LOCK_WAIT => {
+                Kind::Running => timeline.run(&event),
+                Kind::LockWait => {
                     timeline.wait(&event, self.paths.names.number(&event, extra) as u32)
                 }
-                Kind::SAMPLE => timeline.sample(event.value),
+                Kind::Sample => timeline.sample(event.value),
                 _ if is_around && event.depth < call.depth => {}
                 _ if is_around => timeline.enter(&event, extra, self.root, Owner::Subject),
                 _ => {

@@ -179,7 +179,7 @@ impl<'a> Reader<'a> {
         match (phase, known.duration) {
             (b'X', Some((duration @ 0.., _))) if start + duration > Event::MAX_TIME => {
                 self.parsed.out_of_range.push(self.parsed.used);
-                (event.kind, event.value) = (Kind::OTHER, phase.into());
+                (event.kind, event.value) = (Kind::Other, phase.into());
             }
             (b'X', Some((duration @ 0.., _))) => event.duration = duration,
             (_, duration) => {
@@ -189,7 +189,7 @@ impl<'a> Reader<'a> {
                         .filter(|_| !matches!(phase, b'X' | b'B' | b'E'))
                         .map(|(_, token)| token),
                 );
-                (event.kind, event.value) = (Kind::OTHER, phase.into());
+                (event.kind, event.value) = (Kind::Other, phase.into());
             }
         }
         let (mut size, mut flow_point) = (None, None);
@@ -197,27 +197,27 @@ impl<'a> Reader<'a> {
         match phase {
             b'X' | b'b' if self.take_unfinished_mark() => event.flags = Flags::UNFINISHED,
             b'C' if self.add_counter(known, event) => return,
-            b'i' if is_of(Kind::MESSAGE) => {
+            b'i' if is_of(Kind::Message) => {
                 let keys = [MOVED_LEVEL, "level"];
                 let level = keys.iter().find_map(|key| scan::member(as_text(&self.args), key));
                 let level = level.map(scan::decode);
                 let level = LEVELS.iter().position(|known| Some(*known) == level.as_deref());
                 self.members.clear();
                 let event =
-                    Event { kind: Kind::MESSAGE, value: level.unwrap_or(0) as u64, ..event };
+                    Event { kind: Kind::Message, value: level.unwrap_or(0) as u64, ..event };
                 return self.push(event, Some(Entry::Text(&scan::decode(name))));
             }
-            b'i' if is_of(Kind::FRAME) => {
+            b'i' if is_of(Kind::Frame) => {
                 self.members.clear();
-                (event.kind, event.value) = (Kind::FRAME, 0);
+                (event.kind, event.value) = (Kind::Frame, 0);
             }
-            b'N' | b'D' if is_of(Kind::ALLOC) => {
+            b'N' | b'D' if is_of(Kind::Alloc) => {
                 let address = scan::member(as_text(&self.members), "id")
                     .map(scan::decode)
                     .unwrap_or_default();
                 event.value =
                     u64::from_str_radix(address.trim_start_matches("0x"), 16).unwrap_or(0);
-                event.kind = if phase == b'N' { Kind::ALLOC } else { Kind::FREE };
+                event.kind = if phase == b'N' { Kind::Alloc } else { Kind::Free };
                 let bytes = scan::member(as_text(&self.args), "bytes")
                     .and_then(|bytes| scan::decode(bytes).parse().ok());
                 size = bytes.map(|bytes| Entry::Field("bytes", Value::Unsigned(bytes)));
@@ -242,7 +242,7 @@ impl<'a> Reader<'a> {
         if let Some(point) = flow_point {
             self.parsed.flow_points.push((self.parsed.batch.events.len(), point));
         }
-        if event.kind == Kind::OTHER && b"XBEbe".contains(&phase) {
+        if event.kind == Kind::Other && b"XBEbe".contains(&phase) {
             event.flags = event.flags | Flags::OPEN;
         }
         let sites = &mut self.parsed.sites;
@@ -347,7 +347,7 @@ impl<'a> Reader<'a> {
             };
             let site = *self.series.entry((series, known.category)).or_insert_with_key(new);
             let sample =
-                Event { kind: Kind::PLOT, site, value: Event::pack_plot_value(value), ..event };
+                Event { kind: Kind::Plot, site, value: Event::pack_plot_value(value), ..event };
             self.push(sample, (!is_usual).then_some(Entry::Name(&name)));
             self.members.clear();
             self.args.clear();

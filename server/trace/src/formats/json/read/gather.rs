@@ -85,7 +85,7 @@ impl Gatherer {
             let point = flow_points.next_if(|&(at, _)| at == place).map(|(_, point)| point);
             let (site, number) = (&sites[event.site as usize], &mut numbers[event.site as usize]);
             if number.is_none() {
-                let is_needed = matches!(event.kind, Kind::PLOT | Kind::FRAME);
+                let is_needed = matches!(event.kind, Kind::Plot | Kind::Frame);
                 *number = self.site(site, is_needed || extra::name(extra).is_some());
             }
             let event = Event { thread: threads[event.thread as usize], ..*event };
@@ -133,7 +133,7 @@ impl Gatherer {
                 return Ok(());
             }
         }
-        if event.kind == Kind::OTHER && event.value == u64::from(b'P') {
+        if event.kind == Kind::Other && event.value == u64::from(b'P') {
             self.profiles.push(event, extra)?;
         }
         let is_half = event.flags.any(Flags::OPEN);
@@ -142,7 +142,7 @@ impl Gatherer {
 
     pub(crate) fn add_sample(&mut self, thread: u32, start: Nanos, stack: u32) -> Result<()> {
         self.sampled.insert(thread);
-        let (kind, site) = (Kind::SAMPLE, self.catalog.stacks[stack as usize].site);
+        let (kind, site) = (Kind::Sample, self.catalog.stacks[stack as usize].site);
         let sample = Event { kind, start, thread, site, value: stack.into(), ..Event::default() };
         self.push(sample, &[], None)
     }

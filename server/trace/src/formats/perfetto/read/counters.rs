@@ -83,7 +83,7 @@ impl Converter {
             let site = Site { name, category, ..Site::default() };
             let site = plot_site(&site, Unit::Number, &mut self.gatherer);
             let value = Event::pack_plot_value(value);
-            self.gatherer.push(Event { kind: Kind::PLOT, site, value, ..event }, &[], None)?;
+            self.gatherer.push(Event { kind: Kind::Plot, site, value, ..event }, &[], None)?;
             self.gatherer.check_limits()?;
             has_series = true;
         }
@@ -108,7 +108,7 @@ impl Converter {
             return Ok(());
         };
         let value = Event::pack_plot_value(value);
-        let sample = Event { kind: Kind::PLOT, start, thread, site, value, ..Event::default() };
+        let sample = Event { kind: Kind::Plot, start, thread, site, value, ..Event::default() };
         self.gatherer.push(sample, &[], None)
     }
 }

@@ -95,7 +95,7 @@ impl Converter {
         match log {
             Some((body, level)) if b"iIn".contains(&phase) => {
                 self.members.clear();
-                let message = Event { kind: Kind::MESSAGE, value: level_number(level), ..event };
+                let message = Event { kind: Kind::Message, value: level_number(level), ..event };
                 return self.push(message, Some(Entry::Text(body)), None);
             }
             Some((body, _)) => {
@@ -181,23 +181,23 @@ impl Converter {
     #[inline]
     fn add_by_phase(&mut self, mut event: Event, phase: u8, legacy: &Legacy<'_>) -> Result<()> {
         let is_of = |kind: Kind| self.site.category == kind.traits().category;
-        (event.kind, event.value) = (Kind::OTHER, phase.into());
+        (event.kind, event.value) = (Kind::Other, phase.into());
         match phase {
             // The export makes these only because Perfetto ties each end of a flow to a slice.
-            b'i' | b'n' | b'B' | b'b' | b'E' | b'e' if is_of(Kind::FLOW) => return Ok(()),
-            b'i' | b'n' if is_of(Kind::MESSAGE) => return self.add_message(event),
-            b'i' | b'n' if is_of(Kind::FRAME) => {
+            b'i' | b'n' | b'B' | b'b' | b'E' | b'e' if is_of(Kind::Flow) => return Ok(()),
+            b'i' | b'n' if is_of(Kind::Message) => return self.add_message(event),
+            b'i' | b'n' if is_of(Kind::Frame) => {
                 self.members.clear();
-                return self.push_named(Event { kind: Kind::FRAME, value: 0, ..event }, None, None);
+                return self.push_named(Event { kind: Kind::Frame, value: 0, ..event }, None, None);
             }
-            b'N' | b'D' if is_of(Kind::ALLOC) => return self.add_memory(event, phase, legacy),
+            b'N' | b'D' if is_of(Kind::Alloc) => return self.add_memory(event, phase, legacy),
             b'C' if event.thread < LATE && self.add_series(event)? => return Ok(()),
             b'M' if event.thread < LATE => return self.take_name(event.thread),
             b'X' => {
                 let duration = legacy.duration_us.and_then(|micros| micros.checked_mul(1000));
                 match duration.filter(|it| (0..=Event::MAX_TIME - event.start).contains(it)) {
                     Some(duration) => {
-                        event = Event { kind: Kind::ZONE, value: 0, duration, ..event }
+                        event = Event { kind: Kind::Zone, value: 0, duration, ..event }
                     }
                     None => event.flags = Flags::OPEN,
                 }
@@ -233,11 +233,11 @@ impl Converter {
         let level = self.argument(MOVED_LEVEL).or_else(|| self.argument("level"));
         let (value, text) = (level_number(&level.unwrap_or_default()), self.site.name.clone());
         self.members.clear();
-        self.push(Event { kind: Kind::MESSAGE, value, ..event }, Some(Entry::Text(&text)), None)
+        self.push(Event { kind: Kind::Message, value, ..event }, Some(Entry::Text(&text)), None)
     }
 
     fn add_memory(&mut self, event: Event, phase: u8, legacy: &Legacy<'_>) -> Result<()> {
-        let kind = if phase == b'N' { Kind::ALLOC } else { Kind::FREE };
+        let kind = if phase == b'N' { Kind::Alloc } else { Kind::Free };
         let event = Event { kind, value: legacy.id.map_or(0, |(_, address)| address), ..event };
         let bytes = self.argument("bytes").and_then(|bytes| bytes.parse().ok());
         let size = bytes.map(|bytes| Entry::Field("bytes", Value::Unsigned(bytes)));
@@ -271,7 +271,7 @@ impl Converter {
         first: Option<Entry<'_>>,
         point: Option<FlowPoint>,
     ) -> Result<()> {
-        let is_needed = event.kind != Kind::OTHER && event.kind != Kind::ZONE;
+        let is_needed = event.kind != Kind::Other && event.kind != Kind::Zone;
         if let Some(site) = self.gatherer.site(&self.site, is_needed) {
             return self.push(Event { site, ..event }, first, point);
         }
@@ -305,7 +305,7 @@ impl Converter {
         let is_late = event.thread >= LATE;
         let Event { start, thread, site, .. } = event;
         for point in &self.points {
-            let carrier = Event { start, thread, site, kind: Kind::FLOW, ..Event::default() };
+            let carrier = Event { start, thread, site, kind: Kind::Flow, ..Event::default() };
             if is_late {
                 let depth = point.role as u16;
                 self.unplaced.push(Event { value: point.flow, depth, ..carrier }, &[])?;
@@ -323,7 +323,7 @@ impl Converter {
     pub(super) fn finish(mut self) -> Result<(Gatherer, LateTracks, Omissions)> {
         let late = LateTracks(self.tracks.place_late(&mut self.gatherer));
         self.unplaced.drain(|event, extra| {
-            if event.kind != Kind::FLOW {
+            if event.kind != Kind::Flow {
                 let (event, extra) = late.place(event, extra);
                 return self.gatherer.push(event, &extra, None);
             }

@@ -27,7 +27,7 @@ impl LateTracks {
                 let (imported, mut members) = (extra::imported(extra), Vec::new());
                 members.extend_from_slice(imported.members.as_bytes());
                 let phase = onto_async_track(event.value as u8, *uuid, name, &mut members);
-                if event.kind != Kind::OTHER || phase == event.value as u8 {
+                if event.kind != Kind::Other || phase == event.value as u8 {
                     return (Event { thread: *thread, ..event }, extra.into());
                 }
                 let members = &String::from_utf8_lossy(&members);

@@ -23,17 +23,17 @@ pub(super) fn write_site(
     (event, extra): (&Event, &[u8]),
 ) {
     let (site, iid) = (&catalog.sites[event.site as usize], u64::from(event.site));
-    if matches!(event.kind, Kind::MESSAGE | Kind::GAP) || extra::name(extra).is_some() {
+    if matches!(event.kind, Kind::Message | Kind::Gap) || extra::name(extra).is_some() {
         out.text(track_event::NAME, catalog.name(event, extra));
     } else if !site.name.is_empty() {
         out.number(track_event::NAME_IID, interner.text(interned::NAMES, iid + 1, &site.name));
     }
     let is_imported = || !extra::imported(extra).members.is_empty();
     let (category, category_iid) = match event.kind.traits().category {
-        own if own.is_empty() || event.kind == Kind::SPAN && is_imported() => {
+        own if own.is_empty() || event.kind == Kind::Span && is_imported() => {
             (&*site.category, KINDS + iid)
         }
-        own => (own, event.kind.0.into()),
+        own => (own, event.kind.number().into()),
     };
     if !category.is_empty() {
         let iid = interner.text(interned::CATEGORIES, category_iid, category);
@@ -60,7 +60,7 @@ pub(super) fn write_fields(
     if event.flags.any(Flags::UNFINISHED) {
         write(out, interner, UNFINISHED_KEY, Value::Bool(true));
     }
-    if extra.is_empty() && event.kind == Kind::ZONE {
+    if extra.is_empty() && event.kind == Kind::Zone {
         return;
     }
     let extra::Imported { args, end_args, .. } = extra::imported(extra);

@@ -114,7 +114,7 @@ impl TrackWriter<'_> {
         while let Some(point) = self.flow_points.first_entry().filter(|it| it.key().0 < time) {
             let ((start, id, is_head), FlowPoint { thread, site, name }) = point.remove_entry();
             self.slices.end_before(start, &mut self.out);
-            let point = Event { kind: Kind::FLOW, start, thread, site, ..Event::default() };
+            let point = Event { kind: Kind::Flow, start, thread, site, ..Event::default() };
             self.write_flow_point(&point, &name, if is_head { b'f' } else { b's' }, id);
         }
         self.slices.end_before(time, &mut self.out);
@@ -125,11 +125,11 @@ impl TrackWriter<'_> {
         self.reach(event.start);
         let track = self.ids.thread_track(event.thread);
         match event.kind {
-            Kind::ZONE => self.begin(self.ids.zone_track(event), event, extra),
-            Kind::SPAN => {}
-            Kind::PLOT => self.write_plot(event),
-            Kind::SAMPLE => samples::write(&mut self.out, self.catalog, self.ids, event),
-            Kind::FLOW => {
+            Kind::Zone => self.begin(self.ids.zone_track(event), event, extra),
+            Kind::Span => {}
+            Kind::Plot => self.write_plot(event),
+            Kind::Sample => samples::write(&mut self.out, self.catalog, self.ids, event),
+            Kind::Flow => {
                 self.flows += 1;
                 let name: Box<[u8]> = extra::Imported::default().to_vec(extra::name(extra)).into();
                 let point = |thread| FlowPoint { thread, site: event.site, name: name.clone() };
@@ -137,16 +137,19 @@ impl TrackWriter<'_> {
                     .insert((event.start, self.flows, false), point(event.value as u32));
                 self.flow_points.insert((event.end(), self.flows, true), point(event.thread));
             }
-            Kind::MESSAGE | Kind::FRAME => self.write_moment(track, event, extra, None),
-            Kind::ALLOC | Kind::FREE => {
+            Kind::Message | Kind::Frame => self.write_moment(track, event, extra, None),
+            Kind::Alloc | Kind::Free => {
                 let id = (legacy_event::UNSCOPED_ID, event.value);
                 self.write_moment(track, event, extra, Some((phase(event), Some(id))));
             }
-            Kind::OTHER => self.write_imported(track, event, extra),
+            Kind::Other => self.write_imported(track, event, extra),
             // These events are no zones, and may overlap some, so they go on tracks of their own.
-            Kind::GAP | Kind::LOCK_WAIT | Kind::LOCK_HOLD | Kind::RUNNING => {
-                let group =
-                    (self.ids.process_track(event.thread), event.thread, event.kind.0.into());
+            Kind::Gap | Kind::LockWait | Kind::LockHold | Kind::Running => {
+                let group = (
+                    self.ids.process_track(event.thread),
+                    event.thread,
+                    event.kind.number().into(),
+                );
                 let (thread, kind) = (event.thread, event.kind.traits().name);
                 let name = || format!("{}: {kind}", self.catalog.thread_label(thread));
                 let track = self.slices.free_track(group, name, &mut self.out);
@@ -179,7 +182,7 @@ impl TrackWriter<'_> {
         self.out.event(event.start, (track, track_event::BEGIN), |out, interner| {
             write_site(out, interner, self.catalog, (event, extra));
             write_fields(out, interner, (event, extra));
-            if event.kind == Kind::ZONE {
+            if event.kind == Kind::Zone {
                 return;
             }
             if let Some(tid) = self.ids.tid(event.thread) {
