@@ -88,15 +88,12 @@ pub enum Amendment {
     WithdrawSpan,
     /// Says that an open zone ended earlier. The numbers are its token, and the clock at its end.
     EndedAt,
-    /// Says when the task of a poll that has just begun was woken. The numbers are the poll's
-    /// token, and the clock at the wake. Only earlier programs wrote it.
-    WokenAt,
 }
 
 impl Amendment {
     pub(crate) fn of(code: Code) -> Option<Amendment> {
         use Amendment::*;
-        [WithdrawZone, WithdrawSpan, EndedAt, WokenAt].get(code.site_id() as usize).copied()
+        [WithdrawZone, WithdrawSpan, EndedAt].get(code.site_id() as usize).copied()
     }
 }
 

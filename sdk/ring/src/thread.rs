@@ -226,18 +226,6 @@ impl ThreadState {
                 self.last_time = timebase.after(self.last_time, Ticks(number));
                 self.zones.end(subject as u32, self.last_time, out);
             }
-            Amendment::WokenAt => {
-                let ready = self.time_since(number, timebase);
-                match self.zones.find(subject as u32, out) {
-                    Some(Found::Row(row)) => out.new_zones.add_link(row, Link::Ready, ready),
-                    Some(Found::Carried(depth)) => {
-                        let mut entry = Vec::new();
-                        Link::Ready.write(ready, &mut entry);
-                        self.zones.add_fields(depth, &entry, out);
-                    }
-                    None => {}
-                }
-            }
         }
     }
 

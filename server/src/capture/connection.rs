@@ -4,7 +4,6 @@ use std::cell::RefCell;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use tickscope_trace::store::upgrade;
 use tickscope_wire::chunk::{CODEC_LZ4, CODEC_NONE, HEADER_LEN, MAX_SENT_PAYLOAD};
 use tickscope_wire::meta::{self, Hello, MAX_HANDSHAKE, Reply};
 use tickscope_wire::{ChunkKind, Error, Header, columns, preamble};
@@ -123,20 +122,21 @@ impl Connection {
         let mut bytes = [0; preamble::LEN];
         self.socket.read_exact(&mut bytes).await?;
         match preamble::check(&bytes) {
-            Err(Error::Version(theirs)) => {
+            Ok(preamble::VERSION) => {}
+            Ok(theirs) | Err(Error::Version(theirs)) => {
                 let ours = preamble::VERSION;
+                let remedy = if theirs < ours { "; build it with a newer tickscope" } else { "" };
                 return refuse(format!(
-                    "it speaks version {theirs} of the protocol, and this collector version {ours}"
+                    "it speaks version {theirs} of the protocol, and this collector version {ours}{remedy}"
                 ));
             }
-            checked => _ = checked?,
+            Err(error) => return Err(error.into()),
         }
-        // An older program accepts only its own version. It can read our replies all the same.
         self.socket.write_all(&bytes).await?;
         self.socket.flush().await?;
         self.has_sent_preamble = true;
         let header = self.read_chunk(MAX_HANDSHAKE).await?;
-        Ok((header.stream, Hello::parse(&header, &upgrade::message(&header, &self.payload)?)?))
+        Ok((header.stream, Hello::parse(&header, &self.payload)?))
     }
 
     async fn read_chunk(&mut self, max_payload: u32) -> Result<Header, Disconnect> {

@@ -31,23 +31,31 @@ fn reads_as(lab: &Lab, file: &str, expected: Vec<u8>) {
     assert_eq!(events.trim(), String::from_utf8(expected).unwrap().trim());
 }
 
+/// Sends a program's bytes, and returns the collector's.
+fn replies_to(stream: &[u8], address: &str) -> Vec<u8> {
+    let (mut socket, mut replies) = (TcpStream::connect(address).unwrap(), Vec::new());
+    socket.write_all(stream).unwrap();
+    socket.shutdown(std::net::Shutdown::Write).unwrap();
+    socket.read_to_end(&mut replies).unwrap();
+    replies
+}
+
 #[test]
-fn a_stream_is_still_recorded_and_answered_in_its_version() {
-    for version in VERSIONS {
-        let lab = Lab::new();
-        let collector = lab.listen("--once -o t.tick");
-        let (mut socket, mut replies) =
-            (TcpStream::connect(&collector.address).unwrap(), Vec::new());
-        socket.write_all(&stored(version, "stream.bin")).unwrap();
-        socket.shutdown(std::net::Shutdown::Write).unwrap();
-        socket.read_to_end(&mut replies).unwrap();
-        assert_eq!(replies[..12], [&b"TICKSCOP"[..], &[version, 0, 0, 0]].concat());
-        // Behind a header: a welcome that wants all definitions and events.
-        assert_eq!(replies[12 + 80..][..3], [0; 3]);
-        collector.process.wait().succeeded();
-        reads_as(&lab, "t.tick", stored(version, "stream.txt"));
-        assert!(lab.collector("info t.tick").stdout.contains("exit with status 0"));
-    }
+fn a_stream_of_version_1_is_refused_and_one_of_version_2_is_recorded() {
+    let lab = Lab::new();
+    let collector = lab.listen("--once -o t.tick");
+    let refusal =
+        "it speaks version 1 of the protocol, and this collector version 2; build it with a newer";
+    let replies = replies_to(&stored(1, "stream.bin"), &collector.address);
+    assert!(String::from_utf8_lossy(&replies).contains(refusal));
+
+    let replies = replies_to(&stored(2, "stream.bin"), &collector.address);
+    assert_eq!(replies[..12], *b"TICKSCOP\x02\0\0\0");
+    // Behind a header: a welcome that wants all definitions and events.
+    assert_eq!(replies[12 + 80..][..3], [0; 3]);
+    collector.process.wait().succeeded().mentioned(refusal);
+    reads_as(&lab, "t.tick", stored(2, "stream.txt"));
+    assert!(lab.collector("info t.tick").stdout.contains("exit with status 0"));
 }
 
 #[test]

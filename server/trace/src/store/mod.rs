@@ -9,7 +9,7 @@ pub(crate) mod catalog_items;
 pub(crate) mod derived_chunks;
 pub mod recover;
 pub(crate) mod scan;
-pub mod upgrade;
+pub(crate) mod upgrade;
 
 use tickscope_wire::ChunkKind;
 

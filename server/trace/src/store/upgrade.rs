@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use tickscope_ring::Layout;
 use tickscope_ring::blackbox::Shape;
 use tickscope_wire::columns::{MAX_EVENTS, Payload, RowWriter};
-use tickscope_wire::meta::{self, Cpu, Definition, Hello, PlotStyle, Position, Site, Stack};
+use tickscope_wire::meta::{self, Cpu, Definition, PlotStyle, Position, Site, Stack};
 use tickscope_wire::varint::{MALFORMED, Reader, unzigzag};
 use tickscope_wire::{ChunkKind, Error, Header, extra};
 
@@ -24,15 +24,11 @@ fn is_old(header: &Header) -> bool {
 }
 
 /// The current form of a chunk's payload, or of the pieces of a catalog together.
-pub fn message<'a>(header: &Header, payload: &'a [u8]) -> Result<Cow<'a, [u8]>, Error> {
+pub(crate) fn message<'a>(header: &Header, payload: &'a [u8]) -> Result<Cow<'a, [u8]>, Error> {
     Ok(Cow::Owned(match header.kind {
         _ if !is_old(header) => return Ok(payload.into()),
         ChunkKind::EVENTS | SORTED => events(payload)?,
         ChunkKind::DEFINITIONS => meta::encode_items(meta::decode::<Vec<Definition>>(payload)?),
-        ChunkKind::HELLO => {
-            let (token, program) = meta::decode(payload)?;
-            meta::encode(&Hello { token, revision: 0, program })
-        }
         ChunkKind::CHECKPOINT => checkpoint(payload)?,
         CATALOG => catalog(payload)?,
         _ => return Ok(payload.into()),
