@@ -19,11 +19,11 @@ pub(super) const SHORT_BUCKETS: usize = ((u32::BITS + 1 - BUCKET_BITS) << BUCKET
 
 #[inline(always)]
 pub(super) fn bucket_of(duration: Nanos) -> usize {
-    let shift = (duration as u64 | 1 << BUCKET_BITS).ilog2() - BUCKET_BITS;
-    ((shift as usize) << BUCKET_BITS) + (duration as u64 >> shift) as usize
+    let excess = u64::BITS - (duration as u64 >> u32::BITS).leading_zeros();
+    (bucket_of_short((duration as u64 >> excess) as u32) + (excess << BUCKET_BITS)) as usize
 }
 
-/// [`bucket_of`] in a form that has vector instructions: a float's upper bits are its bucket.
+/// A float's upper bits are its bucket, and there are vector instructions for those.
 #[inline(always)]
 pub(super) fn bucket_of_short(duration: u32) -> u32 {
     // Clearing the bit after those that count keeps the float from rounding up into them.
@@ -129,14 +129,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn both_forms_agree_on_each_side_of_every_bound() {
-        let bounds = (1..=bucket_of(1 << 32)).map(least_in);
-        for duration in bounds.flat_map(|bound| [bound - 1, bound]).filter(|&it| it < 1 << 32) {
-            assert_eq!(
-                bucket_of_short(duration as u32) as usize,
-                bucket_of(duration),
-                "{duration}"
-            );
+    fn each_bound_begins_its_bucket() {
+        for bucket in 1..=bucket_of(Nanos::MAX) {
+            let bound = least_in(bucket);
+            assert_eq!([bound - 1, bound].map(bucket_of), [bucket - 1, bucket], "{bound}");
         }
     }
 }

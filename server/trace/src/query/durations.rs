@@ -1,5 +1,3 @@
-use std::ops::RangeInclusive;
-
 use bincode::{Decode, Encode};
 use tickscope_wire::vector::widest;
 
@@ -49,39 +47,25 @@ impl Durations {
         }
     }
 
-    /// Counts finished durations, and returns their sum.
-    pub(super) fn add_list(&mut self, durations: Vec<u32>) -> u64 {
-        let sum = durations.iter().map(|&it| u64::from(it)).sum::<u64>();
-        self.max = self.max.max(durations.iter().fold(0, |max, &it| it.max(max)).into());
+    /// Takes finished durations out of a list, and returns their sum.
+    pub(super) fn add_list(&mut self, durations: &mut Vec<u32>) -> u64 {
+        let (sum, max) = widest(
+            &mut (),
+            #[inline(always)]
+            |(), _| {
+                durations.iter().fold((0, 0), |(sum, max), &it| (sum + u64::from(it), it.max(max)))
+            },
+        );
+        self.max = self.max.max(max.into());
         (self.count, self.sum) = (self.count + durations.len() as u64, self.sum + i128::from(sum));
-        match self.recent.is_empty() {
-            true => self.recent = durations,
-            false => self.recent.extend(durations),
+        match self.finished() <= BATCH as u64 {
+            true if self.recent.is_empty() => std::mem::swap(&mut self.recent, durations),
+            true => self.recent.append(durations),
+            false => self.count_in_histogram(durations),
         }
+        durations.clear();
         self.fill_histogram();
-        if self.recent.is_empty() {
-            self.recent = Vec::new();
-        }
         sum
-    }
-
-    /// Counts finished durations by their buckets, once there are more than [`BATCH`] others. They add up
-    /// to `sum`, and with those others they span `range`.
-    pub(super) fn add_counts(&mut self, counts: &[u8], sum: u64, range: RangeInclusive<Nanos>) {
-        let (min, max) = range.into_inner();
-        (self.min, self.max, self.sum) = (Some(min), max.max(self.max), self.sum + i128::from(sum));
-        let buckets = bucket_of(min)..=bucket_of(max.min(u32::MAX.into()));
-        for (own, &count) in self.histogram.range(buckets.clone()).iter_mut().zip(&counts[buckets])
-        {
-            *own += u64::from(count);
-            self.count += u64::from(count);
-        }
-    }
-
-    /// Counts durations whose sum and range come later, with [`Durations::add_counts`].
-    pub(super) fn add_to_bucket(&mut self, bucket: usize, count: u64) {
-        *self.histogram.at(bucket) += count;
-        self.count += count;
     }
 
     fn count_in_histogram(&mut self, durations: &[u32]) {
@@ -131,10 +115,8 @@ impl Durations {
         if self.finished() <= BATCH as u64 {
             return;
         }
-        let mut recent = std::mem::take(&mut self.recent);
+        let recent = std::mem::take(&mut self.recent);
         self.count_in_histogram(&recent);
-        recent.clear();
-        self.recent = recent;
         self.min = self.unsorted().chain(self.min).min();
         self.recent_long.drain(..).for_each(|long| *self.histogram.at(bucket_of(long)) += 1);
     }

@@ -1,6 +1,6 @@
 //! The loop that nearly every zone of a trace goes through.
 //!
-//! It touches one cache line for the zone's row, one for its parent's, and one of the row's histogram.
+//! It touches one cache line for the zone's row, one for its parent's, and one of the row's durations.
 
 use std::hint::cold_path;
 use std::ops::Range;
@@ -8,9 +8,9 @@ use std::ops::Range;
 use tickscope_wire::columns::Section;
 use tickscope_wire::vector::{LANES, fetch, widest};
 
-use super::buckets::{BIN_SHIFT, bucket_of_short};
+use super::buckets::bucket_of_short;
 use super::rows::{Row, UNSELECTED};
-use super::tally::{Counted, Tally};
+use super::tally::Tally;
 use super::zone_stack::{ZoneStack, ZoneStacks};
 use crate::{Flags, Nanos, Window};
 
@@ -40,8 +40,6 @@ impl Default for Tallies {
             buckets: [0; _],
             parents: [(0, 0); _],
             uncached: Picked::NONE,
-            few: Picked::NONE,
-            wrapped: Picked::NONE,
             notable: Picked::NONE,
         });
         Tallies {
@@ -113,10 +111,6 @@ struct Steps {
     parents: [(u32, u32); BLOCK],
     /// The zones whose rows are not in the cache.
     uncached: Picked,
-    /// The zones whose rows have no histogram yet.
-    few: Picked,
-    /// The zones that made a count of a histogram wrap.
-    wrapped: Picked,
     /// The zones that their rows may keep.
     notable: Picked,
 }
@@ -143,13 +137,8 @@ impl Picked {
 
     #[inline(always)]
     fn push(&mut self, at: usize) {
-        self.push_if(at, true);
-    }
-
-    #[inline(always)]
-    fn push_if(&mut self, at: usize, is_picked: bool) {
         self.indices[self.len.min(BLOCK)] = at as u32;
-        self.len += usize::from(is_picked);
+        self.len += 1;
     }
 
     /// Adds the indices of most of the `numbers` that are above `bound`.
@@ -208,21 +197,18 @@ impl Block<'_> {
         stack: &mut ZoneStack,
     ) {
         let number = |at: usize| self.numbers[at] as usize;
-        [steps.uncached.len, steps.few.len, steps.wrapped.len, steps.notable.len] = [0; _];
+        (steps.uncached.len, steps.notable.len) = (0, 0);
         if tallies.len() > CACHED_ROWS {
             steps.uncached.push_above(self.numbers, CACHED_ROWS as u32);
         }
         steps.uncached.iter().for_each(|at| fetch(&tallies[number(at)]));
         self.find_parents(steps, stack);
-        self.add_to_histograms(steps, tallies);
-        for at in steps.wrapped.iter() {
-            rows[number(at)].durations.add_to_bucket(steps.buckets[at].into(), 1 << u8::BITS);
-        }
-        self.add_to_lists(steps, rows, tallies);
+        steps.uncached.iter().for_each(|at| tallies[number(at)].fetch_list());
+        self.add_to_tallies(steps, rows, tallies);
         steps.notable.iter().for_each(|at| rows[number(at)].fetch_slowest());
         for at in steps.notable.iter() {
-            let limit = rows[number(at)].offer(&self.section.event(self.first + at));
-            *tallies[number(at)].limit(steps.buckets[at]) = limit.min(u32::MAX.into()) as u32;
+            let least = rows[number(at)].offer(&self.section.event(self.first + at));
+            *tallies[number(at)].limit(steps.buckets[at]) = least.min(u32::MAX.into()) as u32;
         }
     }
 
@@ -240,10 +226,9 @@ impl Block<'_> {
         }
     }
 
-    /// Takes the zones off their parents, and counts those whose rows have histograms. It only picks
-    /// out what else is to be done, since a call would cost the loop its registers.
+    /// Takes the zones off their parents, counts them, and picks out those that their rows may keep.
     #[inline(never)]
-    fn add_to_histograms(&self, steps: &mut Steps, tallies: &mut [Tally]) {
+    fn add_to_tallies(&self, steps: &mut Steps, rows: &mut [Row], tallies: &mut [Tally]) {
         let (len, thread) = (self.numbers.len().min(BLOCK), self.section.thread);
         let (numbers, starts, ends) =
             (&self.numbers[..len], &self.starts[..len], &self.ends[..len]);
@@ -251,47 +236,20 @@ impl Block<'_> {
             let (parent, taken) = steps.parents[at];
             let children = &mut tallies[parent as usize].children;
             *children = children.wrapping_add(taken.into());
-            let Tally { counted, total, .. } = &mut tallies[numbers[at] as usize];
-            let Counted::Many { histogram, sum, least } = counted else {
-                cold_path();
-                if numbers[at] != UNSELECTED {
-                    steps.few.push(at);
-                }
+            if numbers[at] == UNSELECTED {
                 continue;
-            };
-            total.add(thread, starts[at], ends[at]);
-            let (duration, bucket) = (steps.durations[at], usize::from(steps.buckets[at]));
-            let count = &mut histogram.counts[bucket];
-            (*count, *sum) = (count.wrapping_add(1), *sum + u64::from(duration));
-            if *count == 0 {
-                cold_path();
-                steps.wrapped.push(at);
             }
-            if duration < *least {
-                cold_path();
-                *least = duration;
+            let (tally, duration) = (&mut tallies[numbers[at] as usize], steps.durations[at]);
+            tally.total.add(thread, starts[at], ends[at]);
+            if tally.durations.len() == tally.durations.capacity() {
+                tally.make_room(&mut rows[numbers[at] as usize]);
             }
-            if duration >= histogram.limits[bucket >> BIN_SHIFT] {
+            tally.durations.push(duration);
+            if duration >= *tally.limit(steps.buckets[at]) {
                 cold_path();
                 steps.notable.push(at);
             }
         }
-    }
-
-    /// Counts the zones whose rows have no histograms.
-    #[inline(never)]
-    fn add_to_lists(&self, steps: &mut Steps, rows: &mut [Row], tallies: &mut [Tally]) {
-        let (number, mut grown) = (|at: usize| self.numbers[at] as usize, Vec::new());
-        steps.few.iter().for_each(|at| tallies[number(at)].fetch_list());
-        for at in steps.few.iter() {
-            let (tally, duration) = (&mut tallies[number(at)], steps.durations[at]);
-            tally.total.add(self.section.thread, self.starts[at], self.ends[at]);
-            if tally.list(duration) {
-                grown.push(number(at));
-            }
-            steps.notable.push_if(at, duration >= *tally.limit(steps.buckets[at]));
-        }
-        grown.into_iter().for_each(|number| tallies[number].begin_histogram(&mut rows[number]));
     }
 
     /// Adds zones straight to their rows. Of one that starts before `counts_from`, only the time counts.
