@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tickscope_wire::Nanos;
 use tickscope_wire::columns::EdgeWriter;
-use tickscope_wire::vector::{LANES, Processor, widest};
+use tickscope_wire::vector::{LANES, Processor, fetch, widest};
 
 use crate::Word;
 use crate::open_zones::{OpenZone, OpenZones};
@@ -22,6 +22,8 @@ pub(crate) const REACH: usize = 512;
 const MAX_LENGTH: Nanos = 1 << 30;
 /// Steps up to this many nanoseconds cannot add up to more.
 const MAX_STEP: u32 = MAX_LENGTH as u32 / REACH as u32;
+/// A reading that lies this many nanoseconds before the last is no tie, but a step of the clock.
+const MAX_DELAY: u64 = 1 << 12;
 /// Room for a number for each edge, and for the rest of the last vector.
 const ROOM: usize = REACH + 2 * LANES;
 
@@ -75,7 +77,9 @@ impl Batch {
         row: u32,
         open: &mut OpenZones,
     ) -> usize {
-        let words = &words[..words.len().min(REACH)];
+        let (words, later) = words.split_at(words.len().min(REACH));
+        // Another core has written them, and mispredictions keep the processor from reading ahead.
+        later.iter().take(REACH).step_by(8).for_each(fetch);
         self.field_count = 0;
         self.instants.clear();
         let (mut at, mut edges, mut level) = (0, 0, open.level);
@@ -156,27 +160,27 @@ impl Batch {
     ) -> Nanos {
         let Some(&last_word) = self.words[..self.edge_count].last() else { return last };
         let [first, end] = [self.words[0], last_word].map(|word| clock.on_line(word as u32));
+        let start = first.max(last + 1);
         // Before the section's first edge, any earlier time will do.
-        let last_edge = out.last_time().unwrap_or(first.wrapping_sub(1));
-        if (0..MAX_LENGTH).contains(&end.wrapping_sub(last_edge))
-            && (last + 1..=end).contains(&first)
-            && widest(
-                self,
-                #[inline(always)]
-                |batch, processor| batch.make_edges(processor, clock, last_edge),
-            )
-            && let Some(latest) = self.time_instants(clock).map(|time| time.max(end))
+        let last_edge = out.last_time().unwrap_or(start - 1);
+        let are_right = widest(
+            self,
+            #[inline(always)]
+            |batch, processor| batch.make_edges(processor, clock, last_edge),
+        );
+        let are_right = are_right
+            && (0..MAX_LENGTH).contains(&end.wrapping_sub(last_edge))
+            && (last + 1..=end).contains(&first);
+        let times = are_right.then(|| self.time_instants(clock)).flatten();
+        let times = times.map(|instant| [end, end.max(instant)]);
+        if let Some([end, latest]) = times.or_else(|| self.part_ties(clock, last, last_edge))
             && latest <= clock.horizon()
         {
-            out.extend(
-                &self.edges[..self.edge_count],
-                &self.sites[..self.rows],
-                first..=end,
-                depth,
-            );
+            let (edges, sites) = (&self.edges[..self.edge_count], &self.sites[..self.rows]);
+            out.extend(edges, sites, start..=end, depth);
             return latest;
         }
-        // The records go one by one after a long pause, and if the clock is coarse or has stepped.
+        // The records go one by one after a long pause, and if the clock has stepped.
         let mut instants = self.instants.iter_mut().peekable();
         for (&word, edges) in self.words[..self.edge_count].iter().zip(1..) {
             let (code, low) = Code::split(word);
@@ -216,6 +220,36 @@ impl Batch {
             any = any | (edges - processor.splat(EdgeWriter::edge(1, false)));
         }
         any.lanes().iter().fold(0, |any, lane| any | lane) < EdgeWriter::edge(MAX_STEP, false)
+    }
+
+    /// Computes the edges and the instants' times where readings may be equal, as many are on processors
+    /// whose clock advances only every 10 ns. Returns the times of the last edge and of the last record,
+    /// unless a step is far back or very long.
+    #[inline(never)]
+    fn part_ties(
+        &mut self,
+        clock: Epoch<'_>,
+        mut last: Nanos,
+        mut last_edge: Nanos,
+    ) -> Option<[Nanos; 2]> {
+        let (mut from, mut delays, mut steps) = (0, 0, 0);
+        let mut time_of = |word: u64| {
+            let read = clock.on_line(word as u32);
+            last = read.max(last.wrapping_add(1));
+            delays |= last.wrapping_sub(read) as u64;
+            last
+        };
+        for instant in self.instants.iter_mut().map(Some).chain([None]) {
+            let to = instant.as_ref().map_or(self.edge_count, |it| it.edges_before);
+            for (&word, edge) in self.words[from..to].iter().zip(&mut self.edges[from..to]) {
+                let time = time_of(word);
+                let step = time.wrapping_sub(std::mem::replace(&mut last_edge, time)) as u64;
+                (*edge, steps) = (EdgeWriter::edge(step as u32, word >> 63 == 0), steps | step);
+            }
+            instant.into_iter().for_each(|instant| instant.time = time_of(instant.word));
+            from = to;
+        }
+        (delays < MAX_DELAY && steps < MAX_LENGTH as u64).then_some([last_edge, last])
     }
 
     /// Gives the instants their times, and returns the last. `None` unless each lies between its neighbours.
