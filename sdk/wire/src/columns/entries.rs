@@ -42,22 +42,22 @@ pub(super) struct Entries {
     texts: Vec<u8>,
 }
 
-/// Maps a number so that the usual values of its tag become small.
-#[inline(always)]
-fn shrink(tag: u8, number: u64) -> u64 {
-    match tag {
-        extra::TAG_SIGNED => zigzag(number as i64),
-        extra::TAG_FLOAT => number.swap_bytes(),
-        _ => number,
+/// Maps the numbers of one key so that the usual values of its tag become small.
+fn shrink(key: &KeyInfo, numbers: &mut [u64]) {
+    match key.tag {
+        extra::TAG_SIGNED => numbers.iter_mut().for_each(|it| *it = zigzag(*it as i64)),
+        extra::TAG_FLOAT => numbers.iter_mut().for_each(|it| *it = it.swap_bytes()),
+        // The texts lie in the order of their entries, so their lengths say all.
+        _ if key.body == Body::Text => numbers.iter_mut().for_each(|it| *it = (*it as u32).into()),
+        _ => {}
     }
 }
 
-#[inline(always)]
-fn restore(tag: u8, number: u64) -> u64 {
-    match tag {
-        extra::TAG_SIGNED => unzigzag(number) as u64,
-        extra::TAG_FLOAT => number.swap_bytes(),
-        _ => number,
+fn restore(key: &KeyInfo, numbers: &mut [u64]) {
+    match key.tag {
+        extra::TAG_SIGNED => numbers.iter_mut().for_each(|it| *it = unzigzag(*it) as u64),
+        extra::TAG_FLOAT => numbers.iter_mut().for_each(|it| *it = it.swap_bytes()),
+        _ => {}
     }
 }
 
@@ -192,26 +192,31 @@ impl Entries {
         }
         let head_bytes = self.keys.iter().map(|key| u64::from(key.len) * u64::from(key.entries));
         *room = (*room as u64).checked_sub(head_bytes.sum()).ok_or(MALFORMED)? as usize;
-        self.count_from_first_numbers();
         columns.read(Column::EntryNumber, halves.take(count), numbers)?;
+        self.count_from_first_numbers();
+        let firsts = self.keys.iter().map(|key| key.entries as usize);
+        for (key, end) in self.keys.iter().zip(firsts.skip(1).chain([count])) {
+            restore(key, &mut numbers[key.entries as usize..end]);
+        }
         let steps = columns.read_narrow(Column::EntryRow, u32::BITS, halves.take(count))?;
 
-        let (mut row, mut text_at, mut is_sorted) = (0_i64, 0_u64, true);
-        self.list.reserve(count);
-        for (&step, &key) in steps.iter().zip(keys) {
-            (row, is_sorted) = (row + unzigzag(step.into()), is_sorted & (step & 1 == 0));
+        // Which key comes next cannot be predicted, so this loop does not branch on it.
+        let (mut row, mut text_at, mut all_steps, mut last_row) = (0_i64, 0_u64, 0, 0);
+        self.list.extend(steps.iter().zip(keys).map(|(&step, &key)| {
+            row += unzigzag(step.into());
+            (all_steps, last_row) = (all_steps | step, last_row.max(row as u64));
             let info = &mut self.keys[key as usize];
-            let mut number = restore(info.tag, numbers[info.entries as usize]);
+            let number = numbers[info.entries as usize];
             info.entries += 1;
-            if info.body == Body::Text {
-                (number, text_at) = (text_at << 32 | number, text_at.saturating_add(number));
-            }
-            if row as u64 >= rows as u64 || text_at > self.texts.len() as u64 {
-                return Err(MALFORMED);
-            }
-            self.list.push(Entry { row: row as u32, key, number });
+            let if_text = u64::from(info.body == Body::Text).wrapping_neg();
+            let at = text_at & if_text;
+            text_at = text_at.saturating_add(number & if_text);
+            Entry { row: row as u32, key, number: at << 32 | number }
+        }));
+        if last_row >= rows as u64 || text_at > self.texts.len() as u64 {
+            return Err(MALFORMED);
         }
-        if !is_sorted {
+        if all_steps & 1 != 0 {
             self.list.sort_by_key(|entry| entry.row);
         }
         Ok(())
@@ -343,13 +348,15 @@ impl EntryWriter {
         let mut last_row = 0;
         for (entry, step) in entries.list.iter().zip(steps.iter_mut()) {
             let key = &mut entries.keys[entry.key as usize];
-            let number =
-                if key.body == Body::Text { entry.number as u32 as u64 } else { entry.number };
-            numbers[key.entries as usize] = shrink(key.tag, number);
+            numbers[key.entries as usize] = entry.number;
             key.entries += 1;
             *step = zigzag(i64::from(entry.row) - last_row) as u32;
             last_row = entry.row.into();
         }
+        entries.keys.iter().fold(0, |first, key| {
+            shrink(key, &mut numbers[first..key.entries as usize]);
+            key.entries as usize
+        });
         out.put_halves(Column::EntryRow, steps, &[]);
         out.put_numbers(Column::EntryKey, entries.list.iter().map(|entry| entry.key.into()));
         out.put_numbers(Column::EntryNumber, numbers.iter().copied());
