@@ -8,7 +8,7 @@ use crate::types::AlreadyStarted;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OnFull {
-    /// Drop whole zones and count them. The program is never held up.
+    /// Fold short zones, and as a last resort drop events and count them. No thread waits.
     Drop,
     /// Wait until the collector has taken some. Without a collector, that is until one appears.
     Wait,
@@ -72,6 +72,13 @@ impl Builder {
     #[inline(always)]
     pub fn on_full(self, policy: OnFull) -> Self {
         self.set("TICKSCOPE_ON_FULL", || if policy == OnFull::Wait { "wait" } else { "drop" })
+    }
+
+    /// `TICKSCOPE_MIN_DURATION`: zones that are shorter than this are counted and timed, and get no
+    /// place on the timeline. It may be up to a second.
+    #[inline(always)]
+    pub fn min_duration(self, duration: Duration) -> Self {
+        self.set("TICKSCOPE_MIN_DURATION", || format!("{}ns", duration.as_nanos()))
     }
 
     /// `TICKSCOPE_EXIT_WAIT`: how long the program's end waits for a connected collector.

@@ -21,8 +21,8 @@
 //! Without the feature everything here still exists. The macros type-check their arguments but
 //! evaluate none, and leave no code, string or run-time dependency behind.
 //!
-//! Recording never allocates, locks or blocks. When memory is full, whole zones are dropped and
-//! counted, unless you choose [`OnFull::Wait`].
+//! Recording never allocates, locks or blocks. When memory runs short, short zones keep their counts
+//! and times and lose their places on the timeline, unless you choose [`OnFull::Wait`].
 //!
 //! On bare metal, or with the feature `no-std`, the crate is `no_std`. It keeps the macros, and can
 //! record only where it is built with `std` after all.

@@ -32,6 +32,10 @@ libfuzzer_sys::fuzz_target!(|chunks: Vec<Chunk<'_>>| {
     }
     let Ok(trace) = file.finish(Arc::new(Silent)) else { return };
     let _ = query::report(&trace, &query::Question::about(Selection::ALL));
+    let half = Selection::within(Window { from: trace.totals().end / 2, ..Window::ALL });
+    let _ = query::report(&trace, &query::Question::about(half.clone()));
+    let _ = query::folded(&trace, &half);
+    let _ = query::call_tree(&trace, &half);
     let _ = query::memory(&trace, &Selection::ALL);
     let _ = query::locks(&trace, &Selection::ALL);
     let _ = query::sample_tree(&trace, &Selection::ALL, None);

@@ -5,8 +5,9 @@ use std::path::Path;
 use anyhow::Result;
 use tickscope_trace::output::Output;
 use tickscope_trace::query::why;
-use tickscope_trace::{Format, Kind, Nanos, Trace};
+use tickscope_trace::{Format, Kind, Nanos, Selection, Trace};
 
+use crate::explanation::{self, Needs};
 use crate::{terminal, units};
 
 /// Gives an output its name, and says so. Returns its length.
@@ -22,12 +23,14 @@ pub(crate) fn saved(trace: &Trace, files: &[(&Path, u64)]) {
     let samples = Some(totals.count(Kind::Sample)).filter(|&count| count > 0);
     let samples =
         samples.map_or(String::new(), |count| format!(" and {}", units::counted(count, "sample")));
+    let folded = Some(totals.folded_zones).filter(|&count| count > 0);
+    let folded = folded.map_or(String::new(), |count| format!(" ({} folded)", units::count(count)));
     let files =
         files.iter().map(|(path, len)| format!("{} ({})", path.display(), units::size(*len)));
     terminal::note(format_args!(
-        "saved {}: {}{samples} on {} of {}, over {}",
+        "saved {}: {}{folded}{samples} on {} of {}, over {}",
         files.collect::<Vec<_>>().join(" and "),
-        units::counted(totals.count(Kind::Zone), "zone"),
+        units::counted(totals.zones(), "zone"),
         units::counted(trace.active_threads() as u64, "thread"),
         units::counted(trace.catalog().processes.len() as u64, "process"),
         units::time(totals.end - totals.start),
@@ -57,6 +60,14 @@ pub(crate) fn losses(trace: &Trace) {
             units::counted(totals.dropped_others, "other event"),
         ));
     }
+}
+
+/// Says how much of a selection was folded, where that matters to an answer.
+pub(crate) fn folded(trace: &Trace, selection: &Selection, needs: Needs) -> anyhow::Result<()> {
+    if let Some(words) = explanation::folded(trace, selection, needs)? {
+        terminal::note(format_args!("note: {words}"));
+    }
+    Ok(())
 }
 
 pub(crate) fn how_to_open(trace: &Trace, files: &[(&Path, u64)]) {

@@ -1,6 +1,10 @@
-//! What `why` has found, in words, for the terminal and for the page.
+//! What `why` has found, and what folded zones mean for an answer, in words, for the terminal and for the page.
 
+use anyhow::Result;
+use tickscope_trace::catalog::FOLDED_ZONES;
 use tickscope_trace::query::why::{Cause, CauseKind, Difference, Explained};
+use tickscope_trace::query::{self, Folded};
+use tickscope_trace::{Selection, Trace};
 
 use crate::units;
 
@@ -10,8 +14,9 @@ pub(crate) fn headline(subject: &Explained) -> String {
         ("frame", name) => format!("The frame of `{name}`"),
         (_, name) => format!("`{name}`"),
     };
+    let folded = if subject.peers == 0 { ", and was folded" } else { "" };
     format!(
-        "{what} at {} {} {}. A typical one of the {} takes {}.",
+        "{what} at {} {} {}. A typical one of the {} takes {}{folded}.",
         units::moment(subject.start_ns),
         if subject.unfinished { "never ended, and was open for" } else { "took" },
         units::time(subject.duration_ns),
@@ -33,6 +38,15 @@ pub(crate) fn in_words(cause: &Cause) -> String {
     let Cause { name, calls, typical_calls, .. } = cause;
     let place = place(&cause.path);
     let what = match cause.kind {
+        CauseKind::Zone if name == FOLDED_ZONES => {
+            let outer = self::place(&cause.path[..cause.path.len().saturating_sub(1)]);
+            let mostly = match &*cause.mostly.join(", ") {
+                "" => String::new(),
+                names => format!("; that thread's folded time is mostly in {names}"),
+            };
+            format!("in {} {outer}{mostly}", units::counted(*calls, "folded zone"))
+        }
+        CauseKind::Zone if cause.folded => format!("{place} itself"),
         CauseKind::Zone if *calls > 0 && *typical_calls == 0 => {
             format!("{place}, which a typical one does not call")
         }
@@ -67,4 +81,32 @@ pub(crate) fn difference(Difference { key, value, typical, zone }: &Difference) 
         text => text,
     });
     format!("{whose} {key} = {value}, where a typical one has {typical}.")
+}
+
+/// What an answer needs of each zone.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Needs {
+    /// Its name and its duration, which a folded zone keeps.
+    Name,
+    /// Its place among the others, or its fields.
+    Place,
+}
+
+/// Says how much of a selection was folded, unless an answer about it is exact all the same.
+pub(crate) fn folded(trace: &Trace, selection: &Selection, needs: Needs) -> Result<Option<String>> {
+    let Folded { zones, untested, at_edges } = query::folded(trace, selection)?;
+    let counted = |zones| units::counted(zones, "folded zone");
+    Ok(match needs {
+        _ if untested > 0 => Some(format!(
+            "this leaves out {}, which cannot be tested one by one",
+            counted(untested)
+        )),
+        Needs::Place if zones > 0 => Some(format!(
+            "this covers {}, of which only the names and times are known",
+            counted(zones)
+        )),
+        _ => (at_edges > 0).then(|| {
+            format!("the {} at the edges of the range are an estimate", counted(at_edges))
+        }),
+    })
 }

@@ -10,16 +10,25 @@ use crate::Word;
 use crate::pool::Pool;
 use crate::record::MAX_SITE;
 
-/// The words of a slot. Word 0 belongs to the pool of slots.
+/// The most words in a block.
+pub(crate) const LARGE_WORDS: usize = 8192;
+
+/// The words of a slot.
 pub(crate) mod slot {
+    /// The head up to which the drain may be reading, in the lower half. A thread folds only blocks that
+    /// lie beyond that. The upper half is odd while the thread exchanges a block, and grows by two with
+    /// each exchange. While the slot is free, this word belongs to the pool of slots.
+    pub const READ: usize = 0;
     /// Where the next record goes, counted from the slot, plus [`BUSY`] during a write.
     pub const HEAD: usize = 1;
     /// The fast path writes below this index, counted from the slot. Zero closes the fast path.
     pub const LIMIT: usize = 2;
     /// The upper half of the clock, as the ring last recorded it.
     pub const EPOCH: usize = 3;
+    /// The current block, and in the upper half the one before it.
     pub const BLOCK: usize = 4;
     pub const FIRST_BLOCK: usize = 5;
+    /// The number of blocks so far, and in the upper half the end of what is not worth folding again.
     pub const BLOCKS_TAKEN: usize = 6;
     pub const STATE: usize = 7;
     /// The system's thread id in the upper half, our own never-reused number in the lower.
@@ -43,6 +52,8 @@ pub(crate) mod slot {
 
     /// Tells a signal handler that it interrupted a write on its own thread.
     pub const BUSY: u64 = 1 << 40;
+    /// One step of the upper half of [`READ`].
+    pub const EXCHANGING: u64 = 1 << 32;
 }
 
 /// The words of the header, a cache line apart. The pools' control words follow.
@@ -86,12 +97,13 @@ impl Layout {
     /// Divides up to `bytes` among slots and blocks.
     pub fn within(bytes: u64) -> Layout {
         let words = (bytes.min(Self::MAX_BYTES) / 8) as u32;
-        let (small_words, large_words) = (128, if words < 1 << 18 { 512 } else { 4096 });
-        // A busy thread can use small blocks too, while a quiet one wastes a large one.
-        let small = words / 8 * 5 / small_words;
-        // About two small blocks for each slot: however many threads sit idle on one, as many are
-        // left for those that write.
-        let slots = small / 2;
+        // Some hundred large blocks let dozens of threads fold.
+        let large_words = (words / 640).next_power_of_two().clamp(512, LARGE_WORDS as u32);
+        let small_words = 128;
+        let slots = words / 16 * 5 / small_words;
+        // However many threads sit idle on a small block, some are left for those that write. A busy
+        // thread can use small blocks too, but it can fold only a large one.
+        let small = slots / 2 * 3;
         let reserve = words / 40 / small_words;
         let keys = (words / 128).min(MAX_SITE);
         let used = header::WORDS as u32 + slots * slot::WORDS as u32 + keys;

@@ -33,5 +33,5 @@ pub struct Shape {
 
 impl Shape {
     /// The version that this build writes.
-    pub const VERSION: u32 = 2;
+    pub const VERSION: u32 = 3;
 }

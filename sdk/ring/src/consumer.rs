@@ -1,6 +1,6 @@
 //! The reading end of the rings. It trusts nothing in the arena, which may come from a file.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use bincode::{Decode, Encode};
 
@@ -36,7 +36,7 @@ pub struct Consumer<'a> {
 }
 
 impl<'a> Consumer<'a> {
-    /// A consumer of `arena`, which must have no other.
+    /// A consumer of `arena`. Only one consumer at a time may read a ring.
     pub fn new(arena: Arena<'a>) -> Consumer<'a> {
         Consumer { arena, read_blocks: Vec::new(), read_slots: Vec::new() }
     }
@@ -75,6 +75,25 @@ impl<'a> Consumer<'a> {
         })
     }
 
+    /// Takes the slot's head anew, and keeps its thread from folding any block up to there. A consumer
+    /// of a living thread must do so before it reads. Returns false if the thread is exchanging a block,
+    /// which takes a few instructions.
+    pub fn reserve(&self, slot_state: &mut SlotState) -> bool {
+        let field = |index: usize| &self.arena.words[slot_state.slot + index];
+        loop {
+            let read = field(slot::READ).load(Acquire);
+            let is_exchanging = read & slot::EXCHANGING != 0;
+            let head = if is_exchanging { read } else { field(slot::HEAD).load(Acquire) } as u32;
+            let reserved = read >> 32 << 32 | u64::from(head);
+            if reserved == read
+                || field(slot::READ).compare_exchange(read, reserved, AcqRel, Relaxed).is_ok()
+            {
+                slot_state.head = slot_state.slot + head as usize;
+                return !is_exchanging;
+            }
+        }
+    }
+
     /// The clock at the first and at the last loss of this thread since the previous call.
     pub(crate) fn take_loss_times(&self, slot_state: &SlotState) -> (Ticks, Ticks) {
         let first = self.arena.words[slot_state.slot + slot::FIRST_LOSS].swap(0, Relaxed);
@@ -89,7 +108,7 @@ impl<'a> Consumer<'a> {
         cursor: &mut Cursor,
     ) -> Option<(&'a [Word], u32)> {
         let words = self.arena.words;
-        if slot_state.head == slot_state.slot || slot_state.head == cursor.at as usize {
+        if cursor.has_reached(slot_state) {
             return None;
         }
         if cursor.block == 0 {
@@ -136,6 +155,10 @@ impl<'a> Consumer<'a> {
 }
 
 impl Cursor {
+    pub(crate) fn has_reached(&self, slot_state: &SlotState) -> bool {
+        slot_state.head == slot_state.slot || slot_state.head == self.at as usize
+    }
+
     fn at_start_of(block: u64) -> Cursor {
         Cursor { block: block as u32, at: (block as u32).wrapping_add(1) }
     }

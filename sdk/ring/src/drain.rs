@@ -1,22 +1,28 @@
-//! Sweeps over all rings and seals what it finds into numbered chunks.
+//! Sweeps over all rings. It hands each ring that has news to a [`Packer`], and numbers the chunks that
+//! the packers make. Any number of packers may work at once, but a ring is with one at a time, and so
+//! each thread's events stay in their order.
+
+use std::collections::VecDeque;
+use std::time::Duration;
 
 use bincode::{Decode, Encode};
-use tickscope_wire::extra::{Entry, Value};
+use tickscope_wire::chunk::HEADER_LEN;
 use tickscope_wire::incident::Trigger;
 use tickscope_wire::meta::{Definition, Position};
-use tickscope_wire::{Cause, ChunkKind, Event, Header, Kind, Nanos};
+use tickscope_wire::{Cause, Event, Header, Kind, Nanos};
 
-use crate::batch::Batch;
 use crate::consumer::SlotState;
-use crate::new_zones::Run;
-use crate::output::Output;
+use crate::fold::Context;
+use crate::packer::{Packed, Task, Visit};
 use crate::thread::ThreadState;
-use crate::{Arena, Consumer, Reading, Timebase};
+use crate::{Arena, Consumer, Packer, Reading, Ticks, Timebase};
 
 /// The fields that are kept for open zones take at most one part in this many of the arena's size,
 /// and at most `MAX_KEPT_FIELDS` bytes, which keeps a checkpoint short.
 const KEPT_FIELDS_SHARE: usize = 20;
 const MAX_KEPT_FIELDS: usize = 2 << 20;
+/// For so many milliseconds a sweep waits for a thread that was stopped while it exchanged a block.
+const EXCHANGE_PATIENCE: usize = 200;
 
 /// A sealed events chunk.
 pub struct Sealed {
@@ -28,6 +34,8 @@ pub struct Sealed {
     pub definitions: Vec<Definition>,
     /// The calls of `trigger!` in the chunk.
     pub triggers: Vec<Trigger>,
+    /// Whether the chunk has no room for more.
+    pub is_full: bool,
 }
 
 /// What another drain needs to go on exactly where this one stopped.
@@ -41,53 +49,63 @@ pub struct Checkpoint {
 
 /// One visit to each ring, which reads it up to where its head was on arrival. So a sweep ends
 /// even if threads write faster than it reads.
+#[derive(Default)]
 struct Sweep {
-    next_slot: usize,
-    visiting: Option<SlotState>,
+    /// The next slot to look at, or `None` after the last.
+    next_slot: Option<usize>,
+    /// The visits that filled a chunk, each with its slot's number and the clock on arrival.
+    unfinished: VecDeque<(usize, SlotState, Ticks)>,
+    /// The tasks that are with packers.
+    tasks: usize,
     restate: bool,
-    /// Seal a chunk even if there are no events.
-    forced: bool,
+    is_forced: bool,
+    /// Whether a chunk is still owed, also if it has no events.
+    owes_chunk: bool,
 }
 
-/// The one reader of an arena.
+/// What the readers of an arena share.
 pub struct Drain<'a> {
     consumer: Consumer<'a>,
+    /// False for the arena of a process that has ended.
+    is_live: bool,
     stream: u64,
     started: Nanos,
-    chunk_events: usize,
     timebase: Timebase,
     position: Position,
+    /// The threads as the sealed chunks have left them.
     threads: Vec<ThreadState>,
     /// How many more bytes of fields the threads may keep for their open zones.
-    fields_room: usize,
+    fields_room: isize,
     /// Slots whose state the last chunk changed.
     changed: Vec<u32>,
-    sweep: Option<Sweep>,
-    batch: Box<Batch>,
-    output: Output,
-    /// The latest time of anything in `output`.
-    latest: Nanos,
+    sweep: Sweep,
+    /// Events of the process as a whole, for the next chunk.
+    notes: Vec<Event>,
 }
 
 impl<'a> Drain<'a> {
-    /// A drain whose chunks hold about `chunk_events` events at most.
-    pub fn new(arena: Arena<'a>, stream: u64, timebase: Timebase, chunk_events: usize) -> Self {
+    /// The drain of an arena, which must have no other.
+    pub fn new(arena: Arena<'a>, stream: u64, timebase: Timebase) -> Self {
         let started = timebase.now();
         Drain {
             consumer: Consumer::new(arena),
+            is_live: true,
             stream,
             started,
-            chunk_events,
             timebase,
             position: Position { time: started, ..Position::default() },
             threads: Vec::new(),
-            fields_room: (size_of_val(arena.words) / KEPT_FIELDS_SHARE).min(MAX_KEPT_FIELDS),
+            fields_room: (size_of_val(arena.words) / KEPT_FIELDS_SHARE).min(MAX_KEPT_FIELDS)
+                as isize,
             changed: Vec::new(),
-            sweep: None,
-            batch: Box::new(Batch::EMPTY),
-            output: Output::default(),
-            latest: started,
+            sweep: Sweep::default(),
+            notes: Vec::new(),
         }
+    }
+
+    /// A packer for this drain, whose chunks hold about `chunk_events` events at most.
+    pub fn packer(&self, chunk_events: usize) -> Packer<'a> {
+        Packer::new(*self.consumer.arena(), self.stream, self.started, chunk_events)
     }
 
     /// The place after the last sealed chunk.
@@ -97,7 +115,13 @@ impl<'a> Drain<'a> {
 
     /// Whether a sweep has begun and not ended.
     pub fn is_sweeping(&self) -> bool {
-        self.sweep.is_some()
+        let Sweep { next_slot, unfinished, tasks, owes_chunk, .. } = &self.sweep;
+        next_slot.is_some() || !unfinished.is_empty() || *tasks > 0 || *owes_chunk
+    }
+
+    /// The number of rings that have filled a chunk in this sweep, and wait for a packer.
+    pub fn waiting_rings(&self) -> usize {
+        self.sweep.unfinished.len()
     }
 
     /// Whether the last chunk held anything from a thread.
@@ -106,170 +130,137 @@ impl<'a> Drain<'a> {
     }
 
     /// Takes in a fresh reading of both clocks.
-    pub fn observe(&mut self, reading: Reading) {
+    pub fn observe(&mut self, reading: Reading) -> &Timebase {
         self.timebase.observe(reading);
+        &self.timebase
     }
 
-    /// Begins a sweep. A `forced` one ends in a chunk even if nothing happened; one that is to
-    /// `restate` repeats every open zone.
+    /// Begins a sweep. A `forced` one holds nothing back, and makes a chunk even if nothing happened.
+    /// One that is to `restate` repeats every open zone.
     pub fn begin_sweep(&mut self, forced: bool, restate: bool) {
         self.consumer.reset_pressure();
-        self.sweep = Some(Sweep { next_slot: 0, visiting: None, restate, forced });
+        let owes_chunk = forced || !self.notes.is_empty();
+        self.sweep = Sweep {
+            next_slot: Some(0),
+            restate,
+            is_forced: forced,
+            owes_chunk,
+            ..Sweep::default()
+        };
     }
 
-    /// Records that the process is ending. The time is `now`, or that of its last event if that is
+    /// Has the sweep make a chunk even if nothing happened.
+    pub fn owe_chunk(&mut self) {
+        self.sweep.owes_chunk = true;
+    }
+
+    /// Records that the process is ending. The time is `now`, or that of its last chunk if that is
     /// later.
     pub fn note_ending(&mut self, now: Nanos, Cause(value): Cause) {
-        self.latest = self.latest.max(now).max(self.position.time);
-        let event = Event { kind: Kind::Ending, start: self.latest, value, ..Event::default() };
-        self.output.push(&event, &[]);
-        self.output.finish_thread(0);
+        let start = now.max(self.position.time);
+        self.notes.push(Event { kind: Kind::Ending, start, value, ..Event::default() });
     }
 
-    /// Adds events of the process as a whole to the next chunk.
+    /// Adds events of the process as a whole to the next sweep.
     pub fn note_events(&mut self, events: impl Iterator<Item = Event>) {
-        events.for_each(|event| self.output.push(&event, &[]));
-        self.output.finish_thread(0);
+        self.notes.extend(events);
     }
 
-    /// The next chunk of the sweep, or `None` once it is over. `now` reads the monotonic clock
-    /// while the threads live. What the chunk was made of stays in the rings until
-    /// [`Drain::release`].
-    pub fn next_chunk(&mut self, now: impl Fn() -> Option<Nanos>) -> Option<Sealed> {
-        let mut sweep = self.sweep.take()?;
-        self.output.sequence = self.position.sequence;
-        self.changed.clear();
-        while sweep.next_slot < self.consumer.slots() {
-            let arrived =
-                sweep.visiting.take().or_else(|| self.consumer.slot_state(sweep.next_slot));
-            if let Some(slot_state) = arrived
-                && !self.visit(sweep.next_slot, &slot_state, sweep.restate, &now)
+    /// The next task for a packer, unless the sweep has none just now.
+    pub fn next_task(&mut self) -> Option<Task> {
+        let task = match std::mem::take(&mut self.sweep.owes_chunk) {
+            true => Task::Notes(std::mem::take(&mut self.notes)),
+            false => {
+                let (number, slot_state, seen) =
+                    self.next_news().or_else(|| self.sweep.unfinished.pop_front())?;
+                Task::Visit(Box::new(Visit {
+                    number,
+                    slot_state,
+                    seen,
+                    thread: self.threads[number].clone(),
+                    timebase: self.timebase,
+                    fields_room: self.fields_room,
+                    restate: self.sweep.restate,
+                    may_hold_back: !(self.sweep.is_forced || slot_state.ended),
+                    is_done: false,
+                }))
+            }
+        };
+        self.sweep.tasks += 1;
+        Some(task)
+    }
+
+    /// Goes on to the next slot that is worth a visit.
+    fn next_news(&mut self) -> Option<(usize, SlotState, Ticks)> {
+        while let Some(number) = self.sweep.next_slot {
+            self.sweep.next_slot = Some(number + 1).filter(|&next| next < self.consumer.slots());
+            let Some(mut slot_state) = self.consumer.slot_state(number) else { continue };
+            if self.threads.len() <= number {
+                self.threads.resize_with(number + 1, ThreadState::default);
+            }
+            let thread = &mut self.threads[number];
+            if thread.serial != slot_state.serial {
+                *thread = ThreadState::new(slot_state.serial, self.started);
+            }
+            if thread.is_retired {
+                continue;
+            }
+            for _ in 0..EXCHANGE_PATIENCE {
+                if !self.is_live || self.consumer.reserve(&mut slot_state) {
+                    break;
+                }
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            if !thread.cursor.has_reached(&slot_state)
+                || Context::is_followed(&thread.held)
+                || slot_state.lost_zones > thread.reported_zones
+                || slot_state.lost_others > thread.reported_others
+                || slot_state.ended
+                || self.sweep.restate && thread.has_open_zones()
             {
-                self.sweep = Some(Sweep { visiting: Some(slot_state), ..sweep });
-                return Some(self.seal());
-            }
-            sweep.next_slot += 1;
-            if self.output.events > 0 && self.is_full() {
-                self.sweep = Some(sweep);
-                return Some(self.seal());
+                return Some((number, slot_state, self.timebase.ticks()));
             }
         }
-        (sweep.forced || self.output.events > 0).then(|| self.seal())
+        None
     }
 
-    fn is_full(&self) -> bool {
-        self.output.weight() >= self.chunk_events
-    }
-
-    /// Reads one ring. Returns false if the chunk filled up first.
-    fn visit(
-        &mut self,
-        number: usize,
-        slot_state: &SlotState,
-        restate: bool,
-        now: &impl Fn() -> Option<Nanos>,
-    ) -> bool {
-        if self.threads.len() <= number {
-            self.threads.resize_with(number + 1, ThreadState::default);
-        }
-        if self.threads[number].serial != slot_state.serial {
-            self.threads[number] = ThreadState::new(slot_state.serial, self.started);
-        }
-        if self.threads[number].is_retired {
-            return true;
-        }
-
-        let room = self.fields_room + self.threads[number].zones.kept_bytes();
-        let (mut has_news, mut is_done) = (false, true);
-        while let Some((words, offset)) =
-            self.consumer.read(slot_state, &mut self.threads[number].cursor)
-        {
-            if !std::mem::replace(&mut has_news, true) {
-                self.timebase.bound(now());
-            }
-            let run = Run { words, offset, arena: self.consumer.arena() };
-            self.threads[number].translate(run, &mut self.batch, &self.timebase, &mut self.output);
-            if self.is_full() {
-                is_done = false;
-                break;
-            }
-        }
-        has_news |= is_done && self.report_loss(number, slot_state, now);
-
-        let thread = &mut self.threads[number];
-        if is_done && slot_state.ended {
-            thread.zones.cut(0, thread.last_time + 1, &mut self.output);
-            thread.locks.cut(thread.last_time + 1, &mut self.output);
-            thread.is_retired = true;
-            self.consumer.retire(slot_state, &thread.cursor);
-        }
-        if has_news || thread.is_retired || restate && thread.has_open_zones() {
-            thread.leave_chunk(restate && is_done, room, &mut self.output);
-            self.fields_room = room - thread.zones.kept_bytes();
-            let (start, value) = (thread.last_time, slot_state.tid.into());
-            self.output.push(
-                &Event { kind: Kind::Thread, start, value, ..Event::default() },
-                &thread.name,
-            );
-            self.output.finish_thread(thread.serial);
-            self.latest = self.latest.max(start);
+    /// Gives a packer's chunk the next number. What the chunk was made of stays in the rings until
+    /// [`Drain::release`].
+    pub fn seal(&mut self, packed: Packed) -> Sealed {
+        let Packed { mut sealed, visits, tasks, opened_zones, latest } = packed;
+        self.sweep.tasks -= tasks;
+        self.changed.clear();
+        for Visit { number, slot_state, seen, mut thread, is_done, .. } in visits {
+            thread.zones.number_chunk(self.position.sequence);
+            let before = std::mem::replace(&mut self.threads[number], thread);
+            self.fields_room += before.zones.kept_bytes() as isize;
+            self.fields_room -= self.threads[number].zones.kept_bytes() as isize;
             self.changed.push(number as u32);
+            self.sweep.unfinished.extend((!is_done).then_some((number, slot_state, seen)));
         }
-        is_done
-    }
-
-    /// Adds a gap if the thread has lost events since its last one.
-    fn report_loss(
-        &mut self,
-        number: usize,
-        slot_state: &SlotState,
-        now: &impl Fn() -> Option<Nanos>,
-    ) -> bool {
-        let thread = &mut self.threads[number];
-        let zones = slot_state.lost_zones.saturating_sub(thread.reported_zones);
-        let others = slot_state.lost_others.saturating_sub(thread.reported_others);
-        if (zones, others) == (0, 0) {
-            return false;
-        }
-        (thread.reported_zones, thread.reported_others) =
-            (slot_state.lost_zones, slot_state.lost_others);
-        self.output.opened_zones = self.output.opened_zones.saturating_add(zones);
-
-        if others > 0 {
-            thread.locks.cut(thread.last_time, &mut self.output);
-        }
-        let (first, last) = self.consumer.take_loss_times(slot_state);
-        self.timebase.bound(now());
-        let start = self.timebase.after(self.started, first);
-        let duration = self.timebase.after(start, last) - start;
-        let gap = Event { kind: Kind::Gap, start, duration, value: zones, ..Event::default() };
-        self.latest = self.latest.max(gap.end());
-        self.output.push(&gap, &Entry::Field("dropped_others", Value::Unsigned(others)).to_vec());
-        true
-    }
-
-    fn seal(&mut self) -> Sealed {
-        let Output { payload, events, extra_bytes, opened_zones, definitions, triggers, .. } =
-            &mut self.output;
-        let header = Header {
+        sealed.header = Header {
             sequence: self.position.sequence,
             zones_before: self.position.zones,
-            zones_after: self.position.zones.saturating_add(std::mem::take(opened_zones)),
+            zones_after: self.position.zones.saturating_add(opened_zones),
             start: self.position.time,
-            end: self.latest.max(self.timebase.now()).max(self.position.time),
-            events: std::mem::take(events) as u32,
-            ..Header::new(ChunkKind::EVENTS, self.stream)
+            end: latest.max(self.timebase.now()).max(self.position.time),
+            ..sealed.header
         };
-        self.position = Position::after(&header);
-        let bytes = payload.seal_lz4(header);
-        *extra_bytes = 0;
-        let (definitions, triggers) = (std::mem::take(definitions), std::mem::take(triggers));
-        Sealed { header, bytes, definitions, triggers }
+        sealed.bytes[..HEADER_LEN].copy_from_slice(&sealed.header.to_bytes());
+        self.position = Position::after(&sealed.header);
+        sealed
     }
 
-    /// Lets the threads reuse what the sealed chunks were made of.
-    pub fn release(&mut self) {
-        self.consumer.release();
+    /// Lets the threads reuse what a packer's sealed chunks were made of. It needs the drain so that no
+    /// slot is freed while a sweep looks at it.
+    pub fn release(&mut self, packer: &mut Packer<'_>) {
+        packer.release();
+    }
+
+    /// The next chunk of the sweep, for a caller that has one packer and does not fold.
+    pub fn next_chunk(&mut self, packer: &mut Packer<'_>) -> Option<Sealed> {
+        let packed = packer.pack(None, || self.next_task(), || None)?;
+        Some(self.seal(packed))
     }
 
     /// The state after the last chunk: of every thread, or only of those that it changed.
@@ -281,8 +272,10 @@ impl<'a> Drain<'a> {
         Checkpoint { position, timebase, threads: threads.collect() }
     }
 
-    /// Takes over the state in a checkpoint, leaving out whatever makes no sense.
+    /// Takes over the state in a checkpoint of a process that has ended, leaving out whatever makes no
+    /// sense.
     pub fn restore(&mut self, checkpoint: Checkpoint) {
+        self.is_live = false;
         let times = 0..Event::MAX_TIME / 2;
         if !times.contains(&checkpoint.position.time) || !times.contains(&checkpoint.timebase.now())
         {

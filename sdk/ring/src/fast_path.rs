@@ -39,8 +39,8 @@ impl<'a> FastPath<'a> {
     ///
     /// - The arena's words were zero at first, and no other process or [`Arena`](crate::Arena)
     ///   writes them.
-    /// - The arena has at most one [`Consumer`](crate::Consumer) or [`Drain`](crate::Drain), which
-    ///   is given no state but its own. Another could free this slot while it is in use.
+    /// - The arena has one [`Consumer`](crate::Consumer), or one [`Drain`](crate::Drain) with its
+    ///   packers, and that is given no state but its own. Another could free this slot while it is in use.
     /// - No copy of the fast path or of the producer is used after [`Producer::detach`].
     pub unsafe fn of(producer: &Producer<'a>) -> FastPath<'a> {
         FastPath { slot: producer.words().as_ptr(), arena: PhantomData }

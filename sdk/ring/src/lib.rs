@@ -1,5 +1,5 @@
-//! Lock-free per-thread rings in one flat [`Arena`] of atomic words, and the [`Drain`] that turns
-//! their records into chunks. No I/O, no threads.
+//! Lock-free per-thread rings in one flat [`Arena`] of atomic words, and the [`Drain`] and [`Packer`]s
+//! that turn their records into chunks. No I/O, no threads.
 //!
 //! The arena holds offsets and no pointers. So the same code reads it in a living program and,
 //! where it was backed by a file, in the collector after that program was killed.
@@ -13,11 +13,13 @@ mod claim;
 mod consumer;
 mod drain;
 mod fast_path;
+mod fold;
 mod keys;
 mod locks;
 mod new_zones;
 mod open_zones;
 mod output;
+mod packer;
 mod pool;
 mod producer;
 pub mod record;
@@ -30,6 +32,8 @@ pub use arena::{Arena, Layout};
 pub use consumer::{Consumer, Cursor};
 pub use drain::{Checkpoint, Drain, Sealed};
 pub use fast_path::FastPath;
+pub use fold::{Folders, Folding, NameKeys};
+pub use packer::{Packed, Packer, Task};
 pub use producer::{Host, Priority, Producer};
 pub use ticks::Ticks;
 pub use timebase::{Reading, Timebase};

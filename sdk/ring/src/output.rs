@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use tickscope_wire::columns::{Payload, RowWriter};
+use tickscope_wire::extra::{Entry, Value};
 use tickscope_wire::incident::Trigger;
 use tickscope_wire::meta::Definition;
 use tickscope_wire::{Event, Flags, Kind, Nanos};
@@ -15,7 +16,6 @@ const KEPT_ROWS: usize = 256;
 
 #[derive(Default)]
 pub(crate) struct Output {
-    pub sequence: u64,
     /// The zones that begin in this chunk, on the thread being read.
     pub new_zones: NewZones,
     /// The depths of that thread's carried zones that got fields in this chunk.
@@ -30,6 +30,8 @@ pub(crate) struct Output {
     pub events: usize,
     pub extra_bytes: usize,
     pub opened_zones: u64,
+    /// The latest time of anything in the chunk.
+    pub latest: Nanos,
     pub definitions: Vec<Definition>,
     pub triggers: Vec<Trigger>,
 }
@@ -54,6 +56,20 @@ impl Output {
             let (thread, depth) = (Event::TRACK | (record.value >> 16) as u32, record.value as u16);
             self.tracks.push(Event { start, duration, thread, depth, value: 0, ..*record });
         }
+    }
+
+    /// Adds a time in which zones and other events were dropped.
+    pub(crate) fn push_gap(&mut self, [start, end]: [Nanos; 2], zones: u64, others: u64) {
+        let gap = Event {
+            kind: Kind::Gap,
+            start,
+            duration: end - start,
+            value: zones,
+            ..Event::default()
+        };
+        self.push(&gap, &Entry::Field("dropped_others", Value::Unsigned(others)).to_vec());
+        self.opened_zones = self.opened_zones.saturating_add(zones);
+        self.latest = self.latest.max(end);
     }
 
     /// Adds the end of a flow on a device's track. `numbers` has the track and the time.

@@ -7,8 +7,8 @@ use crate::Word;
 /// Items are named by the index of their first word, which links them while they are free.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Pool {
-    /// Where two words live: the top of the free stack, and the number of items ever handed out.
-    /// The top's upper half counts changes, so that a stale compare-and-swap fails.
+    /// Where three words live: the top of the free stack, the number of items ever handed out, and
+    /// the number in use. The top's upper half counts changes, so that a stale compare-and-swap fails.
     pub control: usize,
     pub first: usize,
     pub item_words: usize,
@@ -40,6 +40,11 @@ impl Pool {
         (words[self.control + 1].load(Relaxed) as usize).min(self.items)
     }
 
+    /// About how many items are free.
+    pub(crate) fn free(&self, words: &[Word]) -> usize {
+        self.items.saturating_sub(words[self.control + 2].load(Relaxed) as usize)
+    }
+
     pub(crate) fn has_free(&self, words: &[Word]) -> bool {
         words[self.control].load(Relaxed) as u32 != 0 || self.touched(words) < self.items
     }
@@ -50,12 +55,14 @@ impl Pool {
             0 => None,
             item => Some(with_top(top, words.get(item as usize)?.load(Relaxed))),
         };
-        if let Ok(top) = words[self.control].fetch_update(Acquire, Acquire, pop) {
-            return Some(top as u32 as usize);
-        }
         let grow = |touched: u64| (touched < self.items as u64).then_some(touched + 1);
-        let touched = words[self.control + 1].fetch_update(Relaxed, Relaxed, grow).ok()?;
-        Some(self.item(touched as usize))
+        let item = match words[self.control].fetch_update(Acquire, Acquire, pop) {
+            Ok(top) => top as u32 as usize,
+            Err(_) => self
+                .item(words[self.control + 1].fetch_update(Relaxed, Relaxed, grow).ok()? as usize),
+        };
+        words[self.control + 2].fetch_add(1, Relaxed);
+        Some(item)
     }
 
     pub(crate) fn give(&self, words: &[Word], item: usize) {
@@ -63,6 +70,7 @@ impl Pool {
             words[item].store(u64::from(top as u32), Relaxed);
             Some(with_top(top, item as u64))
         };
+        words[self.control + 2].fetch_sub(1, Relaxed);
         // `push` never declines, so this cannot fail.
         let _ = words[self.control].fetch_update(Release, Relaxed, push);
     }

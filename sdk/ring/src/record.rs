@@ -21,6 +21,7 @@
 //! | `0001_0000` | allocation | site | address, size |
 //! | `0001_0001` | a span that ends now | site | id, blob |
 //! | `0001_0010` | beginning of a zone that is a poll | site | its span's id; the clock at its wake, or zero |
+//! | `0001_1` | [what a fold leaves](crate::fold) | | |
 //! | `001` kind | instant | site | value |
 //! | `010` kind | instant with extra bytes | site | value, blob |
 //! | `011` kind | event that lasts, and ends now | site | value, clock at its start |
@@ -70,6 +71,11 @@ pub(crate) mod op {
     pub(crate) const ALLOC: u8 = 0x10;
     pub(crate) const SPAN_ENDED: u8 = 0x11;
     pub(crate) const POLL: u8 = 0x12;
+    pub(crate) const PLACE: u8 = 0x18;
+    pub(crate) const FOLDED: u8 = 0x19;
+    pub(crate) const TABLE: u8 = 0x1a;
+    pub(crate) const SHED: u8 = 0x1b;
+    pub(crate) const CONTEXT: u8 = 0x1c;
     pub(crate) const INSTANT: u8 = 0x20;
     pub(crate) const INSTANT_WITH_EXTRA: u8 = 0x40;
     pub(crate) const INTERVAL: u8 = 0x60;
@@ -128,6 +134,10 @@ pub struct Code(pub(crate) u32);
 #[allow(missing_docs)] // The table above describes each.
 impl Code {
     pub(crate) const EPOCH: Code = Code::new(op::EPOCH, 0);
+    pub(crate) const PLACE: Code = Code::new(op::PLACE, 0);
+    pub(crate) const FOLDED: Code = Code::new(op::FOLDED, 0);
+    pub(crate) const CONTEXT: Code = Code::new(op::CONTEXT, 0);
+    pub(crate) const SHED: Code = Code::new(op::SHED, 0);
     pub const PART: Code = Code::new(op::PART, 0);
     pub const FIELDS: Code = Code::new(op::FIELDS, 0);
     pub const THREAD_NAME: Code = Code::new(op::THREAD_NAME, 0);
@@ -156,6 +166,10 @@ impl Code {
     #[inline(always)]
     pub const fn next(site: u32) -> Code {
         Code::new(op::NEXT, site)
+    }
+
+    pub(crate) const fn table(known_zones: u32) -> Code {
+        Code::new(op::TABLE, known_zones)
     }
 
     pub const fn site(site: u32) -> Code {
@@ -250,7 +264,7 @@ impl Code {
     /// Whether the record needs the clock at all.
     #[inline(always)]
     pub fn is_timed(self) -> bool {
-        !(op::PART..op::ALLOC).contains(&self.op())
+        !matches!(self.op(), op::PART..op::ALLOC | op::PLACE..op::INSTANT)
     }
 
     /// The code and the clock's lower half in a record's first word.
@@ -263,6 +277,40 @@ impl Code {
     pub(crate) fn word(self, clock_low: u32) -> u64 {
         u64::from(self.0) << 32 | u64::from(clock_low)
     }
+}
+
+/// The record at the front of `words`, which holds all of it.
+pub(crate) fn first_record(words: &[Word]) -> Option<&[Word]> {
+    let number = |index: usize| words.get(index).map(|word| word.load(Relaxed));
+    let (code, low) = Code::split(number(0)?);
+    let further = match code.op() {
+        _ if code.is_end() => 0,
+        op::BEGIN | op::EPOCH | op::PLACE => 0,
+        op::NEXT => 1,
+        op::POLL | op::AMEND => 2,
+        op::FOLDED..=op::CONTEXT => low as usize,
+        _ if code.is_field() => Field::read(code, &words[1..])?.words(),
+        _ if let Some(numbers) = code.numbers_of_event() => numbers,
+        _ => 2 + (number(2)? as u32 as usize).div_ceil(8),
+    };
+    words.get(..=further)
+}
+
+/// The words of the beginning of a span and of its withdrawal, if `words` begins with those. Most
+/// `tracing` spans are closed as soon as they are left, and leave nothing in the trace but their zones.
+pub(crate) fn withdrawn_span(words: &[Word]) -> Option<usize> {
+    let (begun, rest) = words.split_at(first_record(words)?.len());
+    let [_, id, lengths, started] = load(begun)?;
+    let [amendment, subject, _] = load(rest)?;
+    let is_withdrawn = Code::split(amendment).0 == Code::amend(Amendment::WithdrawSpan);
+    (is_withdrawn && subject == id && lengths >> 32 == 0 && started != REPEATED)
+        .then_some(begun.len() + 3)
+}
+
+/// The first `N` of `words`.
+#[inline(always)]
+pub(crate) fn load<const N: usize>(words: &[Word]) -> Option<[u64; N]> {
+    Some(words.first_chunk::<N>()?.each_ref().map(|word| word.load(Relaxed)))
 }
 
 /// A record, ready to be written.

@@ -3,12 +3,13 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use bincode::{Decode, Encode};
-use tickscope_wire::extra::{self, Body, Entry, Link, TEXT_END};
+use tickscope_wire::extra::{self, Body, Entry, Link, TEXT_END, Value};
 use tickscope_wire::incident::{Trigger, TriggerKind};
 use tickscope_wire::meta::{Definition, Site};
-use tickscope_wire::{Event, Flags, Kind, Level, Nanos, Pairing};
+use tickscope_wire::{Event, Flags, Kind, Level, Nanos, Pairing, folded};
 
 use crate::batch::{Batch, REACH};
+use crate::fold::table::TableRow;
 use crate::locks::Locks;
 use crate::new_zones::Run;
 use crate::open_zones::MAX_DEPTH;
@@ -40,10 +41,15 @@ pub(crate) struct ThreadState {
     pub name: Vec<u8>,
     pub last_time: Nanos,
     pub locks: Locks,
-    epoch: u32,
+    pub epoch: u32,
     pub zones: Zones,
     /// Leading parts of blobs. It is a stack: formatting one message may record another.
     parts: Vec<u8>,
+    /// The time of the last record that a fold has taken away, which may be later than `last_time`.
+    folded_until: Nanos,
+    /// What the next fold begins with: its context, and the records that have left the ring from the
+    /// beginning of a zone that may yet turn out short.
+    pub held: Vec<u64>,
 }
 
 impl ThreadState {
@@ -54,8 +60,14 @@ impl ThreadState {
     /// Whether this state, which was read from a file, is consistent.
     pub(crate) fn is_sound(&self, next_sequence: u64) -> bool {
         (0..Event::MAX_TIME / 2).contains(&self.last_time)
+            && self.folded_until < Event::MAX_TIME / 2
             && self.locks.is_sound(self.last_time)
             && self.zones.is_sound(self.last_time, next_sequence)
+    }
+
+    /// The last moment at which the thread is known to have lived.
+    pub(crate) fn latest(&self) -> Nanos {
+        self.last_time.max(self.folded_until)
     }
 
     pub(crate) fn has_open_zones(&self) -> bool {
@@ -96,6 +108,18 @@ impl ThreadState {
                 (self.epoch, clock) = (low, timebase.epoch(low));
             } else if code.is_timed() {
                 self.last_time = clock.after(self.last_time, low);
+            } else if code == Code::PLACE {
+                run.offset = low.wrapping_sub(1);
+            } else if code.op() == op::SPAN_BEGUN
+                && let Some(both) = record::withdrawn_span(run.words)
+            {
+                run.skip(both);
+                continue;
+            } else if (op::FOLDED..=op::CONTEXT).contains(&code.op()) {
+                let Some(record) = record::first_record(run.words) else { return };
+                self.take_folded(code, &record[1..], timebase, out);
+                run.skip(record.len());
+                continue;
             }
             let (token, rest) = (Token::new(low, run.offset).bits(), &run.words[1..]);
             let Some(used) = self.take_record(code, token, rest, run.arena, timebase, out) else {
@@ -158,7 +182,7 @@ impl ThreadState {
         match (code.op(), code.op() & !op::KIND_MASK) {
             _ if code.is_end() => self.zones.end(code.0, now, out),
             (op::BEGIN, _) => self.zones.begin(site, token, now, out),
-            (op::EPOCH, _) => {}
+            (op::EPOCH | op::PLACE, _) => {}
             (op::NEXT, _) => {
                 self.zones.end(number(0)? as u32, now, out);
                 self.zones.begin(site, token, now, out);
@@ -202,6 +226,54 @@ impl ThreadState {
             _ => return Some(1 + self.translate_blob(code, &event()?, &rest[1..], timebase, out)?),
         }
         Some(0)
+    }
+
+    /// Handles what a fold has left in place of zones or other events. `words` follow the first.
+    #[inline(never)]
+    fn take_folded(
+        &mut self,
+        code: Code,
+        words: &[Word],
+        timebase: &Timebase,
+        out: &mut Output,
+    ) -> Option<()> {
+        let ([first, last], mut rest) = (record::load(words)?.map(Ticks), &words[2..]);
+        let start = match code.op() {
+            op::FOLDED => timebase.after(self.last_time, first),
+            // A table must start before the first zone that its fold knew, however that is rounded.
+            op::TABLE => (timebase.after(self.last_time, first) - 2).max(self.last_time),
+            _ => timebase.after(0, first),
+        };
+        let end = timebase.after(start, last);
+        let row = Event { start, duration: end - start, ..Event::default() };
+        match code.op() {
+            op::FOLDED => {
+                let [busy, zones] = record::load(rest)?;
+                let zones = Entry::Field(folded::ZONES_FIELD, Value::Unsigned(zones)).to_vec();
+                out.push(&Event { kind: Kind::Folded, value: busy, ..row }, &zones);
+                (self.last_time, self.folded_until) = (start, self.folded_until.max(end));
+            }
+            op::TABLE => {
+                let outer = self.zones.depth(out).saturating_sub(code.site_id() as usize);
+                while let Some(calls) = TableRow::take(&mut rest) {
+                    let (value, extra) = calls.to_event(outer as u16);
+                    out.push(
+                        &Event { kind: Kind::FoldedCalls, site: calls.site, value, ..row },
+                        &extra,
+                    );
+                    out.opened_zones = out.opened_zones.saturating_add(value);
+                }
+                out.latest = out.latest.max(end);
+            }
+            op::SHED => {
+                let [others] = record::load(rest)?;
+                self.locks.cut(self.last_time, out);
+                out.push_gap([start, end], 0, others);
+                self.folded_until = self.folded_until.max(end);
+            }
+            _ => {}
+        }
+        Some(())
     }
 
     fn time_since(&self, ticks: u64, timebase: &Timebase) -> u64 {
@@ -265,14 +337,6 @@ impl ThreadState {
         let lengths = rest.first()?.load(Relaxed);
         let (here, ahead) = (lengths as u32 as usize, (lengths >> 32) as usize);
         let (words, mut room) = (rest.get(1..1 + here.div_ceil(8))?, [[0; _]; _]);
-        // Most `tracing` spans are closed as soon as they are left, and leave no rows here.
-        if let (op::SPAN_BEGUN, 0, [next, id, _, ..]) = (code.op(), ahead, &rest[1 + words.len()..])
-            && Code::split(next.load(Relaxed)).0 == Code::amend(Amendment::WithdrawSpan)
-            && id.load(Relaxed) == event.value
-            && words.first().is_some_and(|started| started.load(Relaxed) != record::REPEATED)
-        {
-            return Some(1 + words.len() + 3);
-        }
         let bytes = record::copy_bytes(words, 0, here, &mut room)?;
 
         if code == Code::PART && event.value == record::WITHDRAWN {

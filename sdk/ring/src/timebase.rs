@@ -58,6 +58,16 @@ impl Timebase {
         self.anchor.nanos
     }
 
+    /// The raw clock at the last reading.
+    pub(crate) fn ticks(&self) -> Ticks {
+        self.anchor.ticks
+    }
+
+    /// The nanoseconds in 2^32 ticks.
+    pub fn slope(&self) -> u64 {
+        self.slope as u64
+    }
+
     /// Takes in a new reading.
     pub fn observe(&mut self, reading: Reading) {
         let passed = reading.nanos - self.anchor.nanos;

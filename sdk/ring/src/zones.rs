@@ -15,6 +15,9 @@ const MAX_REPEATED_FIELDS: usize = 4096;
 /// An idle thread keeps no larger buffers than this.
 pub(crate) const IDLE_BUFFER: usize = 256;
 
+/// Stands for the number of the chunk that is being built, which gets one only when it is sealed.
+const UNNUMBERED: u64 = u64::MAX;
+
 #[derive(Clone, Copy, Debug, Encode, Decode)]
 struct Carried {
     start: Nanos,
@@ -138,6 +141,12 @@ impl Zones {
         self.fields.splice(replaced, added.iter().copied());
     }
 
+    /// Tells the zones that began in the last chunk which number it has got.
+    pub(crate) fn number_chunk(&mut self, sequence: u64) {
+        let new = self.carried.iter_mut().rev().take_while(|zone| zone.sequence == UNNUMBERED);
+        new.for_each(|zone| zone.sequence = sequence);
+    }
+
     /// The bytes of fields that are kept for the carried zones.
     pub(crate) fn kept_bytes(&self) -> usize {
         self.fields.len()
@@ -172,8 +181,7 @@ impl Zones {
 
         let described = out.new_zones.edges.describe_open(&rows).into_iter().zip(extras);
         for (zone, ((site, start), extra)) in out.new_zones.open.iter().zip(described) {
-            let (sequence, token, fields_at) =
-                (out.sequence, zone.token(), self.fields.len() as u32);
+            let (sequence, token, fields_at) = (UNNUMBERED, zone.token(), self.fields.len() as u32);
             self.carried.push(Carried { start, sequence, site, token, fields_at });
             self.fields.extend_from_slice(if fits { &extra } else { &[] });
         }

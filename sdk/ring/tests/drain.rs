@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use tickscope_ring::record::{Code, Record};
 use tickscope_ring::{
-    Arena, Drain, Host, Layout, Priority, Producer, Reading, Ticks, Timebase, Word,
+    Arena, Drain, Folders, Host, Layout, Priority, Producer, Reading, Ticks, Timebase, Word,
 };
 use tickscope_wire::chunk::{HEADER_LEN, lz4_decompress};
 use tickscope_wire::{Flags, Header, Kind, columns};
@@ -25,6 +25,9 @@ impl Host for Clock {
     fn wait_for_room(&self) -> bool {
         false
     }
+    fn folders(&self) -> Option<&Folders> {
+        None
+    }
 }
 
 /// Zones by their starts, with depth and duration; and the number dropped.
@@ -34,7 +37,8 @@ struct Zones(BTreeMap<i64, (u16, i64)>, u64);
 fn sweep(drain: &mut Drain<'_>, clock: &Clock, found: &mut Zones) {
     drain.observe(Reading { ticks: clock.now(), nanos: clock.now().0 as i64 });
     drain.begin_sweep(false, false);
-    while let Some(sealed) = drain.next_chunk(|| None) {
+    let mut packer = drain.packer(1000);
+    while let Some(sealed) = drain.next_chunk(&mut packer) {
         let header = Header::parse(sealed.bytes.first_chunk().unwrap(), u32::MAX).unwrap();
         let mut raw = Vec::new();
         header.unseal(&sealed.bytes[HEADER_LEN..], &mut raw, lz4_decompress).unwrap();
@@ -48,7 +52,7 @@ fn sweep(drain: &mut Drain<'_>, clock: &Clock, found: &mut Zones) {
                 _ => {}
             }
         }
-        drain.release();
+        drain.release(&mut packer);
     }
 }
 
@@ -79,7 +83,7 @@ fn with_reserve(blocks: u32, test: impl FnOnce(&Producer<'_>, &Clock, &mut Drain
     };
     let words: Vec<_> = (0..layout.words()).map(|_| Word::new(0)).collect();
     let (arena, clock) = (Arena::new(&words, layout).unwrap(), Clock(Cell::new(1)));
-    let mut drain = Drain::new(arena, 1, Timebase::new(Reading::default(), 1 << 32), 1000);
+    let mut drain = Drain::new(arena, 1, Timebase::new(Reading::default(), 1 << 32));
     test(&Producer::attach(&arena, 1).unwrap(), &clock, &mut drain);
 }
 

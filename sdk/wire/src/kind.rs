@@ -44,6 +44,12 @@ pub enum Kind {
     Sample,
     /// A time in which the thread was on a processor, whose number is `value`.
     Running,
+    /// Folded zones that follow each other, from the first one's start to the last one's end. `value`
+    /// is the time within them. No zone that is kept lies between them.
+    Folded,
+    /// The [folded calls](crate::folded::FoldedCalls) of the site's name in a stretch of time. `value`
+    /// counts them. The zones that are open at its start are open until its end.
+    FoldedCalls,
     /// The time between two marks of a series of frames. Only an index has this kind.
     FrameTime,
     /// A kind that a later version has added, with its number.
@@ -65,6 +71,12 @@ impl From<u8> for Kind {
 const FRAME_TIME: u8 = 128;
 
 impl Kind {
+    /// Whether events of this kind stand for folded zones. Their fields are not the program's.
+    #[inline]
+    pub fn is_folded(self) -> bool {
+        matches!(self, Kind::Folded | Kind::FoldedCalls)
+    }
+
     /// The number that stands for the kind in rings and chunks.
     #[inline]
     pub const fn number(self) -> u8 {
@@ -85,6 +97,8 @@ impl Kind {
             Kind::Flow => 13,
             Kind::Sample => 14,
             Kind::Running => 15,
+            Kind::Folded => 16,
+            Kind::FoldedCalls => 17,
             Kind::FrameTime => FRAME_TIME,
             Kind::Unknown(number) => number,
         }
@@ -169,7 +183,7 @@ const MEMORY: Traits = Traits { category: "tickscope.memory", ..MOMENT };
 
 /// The kinds in the order of their numbers.
 #[rustfmt::skip]
-const KNOWN: [(Kind, Traits); 17] = [
+const KNOWN: [(Kind, Traits); 19] = [
     (Kind::Zone, Traits { name: "zone", pairing: Pairing::ByStart, lane: LaneKey::Depth, phases: b"X", ..LASTING }),
     (Kind::Span, Traits { name: "async", pairing: Pairing::ByValue, lane: LaneKey::Site, category: "async", ..LASTING }),
     (Kind::Plot, Traits { name: "plot", lane: LaneKey::Site, phases: b"C", ..MOMENT }),
@@ -186,6 +200,8 @@ const KNOWN: [(Kind, Traits); 17] = [
     (Kind::Flow, Traits { name: "flow", pairing: Pairing::ByValue, phases: b"sf", category: "tickscope.flow", ..LASTING }),
     (Kind::Sample, Traits { name: "sample", phases: b"", ..MOMENT }),
     (Kind::Running, Traits { name: "running", category: "tickscope.running", value_argument: "cpu", ..LASTING }),
+    (Kind::Folded, Traits { name: "folded", category: "tickscope.folded", value_argument: "busy_ns", ..LASTING }),
+    (Kind::FoldedCalls, Traits { name: "folded calls", phases: b"i", value_argument: "folded_calls", ..LASTING }),
     (Kind::FrameTime, Traits { name: "frame time", lane: LaneKey::Site, ..LASTING }),
 ];
 

@@ -5,6 +5,7 @@
 //!
 //! This crate is a part of tickscope's implementation. The bytes are stable; the Rust API is not.
 
+pub mod buckets;
 mod cause;
 pub mod chunk;
 pub mod columns;
@@ -12,6 +13,7 @@ mod duration;
 mod error;
 mod event;
 pub mod extra;
+pub mod folded;
 pub mod incident;
 mod kind;
 pub mod meta;

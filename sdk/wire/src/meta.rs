@@ -18,7 +18,7 @@ pub const MAX_HANDSHAKE: u32 = 8 << 10;
 
 /// Counts the additions to this version of the format: kinds of chunk and of event, columns, tags,
 /// variants and fields. Each side tells the other its own, and so what it understands.
-pub const REVISION: u32 = 2;
+pub const REVISION: u32 = 3;
 
 /// What a program says first.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]

@@ -1,24 +1,17 @@
-//! The connection of one client. Nothing that the client sends is trusted.
+//! The connection of one client, and its handshake. Nothing that the client sends is trusted.
 
-use std::cell::RefCell;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use tickscope_wire::chunk::{CODEC_LZ4, CODEC_NONE, HEADER_LEN, MAX_SENT_PAYLOAD};
+use tickscope_wire::chunk::{HEADER_LEN, MAX_SENT_PAYLOAD};
 use tickscope_wire::meta::{self, Hello, MAX_HANDSHAKE, Reply};
-use tickscope_wire::{ChunkKind, Error, Header, columns, preamble};
+use tickscope_wire::{ChunkKind, Error, Header, preamble};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
-use super::recorder::{Recorder, Ticket};
-
-pub(super) const MAX_PROGRAMS: usize = 2048;
-const MAX_DEFINITION_BYTES: u64 = 64 << 20;
 const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
-/// A running program sends something every second. This leaves time for a stop in a debugger.
-const MAX_SILENCE: Duration = Duration::from_secs(600);
 
 /// Why a connection ends.
 pub(super) enum Disconnect {
@@ -40,21 +33,22 @@ impl From<Error> for Disconnect {
     }
 }
 
-fn refuse<T>(reason: impl Into<String>) -> Result<T, Disconnect> {
+pub(super) fn refuse<T>(reason: impl Into<String>) -> Result<T, Disconnect> {
     Err(Disconnect::Refused(reason.into()))
 }
 
 /// A plain link, or an encrypted one.
-trait Link: AsyncRead + AsyncWrite + Unpin {}
+pub(super) trait Link: AsyncRead + AsyncWrite + Unpin + Send {}
 
-impl<T: AsyncRead + AsyncWrite + Unpin> Link for T {}
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Link for T {}
+
+pub(super) type Socket = BufReader<Box<dyn Link>>;
 
 pub(super) struct Connection {
-    socket: BufReader<Box<dyn Link>>,
+    pub socket: Socket,
     pub peer: SocketAddr,
     /// Our own end.
     pub local: Option<SocketAddr>,
-    payload: Vec<u8>,
     has_sent_preamble: bool,
 }
 
@@ -65,7 +59,6 @@ impl Connection {
             local: socket.local_addr().ok(),
             socket: BufReader::new(Box::new(socket)),
             peer,
-            payload: Vec::new(),
             has_sent_preamble: false,
         }
     }
@@ -110,10 +103,10 @@ impl Connection {
             }
             (Some(tls), true) => tls,
         };
-        let plain =
-            std::mem::replace(&mut self.socket, BufReader::new(Box::new(tokio::io::empty())));
-        let encrypted =
-            tls.accept(plain).await.or_else(|error| refuse(format!("TLS failed: {error}")))?;
+        let encrypted = tls
+            .accept(self.take_socket())
+            .await
+            .or_else(|error| refuse(format!("TLS failed: {error}")))?;
         self.socket = BufReader::new(Box::new(encrypted));
         Ok(())
     }
@@ -135,102 +128,14 @@ impl Connection {
         self.socket.write_all(&bytes).await?;
         self.socket.flush().await?;
         self.has_sent_preamble = true;
-        let header = self.read_chunk(MAX_HANDSHAKE).await?;
-        Ok((header.stream, Hello::parse(&header, &self.payload)?))
+        let (header, bytes) = read_chunk(&mut self.socket, MAX_HANDSHAKE).await?;
+        header.verify(&bytes[HEADER_LEN..])?;
+        Ok((header.stream, Hello::parse(&header, &bytes[HEADER_LEN..])?))
     }
 
-    async fn read_chunk(&mut self, max_payload: u32) -> Result<Header, Disconnect> {
-        let mut bytes = [0; HEADER_LEN];
-        self.socket.read_exact(&mut bytes).await?;
-        let header = Header::parse(&bytes, max_payload)?;
-        // Memory follows the bytes that arrive, not the length that was declared.
-        self.payload.clear();
-        self.payload.shrink_to(1 << 17);
-        let len = header.stored_len.into();
-        if (&mut self.socket).take(len).read_to_end(&mut self.payload).await? as u64 != len {
-            return Err(Disconnect::Gone);
-        }
-        header.verify(&self.payload)?;
-        Ok(header)
-    }
-
-    async fn reply(&mut self, reply: &Reply) -> Result<(), Disconnect> {
-        self.socket.write_all(&meta::chunk(ChunkKind::REPLY, 0, reply)).await?;
-        Ok(self.socket.flush().await?)
-    }
-
-    /// Records a greeted program until it leaves.
-    pub(super) async fn record(
-        &mut self,
-        stream: u64,
-        hello: Hello,
-        recorder: &RefCell<Recorder>,
-    ) -> Disconnect {
-        if let Some(failure) = recorder.borrow().failure() {
-            return Disconnect::Refused(failure);
-        }
-        if recorder.borrow().connected() >= MAX_PROGRAMS {
-            return Disconnect::Refused(format!(
-                "the limit of {MAX_PROGRAMS} programs at once is reached"
-            ));
-        }
-        let (ticket, welcome) = recorder.borrow_mut().join(stream, &hello.program);
-        let (mut reply, mut is_ending) = (Some(welcome), false);
-        let disconnect = loop {
-            let turn = async {
-                if let Some(reply) = reply.take() {
-                    self.reply(&reply).await?;
-                }
-                let header = self.read_chunk(MAX_SENT_PAYLOAD).await?;
-                is_ending |= header.kind == ChunkKind::END;
-                self.take(stream, ticket, &header, &mut recorder.borrow_mut())
-            };
-            match timeout(MAX_SILENCE, turn).await {
-                Ok(Ok(next)) => reply = next,
-                Ok(Err(disconnect)) => break disconnect,
-                Err(_) => break Disconnect::Gone,
-            }
-        };
-        recorder.borrow_mut().leave(ticket, is_ending);
-        disconnect
-    }
-
-    fn take(
-        &self,
-        stream: u64,
-        ticket: Ticket,
-        header: &Header,
-        recorder: &mut Recorder,
-    ) -> Result<Option<Reply>, Disconnect> {
-        if !recorder.is_current(ticket) {
-            return Err(Disconnect::Gone);
-        }
-        if header.stream != stream || !matches!(header.codec, CODEC_NONE | CODEC_LZ4) {
-            return refuse("malformed chunk header");
-        }
-        match header.kind {
-            ChunkKind::END => return Ok(None),
-            ChunkKind::EVENTS => {
-                Error::check_limit(
-                    "events in a chunk",
-                    header.events.into(),
-                    columns::MAX_EVENTS as u64,
-                )?;
-            }
-            ChunkKind::DEFINITIONS => {
-                let bytes = recorder.definition_bytes(ticket) + u64::from(header.raw_len);
-                Error::check_limit("bytes of names", bytes, MAX_DEFINITION_BYTES)?;
-            }
-            ChunkKind(ChunkKind::FIRST_UNKNOWN_KIND..ChunkKind::FIRST_STORE_KIND) => {
-                return Ok(None);
-            }
-            ChunkKind(other) => return refuse(format!("a chunk of kind {other} is not expected")),
-        }
-        // A program that waits for room must hear that there will be none.
-        let next = recorder.append(header, &self.payload);
-        let next =
-            next.ok_or_else(|| recorder.failure().map_or(Disconnect::Gone, Disconnect::Refused))?;
-        Ok((header.kind == ChunkKind::EVENTS).then_some(Reply::Written(next)))
+    /// Takes the socket away, and leaves one that is closed.
+    pub(super) fn take_socket(&mut self) -> Socket {
+        std::mem::replace(&mut self.socket, BufReader::new(Box::new(tokio::io::empty())))
     }
 
     /// Gives the reason, and a moment to read it: closing on unread data would reset the
@@ -240,11 +145,41 @@ impl Connection {
             if !self.has_sent_preamble {
                 self.socket.write_all(&preamble::bytes()).await?;
             }
-            self.reply(&Reply::Refused(reason)).await?;
+            reply(&mut self.socket, &Reply::Refused(reason)).await?;
             self.socket.shutdown().await?;
             let mut rest = (&mut self.socket).take(MAX_SENT_PAYLOAD.into());
             Ok::<_, Disconnect>(tokio::io::copy(&mut rest, &mut tokio::io::sink()).await?)
         };
         let _ = timeout(Duration::from_secs(1), farewell).await;
     }
+}
+
+/// Reads a whole chunk, whose payload is not checked yet.
+pub(super) async fn read_chunk(
+    socket: &mut (impl AsyncRead + Unpin),
+    max_payload: u32,
+) -> Result<(Header, Vec<u8>), Disconnect> {
+    /// Beyond this, memory follows the bytes that arrive, not the length that was declared.
+    const MAX_RESERVED: usize = 1 << 18;
+    let mut head = [0; HEADER_LEN];
+    socket.read_exact(&mut head).await?;
+    let header = Header::parse(&head, max_payload)?;
+    let len = header.stored_len as usize;
+    let mut bytes = Vec::with_capacity(HEADER_LEN + len.min(MAX_RESERVED));
+    bytes.extend(head);
+    let mut payload = socket.take(len as u64);
+    while payload.limit() > 0 {
+        if payload.read_buf(&mut bytes).await? == 0 {
+            return Err(Disconnect::Gone);
+        }
+    }
+    Ok((header, bytes))
+}
+
+pub(super) async fn reply(
+    socket: &mut (impl AsyncWrite + Unpin),
+    reply: &Reply,
+) -> Result<(), Disconnect> {
+    socket.write_all(&meta::chunk(ChunkKind::REPLY, 0, reply)).await?;
+    Ok(socket.flush().await?)
 }

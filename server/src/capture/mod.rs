@@ -1,16 +1,19 @@
 //! Receives programs' chunks over TCP, appends all of them or only incidents to `.tick` files, and
 //! saves those.
 
+mod arrival;
 mod black_boxes;
 mod connection;
 mod files;
 mod incidents;
 mod outputs;
 mod quota;
+mod receivers;
 mod recorder;
 mod rotation;
 mod saver;
 mod server;
+mod session;
 mod tls;
 
 use std::path::PathBuf;

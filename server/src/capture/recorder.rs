@@ -1,6 +1,7 @@
 //! The state of a capture: who is connected, and how far each has come.
 
 use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -8,6 +9,7 @@ use tickscope_trace::store::recover::{BlackBox, Death, Recovered};
 use tickscope_wire::meta::{self, Position, Program, Reply};
 use tickscope_wire::{Batch, Cause, ChunkKind, Event, Header, Kind, columns};
 
+use super::arrival::{Arrival, Preparation};
 use super::incidents::IncidentWriter;
 use super::outputs::Outputs;
 use super::rotation::Rotation;
@@ -41,7 +43,27 @@ enum Storage {
     Incidents(Box<IncidentWriter>),
 }
 
+/// The recorder, for the threads that receive.
+#[derive(Clone)]
+pub(super) struct SharedRecorder(Arc<Mutex<Recorder>>);
+
+impl SharedRecorder {
+    pub(super) fn new(recorder: Recorder) -> SharedRecorder {
+        SharedRecorder(Arc::new(recorder.into()))
+    }
+
+    pub(super) fn lock(&self) -> MutexGuard<'_, Recorder> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The recorder, unless another thread still has it.
+    pub(super) fn into_inner(self) -> Option<Recorder> {
+        Arc::into_inner(self.0)?.into_inner().ok()
+    }
+}
+
 pub(crate) struct Recorder {
+    pub(super) preparation: Preparation,
     outputs: Outputs,
     storage: Storage,
     members: HashMap<u64, Member>,
@@ -65,6 +87,10 @@ impl Recorder {
             (rotation.open_bytes(), Storage::All(rotation.into()))
         };
         Ok(Recorder {
+            preparation: match storage {
+                Storage::All(_) => Preparation::ForFile(options.compression),
+                Storage::Incidents(_) => Preparation::ForWatcher,
+            },
             outputs: Outputs::new(options, open_bytes)?,
             storage,
             members: HashMap::new(),
@@ -121,8 +147,8 @@ impl Recorder {
             };
             let chunk = columns::encode(&Batch { events: vec![ending], ..Batch::default() })
                 .seal_lz4(header);
-            if let Some((header, stored)) = split(&chunk).filter(|_| sequence > 0) {
-                self.append(&header, stored);
+            if let Some(header) = header_of(&chunk).filter(|_| sequence > 0) {
+                self.append(self.preparation.apply(header, chunk));
             }
             self.end_stream(stream, false);
         }
@@ -228,16 +254,17 @@ impl Recorder {
 
     /// Takes a checked chunk of a member, unless it is here already, and returns the number of the
     /// next events chunk. `None` once the file has failed.
-    pub(super) fn append(&mut self, header: &Header, stored: &[u8]) -> Option<u64> {
+    pub(super) fn append(&mut self, mut arrival: Arrival) -> Option<u64> {
         if self.failure.is_none() {
-            self.failure = self.write(header, stored).err();
+            self.failure = self.write(&mut arrival).err();
             self.failure.iter().for_each(|failure| self.outputs.show_failure(failure));
         }
-        let member = self.members.get(&header.stream).filter(|_| self.failure.is_none())?;
+        let member = self.members.get(&arrival.header.stream).filter(|_| self.failure.is_none())?;
         Some(member.program.delivered.sequence)
     }
 
-    fn write(&mut self, header: &Header, stored: &[u8]) -> Result<()> {
+    fn write(&mut self, arrival: &mut Arrival) -> Result<()> {
+        let header = &{ arrival.header };
         let member = self.members.get_mut(&header.stream).context("an unknown program")?;
         let is_events = header.kind == ChunkKind::EVENTS;
         let wanted = if is_events { member.program.delivered.sequence } else { member.definitions };
@@ -247,10 +274,10 @@ impl Recorder {
         self.has_recorded = true;
         match &mut self.storage {
             Storage::All(rotation) => {
-                rotation.add(&member.program, header, stored, &mut self.outputs)?
+                rotation.add(&member.program, header, arrival.take_bytes()?, &mut self.outputs)?
             }
             Storage::Incidents(incidents) => {
-                incidents.add(&member.program, header, stored, &mut self.outputs)
+                incidents.add(&member.program, arrival, &mut self.outputs)?
             }
         }
         if is_events {
@@ -268,7 +295,11 @@ impl Recorder {
         let replayed = black_box.replay(death, |part| {
             match part {
                 Recovered::Program(stream, program) => ticket = Some(self.join(stream, program).0),
-                Recovered::Chunk(header, stored) => _ = self.append(header, stored),
+                Recovered::Chunk(header, stored) => {
+                    self.append(
+                        self.preparation.apply(*header, [&header.to_bytes(), stored].concat()),
+                    );
+                }
             }
             Ok(())
         });
@@ -280,13 +311,13 @@ impl Recorder {
     }
 
     /// Takes a whole chunk of a stream that the collector makes itself.
-    pub(crate) fn append_own(&mut self, program: &Program, chunk: &[u8]) {
-        let Some((header, stored)) = split(chunk) else { return };
+    pub(crate) fn append_own(&mut self, program: &Program, chunk: Vec<u8>) {
+        let Some(header) = header_of(&chunk) else { return };
         if header.kind == ChunkKind::END {
             return self.end_stream(header.stream, true);
         }
         self.member(header.stream, program).has_ended = true;
-        self.append(&header, stored);
+        self.append(self.preparation.apply(header, chunk));
     }
 
     /// Ends the capture, and has it saved in the background.
@@ -330,8 +361,7 @@ impl Recorder {
     }
 }
 
-/// The header and the stored payload of a chunk that the collector has made.
-fn split(chunk: &[u8]) -> Option<(Header, &[u8])> {
-    let (header, stored) = chunk.split_first_chunk()?;
-    Some((Header::parse(header, u32::MAX).ok()?, stored))
+/// The header of a chunk that the collector has made.
+fn header_of(chunk: &[u8]) -> Option<Header> {
+    Header::parse(chunk.first_chunk()?, u32::MAX).ok()
 }

@@ -79,14 +79,13 @@ impl Rotation {
         &mut self,
         program: &Program,
         header: &Header,
-        stored: &[u8],
+        chunk: Vec<u8>,
         outputs: &mut Outputs,
     ) -> Result<()> {
         let is_events = header.kind == ChunkKind::EVENTS;
         if is_events && self.is_due() {
             self.close(outputs);
         }
-        let chunk = outputs.sealed(header, stored)?;
         let current = match &mut self.current {
             Some(current) => current,
             none => none.insert(Current {

@@ -1,9 +1,10 @@
 //! Accepts connections, each into a task of its own, and sees when a capture is over.
 
-use std::cell::{RefCell, RefMut};
+use std::cell::RefCell;
 use std::collections::{HashMap, VecDeque};
 use std::net::SocketAddr;
 use std::rc::Rc;
+use std::sync::MutexGuard;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -14,7 +15,9 @@ use tokio::task::{JoinHandle, JoinSet};
 use tokio_rustls::TlsAcceptor;
 
 use super::connection::{Connection, Disconnect};
-use super::recorder::Recorder;
+use super::receivers::Receivers;
+use super::recorder::{Recorder, SharedRecorder};
+use super::session;
 use crate::sampling::{Client, Sampler, Scope};
 use crate::signals::Interrupts;
 use crate::terminal;
@@ -41,7 +44,8 @@ pub(crate) enum Until {
 }
 
 struct Shared {
-    recorder: RefCell<Recorder>,
+    recorder: SharedRecorder,
+    receivers: Receivers,
     token: Option<String>,
     tls: Option<TlsAcceptor>,
     /// The sampler, and the task that records its chunks.
@@ -75,7 +79,8 @@ impl Server {
         };
         let listener = listen().with_context(|| format!("cannot listen on {address}"))?;
         let shared = Shared {
-            recorder: RefCell::new(recorder),
+            recorder: SharedRecorder::new(recorder),
+            receivers: Receivers::default(),
             tls,
             sampler: RefCell::default(),
             token: super::token(),
@@ -101,7 +106,7 @@ impl Server {
         let shared = self.shared.clone();
         let task = tokio::task::spawn_local(async move {
             while let Some((program, chunk)) = chunks.recv().await {
-                shared.recorder.borrow_mut().append_own(&program, &chunk);
+                shared.recorder.lock().append_own(&program, chunk);
             }
         });
         self.shared.sampler.replace(Some((sampler, task)));
@@ -119,8 +124,8 @@ impl Server {
         Ok(self.listener.local_addr()?)
     }
 
-    pub(crate) fn recorder(&self) -> RefMut<'_, Recorder> {
-        self.shared.recorder.borrow_mut()
+    pub(crate) fn recorder(&self) -> MutexGuard<'_, Recorder> {
+        self.shared.recorder.lock()
     }
 
     /// Accepts connections until `until` holds. It may be cancelled: connections go on in their tasks.
@@ -175,8 +180,11 @@ impl Server {
             let _ = tokio::time::timeout(REFUSAL_TIME, refuse_all).await;
         }
         self.tasks.shutdown().await;
-        let shared = Rc::into_inner(self.shared).context("a connection outlived the server")?;
-        Ok(shared.recorder.into_inner())
+        let recorder = Rc::into_inner(self.shared).and_then(|shared| {
+            drop(shared.receivers);
+            shared.recorder.into_inner()
+        });
+        recorder.context("a connection outlived the server")
     }
 
     /// Saves what `recorder` has, unless another signal cuts that short. Returns whether anything
@@ -220,13 +228,14 @@ async fn attend(
                     local,
                 });
             }
-            connection.record(stream, hello, &shared.recorder).await
+            session::record(&mut connection, (stream, hello), &shared.recorder, &shared.receivers)
+                .await
         }
         Err(disconnect) => disconnect,
     };
     shared.someone_left.notify_one();
     if let Disconnect::Refused(reason) = disconnect {
-        if !shared.recorder.borrow().has_failed()
+        if !shared.recorder.lock().has_failed()
             && is_news(&mut shared.refusals.borrow_mut(), &reason)
         {
             terminal::note(format_args!("warning: refused {}: {reason}", connection.peer));

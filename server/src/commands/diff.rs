@@ -8,6 +8,7 @@ use tickscope_trace::query::{self, Between, Change, Limits, PERCENTILES, Regress
 use tickscope_trace::{Nanos, Trace};
 
 use super::arguments::{Grouping, Printing, Selecting};
+use crate::explanation::Needs;
 use crate::sheet::{Cell, Column, Sheet};
 use crate::{closing_lines, terminal, units};
 
@@ -130,6 +131,8 @@ impl Arguments {
             closing_lines::losses(trace);
             let question =
                 self.grouping.question(self.selecting.with_conditions(trace, conditions.clone()));
+            let needs = if question.group_by.is_some() { Needs::Place } else { Needs::Name };
+            closing_lines::folded(trace, &question.selection, needs)?;
             let report = query::report(trace, &question)?;
             ensure!(
                 report.zones.len() + report.spans.len() + report.frames.len() > 0,

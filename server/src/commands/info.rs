@@ -75,7 +75,8 @@ fn counts(trace: &Trace) -> Vec<(&'static str, u64)> {
     let totals = trace.totals();
     vec![
         ("events", totals.events()),
-        ("zones", totals.count(Kind::Zone)),
+        ("zones", totals.zones()),
+        ("folded_zones", totals.folded_zones),
         ("unfinished_zones", totals.unfinished_zones),
         ("dropped_zones", totals.dropped_zones),
         ("dropped_others", totals.dropped_others),

@@ -49,7 +49,7 @@ impl Arguments {
         while !recorder.has_failed() {
             tokio::select! {
                 chunk = chunks.recv() => match chunk {
-                    Some((program, chunk)) => recorder.append_own(&program, &chunk),
+                    Some((program, chunk)) => recorder.append_own(&program, chunk),
                     None => break,
                 },
                 () = &mut end, if sampler.is_some() => sampler = None,

@@ -12,6 +12,7 @@ use tickscope_trace::{Kind, Selection, Trace, Window};
 
 use super::lock;
 use super::question::{Question, as_json};
+use crate::explanation::{self, Needs};
 
 /// The most rows of a table.
 const MAX_ROWS: usize = 2000;
@@ -57,26 +58,30 @@ fn plain_table<T>(question: &Question, rows: &[T], members: impl Fn(&T) -> Value
 }
 
 pub(super) fn statistics(question: &Question) -> Result<Response> {
-    let (trace, report) =
-        (&question.trace, query::report(&question.trace, &question.for_report()?)?);
+    let (trace, asked) = (&question.trace, question.for_report()?);
+    let report = query::report(trace, &asked)?;
+    let needs = if asked.group_by.is_some() { Needs::Place } else { Needs::Name };
+    let remark = explanation::folded(trace, &asked.selection, needs)?;
     let sortable = |Row { name, group, durations, total, self_time, polls, .. }: &Row| {
         let [p50, p90, p99] = PERCENTILES.map(|share| durations.percentile(share));
         json!({
             "name": name, "group": group, "count": durations.count, "total": *total as f64,
             "self": *self_time as f64, "p50": p50, "p90": p90, "p99": p99, "max": durations.max,
             "busy": polls.as_ref().map_or(0.0, |polls| polls.busy as f64),
-            "unfinished": durations.finished() < durations.count,
+            "unfinished": durations.finished() < durations.count, "folded": durations.folded,
         })
     };
     let [zones, spans] =
         [(Kind::Zone, report.zones), (Kind::Span, report.spans)].map(|(kind, mut rows)| {
             rows.sort_by_key(|row| Reverse(row.total));
             table(question, &rows, sortable, |row, members| {
-                members["longest"] = json!(Call::of_row(trace, kind, row, row.longest())?);
+                let longest = row.longest().filter(|call| call.duration == row.durations.max);
+                let longest = longest.map(|call| Call::of_row(trace, kind, row, call));
+                members["longest"] = json!(longest.transpose()?);
                 Ok(())
             })
         });
-    as_json(&json!({"zones": zones?, "spans": spans?}))
+    as_json(&json!({"zones": zones?, "spans": spans?, "remark": remark}))
 }
 
 pub(super) fn functions(question: &Question) -> Result<Response> {

@@ -20,6 +20,7 @@ mod engines;
 mod fields;
 mod fleets;
 mod folders;
+mod folding;
 mod foreign;
 mod foreign_events;
 mod healing;

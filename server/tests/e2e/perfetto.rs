@@ -113,7 +113,8 @@ fn a_trace_with_gaps_and_an_open_zone_imports() {
     collector.process.wait().succeeded();
     let [kept, dropped, _] = lab.zones("trace.tick");
     let [counts] = lab.perfetto("trace.json.gz", [
-        "select sum(category is null), sum(extract_arg(arg_set_id, 'args.dropped_zones')) from slice",
+        "select sum(iif(category is null, ifnull(extract_arg(arg_set_id, 'args.folded_calls'), 1), 0)),
+         sum(extract_arg(arg_set_id, 'args.dropped_zones')) from slice",
     ]);
     assert_eq!((counts, kept + dropped), (vec![format!("{kept}|{dropped}")], 200_001));
 }

@@ -280,7 +280,7 @@ fn too_many_groups_lose_no_call_and_split_no_row() {
     assert_eq!((others.len(), listed.len()), (2, 225_000));
     for row in listed {
         let value = row.group.as_ref().unwrap().parse::<i64>().unwrap() + 9;
-        let found = (&*row.name, row.durations.count, row.total, row.longest().duration);
+        let found = (&*row.name, row.durations.count, row.total, row.longest().unwrap().duration);
         assert_eq!(found, (NAMES[1 + value as usize % 2], 2, 2 * i128::from(value), value));
     }
 }

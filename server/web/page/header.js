@@ -2,7 +2,7 @@
 
 import { address } from "./api.js";
 import { byId, element, link, part } from "./dom.js";
-import { counted, time } from "./format.js";
+import { count, counted, time } from "./format.js";
 import { TROUBLES } from "./link.js";
 import { between, fit, follow, isLive, jump, runBefore, state, update, watch, zoomTo } from "./state.js";
 
@@ -24,10 +24,11 @@ function showSummary() {
   ];
   const loss = remarks.filter(Boolean).join("; ");
   const samples = layout.samples > 0 ? ` · ${counted(layout.samples, "sample")}` : "";
+  const folded = layout.foldedZones > 0 ? ` (${count(layout.foldedZones)} folded)` : "";
   document.title = trace?.name ?? "tickscope";
   part("name").textContent = document.title;
   part("summary").textContent =
-    trace && `${time(layout.duration)} · ${counted(layout.zones, "zone")}${samples}`;
+    trace && `${time(layout.duration)} · ${counted(layout.zones, "zone")}${folded}${samples}`;
   part("summary").title = part("summary").textContent ?? "";
   Object.assign(part("loss"), { textContent: loss, title: loss });
   Object.assign(part("follow"), {

@@ -22,6 +22,7 @@ export const state = {
     duration: 0,
     events: 0,
     zones: 0,
+    foldedZones: 0,
     droppedZones: 0,
     samples: 0,
     lostSamples: 0,

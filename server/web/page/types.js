@@ -19,6 +19,7 @@
  * @property {number} duration
  * @property {number} events
  * @property {number} zones
+ * @property {number} foldedZones
  * @property {number} droppedZones
  * @property {number} samples
  * @property {number} lostSamples

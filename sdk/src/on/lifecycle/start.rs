@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use tickscope_ring::{Arena, Layout, Producer};
+use tickscope_ring::{Arena, Folders, Layout, Producer};
 
 use super::{handlers, threads};
 use crate::on::state::control::{Control, wait_until};
@@ -91,25 +91,28 @@ fn prepare(
         None => (None, sys::Mapping::anonymous(layout.words() as usize)?),
     };
     let (snapshots, snapshot_requests) = crossbeam_channel::unbounded();
+    let timebase = clock::timebase_since(first_reading);
+    let folders = Folders::new(settings.memory.folders(), timebase.slope());
+    // Each sweep ends the tables of folded zones, so fewer sweeps make a smaller trace.
+    let chunks_a_sweep = if settings.min_duration > 0 { 16 } else { 2 };
     let runtime: &'static Runtime = Box::leak(Box::new(Runtime {
         arena: Arena::new(memory.words(), layout).ok_or(io::ErrorKind::OutOfMemory)?,
         memory,
+        folders: folders.ok_or(io::ErrorKind::OutOfMemory)?,
         settings,
         control: Control::default(),
         helper_jobs: HelperJobs::default(),
         names: NameBudget::new(settings.memory.names()),
         pid: std::process::id(),
-        sweep_pressure: settings.memory.chunk_events() as u64 * 4,
+        sweep_pressure: settings.memory.chunk_events() as u64 * 2 * chunks_a_sweep,
         trouble: Default::default(),
         helper: Default::default(),
         snapshots,
     }));
-    let timebase = clock::timebase_since(first_reading);
-    let mut worker =
-        Worker::new(runtime, identity, timebase, destination, black_box, snapshot_requests);
-    if handlers::are_requests_late(settings) && !worker.has_black_box() {
-        worker.late_handlers = Some(sys::install_request_handlers);
-    }
+    let are_late = handlers::are_requests_late(settings) && black_box.is_none();
+    let late_handlers = are_late.then_some(sys::install_request_handlers as fn());
+    let (origin, outputs) = ((identity, timebase), (destination, black_box));
+    let worker = Worker::new(runtime, origin, outputs, snapshot_requests, late_handlers);
     Ok((runtime, Box::new(worker)))
 }
 

@@ -115,14 +115,16 @@ impl Registration {
             return Some(id);
         }
 
-        let mut blob = Blob::with_priority(priority);
-        blob.text(extra::TAG_TEXT, |text| match site.owner {
+        let whole_name = std::fmt::from_fn(|text| match site.owner {
             Some(owner) => write!(text, "{owner}::{name}"),
             None if name.is_empty() && site.is_named_by_place => {
                 write!(text, "{file}:{}", site.line)
             }
             None => text.write_str(name),
         });
+        runtime.folders.names().define(id, &whole_name, path);
+        let mut blob = Blob::with_priority(priority);
+        blob.text(extra::TAG_TEXT, |text| write!(text, "{whole_name}"));
         for text in [category, file, path] {
             Entry::Text(text).write(&mut blob);
         }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use crossbeam_channel::Sender;
 use once_cell::sync::OnceCell;
-use tickscope_ring::{Arena, Host, Ticks};
+use tickscope_ring::{Arena, Folders, Host, Ticks};
 use tickscope_wire::Nanos;
 
 use super::clock;
@@ -33,6 +33,7 @@ pub(crate) struct Runtime {
     pub arena: Arena<'static>,
     /// The mapping that holds the arena.
     pub memory: sys::Mapping,
+    pub folders: Folders,
     pub settings: &'static Settings,
     pub control: Control,
     pub helper_jobs: HelperJobs,
@@ -88,5 +89,9 @@ impl Host for Runtime {
             sys::unnoticed(|| std::thread::sleep(POLL * 5));
         }
         waits
+    }
+
+    fn folders(&self) -> Option<&Folders> {
+        (!self.settings.wait_when_full).then_some(&self.folders)
     }
 }

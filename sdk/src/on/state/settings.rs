@@ -9,7 +9,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use once_cell::sync::OnceCell;
 use tickscope_ring::Layout;
-use tickscope_wire::{Event, Nanos, incident};
+use tickscope_wire::{Event, Nanos, folded, incident};
 
 use super::thread::as_own;
 use super::warn;
@@ -17,6 +17,10 @@ use crate::on::sys;
 use crate::types::AlreadyStarted;
 
 const MIN_MEMORY: u64 = 256 << 10;
+/// The default memory is this much for each core, within the bounds that follow.
+const MEMORY_PER_CORE: u64 = 8 << 20;
+const LEAST_DEFAULT_MEMORY: u64 = 64 << 20;
+const MOST_DEFAULT_MEMORY: u64 = 256 << 20;
 const STACKS_VARIABLE: &CStr = c"TICKSCOPE_ALLOC_STACKS";
 const MAX_TOKEN: usize = 1024;
 pub(crate) const DEFAULT_EXIT_WAIT: Duration = Duration::from_secs(2);
@@ -127,6 +131,8 @@ pub(crate) struct Settings {
     pub destination: Option<Destination>,
     pub memory: Budget,
     pub wait_when_full: bool,
+    /// Zones of fewer nanoseconds than this are always folded.
+    pub min_duration: u32,
     /// How long the exit waits for the collector. `None` is for ever.
     pub exit_wait: Option<Duration>,
     pub token: String,
@@ -186,8 +192,9 @@ fn read(options: &Options) -> Settings {
         is_on_demand,
         destination: destination(options, is_on_demand),
         authorities: options.path("TICKSCOPE_CA"),
-        memory: Budget(memory.unwrap_or(64 << 20).clamp(MIN_MEMORY, Layout::MAX_BYTES)),
+        memory: Budget(memory.unwrap_or_else(default_memory).clamp(MIN_MEMORY, Layout::MAX_BYTES)),
         wait_when_full: choice("TICKSCOPE_ON_FULL", "drop", "wait"),
+        min_duration: min_duration(options),
         exit_wait: exit_wait.unwrap_or(Some(DEFAULT_EXIT_WAIT)),
         token,
         black_box: options.path("TICKSCOPE_BLACKBOX"),
@@ -200,6 +207,24 @@ fn read(options: &Options) -> Settings {
         measures_machine: options.switch("TICKSCOPE_MACHINE").unwrap_or(true),
         sysfs: options.path("TICKSCOPE_SYSFS").unwrap_or_else(|| "/sys".into()),
     }
+}
+
+/// The memory for this machine. A program that limits its addresses gets the least.
+fn default_memory() -> u64 {
+    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64);
+    let wanted = (cores * MEMORY_PER_CORE).clamp(LEAST_DEFAULT_MEMORY, MOST_DEFAULT_MEMORY);
+    let fits = wanted > LEAST_DEFAULT_MEMORY && sys::check_room_for(wanted).is_ok();
+    if fits { wanted } else { LEAST_DEFAULT_MEMORY }
+}
+
+fn min_duration(options: &Options) -> u32 {
+    let parse = |text: &str| {
+        let nanos = tickscope_wire::parse_duration(text)?.as_nanos();
+        u32::try_from(nanos).ok().filter(|&nanos| nanos <= folded::LONGEST)
+    };
+    options
+        .parsed("TICKSCOPE_MIN_DURATION", "a duration of up to 1s, such as 10us", parse)
+        .unwrap_or(0)
 }
 
 fn destination(options: &Options, is_on_demand: bool) -> Option<Destination> {
@@ -266,7 +291,7 @@ pub(crate) fn stack_interval() -> Option<usize> {
 }
 
 /// How `TICKSCOPE_MEMORY` is divided. What the rings, the backlog and the names leave is the
-/// worker's own: the chunk that it is building, and what it remembers of each thread.
+/// workers' own: the chunks that they are building, and what they remember of each thread.
 #[derive(Clone, Copy)]
 pub(crate) struct Budget(u64);
 
@@ -275,8 +300,9 @@ impl Budget {
         self.0
     }
 
+    /// A little of the rings' share goes to a worker's folds, which matters only if it is small.
     pub(crate) fn rings(self) -> u64 {
-        self.0 / 8 * 5
+        self.0 / 8 * 5 - (self.0 / 5).min(1 << 20)
     }
 
     pub(crate) fn backlog(self) -> usize {
@@ -287,6 +313,16 @@ impl Budget {
     /// from a program.
     pub(crate) fn names(self) -> usize {
         (self.0 / 16).min(48 << 20) as usize
+    }
+
+    /// The most workers at once.
+    pub(crate) fn workers(self) -> usize {
+        (self.0 >> 24).clamp(1, 16) as usize
+    }
+
+    /// The most threads that can be in the middle of a fold.
+    pub(crate) fn folders(self) -> usize {
+        (self.0 >> 20).clamp(2, 256) as usize
     }
 
     pub(crate) fn chunk_events(self) -> usize {

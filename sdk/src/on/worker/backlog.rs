@@ -135,6 +135,22 @@ impl Backlog {
         }
     }
 
+    fn unwritten(&self) -> impl Iterator<Item = &(Position, Chunk)> {
+        let written = self.written.sequence.saturating_sub(self.start.sequence);
+        self.chunks.range((written as usize).min(self.chunks.len())..)
+    }
+
+    /// How much of the limit the chunks take that are not written yet.
+    pub(crate) fn unwritten_share(&self) -> f32 {
+        let bytes = self.unwritten().map(|(_, chunk)| chunk.len() + CHUNK_OVERHEAD);
+        bytes.sum::<usize>() as f32 / self.limit as f32
+    }
+
+    /// When the oldest of those was sealed.
+    pub(crate) fn oldest_unwritten(&self) -> Option<Nanos> {
+        self.unwritten().next().map(|(after, _)| after.time)
+    }
+
     pub(crate) fn is_full_of_unwritten(&self) -> bool {
         self.bytes > self.limit && self.start.sequence >= self.written.sequence
     }

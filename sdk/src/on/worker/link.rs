@@ -18,6 +18,8 @@ const LONGEST_RETRY: Duration = Duration::from_millis(500);
 const DIAL_PATIENCE: Duration = Duration::from_millis(250);
 /// A connection that owes an answer for this long is taken to be dead.
 const SILENCE: Duration = Duration::from_secs(20);
+/// A collector whose connection has broken is expected back for this long.
+const COMEBACK: Duration = Duration::from_secs(2);
 /// A host's addresses are used again for this long. The system's resolver takes one of the program's
 /// descriptors while it works, so it should run seldom.
 const ADDRESSES_LAST: Duration = Duration::from_secs(10);
@@ -52,6 +54,8 @@ pub(super) struct Link {
     last_error: Option<io::Error>,
     /// Whether the refusal in `last_error` has been printed on stderr.
     has_told_refusal: bool,
+    /// When a collector last had us.
+    last_welcome: Option<Instant>,
     pub end_after: Option<u64>,
 }
 
@@ -75,6 +79,7 @@ impl Link {
             failed_ticket: 0,
             was_reached: false,
             last_error: None,
+            last_welcome: None,
             end_after: None,
         })
     }
@@ -96,6 +101,19 @@ impl Link {
         self.last_error
             .as_ref()
             .is_some_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
+    }
+
+    /// Whether a collector is there, or was a moment ago, and so is expected to take the backlog.
+    pub(super) fn is_expected(&self) -> bool {
+        let is_first_handshake = self.is_established() && self.last_welcome.is_none();
+        let was_welcome = self.last_welcome.is_some_and(|last| last.elapsed() < COMEBACK);
+        !self.is_hopeless() && (is_first_handshake || self.is_welcome() || was_welcome)
+    }
+
+    /// For how long the collector has owed an answer, or `None` if there is no connection.
+    pub(super) fn silence(&self) -> Option<Duration> {
+        let State::Connected(connection) = &self.state else { return None };
+        connection.is_established().then(|| connection.waiting_for().unwrap_or_default())
     }
 
     /// Whether there is no reason to expect that the backlog will ever be taken.
@@ -185,6 +203,7 @@ impl Link {
         if connection.is_welcome() {
             (self.retry, self.last_error, self.has_told_refusal) = (FIRST_RETRY, None, false);
             self.untried.clear();
+            self.last_welcome = Some(now);
         }
         exchanged?;
         match connection.waiting_for() {

@@ -44,6 +44,11 @@ impl Snapshots {
         !self.accepted.is_empty()
     }
 
+    /// Whether any request waits for a sweep, or for its end.
+    pub(super) fn are_wanted(&self) -> bool {
+        !(self.accepted.is_empty() && self.requests.is_empty())
+    }
+
     /// Gives the accepted requests the history as it is now.
     pub(super) fn fill(&mut self, backlog: &Backlog) {
         self.saving.extend(self.accepted.drain(..).map(|request| Saving {

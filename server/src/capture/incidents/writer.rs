@@ -6,16 +6,17 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tickscope_trace::Nanos;
-use tickscope_trace::index::{Limit, Watcher, WatcherScratch};
+use tickscope_trace::index::{Limit, Watcher};
+use tickscope_wire::chunk::HEADER_LEN;
 use tickscope_wire::incident::{
     KEEP_AFTER, KEEP_BEFORE, MAX_GROWTH, RateLimit, Trigger, TriggerKind,
 };
 use tickscope_wire::meta::Program;
-use tickscope_wire::{ChunkKind, Header};
 
 use super::KeepOptions;
 use super::file::IncidentFile;
 use super::history::{Chunk, History};
+use crate::capture::arrival::Arrival;
 use crate::capture::outputs::{Outputs, SHARES_OF_TOTAL};
 use crate::{system, terminal, units};
 
@@ -38,7 +39,6 @@ pub(crate) struct IncidentWriter {
     /// What one file may take.
     max_bytes: u64,
     history: History,
-    scratch: WatcherScratch,
     open: Vec<IncidentFile>,
     /// Crashes have a limit of their own, so that a storm of hitches hides none.
     rates: [RateLimit; 2],
@@ -66,7 +66,6 @@ impl IncidentWriter {
             after: options.keep_after.unwrap_or(KEEP_AFTER),
             max_bytes: max_total.map_or(u64::MAX, |total| total / SHARES_OF_TOTAL),
             history: History::new(options.keep_memory),
-            scratch: WatcherScratch::default(),
             open: Vec::new(),
             rates: [RateLimit::new(options.max_incidents); 2],
             incidents_an_hour: options.max_incidents,
@@ -95,28 +94,24 @@ impl IncidentWriter {
     pub(crate) fn add(
         &mut self,
         program: &Program,
-        header: &Header,
-        stored: &[u8],
+        arrival: &mut Arrival,
         outputs: &mut Outputs,
-    ) {
+    ) -> Result<()> {
+        let (header, mut stored) = (&{ arrival.header }, arrival.take_bytes()?);
+        stored.drain(..HEADER_LEN);
         let id = header.stream;
         let stream = self.history.stream(id, program, || Watcher::new(self.limits.clone()));
-        if header.kind != ChunkKind::EVENTS {
-            stream.watcher.define(header, stored, &mut self.scratch);
-            stream.definitions.push((*header, stored.to_vec()));
+        let Some(events) = arrival.watched() else {
+            stream.watcher.define(header, &stored);
+            stream.definitions.push((*header, stored));
             let known = stream.watcher.known_limits().map(|index| self.limits[index].name.clone());
-            return self.known.extend(known);
-        }
-        let sighting = stream.watcher.look(header, stored, &mut self.scratch);
+            self.known.extend(known);
+            return Ok(());
+        };
+        let sighting = stream.watcher.look(header, events);
         let [from, until] =
             [sighting.first_time, header.end].map(|time| stream.on_wall_clock(time));
-        self.history.push(Chunk {
-            header: *header,
-            stored: stored.to_vec(),
-            from,
-            until,
-            arrived: Instant::now(),
-        });
+        self.history.push(Chunk { header: *header, stored, from, until, arrived: Instant::now() });
         sighting.triggers.iter().for_each(|trigger| self.take(id, trigger, outputs));
         let has_triggers = !sighting.triggers.is_empty();
         self.write(outputs, |incident, history, outputs| match has_triggers {
@@ -124,6 +119,7 @@ impl IncidentWriter {
             false if from > incident.until => Ok(()),
             false => incident.fill_from(id, &history.streams[&id], outputs),
         });
+        Ok(())
     }
 
     /// A program has come, or come back.

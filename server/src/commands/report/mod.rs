@@ -11,6 +11,7 @@ use tickscope_trace::{Kind, Trace, query};
 
 use self::zones::Order;
 use super::arguments::{Grouping, Printing, Selecting, wrong_usage};
+use crate::explanation::Needs;
 use crate::{closing_lines, terminal};
 
 /// Show where the time went
@@ -86,6 +87,15 @@ impl Arguments {
         let (selection, printing) =
             (self.selecting.of(&trace, self.grouping.group_by.as_deref())?, &self.printing);
         closing_lines::losses(&trace);
+        if !(plots || self.instead.frames) {
+            let needs_place =
+                self.tree || is_grouped || memory || locks || samples || self.slowest.is_some();
+            closing_lines::folded(
+                &trace,
+                &selection,
+                if needs_place { Needs::Place } else { Needs::Name },
+            )?;
+        }
         if self.tree && self.instead.spans {
             return printing.print(zones::tree(&query::span_tree(&trace, &selection)?, "async"));
         }
@@ -159,7 +169,7 @@ impl Arguments {
         ];
         let is_instead = others.iter().any(|&(is_asked, ..)| is_asked);
         if !is_instead {
-            if trace.totals().count(Kind::Zone) == 0 && trace.totals().count(Kind::Sample) > 0 {
+            if trace.totals().zones() == 0 && trace.totals().count(Kind::Sample) > 0 {
                 terminal::note("the trace has no zones, but it has samples, which --samples shows");
             }
             printing

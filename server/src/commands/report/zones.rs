@@ -81,9 +81,11 @@ pub(super) fn by_name<'a>(trace: &'a Trace, rows: Vec<&'a Row>) -> Sheet<'a> {
             ("file", ""),
             ("line", ""),
             ("running_ns", ">running"),
-            ("waiting_ns", ">waiting")
+            ("waiting_ns", ">waiting"),
+            ("folded", "")
         ]
     );
+    let has_folded = rows.iter().any(|row| row.durations.folded > 0);
     let is_scheduled = rows.iter().any(|row| row.scheduled.is_some());
     let rows = rows.into_iter().map(
         |Row { name, group, site, durations, total, self_time, scheduled, .. }| {
@@ -106,11 +108,16 @@ pub(super) fn by_name<'a>(trace: &'a Trace, rows: Vec<&'a Row>) -> Sheet<'a> {
                     Cell::Count(site.line.into()),
                     running,
                     waiting,
+                    Cell::Count(durations.folded),
                 ],
             )
         },
     );
-    Sheet::new(COLUMNS, rows).without(if is_scheduled {
+    // Machines always get the count of folded calls, and people where there are any.
+    let heading = |column: &Column| {
+        if column.0 == "folded" && has_folded { ("folded", ">folded") } else { *column }
+    };
+    Sheet::new(&Vec::from_iter(COLUMNS.iter().map(heading)), rows).without(if is_scheduled {
         &[]
     } else {
         &["running_ns", "waiting_ns"]
@@ -166,7 +173,7 @@ pub(super) fn frames<'a>(trace: &'a Trace, report: &'a Report) -> Sheet<'a> {
         [("slowest_at_ns", ">slowest at")]
     );
     let rows = report.frames.iter().map(|row| {
-        let slowest = row.longest().start() - trace.totals().start;
+        let slowest = row.longest().unwrap_or_default().start() - trace.totals().start;
         spread(
             vec![
                 Cell::text(&row.name),

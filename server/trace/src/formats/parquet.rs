@@ -174,7 +174,7 @@ fn write_group(
 
     group.column::<ByteArrayType>(|event, _| kinds[usize::from(event.kind.number())].clone())?;
     group.column::<ByteArrayType>(|event, extra| {
-        let has_own = matches!(event.kind, Kind::Message | Kind::Gap)
+        let has_own = matches!(event.kind, Kind::Message | Kind::Gap | Kind::Folded)
             || event.kind != Kind::Plot && extra::name(extra).is_some();
         Some(
             if has_own { text(catalog.name(event, extra)) } else { of_site(event.site, 0) }
@@ -194,7 +194,7 @@ fn write_group(
     group.column::<BoolType>(|event, _| Some(event.flags.any(Flags::UNFINISHED)))?;
     group.column::<DoubleType>(|event, extra| match event.kind {
         Kind::Plot => Some(event.plot_value()),
-        Kind::Running => Some(event.value as f64),
+        Kind::Running | Kind::Folded | Kind::FoldedCalls => Some(event.value as f64),
         Kind::Alloc => Some(crate::model::live_allocations::bytes(extra) as f64),
         _ => None,
     })?;

@@ -7,6 +7,7 @@ use std::hash::BuildHasher;
 use anyhow::Result;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use tickscope_wire::extra::{self, Entry, Imported, Link, Value};
+use tickscope_wire::folded::ZONES_FIELD;
 
 use super::Sorter;
 use super::open_events::{Beginning, OpenEvents};
@@ -184,14 +185,18 @@ impl<'a> Pairer<'a> {
     }
 
     /// The event that tickscope's own export wrote as this pair of `b` and `e`, if it wrote the pair:
-    /// a wait, a hold, a run, a gap or a recorded span. `extra` and `args` are the `b` event's.
+    /// a wait, a hold, a run, a gap, folded zones or a recorded span. `extra` and `args` are the `b` event's.
     fn exported_event(&self, whole: Event, extra: &[u8], args: &str) -> Option<(Event, Vec<u8>)> {
         let count =
             |key| scan::member(args, key).and_then(|count| scan::decode(count).parse().ok());
         let own_kind = Kind::of_lasting_category(self.catalog.category(&whole));
         if let Some(kind) = own_kind.filter(|kind| !kind.traits().value_argument.is_empty()) {
             let value = count(kind.traits().value_argument).unwrap_or(0);
-            return Some((Event { kind, value, ..whole }, Vec::new()));
+            let zones = count(ZONES_FIELD).filter(|_| kind == Kind::Folded);
+            let zones =
+                zones.map(|zones| Entry::Field(ZONES_FIELD, Value::Unsigned(zones)).to_vec());
+            let site = if kind == Kind::Folded { 0 } else { whole.site };
+            return Some((Event { kind, value, site, ..whole }, zones.unwrap_or_default()));
         }
         if own_kind == Some(Kind::Gap) {
             let counts = ["dropped_others", "lost_samples"].map(|key| {

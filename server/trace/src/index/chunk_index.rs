@@ -252,8 +252,13 @@ impl ChunkIndex {
         thread.events += count;
         match kind {
             Kind::Zone => {
-                thread.zones += count;
+                thread.zones = thread.zones.saturating_add(count);
                 totals.unfinished_zones += section.rows_with(Flags::UNFINISHED).count() as u64;
+            }
+            Kind::FoldedCalls => {
+                let folded = section.values.iter().fold(0, |sum: u64, &it| sum.saturating_add(it));
+                thread.zones = thread.zones.saturating_add(folded);
+                totals.folded_zones = totals.folded_zones.saturating_add(folded);
             }
             Kind::Running => thread.is_scheduled = true,
             Kind::Plot => {

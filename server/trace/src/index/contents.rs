@@ -12,7 +12,7 @@ use crate::store::derived_chunks::Place;
 use crate::{Catalog, Event, Kind, Nanos};
 
 /// An index of another version is ignored, and the file is scanned instead.
-pub(super) const INDEX_VERSION: u64 = 4;
+pub(super) const INDEX_VERSION: u64 = 5;
 
 /// One chunk of events.
 #[derive(Clone, Debug, Encode, Decode)]
@@ -57,7 +57,7 @@ pub(super) fn kind_bits(kinds: &[Kind]) -> u32 {
 pub struct ThreadTotals {
     /// The number of the thread's events of every kind.
     pub events: u64,
-    /// The number of the thread's zones.
+    /// The number of the thread's zones, the folded ones included.
     pub zones: u64,
     /// The number of zones that the thread dropped.
     pub dropped_zones: u64,
@@ -71,6 +71,8 @@ pub struct Totals {
     pub(super) by_kind: BTreeMap<u8, u64>,
     /// The number of events that the trace has as JSON, by phase.
     pub by_phase: BTreeMap<u8, u64>,
+    /// Zones that are counted and timed, and are no events.
+    pub folded_zones: u64,
     /// Zones whose ends were never seen.
     pub unfinished_zones: u64,
     /// Zones that the programs opened and that are not here.
@@ -98,6 +100,11 @@ impl Totals {
     /// The number of events of one kind.
     pub fn count(&self, kind: Kind) -> u64 {
         self.by_kind.get(&kind.number()).copied().unwrap_or(0)
+    }
+
+    /// The number of zones, the folded ones included.
+    pub fn zones(&self) -> u64 {
+        self.count(Kind::Zone).saturating_add(self.folded_zones)
     }
 
     /// The number of events of all kinds.

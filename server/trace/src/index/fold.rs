@@ -218,6 +218,10 @@ impl LaneCells {
 
     /// Adds some rows of a section.
     pub(super) fn add_rows(&mut self, section: &Section, rows: Range<usize>) {
+        // The timeline shows where folded zones were, and their tables have no place there.
+        if section.kind == Kind::FoldedCalls {
+            return;
+        }
         let has_names = section.has_names();
         let name = |row: usize| if has_names { section.name(row) } else { None };
         if section.kind.traits().lane != LaneKey::Depth {

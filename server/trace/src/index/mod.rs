@@ -38,5 +38,5 @@ pub use overview::Overview;
 pub(crate) use recompress::recompress;
 pub(crate) use summary_store::SummaryStore;
 pub use trace::{Decoder, Trace};
-pub use watcher::{ChunkTriggers, Limit, Watcher, WatcherScratch};
+pub use watcher::{ChunkTriggers, Limit, WatchedChunk, Watcher};
 pub use writer::Writer;

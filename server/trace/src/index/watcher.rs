@@ -48,11 +48,22 @@ pub struct ChunkTriggers {
     pub first_time: Nanos,
 }
 
-/// Buffers that all watchers can share.
+/// A chunk of events, decoded for a watcher. That needs nothing of the chunks before it, so any thread
+/// can do it. The memory serves chunk after chunk.
 #[derive(Default)]
-pub struct WatcherScratch {
+pub struct WatchedChunk {
     raw: Vec<u8>,
     table: Table,
+    is_sound: bool,
+}
+
+impl WatchedChunk {
+    /// Replaces the chunk.
+    pub fn decode(&mut self, header: &Header, stored: &[u8]) {
+        let WatchedChunk { raw, table, is_sound } = self;
+        *is_sound = codec::decompress(header, stored, raw).is_ok()
+            && upgrade::message(header, raw).and_then(|it| table.decode(&it, is_watched)).is_ok();
+    }
 }
 
 /// Looks for triggers in one stream.
@@ -98,9 +109,10 @@ impl Watcher {
     }
 
     /// Takes a chunk of definitions.
-    pub fn define(&mut self, header: &Header, stored: &[u8], scratch: &mut WatcherScratch) {
-        let is_read = codec::decompress(header, stored, &mut scratch.raw).is_ok();
-        let Some(Ok(payload)) = is_read.then(|| upgrade::message(header, &scratch.raw)) else {
+    pub fn define(&mut self, header: &Header, stored: &[u8]) {
+        let mut raw = Vec::new();
+        let is_read = codec::decompress(header, stored, &mut raw).is_ok();
+        let Some(Ok(payload)) = is_read.then(|| upgrade::message(header, &raw)) else {
             return;
         };
         for definition in meta::decode_items(&payload).flatten() {
@@ -125,17 +137,10 @@ impl Watcher {
     }
 
     /// Looks for triggers in a chunk of events. A chunk that makes no sense has none.
-    pub fn look(
-        &mut self,
-        header: &Header,
-        stored: &[u8],
-        scratch: &mut WatcherScratch,
-    ) -> ChunkTriggers {
-        let WatcherScratch { raw, table } = scratch;
+    pub fn look(&mut self, header: &Header, chunk: &mut WatchedChunk) -> ChunkTriggers {
+        let WatchedChunk { table, is_sound, .. } = chunk;
         let mut found = ChunkTriggers { triggers: Vec::new(), first_time: header.start };
-        let is_read = codec::decompress(header, stored, raw).is_ok()
-            && upgrade::message(header, raw).and_then(|it| table.decode(&it, is_watched)).is_ok();
-        if !is_read || !is_in_range(header.end) {
+        if !*is_sound || !is_in_range(header.end) {
             return found;
         }
         // What seems open may have ended in the chunks that are missing.
@@ -304,10 +309,11 @@ impl Watcher {
 }
 
 fn is_watched(kind: Kind) -> bool {
-    !matches!(
-        kind,
-        Kind::Plot | Kind::Alloc | Kind::Free | Kind::Flow | Kind::Sample | Kind::Running
-    )
+    !kind.is_folded()
+        && !matches!(
+            kind,
+            Kind::Plot | Kind::Alloc | Kind::Free | Kind::Flow | Kind::Sample | Kind::Running
+        )
 }
 
 /// Whether a time is small enough that sums and differences of a few such times cannot overflow.

@@ -212,6 +212,9 @@ impl Default for Catalog {
     }
 }
 
+/// What stands for folded zones where their names are not known.
+pub const FOLDED_ZONES: &str = "(folded zones)";
+
 impl Catalog {
     /// What an event is called: its run-time name, the text of a message, or its site's name.
     #[inline]
@@ -219,6 +222,7 @@ impl Catalog {
         match event.kind {
             Kind::Message => extra::text(extra).unwrap_or_default(),
             Kind::Gap => "dropped events",
+            Kind::Folded => FOLDED_ZONES,
             _ => extra::name(extra).unwrap_or(&self.sites[event.site as usize].name),
         }
     }

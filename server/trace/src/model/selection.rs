@@ -1,5 +1,6 @@
 use regex::Regex;
 use tickscope_wire::columns::Section;
+use tickscope_wire::folded::FoldedCalls;
 
 use super::condition::Condition;
 use super::field::{self, KeyFilter};
@@ -110,10 +111,19 @@ impl Matcher<'_> {
             }
             _ => name,
         };
-        let is_long = event.duration >= self.selection.min_duration
-            || !matches!(event.kind, Kind::Zone | Kind::Span);
-        let holds =
-            |it: &Condition| field::with_field(event, extra, &it.key, |field| it.holds(&field));
+        let least = self.selection.min_duration;
+        let is_long = match event.kind {
+            _ if least == 0 => true,
+            Kind::Zone | Kind::Span => event.duration >= least,
+            Kind::FoldedCalls => {
+                FoldedCalls::of(extra).is_some_and(|it| Nanos::from(it.min) >= least)
+            }
+            kind => kind != Kind::Folded,
+        };
+        let holds = |it: &Condition| {
+            field::with_field(event, extra, &it.key, |field| it.holds(&field))
+                .filter(|_| !event.kind.is_folded())
+        };
         event.kind == Kind::Gap
             || self.threads[event.thread as usize]
                 && category
@@ -127,12 +137,16 @@ impl Matcher<'_> {
         self.threads[thread as usize]
     }
 
-    /// Does what [`Matcher::matches`] does for each row of a section of zones, spans or frames.
+    /// Does what [`Matcher::matches`] does for each row of a section of calls.
     /// Returns `None` if all pass.
     pub(crate) fn passing_rows(&self, section: &Section) -> Option<Vec<bool>> {
         let selection = self.selection;
         if selection.is_by_name_at_most() && selection.name.is_none() {
             return None;
+        }
+        if section.kind.is_folded() {
+            let matches = |row| self.matches(&section.event(row), &section.extra(row));
+            return Some((0..section.rows()).map(matches).collect());
         }
         let has_thread = self.has_thread(section.thread);
         let of_site = |site: u32| self.sites[site as usize].map(|passes| passes & has_thread);

@@ -1,4 +1,4 @@
-//! Sorts durations into buckets of about equal relative width.
+//! The buckets of the histograms of durations.
 
 use std::ops::RangeInclusive;
 
@@ -6,11 +6,11 @@ use bincode::de::Decoder;
 use bincode::enc::Encoder;
 use bincode::error::{DecodeError, EncodeError};
 use bincode::{BorrowDecode, Decode, Encode};
+use tickscope_wire::buckets;
 
 use crate::Nanos;
 
-/// A bucket holds the durations that have the same length in bits, and agree in this many bits
-/// after the first. Its middle is within 0.4% of each.
+/// With this precision, the middle of a bucket is within 0.4% of each of its durations.
 const BUCKET_BITS: u32 = 7;
 /// A bin of a drawn histogram is the buckets that are equal after this shift: eight to a doubling.
 pub(crate) const BIN_SHIFT: u32 = 4;
@@ -19,28 +19,21 @@ pub(super) const SHORT_BUCKETS: usize = ((u32::BITS + 1 - BUCKET_BITS) << BUCKET
 
 #[inline(always)]
 pub(super) fn bucket_of(duration: Nanos) -> usize {
-    let excess = u64::BITS - (duration as u64 >> u32::BITS).leading_zeros();
-    (bucket_of_short((duration as u64 >> excess) as u32) + (excess << BUCKET_BITS)) as usize
+    buckets::bucket_of::<BUCKET_BITS>(duration)
 }
 
-/// A float's upper bits are its bucket, and there are vector instructions for those.
 #[inline(always)]
 pub(super) fn bucket_of_short(duration: u32) -> u32 {
-    // Clearing the bit after those that count keeps the float from rounding up into them.
-    let float = (duration & !(duration >> (BUCKET_BITS + 1))) as f32;
-    let upper = float.to_bits() >> (f32::MANTISSA_DIGITS - 1 - BUCKET_BITS);
-    let bucket = upper.wrapping_sub((126 + BUCKET_BITS) << BUCKET_BITS);
-    if duration >> BUCKET_BITS == 0 { duration } else { bucket }
+    buckets::bucket_of_short::<BUCKET_BITS>(duration)
 }
 
 /// The shortest duration of a bucket.
 pub(crate) fn least_in(bucket: usize) -> Nanos {
-    let shift = (bucket >> BUCKET_BITS).saturating_sub(1);
-    ((bucket - (shift << BUCKET_BITS)) as Nanos) << shift
+    buckets::least_in::<BUCKET_BITS>(bucket)
 }
 
 pub(super) fn middle_of(bucket: usize) -> Nanos {
-    least_in(bucket) | (1 << (bucket >> BUCKET_BITS).saturating_sub(1)) >> 1
+    buckets::middle_of::<BUCKET_BITS>(bucket)
 }
 
 /// An item for each number from the lowest that was used to the highest.
@@ -122,17 +115,4 @@ impl<'de, C, T: Decode<C> + Default + Clone> BorrowDecode<'de, C> for Buckets<T>
 fn set_bits(mask: u64) -> impl Iterator<Item = usize> {
     let masks = std::iter::successors(Some(mask), |mask| Some(mask & mask.wrapping_sub(1)));
     masks.take_while(|&mask| mask != 0).map(|mask| mask.trailing_zeros() as usize)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_bound_begins_its_bucket() {
-        for bucket in 1..=bucket_of(Nanos::MAX) {
-            let bound = least_in(bucket);
-            assert_eq!([bound - 1, bound].map(bucket_of), [bucket - 1, bucket], "{bound}");
-        }
-    }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::durations::FOLDED_ERROR;
 use super::pace::paces;
 use super::{Durations, PERCENTILES, Report, Subject};
 use crate::Nanos;
@@ -233,7 +234,8 @@ fn percent_between(before: Nanos, after: Nanos) -> f64 {
 fn confidence_bound(run: &Durations, share: f64, direction: f64) -> f64 {
     let calls = run.finished() as f64;
     let ranks = CONFIDENCE * (share * (1.0 - share) / calls).sqrt() + direction.max(0.0) / calls;
-    run.percentile(share + direction * ranks) as f64
+    let error = if run.folded > 0 { FOLDED_ERROR } else { 0.0 };
+    run.percentile(share + direction * ranks) as f64 * (1.0 + direction * error)
 }
 
 fn has_enough(run: &Durations, share: f64) -> bool {

@@ -1,4 +1,5 @@
 use bincode::{Decode, Encode};
+use tickscope_wire::folded::FoldedCalls;
 use tickscope_wire::vector::widest;
 
 use super::buckets::{Buckets, bucket_of, bucket_of_short, middle_of};
@@ -10,8 +11,11 @@ pub const PERCENTILES: [f64; 3] = [0.5, 0.9, 0.99];
 /// cache. Most names of a large trace have fewer, and never need a histogram's kilobytes.
 pub(super) const BATCH: usize = 1024;
 
+/// The most by which a percentile is off, as a share of it, where calls are folded.
+pub(super) const FOLDED_ERROR: f64 = 0.07;
+
 /// The spread of some durations: count, sum and extremes exactly, percentiles within half a
-/// percent.
+/// percent, or within [`FOLDED_ERROR`] if some are folded.
 #[derive(Clone, Default, Encode, Decode)]
 pub struct Durations {
     /// The number of durations, unfinished ones included.
@@ -25,6 +29,8 @@ pub struct Durations {
     pub unfinished: u64,
     /// The sum of the unfinished durations.
     pub unfinished_sum: i128,
+    /// The number of durations that came from tables of folded calls.
+    pub folded: u64,
     /// The shortest of the durations in the histogram.
     min: Option<Nanos>,
     /// The finished durations that are not in the histogram yet. Those of 2^32 ns and more are in
@@ -66,6 +72,25 @@ impl Durations {
         durations.clear();
         self.fill_histogram();
         sum
+    }
+
+    /// Counts the part of some folded calls that `share` makes of each amount, and returns their
+    /// number.
+    pub(super) fn add_folded(&mut self, calls: &FoldedCalls, share: impl Fn(u64) -> u64) -> u64 {
+        let mut count = 0;
+        for (duration, in_bin) in calls.bins() {
+            if let part @ 1.. = share(in_bin.into()) {
+                *self.histogram.at(bucket_of(duration)) += part;
+                count += part;
+            }
+        }
+        if count > 0 {
+            self.min = self.min.into_iter().chain([calls.min.into()]).min();
+            self.max = self.max.max(calls.max.into());
+        }
+        (self.count, self.folded) = (self.count + count, self.folded + count);
+        self.sum += i128::from(share(calls.sum));
+        count
     }
 
     fn count_in_histogram(&mut self, durations: &[u32]) {
@@ -125,6 +150,7 @@ impl Durations {
     pub fn merge(&mut self, other: &Durations) {
         (self.count, self.sum) = (self.count + other.count, self.sum + other.sum);
         self.unfinished += other.unfinished;
+        self.folded += other.folded;
         self.unfinished_sum += other.unfinished_sum;
         (self.min, self.max) =
             (self.min.into_iter().chain(other.min).min(), self.max.max(other.max));
@@ -154,7 +180,7 @@ impl Durations {
     pub fn percentile(&self, share: f64) -> Nanos {
         let finished = self.finished();
         let rank = ((share * finished as f64).ceil() as u64).clamp(1, finished.max(1)) - 1;
-        if finished <= BATCH as u64 {
+        if finished <= BATCH as u64 && self.folded == 0 {
             let mut all: Vec<_> = self.unsorted().collect();
             let is_there = (rank as usize) < all.len();
             return if is_there { *all.select_nth_unstable(rank as usize).1 } else { self.max };

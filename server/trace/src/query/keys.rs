@@ -27,7 +27,7 @@ fn has_key(trace: &Trace, key: &str) -> Result<bool> {
     let (mut decoder, filter) = (Decoder::default(), KeyFilter::of_key(key.as_bytes()));
     for chunk in trace.chunks_in(Window::ALL).filter(|chunk| chunk.keys.may_hold(filter)) {
         let sections = trace.sections(chunk, &mut decoder)?;
-        if sections.iter().any(|it| {
+        if sections.iter().filter(|it| !it.kind.is_folded()).any(|it| {
             field::own_key(it.kind) == Some(key) || field::column(it, key).next().is_some()
         }) {
             return Ok(true);
@@ -45,7 +45,8 @@ pub fn known_keys(traces: &[&Trace]) -> Result<String> {
         if keys.len() > MAX_LISTED {
             break;
         }
-        for section in trace.sections(chunk, &mut decoder)? {
+        for section in trace.sections(chunk, &mut decoder)?.iter().filter(|it| !it.kind.is_folded())
+        {
             keys.extend(section.field_keys().map(|key| String::from_utf8_lossy(key).into_owned()));
             keys.extend(field::own_key(section.kind).map(String::from));
             section

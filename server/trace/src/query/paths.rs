@@ -34,9 +34,9 @@ impl Paths {
 
     /// Adds some time to a node, of which `taken` is no longer its parent's own.
     #[inline]
-    pub(super) fn add(&mut self, number: u32, is_new_call: bool, time: Nanos, taken: Nanos) {
+    pub(super) fn add(&mut self, number: u32, calls: u64, time: Nanos, taken: Nanos) {
         if let Some(node) = self.nodes.get_mut(number as usize) {
-            node.count += u64::from(is_new_call);
+            node.count += calls;
             node.total += i128::from(time);
             node.self_time += i128::from(time);
             self.nodes[self.parents[number as usize] as usize].self_time -= i128::from(taken);

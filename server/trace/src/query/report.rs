@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use anyhow::Result;
 use bincode::{Decode, Encode};
+use rustc_hash::FxHashMap;
 use tickscope_wire::columns::Section;
+use tickscope_wire::folded::FoldedCalls;
 
 use super::calls::{Call, Slowest, Subject};
 use super::frames::{Frames, Mark, Series};
@@ -16,6 +18,7 @@ use super::summaries::{self, Sums, sum_up};
 use super::tallies::Tallies;
 use crate::index::Visitor;
 use crate::model::field;
+use crate::model::folded::FoldedPart;
 use crate::model::selection::Matcher;
 use crate::{Catalog, Event, Flags, Kind, Nanos, Selection, Trace, Window};
 
@@ -83,8 +86,21 @@ pub fn report(trace: &Trace, question: &Question) -> Result<Report> {
     let (mut plots, slowest) =
         (sums.plots.by_name(trace.catalog()), sums.calls.slowest.calls().collect());
     plots.retain(|((_, name), _)| selection.has_name(name));
-    let [zones, spans, frames] = sums.calls.into_rows();
+    let [mut zones, mut spans, frames] = sums.calls.into_rows();
+    give_folded_polls(&mut zones, &mut spans);
     Ok(Report { zones, spans, frames, plots, slowest })
+}
+
+/// A folded poll no longer knows its span, but it has that span's name.
+fn give_folded_polls(zones: &mut [Row], spans: &mut [Row]) {
+    let take = |row: &'_ mut Row| Some((row.polls.take()?, row.name.clone()));
+    let folded: FxHashMap<_, _> =
+        zones.iter_mut().filter_map(take).map(|(polls, name)| (name, polls)).collect();
+    for span in spans.iter_mut().filter(|span| span.group.is_none()) {
+        if let Some(polls) = folded.get(&span.name) {
+            span.polls.get_or_insert_default().add(**polls);
+        }
+    }
 }
 
 #[derive(Encode, Decode)]
@@ -225,6 +241,32 @@ impl<'a> ReportSums<'a> {
         }
     }
 
+    /// Takes the time of folded zones off the zones around them, or counts them for their own rows.
+    fn add_folded(&mut self, section: &Section, numbers: &[u32], range: Range<usize>) {
+        let is_scheduled = self.trace.totals().threads[section.thread as usize].is_scheduled;
+        let rows = &mut self.calls.rows[Subject::Zones as usize].all;
+        for row in range {
+            let event = section.event(row);
+            let around = self.calls.tallies.around(&event);
+            if event.kind == Kind::Folded {
+                let parent = around.last().map_or(UNSELECTED, |zone| zone.tag);
+                rows[parent as usize].self_time -=
+                    i128::from(FoldedPart::busy(&event, self.window));
+            } else if numbers[row] != UNSELECTED
+                && let Some(calls) = FoldedCalls::of(&section.extra(row))
+            {
+                let mut outer = around.iter().take(calls.outer.into());
+                let is_covered = outer.any(|zone| zone.tag == numbers[row]);
+                let sums = &mut rows[numbers[row] as usize];
+                let total = sums.add_folded((&event, &calls), self.window, is_covered);
+                // So short a zone is taken to have been on a processor.
+                if is_scheduled {
+                    sums.add_scheduled(total, 0);
+                }
+            }
+        }
+    }
+
     /// Adds what few reports need of zones: the slowest calls, and the time on a processor.
     fn add_details(&mut self, section: &Section, numbers: &[u32], range: Range<usize>) {
         let is_scheduled = self.trace.totals().threads[section.thread as usize].is_scheduled;
@@ -263,7 +305,17 @@ impl Visitor for ReportSums<'_> {
             return None;
         }
         let subject = match section.kind {
-            Kind::Running => return Some(Vec::new()),
+            Kind::Running | Kind::Folded => return Some(Vec::new()),
+            Kind::FoldedCalls => {
+                let (rows, passing) = (&mut self.calls.rows, self.matcher.passing_rows(section));
+                let rows = &mut rows[Subject::Zones as usize];
+                return Some(rows.numbers_of_folded(
+                    catalog,
+                    section,
+                    passing.as_deref(),
+                    group_by.is_some(),
+                ));
+            }
             Kind::Plot => {
                 let matcher = (!selection.is_by_name_at_most()).then_some(&self.matcher);
                 self.plots.add_section(catalog, section, matcher);
@@ -291,6 +343,9 @@ impl Visitor for ReportSums<'_> {
             let rows = &mut self.calls.rows[Subject::Zones as usize].all;
             self.calls.tallies.add(rows, section, numbers, range.clone());
             return self.add_details(section, numbers, range);
+        }
+        if section.kind.is_folded() {
+            return self.add_folded(section, numbers, range);
         }
         let rows = &mut self.calls.rows[Subject::Zones as usize].all;
         for run in range.map(|row| self.window.clip(section.event(row))) {
@@ -322,7 +377,15 @@ impl Sums for ReportSums<'_> {
         (self.window, self.counts_from) = (window, if is_first { Nanos::MIN } else { window.from });
         (self.running, self.polls) = Default::default();
         self.calls.tallies.enter(window, self.counts_from);
-        let kinds = [Kind::Zone, Kind::Span, Kind::Frame, Kind::Plot, Kind::Running];
+        let kinds = [
+            Kind::Zone,
+            Kind::Span,
+            Kind::Frame,
+            Kind::Plot,
+            Kind::Running,
+            Kind::Folded,
+            Kind::FoldedCalls,
+        ];
         // A mark without the field still ends a frame.
         let keys = self.question.frame_zone.is_none().then(|| self.question.selection.keys());
         trace.visit(window, &kinds, keys.unwrap_or_default(), self)

@@ -7,6 +7,8 @@ use super::CallTree;
 use super::interner::Interner;
 use super::name_tree::NameTree;
 use crate::extra::Link;
+use crate::model::catalog::FOLDED_ZONES;
+use crate::model::folded::FoldedPart;
 use crate::model::nesting::Nesting;
 use crate::model::open_spans::{self, OpenSpans};
 use crate::{Batch, Event, Kind, Nanos, Trace, Window};
@@ -109,9 +111,20 @@ impl Members {
         let (mut tree, mut names) = (NameTree::new(), Interner::new(catalog));
         let (mut nesting, mut is_cut) =
             (Nesting::new(catalog.threads.len()), ids.len() >= MAX_SPANS);
-        let zones = trace.events(Window::new(root.start, end + 1)).only_kinds(&[Kind::Zone]);
+        let zones =
+            trace.events(Window::new(root.start, end + 1)).only_kinds(&[Kind::Zone, Kind::Folded]);
         let mut zones = zones.with_progress("reading");
         while let Some((zone, extra)) = zones.next_event()? {
+            if zone.kind == Kind::Folded {
+                if let Some(above) = nesting.enclosing(&zone).flatten() {
+                    let FoldedPart { busy, zones } = FoldedPart::of(&zone, extra, Window::ALL);
+                    let node = tree.extend(above, names.intern(FOLDED_ZONES), false);
+                    tree.nodes[node].count += zones;
+                    tree.nodes[node].self_time += i128::from(busy);
+                    tree.nodes[above].self_time -= i128::from(busy);
+                }
+                continue;
+            }
             let polled = Link::Span
                 .of(extra)
                 .filter(|_| catalog.process_number(zone.thread) == process)

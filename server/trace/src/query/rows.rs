@@ -5,6 +5,7 @@ use std::io::Write;
 use bincode::{Decode, Encode};
 use rustc_hash::FxHashMap;
 use tickscope_wire::columns::Section;
+use tickscope_wire::folded::FoldedCalls;
 use tickscope_wire::vector::fetch;
 
 use super::Durations;
@@ -13,12 +14,13 @@ use super::calls::{Call, KEPT_IN_A_ROW, Slowest};
 use super::polls::PollSums;
 use super::whole_groups::{Group, WholeGroups};
 use crate::model::field::{self, Field};
-use crate::{Catalog, Event, Flags, Nanos};
+use crate::{Catalog, Event, Flags, Nanos, Window};
 
 /// Past this many rows, or bytes of their names and values, the rest share a row.
 const MAX_ROWS: usize = 250_000;
 const MAX_BYTES: usize = 32 << 20;
 const OTHER_NAMES: &str = "(other names)";
+const FOLDED_GROUP: &str = "(folded)";
 const OTHER_VALUES: &str = "(other values)";
 /// This many rows know the slowest call of each bin, which takes a few kilobytes a row.
 const ROWS_WITH_BINS: usize = 2048;
@@ -49,7 +51,7 @@ pub struct Row {
     /// The time that the calls were on a processor, and the rest of their time, where that is
     /// known.
     pub scheduled: Option<[i128; 2]>,
-    /// For spans, their polls.
+    /// For spans, their polls. While a report is summed up, a row of zones has those that were folded.
     pub polls: Option<Box<PollSums>>,
     slowest: Slowest,
     /// The slowest call of each bin of a histogram.
@@ -61,6 +63,26 @@ impl Row {
     pub(super) fn add(&mut self, event: &Event) {
         self.durations.add(event.duration, event.flags.any(Flags::UNFINISHED));
         self.offer(event);
+    }
+
+    /// Counts the window's part of a table's calls. `is_covered` if they lie within a call of this row.
+    /// Returns what they add to the total.
+    pub(super) fn add_folded(
+        &mut self,
+        (table, calls): (&Event, &FoldedCalls),
+        window: Window,
+        is_covered: bool,
+    ) -> i128 {
+        let share = |amount: u64| window.share(table, amount);
+        let count = self.durations.add_folded(calls, share);
+        let total = if is_covered { 0 } else { share(calls.total).into() };
+        self.total += total;
+        self.self_time += i128::from(share(calls.self_time));
+        if let Some(ready) = calls.ready {
+            let [busy, ready] = [calls.sum, ready].map(|time| share(time).into());
+            self.polls.get_or_insert_default().add(PollSums { count, busy, ready });
+        }
+        total
     }
 
     /// Keeps a call if it is among the slowest, or the slowest of its bin. Returns how long a later
@@ -116,9 +138,9 @@ impl Row {
         self.slowest.calls()
     }
 
-    /// The call that took longest.
-    pub fn longest(&self) -> Call {
-        self.slowest.calls().max().unwrap_or_default()
+    /// The call that took longest, unless all are folded.
+    pub fn longest(&self) -> Option<Call> {
+        self.slowest.calls().max()
     }
 
     /// The slowest call of each bin of a histogram, as far as they are known.
@@ -341,6 +363,25 @@ impl Rows {
             }
         }
         numbers
+    }
+
+    /// The row of each table of folded calls. They have no fields, and so make a group of their own.
+    pub(super) fn numbers_of_folded(
+        &mut self,
+        catalog: &Catalog,
+        section: &Section,
+        passing: Option<&[bool]>,
+        is_grouped: bool,
+    ) -> Vec<u32> {
+        let number = |row: usize| {
+            let site = section.sites[row];
+            let name = section.name(row).unwrap_or(&catalog.sites[site as usize].name);
+            match passing.is_none_or(|passing| passing[row]) {
+                true => self.number(0, name, is_grouped.then_some(&FOLDED_GROUP as _), site),
+                false => UNSELECTED,
+            }
+        };
+        (0..section.rows()).map(number).collect()
     }
 
     pub(super) fn merge<'a>(&mut self, rows: impl Iterator<Item = &'a Row>) {

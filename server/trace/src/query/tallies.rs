@@ -11,8 +11,8 @@ use tickscope_wire::vector::{LANES, fetch, widest};
 use super::buckets::bucket_of_short;
 use super::rows::{Row, UNSELECTED};
 use super::tally::Tally;
-use super::zone_stack::{ZoneStack, ZoneStacks};
-use crate::{Flags, Nanos, Window};
+use super::zone_stack::{LastZone, ZoneStack, ZoneStacks};
+use crate::{Event, Flags, Nanos, Window};
 
 /// This many zones are checked at once for whether all are usual: finished, within the window, and
 /// shorter than 2^32 ns.
@@ -96,6 +96,11 @@ impl Tallies {
                 block.add_any(*window, *counts_from, rows, tallies, stack);
             }
         }
+    }
+
+    /// The zones so far that are open when `event` starts, the outermost first. Their tags are their rows.
+    pub(super) fn around(&self, event: &Event) -> &[LastZone] {
+        self.stacks.get(&event.thread).map_or(&[], |stack| stack.open_at(event.start))
     }
 
     pub(super) fn settle(self, rows: &mut [Row]) {

@@ -14,11 +14,14 @@ use super::summaries::{self, Sums, sum_up};
 use super::zone_stack::ZoneStacks;
 use super::{CallTree, TreeNode};
 use crate::index::Visitor;
+use crate::model::catalog::FOLDED_ZONES;
+use crate::model::folded::FoldedPart;
 use crate::model::open_spans::OpenSpans;
 use crate::model::selection::Matcher;
 use crate::{Kind, Nanos, Selection, Trace, Window};
 
-/// Sums up the selected zones. One that is not selected is left out of the paths.
+/// Sums up the selected zones. One that is not selected is left out of the paths. The folded zones
+/// within a path make one node below it.
 pub fn call_tree(trace: &Trace, selection: &Selection) -> Result<CallTree> {
     let sums = TreeSums::<false>::of(trace, selection)?;
     Ok(sums.paths.into_tree(trace, sums.names))
@@ -50,7 +53,7 @@ pub fn span_tree(trace: &Trace, selection: &Selection) -> Result<CallTree> {
             let node = paths.child(parent.node, names.number(&span, extra) as u32);
             if node != NONE && window.holds(&span) {
                 let covered = parent.covered.replace(parent.covered.get().max(to));
-                paths.add(node, true, to - from, (to.min(parent.end) - from.max(covered)).max(0));
+                paths.add(node, 1, to - from, (to.min(parent.end) - from.max(covered)).max(0));
             }
             Rc::new(OpenSpan { node, covered: Cell::new(from), end: to })
         });
@@ -124,33 +127,48 @@ impl<const IS_OUTLINE: bool> Visitor for TreeSums<'_, IS_OUTLINE> {
         {
             _ if passing.as_ref().is_some_and(|passing| !passing[row]) => NONE,
             Some((_, name)) => self.names.intern(name),
+            None if section.kind == Kind::Folded => self.names.intern(FOLDED_ZONES),
             None => self.names.of_site(site),
         };
         Some(section.sites.iter().enumerate().map(name).collect())
     }
 
     fn visit(&mut self, section: &Section, names: &Vec<u32>, rows: Range<usize>) {
-        let (stack, paths) = (self.stacks.entry(section.thread).or_default(), &mut self.paths);
+        let TreeSums { stacks, paths, outline, window, .. } = self;
+        let stack = stacks.entry(section.thread).or_default();
+        // Adds `time` below a node, of which `taken` is no longer that node's own.
+        let mut add = |parent: u32, name: u32, calls: u64, time: Nanos, taken: Nanos| {
+            if parent == NONE || name == NONE {
+                return parent;
+            }
+            if IS_OUTLINE && outline.cuts_below(paths, parent) {
+                let above = &mut paths.nodes[parent as usize];
+                (above.self_time, above.is_cut) = (above.self_time - i128::from(taken), true);
+                return NONE;
+            }
+            if IS_OUTLINE && parent == 0 {
+                outline.whole += i128::from(time);
+            }
+            let own = paths.child(parent, name);
+            paths.add(own, calls, time, taken);
+            own
+        };
+        if section.kind == Kind::Folded {
+            for (row, event) in rows.map(|row| (row, section.event(row))) {
+                let FoldedPart { busy, zones } =
+                    FoldedPart::of(&event, &section.extra(row), *window);
+                let parent = stack.open_at(event.start).last().map_or(0, |zone| zone.tag);
+                add(parent, names[row], zones, busy, busy);
+            }
+            return;
+        }
         stack.make_room(&section.depths[rows.clone()]);
         let mut stack = stack.depths();
         for row in rows {
             let (start, end) = (section.starts[row], section.ends[row]);
-            let (from, to) = (start.max(self.window.from), end.min(self.window.to));
+            let (from, to) = (start.max(window.from), end.min(window.to));
             stack.place(section.depths[row], end, (from, to), |parent, taken| {
-                if parent == NONE || names[row] == NONE {
-                    return parent;
-                }
-                if IS_OUTLINE && self.outline.cuts_below(paths, parent) {
-                    let above = &mut paths.nodes[parent as usize];
-                    (above.self_time, above.is_cut) = (above.self_time - i128::from(taken), true);
-                    return NONE;
-                }
-                if IS_OUTLINE && parent == 0 {
-                    self.outline.whole += i128::from(to - from);
-                }
-                let own = paths.child(parent, names[row]);
-                paths.add(own, start >= self.counts_from, to - from, taken);
-                own
+                add(parent, names[row], (start >= self.counts_from).into(), to - from, taken)
             });
         }
     }
@@ -172,7 +190,7 @@ impl<const IS_OUTLINE: bool> Sums for TreeSums<'_, IS_OUTLINE> {
     fn read(&mut self, trace: &Trace, window: Window, is_first: bool) -> Result<()> {
         (self.window, self.counts_from) = (window, if is_first { Nanos::MIN } else { window.from });
         self.stacks.clear();
-        trace.visit(window, &[Kind::Zone], self.selection.keys(), self)
+        trace.visit(window, &[Kind::Zone, Kind::Folded], self.selection.keys(), self)
     }
 
     fn merge(&mut self, (nodes, parents, names): Summary) {

@@ -45,6 +45,12 @@ impl ZoneStack {
         self.0[1..].iter()
     }
 
+    /// The zones that are open at `time`, the outermost first. No zone so far may start later.
+    pub(super) fn open_at(&self, time: Nanos) -> &[LastZone] {
+        let zones = &self.0[1..];
+        &zones[..zones.partition_point(|zone| zone.end > time)]
+    }
+
     /// The stack for a loop over zones, once it has room for their depths.
     #[inline(always)]
     pub(super) fn depths(&mut self) -> Depths<'_> {

@@ -107,7 +107,7 @@ impl BlackBox {
             bail!("its description is damaged")
         };
         ensure!(
-            shape.version == Shape::VERSION,
+            shape.version <= Shape::VERSION,
             "it has version {}, but this build reads version {}",
             shape.version,
             Shape::VERSION
@@ -117,14 +117,15 @@ impl BlackBox {
         let words = self.read_rings(&shape)?;
         let arena = Arena::new(&words, shape.layout).context("its layout is damaged")?;
         let timebase = Timebase::new(Reading { ticks: Ticks(0), nanos: program.started }, 0);
-        let mut drain = Drain::new(arena, stream, timebase, CHUNK_EVENTS);
-        self.replay_journals(&mut drain, &mut take)?;
+        let mut drain = Drain::new(arena, stream, timebase);
+        self.replay_journals(shape.version, &mut drain, &mut take)?;
 
         if let Some(death) = death.filter(|death| death.pid == program.pid) {
             drain.note_ending(death.time, death.cause);
         }
         drain.begin_sweep(true, true);
-        while let Some(sealed) = drain.next_chunk(|| None) {
+        let mut packer = drain.packer(CHUNK_EVENTS);
+        while let Some(sealed) = drain.next_chunk(&mut packer) {
             for definitions in sealed.definitions.chunks(256) {
                 let header = Header {
                     sequence: next_definitions,
@@ -185,6 +186,7 @@ impl BlackBox {
 
     fn replay_journals(
         &self,
+        version: u32,
         drain: &mut Drain<'_>,
         take: &mut impl FnMut(Recovered<'_>) -> Result<()>,
     ) -> Result<()> {
@@ -196,7 +198,7 @@ impl BlackBox {
                 if header.kind == ChunkKind::EVENTS {
                     unconfirmed = Some((*header, stored.to_vec()));
                 } else if header.kind == ChunkKind::CHECKPOINT {
-                    drain.restore(meta::decode(&upgrade::message(header, stored)?)?);
+                    drain.restore(meta::decode(&upgrade::checkpoint(version, stored)?)?);
                     has_checkpoint = true;
                     unconfirmed.take().map_or(Ok(()), |(header, stored)| {
                         take(Recovered::Chunk(&header, &stored))

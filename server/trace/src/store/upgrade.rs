@@ -1,4 +1,4 @@
-//! Rewrites what version 1 wrote as the current version would have. No other module knows the old
+//! Rewrites what earlier versions wrote as the current version would have. No other module knows the old
 //! layouts, and `docs/reference/formats.md` says how they differ.
 //!
 //! Old chunks are stored as they came, and upgraded each time that they are read.
@@ -29,7 +29,6 @@ pub(crate) fn message<'a>(header: &Header, payload: &'a [u8]) -> Result<Cow<'a, 
         _ if !is_old(header) => return Ok(payload.into()),
         ChunkKind::EVENTS | SORTED => events(payload)?,
         ChunkKind::DEFINITIONS => meta::encode_items(meta::decode::<Vec<Definition>>(payload)?),
-        ChunkKind::CHECKPOINT => checkpoint(payload)?,
         CATALOG => catalog(payload)?,
         _ => return Ok(payload.into()),
     }))
@@ -42,24 +41,37 @@ pub(crate) fn shape<'a>(header: &Header, payload: &'a [u8]) -> Result<Cow<'a, [u
     }
     let (_, slots, small, large, reserve, tail): (u32, _, _, _, _, _) = meta::decode(payload)?;
     let layout = Layout { slots, small, large, reserve, tail, keys: 0 };
-    Ok(meta::encode(&Shape { version: Shape::VERSION, layout }).into())
+    Ok(meta::encode(&Shape { version: 1, layout }).into())
 }
 
-/// Upgrades a black box's checkpoint. In version 1, an open zone also had its row, as its third
-/// field.
-fn checkpoint(payload: &[u8]) -> Result<Vec<u8>, Error> {
+/// The current form of a checkpoint of a black box whose [`Shape`] has this version. In version 1, an
+/// open zone also had its row, as its third field. Up to version 2, a thread had nothing of folded zones.
+pub(crate) fn checkpoint(version: u32, payload: &[u8]) -> Result<Cow<'_, [u8]>, Error> {
     type Reading = (u64, Nanos);
     type Timebase = (Reading, i64, Reading, bool, Option<Reading>, Nanos);
     type Lock = (Nanos, u64, u32, u8, bool);
     type BeforeZones = (u32, [u32; 2], bool, [u64; 2], Vec<u8>, Nanos, Vec<Lock>, u32);
-    type Thread = (u32, BeforeZones, Vec<(Nanos, u64, u32, [u32; 3])>, [Vec<u8>; 2]);
+    type Checkpoint<Zone> = (Position, Timebase, Vec<(u32, BeforeZones, Vec<Zone>, [Vec<u8>; 2])>);
 
-    let (position, timebase, threads): (Position, Timebase, Vec<Thread>) = meta::decode(payload)?;
-    let threads = threads.into_iter().map(|(slot, before, zones, after)| {
-        let zones = zones.into_iter().map(|(start, sequence, _, rest)| (start, sequence, rest));
-        (slot, before, zones.collect::<Vec<_>>(), after)
-    });
-    Ok(meta::encode(&(position, timebase, threads.collect::<Vec<_>>())))
+    fn upgrade<Zone: bincode::Decode<()>>(
+        payload: &[u8],
+        upgrade_zone: fn(Zone) -> (Nanos, u64, [u32; 3]),
+    ) -> Result<Vec<u8>, Error> {
+        let (position, timebase, threads): Checkpoint<Zone> = meta::decode(payload)?;
+        let threads = threads.into_iter().map(|(slot, before, zones, after)| {
+            let (folded_until, held): (Nanos, Vec<u64>) = (0, Vec::new());
+            let zones: Vec<_> = zones.into_iter().map(upgrade_zone).collect();
+            (slot, before, zones, after, folded_until, held)
+        });
+        Ok(meta::encode(&(position, timebase, threads.collect::<Vec<_>>())))
+    }
+    Ok(match version {
+        1 => {
+            upgrade(payload, |(start, chunk, _, rest): (_, _, u32, _)| (start, chunk, rest))?.into()
+        }
+        2 => upgrade(payload, |zone| zone)?.into(),
+        _ => payload.into(),
+    })
 }
 
 /// Upgrades a catalog. In version 1, it was one message of ten fields, and an ending was its words.

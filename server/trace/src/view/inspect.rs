@@ -4,6 +4,8 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Call;
+use crate::model::catalog::FOLDED_ZONES;
+use crate::model::folded::FoldedPart;
 use crate::model::json::scan;
 use crate::query::code::{Excerpt, SourceFolder};
 use crate::query::{self, Description, Interner};
@@ -167,30 +169,35 @@ pub fn inside(trace: &Trace, address: &Address) -> Result<Inside> {
             }
             _ => {}
         }
-        if (event.kind, event.thread) != (Kind::Zone, zone.thread)
-            || event.depth <= zone.depth
-            || event.start < zone.start
-        {
+        let is_child = match event.kind {
+            Kind::Zone => event.depth > zone.depth && event.start >= zone.start,
+            Kind::Folded => event.start >= covered,
+            _ => false,
+        };
+        if !is_child || event.thread != zone.thread {
             continue;
         }
-        // An event that outlasts the zone only overlaps it, and has the later events within itself.
-        is_overlapped |= event.end() > zone.end();
-        if is_overlapped {
-            continue;
-        }
-        // An event that ends within an earlier child lies deeper.
-        if event.end() <= covered && event.depth > zone.depth + 1 {
-            continue;
-        }
-        self_time -= (event.end() - covered.max(event.start)).max(0);
-        covered = covered.max(event.end());
-        let number = names.number(&event, extra);
+        let (number, calls, time) = if event.kind == Kind::Folded {
+            let FoldedPart { busy, zones } = FoldedPart::of(&event, extra, Window::ALL);
+            self_time = self_time.saturating_sub(busy);
+            (names.intern(FOLDED_ZONES) as usize, zones, busy)
+        } else {
+            // An event that outlasts the zone only overlaps it, and has the later events within itself.
+            is_overlapped |= event.end() > zone.end();
+            // An event that ends within an earlier child lies deeper.
+            if is_overlapped || event.end() <= covered && event.depth > zone.depth + 1 {
+                continue;
+            }
+            self_time = self_time.saturating_sub((event.end() - covered.max(event.start)).max(0));
+            covered = covered.max(event.end());
+            (names.number(&event, extra), 1, event.duration)
+        };
         if number == children.len() {
             let (name, slowest) = (names.name(number).into(), Call::of(trace, &event, extra));
             children.push(Children { name, unfinished: false, count: 0, total: 0, slowest });
         }
         let row = &mut children[number];
-        (row.count, row.total) = (row.count + 1, row.total.saturating_add(event.duration));
+        (row.count, row.total) = (row.count + calls, row.total.saturating_add(time));
         row.unfinished |= event.flags.any(Flags::UNFINISHED);
         if event.duration > row.slowest.duration {
             row.slowest = Call::of(trace, &event, extra);

@@ -62,6 +62,7 @@ pub struct Layout {
     duration: Nanos,
     events: u64,
     zones: u64,
+    folded_zones: u64,
     dropped_zones: u64,
     samples: u64,
     lost_samples: u64,
@@ -100,7 +101,8 @@ impl Layout {
         let mut layout = Layout {
             duration: totals.end - totals.start,
             events: totals.events(),
-            zones: totals.count(Kind::Zone),
+            zones: totals.zones(),
+            folded_zones: totals.folded_zones,
             dropped_zones: totals.dropped_zones,
             samples: totals.count(Kind::Sample),
             lost_samples: totals.lost_samples,
@@ -186,7 +188,8 @@ fn order<T>(trace: &Trace) -> impl Fn(&((u32, Slot), T)) -> Rank {
     for (thread, totals) in
         catalog.threads.iter().zip(&totals.threads).filter(|_| !trace.is_capture())
     {
-        zones[thread.process as usize] += totals.zones;
+        let sum = &mut zones[thread.process as usize];
+        *sum = sum.saturating_add(totals.zones);
     }
     move |&((process, slot), _)| {
         let within = match slot {

@@ -9,18 +9,22 @@ import { numeric, table } from "./table.js";
 /** @import {Column} from "./table.js" */
 
 /**
- * @typedef {{name: string, group: string | null, unfinished: boolean, longest: Call}
- *   & Record<"count" | "total" | "self" | "busy" | "p50" | "p90" | "p99" | "max", number>} Row
+ * @typedef {{name: string, group: string | null, unfinished: boolean, longest: Call | null}
+ *   & Record<"count" | "folded" | "total" | "self" | "busy" | "p50" | "p90" | "p99" | "max", number>} Row
  */
 
 /** @param {number} nanos @param {Row} row */
 const sum = (nanos, row) => atLeast(nanos, row.unfinished);
 
-/** @param {string} title @param {Column<Row>} share @returns {Column<Row>[]} */
-const columnsOf = (title, share) => [
+/** @type {Column<Row>} */
+const FOLDED = numeric("Folded", "folded", count);
+
+/** @param {string} title @param {Column<Row>} share @param {Rows<Row>} all @returns {Column<Row>[]} */
+const columnsOf = (title, share, { rows }) => [
   nameColumn(title),
   ...groupColumns(),
   numeric("Calls", "count", count),
+  ...(rows.some((row) => row.folded > 0) ? [FOLDED] : []),
   numeric("Total", "total", sum, true),
   share,
   numeric("p50", "p50", time),
@@ -29,18 +33,21 @@ const columnsOf = (title, share) => [
   {
     title: "Max",
     field: "max",
-    show: (row) => link(atLeast(row.max, row.longest.unfinished), () => goTo(row.longest)),
+    show: ({ max, longest }) =>
+      longest ? link(atLeast(max, longest.unfinished), () => goTo(longest)) : time(max),
   },
 ];
 
-/** @param {{zones: Rows<Row>, spans: Rows<Row>}} answer */
-function render({ zones, spans }) {
-  if (zones.count + spans.count === 0) return note("There are no zones here.");
+/** @param {{zones: Rows<Row>, spans: Rows<Row>, remark: string | null}} answer */
+function render({ zones, spans, remark }) {
+  const sentence = remark && `${remark[0].toUpperCase()}${remark.slice(1)}.`;
+  if (zones.count + spans.count === 0) return note(sentence ?? "There are no zones here.");
   return box(
     "sums",
-    zones.count > 0 && table(columnsOf("Zone", numeric("Self", "self", sum, true)), zones),
+    sentence && note(sentence),
+    zones.count > 0 && table(columnsOf("Zone", numeric("Self", "self", sum, true), zones), zones),
     spans.count > 0 &&
-      table(columnsOf("Async span, from start to end", numeric("Busy", "busy", time, true)), spans),
+      table(columnsOf("Async span, from start to end", numeric("Busy", "busy", time, true), spans), spans),
   );
 }
 

@@ -42,6 +42,7 @@ export function drawShapes(pen, shapes) {
     else if (shape.row.kind === "frame time") drawFrame(pen, shape);
     else if (shape.isCrowded) drawCrowded(pen, shape);
     else if (shape.row.kind === "running") drawRun(pen, shape);
+    else if (shape.row.kind === "folded") drawFolded(pen, shape);
     else if (shape.row.kind.startsWith("lock")) drawZone(pen, shape, lockLook(shape));
     else if (MARKS.includes(shape.row.kind)) drawMark(pen, shape);
     else drawZone(pen, shape, looks[read(shape, CELL.NAME)]);
@@ -86,6 +87,14 @@ function drawZone(pen, shape, look) {
 function drawDimmed(pen, { left, right, top, height }) {
   Object.assign(pen, { fillStyle: colors.quiet, globalAlpha: 0.14 });
   bar(pen, left, right - left > 5 ? right - 1 : right, top, height);
+}
+
+/** @param {Pen} pen @param {Shape} shape */
+function drawFolded(pen, { left, right, top, height }) {
+  Object.assign(pen, { fillStyle: colors.quiet, globalAlpha: 0.3 });
+  bar(pen, left, right - left > 5 ? right - 1 : right, top, height);
+  Object.assign(pen, { fillStyle: colors.text, globalAlpha: 1 });
+  if (right - left > 90) label(pen, "folded zones", Math.max(left, 0), right, top + height / 2 + 1);
 }
 
 /** A stripe below the last line. @param {Pen} pen @param {Shape} shape */
@@ -170,6 +179,7 @@ function describeEvents(shape) {
   const count = read(shape, CELL.COUNT);
   if (MARKS.includes(kind))
     return [count > 1 ? counted(count, kind === "message" ? "message" : "event") : name];
+  if (kind === "folded") return ["Folded zones", "They are counted and timed, and have no bars of their own"];
   if (kind === "sample") return [name, count > 1 ? `The first of ${counted(count, "sample")}` : "A sample"];
   if (kind === "running")
     return [count > 1 ? `Running, ${counted(count, "time")}` : `Running on ${name}, ${time(duration)}`];

@@ -17,7 +17,7 @@ const MOST_LINES = 32;
 export const MARKS = ["message", "other"];
 
 /** Kinds that a thread shows in rows of their own, below its zones. */
-const BELOW_ZONES = ["sample", "running", "lock wait", "lock hold"];
+const BELOW_ZONES = ["folded", "sample", "running", "lock wait", "lock hold"];
 
 /** @param {Track} track */
 export const lowerRows = (track) => BELOW_ZONES.filter((kind) => track.kinds.includes(kind));

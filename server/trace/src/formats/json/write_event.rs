@@ -109,7 +109,7 @@ impl<'a> EventWriter<'a> {
             // Spans need their parents, and are written in a pass of their own.
             Kind::Span => return,
             Kind::Plot => "",
-            Kind::Message => r#","s":"t""#,
+            Kind::Message | Kind::FoldedCalls => r#","s":"t""#,
             Kind::Frame => r#","s":"p""#,
             Kind::Alloc | Kind::Free => &*format!(r#","id":"{:#x}""#, event.value),
             Kind::Flow => return self.write_flow(out, event, extra),

@@ -1,8 +1,9 @@
 //! An event's fields, as the `args` of JSON.
 
 use tickscope_wire::extra::{self, Entry, Value};
+use tickscope_wire::folded::FoldedCalls;
 
-use super::text;
+use super::{scan, text};
 use crate::model::catalog::LEVELS;
 use crate::{Event, Flags, Kind};
 
@@ -11,6 +12,9 @@ pub(crate) const ARGS: &str = r#","args":"#;
 pub(crate) const UNFINISHED_ARGUMENT: &str = r#""unfinished":true"#;
 /// The key of a message's level, where one of its fields is called `level`.
 pub(crate) const MOVED_LEVEL: &str = "tickscope.level";
+
+/// The key of the duration of folded calls, which are exported as an instant.
+const STRETCH: &str = "stretch_ns";
 
 /// The `args` of an event as JSON, or nothing.
 pub fn arguments(event: &Event, extra: &[u8]) -> String {
@@ -74,5 +78,19 @@ pub(crate) fn fields<'a>(
     fields.sort_by_key(|&(place, (key, _))| (key, std::cmp::Reverse(place)));
     fields.dedup_by_key(|(_, (key, _))| *key);
     fields.sort_by_key(|&(place, _)| place);
-    own.into_iter().chain(fields.into_iter().map(|(_, field)| field))
+    let stretch =
+        (event.kind == Kind::FoldedCalls).then_some((STRETCH, Value::Signed(event.duration)));
+    own.into_iter().chain(stretch).chain(fields.into_iter().map(|(_, field)| field))
+}
+
+/// The folded calls that were exported as an instant with these `args`, if that is what it is.
+pub(crate) fn folded_calls(instant: Event, args: &[u8]) -> Option<(Event, FoldedCalls)> {
+    let first_key = Kind::FoldedCalls.traits().value_argument;
+    args.strip_prefix(b"{\"")?.strip_prefix(first_key.as_bytes())?;
+    let args = str::from_utf8(args).ok()?;
+    let text = |key: &str| scan::member(args, key).map(scan::decode);
+    let number = |key: &str| text(key)?.parse::<u64>().ok();
+    let calls = FoldedCalls::read(number, text)?;
+    let duration = number(STRETCH)?.min((Event::MAX_TIME - instant.start) as u64) as i64;
+    Some((Event { kind: Kind::FoldedCalls, value: calls.count(), duration, ..instant }, calls))
 }

@@ -6,4 +6,6 @@ pub(crate) mod scan;
 pub(crate) mod text;
 
 pub use arguments::arguments;
-pub(crate) use arguments::{ARGS, MOVED_LEVEL, UNFINISHED_ARGUMENT, fields, write_arguments};
+pub(crate) use arguments::{
+    ARGS, MOVED_LEVEL, UNFINISHED_ARGUMENT, fields, folded_calls, write_arguments,
+};

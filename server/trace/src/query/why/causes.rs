@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use anyhow::Result;
 use serde::Serialize;
 
+use super::folded::folded_shares;
 use super::functions;
 use super::profile::{Profile, Profiler};
 use super::share::{CauseKind, Key, Share};
@@ -32,6 +33,11 @@ pub struct Cause {
     /// The calls of the innermost zone of the path, here and in a typical peer.
     pub calls: u64,
     pub typical_calls: u64,
+    /// Whether those are not known, because such zones were folded here or in the peers.
+    pub folded: bool,
+    /// If the cause is folded zones, the names that have most of their thread's folded time meanwhile.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub mostly: Vec<String>,
     /// Who held the lock, or what the executor's thread did meanwhile.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub behind: Option<Occupant>,
@@ -127,6 +133,13 @@ fn causes_in(
 ) -> Vec<Cause> {
     let (Profiler { trace, paths, .. }, peers) = (profiler, &profiles[1..]);
     let calls = |profile: &Profile| profile.zone_of(key).map_or(0, |zone| zone.calls);
+    let has_folded_around = |peer: &&Profile| {
+        folded_shares(peer, paths).any(|(folded, outer)| {
+            peer.shares[&folded].calls > 0
+                && folded.is_elsewhere == key.is_elsewhere
+                && paths.is_below(key.path, outer)
+        })
+    };
     let name = match key.kind {
         CauseKind::Lock => paths.names.name(key.lock as usize),
         _ => paths.last_name(key.path),
@@ -140,6 +153,10 @@ fn causes_in(
         elsewhere: key.is_elsewhere,
         calls: calls(&profiles[0]),
         typical_calls: median(peers.iter().map(calls)),
+        folded: paths.around_folded(key.path).is_some()
+            || peers.is_empty()
+            || 2 * peers.iter().filter(has_folded_around).count() >= peers.len(),
+        mostly: Vec::new(),
         behind: None,
         longest: (share.longest.as_ref().map(|(event, _)| *event))
             .or_else(|| profiles[0].longest_call(key).map(|(zone, _)| zone)),

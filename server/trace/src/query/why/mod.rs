@@ -1,11 +1,12 @@
 //! Why one frame, zone or span took longer than its typical peers.
 //!
 //! `peers` finds them all. `profile` splits the time of each into shares, by `threads` and by `spans`.
-//! `causes` compares the shares, with the help of `functions` and `fields`. `incident`
+//! `causes` compares the shares, with the help of `folded`, `functions` and `fields`. `incident`
 //! chooses the subject of a trace that was kept for a trigger.
 
 mod causes;
 mod fields;
+mod folded;
 mod functions;
 mod incident;
 mod intervals;
@@ -45,6 +46,8 @@ pub struct Explained {
     /// with.
     pub calls: u64,
     pub peers: usize,
+    /// How many zones within the call were folded.
+    pub folded_zones: u64,
 }
 
 /// The answer.
@@ -83,8 +86,18 @@ fn compare(trace: &Trace, found: Found) -> Result<Explanation> {
     let (subject, extra) = (found.calls.events[0], found.calls.extra(&found.calls.events[0]));
     let mut profiler = Profiler::new(trace, found.subject, &found.name);
     let profiles = found.calls.events.iter().map(|call| profiler.profile(call));
-    let profiles = profiles.collect::<Result<Vec<_>>>()?;
-    let (causes, first) = causes::rank(&mut profiler, &profiles, subject.duration - found.typical)?;
+    let mut profiles = profiles.collect::<Result<Vec<_>>>()?;
+    if let [own, peers @ ..] = &mut profiles[..] {
+        peers.iter_mut().for_each(|peer| folded::reconcile(peer, own, &profiler.paths));
+    }
+    let own_folded =
+        folded::folded_shares(&profiles[0], &profiler.paths).filter(|(key, _)| !key.is_elsewhere);
+    let folded_zones = own_folded.map(|(key, _)| profiles[0].shares[&key].calls).sum();
+    let (mut causes, first) =
+        causes::rank(&mut profiler, &profiles, subject.duration - found.typical)?;
+    for cause in causes.iter_mut().filter(|cause| cause.name == crate::catalog::FOLDED_ZONES) {
+        cause.mostly = folded::main_names(trace, &subject, &cause.thread)?;
+    }
 
     let mut fields =
         fields::differences(None, found.calls.iter().map(|(call, extra)| (*call, extra)));
@@ -107,6 +120,7 @@ fn compare(trace: &Trace, found: Found) -> Result<Explanation> {
         unfinished: found.subject != Subject::Frames && subject.flags.any(Flags::UNFINISHED),
         calls: found.count,
         peers: profiles.len() - 1,
+        folded_zones,
     };
     Ok(Explanation { subject, causes, fields })
 }

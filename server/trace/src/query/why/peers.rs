@@ -2,8 +2,9 @@
 
 use std::cmp::Reverse;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
+use tickscope_wire::format_duration;
 
 use crate::query::slowest::events_of;
 use crate::query::{Call, Durations, Question, Report, Row, Subject, report};
@@ -68,15 +69,23 @@ pub(super) fn find(
         Some(name) => NamedCalls::named(trace, question, &all, name, choice)?,
         None => NamedCalls::of_frames(trace, question, &all)?,
     };
-    let named =
-        named_calls.rows.iter().filter(|row| Some(&*row.name) == name).map(|row| row.longest());
+    let named = named_calls
+        .rows
+        .iter()
+        .filter(|row| Some(&*row.name) == name)
+        .filter_map(|row| row.longest());
     let call = match choice {
         Choice::Exactly(event) => Call::of(&event),
         Choice::At(time) => named_calls.call_at(time)?,
-        Choice::Slowest => named
-            .max()
-            .or(named_calls.rows.iter().map(|row| row.longest()).max())
-            .unwrap_or_default(),
+        Choice::Slowest => {
+            let slowest =
+                named.max().or(named_calls.rows.iter().filter_map(|row| row.longest()).max());
+            slowest.with_context(|| {
+                let (name, longest) =
+                    (&named_calls.name, format_duration(named_calls.durations.max));
+                format!("all calls of `{name}` were folded, and none took longer than {longest}")
+            })?
+        }
     };
     let load = |calls: &[Call]| events_of(trace, &named_calls.question, named_calls.subject, calls);
     let mut calls = load(&[call])?;
@@ -88,7 +97,7 @@ pub(super) fn find(
     }
     let NamedCalls { subject, name, durations, .. } = named_calls;
     ensure!(
-        calls.events.len() > LEAST_PEERS,
+        calls.events.len() > LEAST_PEERS || durations.folded > 0,
         "too few peers: `{name}` has {} other finished {}, and a comparison needs {LEAST_PEERS}; record for longer, or see where its time went with `collector report --tree`",
         calls.events.len() - 1,
         if calls.events.len() == 2 { "call" } else { "calls" },

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::share::{CauseKind, Key, PathInterner, Share};
 use super::spans::SpanTree;
 use super::threads::{Owner, Timeline};
+use crate::model::folded::FoldedPart;
 use crate::query::Subject;
 use crate::{Event, Kind, Nanos, Trace, Window};
 
@@ -116,6 +117,7 @@ impl<'a> Profiler<'a> {
             Kind::Running,
             Kind::LockWait,
             Kind::Sample,
+            Kind::Folded,
         ]);
         while let Some((event, extra)) = events.next_event()? {
             if process(event.thread) != process(call.thread) {
@@ -133,6 +135,10 @@ impl<'a> Profiler<'a> {
                     timeline.wait(&event, self.paths.names.number(&event, extra) as u32)
                 }
                 Kind::Sample => timeline.sample(event.value),
+                Kind::Folded => {
+                    let path = self.paths.folded_in(timeline.innermost().path);
+                    timeline.enter_folded(FoldedPart::of(&event, extra, window), path);
+                }
                 _ if is_around && event.depth < call.depth => {}
                 _ if is_around => timeline.enter(&event, extra, self.root, Owner::Subject),
                 _ => {

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use crate::model::catalog::FOLDED_ZONES;
 use crate::query::Interner;
 use crate::{Catalog, Event, Nanos};
 
@@ -87,6 +88,22 @@ impl<'a> PathInterner<'a> {
     pub(super) fn extended(&mut self, parent: u32, event: &Event, extra: &[u8]) -> u32 {
         let name = self.names.number(event, extra) as u32;
         self.child(parent, name)
+    }
+
+    /// The path of the folded zones within `parent`.
+    pub(super) fn folded_in(&mut self, parent: u32) -> u32 {
+        let name = self.names.intern(FOLDED_ZONES);
+        self.child(parent, name)
+    }
+
+    /// The path that folded zones lie in, if `path` stands for some.
+    pub(super) fn around_folded(&self, path: u32) -> Option<u32> {
+        (self.last_name(path) == FOLDED_ZONES).then_some(self.steps[path as usize].0)
+    }
+
+    /// Whether `path` goes on from `outer`.
+    pub(super) fn is_below(&self, path: u32, outer: u32) -> bool {
+        path != 0 && outer == 0 || self.lineage(path).skip(1).any(|it| it == outer)
     }
 
     /// A path and those that it begins with, the longest first.

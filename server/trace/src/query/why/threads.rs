@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::share::{CauseKind, Key, Share};
+use crate::model::folded::FoldedPart;
 use crate::{Event, Nanos, Window};
 
 /// Whose work a zone is.
@@ -94,6 +95,15 @@ impl Timeline {
             share.calls += 1;
             share.reaches_out |= reaches_out;
             share.offer(zone, extra);
+        }
+    }
+
+    /// Takes folded zones, whose path is `path`, as one zone that is as long as they were busy.
+    pub(super) fn enter_folded(&mut self, part: FoldedPart, path: u32) {
+        let outer = self.innermost();
+        self.zones.push(OpenZone { end: outer.end.min(self.now + part.busy), path, ..outer });
+        if let Some(share) = self.share(CauseKind::Zone, 0) {
+            share.calls += part.zones;
         }
     }
 

@@ -28,7 +28,10 @@ fn hang() {
 /// Triggers at the very moment that a zone finds no room, before the worker has made some.
 fn trigger_in_overload() {
     zone!("overload");
-    while tickscope::open_zone!("work").__is_recorded() {}
+    // Messages cannot be folded, so they fill the memory.
+    while tickscope::open_zone!("work").__is_recorded() {
+        tickscope::message!("working");
+    }
     tickscope::trigger!("no room");
 }
 

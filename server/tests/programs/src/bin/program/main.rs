@@ -7,6 +7,7 @@ mod contexts;
 #[cfg(target_os = "linux")]
 mod endings;
 mod incidents;
+mod jobs;
 
 use std::time::Duration;
 
@@ -42,13 +43,17 @@ fn pass_on(job: u64) {
 }
 
 fn main() {
-    let mut open = Vec::new();
+    let (mut open, mut threads) = (Vec::new(), 1);
     for step in std::env::args().skip(1) {
         let (name, value) = step.split_once('=').unwrap_or((&step, ""));
         let number = || value.parse::<u64>().unwrap();
         match name {
             "zones" => zones(number()),
             "trees" => (0..number()).for_each(|_| descend(40)),
+            "threads" => threads = number(),
+            "jobs" => jobs::run(threads, number()),
+            "nested" => jobs::nested(number()),
+            "swollen-frame" => jobs::swollen_frame(),
             "descend" => descend(number()),
             "requests" => (0..number()).for_each(request),
             "flow-pairs" => (0..number()).for_each(pass_on),

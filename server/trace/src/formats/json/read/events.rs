@@ -11,7 +11,7 @@ use crate::formats::json::member_of;
 use crate::import::FlowPoint;
 use crate::model::catalog::{Id, LEVELS, Metadata, Site};
 use crate::model::json::scan::{self, Scan, Scanned, Stop, Token};
-use crate::model::json::{MOVED_LEVEL, UNFINISHED_ARGUMENT, clang, text};
+use crate::model::json::{MOVED_LEVEL, UNFINISHED_ARGUMENT, clang, folded_calls, text};
 use crate::{Batch, Event, Flags, Kind, Nanos};
 use tickscope_wire::meta::STACK_FIELD;
 
@@ -74,7 +74,7 @@ struct Reader<'a> {
     /// The current event's other members, each after a comma, and its `args`.
     members: Vec<u8>,
     args: Vec<u8>,
-    /// The current event's links, as entries.
+    /// The current event's links and typed fields, as entries.
     links: Vec<u8>,
 }
 
@@ -210,6 +210,12 @@ impl<'a> Reader<'a> {
             b'i' if is_of(Kind::Frame) => {
                 self.members.clear();
                 (event.kind, event.value) = (Kind::Frame, 0);
+            }
+            b'i' if let Some((folded, calls)) = folded_calls(event, &self.args) => {
+                self.members.clear();
+                self.args.clear();
+                calls.write(&mut self.links);
+                event = folded;
             }
             b'N' | b'D' if is_of(Kind::Alloc) => {
                 let address = scan::member(as_text(&self.members), "id")

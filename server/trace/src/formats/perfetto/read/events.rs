@@ -20,7 +20,7 @@ use crate::formats::perfetto::schema::{
 use crate::formats::perfetto::wire::{self, Decoded, Malformed};
 use crate::import::{Binding, FlowPoint, Role, Sorter};
 use crate::model::catalog::{Id, LEVELS, Site};
-use crate::model::json::{MOVED_LEVEL, scan, text};
+use crate::model::json::{MOVED_LEVEL, folded_calls, scan, text};
 use crate::{Event, Flags, Kind, Nanos};
 
 /// The most bytes of an event's name, and of its categories.
@@ -189,6 +189,12 @@ impl Converter {
             b'i' | b'n' if is_of(Kind::Frame) => {
                 self.members.clear();
                 return self.push_named(Event { kind: Kind::Frame, value: 0, ..event }, None, None);
+            }
+            b'i' if let Some((folded, calls)) = folded_calls(event, &self.arguments.json) => {
+                self.members.clear();
+                self.arguments.json.clear();
+                calls.write(&mut self.arguments.links);
+                return self.push_named(folded, None, None);
             }
             b'N' | b'D' if is_of(Kind::Alloc) => return self.add_memory(event, phase, legacy),
             b'C' if event.thread < LATE && self.add_series(event)? => return Ok(()),

@@ -23,7 +23,9 @@ pub(super) fn write_site(
     (event, extra): (&Event, &[u8]),
 ) {
     let (site, iid) = (&catalog.sites[event.site as usize], u64::from(event.site));
-    if matches!(event.kind, Kind::Message | Kind::Gap) || extra::name(extra).is_some() {
+    if matches!(event.kind, Kind::Message | Kind::Gap | Kind::Folded)
+        || extra::name(extra).is_some()
+    {
         out.text(track_event::NAME, catalog.name(event, extra));
     } else if !site.name.is_empty() {
         out.number(track_event::NAME_IID, interner.text(interned::NAMES, iid + 1, &site.name));

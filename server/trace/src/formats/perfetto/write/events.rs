@@ -137,14 +137,16 @@ impl TrackWriter<'_> {
                     .insert((event.start, self.flows, false), point(event.value as u32));
                 self.flow_points.insert((event.end(), self.flows, true), point(event.thread));
             }
-            Kind::Message | Kind::Frame => self.write_moment(track, event, extra, None),
+            Kind::Message | Kind::Frame | Kind::FoldedCalls => {
+                self.write_moment(track, event, extra, None)
+            }
             Kind::Alloc | Kind::Free => {
                 let id = (legacy_event::UNSCOPED_ID, event.value);
                 self.write_moment(track, event, extra, Some((phase(event), Some(id))));
             }
             Kind::Other => self.write_imported(track, event, extra),
             // These events are no zones, and may overlap some, so they go on tracks of their own.
-            Kind::Gap | Kind::LockWait | Kind::LockHold | Kind::Running => {
+            Kind::Gap | Kind::LockWait | Kind::LockHold | Kind::Running | Kind::Folded => {
                 let group = (
                     self.ids.process_track(event.thread),
                     event.thread,
