@@ -55,7 +55,7 @@ impl Run {
 pub struct Capture<'a> {
     lab: &'a Lab,
     pub child: Child,
-    address: String,
+    pub address: String,
     file: &'a str,
 }
 

@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 pub mod executor;
+pub mod jobs;
 pub mod loads;
 pub mod meter;
 pub mod system;

@@ -26,8 +26,9 @@ fn main() -> Result<()> {
         );
     }
     let is_chosen = |name: &str| chosen.is_empty() || chosen.iter().any(|each| each == name);
-    let lab =
-        lab::Lab::build(["peers", "features", "tasks", "workload"].into_iter().any(is_chosen))?;
+    let lab = lab::Lab::build(
+        ["peers", "cores", "features", "tasks", "workload"].into_iter().any(is_chosen),
+    )?;
     let mut failed = Vec::new();
     for (name, suite) in suites::ALL.into_iter().filter(|(name, _)| is_chosen(name)) {
         println!("\n## {name}\n");

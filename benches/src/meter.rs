@@ -97,3 +97,21 @@ pub fn flood(zones: u64, load: fn(u64), unrecorded: fn(u64)) {
         json!({"cpu": cpu - unrecorded, "worker": worker, "floor": floor, "unrecorded": unrecorded})
     );
 }
+
+/// Runs `load` on so many threads that they must fold, in batches that are far shorter than a fold. Prints,
+/// as JSON, the nanoseconds of a thread's CPU by which the batches with a fold exceed a usual one.
+pub fn folds(load: fn(u64)) {
+    const BATCH: u64 = 120;
+    const LEAST_FOLD: f64 = 10_000.0;
+    let batches = || Vec::from_iter((0..20_000).map(|_| time(load, BATCH)[0] * BATCH as f64));
+    let mut times: Vec<f64> = std::thread::scope(|scope| {
+        let threads = 8 * std::thread::available_parallelism().map_or(1, usize::from);
+        let threads: Vec<_> = (0..threads).map(|_| scope.spawn(batches)).collect();
+        threads.into_iter().flat_map(|it| it.join().expect("a load does not panic")).collect()
+    });
+    times.sort_by(f64::total_cmp);
+    let usual = times[times.len() / 2];
+    let folds = &times[times.partition_point(|&time| time < usual + LEAST_FOLD)..];
+    let at = |percent: usize| folds.get(folds.len() * percent / 100).map(|time| time - usual);
+    println!("{}", json!({"median": at(50), "p99": at(99)}));
+}

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tickscope_benches::meter::measure;
 use tickscope_benches::trees::unrecorded;
-use tickscope_benches::{loads, tracy_sink};
+use tickscope_benches::{jobs, loads, tracy_sink};
 
 /// A peer's loads: `tree`, `service` and `empty`.
 type Loads = [fn(u64); 3];
@@ -56,6 +56,15 @@ impl TracyField for &str {
     }
 }
 
+macro_rules! tracy_zone {
+    ($name:expr $(, $key:ident = $value:expr)*) => {
+        let _zone = tracy_client::span!($name);
+        $($value.emit(&_zone);)*
+    };
+}
+
+tickscope_benches::job_system!(tracy_zone);
+
 fn tracy() -> Loads {
     use tracy_client::Client;
     // A port of our own, so that the sink cannot reach another program's Tracy.
@@ -69,18 +78,12 @@ fn tracy() -> Loads {
     };
     assert!((0..250).any(is_connected), "Tracy did not take the sink");
 
-    macro_rules! zone {
-        ($name:expr $(, $key:ident = $value:expr)*) => {
-            let _zone = tracy_client::span!($name);
-            $($value.emit(&_zone);)*
-        };
-    }
     macro_rules! plot {
         ($name:expr, $value:expr) => {
             tracy_client::plot!($name, $value as f64);
         };
     }
-    loads!(zone, plot);
+    loads!(tracy_zone, plot);
     [tree, service, empty]
 }
 
@@ -166,6 +169,7 @@ fn main() {
         (_, "service") => measure(service),
         (_, "empty") => measure(empty),
         (_, "busy-tree") => loads::busy_tree(rounds, tree),
+        ("tracy-client", "jobs") => jobs::run(number(3), rounds, job_system),
         ("tracy-client", "alloc") => measure(tracy_allocations),
         ("tracy-client", "tree-of-spans") => {
             loads::install(tracing_tracy::TracyLayer::default());

@@ -1,3 +1,4 @@
+mod cores;
 mod cpp;
 mod features;
 mod gate;
@@ -19,10 +20,11 @@ use crate::lab::Lab;
 
 type Suite = fn(&Lab) -> anyhow::Result<()>;
 
-pub const ALL: [(&str, Suite); 16] = [
+pub const ALL: [(&str, Suite); 17] = [
     ("overhead", overhead::run),
     ("peers", peers::run),
     ("throughput", throughput::run),
+    ("cores", cores::run),
     ("scale", scale::run),
     ("store", store::run),
     ("protobuf", protobuf::run),

@@ -19,16 +19,19 @@ const RUNS: usize = 3;
 pub fn run_one(lab: &Lab, profiler: &str, load: &str, threads: u64, rounds: u64) -> Result<Run> {
     let rounds = (rounds / threads).max(1);
     if profiler == "tickscope" {
-        // Threads that do nothing but record can take the worker's core. Waiting loses nothing, and
+        // Threads that do nothing but record can take the workers' cores. Waiting folds nothing, and
         // shows in the wall time.
         let settings: &[_] = if threads > 1 { &[PATIENT_EXIT, WAIT] } else { &[PATIENT_EXIT] };
         return Ok(lab
             .record("load.tick", &format!("load {load} {threads} {rounds}"), settings)?
             .0);
     }
+    run_peer(lab, &format!("{profiler} {load} {threads} {rounds}"))
+}
+
+pub fn run_peer(lab: &Lab, arguments: &str) -> Result<Run> {
     let free_port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
-    let mut command = lab.command(&format!("peer-load {profiler} {load} {threads} {rounds}"));
-    Run::of(command.env("TRACY_PORT", free_port.to_string()))
+    Run::of(lab.command(&format!("peer-load {arguments}")).env("TRACY_PORT", free_port.to_string()))
 }
 
 pub fn run(lab: &Lab) -> Result<()> {

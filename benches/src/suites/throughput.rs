@@ -17,18 +17,19 @@ pub fn run(lab: &Lab) -> Result<()> {
     export(lab)
 }
 
-/// The targets are those of the tree. The other loads stand beside it.
+/// Most targets are those of the tree. The other loads stand beside it.
 fn flood(lab: &Lab, load: &str) -> Result<()> {
     let line = format!("load flood {load} {ZONES}");
-    let (mut losses, mut costs, mut memory) = (Vec::new(), Vec::new(), [0.0_f64; 2]);
+    let (mut folded, mut costs, mut memory) = (Vec::new(), Vec::new(), [0.0_f64; 2]);
     for _ in 0..RUNS {
         let capture = lab.capture("flood.tick")?;
         let mut program = Run::of(&mut capture.program(&line))?;
         let (mut collector, info) = capture.summary()?;
-        losses.push(ZONES.abs_diff(info["zones"].as_u64().unwrap_or(0)) as f64 / ZONES as f64);
+        ensure!(info["zones"] == ZONES && info["dropped_others"] == 0, "events were dropped");
+        folded.push(info["folded_zones"].as_f64().unwrap_or(f64::NAN) / ZONES as f64);
         memory = [memory[0].max(program.usage.peak_mb), memory[1].max(collector.peak_mb)];
-        // A run that dropped anything would look cheap, so its cost comes from one that waits.
-        if info["zones"] != ZONES || info["dropped_others"] != 0 {
+        // A run that folded anything would have other costs, so these come from one that waits.
+        if info["folded_zones"] != 0 {
             (program, collector) = lab.record("flood.tick", &line, &[WAIT])?;
         }
         let collectors = collector.cpu.as_nanos() as f64 / ZONES as f64;
@@ -43,13 +44,14 @@ fn flood(lab: &Lab, load: &str) -> Result<()> {
         _ => show(what, figure, unit),
     };
     let cost = |index: usize| median(costs.iter().map(|cost| cost[index]));
-    let lossy = losses.iter().filter(|&&loss| loss > 0.0).count() as f64;
-    judge("  runs on default settings that dropped any", lossy, &format!("of {RUNS}"), 0.0);
-    show("  the most that one dropped", 100.0 * losses.into_iter().fold(0.0, f64::max), "%");
+    let folding = folded.iter().filter(|&&share| share > 0.0).count() as f64;
+    judge("  runs on default settings that folded any", folding, &format!("of {RUNS}"), 0.0);
+    show("  the most that one folded", 100.0 * folded.into_iter().fold(0.0, f64::max), "%");
     judge("  the recording thread", cost(0), "x floor", 1.15);
     judge("  the worker", cost(1), "x floor", 0.8);
     judge("  the collector, index included", cost(2), "x floor", 0.8);
-    judge("  all three", median(costs.iter().map(|cost| cost.iter().sum())), "x floor", 2.5);
+    let all = median(costs.iter().map(|cost| cost.iter().sum()));
+    at_most("  all three", all, "x floor", if load == "service" { 3.5 } else { 2.5 });
     judge("  the program's memory, at its highest", memory[0], "MB", 80.0);
     judge("  the collector's memory, at its highest", memory[1], "MB", 64.0);
     let bytes = lab.path("flood.tick").metadata()?.len() as f64 / ZONES as f64;

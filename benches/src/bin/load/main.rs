@@ -10,11 +10,12 @@ use std::task::Poll;
 use std::time::Duration;
 
 use tickscope::{FutureExt, instrument_zone, plot, zone, zone_site};
-use tickscope_benches::meter::{flood, measure};
+use tickscope_benches::meter::{flood, folds, measure};
 use tickscope_benches::trees::{bare, unrecorded};
-use tickscope_benches::{call_trees, executor, loads};
+use tickscope_benches::{call_trees, executor, jobs, loads};
 
 call_trees!(zone, plot);
+tickscope_benches::job_system!(zone);
 
 #[inline(never)]
 fn empty(iterations: u64) {
@@ -150,6 +151,7 @@ fn named(load: &str) -> fn(u64) {
         "tree" => tree,
         "service" => service,
         "empty" => empty,
+        "jobs" => |zones| job_system(zones / 6),
         "plot" => plots,
         "alloc" => |iterations| {
             loads::allocations(&tickscope::Allocator::new(std::alloc::System), iterations)
@@ -194,6 +196,8 @@ fn main() {
     match &*arguments[1] {
         "flood" => flood(number(3), named(&arguments[2]), unrecorded::named(&arguments[2])),
         "game" => game(number(3), named(&arguments[2])),
+        "jobs" => jobs::run(number(2), number(3), job_system),
+        "folds" => folds(named(&arguments[2])),
         "users" => users(number(2), number(3)),
         "frames" => frames(&arguments[2]),
         "crowd" => crowd(number(2) as usize, number(3)),
