@@ -21,7 +21,7 @@
 //! | `0001_0000` | allocation | site | address, size |
 //! | `0001_0001` | a span that ends now | site | id, blob |
 //! | `0001_0010` | beginning of a zone that is a poll | site | its span's id; the clock at its wake, or zero |
-//! | `0001_1` | [what a fold leaves](crate::fold) | | |
+//! | `0001_1` | what a fold leaves, as `fold/mod.rs` has it | | |
 //! | `001` kind | instant | site | value |
 //! | `010` kind | instant with extra bytes | site | value, blob |
 //! | `011` kind | event that lasts, and ends now | site | value, clock at its start |
