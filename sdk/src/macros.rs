@@ -186,7 +186,9 @@ macro_rules! frame {
         $crate::frame!("frame")
     };
     ($name:expr $(,)?) => {
-        $crate::__event!($name, |id| $crate::__private::frame(id))
+        if $crate::__private::COMPILED_IN {
+            $crate::__private::frame($crate::zone_site!($name).__event_id());
+        }
     };
 }
 

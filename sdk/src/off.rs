@@ -110,7 +110,7 @@ pub fn message(_: SiteId, _: Arguments<'_>) {}
 pub fn trigger(_: SiteId, _: Arguments<'_>) {}
 
 #[doc(hidden)]
-pub fn frame(_: SiteId) {}
+pub fn frame(_: Option<SiteId>) {}
 
 #[inline(always)]
 pub(crate) fn set_enabled(_: bool) {}

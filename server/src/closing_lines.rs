@@ -48,14 +48,8 @@ pub(crate) fn losses(trace: &Trace) {
         ));
     }
     if totals.dropped_zones > 0 || totals.dropped_others > 0 {
-        let advice = match trace.catalog().triggers().nth(1) {
-            Some(_) if totals.dropped_others == 0 => {
-                "between two incidents, that is as it should be"
-            }
-            _ => "raise TICKSCOPE_MEMORY or set TICKSCOPE_ON_FULL=wait",
-        };
         terminal::note(format_args!(
-            "warning: {} and {} were dropped, and show as gaps; {advice}",
+            "warning: {} and {} were dropped, and show as gaps; raise TICKSCOPE_MEMORY or set TICKSCOPE_ON_FULL=wait",
             units::counted(totals.dropped_zones, "zone"),
             units::counted(totals.dropped_others, "other event"),
         ));

@@ -44,7 +44,7 @@ pub extern "C" fn tickscope_trigger(site: Option<&Site>, name: Text, text: Sized
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tickscope_frame(site: Option<&Site>, name: Text) {
-    event_id(site, name).into_iter().for_each(sdk::frame);
+    sdk::frame(event_id(site, name));
 }
 
 #[unsafe(no_mangle)]

@@ -9,11 +9,11 @@ use bincode::{Decode, Encode};
 use tickscope_wire::chunk::HEADER_LEN;
 use tickscope_wire::incident::Trigger;
 use tickscope_wire::meta::{Definition, Position};
-use tickscope_wire::{Cause, Event, Header, Kind, Nanos};
+use tickscope_wire::{Cause, Event, Header, Kind, Nanos, gap};
 
 use crate::consumer::SlotState;
 use crate::fold::Context;
-use crate::packer::{Packed, Task, Visit};
+use crate::packer::{Note, Packed, Task, Visit};
 use crate::thread::ThreadState;
 use crate::{Arena, Consumer, Packer, Reading, Ticks, Timebase};
 
@@ -80,7 +80,7 @@ pub struct Drain<'a> {
     changed: Vec<u32>,
     sweep: Sweep,
     /// Events of the process as a whole, for the next chunk.
-    notes: Vec<Event>,
+    notes: Vec<Note>,
 }
 
 impl<'a> Drain<'a> {
@@ -158,12 +158,19 @@ impl<'a> Drain<'a> {
     /// later.
     pub fn note_ending(&mut self, now: Nanos, Cause(value): Cause) {
         let start = now.max(self.position.time);
-        self.notes.push(Event { kind: Kind::Ending, start, value, ..Event::default() });
+        self.notes
+            .push((Event { kind: Kind::Ending, start, value, ..Event::default() }, Vec::new()));
     }
 
     /// Adds events of the process as a whole to the next sweep.
     pub fn note_events(&mut self, events: impl Iterator<Item = Event>) {
-        self.notes.extend(events);
+        self.notes.extend(events.map(|event| (event, Vec::new())));
+    }
+
+    /// Adds a time in which recording was off to the next sweep.
+    pub fn note_pause(&mut self, [start, end]: [Nanos; 2], has_marks: bool) {
+        let row = Event { kind: Kind::Gap, start, duration: end - start, ..Event::default() };
+        self.notes.push((row, gap::fields((!has_marks).then_some((gap::OTHERS, 0)))));
     }
 
     /// The next task for a packer, unless the sweep has none just now.

@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 
 use tickscope_wire::columns::{Payload, RowWriter};
-use tickscope_wire::extra::{Entry, Value};
 use tickscope_wire::incident::Trigger;
 use tickscope_wire::meta::Definition;
-use tickscope_wire::{Event, Flags, Kind, Nanos};
+use tickscope_wire::{Event, Flags, Kind, Nanos, gap};
 
 use crate::new_zones::NewZones;
 use crate::record::op::KIND_MASK;
@@ -59,15 +58,20 @@ impl Output {
     }
 
     /// Adds a time in which zones and other events were dropped.
-    pub(crate) fn push_gap(&mut self, [start, end]: [Nanos; 2], zones: u64, others: u64) {
-        let gap = Event {
+    pub(crate) fn push_gap(
+        &mut self,
+        [start, end]: [Nanos; 2],
+        zones: u64,
+        counts: &[(&str, u64)],
+    ) {
+        let row = Event {
             kind: Kind::Gap,
             start,
             duration: end - start,
             value: zones,
             ..Event::default()
         };
-        self.push(&gap, &Entry::Field("dropped_others", Value::Unsigned(others)).to_vec());
+        self.push(&row, &gap::fields(counts.iter().copied()));
         self.opened_zones = self.opened_zones.saturating_add(zones);
         self.latest = self.latest.max(end);
     }

@@ -1,6 +1,6 @@
 //! Packs the records of the rings that a [`Drain`](crate::Drain) hands out into one chunk.
 
-use tickscope_wire::{ChunkKind, Event, Header, Kind, Nanos};
+use tickscope_wire::{ChunkKind, Event, Header, Kind, Nanos, gap};
 
 use crate::batch::Batch;
 use crate::consumer::SlotState;
@@ -14,10 +14,13 @@ use crate::{Arena, Consumer, Folding, NameKeys, Sealed, Ticks, Timebase, Word};
 /// sealed, their blocks are not free.
 const FOLDED_WORDS_PER_EVENT: usize = 32;
 
+/// An event, and its extra bytes.
+pub(crate) type Note = (Event, Vec<u8>);
+
 /// A part of a sweep.
 pub enum Task {
     /// Events of the process as a whole.
-    Notes(Vec<Event>),
+    Notes(Vec<Note>),
     /// A ring that has news.
     Visit(Box<Visit>),
 }
@@ -93,9 +96,9 @@ impl<'a> Packer<'a> {
             tasks += 1;
             match task {
                 Task::Notes(events) => {
-                    for event in events {
-                        self.output.push(&event, &[]);
-                        self.output.latest = self.output.latest.max(event.start);
+                    for (event, extra) in events {
+                        self.output.push(&event, &extra);
+                        self.output.latest = self.output.latest.max(event.end());
                     }
                     self.output.finish_thread(0);
                 }
@@ -242,6 +245,6 @@ impl<'a> Packer<'a> {
         let (first, last) = self.consumer.take_loss_times(slot_state);
         timebase.bound(now());
         let start = timebase.after(self.started, first);
-        self.output.push_gap([start, timebase.after(start, last)], zones, others);
+        self.output.push_gap([start, timebase.after(start, last)], zones, &[(gap::OTHERS, others)]);
     }
 }

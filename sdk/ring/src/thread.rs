@@ -6,7 +6,7 @@ use bincode::{Decode, Encode};
 use tickscope_wire::extra::{self, Body, Entry, Link, TEXT_END, Value};
 use tickscope_wire::incident::{Trigger, TriggerKind};
 use tickscope_wire::meta::{Definition, Site};
-use tickscope_wire::{Event, Flags, Kind, Level, Nanos, Pairing, folded};
+use tickscope_wire::{Event, Flags, Kind, Level, Nanos, Pairing, folded, gap};
 
 use crate::batch::{Batch, REACH};
 use crate::fold::table::TableRow;
@@ -268,7 +268,7 @@ impl ThreadState {
             op::SHED => {
                 let [others] = record::load(rest)?;
                 self.locks.cut(self.last_time, out);
-                out.push_gap([start, end], 0, others);
+                out.push_gap([start, end], 0, &[(gap::OTHERS, others), (gap::SHED, others)]);
                 self.folded_until = self.folded_until.max(end);
             }
             _ => {}

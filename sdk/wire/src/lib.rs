@@ -14,6 +14,7 @@ mod error;
 mod event;
 pub mod extra;
 pub mod folded;
+pub mod gap;
 pub mod incident;
 mod kind;
 pub mod meta;

@@ -23,6 +23,7 @@ mod folders;
 mod folding;
 mod foreign;
 mod foreign_events;
+mod gaps;
 mod healing;
 mod host_safety;
 mod hosts;

@@ -13,6 +13,7 @@ use super::blob::{Blob, Entries};
 use super::registration::SiteId;
 use super::ring::{self, Loss};
 use super::site::Site;
+use crate::on::state::pauses;
 use crate::on::sys;
 
 /// Counts the frame marks of all series. Two that come at the same moment may count as one.
@@ -26,7 +27,8 @@ pub fn plot(site: SiteId, value: f64) {
 
 #[inline]
 #[doc(hidden)]
-pub fn frame(site: SiteId) {
+pub fn frame(site: Option<SiteId>) {
+    let Some(site) = site else { return pauses::note_skipped_mark() };
     FRAMES.store(FRAMES.load(Relaxed).wrapping_add(1), Relaxed);
     instant(Kind::Frame, site, 0);
 }

@@ -6,6 +6,9 @@
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32};
 
+use super::pauses;
+use crate::on::sys;
+
 /// The gate while recording is off.
 pub(crate) const SHUT: u32 = u32::MAX;
 
@@ -43,7 +46,15 @@ pub(crate) fn has_forked() -> bool {
 }
 
 pub(crate) fn set_enabled(enabled: bool) {
+    let was_enabled = CHOICE.load(SeqCst) & OFF == 0;
+    // A pause must end before the first event that is recorded again, and begin after the last.
+    if enabled && !was_enabled {
+        pauses::note_switch(sys::monotonic(), true);
+    }
     change(|choice| choice & !OFF | CHOSEN | if enabled { 0 } else { OFF });
+    if was_enabled && !enabled {
+        pauses::note_switch(sys::monotonic(), false);
+    }
 }
 
 pub(crate) fn set_idle(is_idle: bool) {

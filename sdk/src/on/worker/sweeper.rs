@@ -15,6 +15,7 @@ use super::pace::{Nap, Pace};
 use super::snapshots::Snapshots;
 use super::tickets::Tickets;
 use crate::on::state::clock;
+use crate::on::state::pauses::{Pause, Pauses};
 use crate::on::state::process::{self, Phase};
 use crate::on::state::runtime::{Runtime, SnapshotRequest};
 use crate::on::sys;
@@ -41,6 +42,7 @@ pub(super) struct Sweeper {
     pace: Pace,
     congestion: Congestion,
     tickets: Tickets,
+    pauses: Pauses,
     /// What the current sweep is for, if there is one.
     serving: Option<Requests>,
     /// The exit has been noted. A stream is whole only if its end marker comes last, so from then on
@@ -70,6 +72,7 @@ impl Sweeper {
             pace: Pace::new(is_guarded),
             congestion: Congestion::default(),
             tickets: Tickets::default(),
+            pauses: Pauses::default(),
             serving: None,
             has_exited: false,
         }
@@ -143,6 +146,14 @@ impl Sweeper {
         let has_batch = !outlet.demand.is_idle && descriptions.machine.sample(time);
         if is_asked || has_batch && (outlet.sink.is_connected() || runtime.arena.pressure() > 0) {
             drain.note_events(descriptions.machine.waiting.drain(..));
+        }
+        for Pause { times, has_marks } in
+            self.pauses.take(outlet.backlog.identity.program.started, time)
+        {
+            drain.note_pause(times, has_marks);
+        }
+        if let Some(resumed) = outlet.demand.resumed.take() {
+            drain.note_pause([resumed; 2], true);
         }
         let ending = ticket.and_then(|_| runtime.control.take_cause());
         if let Some(cause) = ending {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use rustc_hash::FxHashMap;
-use tickscope_wire::extra::{Entry, Value};
+use tickscope_wire::extra::Entry;
 use tickscope_wire::meta::{self, Definition, Position, Program, Site};
-use tickscope_wire::{Batch, ChunkKind, Event, Header, Kind, Nanos, columns};
+use tickscope_wire::{Batch, ChunkKind, Event, Header, Kind, Nanos, columns, gap};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::record::{Inside, Record, What};
@@ -186,10 +186,9 @@ impl Streams {
     }
 }
 
-fn push_gap(batch: &mut Batch, gap: Event, lost_samples: u64) {
-    let fields = [("dropped_others", 0), ("lost_samples", lost_samples)]
-        .map(|(key, count)| Entry::Field(key, Value::Unsigned(count)).to_vec());
-    batch.push(Event { kind: Kind::Gap, ..gap }, &fields.concat());
+fn push_gap(batch: &mut Batch, row: Event, lost_samples: u64) {
+    let fields = gap::fields([(gap::OTHERS, 0), (gap::SAMPLES, lost_samples)]);
+    batch.push(Event { kind: Kind::Gap, ..row }, &fields);
 }
 
 impl Thread {

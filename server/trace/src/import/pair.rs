@@ -8,6 +8,7 @@ use anyhow::Result;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use tickscope_wire::extra::{self, Entry, Imported, Link, Value};
 use tickscope_wire::folded::ZONES_FIELD;
+use tickscope_wire::gap;
 
 use super::Sorter;
 use super::open_events::{Beginning, OpenEvents};
@@ -199,12 +200,10 @@ impl<'a> Pairer<'a> {
             return Some((Event { kind, value, site, ..whole }, zones.unwrap_or_default()));
         }
         if own_kind == Some(Kind::Gap) {
-            let counts = ["dropped_others", "lost_samples"].map(|key| {
-                count(key).map(|count| Entry::Field(key, Value::Unsigned(count)).to_vec())
-            });
+            let counts = [gap::OTHERS, gap::SHED, gap::SAMPLES].map(|key| Some((key, count(key)?)));
             let value = count("dropped_zones").unwrap_or(0);
-            let gap = Event { kind: Kind::Gap, site: 0, value, ..whole };
-            return Some((gap, counts.map(Option::unwrap_or_default).concat()));
+            let row = Event { kind: Kind::Gap, site: 0, value, ..whole };
+            return Some((row, gap::fields(counts.into_iter().flatten())));
         }
         let id = Link::Span.of(extra)?;
         let mut recorded = Imported { args, ..Imported::default() }.to_vec(extra::name(extra));

@@ -12,6 +12,7 @@ use tickscope_wire::extra::{self, Value};
 use tickscope_wire::meta::MACHINE_CATEGORY;
 use tickscope_wire::vector::widest;
 
+use super::breaks::Framing;
 use super::contents::{ChunkEntry, ThreadTotals, Totals, kind_bit};
 use super::names::Names;
 use super::pyramid::{Node, NodeSink, Pyramid};
@@ -19,6 +20,7 @@ use crate::model::catalog::{is_further_key, phase};
 use crate::model::field::KeyFilter;
 use crate::store::derived_chunks::{DerivedChunks, Place};
 use crate::{Batch, Event, Flags, Kind, Nanos};
+use tickscope_wire::gap::{self, Missing};
 
 /// A derived chunk is written at this many events, or bytes of extras.
 const DERIVED_EVENTS: usize = 4096;
@@ -201,6 +203,11 @@ impl ChunkIndex {
             if !is_for_views {
                 self.count(names, stream, section);
             }
+            if section.kind == Kind::Gap {
+                for row in 0..section.rows() {
+                    self.add_break(names, stream, &section.event(row), &section.extra(row));
+                }
+            }
             if section.kind == Kind::Frame {
                 frames.extend((0..section.rows()).map(|row| section.event(row)));
             }
@@ -223,19 +230,37 @@ impl ChunkIndex {
     fn end_frame(&mut self, names: &mut Names, stream: usize, mark: Event) -> Result<()> {
         let first = Event { kind: Kind::FrameTime, value: 0, flags: Flags::default(), ..mark };
         let thread = names.thread(stream, mark.thread, 0) as usize;
+        let process = names.catalog.threads[thread].process;
         let last = self
             .last_frames
-            .entry((
-                names.catalog.threads[thread].process,
-                names.site(stream, mark.site).name.clone(),
-            ))
+            .entry((process, names.site(stream, mark.site).name.clone()))
             .or_insert(first);
         if mark.start <= last.start {
             return Ok(());
         }
         let frame = Event { duration: mark.start - last.start, ..*last };
         (last.start, last.value) = (mark.start, last.value + 1);
+        let owner = (process, names.thread(stream, frame.thread, 0));
+        let times = names.streams[stream].times([frame.start, frame.end()]);
+        if times.is_some_and(|times| self.totals.breaks.cut(Framing::Marks, owner, times)) {
+            return Ok(());
+        }
         self.derive(names, (stream, Series::FrameTimes), &frame, &[])
+    }
+
+    /// Takes note of a gap. It must come before the mark that ends the frame which it lies in.
+    pub(super) fn add_break(
+        &mut self,
+        names: &mut Names,
+        stream: usize,
+        row: &Event,
+        extra: &[u8],
+    ) {
+        let thread = names.thread(stream, row.thread, 0);
+        let owner = (names.catalog.process_number(thread), thread);
+        if let Some(times) = names.streams[stream].times([row.start, row.end()]) {
+            self.totals.breaks.add(Missing::of(row.value, extra), owner, times);
+        }
     }
 
     fn count(&mut self, names: &mut Names, stream: usize, section: &Section) {
@@ -293,10 +318,9 @@ fn count_losses(totals: &mut Totals, thread: usize, gaps: &Section) {
     for row in 0..gaps.rows() {
         thread.dropped_zones = thread.dropped_zones.saturating_add(gaps.value(row));
         totals.dropped_zones = totals.dropped_zones.saturating_add(gaps.value(row));
-        for (key, total) in [
-            ("dropped_others", &mut totals.dropped_others),
-            ("lost_samples", &mut totals.lost_samples),
-        ] {
+        for (key, total) in
+            [(gap::OTHERS, &mut totals.dropped_others), (gap::SAMPLES, &mut totals.lost_samples)]
+        {
             if let Some(Value::Unsigned(count)) = extra::field(&gaps.extra(row), key) {
                 *total = total.saturating_add(count);
             }

@@ -12,7 +12,7 @@ use crate::store::derived_chunks::Place;
 use crate::{Catalog, Event, Kind, Nanos};
 
 /// An index of another version is ignored, and the file is scanned instead.
-pub(super) const INDEX_VERSION: u64 = 5;
+pub(super) const INDEX_VERSION: u64 = 6;
 
 /// One chunk of events.
 #[derive(Clone, Debug, Encode, Decode)]
@@ -94,6 +94,7 @@ pub struct Totals {
     pub raw_bytes: u64,
     /// The threads and depths at which a zone outlasts another that it began in.
     pub(crate) overlaps: BTreeSet<(u32, u16)>,
+    pub(crate) breaks: super::breaks::Breaks,
 }
 
 impl Totals {

@@ -118,7 +118,8 @@ impl Indexer {
         match header.kind {
             ChunkKind::PROGRAM => {
                 let Ok(program) = meta::decode::<Program>(&self.raw) else { return Ok(false) };
-                self.stream(header, Some(&program));
+                let stream = self.stream(header, Some(&program));
+                self.joiners[stream].begin_file(program.delivered);
             }
             ChunkKind::DEFINITIONS => {
                 let definitions: Result<Vec<Definition>, _> = upgrade::message(header, &self.raw)
@@ -238,6 +239,9 @@ impl Indexer {
                 Kind::Ending | Kind::Message => self.joiners[stream].watch(part, extra),
                 _ => self.joiners[stream].join(part, extra, &mut whole),
             }
+        }
+        for gap in self.joiners[stream].new_gaps() {
+            self.chunk_index.add_break(&mut self.names, stream, &gap, &[]);
         }
         if !sections.is_empty() {
             self.chunk_index.add_stored(&mut self.names, (stream, 0), offset, extent, sections)?;

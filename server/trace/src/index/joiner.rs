@@ -35,6 +35,20 @@ struct Hole {
     zones: u64,
 }
 
+impl Hole {
+    fn gap(&self) -> Event {
+        let (start, end) =
+            (sane(self.from.time.min(self.until)), sane(self.from.time.max(self.until)));
+        Event {
+            kind: Kind::Gap,
+            start,
+            duration: end - start,
+            value: self.zones,
+            ..Event::default()
+        }
+    }
+}
+
 #[derive(Clone)]
 struct Panic {
     thread: u32,
@@ -57,6 +71,7 @@ pub(super) struct Joiner {
     spans: FxHashMap<u64, Open>,
     early_ends: FxHashSet<u64>,
     holes: Vec<Hole>,
+    holes_told: usize,
     last_panic: Option<Panic>,
     ending: Option<(Nanos, Ending)>,
 }
@@ -94,6 +109,22 @@ impl Joiner {
     /// Whether this chunk has been seen already.
     pub(super) fn has(&self, header: &Header) -> bool {
         header.sequence < self.position.sequence
+    }
+
+    /// Moves on to a file that begins at `position`. What lies before that was left out, and not lost.
+    pub(super) fn begin_file(&mut self, position: Position) {
+        if position.sequence > self.position.sequence || position.zones > self.position.zones {
+            let (from, until) = (self.position, position.time);
+            self.holes.push(Hole { from, next_sequence: position.sequence, until, zones: 0 });
+            self.position = Position { sequence: position.sequence.max(from.sequence), ..position };
+        }
+    }
+
+    /// The gaps for the holes that have come since the last call.
+    pub(super) fn new_gaps(&mut self) -> impl Iterator<Item = Event> {
+        self.holes[std::mem::replace(&mut self.holes_told, self.holes.len())..]
+            .iter()
+            .map(Hole::gap)
     }
 
     /// Moves on to the next chunk that is here, whose first event is at `start`.
@@ -224,17 +255,7 @@ impl Joiner {
             let value = if event.kind == Kind::Zone { 0 } else { event.value };
             whole.push(Event { duration, value, flags: Flags::UNFINISHED, ..event }, &extra);
         }
-        for Hole { from, until, zones, .. } in self.holes {
-            let (start, end) = (sane(from.time.min(until)), sane(from.time.max(until)));
-            let gap = Event {
-                kind: Kind::Gap,
-                start,
-                duration: end - start,
-                value: zones,
-                ..Event::default()
-            };
-            whole.push(gap, &[]);
-        }
+        self.holes.iter().for_each(|hole| whole.push(hole.gap(), &[]));
 
         let Some((ended, ending)) = self.ending else { return Outcome::default() };
         let is_fatal = |panic: &Panic| match ending.cause {

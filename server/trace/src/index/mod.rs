@@ -1,6 +1,7 @@
 //! A file as a [`Trace`]: its zones joined across chunks, its chunks found by time, and the cells
 //! that a timeline draws.
 
+pub(crate) mod breaks;
 mod chunk_file;
 mod chunk_index;
 mod contents;

@@ -88,6 +88,10 @@ impl Stream {
         own.checked_add(self.offset).filter(|&time| Event::is_valid_time(time))
     }
 
+    pub(super) fn times(&self, [start, end]: [Nanos; 2]) -> Option<[Nanos; 2]> {
+        Some([self.time(start)?, self.time(end)?])
+    }
+
     /// The stream's own number for one of the trace's threads.
     pub(super) fn own_thread(&self, thread: u32) -> Option<u32> {
         self.threads.iter().find(|(_, known)| **known == thread).map(|(own, _)| *own)

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tickscope_wire::columns::{self, Section, Table};
+use tickscope_wire::gap::Missing;
 use tickscope_wire::meta::{self, Definition};
 use tickscope_wire::{ChunkKind, Header, Level, Pairing, extra};
 
@@ -77,6 +78,8 @@ pub struct Watcher {
     threads: FxHashMap<u32, (Event, Vec<u8>)>,
     /// The last mark of the frames of each limit.
     marks: FxHashMap<usize, Nanos>,
+    /// From the first to the last of the latest gaps that may hide marks.
+    gap: Option<[Nanos; 2]>,
     /// The thread and start of each hang that goes on, so that it triggers once.
     hangs: FxHashSet<(u32, Nanos)>,
     last_look: Nanos,
@@ -89,8 +92,19 @@ impl Watcher {
     /// A watcher for `limits`, which must be sorted by their durations.
     pub fn new(limits: Arc<[Limit]>) -> Watcher {
         let (sites, joiner, threads, marks, hangs) = Default::default();
-        let (last_look, next_sequence, ending) = (Nanos::MIN, 0, None);
-        Watcher { limits, sites, joiner, threads, marks, hangs, last_look, next_sequence, ending }
+        let (last_look, next_sequence, ending, gap) = (Nanos::MIN, 0, None, None);
+        Watcher {
+            limits,
+            sites,
+            joiner,
+            threads,
+            marks,
+            gap,
+            hangs,
+            last_look,
+            next_sequence,
+            ending,
+        }
     }
 
     /// Whether the program has said how it ends.
@@ -238,10 +252,11 @@ impl Watcher {
     }
 
     fn find_slow_frames(&mut self, sections: &[Section], triggers: &mut Vec<Trigger>) {
-        // A frame across a gap may be several whose marks were lost.
-        if sections.iter().any(|section| section.kind == Kind::Gap) {
-            return self.marks.clear();
-        }
+        let gaps = sections.iter().filter(|section| section.kind == Kind::Gap).flat_map(|gaps| {
+            let hides_marks = |&row: &usize| Missing::of(gaps.value(row), &gaps.extra(row)).marks;
+            (0..gaps.rows()).filter(hides_marks).map(|row| [gaps.starts[row], gaps.ends[row]])
+        });
+        self.gap = gaps.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]).or(self.gap);
         let rows = sections.iter().filter(|section| section.kind == Kind::Frame);
         let mut marks: Vec<_> = rows
             .flat_map(|marks| marks.starts.iter().zip(&marks.sites))
@@ -251,7 +266,8 @@ impl Watcher {
         marks.sort_unstable();
         for (time, index) in marks {
             let (last, limit) = (self.marks.entry(index).or_insert(time), &self.limits[index]);
-            if time - *last > limit.duration {
+            let has_hung = time > *last && self.hangs.remove(&(frame_owner(index), *last));
+            if time - *last > limit.duration && !has_hung && !is_across(self.gap, [*last, time]) {
                 triggers.push(trigger(TriggerKind::Slow, limit, *last, time - *last));
             }
             *last = time.max(*last);
@@ -270,6 +286,16 @@ impl Watcher {
                 && hangs.insert((open.thread, open.start))
             {
                 triggers.push(trigger(TriggerKind::Hang, limit, open.start, age));
+            }
+        }
+        // A program that has ended has no next frame.
+        for (&index, &start) in self.marks.iter().filter(|_| self.ending.is_none()) {
+            let (limit, age) = (&self.limits[index], now - start);
+            if age - HANG_GRACE > limit.duration
+                && !is_across(self.gap, [start, now])
+                && hangs.insert((frame_owner(index), start))
+            {
+                triggers.push(trigger(TriggerKind::Hang, limit, start, age));
             }
         }
         self.hangs = hangs;
@@ -306,6 +332,16 @@ impl Watcher {
         };
         Some((header, columns::encode(&batch).seal_lz4(header)))
     }
+}
+
+/// Stands for the thread of a frame, which has none, by the index of its limit.
+fn frame_owner(limit: usize) -> u32 {
+    u32::MAX - limit as u32
+}
+
+/// Whether a frame reaches into a gap, and so may be several whose marks are missing.
+fn is_across(gap: Option<[Nanos; 2]>, [start, end]: [Nanos; 2]) -> bool {
+    gap.is_some_and(|[from, to]| from < end && start < to)
 }
 
 fn is_watched(kind: Kind) -> bool {

@@ -85,8 +85,9 @@ impl Writer {
         let (depth, overlaps) = placement.map_or((0, false), |it| (it.depth, it.overlaps));
         let flags =
             Flags(event.flags.0 & !Flags::OVERLAPS.0 | (u8::from(overlaps) * Flags::OVERLAPS.0));
-        let series =
-            if event.duration > self.long { 1 + event.duration.ilog2() as u8 / 4 } else { 0 };
+        // A gap must not come after the frame marks that follow it.
+        let is_long = event.duration > self.long && event.kind != Kind::Gap;
+        let series = if is_long { 1 + event.duration.ilog2() as u8 / 4 } else { 0 };
         let pending = self.pending.entry(series).or_default();
         pending
             .sections

@@ -5,6 +5,7 @@ use std::fmt;
 
 use bincode::{Decode, Encode};
 use tickscope_wire::extra;
+use tickscope_wire::gap::Missing;
 pub use tickscope_wire::incident::{Incident, Trigger, TriggerKind};
 pub use tickscope_wire::meta::{Cpu, Module, PlotStyle, Site, Stack, Unit};
 
@@ -221,6 +222,7 @@ impl Catalog {
     pub fn name<'a>(&'a self, event: &Event, extra: &'a [u8]) -> &'a str {
         match event.kind {
             Kind::Message => extra::text(extra).unwrap_or_default(),
+            Kind::Gap if event.value == 0 && Missing::of(0, extra).on_all_threads => "not recorded",
             Kind::Gap => "dropped events",
             Kind::Folded => FOLDED_ZONES,
             _ => extra::name(extra).unwrap_or(&self.sites[event.site as usize].name),

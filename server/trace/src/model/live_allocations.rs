@@ -78,7 +78,7 @@ impl LiveAllocations {
         self.settle(event.start);
         let process = catalog.process_number(event.thread);
         if event.kind == Kind::Gap || event.site == 0 {
-            if extra::field(extra, "dropped_others") != Some(Value::Unsigned(0)) {
+            if extra::field(extra, tickscope_wire::gap::OTHERS) != Some(Value::Unsigned(0)) {
                 self.incomplete.insert(process);
             }
             return None;

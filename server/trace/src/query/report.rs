@@ -17,6 +17,7 @@ use super::running::Running;
 use super::summaries::{self, Sums, sum_up};
 use super::tallies::Tallies;
 use crate::index::Visitor;
+use crate::index::breaks::Framing;
 use crate::model::field;
 use crate::model::folded::FoldedPart;
 use crate::model::selection::Matcher;
@@ -134,9 +135,17 @@ impl Calls {
         }
     }
 
-    fn add_frame(&mut self, (process, name): &Series, mark: &Mark, end: Nanos) {
-        if mark.is_selected {
-            let (frame, rows) = (mark.frame(end), &mut self.rows[Subject::Frames as usize]);
+    fn add_frame(
+        &mut self,
+        (trace, question): (&Trace, &Question),
+        (process, name): &Series,
+        mark: &Mark,
+        end: Nanos,
+    ) {
+        let framing = if question.frame_zone.is_some() { Framing::Zones } else { Framing::Marks };
+        let (frame, breaks) = (mark.frame(end), &trace.totals().breaks);
+        if mark.is_selected && !breaks.cut(framing, (*process, frame.thread), [frame.start, end]) {
+            let rows = &mut self.rows[Subject::Frames as usize];
             let number =
                 rows.number(*process, name, mark.group.as_ref().map(|it| it as _), frame.site);
             let row = &mut rows.all[number as usize];
@@ -355,7 +364,8 @@ impl Visitor for ReportSums<'_> {
     }
 
     fn reach(&mut self, time: Nanos) -> bool {
-        self.frames.reach(time, |series, mark, end| self.calls.add_frame(series, mark, end));
+        let asked = (self.trace, self.question);
+        self.frames.reach(time, |series, mark, end| self.calls.add_frame(asked, series, mark, end));
         let spans = &mut self.calls.rows[Subject::Spans as usize].all;
         self.polls
             .reach(time, |row, poll| spans[row as usize].polls.get_or_insert_default().add(poll));
@@ -400,7 +410,7 @@ impl Sums for ReportSums<'_> {
             summary.frame_ends.into_iter().filter(|(it, _)| selection.has_name(&it.1))
         {
             self.frames.append(series, first, last, |series, mark, end| {
-                self.calls.add_frame(series, mark, end)
+                self.calls.add_frame((self.trace, self.question), series, mark, end)
             });
         }
         summary.plots.into_iter().for_each(|(key, row)| self.plots.add(key, row));

@@ -175,7 +175,7 @@ export function describeShape(shape) {
 function describeEvents(shape) {
   const { kind, duration } = addressOf(shape);
   const own = kind.startsWith("lock") ? lockLook(shape).name : scene.names[read(shape, CELL.NAME)][0];
-  const name = kind === "gap" ? "Dropped events" : own || kind;
+  const name = kind === "gap" ? "Events are missing here" : own || kind;
   const count = read(shape, CELL.COUNT);
   if (MARKS.includes(kind))
     return [count > 1 ? counted(count, kind === "message" ? "message" : "event") : name];

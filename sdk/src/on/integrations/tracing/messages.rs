@@ -17,12 +17,16 @@ use crate::on::record::ring::Loss;
 use crate::on::record::site::Site;
 use crate::types::value::Value;
 
+/// Bevy and the crate `profiling` mark frames this way.
+pub(super) fn is_frame_mark(event: &Event<'_>) -> bool {
+    event.metadata().fields().field("tracy.frame_mark").is_some()
+}
+
 pub(super) fn record(event: &Event<'_>) {
     let has_field = |key: &str| event.metadata().fields().field(key).is_some();
-    // Bevy and the crate `profiling` mark frames this way.
-    if has_field("tracy.frame_mark") {
+    if is_frame_mark(event) {
         static FRAME: Site = Site::__new("frame", "", 0, None, None);
-        return FRAME.__event_id().map_or((), events::frame);
+        return events::frame(FRAME.__event_id());
     }
     // All lines of the crate `log` share a few call sites, and carry their own in fields.
     let of_log = event.normalized_metadata();

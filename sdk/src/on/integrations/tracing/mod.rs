@@ -294,6 +294,8 @@ impl Recorder {
         if is_on() {
             self.on_thread(|_| ());
             messages::record(event);
+        } else if messages::is_frame_mark(event) {
+            crate::on::record::events::frame(None);
         }
     }
 }

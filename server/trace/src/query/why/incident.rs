@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::{Explanation, explain};
+use super::{Explanation, explain, explain_call};
 use crate::catalog::{Trigger, TriggerKind};
 use crate::query::Question;
-use crate::{Kind, Nanos, Trace, Window};
+use crate::{Event, Kind, Nanos, Trace, Window};
 
 /// A program that calls `trigger!` may be speaking of a call that ended this long ago.
 const JUST_BEFORE: Nanos = 1_000_000;
@@ -31,7 +31,14 @@ pub fn explain_trigger(
     let calls = calls_at(trace, *process, trigger)?;
     if let TriggerKind::Slow | TriggerKind::Hang = trigger.kind {
         let name = calls.first().map_or(&trigger.text, |(name, _)| name);
-        return explain(trace, question, Some(name), Some(trigger.start + trigger.duration / 2));
+        let ended =
+            explain(trace, question, Some(name), Some(trigger.start + trigger.duration / 2));
+        return match ended {
+            Err(error) if calls.is_empty() => {
+                explain_last_frame(trace, question, trigger)?.ok_or(error)
+            }
+            _ => ended,
+        };
     }
     let frame = (None, Some(trigger.start - JUST_BEFORE));
     let calls = calls.iter().map(|(name, time)| (Some(&**name), Some(*time)));
@@ -43,6 +50,25 @@ pub fn explain_trigger(
         }
     }
     usual.swap_remove(usual.iter().position(Result::is_ok).unwrap_or(0))
+}
+
+/// Explains the frame that a trigger is about, if there is one, up to the moment of the trigger.
+fn explain_last_frame(
+    trace: &Trace,
+    question: &Question,
+    trigger: &Trigger,
+) -> Result<Option<Explanation>> {
+    let window = Window::new(trigger.start, trigger.start + 1);
+    let mut marks = trace.events(window).only_kinds(&[Kind::Frame]);
+    while let Some((mark, extra)) = marks.next_event()? {
+        if trace.catalog().name(&mark, extra) == trigger.text {
+            let frame = Event { duration: trigger.duration, ..mark };
+            let mut explanation = explain_call(trace, question, &trigger.text, frame)?;
+            explanation.subject.unfinished = true;
+            return Ok(Some(explanation));
+        }
+    }
+    Ok(None)
 }
 
 /// The names of the zones and spans that a trigger may be about, each with a time within it. The

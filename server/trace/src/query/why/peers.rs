@@ -175,10 +175,12 @@ impl<'a> NamedCalls<'a> {
         choice: Choice,
     ) -> Result<NamedCalls<'a>> {
         let stem = without_number(name).unwrap_or(name);
-        let is_of_a_zone = matches!(choice, Choice::Exactly(event) if event.kind == Kind::Zone);
-        for &subject in
-            &[Subject::Spans, Subject::Zones, Subject::Frames][usize::from(is_of_a_zone)..]
-        {
+        let first = match choice {
+            Choice::Exactly(Event { kind: Kind::Zone, .. }) => 1,
+            Choice::Exactly(Event { kind: Kind::Frame, .. }) => 2,
+            _ => 0,
+        };
+        for &subject in &[Subject::Spans, Subject::Zones, Subject::Frames][first..] {
             let rows = || all.rows(subject).iter();
             let exact: Vec<_> = rows().filter(|row| row.name == name).collect();
             let numbered: Vec<_> =

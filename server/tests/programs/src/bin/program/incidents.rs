@@ -42,6 +42,12 @@ pub fn step(name: &str, value: &str) -> bool {
         "updates" => (0..number()).for_each(|_| update(|| {})),
         "hitch" => update(|| drop((tickscope::open_zone!("save"), wait()))),
         "hang" => update(|| drop((tickscope::open_zone!("deadlock"), hang()))),
+        "quiet-update" => update(|| {
+            tickscope::set_enabled(false);
+            wait();
+            tickscope::set_enabled(true);
+        }),
+        "stuck-between-frames" => drop((tickscope::open_zone!("deadlock"), hang())),
         "slow-request" => request(wait),
         "hung-request" => request(hang),
         "slow-level" => drop((tickscope::open_zone_fmt!("level {}", 7), wait())),
