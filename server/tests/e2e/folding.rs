@@ -25,7 +25,7 @@ fn check_jobs(lab: &Lab, jobs: u64) {
 #[test]
 fn many_threads_at_full_rate_keep_every_count_and_every_stall() {
     let lab = Lab::new();
-    lab.run("threads=64 jobs=20000").succeeded();
+    lab.run("job-threads=64 jobs=20000").succeeded();
     check_jobs(&lab, 64 * 20_000);
 }
 
@@ -34,7 +34,7 @@ fn so_do_threads_whose_collector_has_stopped() {
     let lab = Lab::new();
     let collector = lab.listen("--once -o trace.tick");
     let steps = "TICKSCOPE_MEMORY=16MiB jobs=2000 flush=60000 status=RssAnon hear \
-                 threads=8 jobs=200000 status=RssAnon";
+                 job-threads=8 jobs=200000 status=RssAnon";
     let mut program = lab.program(&collector.address, steps);
     let [_, before] = [program.line(), program.line()];
     collector.process.signal(Signal::STOP);
@@ -52,7 +52,7 @@ fn so_do_threads_whose_collector_has_stopped() {
 fn a_program_that_is_quiet_again_has_two_threads_of_ours() {
     let lab = Lab::new();
     let collector = lab.listen("--once -o trace.tick");
-    let mut program = lab.program(&collector.address, "threads=16 jobs=50000 flush=60000 hear");
+    let mut program = lab.program(&collector.address, "job-threads=16 jobs=50000 flush=60000 hear");
     assert_eq!(program.line(), "true");
     let threads = || std::fs::read_dir(format!("/proc/{}/task", program.id())).unwrap().count();
     crate::support::wait_until("the further workers have ended", || threads() == 3);
@@ -126,7 +126,7 @@ fn why_and_diff_name_folded_zones() {
 fn a_kill_loses_no_folded_zone() {
     for settings in [ALWAYS, "TICKSCOPE_MEMORY=16MiB"] {
         let lab = Lab::new();
-        lab.run(&format!("{settings} threads=8 jobs=50000 zones=5 open sigkill"));
+        lab.run(&format!("{settings} job-threads=8 jobs=50000 zones=5 open sigkill"));
         let others = counts_of(400_000).replace("work:400000", "work:400005");
         assert_eq!(lab.counts("trace.tick"), others.replace("stall", "open:1 stall"), "{settings}");
         assert_eq!(lab.zones("trace.tick")[1..], [0, 1]);

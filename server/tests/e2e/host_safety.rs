@@ -54,7 +54,7 @@ fn a_late_collector_gets_the_newest_history_with_its_names() {
 }
 
 #[test]
-fn a_stopped_collector_costs_whole_counted_zones_or_with_wait_nothing() {
+fn a_stopped_collector_costs_the_places_of_counted_zones_or_with_wait_nothing() {
     // The kernel buffers megabytes for a stopped reader. A zone takes over two bytes, so one zone
     // for each byte of the largest send buffer overflows it however well the worker keeps up.
     let sizes = std::fs::read_to_string("/proc/sys/net/ipv4/tcp_wmem").unwrap();
@@ -81,7 +81,8 @@ fn a_stopped_collector_costs_whole_counted_zones_or_with_wait_nothing() {
         program.wait().succeeded();
         collector.process.wait().succeeded();
         let [kept, dropped, _] = lab.zones("trace.tick");
-        assert_eq!((kept + dropped, dropped > 0), (trees * 40 + 1, policy == "drop"));
+        let folded = lab.info("trace.tick")["folded_zones"].as_u64().unwrap();
+        assert_eq!((kept + dropped, folded + dropped > 0), (trees * 40 + 1, policy == "drop"));
     }
 }
 

@@ -15,7 +15,7 @@ pub(super) const BATCH: usize = 1024;
 pub(super) const FOLDED_ERROR: f64 = 0.07;
 
 /// The spread of some durations: count, sum and extremes exactly, percentiles within half a
-/// percent, or within [`FOLDED_ERROR`] if some are folded.
+/// percent, or within 7% if some are folded.
 #[derive(Clone, Default, Encode, Decode)]
 pub struct Durations {
     /// The number of durations, unfinished ones included.

@@ -50,7 +50,7 @@ fn main() {
         match name {
             "zones" => zones(number()),
             "trees" => (0..number()).for_each(|_| descend(40)),
-            "threads" => threads = number(),
+            "job-threads" => threads = number(),
             "jobs" => jobs::run(threads, number()),
             "nested" => jobs::nested(number()),
             "swollen-frame" => jobs::swollen_frame(),
