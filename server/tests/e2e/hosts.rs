@@ -35,6 +35,7 @@ const HOSTS: &[(&str, i32, &str)] = &[
     ("forks-with-a-locked-allocator", 0, ""),
     ("daemon", 0, ""),
     ("child-crashes", 0, "the child ended with signal 6\n"),
+    ("child-crashes-in-the-allocator", 0, "the child ended with signal 6\n"),
     ("exec", 0, ""),
 ];
 

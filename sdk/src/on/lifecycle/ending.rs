@@ -7,6 +7,7 @@ use tickscope_wire::Cause;
 
 use super::{RECORDING_HOOKS, threads};
 use crate::on::state::control::wait_until;
+use crate::on::state::process::Phase;
 use crate::on::state::runtime::Runtime;
 use crate::on::state::settings::{DEFAULT_EXIT_WAIT, Destination};
 use crate::on::state::{process, thread, warn};
@@ -36,7 +37,11 @@ fn deliver(runtime: &Runtime, cause: Option<Cause>, patience: Option<Duration>) 
 
 /// Runs in a signal handler. Recording goes on afterwards, in case the program survives.
 pub(super) fn on_signal(cause: Option<Cause>) {
-    if let Some(runtime) = own_runtime() {
+    // Starting a thread allocates, and the signal may have come from within the allocator.
+    let can_deliver = || {
+        process::phase() != Phase::Forked || sys::is_newly_sandboxed() || sys::is_allocator_free()
+    };
+    if let Some(runtime) = own_runtime().filter(|_| can_deliver()) {
         threads::start_deferred(runtime);
         let patience = runtime.settings.exit_wait.unwrap_or(DEFAULT_EXIT_WAIT);
         deliver(runtime, cause, Some(patience));

@@ -147,3 +147,38 @@ pub(crate) fn remove_thread_hook() {
         unsafe { libc::pthread_key_delete(key as libc::pthread_key_t) };
     }
 }
+
+/// Whether the C library's allocator would serve the calling thread, which may be in a signal handler. A
+/// copy of the process tries that, since there is no way back from a lock that the thread holds itself.
+#[cfg(target_os = "linux")]
+pub(crate) fn is_allocator_free() -> bool {
+    const PATIENCE: libc::suseconds_t = 50_000;
+    // SAFETY: the copy runs no handler of the program, and only makes system calls and one allocation.
+    // With no signal at its end, only a wait for its own id finds it.
+    let try_in_copy = || unsafe {
+        let copy = libc::syscall(libc::SYS_clone, 0_usize, 0_usize, 0_usize, 0_usize, 0_usize)
+            as libc::pid_t;
+        if copy == 0 {
+            libc::prctl(libc::PR_SET_DUMPABLE, 0_usize);
+            libc::close(libc::STDERR_FILENO);
+            let (mut timer, mut fatal) = std::mem::zeroed::<(libc::itimerval, libc::sigset_t)>();
+            for signal in [libc::SIGALRM, libc::SIGABRT] {
+                libc::signal(signal, libc::SIG_DFL);
+                libc::sigaddset(&mut fatal, signal);
+            }
+            libc::sigprocmask(libc::SIG_UNBLOCK, &fatal, std::ptr::null_mut());
+            timer.it_value.tv_usec = PATIENCE;
+            libc::syscall(libc::SYS_setitimer, libc::ITIMER_REAL, &raw const timer, 0_usize);
+            // It is too large for a thread's cache, which needs no lock.
+            libc::_exit(std::hint::black_box(libc::calloc(1, 4096)).is_null().into());
+        }
+        let mut status = -1;
+        copy > 0 && libc::waitpid(copy, &mut status, libc::__WALL) == copy && status == 0
+    };
+    super::unnoticed(|| super::without_signals(try_in_copy))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn is_allocator_free() -> bool {
+    true
+}

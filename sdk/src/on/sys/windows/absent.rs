@@ -78,3 +78,8 @@ pub(crate) fn remove_request_handlers() {}
 
 /// Only a library that is unloaded calls this, and ours is pinned.
 pub(crate) fn remove_thread_hook() {}
+
+/// Only the child of a `fork` asks.
+pub(crate) fn is_allocator_free() -> bool {
+    true
+}

@@ -64,6 +64,14 @@ pub fn run(name: &str) -> bool {
             work(3);
             std::process::abort();
         }),
+        "child-crashes-in-the-allocator" => in_child(|| unsafe {
+            work(3);
+            // These use up the stacks that the parent's threads have left, so the next one needs memory.
+            (0..2).for_each(|_| drop(std::thread::spawn(|| std::thread::sleep(Duration::MAX))));
+            libc::alarm(20);
+            let [block, _next] = [(); 2].map(|()| std::hint::black_box(libc::malloc(5000)));
+            (0..2).for_each(|_| libc::free(std::hint::black_box(block)));
+        }),
         "exec" => {
             work(100);
             _ = Command::new("true").exec();
