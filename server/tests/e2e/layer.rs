@@ -16,14 +16,18 @@ fn milliseconds(lab: &Lab, zone: &str, key: &str) -> f64 {
 }
 
 #[test]
-fn dropping_a_future_is_no_poll() {
+fn every_entry_is_kept_and_a_span_counts_the_futures() {
     let lab = record("futures");
-    assert_eq!(lab.counts("trace.tick"), "cancelled:1 inner:3 one poll:20 outer:3 own:2");
-    assert!(milliseconds(&lab, "one poll", "min_ns") >= 4.0);
+    let keys = ["name", "count", "polls"];
     assert_eq!(
-        lab.columns("report trace.tick --async --json --sort name", &["name", "count", "polls"]),
-        "cancelled 1 1; inner 2 3; one poll 20 20; outer 1 3; own 1 2"
+        lab.columns("report trace.tick --json --sort name", &keys),
+        "cancelled 2 2; inner 5 5; one poll 40 40; outer 4 4; own 2 2"
     );
+    assert_eq!(
+        lab.columns("report trace.tick --async --json --sort name", &keys),
+        "cancelled 1 2; inner 2 5; one poll 20 40; outer 1 4; own 1 2"
+    );
+    assert_eq!(record("entered-twice").counts("trace.tick"), "twice:2000");
     assert_eq!(
         lab.span_paths("trace.tick"),
         "cancelled:1 cancelled/inner:1 one poll:20 outer:1 outer/inner:1 outer/own:1"
@@ -92,7 +96,7 @@ fn spans_that_are_entered_each_frame_are_not_async() {
 #[test]
 fn a_chosen_field_names_a_span() {
     let lab = record("named");
-    assert_eq!(lab.counts("trace.tick"), "GET /a:2 request:1");
+    assert_eq!(lab.counts("trace.tick"), "GET /a:3 request:1");
     assert_eq!(lab.span_paths("trace.json"), "GET /a:1");
 }
 

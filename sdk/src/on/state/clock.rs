@@ -28,14 +28,6 @@ pub(crate) fn start(use_counter: bool, sysfs: &Path) -> Reading {
     reading()
 }
 
-/// About how long this many ticks take.
-#[cfg(feature = "tracing")]
-pub(crate) fn duration_of(ticks: Ticks) -> std::time::Duration {
-    let first = FIRST_READING.get().copied().unwrap_or_default();
-    let rate = (sys::monotonic() - first.nanos) as f64 / now().since(first.ticks).0 as f64;
-    std::time::Duration::from_nanos((ticks.0 as f64 * rate) as u64)
-}
-
 /// A first estimate of the raw clock's rate, from the time since `first`. The worker refines it, so
 /// no thread waits for a calibration.
 pub(crate) fn timebase_since(first: Reading) -> Timebase {

@@ -82,13 +82,15 @@ pub(super) fn by_name<'a>(trace: &'a Trace, rows: Vec<&'a Row>) -> Sheet<'a> {
             ("line", ""),
             ("running_ns", ">running"),
             ("waiting_ns", ">waiting"),
-            ("folded", "")
+            ("folded", ""),
+            ("polls", "")
         ]
     );
     let has_folded = rows.iter().any(|row| row.durations.folded > 0);
+    let has_polls = rows.iter().any(|row| row.polls.is_some());
     let is_scheduled = rows.iter().any(|row| row.scheduled.is_some());
     let rows = rows.into_iter().map(
-        |Row { name, group, site, durations, total, self_time, scheduled, .. }| {
+        |Row { name, group, site, durations, total, self_time, scheduled, polls, .. }| {
             let site = &trace.catalog().sites[*site as usize];
             let [running, waiting] =
                 scheduled.map_or([(); 2].map(|()| Cell::nothing()), |times| times.map(Cell::Time));
@@ -109,13 +111,16 @@ pub(super) fn by_name<'a>(trace: &'a Trace, rows: Vec<&'a Row>) -> Sheet<'a> {
                     running,
                     waiting,
                     Cell::Count(durations.folded),
+                    Cell::Count(polls.as_ref().map_or(0, |polls| polls.count)),
                 ],
             )
         },
     );
-    // Machines always get the count of folded calls, and people where there are any.
-    let heading = |column: &Column| {
-        if column.0 == "folded" && has_folded { ("folded", ">folded") } else { *column }
+    // Machines always get the counts of folded calls and of polls, and people where there are any.
+    let heading = |column: &Column| match column.0 {
+        "folded" if has_folded => ("folded", ">folded"),
+        "polls" if has_polls => ("polls", ">polls"),
+        _ => *column,
     };
     Sheet::new(&Vec::from_iter(COLUMNS.iter().map(heading)), rows).without(if is_scheduled {
         &[]

@@ -89,6 +89,7 @@ pub fn report(trace: &Trace, question: &Question) -> Result<Report> {
     plots.retain(|((_, name), _)| selection.has_name(name));
     let [mut zones, mut spans, frames] = sums.calls.into_rows();
     give_folded_polls(&mut zones, &mut spans);
+    mark_polls(&mut zones, &spans);
     Ok(Report { zones, spans, frames, plots, slowest })
 }
 
@@ -101,6 +102,14 @@ fn give_folded_polls(zones: &mut [Row], spans: &mut [Row]) {
         if let Some(polls) = folded.get(&span.name) {
             span.polls.get_or_insert_default().add(**polls);
         }
+    }
+}
+
+/// Gives a row of zones the polls of the spans of its name, which are among its calls.
+fn mark_polls(zones: &mut [Row], spans: &[Row]) {
+    let spans: FxHashMap<_, _> = spans.iter().map(|it| ((&it.name, &it.group), it)).collect();
+    for zone in zones {
+        zone.polls = spans.get(&(&zone.name, &zone.group)).and_then(|span| span.polls.clone());
     }
 }
 

@@ -10,7 +10,7 @@ import { numeric, table } from "./table.js";
 
 /**
  * @typedef {{name: string, group: string | null, unfinished: boolean, longest: Call | null}
- *   & Record<"count" | "folded" | "total" | "self" | "busy" | "p50" | "p90" | "p99" | "max", number>} Row
+ *   & Record<"count" | "folded" | "polls" | "total" | "self" | "busy" | "p50" | "p90" | "p99" | "max", number>} Row
  */
 
 /** @param {number} nanos @param {Row} row */
@@ -18,6 +18,8 @@ const sum = (nanos, row) => atLeast(nanos, row.unfinished);
 
 /** @type {Column<Row>} */
 const FOLDED = numeric("Folded", "folded", count);
+/** @type {Column<Row>} */
+const POLLS = numeric("Polls", "polls", count);
 
 /** @param {string} title @param {Column<Row>} share @param {Rows<Row>} all @returns {Column<Row>[]} */
 const columnsOf = (title, share, { rows }) => [
@@ -25,6 +27,7 @@ const columnsOf = (title, share, { rows }) => [
   ...groupColumns(),
   numeric("Calls", "count", count),
   ...(rows.some((row) => row.folded > 0) ? [FOLDED] : []),
+  ...(rows.some((row) => row.polls > 0) ? [POLLS] : []),
   numeric("Total", "total", sum, true),
   share,
   numeric("p50", "p50", time),

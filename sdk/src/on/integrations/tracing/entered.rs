@@ -30,8 +30,6 @@ pub(super) struct Entry {
     pub span: u64,
     /// The number of the entry's open zone, or zero.
     pub zone: u32,
-    /// The clock when the span was entered, unless this is its first entry.
-    pub began: Option<Ticks>,
     /// What [`POLLED`] was before the span was entered.
     pub outer_span: u64,
 }
@@ -40,9 +38,6 @@ pub(super) struct Entered {
     /// The open entries, the outermost first. A thread may use the list while it ends, so it has no
     /// destructor.
     pub entries: ManuallyDrop<Vec<Entry>>,
-    /// The timed entry that the thread has just left, and the ticks that it took. It is cleared by
-    /// whatever the thread does next.
-    pub just_left: Option<(Entry, Ticks)>,
     stray_exits_seen: u32,
     /// Whether [`ThreadExitGuard`] has run, so that `entries` is freed whenever it is empty.
     is_ending: bool,
@@ -63,7 +58,7 @@ impl Drop for ThreadExitGuard {
 thread_local! {
     static ENTERED: RefCell<Entered> = const {
         let entries = ManuallyDrop::new(Vec::new());
-        RefCell::new(Entered { entries, just_left: None, stray_exits_seen: 0, is_ending: false })
+        RefCell::new(Entered { entries, stray_exits_seen: 0, is_ending: false })
     };
     static THREAD_EXIT_GUARD: ThreadExitGuard = const { ThreadExitGuard };
 }

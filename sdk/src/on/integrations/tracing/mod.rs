@@ -21,7 +21,7 @@ use crate::on::record::registration::{Description, SiteId, keyed};
 use crate::on::record::ring::Loss;
 use crate::on::record::span::{self, POLLED, Span};
 use crate::on::record::zone::Zone;
-use crate::on::state::{clock, gate};
+use crate::on::state::gate;
 
 /// When a span is left before the spans within it, this many of the innermost go on in new zones.
 const MAX_REOPENED: usize = 8;
@@ -92,7 +92,6 @@ impl Recorder {
     #[inline(always)]
     fn on_thread<T>(&self, lend: impl FnOnce(&mut Entered) -> T) -> Option<T> {
         entered::with(|entered| {
-            entered.just_left = None;
             if entered.may_have_stray_exits() {
                 self.end_stray_entries(entered);
             }
@@ -207,8 +206,9 @@ impl Recorder {
                 state.span = site(state.metadata, Loss::Zone).and_then(|site| Span::new(site, 0));
             }
             if let Some(span) = state.span {
-                let (began, zone) = (state.enter(), open_zone(&span, &state.entries));
-                entered.push(Entry { key, span: span.id, zone, began, outer_span: POLLED.get() });
+                state.enter();
+                let zone = open_zone(&span, &state.entries);
+                entered.push(Entry { key, span: span.id, zone, outer_span: POLLED.get() });
             }
         };
         let is_known = |entered: &mut Entered| {
@@ -226,9 +226,7 @@ impl Recorder {
             } else {
                 self.end_out_of_turn(entered, place, None)
             };
-            let ticks = entry.began.map(|began| clock::now().since(began));
-            self.states.with(entry.key.1, |state| state.leave(ticks.unwrap_or_default()));
-            entered.just_left = ticks.map(|ticks| (entry, ticks));
+            self.states.with(entry.key.1, State::leave);
         });
     }
 
@@ -239,7 +237,7 @@ impl Recorder {
         let leave = |state: &mut State| {
             let span = state.span.filter(|_| state.open_entries > 0)?;
             state.is_async = true;
-            state.leave(Ticks(0));
+            state.leave();
             Some(span.id)
         };
         if is_on()
@@ -275,16 +273,7 @@ impl Recorder {
     }
 
     pub(crate) fn close(&self, id: &Id) {
-        let last = entered::with(|entered| entered.just_left.take()).flatten();
-        let close = |state: &mut State| {
-            let drop_entry = last.filter(|&(entry, ticks)| {
-                entry.key == self.key(id) && entry.began.is_some_and(|it| state.is_drop(it, ticks))
-            });
-            if let Some((entry, _)) = drop_entry.filter(|(entry, _)| entry.zone != 0) {
-                span::amend(Amendment::WithdrawZone, [entry.zone.into(), i64::MAX as u64]);
-            }
-            state.close(drop_entry.is_some()).then_some(state.parent)?
-        };
+        let close = |state: &mut State| state.close().then_some(state.parent)?;
         if let Some(parent) = self.states.remove(id.into_u64(), close).flatten() {
             self.states.with(parent, |parent| parent.is_async = true);
         }

@@ -6,9 +6,7 @@
 //! most frames, as the spans of a game's systems are.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
-use tickscope_ring::Ticks;
 use tickscope_ring::record::Amendment;
 use tracing_core::Metadata;
 
@@ -16,12 +14,7 @@ use super::naming;
 use crate::on::record::events::FRAMES;
 use crate::on::record::own_entries::OwnEntries;
 use crate::on::record::span::{self, Span};
-use crate::on::state::clock;
 
-/// An entry that may be the drop of a future is taken for one if it is shorter than this, or
-/// shorter than both `LONGEST_DROP` and a quarter of the earlier entries.
-const SURELY_A_DROP: Duration = Duration::from_micros(30);
-const LONGEST_DROP: Duration = Duration::from_micros(400);
 /// A span counts as recurring only if it is entered in at least this many frames.
 const LEAST_FRAMES: u32 = 3;
 
@@ -38,8 +31,6 @@ pub(super) struct State {
     /// How often the span has been entered and not left.
     pub open_entries: u32,
     times_entered: u32,
-    /// The time within all entries but the first, which is not timed here.
-    later_ticks: Ticks,
     /// The frame of the span's first entry, the frame of its last, and the number of frames in
     /// which it was entered.
     frames: [u32; 3],
@@ -56,7 +47,7 @@ impl State {
         parent: Option<u64>,
     ) -> State {
         let (is_async, open_entries) = Default::default();
-        let (times_entered, later_ticks, frames, is_announced) = Default::default();
+        let (times_entered, frames, is_announced) = Default::default();
         State {
             metadata,
             entries,
@@ -65,16 +56,14 @@ impl State {
             is_async,
             open_entries,
             times_entered,
-            later_ticks,
             frames,
             is_announced,
             is_of_an_engine: naming::is_of_an_engine(metadata),
         }
     }
 
-    /// Counts an entry. Returns the clock, unless this is the span's first entry.
     #[inline(always)]
-    pub(super) fn enter(&mut self) -> Option<Ticks> {
+    pub(super) fn enter(&mut self) {
         let (frame, [first, last, count]) = (FRAMES.load(Relaxed), self.frames);
         self.open_entries += 1;
         self.times_entered = self.times_entered.saturating_add(1);
@@ -82,15 +71,12 @@ impl State {
             1 => [frame, frame, 1],
             _ => [first, frame, count.saturating_add((frame != last).into())],
         };
-        (self.times_entered > 1).then(clock::now)
     }
 
-    /// Counts an exit. `ticks` is how long the entry took, or zero if it was not timed.
     #[inline(always)]
-    pub(super) fn leave(&mut self, ticks: Ticks) {
+    pub(super) fn leave(&mut self) {
         self.open_entries = self.open_entries.saturating_sub(1);
         self.is_async |= self.span.is_some_and(|span| span.id == span::LAST_PARENT.get());
-        self.later_ticks = Ticks(self.later_ticks.0.wrapping_add(ticks.0));
         match self.recurs() {
             true => self.withdraw(),
             false => self.announce(),
@@ -132,23 +118,11 @@ impl State {
         }
     }
 
-    /// Whether the span's last entry, which it is closed right after, only dropped a future.
-    /// `tracing` enters a future's span for that.
-    pub(super) fn is_drop(&self, entered: Ticks, ticks: Ticks) -> bool {
-        let earlier = match self.times_entered.saturating_sub(2) {
-            0 => entered.since(self.span.map_or(entered, |span| span.started)).0,
-            timed => self.later_ticks.since(ticks).0 / u64::from(timed),
-        };
-        let limit = if ticks.0 < earlier / 4 { LONGEST_DROP } else { SURELY_A_DROP };
-        let until_now = clock::duration_of(clock::now().since(entered));
-        clock::duration_of(ticks) < limit && until_now < 10 * LONGEST_DROP
-    }
-
     /// Records the span's end if it was async, or else takes its beginning back. Returns whether it
     /// was async.
     #[inline(always)]
-    pub(super) fn close(&mut self, is_future: bool) -> bool {
-        let is_async = is_future || (self.is_async || self.times_entered > 1) && !self.recurs();
+    pub(super) fn close(&mut self) -> bool {
+        let is_async = (self.is_async || self.times_entered > 1) && !self.recurs();
         match self.span.filter(|_| is_async) {
             Some(span) => span.record_end(&self.entries),
             None => self.withdraw(),
