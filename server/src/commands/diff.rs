@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::json;
-use tickscope_trace::query::{self, Between, Change, Limits, PERCENTILES, Regression, Report};
+use tickscope_trace::query::{self, Change, Figure, Limits, Report};
 use tickscope_trace::{Nanos, Trace};
 
 use super::arguments::{Grouping, Printing, Selecting};
@@ -15,7 +15,7 @@ use crate::{closing_lines, terminal, units};
 /// The most rows that are named in the line about those that came or went.
 const MAX_NAMED: usize = 20;
 
-/// Show how the median and the tail of each zone, span and frame changed
+/// Show how the median, the tail and the mean of each zone, span and frame changed
 #[derive(Args)]
 #[command(after_help = "\
 A change marked ~ is within noise, and never fails. Only several runs on each side show how much
@@ -37,7 +37,7 @@ pub(crate) struct Arguments {
     /// Several new runs
     #[arg(long, value_name = "FILE", num_args = 1.., requires = "before")]
     after: Vec<PathBuf>,
-    /// Exit with 1 if a p50, p90 or p99 grew by more than this, beyond noise
+    /// Exit with 1 if a p50, p90, p99 or mean grew by more than this, beyond noise
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
     fail_over: Option<f64>,
     /// A call that grew by less than this is no regression
@@ -72,6 +72,9 @@ const COLUMNS: &[Column] = &[
     ("p99_before_ns", ">p99"),
     ("p99_after_ns", ">p99 now"),
     ("p99_change_percent", ">p99 change"),
+    ("mean_before_ns", ""),
+    ("mean_after_ns", ""),
+    ("mean_change_percent", ">mean change"),
     ("is_regression", ""),
     ("kind", "kind"),
 ];
@@ -86,30 +89,28 @@ impl Arguments {
         list_missing("new", &changes, 0);
         list_missing("gone", &changes, 1);
         ensure!(
-            changes.iter().any(|change| change.percent(0.5).is_some()),
-            "nothing can be compared: no name has a finished call on both sides"
+            changes.iter().any(|change| change.percent(Figure::Mean).is_some()),
+            "nothing can be compared: no name has a call on both sides"
         );
         let Some(limit) = self.fail_over else { return printed.map(|()| ExitCode::SUCCESS) };
         ensure!(
-            changes.iter().any(|change| change.can_judge(0.5)),
+            changes.iter().any(|change| change.can_judge(Figure::Mean)),
             "nothing can be compared: no name has enough calls; record longer, or give several runs a side"
         );
 
         let mut status = ExitCode::SUCCESS;
-        for (change, Regression { share, percent, between }) in
+        for (change, (figure, percent)) in
             changes.iter().filter_map(|it| Some((it, it.regression(limits)?)))
         {
+            let figure = match figure {
+                Figure::Percentile(share) => format!("p{:.0}", share * 100.0),
+                Figure::Mean => "the mean".into(),
+            };
+            let [before, after] = [0, 1].map(|side| change.pooled(side).unfinished);
             terminal::note(format_args!(
-                "regression: p{:.0} of {} grew by {percent:.1}%{}, over the limit of {limit}%",
-                share * 100.0,
+                "regression: {figure} of {} grew by {percent:.1}%, over the limit of {limit}%{}",
                 label(change),
-                match between {
-                    Between::MiddleRuns => "",
-                    Between::RunsOfEqualPace =>
-                        " between runs in which the machine was equally fast",
-                    Between::SlowestRuns =>
-                        " between the slowest runs, as its fastest calls grew too",
-                }
+                if after > before { "; it has calls that never ended" } else { "" }
             ));
             status = ExitCode::FAILURE;
         }
@@ -173,13 +174,12 @@ fn row(change: &Change, limits: Limits) -> Vec<Cell> {
         runs.iter().map(|run| run.count).sum::<u64>() / runs.len().max(1) as u64
     };
     cells.extend(change.runs.iter().map(calls_in_a_run).map(Cell::Count));
-    for share in PERCENTILES {
+    for figure in Figure::ALL {
         cells.extend(
-            [0, 1]
-                .map(|side| change.percentile(side, share).map_or_else(Cell::nothing, Cell::time)),
+            [0, 1].map(|side| change.value(side, figure).map_or_else(Cell::nothing, Cell::time)),
         );
-        let mark = if change.is_beyond_noise(share) { "" } else { "~" };
-        cells.push(change.percent(share).map_or_else(Cell::nothing, |percent| {
+        let mark = if change.is_beyond_noise(figure) { "" } else { "~" };
+        cells.push(change.percent(figure).map_or_else(Cell::nothing, |percent| {
             Cell::Shown(json!(percent), format!("{mark}{percent:+.1}%"))
         }));
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use axum::response::Response;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tickscope_trace::query::{self, Change, PERCENTILES, Row, Subject};
+use tickscope_trace::query::{self, Change, Figure, PERCENTILES, Row, Subject};
 use tickscope_trace::view::Call;
 use tickscope_trace::{Kind, Selection, Trace, Window};
 
@@ -68,6 +68,7 @@ pub(super) fn statistics(question: &Question) -> Result<Response> {
             "name": name, "group": group, "count": durations.count, "total": *total as f64,
             "self": *self_time as f64, "p50": p50, "p90": p90, "p99": p99, "max": durations.max,
             "busy": polls.as_ref().map_or(0.0, |polls| polls.busy as f64),
+            "polls": polls.as_ref().map_or(0, |polls| polls.count),
             "unfinished": durations.finished() < durations.count, "folded": durations.folded,
         })
     };
@@ -136,11 +137,11 @@ pub(super) fn compare(question: &Question) -> Result<Response> {
         let [before, after] = [0, 1].map(|side| change.pooled(side).count);
         let kind = Some(change.subject).filter(|&it| it != Subject::Zones).map(Subject::noun);
         let mut members = json!({"name": change.name, "group": change.group, "kind": kind, "before": before, "after": after});
-        for (name, share) in ["p50", "p90", "p99"].into_iter().zip(PERCENTILES) {
-            members[format!("{name}Before")] = json!(change.percentile(0, share));
-            members[format!("{name}After")] = json!(change.percentile(1, share));
-            members[format!("{name}Percent")] = json!(change.percent(share));
-            members[format!("{name}IsReal")] = json!(change.is_beyond_noise(share));
+        for (name, figure) in ["p50", "p90", "p99"].into_iter().zip(Figure::ALL) {
+            members[format!("{name}Before")] = json!(change.value(0, figure));
+            members[format!("{name}After")] = json!(change.value(1, figure));
+            members[format!("{name}Percent")] = json!(change.percent(figure));
+            members[format!("{name}IsReal")] = json!(change.is_beyond_noise(figure));
         }
         members
     };

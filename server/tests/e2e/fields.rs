@@ -316,13 +316,13 @@ fn diff_judges_by_the_spread_between_runs() {
         .said(1, named);
     }
 
-    // On a machine with two speeds, a fast run after the change is as slow as a slow run before it.
+    // On a machine with two speeds, a change must be larger than the difference between those.
     let uneven = side("uneven", [100, 150, 150].map(|zone| [zone, 200, 1000]), "tiny");
     let against_uneven = |zones: [i64; 3]| {
         let after = side("after", zones.map(|zone| [zone, 200, 1000]), "tiny");
         lab.collector(&format!("diff --before {uneven} --after {after} --fail-over 10"))
     };
-    against_uneven([150, 225, 225]).said(1, "of hot grew");
+    against_uneven([300, 450, 450]).said(1, "of hot grew");
     against_uneven([150, 150, 150]).succeeded();
 
     lab.write("empty.json", "[]");

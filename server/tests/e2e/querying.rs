@@ -124,59 +124,39 @@ fn diff_fails_on_a_regression_and_not_on_noise() {
 }
 
 #[test]
-fn diff_compares_runs_in_which_the_machine_was_equally_fast() {
+fn diff_fails_on_a_hang_and_on_rare_stalls_and_never_on_what_it_calls_noise() {
     let lab = Lab::new();
-    // Each run has a pace in percent. `asleep` takes the same time at any pace.
-    let side = |name: &str, paces: [u32; 3], hot: u32, others: u32| {
-        for (run, pace) in paces.into_iter().enumerate() {
-            let lengths = [("hot".into(), hot * pace / 100), ("asleep".into(), 100)];
-            let lengths = (0..8).map(|at| (format!("f{at}"), others * pace / 100)).chain(lengths);
-            let calls = lengths.zip(1..).flat_map(|((name, length), thread)| {
-                (0..20).map(move |call| format!("{name} {thread} {} {length}", call * 1000))
-            });
-            lab.write_zones(&format!("{name}{run}.json"), calls);
+    // Each of three runs has so many steps, of which `length` gives the microseconds.
+    let side = |name: &str, steps: u64, length: &dyn Fn(u64, u64) -> u64, last: &str| {
+        for run in 0..3 {
+            let step = |at| {
+                format!(
+                    r#"{{"ph":"X","name":"step","pid":1,"tid":1,"ts":{at}e6,"dur":{}}}"#,
+                    length(run, at)
+                )
+            };
+            lab.write(
+                &format!("{name}{run}.json"),
+                format!("[{}{last}]", Vec::from_iter((0..steps).map(step)).join(",")),
+            );
         }
         format!("{name}0.json {name}1.json {name}2.json")
     };
-    let before = side("before", [100, 150, 150], 100, 100);
-    let diff = |paces, hot, others| {
-        let after = side("after", paces, hot, others);
+    let before = side("before", 200, &|run, _| 1000 + run, "");
+    let diff = |steps, length: &dyn Fn(u64, u64) -> u64, last| {
+        let after = side("after", steps, length, last);
         lab.collector(&format!("diff --before {before} --after {after} --fail-over 10"))
     };
-    diff([100, 100, 100], 150, 100).said(1, "p50 of hot grew by 50.0% between runs in which");
-    diff([100, 100, 100], 100, 100).succeeded();
-    diff([150, 150, 150], 100, 100).succeeded();
-    // A zone has not grown because all the others have shrunk.
-    diff([100, 150, 150], 100, 67).succeeded();
-    diff([150, 150, 150], 100, 50).succeeded();
-}
-
-#[test]
-fn diff_sees_a_regression_though_the_machine_changes_speed_within_runs() {
-    let lab = Lab::new();
-    // Of each run's 100 calls, so many take the first length, and the others take the second.
-    let side = |name: &str, fast_calls: [u32; 3], [fast, slow]: [u32; 2]| {
-        for (run, fast_calls) in fast_calls.into_iter().enumerate() {
-            let length = |call| if call < fast_calls { fast } else { slow };
-            let calls = (0..100).map(|call| format!("hot 1 {} {}", call * 1000, length(call)));
-            lab.write_zones(&format!("{name}{run}.json"), calls);
-        }
-        format!("{name}0.json {name}1.json {name}2.json")
-    };
-    let before = side("before", [30, 0, 20], [100, 160]);
-    let diff = |fast_calls, lengths, options: &str| {
-        let after = side("after", fast_calls, lengths);
-        lab.collector(&format!("diff --before {before} --after {after} --fail-over 10{options}"))
-    };
-    // The median has shrunk from 160 to 150, though the same work takes half as long again.
-    diff([70, 100, 60], [150, 240], "").said(1, "p90 of hot grew by 50.0% between the slowest");
-    diff([70, 100, 10], [150, 240], "").said(1, "p50 of hot grew by 50.0% between the slowest");
-    // The runs before need not have seen the machine at its best.
-    diff([70, 100, 10], [120, 240], "").said(1, "p50 of hot grew by 50.0% between the slowest");
-    diff([70, 100, 60], [150, 240], " --min-change 60us").succeeded();
-    diff([70, 100, 60], [100, 160], "").succeeded();
-    // The machine was slow in all runs after.
-    diff([0, 0, 0], [100, 160], "").succeeded();
-    // Another program got in the way of one run.
-    diff([100, 100, 80], [100, 400], "").succeeded();
+    let hang = r#",{"ph":"B","name":"step","pid":1,"tid":1,"ts":50e6},{"ph":"i","name":"killed","pid":1,"tid":2,"ts":110e6}"#;
+    diff(50, &|run, _| 1000 + run, hang).said(1, "calls that never ended");
+    diff(200, &|run, at| if at % 23 == 5 { 500_000 } else { 1000 + run }, "")
+        .said(1, "the mean of step");
+    // A run that is merely longer, one stall in each run, and a side whose runs differ widely.
+    diff(400, &|run, _| 1000 + run, "").succeeded();
+    let noisy: [&dyn Fn(u64, u64) -> u64; 2] =
+        [&|_, at| if at == 7 { 90_000 } else { 1000 }, &|run, _| 1000 + 400 * run];
+    for length in noisy {
+        let table = diff(200, length, "").succeeded().stdout;
+        assert_eq!(table.matches('~').count(), 4, "{table}");
+    }
 }

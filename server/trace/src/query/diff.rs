@@ -1,27 +1,83 @@
 //! Compares runs of a program before and after a change, and tells that change from noise.
+//!
+//! Each figure of each name is judged in one way. A change is real if the runs of the two sides differ
+//! by Student's test on their logarithms, and the calls of the two middle runs differ by their
+//! confidence intervals.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
+use super::buckets::middle_of;
 use super::durations::FOLDED_ERROR;
-use super::pace::paces;
 use super::{Durations, PERCENTILES, Report, Subject};
 use crate::Nanos;
 
-/// A percentile counts only with this many calls above it, in every run.
+/// A figure of one run counts only with this many calls above it.
 const LEAST_CALLS_ABOVE: f64 = 4.0;
-/// The standard deviations of a rank that its 95% confidence interval reaches to each side.
+/// The standard errors that a 95% confidence interval reaches to each side.
 const CONFIDENCE: f64 = 1.96;
-/// Noise only ever slows a run down. If the fastest run of one side takes this many times the middle
-/// run of the other, one slow run there cannot hide that. Nor can a machine that has two speeds, if
-/// the fastest runs lie this far apart and the slowest do too.
-const CLEAR_FACTOR: f64 = 1.3;
-/// A pace is an estimate, so paces and what is divided by them differ only beyond this factor.
-const PACE_MARGIN: f64 = 1.15;
-/// The share of a run's calls that count as its fastest, which noise has touched least.
-const FASTEST_SHARE: f64 = 0.05;
-/// Between two sets of runs of one program, the fastest calls seldom differ by this factor.
-const FASTEST_MARGIN: f64 = 1.15;
+/// What Student's t passes by chance once in 200 times, from so many degrees of freedom on.
+const T_LIMITS: [(usize, f64); 9] = [
+    (1, 63.66),
+    (2, 9.92),
+    (3, 5.84),
+    (4, 4.60),
+    (5, 4.03),
+    (6, 3.71),
+    (8, 3.36),
+    (12, 3.05),
+    (24, 2.80),
+];
+
+/// One number that stands for the calls of a name in one run.
+#[derive(Clone, Copy)]
+pub enum Figure {
+    /// The length that this share of the finished calls stays within.
+    Percentile(f64),
+    /// The time in all calls over their number. It sees rare stalls, and calls that never ended.
+    Mean,
+}
+
+impl Figure {
+    /// The figures that are judged.
+    pub const ALL: [Figure; 4] = {
+        let [p50, p90, p99] = PERCENTILES;
+        [Figure::Percentile(p50), Figure::Percentile(p90), Figure::Percentile(p99), Figure::Mean]
+    };
+
+    fn of(self, run: &Durations) -> Option<f64> {
+        match self {
+            Figure::Percentile(share) => (run.finished() > 0).then(|| run.percentile(share) as f64),
+            Figure::Mean => (run.count > 0).then(|| run.sum as f64 / run.count as f64),
+        }
+    }
+
+    /// The share of the calls that lie above it, about.
+    fn share_above(self) -> f64 {
+        if let Figure::Percentile(share) = self { 1.0 - share } else { 0.5 }
+    }
+
+    fn has_enough(self, run: &Durations) -> bool {
+        let calls = if let Figure::Mean = self { run.count } else { run.finished() };
+        (calls as f64 * self.share_above()).round() >= LEAST_CALLS_ABOVE
+    }
+
+    /// The lower end of its confidence interval if `direction` is minus one, and else the upper.
+    fn bound(self, run: &Durations, direction: f64) -> f64 {
+        let calls = run.finished() as f64;
+        let Figure::Percentile(share) = self else {
+            // That a call never ended is no matter of chance, so only the finished ones widen it.
+            let mean = (run.sum - run.unfinished_sum) as f64 / calls.max(1.0);
+            let square = |(bucket, count)| (middle_of(bucket) as f64 - mean).powi(2) * count as f64;
+            let error = run.buckets().map(square).sum::<f64>().sqrt();
+            return (run.sum as f64 + direction * CONFIDENCE * error) / run.count as f64;
+        };
+        // The interval comes from ranks, and holds for any distribution.
+        let ranks =
+            CONFIDENCE * (share * (1.0 - share) / calls).sqrt() + direction.max(0.0) / calls;
+        let error = if run.folded > 0 { FOLDED_ERROR } else { 0.0 };
+        run.percentile(share + direction * ranks) as f64 * (1.0 + direction * error)
+    }
+}
 
 /// What a growth must pass to count.
 #[derive(Clone, Copy)]
@@ -32,25 +88,6 @@ pub struct Limits {
     pub time: Nanos,
 }
 
-/// A percentile that has grown beyond noise.
-#[allow(missing_docs)]
-pub struct Regression {
-    pub share: f64,
-    pub percent: f64,
-    pub between: Between,
-}
-
-/// The runs, one of each side, between which a percentile has grown.
-#[derive(Clone, Copy)]
-pub enum Between {
-    /// The middle runs, whose figures a comparison shows.
-    MiddleRuns,
-    /// The runs in which the machine's speed was most alike.
-    RunsOfEqualPace,
-    /// The slowest runs. That counts only if the fastest calls have grown too.
-    SlowestRuns,
-}
-
 /// The calls of one name on both sides.
 #[allow(missing_docs)]
 pub struct Change {
@@ -59,26 +96,30 @@ pub struct Change {
     pub group: Option<String>,
     /// For the side before and the side after: the calls' durations in each run that has any.
     pub runs: [Vec<Durations>; 2],
-    /// The pace of each run, if that is known and every run has enough of these calls.
-    paces: Option<Arc<[Vec<f64>; 2]>>,
 }
 
-/// One percentile in each run of a side, in rising order.
-struct Figures(Vec<f64>);
+/// The runs of a side that have a figure, with that figure, in rising order.
+type Side<'a> = Vec<(f64, &'a Durations)>;
 
-impl Figures {
-    fn least(&self) -> f64 {
-        self.0[0]
-    }
+/// Of two runs in the middle it is the faster, since noise only slows down.
+fn middle<'a>(side: &Side<'a>) -> Option<(f64, &'a Durations)> {
+    side.get(side.len().saturating_sub(1) / 2).copied()
+}
 
-    fn most(&self) -> f64 {
-        self.0[self.0.len() - 1]
-    }
-
-    /// The median. Of two in the middle it is the faster, since noise only slows down.
-    fn middle(&self) -> f64 {
-        self.0[(self.0.len() - 1) / 2]
-    }
+/// Whether the runs of `slow` lie further above those of `fast` than runs differ anyway. With one run on
+/// each side nothing speaks against that.
+fn runs_differ([fast, slow]: &[Side<'_>; 2]) -> bool {
+    let [(fast_mean, fast_squares), (slow_mean, slow_squares)] = [fast, slow].map(|side| {
+        let logarithms = side.iter().map(|(figure, _)| figure.max(1.0).ln());
+        let mean = logarithms.clone().sum::<f64>() / side.len() as f64;
+        (mean, logarithms.map(|it| (it - mean).powi(2)).sum::<f64>())
+    });
+    let freedom = fast.len() + slow.len() - 2;
+    T_LIMITS.iter().rfind(|(from, _)| *from <= freedom).is_none_or(|(_, limit)| {
+        let variance = (fast_squares + slow_squares) / freedom as f64;
+        let error = (variance / fast.len() as f64 + variance / slow.len() as f64).sqrt();
+        slow_mean - fast_mean > limit * error
+    })
 }
 
 impl Change {
@@ -89,177 +130,58 @@ impl Change {
         all
     }
 
-    fn finished_runs(&self, side: usize) -> impl Iterator<Item = &Durations> {
-        self.runs[side].iter().filter(|run| run.finished() > 0)
+    fn side(&self, side: usize, figure: Figure) -> Side<'_> {
+        let mut runs =
+            Vec::from_iter(self.runs[side].iter().filter_map(|run| Some((figure.of(run)?, run))));
+        runs.sort_by(|a, b| a.0.total_cmp(&b.0));
+        runs
     }
 
-    fn figures(&self, side: usize, share: f64) -> Option<Figures> {
-        let mut all: Vec<_> =
-            self.finished_runs(side).map(|run| run.percentile(share) as f64).collect();
-        all.sort_by(f64::total_cmp);
-        (!all.is_empty()).then_some(Figures(all))
+    /// A figure of the middle run of a side.
+    pub fn value(&self, side: usize, figure: Figure) -> Option<Nanos> {
+        middle(&self.side(side, figure)).map(|(value, _)| value as Nanos)
     }
 
-    /// A percentile in the middle run of a side.
-    pub fn percentile(&self, side: usize, share: f64) -> Option<Nanos> {
-        self.figures(side, share).map(|figures| figures.middle() as Nanos)
+    /// By how many percent this figure grew, if both sides have it.
+    pub fn percent(&self, figure: Figure) -> Option<f64> {
+        let [before, after] = [self.value(0, figure)?, self.value(1, figure)?];
+        Some((after.max(1) as f64 / before.max(1) as f64 - 1.0) * 100.0)
     }
 
-    /// By how many percent this percentile grew, if both sides have it.
-    pub fn percent(&self, share: f64) -> Option<f64> {
-        Some(percent_between(self.percentile(0, share)?, self.percentile(1, share)?))
-    }
-
-    /// Whether both sides have enough calls or runs to judge this percentile by.
-    pub fn can_judge(&self, share: f64) -> bool {
-        (0..2).all(|side| {
-            let runs = self.finished_runs(side).count();
-            // Several runs tell the spread of a median, however few calls each has.
-            runs > 1 && share <= 0.5
-                || runs > 0 && self.finished_runs(side).all(|run| has_enough(run, share))
+    /// Whether both sides have enough calls or runs to judge this figure by.
+    pub fn can_judge(&self, figure: Figure) -> bool {
+        [0, 1].map(|side| self.side(side, figure)).iter().all(|runs| {
+            // Several runs tell the spread of a median or a mean, however few calls each has.
+            runs.len() > 1 && figure.share_above() >= 0.5
+                || !runs.is_empty() && runs.iter().all(|(_, run)| figure.has_enough(run))
         })
     }
 
-    /// Whether the two sides of this percentile lie apart: by the spread between runs, and also by
-    /// the confidence intervals within the middle runs. The intervals come from ranks, and hold for
-    /// any distribution.
-    pub fn is_beyond_noise(&self, share: f64) -> bool {
-        let (Some(before), Some(after), true) =
-            (self.figures(0, share), self.figures(1, share), self.can_judge(share))
-        else {
-            return false;
+    /// Whether the change of this figure is real.
+    pub fn is_beyond_noise(&self, figure: Figure) -> bool {
+        let mut sides = [0, 1].map(|side| self.side(side, figure));
+        if self.percent(figure) < Some(0.0) {
+            sides.reverse();
+        }
+        let bound = |side: &Side<'_>, direction: f64| {
+            let (value, run) = middle(side)?;
+            Some(if figure.has_enough(run) { figure.bound(run, direction) } else { value })
         };
-        let (fast_side, [fast, slow]) = if before.middle() < after.middle() {
-            (0, [before, after])
-        } else {
-            (1, [after, before])
-        };
-        let reach = |side: usize, direction: f64, figures: &Figures| {
-            let run = self
-                .finished_runs(side)
-                .find(|run| run.percentile(share) as f64 == figures.middle());
-            run.filter(|run| has_enough(run, share))
-                .map_or(figures.middle(), |run| confidence_bound(run, share, direction))
-        };
-        let spread = (fast.most() - fast.least()).max(slow.most() - slow.least());
-        let gap = slow.least() - fast.most();
-        let is_clear = |slow: f64, fast: f64| slow > CLEAR_FACTOR * fast;
-        // A tail is mostly other programs' doing, and needs more evidence than a median.
-        let are_runs_apart = match share <= 0.5 {
-            true => {
-                gap > spread
-                    || is_clear(slow.least(), fast.middle())
-                    || is_clear(slow.least(), fast.least()) && is_clear(slow.most(), fast.most())
-            }
-            false => gap > 3.0 * spread,
-        };
-        are_runs_apart && reach(1 - fast_side, -1.0, &slow) > reach(fast_side, 1.0, &fast)
+        self.can_judge(figure)
+            && runs_differ(&sides)
+            && bound(&sides[1], -1.0) > bound(&sides[0], 1.0)
     }
 
-    /// The medians of two runs of equal pace, if the machine's speed cannot explain why
-    /// the second is the greater.
-    fn growth_at_equal_pace(&self) -> Option<[Nanos; 2]> {
-        let paces = self.paces.as_ref()?;
-        let runs = |side: usize| self.runs[side].iter().zip(&paces[side]);
-        let medians = |side| runs(side).map(|(run, pace)| run.percentile(0.5) as f64 / pace);
-        let (most_before, least_after) =
-            (medians(0).reduce(f64::max)?, medians(1).reduce(f64::min)?);
-        let pairs = runs(0).flat_map(|(before, pace)| {
-            runs(1).map(move |(after, other)| ((pace / other).ln().abs(), before, after))
-        });
-        let (distance, before, after) = pairs.min_by(|a, b| a.0.total_cmp(&b.0))?;
-        // Most other zones getting faster looks like a faster machine, but makes no run of this one slower.
-        let [old, new] = [self.figures(0, 0.5)?, self.figures(1, 0.5)?];
-        let growth = (new.least() / old.least()).max(new.most() / old.most());
-        (distance < PACE_MARGIN.ln()
-            && growth > PACE_MARGIN
-            && least_after > PACE_MARGIN * most_before
-            && confidence_bound(after, 0.5, -1.0) > confidence_bound(before, 0.5, 1.0))
-        .then(|| [before, after].map(|run| run.percentile(0.5)))
-    }
-
-    /// Whether the fastest calls of every run after are clearly slower than those of some run before.
-    /// A machine that changes its speed within a run moves the median, and leaves these alone.
-    fn have_fastest_calls_grown(&self, least_growth: Nanos) -> bool {
-        let can_judge = self.runs.iter().all(|runs| {
-            runs.len() > 1 && runs.iter().all(|run| has_enough(run, 1.0 - FASTEST_SHARE))
-        });
-        let fastest = |side| self.figures(side, FASTEST_SHARE).map(|figures| figures.least());
-        let (Some(before), Some(after), true) = (fastest(0), fastest(1), can_judge) else {
-            return false;
+    /// The figure that has grown most, of those whose growth is real and past the limits, with that
+    /// growth in percent.
+    pub fn regression(&self, limits: Limits) -> Option<(Figure, f64)> {
+        let judge = |figure: Figure| {
+            let (percent, growth) =
+                (self.percent(figure)?, self.value(1, figure)? - self.value(0, figure)?);
+            (percent > limits.percent && growth >= limits.time && self.is_beyond_noise(figure))
+                .then_some((figure, percent))
         };
-        let reach = |side: usize, direction: f64| {
-            let bound = |run| confidence_bound(run, FASTEST_SHARE, direction);
-            self.runs[side].iter().map(bound).fold(f64::INFINITY, f64::min)
-        };
-        after > FASTEST_MARGIN * before
-            && after - before >= least_growth as f64
-            && reach(1, -1.0) > reach(0, 1.0)
-    }
-
-    /// The greatest growth of any percentile that is beyond noise and past the limits, or else one
-    /// that the machine's changing speed has hidden.
-    pub fn regression(&self, limits: Limits) -> Option<Regression> {
-        let judge = |share: f64, [before, after]: [Nanos; 2], between: Between| {
-            let percent = percent_between(before, after);
-            (percent > limits.percent && after - before >= limits.time).then_some(Regression {
-                share,
-                percent,
-                between,
-            })
-        };
-        let in_middle_runs = |share| {
-            let figures = [self.percentile(0, share)?, self.percentile(1, share)?];
-            judge(share, figures, Between::MiddleRuns)
-        };
-        let in_slowest_runs = |share| {
-            let figures = [self.figures(0, share)?, self.figures(1, share)?];
-            judge(share, figures.map(|it| it.most() as Nanos), Between::SlowestRuns)
-        };
-        let shares = PERCENTILES.into_iter().filter(|&share| self.is_beyond_noise(share));
-        (shares.filter_map(in_middle_runs).max_by(|a, b| a.percent.total_cmp(&b.percent)))
-            .or_else(|| judge(0.5, self.growth_at_equal_pace()?, Between::RunsOfEqualPace))
-            .or_else(|| {
-                let growth = in_slowest_runs(0.5).or_else(|| in_slowest_runs(0.9));
-                growth.filter(|_| self.have_fastest_calls_grown(limits.time))
-            })
-    }
-}
-
-fn percent_between(before: Nanos, after: Nanos) -> f64 {
-    (after.max(1) as f64 / before.max(1) as f64 - 1.0) * 100.0
-}
-
-/// The lower end of a percentile's confidence interval if `direction` is minus one, and else the upper.
-fn confidence_bound(run: &Durations, share: f64, direction: f64) -> f64 {
-    let calls = run.finished() as f64;
-    let ranks = CONFIDENCE * (share * (1.0 - share) / calls).sqrt() + direction.max(0.0) / calls;
-    let error = if run.folded > 0 { FOLDED_ERROR } else { 0.0 };
-    run.percentile(share + direction * ranks) as f64 * (1.0 + direction * error)
-}
-
-fn has_enough(run: &Durations, share: f64) -> bool {
-    (run.finished() as f64 * (1.0 - share)).round() >= LEAST_CALLS_ABOVE
-}
-
-/// Gives the paces to the changes that have enough calls in all `runs`, if each side has several.
-fn set_paces(changes: &mut [Change], runs: [usize; 2]) {
-    if runs.iter().any(|&runs| runs < 2) {
-        return;
-    }
-    let is_everywhere = |change: &Change| {
-        change.runs.each_ref().map(Vec::len) == runs
-            && change.runs.iter().flatten().all(|run| has_enough(run, 0.5))
-    };
-    let zones = changes.iter().filter(|it| it.subject == Subject::Zones && is_everywhere(it));
-    let zones: Vec<_> = zones.map(|zone| zone.runs.iter().flatten().collect()).collect();
-    let Some(mut before) = paces(&zones) else {
-        return;
-    };
-    let after = before.split_off(runs[0]);
-    let paces = Arc::new([before, after]);
-    for change in changes.iter_mut().filter(|change| is_everywhere(change)) {
-        change.paces = Some(paces.clone());
+        Figure::ALL.into_iter().rev().filter_map(judge).max_by(|a, b| a.1.total_cmp(&b.1))
     }
 }
 
@@ -287,9 +209,8 @@ pub fn diff(sides: [Vec<Report>; 2]) -> Vec<Change> {
     }
     let mut changes: Vec<_> = all
         .into_iter()
-        .map(|((subject, name, group), runs)| Change { subject, name, group, runs, paces: None })
+        .map(|((subject, name, group), runs)| Change { subject, name, group, runs })
         .collect();
-    set_paces(&mut changes, runs);
     changes.sort_by_cached_key(|change| {
         let time = |side: usize| {
             change.runs[side].iter().map(|run| run.sum).sum::<i128>() / runs[side].max(1) as i128
