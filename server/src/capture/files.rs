@@ -1,12 +1,14 @@
 //! Names the files of captures.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use tickscope_trace::Format;
 use tickscope_trace::output::Output;
+use tickscope_wire::preamble;
 
 use super::Options;
 
@@ -21,6 +23,13 @@ pub(super) struct CapturePaths {
 impl CapturePaths {
     fn all(&self) -> impl Iterator<Item = &PathBuf> {
         [&self.tick].into_iter().chain(&self.export)
+    }
+
+    fn is_a_trace(&self) -> bool {
+        let mut start = [0; preamble::LEN];
+        let is_read =
+            File::open(&self.tick).and_then(|mut file| file.read_exact(&mut start)).is_ok();
+        is_read && preamble::check(&start).is_ok()
     }
 
     pub(super) fn size(&self) -> u64 {
@@ -71,6 +80,8 @@ pub(super) struct FileNamer {
     force: bool,
     /// Only grows, so that names stay in order when old files are deleted.
     number: u64,
+    /// The highest number that earlier collectors have left, if their files count towards a total.
+    last_taken: u64,
 }
 
 impl FileNamer {
@@ -78,7 +89,7 @@ impl FileNamer {
     pub(super) fn new(options: &Options) -> Result<FileNamer> {
         let (output, format) = (&options.output, Format::of_name(&options.output)?);
         let stem = without_extension(output, format);
-        let namer = FileNamer { stem, format, force: options.force, number: 1 };
+        let namer = FileNamer { stem, format, force: options.force, number: 1, last_taken: 0 };
         Output::create(output, true)?;
         if options.force && namer.paths().tick.exists() {
             let tick = namer.paths().tick;
@@ -87,21 +98,51 @@ impl FileNamer {
         Ok(namer)
     }
 
+    /// The files that earlier collectors have left under our names, the oldest first. Later names follow theirs.
+    pub(super) fn adopt_earlier(&mut self) -> Result<Vec<CapturePaths>> {
+        let first = self.paths_of(1).tick;
+        let folder =
+            first.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let mut numbers = BTreeSet::from_iter((!self.force).then_some(1));
+        for entry in
+            fs::read_dir(folder).with_context(|| format!("cannot list {}", folder.display()))?
+        {
+            let name = entry?.file_name().to_string_lossy().into_owned();
+            let number =
+                name.rsplit('-').next().and_then(|end| end.split('.').next()?.parse::<u32>().ok());
+            numbers.extend(number.filter(|&number| number > 1).map(u64::from));
+        }
+        numbers.retain(|&number| self.paths_of(number).all().any(|path| path.is_file()));
+        self.last_taken = numbers.last().copied().unwrap_or(0);
+        Ok(numbers
+            .into_iter()
+            .map(|it| self.paths_of(it))
+            .filter(CapturePaths::is_a_trace)
+            .collect())
+    }
+
     fn paths(&self) -> CapturePaths {
+        self.paths_of(self.number)
+    }
+
+    fn paths_of(&self, number: u64) -> CapturePaths {
         let path = |format: Format| {
             let mut name = self.stem.clone().into_os_string();
-            name.push(if self.number > 1 { format!("-{}", self.number) } else { String::new() });
+            name.push(if number > 1 { format!("-{number}") } else { String::new() });
             name.push(format.extension());
             PathBuf::from(name)
         };
         let export = (self.format != Format::Tick).then(|| path(self.format));
         // A later capture never replaces an earlier one of the same collector.
-        CapturePaths { tick: path(Format::Tick), export, replace: self.force && self.number == 1 }
+        CapturePaths { tick: path(Format::Tick), export, replace: self.force && number == 1 }
     }
 
     /// Creates the `.tick` file with the next free name.
     pub(super) fn create(&mut self) -> Result<(File, CapturePaths)> {
         loop {
+            if !self.paths().replace {
+                self.number = self.number.max(self.last_taken + 1);
+            }
             let paths = self.paths();
             self.number += 1;
             if !paths.replace && paths.all().any(|path| path.symlink_metadata().is_ok()) {

@@ -49,7 +49,7 @@ pub(crate) struct Options {
     /// Begin a new file this often
     #[arg(long, value_name = "TIME", value_parser = units::parse_period)]
     pub rotate_every: Option<Nanos>,
-    /// Delete this collector's oldest files to stay within this total, exports included
+    /// Delete the oldest files of the output's name to stay within this total, exports included
     #[arg(long, value_name = "BYTES", value_parser = units::parse_size)]
     pub max_total: Option<u64>,
     /// Keep the source files from this folder in the trace, for the viewer to show

@@ -51,9 +51,14 @@ impl Outputs {
     /// `open_bytes` is what the open files may take of `--max-total`.
     pub(super) fn new(options: &Options, open_bytes: u64) -> Result<Outputs> {
         let allowance = options.max_total.map(|total| total - open_bytes);
+        let (mut namer, saver) =
+            (FileNamer::new(options)?, Saver::spawn(allowance, options.source.clone()));
+        if allowance.is_some() {
+            saver.count(namer.adopt_earlier()?);
+        }
         Ok(Outputs {
-            namer: FileNamer::new(options)?,
-            saver: Saver::spawn(allowance, options.source.clone()),
+            namer,
+            saver,
             shown: None,
             compression: options.compression,
             scratch: Vec::new(),
@@ -104,7 +109,7 @@ impl Outputs {
 
     /// Leaves a file that cannot be written as it is. It still counts towards `--max-total`.
     pub(super) fn abandon(&mut self, file: OpenFile) {
-        self.saver.count(file.paths);
+        self.saver.count([file.paths]);
     }
 
     /// Waits until all files are saved.

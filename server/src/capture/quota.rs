@@ -1,4 +1,4 @@
-//! `--max-total`: keeps the files of this collector within a size, by deleting its oldest.
+//! `--max-total`: keeps the files of a name within a size, by deleting the oldest.
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
@@ -21,7 +21,7 @@ pub(super) fn export_bytes_per_event(format: Format) -> u64 {
 
 #[derive(Default)]
 struct Files {
-    /// The files that this collector has closed, the oldest first. The quota deletes no others.
+    /// The files that this collector or an earlier one has closed, the oldest first. The quota deletes no others.
     closed: VecDeque<CapturePaths>,
     /// The bytes of the export that is being written, which has no name yet.
     exporting: u64,
@@ -63,8 +63,8 @@ impl Quota {
         self.files.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn add(&self, paths: CapturePaths) {
-        self.files().closed.push_back(paths);
+    pub(super) fn add(&self, paths: impl IntoIterator<Item = CapturePaths>) {
+        self.files().closed.extend(paths);
         self.enforce();
     }
 

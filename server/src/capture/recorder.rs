@@ -20,6 +20,9 @@ use crate::{system, terminal, units};
 /// How long a program whose connection broke still counts as present.
 const RECONNECT_GRACE: Duration = Duration::from_secs(2);
 
+/// How long the place of such a program in its stream is remembered, so that it need send nothing twice.
+const BROKEN_LINK_MEMORY: Duration = Duration::from_secs(600);
+
 /// Tells a program's current connection from one that it has given up.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Ticket {
@@ -74,6 +77,8 @@ pub(crate) struct Recorder {
     connected: usize,
     /// Programs that left without a word, and until when they are expected back.
     expected: HashMap<u64, Instant>,
+    /// Programs that have gone for good, and until when they are remembered.
+    gone: HashMap<u64, Instant>,
     failure: Option<anyhow::Error>,
 }
 
@@ -99,6 +104,7 @@ impl Recorder {
             connections_seen: 0,
             connected: 0,
             expected: HashMap::new(),
+            gone: HashMap::new(),
             failure: None,
         })
     }
@@ -158,16 +164,27 @@ impl Recorder {
     pub(super) fn tidy(&mut self) {
         let gone: Vec<_> = self.expected.extract_if(|_, until| *until <= Instant::now()).collect();
         gone.into_iter().for_each(|(stream, _)| self.end_stream(stream, false));
-        if let Storage::Incidents(incidents) = &mut self.storage {
-            for stream in incidents.tidy(&mut self.outputs) {
-                self.members.remove(&stream);
+        let forgotten = match &mut self.storage {
+            Storage::Incidents(incidents) => incidents.tidy(&mut self.outputs),
+            Storage::All(rotation) => {
+                let due = self.gone.extract_if(|_, until| *until <= Instant::now());
+                due.map(|(stream, _)| stream).inspect(|&stream| rotation.forget(stream)).collect()
             }
+        };
+        for stream in forgotten {
+            self.members.remove(&stream);
         }
     }
 
     fn end_stream(&mut self, stream: u64, is_whole: bool) {
-        if let Storage::Incidents(incidents) = &mut self.storage {
-            incidents.end_stream(stream, is_whole, &mut self.outputs);
+        match &mut self.storage {
+            Storage::Incidents(incidents) => {
+                incidents.end_stream(stream, is_whole, &mut self.outputs)
+            }
+            Storage::All(_) => {
+                let memory = if is_whole { RECONNECT_GRACE } else { BROKEN_LINK_MEMORY };
+                self.gone.insert(stream, Instant::now() + memory);
+            }
         }
     }
 
@@ -211,6 +228,7 @@ impl Recorder {
         self.connections_seen += 1;
         self.has_begun = true;
         self.expected.remove(&stream);
+        self.gone.remove(&stream);
         if let Storage::Incidents(incidents) = &mut self.storage {
             incidents.expect_more(stream);
         }
@@ -338,7 +356,7 @@ impl Recorder {
             Storage::All(rotation) => rotation.end_capture(&mut self.outputs),
             Storage::Incidents(incidents) => incidents.end_capture(&mut self.outputs),
         }
-        (self.members, self.connected, self.has_begun) = (HashMap::new(), 0, false);
+        (self.members, self.gone, self.connected, self.has_begun) = Default::default();
     }
 
     /// Ends the capture and waits until all is saved. Returns whether anything was recorded.

@@ -36,6 +36,8 @@ pub(super) struct Rotation {
     export_bytes_per_event: u64,
     period: Option<Duration>,
     current: Option<Current>,
+    /// Whether the capture has had a file.
+    has_begun: bool,
     streams: HashMap<u64, Stream>,
 }
 
@@ -54,6 +56,7 @@ impl Rotation {
             },
             period: options.rotate_every.map(|nanos| Duration::from_nanos(nanos as u64)),
             current: None,
+            has_begun: false,
             streams: HashMap::new(),
         })
     }
@@ -89,7 +92,7 @@ impl Rotation {
         let current = match &mut self.current {
             Some(current) => current,
             none => none.insert(Current {
-                file: outputs.open(!self.streams.is_empty())?,
+                file: outputs.open(std::mem::replace(&mut self.has_begun, true))?,
                 opened: Instant::now(),
                 has_events: false,
                 zones: 0,
@@ -112,6 +115,10 @@ impl Rotation {
         Ok(())
     }
 
+    pub(super) fn forget(&mut self, stream: u64) {
+        self.streams.remove(&stream);
+    }
+
     fn is_due(&self) -> bool {
         self.current.as_ref().filter(|current| current.has_events).is_some_and(|current| {
             self.size.is_some_and(|size| current.file.written() + current.export_bytes >= size)
@@ -125,6 +132,6 @@ impl Rotation {
 
     pub(super) fn end_capture(&mut self, outputs: &mut Outputs) {
         self.close(outputs);
-        self.streams.clear();
+        (self.streams, self.has_begun) = Default::default();
     }
 }

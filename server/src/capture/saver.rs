@@ -47,12 +47,12 @@ impl Saver {
     }
 
     pub(super) fn save(&self, chunks: ChunkFile, paths: CapturePaths) {
-        self.count(paths.clone());
+        self.count([paths.clone()]);
         let _ = self.queue.send((chunks, paths));
     }
 
     /// Counts closed files towards the total.
-    pub(super) fn count(&self, paths: CapturePaths) {
+    pub(super) fn count(&self, paths: impl IntoIterator<Item = CapturePaths>) {
         if let Some(quota) = &self.quota {
             quota.add(paths);
         }
@@ -103,8 +103,17 @@ fn save(
             false => warn_of_skipped_export(path, &paths.tick),
         }
     }
-    closing_lines::saved(&trace, &files);
-    closing_lines::how_to_open(&trace, &files);
+    if !paths.tick.exists() {
+        let tick = paths.tick.display();
+        terminal::note(format_args!(
+            "warning: {tick} was deleted or moved while it was being written"
+        ));
+        files.pop();
+    }
+    if !files.is_empty() {
+        closing_lines::saved(&trace, &files);
+        closing_lines::how_to_open(&trace, &files);
+    }
     Ok(())
 }
 

@@ -147,3 +147,37 @@ fn the_cap_keeps_the_newest_parts_and_nobody_elses_files() {
     assert!(total <= 400_000 && parts[0] == "t-2.tick" && parts.len() > 2, "{total} {parts:?}");
     assert!(parts[1..].iter().any(|part| lab.report(part).contains_key("last")));
 }
+
+#[test]
+fn the_total_counts_what_earlier_collectors_have_left_under_the_name() {
+    let lab = Lab::new();
+    let others = ["t-notes.tick", "u-2.tick"];
+    others.iter().for_each(|name| lab.write(name, "not ours"));
+    let line = format!(
+        "run --max-total 400kB -o t.tick -- {} TICKSCOPE_ON_FULL=wait requests=15000",
+        built("program")
+    );
+    let mut newest = 0;
+    for _ in 0..5 {
+        lab.collector(&line).succeeded();
+        let files = lab.files("");
+        let bytes: u64 = files.iter().map(|name| lab.path(name).metadata().unwrap().len()).sum();
+        let number = |name: &String| name.strip_prefix("t-")?.strip_suffix(".tick")?.parse().ok();
+        let highest: u64 = files.iter().filter_map(number).max().unwrap_or(1);
+        assert!(bytes <= 400_000 && highest > newest, "{bytes} bytes in {files:?}");
+        newest = highest;
+    }
+    assert!(!lab.path("t.tick").exists() && others.iter().all(|name| lab.path(name).exists()));
+}
+
+#[test]
+fn a_file_that_was_deleted_under_the_collector_is_not_called_saved() {
+    let lab = Lab::new();
+    let collector = lab.listen("--once -o t.tick");
+    let mut program = lab.program(&collector.address, "zones=5 flush=60000 hear");
+    assert_eq!(program.line(), "true");
+    std::fs::remove_file(lab.path("t.tick")).unwrap();
+    program.wait().succeeded();
+    let said = collector.process.wait().succeeded().stderr;
+    assert!(said.contains("t.tick was deleted or moved") && !said.contains("saved"), "{said}");
+}
