@@ -20,6 +20,7 @@ mod kind;
 pub mod meta;
 mod packed;
 pub mod preamble;
+pub mod proof;
 pub mod varint;
 pub mod vector;
 

@@ -23,8 +23,8 @@ pub const REVISION: u32 = 3;
 /// What a program says first.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Hello {
-    /// The shared secret, or nothing.
-    pub token: String,
+    /// A random text if the program has a token, for the [proofs](crate::proof), and otherwise nothing.
+    pub challenge: String,
     /// The program's [`REVISION`].
     pub revision: u32,
     /// The program that is connecting.
@@ -116,6 +116,10 @@ pub enum Reply {
     Written(u64),
     /// The collector is closing the connection, for this reason.
     Refused(String),
+    /// The collector has a token, and asks the program for its proof with this random text.
+    Challenge(String),
+    /// The proof of either side. The program's comes first, and is the only reply that it sends.
+    Proof([u8; 32]),
 }
 
 /// A call site.

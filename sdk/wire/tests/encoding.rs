@@ -147,7 +147,7 @@ proptest! {
 
     #[test]
     fn a_cut_message_is_refused(name in ".{0,40}", cut in any::<prop::sample::Index>()) {
-        let hello = Hello { token: name.clone(), revision: 0, program: Program { name, ..Program::default() } };
+        let hello = Hello { challenge: name.clone(), revision: 0, program: Program { name, ..Program::default() } };
         let bytes = meta::encode(&hello);
         prop_assert_eq!(meta::decode::<Hello>(&bytes), Ok(hello));
         prop_assert!(meta::decode::<Hello>(&bytes[..cut.index(bytes.len())]).is_err());
@@ -330,7 +330,7 @@ fn golden_bytes_of_the_metadata() {
         delivered,
         is_sampled: false,
     };
-    let hello = Hello { token: "key".into(), revision: 7, program };
+    let hello = Hello { challenge: "key".into(), revision: 7, program };
     assert_eq!(
         meta::encode(&hello),
         b"\x03key\x07\xfb\x2c\x01\x04game\x01b\x0a\x01\x01\x02\x06\x00"

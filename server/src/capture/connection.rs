@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tickscope_wire::chunk::{HEADER_LEN, MAX_SENT_PAYLOAD};
 use tickscope_wire::meta::{self, Hello, MAX_HANDSHAKE, Reply};
+use tickscope_wire::proof::{Challenges, Prover};
 use tickscope_wire::{ChunkKind, Error, Header, preamble};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
@@ -12,6 +13,8 @@ use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
+/// The first revision whose programs prove that they know the token.
+const PROOFS_SINCE: u32 = 3;
 
 /// Why a connection ends.
 pub(super) enum Disconnect {
@@ -71,23 +74,37 @@ impl Connection {
     ) -> Result<(u64, Hello), Disconnect> {
         let handshake = async {
             self.secure(tls).await?;
-            self.read_hello().await
-        };
-        let Ok(greeting) = timeout(HANDSHAKE_TIME, handshake).await else {
-            return refuse(format!("no handshake within {} s", HANDSHAKE_TIME.as_secs()));
-        };
-        let (stream, hello) = greeting?;
-        match token {
-            Some(_) if hello.token.is_empty() => refuse("this collector needs TICKSCOPE_TOKEN"),
-            Some(token)
-                if !constant_time_eq::constant_time_eq(
-                    token.as_bytes(),
-                    hello.token.as_bytes(),
-                ) =>
-            {
-                refuse("wrong TICKSCOPE_TOKEN")
+            let (stream, hello) = self.read_hello().await?;
+            if let Some(token) = token {
+                self.exchange_proofs(token, &hello).await?;
             }
-            _ => Ok((stream, hello)),
+            Ok((stream, hello))
+        };
+        let too_late = |_| refuse(format!("no handshake within {} s", HANDSHAKE_TIME.as_secs()));
+        timeout(HANDSHAKE_TIME, handshake).await.unwrap_or_else(too_late)
+    }
+
+    /// The program goes first, so that a stranger who connects gets nothing to test guesses against.
+    async fn exchange_proofs(&mut self, token: &str, hello: &Hello) -> Result<(), Disconnect> {
+        if hello.challenge.is_empty() {
+            return refuse("this collector needs TICKSCOPE_TOKEN");
+        }
+        if hello.revision < PROOFS_SINCE {
+            return refuse("it sends its token in the clear; build it with a newer tickscope");
+        }
+        let mut random = [0; 16];
+        getrandom::fill(&mut random).or_else(|error| refuse(error.to_string()))?;
+        let own = format!("{:032x}", u128::from_le_bytes(random));
+        let challenges = Challenges { program: &hello.challenge, collector: &own };
+        reply(&mut self.socket, &Reply::Challenge(own.clone())).await?;
+        let (header, bytes) = read_chunk(&mut self.socket, MAX_HANDSHAKE).await?;
+        header.verify(&bytes[HEADER_LEN..])?;
+        match meta::decode(&bytes[HEADER_LEN..])? {
+            Reply::Proof(proof) if challenges.accepts(Prover::Program, token, &proof) => {
+                reply(&mut self.socket, &Reply::Proof(challenges.proof(Prover::Collector, token)))
+                    .await
+            }
+            _ => refuse("wrong TICKSCOPE_TOKEN"),
         }
     }
 

@@ -223,3 +223,75 @@ fn names_and_reused_ids_stay_harmless_and_apart() {
         .map(|zone| format!("{} {}", zone["pid"], zone["tid"]));
     assert_eq!(tracks.collect::<std::collections::BTreeSet<_>>().len(), 4);
 }
+
+/// Welcomes the first program as a collector with no token would, but first sends `replies`. Returns all that
+/// the program has sent.
+fn impostor(
+    listener: std::net::TcpListener,
+    replies: Vec<Reply>,
+) -> std::thread::JoinHandle<Vec<u8>> {
+    use std::io::{Read, Write};
+    std::thread::spawn(move || {
+        let (mut socket, mut sent) = (listener.accept().unwrap().0, vec![0; 4096]);
+        drop(listener);
+        socket.write_all(&tickscope_wire::preamble::bytes()).unwrap();
+        let mut len = 0;
+        for reply in replies.iter().chain([&Reply::Welcome {
+            definitions: 0,
+            events: 0,
+            revision: meta::REVISION,
+        }]) {
+            if !matches!(reply, Reply::Welcome { .. }) {
+                len += socket.read(&mut sent[len..]).unwrap();
+            }
+            socket.write_all(&meta::chunk(tickscope_wire::ChunkKind::REPLY, 0, reply)).unwrap();
+        }
+        sent.truncate(len);
+        let _ = socket.read_to_end(&mut sent);
+        sent
+    })
+}
+
+#[test]
+fn the_token_never_crosses_the_link() {
+    let listener = std::net::TcpListener::bind(crate::support::unused_address()).unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    let sent = impostor(listener, vec![Reply::Challenge("guess".into()), Reply::Proof([0; 32])]);
+    Lab::new()
+        .program(&address, "TICKSCOPE_TOKEN=sesame TICKSCOPE_EXIT_WAIT=300ms zones=1")
+        .wait()
+        .succeeded();
+    let sent = sent.join().unwrap();
+    assert!(sent.len() > 200 && memchr::memmem::find(&sent, b"sesame").is_none(), "{sent:?}");
+}
+
+#[test]
+fn another_user_gets_nothing_without_the_token() {
+    use std::os::unix::fs::PermissionsExt;
+    use std::os::unix::process::CommandExt;
+
+    use crate::support::{COLLECTOR, Listening, say_skipped};
+    if !rustix::process::geteuid().is_root() {
+        return say_skipped("only root can start a collector as another user");
+    }
+    let lab = Lab::new();
+    std::fs::set_permissions(lab.path(""), std::fs::Permissions::from_mode(0o777)).unwrap();
+    // The other user may have no way to the build folder. A tool copies, since no test's child may have the file open.
+    lab.tool("cp", &format!("{COLLECTOR} collector"));
+    let listen = |address: &str, options: &str| {
+        let mut command = lab.command("./collector", &format!("--listen {address} {options}"));
+        Listening::start(command.uid(4321).gid(4321))
+    };
+    for token in ["", "TICKSCOPE_TOKEN=sesame"] {
+        let stranger = listen("127.0.0.1:0", "-o taken.tick");
+        lab.program(&stranger.address, &format!("{token} zones=5"))
+            .wait()
+            .said(0, "belongs to the user 4321");
+        stranger.process.stop(rustix::process::Signal::INT);
+        assert_eq!(lab.files(""), ["collector"]);
+    }
+    let friend = listen("127.0.0.1:0", "TICKSCOPE_TOKEN=sesame --once -o given.tick");
+    lab.program(&friend.address, "TICKSCOPE_TOKEN=sesame zones=5").wait().succeeded();
+    friend.process.wait().succeeded();
+    assert_eq!(lab.counts("given.tick"), "work:5");
+}

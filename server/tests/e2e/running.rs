@@ -85,7 +85,7 @@ fn a_full_disk_is_reported_at_once_and_holds_no_program_up() {
             .arg(format!("ulimit -f 100; exec {COLLECTOR} --listen 127.0.0.1:0")),
     );
     let done = lab.program(&collector.address, &format!("{steps} run-time-names=300000")).wait();
-    done.said(0, "refused it: cannot write");
+    done.said(0, ": cannot write");
 }
 
 #[test]

@@ -77,3 +77,7 @@ unsafe fn run_task<T: Task>(task: *mut c_void) {
     let task = unsafe { Box::from_raw(task.cast::<T>()) };
     let _ = catch_unwind(AssertUnwindSafe(|| task.run()));
 }
+
+#[cfg_attr(not(target_os = "linux"), path = "no_socket_owners.rs")]
+mod socket_owners;
+pub(crate) use socket_owners::{SocketOwners, is_stranger};

@@ -12,6 +12,7 @@ use tickscope_wire::{ChunkKind, Header, preamble};
 
 use super::backlog::{Backlog, Progress};
 use super::tls::{Session, Trust};
+use super::vetting::Vetting;
 use crate::on::state::runtime::Chunk;
 use crate::on::sys::{self, Descriptor};
 
@@ -37,6 +38,7 @@ impl Write for Stream<'_> {
 pub(super) struct Connection {
     socket: Descriptor<Socket>,
     encryption: Option<Session>,
+    vetting: Vetting,
     is_established: bool,
     /// The chunk being sent, and how much of it is out.
     sending: Option<(Chunk, usize)>,
@@ -50,7 +52,7 @@ pub(super) struct Connection {
     waiting_since: Option<Instant>,
 }
 
-/// An error of this kind means that the other side will not have us, and says why.
+/// An error of this kind means that the other side will not have us, or we it, and says why.
 fn refusal(reason: impl ToString) -> io::Error {
     io::Error::new(ErrorKind::PermissionDenied, reason.to_string())
 }
@@ -60,15 +62,18 @@ impl Connection {
     pub(super) fn dial(
         address: SocketAddr,
         trust: Option<&Trust>,
-        token: &str,
+        token: &'static str,
         backlog: &Backlog,
     ) -> io::Result<Connection> {
         let program = Program { delivered: backlog.written(), ..backlog.identity.program.clone() };
-        let hello = Hello { token: token.to_owned(), revision: meta::REVISION, program };
+        let vetting = Vetting::new(token, address);
+        let hello =
+            Hello { challenge: vetting.challenge.clone(), revision: meta::REVISION, program };
         let hello = meta::chunk(ChunkKind::HELLO, backlog.identity.stream, &hello);
         let connection = Connection {
             socket: Descriptor::new(sys::open_socket(Domain::for_address(address))?)?,
             encryption: trust.map(Trust::session).transpose()?,
+            vetting,
             is_established: false,
             sending: Some((Arc::new([&preamble::bytes(), &*hello].concat()), 0)),
             progress: None,
@@ -182,17 +187,33 @@ impl Connection {
             self.waiting_since = Some(Instant::now());
             while let Some(reply) = self.take_reply()? {
                 match reply {
-                    Reply::Welcome { definitions, events, .. } => {
+                    Reply::Challenge(challenge) if self.sending.is_none() => {
+                        let proof = self.vetting.answer(challenge).map(Reply::Proof);
+                        let chunk =
+                            |proof| meta::chunk(ChunkKind::REPLY, backlog.identity.stream, &proof);
+                        self.sending = proof.map(|proof| (Arc::new(chunk(proof)), 0));
+                    }
+                    Reply::Proof(proof) => self.vetting.take_proof(&proof),
+                    Reply::Welcome { definitions, events, .. } if !self.is_welcome() => {
+                        self.vet()?;
                         backlog.acknowledge(events);
                         self.progress =
                             Some(Progress { definitions, events: backlog.written().sequence });
                     }
-                    Reply::Written(sequence) => backlog.acknowledge(sequence),
+                    Reply::Written(sequence) if self.is_welcome() => backlog.acknowledge(sequence),
                     Reply::Refused(reason) => return Err(refusal(reason)),
+                    _ => return Err(io::Error::other("it has answered out of turn")),
                 }
             }
         }
         Ok(())
+    }
+
+    fn vet(&mut self) -> io::Result<()> {
+        let socket = self.socket.get()?;
+        let ends = socket.local_addr()?.as_socket().zip(socket.peer_addr()?.as_socket());
+        let (local, peer) = ends.ok_or(ErrorKind::AddrNotAvailable)?;
+        self.vetting.objection(local, peer).map_or(Ok(()), |reason| Err(refusal(reason)))
     }
 
     fn take_reply(&mut self) -> io::Result<Option<Reply>> {

@@ -27,7 +27,7 @@ const ADDRESSES_LAST: Duration = Duration::from_secs(10);
 enum State {
     Resting(Instant),
     Resolving,
-    Connected(Connection),
+    Connected(Box<Connection>),
     /// The program has restricted its system calls, and dialling could kill it.
     Sandboxed,
 }
@@ -148,17 +148,17 @@ impl Link {
         }
     }
 
-    /// Prints the refusal of an encrypted link at once. A server that runs for months must not keep
-    /// a wrong certificate to itself until it exits.
+    /// Prints a refusal at once. A server that runs for months must not keep a wrong certificate or
+    /// token to itself until it exits.
     fn tell_refusal(&mut self) {
         if let Some(error) = self.last_error.as_ref().filter(|_| self.is_refused())
-            && self.trust.is_some()
             && !self.runtime.settings.quiet
             && !std::mem::replace(&mut self.has_told_refusal, true)
         {
+            let scheme = if self.trust.is_some() { "tls://" } else { "" };
             self.runtime
                 .helper_jobs
-                .warn(format!("not sending to tls://{}: {error}", self.address));
+                .warn(format!("not sending to {scheme}{}: {error}", self.address));
         }
     }
 
@@ -195,7 +195,7 @@ impl Link {
             && let Some(address) = self.untried.pop()
         {
             let (trust, token) = (self.trust.as_ref(), &self.runtime.settings.token);
-            self.state = State::Connected(Connection::dial(address, trust, token, backlog)?);
+            self.state = State::Connected(Connection::dial(address, trust, token, backlog)?.into());
         }
         let State::Connected(connection) = &mut self.state else { return Ok(()) };
         let exchanged = connection.exchange(backlog, self.end_after);
@@ -241,9 +241,6 @@ impl Link {
             _ if matches!(self.state, State::Sandboxed) => format!(
                 "the trace is not whole: the program restricted its system calls, so {address} was not dialled again"
             ),
-            (Some(error), _) if self.is_refused() => {
-                format!("the trace was not saved: the collector at {address} refused it: {error}")
-            }
             (Some(error), false) => {
                 format!("the trace was not saved: no collector at {address}: {error}")
             }

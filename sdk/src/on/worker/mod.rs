@@ -22,6 +22,7 @@ mod sweeper;
 mod tickets;
 #[cfg_attr(not(feature = "tls"), path = "no_tls.rs")]
 mod tls;
+mod vetting;
 
 use std::io;
 use std::sync::Arc;

@@ -25,7 +25,7 @@ impl RawClient {
     }
 
     pub fn say_hello(&mut self, revision: u32, program: Program) -> Reply {
-        let hello = Hello { token: String::new(), revision, program };
+        let hello = Hello { challenge: String::new(), revision, program };
         let hello = meta::chunk(ChunkKind::HELLO, self.stream, &hello);
         self.send(&[&preamble::bytes(), &*hello].concat());
         self.reply()
