@@ -255,19 +255,21 @@ TICKSCOPE_HOT_ uint32_t tickscope_named_(uint32_t zone, const char *name) {
 
 #if defined(__GNUC__) && defined(__linux__) && defined(__x86_64__) && defined(__LP64__)
 
-/* A zone is written here, as `FastPath::write` writes it in Rust, and all else is a call. The 2 in
+/* A zone is written here, as `FastPath::write` writes it in Rust, and all else is a call. The 3 in
  * these names is the version of the ring's layout. */
-typedef struct tickscope_thread_2 {
+typedef struct tickscope_thread_3 {
   uint64_t *const *slot;
   const uint32_t *gate;
+  /* It is zero in a copy of the process that has run no fork handlers, and must leave the ring alone. */
+  const uint32_t *process_mark;
   /* The thread that these are for. A compiler may keep a thread-local address across a switch of
    * fibers, and a ring must never get a second writer. */
   uintptr_t owner;
-} tickscope_thread_2;
+} tickscope_thread_3;
 
-TICKSCOPE_DECLARE_(void tickscope_find_thread_2(tickscope_thread_2 *thread));
-extern __attribute__((visibility("hidden"))) __thread tickscope_thread_2 tickscope_this_thread_2;
-__attribute__((weak)) __thread tickscope_thread_2 tickscope_this_thread_2;
+TICKSCOPE_DECLARE_(void tickscope_find_thread_3(tickscope_thread_3 *thread));
+extern __attribute__((visibility("hidden"))) __thread tickscope_thread_3 tickscope_this_thread_3;
+__attribute__((weak)) __thread tickscope_thread_3 tickscope_this_thread_3;
 
 /* A function that is not inlined finds the thread-local afresh. Like that, it belongs to its own library. */
 #ifdef __cplusplus
@@ -286,8 +288,9 @@ TICKSCOPE_HOT_ uintptr_t tickscope_thread_pointer_(void) {
 /* Returns the record's token, or zero if the slow way is needed. */
 TICKSCOPE_HOT_ uint32_t tickscope_write_(uint32_t code) {
   enum { tickscope_head_ = 1, tickscope_limit_, tickscope_epoch_ };
-  uint64_t *const slot = __atomic_load_n(tickscope_this_thread_2.slot, __ATOMIC_RELAXED);
+  uint64_t *const slot = __atomic_load_n(tickscope_this_thread_3.slot, __ATOMIC_RELAXED);
   uint64_t head = TICKSCOPE_CAST_(uint64_t, 1) << 40, low, high;
+  if (!TICKSCOPE_LIKELY_(__atomic_load_n(tickscope_this_thread_3.process_mark, __ATOMIC_RELAXED) != 0)) return 0;
   __asm__ __volatile__("xadd {%0, %1|%1, %0}" : "+r"(head), "+m"(slot[tickscope_head_]) : : "memory", "cc");
   if (TICKSCOPE_LIKELY_(head < __atomic_load_n(&slot[tickscope_limit_], __ATOMIC_RELAXED))) {
     __asm__ __volatile__("rdtsc" : "=a"(low), "=d"(high));
@@ -303,15 +306,15 @@ TICKSCOPE_HOT_ uint32_t tickscope_write_(uint32_t code) {
 }
 
 TICKSCOPE_ONCE_ __attribute__((cold)) uint32_t tickscope_begin_slowly_(tickscope_site *site) {
-  tickscope_find_thread_2(&tickscope_this_thread_2);
-  tickscope_this_thread_2.owner = tickscope_thread_pointer_();
+  tickscope_find_thread_3(&tickscope_this_thread_3);
+  tickscope_this_thread_3.owner = tickscope_thread_pointer_();
   return tickscope_zone_begin(site);
 }
 
 TICKSCOPE_HOT_ uint32_t tickscope_begin_(tickscope_site *site) {
-  if (TICKSCOPE_LIKELY_(tickscope_this_thread_2.owner == tickscope_thread_pointer_())) {
+  if (TICKSCOPE_LIKELY_(tickscope_this_thread_3.owner == tickscope_thread_pointer_())) {
     const uint32_t id = __atomic_load_n(&site->registration[0], __ATOMIC_RELAXED);
-    const uint32_t gate = __atomic_load_n(tickscope_this_thread_2.gate, __ATOMIC_RELAXED);
+    const uint32_t gate = __atomic_load_n(tickscope_this_thread_3.gate, __ATOMIC_RELAXED);
     const uint32_t zone = TICKSCOPE_LIKELY_(id >= gate) ? tickscope_write_(id) : 0;
     if (TICKSCOPE_LIKELY_(zone != 0) || gate == 0xffffffffu) return zone;
   }
@@ -321,7 +324,7 @@ TICKSCOPE_HOT_ uint32_t tickscope_begin_(tickscope_site *site) {
 /* A zone has an end on each way out of its block. Copies of this there would cost more in the processor's
  * caches than the call does. */
 TICKSCOPE_ONCE_ void tickscope_write_end_(uint32_t zone) TICKSCOPE_NOEXCEPT_ {
-  if (!TICKSCOPE_LIKELY_(tickscope_this_thread_2.slot && tickscope_write_(zone) != 0)) tickscope_zone_end(zone);
+  if (!TICKSCOPE_LIKELY_(tickscope_this_thread_3.slot && tickscope_write_(zone) != 0)) tickscope_zone_end(zone);
 }
 
 TICKSCOPE_HOT_ void tickscope_end_(uint32_t zone) {

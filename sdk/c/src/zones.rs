@@ -7,17 +7,18 @@ use tickscope::__private::foreign::{self, KeyPlace, Loss, OpenZone, SiteId, Valu
 use crate::site::Site;
 use crate::text::{Lossy, SizedText, Text};
 
-/// The two addresses that the C header needs to write a zone itself. The header has the layouts of
+/// The addresses that the C header needs to write a zone itself. The header has the layouts of
 /// the slot and of the gate.
 #[repr(C)]
 pub struct Thread {
     slot: *const c_void,
     gate: *const c_void,
+    process_mark: *const c_void,
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn tickscope_find_thread_2(thread: &mut Thread) {
-    (thread.slot, thread.gate) = foreign::hot_path_addresses();
+pub extern "C" fn tickscope_find_thread_3(thread: &mut Thread) {
+    [thread.slot, thread.gate, thread.process_mark] = foreign::hot_path_addresses();
 }
 
 #[unsafe(no_mangle)]

@@ -128,6 +128,16 @@ fn their_traces_are_whole_all_the_same() {
 }
 
 #[test]
+fn a_child_that_runs_no_fork_handlers_leaves_its_parents_rings_alone() {
+    let lab = Lab::new();
+    lab.trace(&format!("-- {} raw-forks", built("host"))).succeeded();
+    assert_eq!(
+        (lab.counts("trace.tick"), lab.zones("trace.tick")),
+        ("work:20000".into(), [20_000, 0, 0])
+    );
+}
+
+#[test]
 fn an_exec_keeps_its_tail_or_says_that_it_is_missing() {
     let lab = Lab::new();
     lab.trace(&format!("-- {} exec", built("host"))).succeeded();

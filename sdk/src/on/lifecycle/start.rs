@@ -79,6 +79,7 @@ fn prepare(
     destination: &'static Destination,
 ) -> io::Result<(&'static Runtime, Box<Worker>)> {
     let first_reading = clock::start(settings.use_counter, &settings.sysfs);
+    sys::mark_process();
     let identity = Identity::new(first_reading.nanos);
     let layout = Layout::within(settings.memory.rings());
     let black_box = settings.black_box.as_ref().and_then(|folder| {

@@ -5,6 +5,7 @@ use std::cell::Cell;
 
 use tickscope_ring::{FastPath, Producer};
 
+use super::process;
 use super::runtime::Runtime;
 use crate::on::sys;
 
@@ -29,6 +30,10 @@ thread_local! {
 /// ring up later.
 #[inline(always)]
 pub(crate) fn fast_path() -> FastPath<'static> {
+    if !sys::is_process_marked() {
+        std::hint::cold_path();
+        return FastPath::CLOSED;
+    }
     FAST_PATH.get()
 }
 
@@ -36,9 +41,14 @@ pub(crate) fn fast_path_address() -> *const FastPath<'static> {
     FAST_PATH.with(Cell::as_ptr)
 }
 
+/// A copy of the process that has run no fork handlers is ignored, since it has only its parent's rings.
 #[inline]
 pub(crate) fn state() -> State {
-    STATE.get()
+    if !sys::is_process_marked() && process::runtime().is_some() {
+        State::Ignored
+    } else {
+        STATE.get()
+    }
 }
 
 pub(crate) fn is_attached() -> bool {
@@ -73,7 +83,7 @@ pub(crate) fn take_slot(runtime: &'static Runtime) -> bool {
 pub(crate) fn detach() {
     HAS_ENDED.set(true);
     sys::without_signals(|| {
-        if let State::Attached(_, producer) = STATE.get() {
+        if let State::Attached(_, producer) = state() {
             forget_ring();
             producer.detach();
         }

@@ -78,6 +78,8 @@ unsafe fn run_task<T: Task>(task: *mut c_void) {
     let _ = catch_unwind(AssertUnwindSafe(|| task.run()));
 }
 
+mod process_mark;
 #[cfg_attr(not(target_os = "linux"), path = "no_socket_owners.rs")]
 mod socket_owners;
+pub(crate) use process_mark::*;
 pub(crate) use socket_owners::{SocketOwners, is_stranger};

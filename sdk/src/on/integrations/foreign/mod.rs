@@ -75,9 +75,13 @@ pub fn is_enabled() -> bool {
     gate::level() != gate::SHUT
 }
 
-/// Where the calling thread keeps the pointer to its slot, and where the gate is.
-pub fn hot_path_addresses() -> (*const c_void, *const c_void) {
-    (thread::fast_path_address().cast(), gate::address().cast())
+/// Where the calling thread keeps the pointer to its slot, where the gate is, and where the process's mark is.
+pub fn hot_path_addresses() -> [*const c_void; 3] {
+    [
+        thread::fast_path_address().cast(),
+        gate::address().cast(),
+        crate::on::sys::process_mark_address().cast(),
+    ]
 }
 
 /// Applies settings that are spelled as their variables. Returns false if recording has started.

@@ -72,6 +72,16 @@ pub fn run(name: &str) -> bool {
             let [block, _next] = [(); 2].map(|()| std::hint::black_box(libc::malloc(5000)));
             (0..2).for_each(|_| libc::free(std::hint::black_box(block)));
         }),
+        "raw-forks" => {
+            for _ in 0..20 {
+                let forking = tickscope::open_zone!("work");
+                let is_child =
+                    unsafe { libc::syscall(libc::SYS_clone, libc::SIGCHLD, 0, 0, 0, 0) } == 0;
+                drop(forking);
+                work(if is_child { 1000 } else { 999 });
+                unsafe { if is_child { libc::_exit(0) } else { libc::wait(std::ptr::null_mut()) } };
+            }
+        }
         "exec" => {
             work(100);
             _ = Command::new("true").exec();
