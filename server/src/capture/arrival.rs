@@ -11,12 +11,12 @@ use tickscope_wire::{ChunkKind, Header};
 thread_local!(static SPARE: Cell<Option<Box<WatchedChunk>>> = const { Cell::new(None) });
 
 /// What a capture needs of each chunk.
-#[derive(Clone, Copy)]
-pub(super) enum Preparation {
-    /// It goes into a file, compressed anew if a compression is given.
-    ForFile(Option<Compression>),
-    /// It is searched for triggers.
-    ForWatcher,
+#[derive(Clone, Copy, Default)]
+pub(super) struct Preparation {
+    /// What it is compressed with anew.
+    pub compression: Option<Compression>,
+    /// Whether it is decoded for a watcher.
+    pub is_watched: bool,
 }
 
 /// A whole chunk whose checksums are right.
@@ -30,15 +30,12 @@ pub(super) struct Arrival {
 impl Preparation {
     pub(super) fn apply(self, header: Header, bytes: Vec<u8>) -> Arrival {
         let (stored, mut watched) = (&bytes[HEADER_LEN..], None);
-        let bytes = match self {
-            Preparation::ForFile(Some(compression)) => {
-                compression.reseal(&header, stored, &mut Vec::new())
-            }
-            Preparation::ForWatcher if header.kind == ChunkKind::EVENTS => {
-                watched.insert(SPARE.take().unwrap_or_default()).decode(&header, stored);
-                Ok(bytes)
-            }
-            _ => Ok(bytes),
+        if self.is_watched && header.kind == ChunkKind::EVENTS {
+            watched.insert(SPARE.take().unwrap_or_default()).decode(&header, stored);
+        }
+        let bytes = match self.compression {
+            Some(compression) => compression.reseal(&header, stored, &mut Vec::new()),
+            None => Ok(bytes),
         };
         Arrival { header, bytes, watched }
     }

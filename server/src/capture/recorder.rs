@@ -92,9 +92,11 @@ impl Recorder {
             (rotation.open_bytes(), Storage::All(rotation.into()))
         };
         Ok(Recorder {
-            preparation: match storage {
-                Storage::All(_) => Preparation::ForFile(options.compression),
-                Storage::Incidents(_) => Preparation::ForWatcher,
+            preparation: match &storage {
+                Storage::All(rotation) => {
+                    Preparation { compression: options.compression, is_watched: rotation.rotates() }
+                }
+                Storage::Incidents(_) => Preparation { compression: None, is_watched: true },
             },
             outputs: Outputs::new(options, open_bytes)?,
             storage,
@@ -291,9 +293,7 @@ impl Recorder {
         }
         self.has_recorded = true;
         match &mut self.storage {
-            Storage::All(rotation) => {
-                rotation.add(&member.program, header, arrival.take_bytes()?, &mut self.outputs)?
-            }
+            Storage::All(rotation) => rotation.add(&member.program, arrival, &mut self.outputs)?,
             Storage::Incidents(incidents) => {
                 incidents.add(&member.program, arrival, &mut self.outputs)?
             }

@@ -5,20 +5,42 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use tickscope_trace::Format;
-use tickscope_wire::meta::{self, Program};
+use tickscope_trace::index::Watcher;
+use tickscope_wire::meta::{self, Position, Program};
 use tickscope_wire::{ChunkKind, Header};
 
 use super::Options;
+use super::arrival::Arrival;
 use super::outputs::{OpenFile, Outputs, SHARES_OF_TOTAL};
 use super::quota::export_bytes_per_event;
 use crate::units;
 
-#[derive(Default)]
 struct Stream {
+    /// Knows what is open, where a later file must tell of that.
+    watcher: Watcher,
     /// Kept only where a later file will need them again.
     definitions: Vec<Vec<u8>>,
     /// The number of the last file that it was introduced in.
     introduced_in: Option<u64>,
+}
+
+impl Stream {
+    /// Writes what a file needs to open alone: the program, its names, and all that it has open.
+    fn introduce(&self, id: u64, program: &Program, file: &mut OpenFile) -> Result<()> {
+        let Position { sequence, zones, time } = program.delivered;
+        let next = Header {
+            sequence,
+            zones_before: zones,
+            start: time,
+            ..Header::new(ChunkKind::EVENTS, id)
+        };
+        let opening = self.watcher.open_events_before(&next);
+        let sequence = opening.as_ref().map_or(sequence, |(header, _)| header.sequence);
+        let program = Program { delivered: Position { sequence, zones, time }, ..program.clone() };
+        file.append(&meta::chunk(ChunkKind::PROGRAM, id, &program))?;
+        let opening = opening.iter().map(|(_, chunk)| chunk);
+        self.definitions.iter().chain(opening).try_for_each(|chunk| file.append(chunk))
+    }
 }
 
 struct Current {
@@ -26,6 +48,8 @@ struct Current {
     opened: Instant,
     has_events: bool,
     zones: u64,
+    /// The bytes that only repeat earlier files.
+    repeated_bytes: u64,
     /// What its export is expected to take, where that counts towards its size.
     export_bytes: u64,
 }
@@ -61,6 +85,10 @@ impl Rotation {
         })
     }
 
+    pub(super) fn rotates(&self) -> bool {
+        self.size.is_some() || self.period.is_some()
+    }
+
     /// What the open file takes at most, if there is a limit.
     pub(super) fn open_bytes(&self) -> u64 {
         self.size.unwrap_or(0)
@@ -81,10 +109,10 @@ impl Rotation {
     pub(super) fn add(
         &mut self,
         program: &Program,
-        header: &Header,
-        chunk: Vec<u8>,
+        arrival: &mut Arrival,
         outputs: &mut Outputs,
     ) -> Result<()> {
+        let (header, chunk, rotates) = (arrival.header, arrival.take_bytes()?, self.rotates());
         let is_events = header.kind == ChunkKind::EVENTS;
         if is_events && self.is_due() {
             self.close(outputs);
@@ -96,20 +124,29 @@ impl Rotation {
                 opened: Instant::now(),
                 has_events: false,
                 zones: 0,
+                repeated_bytes: 0,
                 export_bytes: 0,
             }),
         };
-        let stream = self.streams.entry(header.stream).or_default();
+        let stream = self.streams.entry(header.stream).or_insert_with(|| Stream {
+            watcher: Watcher::new([].into()),
+            definitions: Vec::new(),
+            introduced_in: None,
+        });
         if stream.introduced_in.replace(outputs.opened) != Some(outputs.opened) {
-            current.file.append(&meta::chunk(ChunkKind::PROGRAM, header.stream, program))?;
-            stream.definitions.iter().try_for_each(|chunk| current.file.append(chunk))?;
+            let before = current.file.written();
+            stream.introduce(header.stream, program, &mut current.file)?;
+            current.repeated_bytes += current.file.written() - before;
+        }
+        if let Some(events) = arrival.watched() {
+            stream.watcher.look(&header, events);
         }
         current.file.append(&chunk)?;
         if is_events {
             let zones = header.zones_after.saturating_sub(header.zones_before);
             (current.has_events, current.zones) = (true, current.zones.saturating_add(zones));
             current.export_bytes += u64::from(header.events) * self.export_bytes_per_event;
-        } else if self.size.is_some() || self.period.is_some() {
+        } else if rotates {
             stream.definitions.push(chunk);
         }
         Ok(())
@@ -121,7 +158,12 @@ impl Rotation {
 
     fn is_due(&self) -> bool {
         self.current.as_ref().filter(|current| current.has_events).is_some_and(|current| {
-            self.size.is_some_and(|size| current.file.written() + current.export_bytes >= size)
+            // However much is open, at most half of a full file repeats the one before.
+            let is_full = |size: u64| {
+                current.file.written() + current.export_bytes
+                    >= size.max(2 * current.repeated_bytes)
+            };
+            self.size.is_some_and(is_full)
                 || self.period.is_some_and(|period| current.opened.elapsed() >= period)
         })
     }

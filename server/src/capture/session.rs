@@ -136,7 +136,8 @@ impl Session {
             let len = arrival.header.stored_len as usize;
             let written = self.append(arrival, &mut self.recorder.lock())?;
             if let Some(written) = written {
-                reply(&mut *self.writing.lock().await, &written).await?;
+                // A program that has gone hears nothing, but what it has sent may still be unread.
+                let _ = reply(&mut *self.writing.lock().await, &written).await;
             }
             Ok(len)
         };
@@ -156,7 +157,7 @@ impl Session {
             return refuse("malformed chunk header");
         }
         let preparation = match header.kind {
-            ChunkKind::END => Preparation::ForFile(None),
+            ChunkKind::END => Preparation::default(),
             ChunkKind::DEFINITIONS => self.preparation,
             ChunkKind::EVENTS => {
                 let most = columns::MAX_EVENTS as u64;

@@ -181,3 +181,38 @@ fn a_file_that_was_deleted_under_the_collector_is_not_called_saved() {
     let said = collector.process.wait().succeeded().stderr;
     assert!(said.contains("t.tick was deleted or moved") && !said.contains("saved"), "{said}");
 }
+
+#[test]
+fn every_part_has_a_zone_that_is_stuck_also_once_its_beginning_is_deleted() {
+    let lab = Lab::new();
+    let steps = format!("open {} hear", "requests=3000 flush=60000 ".repeat(20));
+    let collector = lab.listen("--once --max-total 300kB -o t.tick");
+    let mut program = lab.program(&collector.address, &steps);
+    (0..20).for_each(|_| assert_eq!(program.line(), "true"));
+    program.stop(Signal::KILL);
+    collector.process.wait().succeeded();
+    let parts = lab.files("");
+    assert!(parts.len() > 1 && !lab.path("t.tick").exists(), "{parts:?}");
+    for file in parts.iter().map(String::as_str).chain(["."]) {
+        let open = &lab.report(file)["open"];
+        assert_eq!([&open["count"], &open["unfinished"]], [1, 1], "{file}");
+    }
+}
+
+#[test]
+fn a_collector_that_was_suspended_reads_what_has_reached_its_socket() {
+    let lab = Lab::new();
+    let collector = lab.listen("--once -o t.tick");
+    let steps = format!(
+        "TICKSCOPE_EXIT_WAIT=500ms last flush=60000 hear {}",
+        "zones=100 flush=20 ".repeat(10)
+    );
+    let mut program = lab.program(&collector.address, &steps);
+    assert_eq!(program.line(), "true");
+    collector.process.signal(Signal::STOP);
+    program.wait().succeeded();
+    collector.process.signal(Signal::CONT);
+    collector.process.wait().succeeded();
+    assert_eq!(lab.counts("t.tick"), "last:1 work:1000");
+    assert_eq!(lab.info("t.tick")["process_list"][0]["ending"], "exit with status 0");
+}
