@@ -74,7 +74,7 @@ impl Arguments {
         }
 
         let mut lines = Vec::new();
-        for Part { window, file } in parts {
+        for Part { window, file, .. } in parts {
             let (path, from) = (
                 file.path().display().to_string(),
                 window.from.max(trace.totals().start) - trace.totals().start,

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Lab;
+use crate::support::{Lab, built};
 
 /// Ten steps of a millisecond within one zone, and a plot that is sampled at the start.
 fn steps() -> Lab {
@@ -106,4 +106,47 @@ fn merge_aligns_by_the_wall_clock_and_keeps_pids_apart() {
     assert_eq!(merged("a.json c.json --offset 3us", "saved"), "a 0 1; c 3000 5000001");
     lab.collector("merge a.json b.json -o n.json --offset z.json=1s")
         .said(2, "z.json, which is not an input");
+}
+
+#[test]
+fn every_kind_of_event_counts_once_in_any_mix_of_cuts_and_formats() {
+    let counts = |lab: &Lab, file: &str| {
+        let Value::Object(mut info) = lab.info(file) else { panic!() };
+        info.retain(|key, value| value.is_u64() && !key.contains("bytes") && !key.ends_with("_ns"));
+        (info, lab.counts(file))
+    };
+    let folding = format!(
+        "TICKSCOPE_MIN_DURATION=20us {} open basics jobs=4000 sleep=120 close",
+        built("program")
+    );
+    for program in [built("every-event"), folding] {
+        let lab = Lab::new();
+        lab.trace(&format!("-- {program}")).succeeded();
+        lab.collector("convert trace.tick trace.pftrace").succeeded();
+        let mut ways = Vec::new();
+        for (format, period) in [("tick", 17), ("json", 29), ("pftrace", 43)] {
+            lab.collector(&format!("split trace.{format} -o {format} --every {period}ms"))
+                .succeeded();
+            let parts = lab.files(format).into_iter().map(|name| format!("{format}/{name}"));
+            ways.extend([format!("trace.{format}"), parts.collect::<Vec<_>>().join(" ")]);
+        }
+        let whole = counts(&lab, "trace.tick");
+        for (a, b) in ways.iter().flat_map(|a| ways.iter().map(move |b| (a, b))) {
+            lab.collector(&format!("merge {a} {b} -o merged.tick --force")).succeeded();
+            assert_eq!(counts(&lab, "merged.tick"), whole, "{a} {b}");
+        }
+    }
+}
+
+#[test]
+fn a_size_that_what_is_open_would_fill_is_refused() {
+    let lab = Lab::new();
+    let span = |id: u64| {
+        ["b", "e"].into_iter().zip([id, 1_000_000 + id * id % 9973]).map(move |(phase, time)| {
+        json!({"ph": phase, "name": "wait", "cat": "c", "id": id, "pid": 1, "tid": 1, "ts": time})
+    })
+    };
+    lab.write("t.json", Value::from_iter((0..20_000).flat_map(span)).to_string());
+    lab.collector("split t.json -o parts --size 400kB").said(1, "each part would repeat them");
+    assert!(!lab.path("parts").exists());
 }

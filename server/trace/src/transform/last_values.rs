@@ -2,19 +2,10 @@
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
-use tickscope_wire::extra::{self, Imported};
 
 use crate::model::catalog::is_further_key;
-use crate::model::json::scan;
+use crate::model::sample_age::with_age;
 use crate::{Batch, Event, Kind, Nanos, Trace};
-
-/// The member that tells how much earlier a repeated sample was taken.
-const AGE_KEY: &str = "sampleAgeNs";
-
-/// How much earlier than its start this sample was taken, if it is a repeated one.
-pub(super) fn age(extra: &[u8]) -> Option<Nanos> {
-    scan::decode(scan::member(extra::imported(extra).members, AGE_KEY)?).parse().ok()
-}
 
 /// The last sample of each plot before `time`, moved to `time`. The sample of an imported counter
 /// comes with the other keys of its event.
@@ -49,11 +40,4 @@ pub(super) fn samples(trace: &Trace, time: Nanos) -> Result<Batch> {
         }
     }
     Ok(repeated)
-}
-
-fn with_age(extra: &[u8], more: Nanos) -> Vec<u8> {
-    let (imported, age) = (extra::imported(extra), age(extra).unwrap_or(0).saturating_add(more));
-    let others = imported.members.split(&format!(",\"{AGE_KEY}\":")).next().unwrap_or_default();
-    Imported { members: &format!("{others},\"{AGE_KEY}\":{age}"), ..imported }
-        .to_vec(extra::name(extra))
 }

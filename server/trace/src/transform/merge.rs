@@ -6,10 +6,11 @@ use anyhow::{Context, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::union::{self, EqualPids, Translation};
-use super::{Input, alignment, last_values, lineage};
+use super::{Input, alignment, lineage};
 use crate::index::{self, Cursor, Writer};
 use crate::io::output::Output;
 use crate::model::catalog::{is_further_key, phase};
+use crate::model::sample_age::age;
 use crate::{Batch, Catalog, Compression, Event, Flags, Kind, Nanos, Trace, Window, formats};
 
 /// The most events at one moment that are compared with each other. Past that, each batch is
@@ -190,8 +191,7 @@ impl Moment<'_> {
                     self.catalog.process_number(event.thread),
                     &*self.catalog.sites[event.site as usize].name,
                 );
-                let (age, last) =
-                    (last_values::age(extra), self.last_samples.entry(plot).or_insert(Nanos::MIN));
+                let (age, last) = (age(extra), self.last_samples.entry(plot).or_insert(Nanos::MIN));
                 let taken = event.start.saturating_sub(age.unwrap_or(0));
                 self.is_dropping = age.is_some() && taken <= *last;
                 *last = taken.max(*last);
@@ -221,7 +221,15 @@ impl Moment<'_> {
         let Moment { catalog, batch, inputs, .. } = self;
         let key = |event: &Event| {
             let name = catalog.name(event, batch.extra(event));
-            (event.thread, event.kind, phase(event), name, catalog.category(event))
+            // An export gives each kind a category of its own, and may put a plot on no thread.
+            let category =
+                Some(catalog.category(event)).filter(|it| *it != event.kind.traits().category);
+            let owner = if event.kind == Kind::Plot {
+                catalog.process_number(event.thread)
+            } else {
+                event.thread
+            };
+            (owner, event.kind, phase(event), name, category.unwrap_or_default())
         };
         let mut merits = FxHashMap::<_, (usize, usize, i128)>::default();
         for (event, &input) in batch.events.iter().zip(&*inputs) {

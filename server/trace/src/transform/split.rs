@@ -7,6 +7,8 @@ use crate::io::output::{Finished, Output};
 use crate::{Compression, Kind, Nanos, Selection, Trace, Window, formats};
 
 const MAX_PARTS: usize = 100_000;
+/// A part may repeat so many events of earlier ones, or nine for each of its own. That bounds the sum of all parts.
+const MOST_REPEATED: u64 = 1000;
 /// A longer top-level member of an imported file goes into the first part only.
 const SMALL_ATTACHMENT: u64 = 16 << 10;
 
@@ -26,6 +28,7 @@ pub struct Part {
     pub window: Window,
     /// The part's file.
     pub file: Finished,
+    events: u64,
 }
 
 struct Splitter<'a> {
@@ -114,11 +117,12 @@ impl Splitter<'_> {
             has_attachment: &|attachment| number == 1 || attachment.len <= SMALL_ATTACHMENT,
             is_quiet: true,
         };
-        formats::produce(&output, compression, trace.compression(), |file, compression| {
-            excerpt.write(file, compression)
-        })?;
+        let written =
+            formats::produce(&output, compression, trace.compression(), |file, compression| {
+                excerpt.write(file, compression)
+            })?;
         let len = output.file().metadata()?.len();
-        Ok((Part { window, file: output.close() }, len))
+        Ok((Part { window, file: output.close(), events: written.totals().events() }, len))
     }
 
     /// Cuts the trace into parts of at most `size` bytes. Compression makes a part's size unknown
@@ -159,6 +163,11 @@ impl Splitter<'_> {
                 }
             }
             let Some((part, len, count)) = best else { break };
+            let repeated = part.events.saturating_sub(count);
+            ensure!(
+                part.window.to == Nanos::MAX || repeated <= MOST_REPEATED.max(9 * count),
+                "that size is too small: {repeated} events are open at one time, and each part would repeat them"
+            );
             if len > size {
                 let path = part.file.path().display();
                 trace

@@ -10,6 +10,7 @@ use super::tracks::{plot_site, shortened};
 use crate::formats::perfetto::schema::counter;
 use crate::model::catalog::{Site, Unit};
 use crate::model::json::{scan, text};
+use crate::model::sample_age::{age_among, with_age};
 use crate::{Event, Kind, Nanos};
 
 impl Converter {
@@ -34,7 +35,7 @@ impl Converter {
                         self.members.extend_from_slice(br#","ticount":"#);
                         text::integer(&mut self.members, count as i64);
                     }
-                    Some((uuid, (_, value))) => self.plot(uuid, value, time)?,
+                    Some((uuid, (_, value))) => self.plot(uuid, value, time, &[])?,
                     None => self.omissions.add(Loss::NoCounter, 1),
                 }
             }
@@ -66,7 +67,8 @@ impl Converter {
             self.omissions.add(Loss::NoCounter, 1);
             return Ok(());
         };
-        self.plot(uuid, value, time)
+        let age = age_among(str::from_utf8(&self.arguments.json)?);
+        self.plot(uuid, value, time, &age.map(|age| with_age(&[], age)).unwrap_or_default())
     }
 
     /// Takes a counter of the old kind, which has a series for each number among its arguments. Returns
@@ -103,12 +105,12 @@ impl Converter {
         Some((counter.kind, value))
     }
 
-    fn plot(&mut self, uuid: u64, value: f64, start: Nanos) -> Result<()> {
+    fn plot(&mut self, uuid: u64, value: f64, start: Nanos, extra: &[u8]) -> Result<()> {
         let Some((thread, site)) = self.tracks.plot(uuid, &mut self.gatherer) else {
             return Ok(());
         };
         let value = Event::pack_plot_value(value);
         let sample = Event { kind: Kind::Plot, start, thread, site, value, ..Event::default() };
-        self.gatherer.push(sample, &[], None)
+        self.gatherer.push(sample, extra, None)
     }
 }

@@ -75,6 +75,7 @@ impl Converter {
         let uuid = read.track.or(sequence.defaults.track);
         let phase = match (read.kind, read.legacy.phase) {
             (track_event::COUNTER, _) => {
+                self.read_details(read, &sequence.interned)?;
                 return self.add_value(uuid.unwrap_or(0), read.value, start, sequence);
             }
             (_, phase @ 1..) => phase,

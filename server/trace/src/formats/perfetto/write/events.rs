@@ -20,6 +20,7 @@ use crate::index::{Cursor, Spans};
 use crate::model::catalog::{Unit, phase};
 use crate::model::json::scan;
 use crate::model::open_spans::{OpenSpans, span_of};
+use crate::model::sample_age::{AGE_KEY, age};
 use crate::{Catalog, Event, Kind, Nanos, Trace, Window};
 
 /// Which pass over the trace is under way. Spans must come after their parents, so they have a pass
@@ -127,7 +128,7 @@ impl TrackWriter<'_> {
         match event.kind {
             Kind::Zone => self.begin(self.ids.zone_track(event), event, extra),
             Kind::Span => {}
-            Kind::Plot => self.write_plot(event),
+            Kind::Plot => self.write_plot(event, extra),
             Kind::Sample => samples::write(&mut self.out, self.catalog, self.ids, event),
             Kind::Flow => {
                 self.flows += 1;
@@ -246,7 +247,7 @@ impl TrackWriter<'_> {
         }
     }
 
-    fn write_plot(&mut self, sample: &Event) {
+    fn write_plot(&mut self, sample: &Event, extra: &[u8]) {
         let parent = self.ids.process_track(sample.thread);
         let track = *self.counters.entry((parent, sample.site)).or_insert_with(|| {
             let (uuid, site) = (self.slices.new_uuid(), &self.catalog.sites[sample.site as usize]);
@@ -266,8 +267,11 @@ impl TrackWriter<'_> {
             });
             uuid
         });
-        self.out.event(sample.start, (track, track_event::COUNTER), |out, _| {
+        self.out.event(sample.start, (track, track_event::COUNTER), |out, interner| {
             out.float(track_event::FLOAT_COUNTER_VALUE, sample.plot_value());
+            if let Some(age) = age(extra) {
+                annotations::write(out, interner, AGE_KEY, Value::Signed(age));
+            }
         });
     }
 }
