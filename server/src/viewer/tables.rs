@@ -137,7 +137,7 @@ pub(super) fn compare(question: &Question) -> Result<Response> {
         let [before, after] = [0, 1].map(|side| change.pooled(side).count);
         let kind = Some(change.subject).filter(|&it| it != Subject::Zones).map(Subject::noun);
         let mut members = json!({"name": change.name, "group": change.group, "kind": kind, "before": before, "after": after});
-        for (name, figure) in ["p50", "p90", "p99"].into_iter().zip(Figure::ALL) {
+        for (name, figure) in ["p50", "p90", "p99", "mean"].into_iter().zip(Figure::ALL) {
             members[format!("{name}Before")] = json!(change.value(0, figure));
             members[format!("{name}After")] = json!(change.value(1, figure));
             members[format!("{name}Percent")] = json!(change.percent(figure));

@@ -34,6 +34,6 @@ export function startTools() {
   });
   watch(["trackSearch"], () => Object.assign(search, { value: state.trackSearch }));
   watch(["collapsed", "layout"], () => {
-    part("fold-all").textContent = areAllFolded() ? "Unfold all" : "Fold all";
+    part("fold-all").textContent = areAllFolded() ? "Expand all" : "Collapse all";
   });
 }

@@ -181,7 +181,7 @@ test("Compare shows all that diff does", async (context) => {
   const expected = rows.map((row) => [
     row.kind === "zone" ? row.name : `${row.name} ${row.kind}`,
     ...[row.count_before, row.count_after].map(count),
-    ...["p50", "p90", "p99"].flatMap((it) => [
+    ...["p50", "p90", "p99", "mean"].flatMap((it) => [
       ...[row[`${it}_before_ns`], row[`${it}_after_ns`]].map((nanos) => (nanos === null ? "" : time(nanos))),
       row[`${it}_change_percent`] === null ? lacking(row) : change(row[`${it}_change_percent`]),
     ]),
@@ -325,7 +325,7 @@ test("threads are searched, folded and pinned, and names stay in sight", async (
   await eventually(async () =>
     assert.equal(await page.locator("#labels .track[aria-expanded=true]").count(), 0),
   );
-  await page.getByRole("button", { name: "Unfold all" }).click();
+  await page.getByRole("button", { name: "Expand all" }).click();
   await page.keyboard.press("/");
   await page.keyboard.type("worker 117");
   await panel(page).getByRole("button", { name: "worker 117" }).click();
@@ -360,4 +360,20 @@ test("arrows reach a call that is out of sight, keep the selection at the end, a
   await page.goBack();
   await viewOf(page, (from) => from === near[0]);
   await tells(page, "thread 1", 600, 29, /^call 1/);
+});
+
+test("folded zones are in the statistics and on the timeline", async (context) => {
+  const steps = "open flush=60000 jobs=4000 sleep=150 close";
+  run(`run -o folded.tick -- env TICKSCOPE_MIN_DURATION=100ms ${PROGRAMS}/program ${steps}`);
+  const place = answer("dump folded.tick --count 100").find(({ name }) => name === "(folded zones)");
+  const middle = place.start_ns + Math.round(place.duration_ns / 2);
+  const { page, shows, tab } = await open(context, "view folded.tick");
+  await shows("24,003 zones (24,002 folded)", "header");
+  await tab("Statistics");
+  await eventually(async () => {
+    const step = (await cells(page)).find(([name]) => name === "step");
+    assert.deepEqual(step?.slice(1, 3), ["12,000", "12,000"]);
+  });
+  await visit(page, { view: `${middle - 1000}_${middle + 1000}` });
+  await tells(page, "main", 600, 48, /^Folded zones/);
 });

@@ -10,34 +10,32 @@ import { numeric, table } from "./table.js";
 
 /** @import {Column} from "./table.js" */
 
-/** @typedef {"p50" | "p90" | "p99"} Percentile */
+/** @typedef {"p50" | "p90" | "p99" | "mean"} Figure */
 /**
  * @typedef {{name: string, group: string | null, kind: string | null, before: number, after: number}
- *   & Record<`${Percentile}${"Before" | "After" | "Percent"}`, number | null>
- *   & Record<`${Percentile}IsReal`, boolean>} Row
+ *   & Record<`${Figure}${"Before" | "After" | "Percent"}`, number | null>
+ *   & Record<`${Figure}IsReal`, boolean>} Row
  */
 
-/** @param {Percentile} percentile @returns {Column<Row>[]} */
-function columnsOf(percentile) {
-  /** @param {string} title @param {`${Percentile}${"Before" | "After"}`} field @returns {Column<Row>} */
+/** @param {Figure} figure @returns {Column<Row>[]} */
+function columnsOf(figure) {
+  /** @param {string} title @param {`${Figure}${"Before" | "After"}`} field @returns {Column<Row>} */
   const times = (title, field) => ({
     title,
     field,
     show: (row) => (row[field] === null ? "" : time(row[field])),
   });
   const show = (/** @type {Row} */ row) => {
-    const percent = row[`${percentile}Percent`];
+    const percent = row[`${figure}Percent`];
     if (percent === null)
       return styled("quiet", row.after === 0 ? "gone" : row.before === 0 ? "new" : "unfinished");
     const text = change(percent);
-    return row[`${percentile}IsReal`]
-      ? styled(percent > 0 ? "bad" : "good", text)
-      : styled("quiet", `(${text})`);
+    return row[`${figure}IsReal`] ? styled(percent > 0 ? "bad" : "good", text) : styled("quiet", `(${text})`);
   };
   return [
-    times(percentile, `${percentile}Before`),
-    times("now", `${percentile}After`),
-    { title: "Change", field: `${percentile}Percent`, show },
+    times(figure, `${figure}Before`),
+    times("now", `${figure}After`),
+    { title: "Change", field: `${figure}Percent`, show },
   ];
 }
 
@@ -54,6 +52,7 @@ function render({ changes, warnings }) {
     ...columnsOf("p50"),
     ...columnsOf("p90"),
     ...columnsOf("p99"),
+    ...columnsOf("mean"),
   ];
   return box(
     "dense",
