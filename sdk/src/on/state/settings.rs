@@ -22,6 +22,7 @@ const MEMORY_PER_CORE: u64 = 8 << 20;
 const LEAST_DEFAULT_MEMORY: u64 = 64 << 20;
 const MOST_DEFAULT_MEMORY: u64 = 256 << 20;
 const STACKS_VARIABLE: &CStr = c"TICKSCOPE_ALLOC_STACKS";
+const DEFAULT_MAX_TOTAL: u64 = 1_000_000_000;
 const MAX_TOKEN: usize = 1024;
 pub(crate) const DEFAULT_EXIT_WAIT: Duration = Duration::from_secs(2);
 
@@ -108,18 +109,19 @@ pub(crate) struct Address {
     pub is_encrypted: bool,
 }
 
-/// The time around a trigger that is kept.
+/// What is kept of incidents: the time around a trigger, and the most bytes in all files.
 #[derive(Clone, Copy)]
-pub(crate) struct Margins {
+pub(crate) struct Keeping {
     pub before: Nanos,
     pub after: Nanos,
+    pub max_total: u64,
 }
 
 pub(crate) enum Destination {
     Collector(Address),
     File(PathBuf),
     /// A file for each incident.
-    Incidents(PathBuf, Margins),
+    Incidents(PathBuf, Keeping),
 }
 
 pub(crate) struct Settings {
@@ -155,9 +157,8 @@ pub(crate) fn get() -> &'static Settings {
 }
 
 fn read(options: &Options) -> Settings {
-    let memory = options.parsed("TICKSCOPE_MEMORY", "a size such as 64MiB", |text| {
-        text.parse::<ByteSize>().ok().map(|size| size.as_u64())
-    });
+    let memory = options.parsed("TICKSCOPE_MEMORY", "a size such as 64MiB", parse_size);
+    let black_box = options.path("TICKSCOPE_BLACKBOX");
     if memory.is_some_and(|bytes| bytes < MIN_MEMORY) {
         warn(format_args!("TICKSCOPE_MEMORY is below the least that works; using 256KiB"));
     }
@@ -187,6 +188,8 @@ fn read(options: &Options) -> Settings {
     let (enabled, is_on_demand) = mode.unwrap_or((true, false));
     let expected = if sys::CAN_WALK_STACKS { "a size such as 512KiB" } else { "it only on Linux" };
     options.parsed(STACKS_VARIABLE.to_str().unwrap_or_default(), expected, parse_stack_interval);
+    // A black box takes all its room on disk at once, in every process.
+    let memory = memory.or(black_box.as_ref().map(|_| LEAST_DEFAULT_MEMORY));
     Settings {
         enabled,
         is_on_demand,
@@ -197,7 +200,7 @@ fn read(options: &Options) -> Settings {
         min_duration: min_duration(options),
         exit_wait: exit_wait.unwrap_or(Some(DEFAULT_EXIT_WAIT)),
         token,
-        black_box: options.path("TICKSCOPE_BLACKBOX"),
+        black_box,
         handlers: options.parsed("TICKSCOPE_HANDLERS", "`on`, `off` or `faults`", |text| {
             let switch = parse_switch(text).map(|on| if on { Handlers::On } else { Handlers::Off });
             switch.or((text == "faults").then_some(Handlers::Faults))
@@ -207,6 +210,10 @@ fn read(options: &Options) -> Settings {
         measures_machine: options.switch("TICKSCOPE_MACHINE").unwrap_or(true),
         sysfs: options.path("TICKSCOPE_SYSFS").unwrap_or_else(|| "/sys".into()),
     }
+}
+
+fn parse_size(text: &str) -> Option<u64> {
+    text.parse::<ByteSize>().ok().map(|size| size.as_u64())
 }
 
 /// The memory for this machine. A program that limits its addresses gets the least.
@@ -236,23 +243,26 @@ fn destination(options: &Options, is_on_demand: bool) -> Option<Destination> {
             ));
             None
         }
-        Some(path) => Some(match margins(options) {
-            Some(margins) => Destination::Incidents(path, margins),
+        Some(path) => Some(match keeping(options) {
+            Some(keeping) => Destination::Incidents(path, keeping),
             None => Destination::File(path),
         }),
     }
 }
 
-fn margins(options: &Options) -> Option<Margins> {
+fn keeping(options: &Options) -> Option<Keeping> {
     let [before, after] = ["TICKSCOPE_KEEP_BEFORE", "TICKSCOPE_KEEP_AFTER"].map(|variable| {
         options.parsed(variable, "a duration such as 2s", |text| {
             let nanos = tickscope_wire::parse_duration(text)?.as_nanos();
             Some(nanos.min(Event::MAX_TIME as u128 / 4) as Nanos)
         })
     });
-    before.or(after).map(|_| Margins {
+    before.or(after).map(|_| Keeping {
         before: before.unwrap_or(incident::KEEP_BEFORE),
         after: after.unwrap_or(incident::KEEP_AFTER),
+        max_total: options
+            .parsed("TICKSCOPE_MAX_TOTAL", "a size such as 1GB", parse_size)
+            .unwrap_or(DEFAULT_MAX_TOTAL),
     })
 }
 

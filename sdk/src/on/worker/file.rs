@@ -12,7 +12,8 @@ use crate::on::sys::Descriptor;
 
 pub(super) struct TickFile {
     file: Descriptor<File>,
-    path: PathBuf,
+    pub path: PathBuf,
+    pub number: u64,
     progress: Progress,
 }
 
@@ -30,26 +31,26 @@ impl TickFile {
         wanted.with_file_name("").metadata().map(drop).map_err(|error| refusal(wanted, error))
     }
 
-    /// Begins a file with the stream from `from` on, or with all of it. It takes the next free name if
-    /// `wanted` exists: that may be an earlier run's, or a parent's.
+    /// Begins a file with the stream from `from` on, or with all of it. It takes the first free name
+    /// whose number is `number` or more: one that exists may be an earlier run's, or a parent's.
     pub(super) fn create(
-        wanted: &Path,
+        (wanted, mut number): (&Path, u64),
         backlog: &Backlog,
         from: Option<Position>,
     ) -> io::Result<TickFile> {
-        let (mut path, mut number) = (wanted.to_owned(), 1_u64);
+        let mut path = wanted.to_owned();
         let file = loop {
+            if number > 1 {
+                let mut name = wanted.file_stem().unwrap_or_default().to_owned();
+                name.push(format!("-{number}.tick"));
+                path.set_file_name(name);
+            }
             match File::create_new(&path).and_then(Descriptor::new) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
-                    number += 1;
-                    let mut name = wanted.file_stem().unwrap_or_default().to_owned();
-                    name.push(format!("-{number}.tick"));
-                    path.set_file_name(name);
-                }
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
                 created => break created.map_err(|error| refusal(wanted, error))?,
             }
         };
-        let file = TickFile { file, path, progress: Progress::from(from) };
+        let file = TickFile { file, path, number, progress: Progress::from(from) };
         file.write(&backlog.identity.file_start(from)).map(|()| file)
     }
 

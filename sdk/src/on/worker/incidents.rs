@@ -1,7 +1,8 @@
 //! `TICKSCOPE_FILE` with `TICKSCOPE_KEEP_BEFORE`: a file for the time around each `trigger!` and crash.
 
+use std::collections::VecDeque;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tickscope_wire::Nanos;
 use tickscope_wire::incident::{
@@ -11,7 +12,7 @@ use tickscope_wire::meta::Definition;
 
 use super::backlog::Backlog;
 use super::file::TickFile;
-use crate::on::state::settings::Margins;
+use crate::on::state::settings::Keeping;
 use crate::on::sys;
 
 /// The newest incident and its file. The file stays open once it is whole, since a later trigger
@@ -29,22 +30,27 @@ struct Newest {
 
 pub(super) struct Incidents {
     path: &'static Path,
-    margins: Margins,
+    keeping: Keeping,
     /// The rate limit for other triggers, and the one for crashes.
     limits: [RateLimit; 2],
     skipped: u64,
     newest: Option<Newest>,
+    /// The files of this run, the oldest first.
+    files: VecDeque<PathBuf>,
+    next_number: u64,
 }
 
 impl Incidents {
-    pub(super) fn new(path: &'static Path, margins: Margins) -> io::Result<Incidents> {
+    pub(super) fn new(path: &'static Path, keeping: Keeping) -> io::Result<Incidents> {
         let limits = [RateLimit::new(incident::INCIDENTS_AN_HOUR); 2];
         TickFile::check(path).map(|()| Incidents {
             path,
-            margins,
+            keeping,
             limits,
             skipped: 0,
             newest: None,
+            files: VecDeque::new(),
+            next_number: 1,
         })
     }
 
@@ -75,7 +81,7 @@ impl Incidents {
 
     fn add(&mut self, trigger: Trigger, backlog: &Backlog) -> io::Result<()> {
         let (from, until) =
-            (trigger.start - self.margins.before, trigger.start + self.margins.after);
+            (trigger.start - self.keeping.before, trigger.start + self.keeping.after);
         let overlaps = |newest: &Newest| from <= newest.until && trigger.start <= newest.latest;
         if !self.newest.as_ref().is_some_and(overlaps) {
             if !self.limits[usize::from(trigger.kind == TriggerKind::Crash)].allows(trigger.start) {
@@ -86,8 +92,13 @@ impl Incidents {
             if sys::is_newly_sandboxed() {
                 return Err(io::Error::other("the program has restricted its system calls"));
             }
+            self.make_room();
+            let name = (self.path, self.next_number);
+            let file = TickFile::create(name, backlog, Some(backlog.position_at(from)))?;
+            self.next_number = file.number + 1;
+            self.files.push_back(file.path.clone());
             self.newest = Some(Newest {
-                file: TickFile::create(self.path, backlog, Some(backlog.position_at(from)))?,
+                file,
                 until,
                 latest: until + MAX_GROWTH,
                 listed: 0,
@@ -108,6 +119,19 @@ impl Incidents {
             }
         }
         Ok(())
+    }
+
+    /// Deletes the oldest files, until one more like the largest fits within the total.
+    fn make_room(&mut self) {
+        let sizes =
+            Vec::from_iter(self.files.iter().map(|it| it.metadata().map_or(0, |it| it.len())));
+        let mut total: u64 = sizes.iter().chain(sizes.iter().max()).sum();
+        for size in sizes {
+            if let Some(oldest) = self.files.pop_front_if(|_| total > self.keeping.max_total) {
+                let _ = std::fs::remove_file(oldest);
+                total -= size;
+            }
+        }
     }
 
     /// The triggers that got no file and that no file tells of.

@@ -31,7 +31,7 @@ impl BacklogSink {
             }
             Destination::File(path) => {
                 TickFile::check(path)?;
-                BacklogSink::File(TickFile::create(path, backlog, None)?)
+                BacklogSink::File(TickFile::create((path, 1), backlog, None)?)
             }
             Destination::Incidents(path, margins) => {
                 BacklogSink::Incidents(Incidents::new(path, *margins)?)
