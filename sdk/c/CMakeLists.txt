@@ -42,6 +42,12 @@ if(TICKSCOPE_ENABLE)
   elseif(NOT APPLE)
     list(APPEND system_libraries m)
   endif()
+  # The encrypted link asks the system for random bytes and for its certificates.
+  if(TICKSCOPE_TLS AND WIN32)
+    list(APPEND system_libraries advapi32 bcrypt crypt32 ncrypt secur32)
+  elseif(TICKSCOPE_TLS AND APPLE)
+    list(APPEND system_libraries "-framework CoreFoundation" "-framework Security")
+  endif()
 
   if(TICKSCOPE_INSTALL)
     set_target_properties(tickscope_core PROPERTIES EXCLUDE_FROM_ALL OFF)

@@ -74,7 +74,13 @@ impl<'a> Producer<'a> {
         Producer::at(arena, header::SLOTLESS).lose(is_zone, now);
     }
 
-    fn at(arena: &'a Arena<'a>, slot: usize) -> Producer<'a> {
+    /// Where its slot lies in the arena, which is never at zero.
+    pub fn slot(&self) -> usize {
+        self.slot
+    }
+
+    /// The producer that has this [`slot`](Self::slot). Only its own thread may ask.
+    pub fn at(arena: &'a Arena<'a>, slot: usize) -> Producer<'a> {
         Producer { arena, slot, stays_on_its_thread: PhantomData }
     }
 

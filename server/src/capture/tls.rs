@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
@@ -38,12 +38,17 @@ impl TlsOptions {
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(chain, secret)
-            .with_context(|| {
-                format!(
-                    "{} holds no certificate for the key {}",
-                    certificate.display(),
-                    key.display()
-                )
+            .map_err(|error| {
+                let (certificate, key) = (certificate.display(), key.display());
+                match error {
+                    rustls::Error::General(_) => anyhow!(
+                        "the key {key} cannot be used; it must be ECDSA on P-256 or P-384, Ed25519, or RSA of 2,048 to 4,096 bits"
+                    ),
+                    rustls::Error::InvalidCertificate(_) => anyhow!(
+                        "the certificate in {certificate} cannot be used; it must be of version 3, with a subjectAltName"
+                    ),
+                    _ => anyhow!("{certificate} holds no certificate for the key {key}"),
+                }
             })?;
         Ok(Some(Arc::new(config).into()))
     }

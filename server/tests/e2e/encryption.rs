@@ -68,3 +68,19 @@ fn every_mismatch_is_one_line_and_nothing_is_sent() {
     lab.collector("--listen 0 --tls-cert own.pem --tls-key other.key")
         .said(1, "holds no certificate for the key");
 }
+
+#[test]
+fn a_key_or_a_certificate_that_cannot_be_used_is_named_for_what_it_is() {
+    let lab = Lab::new();
+    certify(&lab, "large", &format!("{LOOPBACK} -pkeyopt ec_paramgen_curve:P-521"));
+    lab.tool("openssl", &format!("req {NEW_KEY} -subj /CN=old -keyout old.key -out old.csr"));
+    lab.tool("openssl", "x509 -req -in old.csr -signkey old.key -out old.pem");
+    let listen = |name: &str| {
+        lab.collector(&format!("--listen 0 --tls-cert {name}.pem --tls-key {name}.key"))
+    };
+    listen("large").said(1, "ECDSA on P-256 or P-384");
+    // From 3.2 on, OpenSSL makes only certificates of version 3.
+    if lab.tool("openssl", "x509 -in old.pem -noout -text").contains("Version: 1") {
+        listen("old").said(1, "must be of version 3");
+    }
+}

@@ -8,6 +8,7 @@ use crate::on::sys;
 pub(super) fn in_child() {
     fork_pause::end_in_child();
     thread::forget_ring();
+    sys::call_at_thread_exit(0);
     if let Some(parents) = process::runtime() {
         process::set_runtime(None);
         parents.memory.leave_to_parent();

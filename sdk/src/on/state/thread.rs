@@ -72,7 +72,7 @@ pub(crate) fn take_slot(runtime: &'static Runtime) -> bool {
             // SAFETY: the arena is a fresh mapping of our own, which only the worker's drain reads.
             // The two copies stay in these cells, and `detach` and a fork clear both.
             FAST_PATH.set(unsafe { FastPath::of(&producer) });
-            sys::unnoticed(sys::call_at_thread_exit);
+            sys::unnoticed(|| sys::call_at_thread_exit(producer.slot()));
         }
         true
     })
@@ -80,13 +80,18 @@ pub(crate) fn take_slot(runtime: &'static Runtime) -> bool {
 
 /// Gives the thread's ring up. This runs when the thread ends, after its `thread_local!`
 /// destructors. A thread that records again even so gets a new ring.
-pub(crate) fn detach() {
+///
+/// `slot` is the ring's, where the system has kept that: macOS has freed the thread-locals by now.
+pub(crate) fn detach(slot: Option<usize>) {
     HAS_ENDED.set(true);
     sys::without_signals(|| {
-        if let State::Attached(_, producer) = state() {
-            forget_ring();
-            producer.detach();
-        }
+        let producer = match (state(), slot.zip(process::runtime())) {
+            (State::Ignored, _) | (State::Detached, None) => return,
+            (_, Some((slot, runtime))) => Producer::at(&runtime.arena, slot),
+            (State::Attached(_, producer), None) => producer,
+        };
+        forget_ring();
+        producer.detach();
     });
 }
 

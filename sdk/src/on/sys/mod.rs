@@ -25,8 +25,8 @@ pub(crate) use windows::*;
 
 /// What to call when the system tells of an event in the life of the process.
 pub(crate) struct Hooks {
-    /// A thread that asked for it with `call_at_thread_exit` ends.
-    pub thread_exit: fn(),
+    /// A thread that asked for it with `call_at_thread_exit` ends. Unix gives back the number.
+    pub thread_exit: fn(Option<usize>),
     /// The process exits, with this status if that is known, or this library is unloaded.
     pub exit: fn(Option<i32>),
     /// A signal has come. Without a cause, it is not known to be fatal.

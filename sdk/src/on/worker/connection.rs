@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use socket2::{Domain, Socket};
+use socket2::Socket;
 use tickscope_wire::chunk::HEADER_LEN;
 use tickscope_wire::meta::{self, Hello, MAX_HANDSHAKE, Program, Reply};
 use tickscope_wire::{ChunkKind, Header, preamble};
@@ -71,7 +71,7 @@ impl Connection {
             Hello { challenge: vetting.challenge.clone(), revision: meta::REVISION, program };
         let hello = meta::chunk(ChunkKind::HELLO, backlog.identity.stream, &hello);
         let connection = Connection {
-            socket: Descriptor::new(sys::open_socket(Domain::for_address(address))?)?,
+            socket: Descriptor::new(sys::open_socket(address)?)?,
             encryption: trust.map(Trust::session).transpose()?,
             vetting,
             is_established: false,

@@ -91,8 +91,8 @@ static AT_EXIT: extern "C" fn() = at_exit;
 
 /// Arranges to hear of the ends of threads and of the process.
 pub(crate) fn install_process_hooks() {
-    extern "C" fn at_thread_exit(_: *mut c_void) {
-        call_hook(|hooks| (hooks.thread_exit)());
+    extern "C" fn at_thread_exit(number: *mut c_void) {
+        call_hook(|hooks| (hooks.thread_exit)(Some(number.addr())));
     }
     static INSTALLED: AtomicBool = AtomicBool::new(false);
     if INSTALLED.swap(true, SeqCst) {
@@ -131,12 +131,17 @@ pub(crate) fn install_process_hooks() {
     }
 }
 
-/// Has the hook `thread_exit` called when this thread ends.
-pub(crate) fn call_at_thread_exit() {
+/// Has the hook `thread_exit` called with `number` when this thread ends, unless that is zero.
+pub(crate) fn call_at_thread_exit(number: usize) {
     let key = THREAD_KEY.load(SeqCst);
     if key != NO_KEY {
-        // SAFETY: the key is ours, and the value is never read.
-        unsafe { libc::pthread_setspecific(key as libc::pthread_key_t, std::ptr::dangling()) };
+        // SAFETY: the key is ours, and the value is never followed.
+        unsafe {
+            libc::pthread_setspecific(
+                key as libc::pthread_key_t,
+                std::ptr::without_provenance(number),
+            )
+        };
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 use std::io;
+use std::net::SocketAddr;
 
 use socket2::{Domain, Socket, Type};
 
@@ -9,8 +10,8 @@ use socket2::{Domain, Socket, Type};
 pub(crate) const SEND_FLAGS: c_int = libc::MSG_NOSIGNAL;
 
 /// Opens a TCP socket.
-pub(crate) fn open_socket(domain: Domain) -> io::Result<Socket> {
-    Socket::new(domain, Type::STREAM, None)
+pub(crate) fn open_socket(address: SocketAddr) -> io::Result<Socket> {
+    Socket::new(Domain::for_address(address), Type::STREAM, None)
 }
 
 /// Whether this error of `connect` only means that the attempt goes on.

@@ -156,7 +156,12 @@ pub(crate) fn thread_id() -> u32 {
 pub(crate) fn with_thread_name<T>(has_ended: bool, borrow: impl FnOnce(&str) -> T) -> T {
     /// Linux cuts names to this length.
     const CUT: usize = 15;
-    if thread_id() == std::process::id() {
+    #[cfg(target_vendor = "apple")]
+    // SAFETY: takes no arguments and cannot fail.
+    let is_main = unsafe { libc::pthread_main_np() } == 1;
+    #[cfg(not(target_vendor = "apple"))]
+    let is_main = thread_id() == std::process::id();
+    if is_main {
         return borrow("main");
     }
     let mut buffer = [0_u8; 64];

@@ -58,15 +58,24 @@ pub(crate) fn thread_id() -> u32 {
     unsafe { Threading::GetCurrentThreadId() }
 }
 
-/// Lends the calling thread's name. A thread that has ended has none, since asking for it may panic.
+/// Lends the calling thread's name: Rust's, or else its description. Asking Rust about a thread that has ended
+/// may panic.
 pub(crate) fn with_thread_name<T>(has_ended: bool, borrow: impl FnOnce(&str) -> T) -> T {
-    borrow(
-        (!has_ended)
-            .then(std::thread::current)
-            .as_ref()
-            .and_then(|thread| thread.name())
-            .unwrap_or_default(),
-    )
+    if let Some(name) = (!has_ended).then(std::thread::current).as_ref().and_then(|it| it.name()) {
+        return borrow(name);
+    }
+    let (mut text, mut bytes, mut len) = (null_mut(), [0; 256], 0);
+    // SAFETY: on success, `text` ends in a zero and is ours to free.
+    unnoticed(|| unsafe {
+        if Threading::GetThreadDescription(Threading::GetCurrentThread(), &mut text) >= 0 {
+            let units = (0..).map(|at| *text.add(at)).take_while(|&unit| unit != 0);
+            for letter in char::decode_utf16(units).flatten().take(bytes.len() / 4) {
+                len += letter.encode_utf8(&mut bytes[len..]).len();
+            }
+            Foundation::LocalFree(text.cast());
+        }
+    });
+    borrow(str::from_utf8(&bytes[..len]).unwrap_or_default())
 }
 
 /// The loader calls each function in the sections `.CRT$XL?`, in the order of their names, whenever a
@@ -81,7 +90,7 @@ pub(crate) fn with_thread_name<T>(has_ended: bool, borrow: impl FnOnce(&str) -> 
 static THREAD_CALLBACK: extern "system" fn(*mut c_void, u32, *mut c_void) = {
     extern "system" fn on_thread_event(_: *mut c_void, reason: u32, _: *mut c_void) {
         if reason == DLL_THREAD_DETACH {
-            call_hook(|hooks| (hooks.thread_exit)());
+            call_hook(|hooks| (hooks.thread_exit)(None));
         }
     }
     on_thread_event
@@ -89,7 +98,7 @@ static THREAD_CALLBACK: extern "system" fn(*mut c_void, u32, *mut c_void) = {
 
 /// Has the hook `thread_exit` called when this thread ends. On Windows it is called for every thread, and
 /// this only makes the linker keep the callback and the table that lists it.
-pub(crate) fn call_at_thread_exit() {
+pub(crate) fn call_at_thread_exit(_: usize) {
     unsafe extern "C" {
         static _tls_used: u8;
     }
