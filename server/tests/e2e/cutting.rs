@@ -113,7 +113,13 @@ fn every_kind_of_event_counts_once_in_any_mix_of_cuts_and_formats() {
     let counts = |lab: &Lab, file: &str| {
         let Value::Object(mut info) = lab.info(file) else { panic!() };
         info.retain(|key, value| value.is_u64() && !key.contains("bytes") && !key.ends_with("_ns"));
-        (info, lab.counts(file))
+        (
+            info,
+            lab.columns(
+                &format!("report {file} --sort name --json"),
+                &["name", "count", "file", "line"],
+            ),
+        )
     };
     let folding = format!(
         "TICKSCOPE_MIN_DURATION=20us {} open basics jobs=4000 sleep=120 close",

@@ -37,3 +37,6 @@ pub(super) fn member_of(link: Link) -> &'static str {
         Link::Ready => "tickscope.ready_ns",
     }
 }
+
+/// The member that names the site of a zone with a run-time name, and so its place in the source.
+const SITE_MEMBER: &str = "tickscope.site";

@@ -7,8 +7,8 @@ use std::io::Write;
 use rustc_hash::FxBuildHasher;
 use tickscope_wire::extra::{self, Imported, Link};
 
-use super::member_of;
 use super::own_keys::StandIns;
+use super::{SITE_MEMBER, member_of};
 use crate::model::catalog::{Metadata, is_further_key, phase};
 use crate::model::json::{ARGS, clang, text, write_arguments};
 use crate::{Catalog, Event, Flags, Kind, Nanos};
@@ -87,7 +87,12 @@ impl<'a> EventWriter<'a> {
         match extra::name(extra) {
             Some(_) => {
                 let name = clang::written_name(self.catalog, event, extra);
-                write_name(out, name, self.catalog.category(event))
+                let site = &self.catalog.sites[event.site as usize];
+                write_name(out, name, &site.category);
+                if !site.file.is_empty() && !site.name.is_empty() {
+                    let _ = write!(out, r#","{SITE_MEMBER}":"#);
+                    text::string(out, &site.name);
+                }
             }
             None => out.extend_from_slice(&self.sites[event.site as usize]),
         }

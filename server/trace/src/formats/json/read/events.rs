@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use tickscope_wire::extra::{Entry, Link, Sink, TAG_ARGS, TAG_MEMBERS, TEXT_END, Value};
 
 use super::flow_points;
-use crate::formats::json::member_of;
+use crate::formats::json::{SITE_MEMBER, member_of};
 use crate::import::FlowPoint;
 use crate::model::catalog::{Id, LEVELS, Metadata, Site};
 use crate::model::json::scan::{self, Scan, Scanned, Stop, Token};
@@ -44,6 +44,7 @@ struct Known<'a> {
     phase: u8,
     name: Token<'a>,
     category: Token<'a>,
+    site: Token<'a>,
     pid: Token<'a>,
     tid: Token<'a>,
     /// The event's `ts` and `dur`, each with the text that it was read from.
@@ -134,6 +135,7 @@ impl<'a> Reader<'a> {
                     self.args.clear();
                     scan.copy_value(&mut self.args)?;
                 }
+                other if other == SITE_MEMBER.as_bytes() => known.site = scan.token()?,
                 other => {
                     let value = scan.at;
                     if other == b"ph"
@@ -251,9 +253,13 @@ impl<'a> Reader<'a> {
         if event.kind == Kind::Other && b"XBEbe".contains(&phase) {
             event.flags = event.flags | Flags::OPEN;
         }
-        let sites = &mut self.parsed.sites;
-        let new = || add_site(sites, scan::decode(name).into_owned(), category);
-        event.site = number(&mut self.sites, Pair(name, category), new);
+        let (sites, has_own_name) = (&mut self.parsed.sites, !known.site.is_empty());
+        let site = if has_own_name { known.site } else { name };
+        let new = || add_site(sites, scan::decode(site).into_owned(), category);
+        event.site = number(&mut self.sites, Pair(site, category), new);
+        if has_own_name {
+            return self.push(event, Some(Entry::Name(&scan::decode(name))));
+        }
         if scan::unquoted(name) == clang::SOURCE.as_bytes()
             && matches!(phase, b'X' | b'b')
             && let Some(header) = clang::header_name(as_text(&self.args))
