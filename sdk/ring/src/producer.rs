@@ -217,6 +217,9 @@ impl<'a> Producer<'a> {
                     return Some(at);
                 }
                 context = outcome.context;
+                if is_roomy {
+                    break;
+                }
             }
         }
         // A fold writes into a new block before it gives back the old one.
