@@ -82,7 +82,7 @@ pub(crate) fn how_to_open(trace: &Trace, files: &[(&Path, u64)]) {
             terminal::note(format_args!(
                 "  see the leaks with:     collector report {path} --memory --stacks"
             ));
-        } else if totals.count(Kind::Zone) == 0 && totals.count(Kind::Sample) > 0 {
+        } else if totals.zones() == 0 && totals.count(Kind::Sample) > 0 {
             terminal::note(format_args!(
                 "  see the hot code with:  collector report {path} --samples"
             ));

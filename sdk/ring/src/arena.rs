@@ -65,6 +65,8 @@ pub(crate) mod header {
     pub const ENDED_SLOTS: usize = 9;
     /// The words that keys have taken.
     pub const KEY_WORDS: usize = 10;
+    /// Counts the sets of journals that have been given up.
+    pub const EDITION: usize = 11;
     pub const POOLS: usize = 16;
     /// A slot that counts the losses of threads that found no slot of their own.
     pub const SLOTLESS: usize = 48;
@@ -166,6 +168,15 @@ impl<'a> Arena<'a> {
         Some(Arena { words, slots, small, large, reserve, tail: layout.tail as usize, keys })
     }
 
+    /// The layout that the arena was made with.
+    pub fn layout(&self) -> Layout {
+        let [small, large, reserve] = [self.small, self.large, self.reserve]
+            .map(|pool| (pool.items as u32, pool.item_words as u32));
+        let [slots, tail, keys] =
+            [self.slots.items, self.tail, self.keys.len()].map(|it| it as u32);
+        Layout { slots, small, large, reserve, tail, keys }
+    }
+
     /// Words handed to threads since the last sweep began.
     pub fn pressure(&self) -> u64 {
         self.words[header::PRESSURE].load(std::sync::atomic::Ordering::Relaxed)
@@ -177,6 +188,19 @@ impl<'a> Arena<'a> {
         let keys = self.reserve.end()..self.reserve.end() + self.keys.len();
         [used(self.slots), used(self.small), used(self.large), used(self.reserve), keys]
     }
+
+    /// The number of the only set of journals that fits the rings, in a [black box](crate::blackbox).
+    pub fn edition(&self) -> u64 {
+        self.words[header::EDITION].load(std::sync::atomic::Ordering::Relaxed)
+    }
+
+    /// Gives up the journals so far. Ones that miss a chunk would have wrong events recovered.
+    pub fn begin_edition(&self) {
+        self.words[header::EDITION].fetch_add(1, std::sync::atomic::Ordering::SeqCst);
+    }
+
+    /// Where in an arena's file its edition lies, in bytes.
+    pub const EDITION_OFFSET: u64 = header::EDITION as u64 * 8;
 
     /// Whether a slot was free just now.
     pub fn has_free_slot(&self) -> bool {

@@ -1,4 +1,5 @@
-//! The files of a black box: one folder for each process.
+//! The files of a black box. They lie in a folder for each process, or in memory: then the process hands them
+//! to a collector on its machine, which holds them open.
 //!
 //! | File | Holds |
 //! |---|---|
@@ -9,7 +10,10 @@
 //! Blocks are reused only after the checkpoint that covers them is written. So whenever the
 //! process dies, the last checkpoint and the rings together hold each later event exactly once.
 
+use std::net::SocketAddr;
+
 use bincode::{Decode, Encode};
+use tickscope_wire::proof::{Challenges, Prover};
 
 use crate::Layout;
 
@@ -21,6 +25,43 @@ pub const RINGS: &str = "rings";
 pub const PROGRAM: &str = "program";
 /// What the name of each journal begins with.
 pub const JOURNAL: &str = "journal-";
+/// The journals take turns, so that no file is opened later. All but one hold as much as the backlog.
+pub const JOURNALS: usize = 3;
+
+/// The name of the abstract Unix socket at which the collector with this address takes boxes.
+pub fn socket_name(collector: SocketAddr) -> String {
+    format!("tickscope-boxes-{}-{}", collector.ip().to_canonical(), collector.port())
+}
+
+/// The one message on that socket. The descriptors of the rings, the journals and the program's file come
+/// with it, in that order. It replaces an earlier box of its stream.
+#[derive(Clone, Copy, Encode, Decode)]
+pub struct Handover {
+    /// The id of the process.
+    pub pid: u32,
+    /// The id of its stream.
+    pub stream: u64,
+    /// The [`Arena::edition`](crate::Arena::edition) that the journals belong to.
+    pub edition: u64,
+    proof: [u8; 32],
+}
+
+impl Handover {
+    /// The message of a program with this token, which may be empty.
+    pub fn new(pid: u32, stream: u64, edition: u64, token: &str) -> Handover {
+        let proof = Self::challenges(&stream.to_string()).proof(Prover::Program, token);
+        Handover { pid, stream, edition, proof }
+    }
+
+    /// Whether the program knows this token.
+    pub fn proves(&self, token: &str) -> bool {
+        Self::challenges(&self.stream.to_string()).accepts(Prover::Program, token, &self.proof)
+    }
+
+    fn challenges(stream: &str) -> Challenges<'_> {
+        Challenges { program: stream, collector: "a black box" }
+    }
+}
 
 /// How to read [`RINGS`].
 #[derive(Clone, Copy, Encode, Decode)]

@@ -118,10 +118,7 @@ impl<'a> Packer<'a> {
         let header = Header { events, ..Header::new(ChunkKind::EVENTS, self.stream) };
         let bytes = out.payload.seal_lz4(header);
         let sealed = Sealed {
-            header: bytes
-                .first_chunk()
-                .and_then(|it| Header::parse(it, u32::MAX).ok())
-                .unwrap_or(header),
+            header: Header::of_own_chunk(&bytes).unwrap_or(header),
             bytes,
             definitions: std::mem::take(&mut out.definitions),
             triggers: std::mem::take(&mut out.triggers),

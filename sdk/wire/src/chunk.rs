@@ -84,6 +84,11 @@ impl Header {
         Header { kind, stream, version: preamble::VERSION as u8, ..Header::default() }
     }
 
+    /// The header of a whole chunk that this process has sealed.
+    pub fn of_own_chunk(chunk: &[u8]) -> Option<Header> {
+        Header::parse(chunk.first_chunk()?, u32::MAX).ok()
+    }
+
     /// Reads a header, refusing payloads longer than `max_payload`.
     pub fn parse(bytes: &[u8; HEADER_LEN], max_payload: u32) -> Result<Header, Error> {
         let short = |at: usize| u32::from_le_bytes(std::array::from_fn(|i| bytes[at + i]));

@@ -5,6 +5,8 @@ mod arrival;
 mod black_boxes;
 mod connection;
 mod files;
+#[cfg_attr(not(target_os = "linux"), path = "no_handovers.rs")]
+mod handovers;
 mod incidents;
 mod outputs;
 mod quota;
@@ -18,7 +20,6 @@ mod tls;
 
 use std::path::PathBuf;
 
-pub(crate) use black_boxes::BlackBoxes;
 use clap::Args;
 pub(crate) use incidents::KeepOptions;
 pub(crate) use recorder::Recorder;

@@ -36,6 +36,8 @@ struct Member {
     connection: Option<u64>,
     /// It has said that its stream is whole.
     has_ended: bool,
+    /// Its black box has been read, so a connection that comes now has waited since before its end.
+    is_recovered: bool,
     definitions: u64,
     definition_bytes: u64,
 }
@@ -130,35 +132,38 @@ impl Recorder {
         self.has_begun && self.connected == 0 && self.expected.is_empty()
     }
 
-    /// Gives an ending to each program of this machine that has died without one. It is not waited for,
-    /// so that its next run is a capture of its own.
-    pub(super) fn end_the_dead(&mut self) {
-        let is_dead = |stream: &u64, _: &mut _| {
-            self.members.get(stream).is_some_and(|member| system::has_ended(&member.program))
+    /// Gives an ending to each program of this machine that has died without one, and without a black box. It
+    /// is not waited for, so that its next run is a capture of its own.
+    pub(super) fn end_the_dead(&mut self, has_box: impl Fn(u64) -> bool) {
+        let is_dead = |&stream: &u64, _: &mut _| {
+            let member = self.members.get(&stream).filter(|_| !has_box(stream));
+            member.is_some_and(|member| system::has_ended(&member.program))
         };
         for (stream, _) in self.expected.extract_if(is_dead).collect::<Vec<_>>() {
-            let Position { sequence, zones, time } = self.members[&stream].program.delivered;
-            let ending = Event {
-                kind: Kind::Ending,
-                start: time,
-                value: Cause::VANISHED.0,
-                ..Event::default()
-            };
-            let header = Header {
-                sequence,
-                zones_before: zones,
-                zones_after: zones,
-                start: time,
-                end: time,
-                events: 1,
-                ..Header::new(ChunkKind::EVENTS, stream)
-            };
-            let chunk = columns::encode(&Batch { events: vec![ending], ..Batch::default() })
-                .seal_lz4(header);
-            if let Some(header) = header_of(&chunk).filter(|_| sequence > 0) {
-                self.append(self.preparation.apply(header, chunk));
-            }
+            self.note_vanishing(stream);
             self.end_stream(stream, false);
+        }
+    }
+
+    /// Ends a stream with an event that says that its program is gone. An earlier ending goes before that one.
+    fn note_vanishing(&mut self, stream: u64) {
+        let Some(member) = self.members.get(&stream) else { return };
+        let Position { sequence, zones, time } = member.program.delivered;
+        let ending =
+            Event { kind: Kind::Ending, start: time, value: Cause::VANISHED.0, ..Event::default() };
+        let header = Header {
+            sequence,
+            zones_before: zones,
+            zones_after: zones,
+            start: time,
+            end: time,
+            events: 1,
+            ..Header::new(ChunkKind::EVENTS, stream)
+        };
+        let chunk =
+            columns::encode(&Batch { events: vec![ending], ..Batch::default() }).seal_lz4(header);
+        if let Some(header) = Header::of_own_chunk(&chunk).filter(|_| sequence > 0) {
+            self.append(self.preparation.apply(header, chunk));
         }
     }
 
@@ -203,6 +208,10 @@ impl Recorder {
         self.members.get(&stream).is_some_and(|member| member.connection.is_some())
     }
 
+    pub(super) fn is_recovered(&self, stream: u64) -> bool {
+        self.members.get(&stream).is_some_and(|member| member.is_recovered)
+    }
+
     pub(super) fn status(&self) -> String {
         let details = match &self.storage {
             Storage::All(rotation) => rotation.status(),
@@ -220,6 +229,7 @@ impl Recorder {
             program: program.clone(),
             connection: None,
             has_ended: false,
+            is_recovered: false,
             definitions: 0,
             definition_bytes: 0,
         })
@@ -322,15 +332,17 @@ impl Recorder {
             Ok(())
         });
         if let Some(ticket) = ticket {
+            self.note_vanishing(ticket.stream);
             self.end_stream(ticket.stream, false);
             self.leave(ticket, true);
+            self.members.entry(ticket.stream).and_modify(|member| member.is_recovered = true);
         }
         replayed
     }
 
     /// Takes a whole chunk of a stream that the collector makes itself.
     pub(crate) fn append_own(&mut self, program: &Program, chunk: Vec<u8>) {
-        let Some(header) = header_of(&chunk) else { return };
+        let Some(header) = Header::of_own_chunk(&chunk) else { return };
         if header.kind == ChunkKind::END {
             return self.end_stream(header.stream, true);
         }
@@ -347,7 +359,7 @@ impl Recorder {
             let others =
                 others.map(|count| format!(" and of {}", units::counted(count, "other program")));
             terminal::note(format_args!(
-                "warning: the end of {name} ({pid}){} is missing, as after a kill or an `exec`; `collector run` keeps it",
+                "warning: the end of {name} ({pid}){} is missing, as after a kill or an `exec`",
                 others.unwrap_or_default()
             ));
         }
@@ -377,9 +389,4 @@ impl Recorder {
         }
         Ok(self.has_recorded)
     }
-}
-
-/// The header of a chunk that the collector has made.
-fn header_of(chunk: &[u8]) -> Option<Header> {
-    Header::parse(chunk.first_chunk()?, u32::MAX).ok()
 }

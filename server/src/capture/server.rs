@@ -8,12 +8,14 @@ use std::sync::MutexGuard;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use tickscope_trace::store::recover::Death;
 use tickscope_wire::meta;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::{Notify, oneshot};
 use tokio::task::{JoinHandle, JoinSet};
 use tokio_rustls::TlsAcceptor;
 
+use super::black_boxes::BlackBoxes;
 use super::connection::{Connection, Disconnect};
 use super::receivers::Receivers;
 use super::recorder::{Recorder, SharedRecorder};
@@ -57,6 +59,7 @@ struct Shared {
 /// The listener and its connections. It must run within a `LocalSet`.
 pub(crate) struct Server {
     listener: TcpListener,
+    pub boxes: BlackBoxes,
     shared: Rc<Shared>,
     tasks: JoinSet<()>,
     /// Dropping one ends its handshake.
@@ -78,6 +81,11 @@ impl Server {
             socket.listen(4096)
         };
         let listener = listen().with_context(|| format!("cannot listen on {address}"))?;
+        // A box would pass by the encryption that was asked for.
+        let boxes = match tls {
+            None => BlackBoxes::of_collector(listener.local_addr()?),
+            Some(_) => BlackBoxes::default(),
+        };
         let shared = Shared {
             recorder: SharedRecorder::new(recorder),
             receivers: Receivers::default(),
@@ -89,6 +97,7 @@ impl Server {
         };
         Ok(Server {
             listener,
+            boxes,
             shared: Rc::new(shared),
             tasks: JoinSet::new(),
             handshakes: VecDeque::new(),
@@ -131,13 +140,14 @@ impl Server {
     /// Accepts connections until `until` holds. It may be cancelled: connections go on in their tasks.
     pub(crate) async fn serve(&mut self, until: Until, status: Option<&indicatif::ProgressBar>) {
         loop {
+            self.boxes.collect_ended(&mut self.shared.recorder.lock());
             self.recorder().tidy();
             let is_done = match until {
                 Until::Cancelled => false,
                 _ if self.recorder().has_failed() => true,
                 Until::CaptureIsOver => {
-                    self.recorder().end_the_dead();
-                    self.recorder().is_over()
+                    self.recorder().end_the_dead(|stream| self.boxes.has(stream));
+                    self.recorder().is_over() && self.boxes.is_empty()
                 }
                 Until::NobodyIsLeft => self.recorder().connected() == 0,
                 Until::Failure => false,
@@ -157,6 +167,7 @@ impl Server {
                     Err(_) => tokio::time::sleep(TICK).await,
                 },
                 () = self.shared.someone_left.notified() => {}
+                () = self.boxes.arrival() => {}
                 () = tokio::time::sleep(TICK) => {}
             }
         }
@@ -172,8 +183,8 @@ impl Server {
         self.tasks.spawn_local(attend(connection, crowded_out, self.shared.clone()));
     }
 
-    /// Closes every connection.
-    pub(crate) async fn stop(mut self) -> Result<Recorder> {
+    /// Closes every connection, and reads the black boxes that are left. `death` is that of the spared process.
+    pub(crate) async fn stop(mut self, death: Option<&Death>) -> Result<Recorder> {
         self.stop_sampling().await?;
         if self.recorder().has_failed() {
             let refuse_all = async { while self.tasks.join_next().await.is_some() {} };
@@ -184,7 +195,9 @@ impl Server {
             drop(shared.receivers);
             shared.recorder.into_inner()
         });
-        recorder.context("a connection outlived the server")
+        let mut recorder = recorder.context("a connection outlived the server")?;
+        self.boxes.collect_rest(death, &mut recorder);
+        Ok(recorder)
     }
 
     /// Saves what `recorder` has, unless another signal cuts that short. Returns whether anything

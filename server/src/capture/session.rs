@@ -60,6 +60,9 @@ pub(super) async fn record(
         if let Some(failure) = recorder.failure() {
             return Disconnect::Refused(failure);
         }
+        if recorder.is_recovered(stream) {
+            return Disconnect::Gone;
+        }
         if recorder.connected() >= MAX_PROGRAMS {
             return Disconnect::Refused(format!(
                 "the limit of {MAX_PROGRAMS} programs at once is reached"

@@ -75,7 +75,7 @@ impl Arguments {
             server.recorder().end_capture();
         };
         drop(status);
-        let saved = Server::save(server.stop().await?, &mut interrupts).await;
+        let saved = Server::save(server.stop(None).await?, &mut interrupts).await;
         if self.capture.view && !is_interrupted && !matches!(saved, Ok(false)) {
             if let Err(error) = &saved {
                 terminal::note(format_args!("warning: recording has stopped: {error:#}"));

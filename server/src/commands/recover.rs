@@ -39,8 +39,9 @@ impl Arguments {
         );
         let output = self.writing.create(&self.output)?;
         let (mut chunks, mut recovered) = (ChunkFile::new(scratch_file()?)?, 0);
-        for black_box in boxes {
-            let observer = terminal::observer(black_box.folder());
+        for folder in boxes {
+            let observer = terminal::observer(&folder);
+            let black_box = BlackBox::Folder(folder);
             if black_box.is_in_use() {
                 observer.warn("left out, because its process is still running");
                 continue;

@@ -8,7 +8,7 @@ use clap::Args;
 use tickscope_trace::store::recover::Death;
 use tokio::process::{Child, Command};
 
-use crate::capture::{self, BlackBoxes, Recorder, Server, Until};
+use crate::capture::{self, Recorder, Server, Until};
 use crate::sampling::{self, Scope};
 use crate::signals::{self, Interrupt, Interrupts};
 use crate::{system, terminal};
@@ -18,6 +18,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// How long a process that outlives the command has to begin recording.
 const DAEMON_PATIENCE: Duration = Duration::from_secs(1);
 const BLACK_BOX_VARIABLE: &str = "TICKSCOPE_BLACKBOX";
+/// Marks the command and its children, with the collector's address.
+const RUN_VARIABLE: &str = "TICKSCOPE_RUN";
 
 /// Record a command and its children into one trace, however they end
 #[derive(Args)]
@@ -52,34 +54,38 @@ impl Arguments {
         let recorder = Recorder::new(&self.capture, &self.keep)?;
         let mut server = Server::bind((Ipv4Addr::LOCALHOST, 0).into(), recorder, None)?;
         server.recorder().start_viewer(&self.capture)?;
-        let boxes = BlackBoxes::new()?;
+        let address = server.address()?.to_string();
         if let Some(rate) = self.sampling.rate() {
             server.start_sampling(rate, Scope::Commands);
         }
         let mut command = Command::new(&self.command[0]);
         signals::prepare_command(&mut command);
+        match server.boxes.make_folder_if_needed()? {
+            Some(folder) => command.env(BLACK_BOX_VARIABLE, folder),
+            None => command.env_remove(BLACK_BOX_VARIABLE),
+        };
         let mut child = command
             .args(&self.command[1..])
-            .env("TICKSCOPE_ADDR", server.address()?.to_string())
-            .env(BLACK_BOX_VARIABLE, boxes.folder())
+            .env("TICKSCOPE_ADDR", &address)
+            .env(RUN_VARIABLE, &address)
             // What a program cannot deliver in time is in its black box, so it has no loss to report.
             .env("TICKSCOPE_QUIET", "1")
             .env_remove("TICKSCOPE_FILE")
             .spawn()
             .with_context(|| format!("cannot run {}", self.command[0].display()))?;
         let pid = child.id().unwrap_or(0);
+        server.boxes.spared = Some(pid);
         system::raise_descriptor_limit();
 
-        let status = supervise(&mut child, &mut server, &boxes, &mut interrupts).await?;
+        let status = supervise(&mut child, &mut server, &mut interrupts).await?;
         let death = Death { pid, time: system::monotonic_now(), cause: system::cause_of(status) };
         tokio::select! {
-            () = outwait_children(&mut server, &boxes, pid) => {}
+            () = outwait_children(&mut server, &address) => {}
             _ = interrupts.next() => {}
         }
 
-        let mut recorder = server.stop().await?;
-        warn_of_survivors(&boxes);
-        boxes.collect_rest(&death, &mut recorder);
+        let recorder = server.stop(Some(&death)).await?;
+        warn_of_survivors(&address);
         if !Server::save(recorder, &mut interrupts).await? {
             terminal::note(
                 "nothing was recorded: is the program built with tickscope's feature `tracing-enabled`?",
@@ -96,12 +102,9 @@ impl Arguments {
 async fn supervise(
     child: &mut Child,
     server: &mut Server,
-    boxes: &BlackBoxes,
     interrupts: &mut Interrupts,
 ) -> Result<ExitStatus> {
     let (mut until, mut has_had_key) = (Until::Failure, false);
-    let (pid, mut looks) = (child.id().unwrap_or(0), tokio::time::interval(POLL_INTERVAL));
-    looks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     loop {
         tokio::select! {
             status = child.wait() => return Ok(status?),
@@ -110,25 +113,27 @@ async fn supervise(
                 terminal::note(format_args!("warning: the command goes on unrecorded: {failure}"));
                 until = Until::Cancelled;
             }
-            _ = looks.tick() => boxes.collect_ended(pid, &mut server.recorder()),
             interrupt = interrupts.next_to_pass_on() => signals::pass_on(interrupt, child, &mut has_had_key),
         }
     }
 }
 
 /// The id and the name of each process that the command has started and that still runs.
-fn survivors(boxes: &BlackBoxes) -> Vec<(u32, String)> {
-    system::processes_with_variable(BLACK_BOX_VARIABLE, boxes.folder().as_os_str())
+fn survivors(address: &str) -> Vec<(u32, String)> {
+    system::processes_with_variable(RUN_VARIABLE, address.as_ref())
 }
 
-/// Records the processes that outlive the command, whose id was `pid`.
-async fn outwait_children(server: &mut Server, boxes: &BlackBoxes, pid: u32) {
+/// Records the processes that outlive the command.
+async fn outwait_children(server: &mut Server, address: &str) {
     let (began, mut has_said_so) = (Instant::now(), false);
     while !server.recorder().has_failed() {
         let (is_connected, is_early) =
             (server.recorder().connected() > 0, began.elapsed() < DAEMON_PATIENCE);
         // A daemon's parent ends at once, and the daemon's first event may come a little later.
-        if !(is_connected || boxes.is_any_in_use() || is_early && !survivors(boxes).is_empty()) {
+        if !(is_connected
+            || server.boxes.is_any_in_use()
+            || is_early && !survivors(address).is_empty())
+        {
             return;
         }
         if !is_early && !std::mem::replace(&mut has_said_so, true) {
@@ -138,12 +143,11 @@ async fn outwait_children(server: &mut Server, boxes: &BlackBoxes, pid: u32) {
         }
         let until = if is_connected { Until::NobodyIsLeft } else { Until::Failure };
         let _ = tokio::time::timeout(POLL_INTERVAL, server.serve(until, None)).await;
-        boxes.collect_ended(pid, &mut server.recorder());
     }
 }
 
-fn warn_of_survivors(boxes: &BlackBoxes) {
-    if let [(pid, name), others @ ..] = &survivors(boxes)[..] {
+fn warn_of_survivors(address: &str) {
+    if let [(pid, name), others @ ..] = &survivors(address)[..] {
         let others = if others.is_empty() {
             String::new()
         } else {

@@ -4,7 +4,10 @@ use std::os::unix::fs::PermissionsExt;
 
 use rustix::process::Signal;
 
-use crate::support::{Lab, unused_address};
+use crate::support::{COLLECTOR, Lab, Running, built, unused_address};
+
+/// The cause of an ending that the program could not tell.
+const UNTOLD: &str = "a kill, `_exit` or `exec`";
 
 /// The step, the status or minus the signal, and the recorded cause.
 const ENDINGS: [(&str, i32, &str); 9] = [
@@ -33,16 +36,86 @@ fn assert_whole(lab: &Lab, cause: &str) {
 
 #[test]
 fn under_listen() {
-    for (step, status, cause) in &ENDINGS[..7] {
+    for (step, status, cause) in ENDINGS {
         let lab = Lab::new();
-        let settled = if step.starts_with("sig") { "await-handlers" } else { "" };
-        assert_eq!(
-            lab.record(&format!("open {settled} zones=100000 {step}")).status,
-            *status,
-            "{step}"
-        );
+        let settled = if ["sigint", "sigterm"].contains(&step) { "await-handlers" } else { "" };
+        let done = lab.record(&format!("open {settled} zones=100000 {step}"));
+        assert_eq!(done.status, status, "{step}");
+        assert_whole(&lab, if ["sigkill", "_exit"].contains(&step) { UNTOLD } else { cause });
+        assert_eq!(lab.files("."), ["trace.json", "trace.tick"]);
+    }
+}
+
+#[test]
+fn an_ending_that_no_handler_sees_keeps_the_tail() {
+    for steps in ["sigint", "TICKSCOPE_HANDLERS=off segv", "abort-on-segv segv"] {
+        let lab = Lab::new();
+        lab.record(&format!("open zones=100000 {steps}"));
+        assert_whole(&lab, "");
+    }
+}
+
+#[test]
+fn a_collector_that_comes_late_gets_the_tail_of_a_killed_program() {
+    let (lab, address) = (Lab::new(), unused_address());
+    let steps = "open zones=50000 flush=300 hear flush=60000 zones=50000 sigkill";
+    let mut program = lab.program(&address, steps);
+    assert_eq!(program.line(), "false");
+    let collector = lab.listen_at(&address, "--once -o trace.tick");
+    program.tell();
+    assert_eq!(program.wait().status, -9);
+    collector.process.wait().succeeded();
+    assert_whole(&lab, UNTOLD);
+}
+
+#[test]
+fn a_collector_that_was_suspended_all_along_gets_the_whole_trace() {
+    for (step, cause) in [("sigkill", UNTOLD), ("exit", "exit with status 3")] {
+        let lab = Lab::new();
+        let collector = lab.listen("--once -o trace.tick");
+        collector.process.signal(Signal::STOP);
+        let steps =
+            format!("TICKSCOPE_EXIT_WAIT=10ms open zones=50000 flush=50 zones=50000 {step}");
+        assert_eq!(lab.program(&collector.address, &steps).wait().stderr, "");
+        collector.process.signal(Signal::CONT);
+        collector.process.wait().succeeded();
         assert_whole(&lab, cause);
     }
+}
+
+#[test]
+fn a_black_box_needs_the_collectors_token() {
+    for (token, files) in [("secret", 1), ("guess", 0), ("", 0)] {
+        let lab = Lab::new();
+        let collector = lab.listen("TICKSCOPE_TOKEN=secret -o trace.tick");
+        lab.program(&collector.address, &format!("TICKSCOPE_TOKEN={token} zones=9 sigkill")).wait();
+        collector.process.stop(Signal::INT).succeeded();
+        assert_eq!(lab.files(".").len(), files, "{token}");
+    }
+}
+
+#[test]
+fn a_kill_under_a_collector_doubles_nothing_and_leaves_no_hole() {
+    for millis in [0, 29, 130, 400] {
+        let lab = Lab::new();
+        let collector = lab.listen("--once -o trace.json");
+        kill_amid_numbered_zones(&lab, &collector.address, "", millis);
+        collector.process.wait().succeeded();
+        assert_numbered_zones_are_whole(&lab, millis);
+    }
+}
+
+#[test]
+fn the_boxes_of_a_run_take_no_room_in_the_temporary_folder() {
+    let lab = Lab::new();
+    let arguments = format!("run -o trace.tick -- {} zones=9 say hear", built("program"));
+    let mut command = lab.command(COLLECTOR, &arguments);
+    std::fs::create_dir(lab.path("tmp")).unwrap();
+    let mut run = Running::start(command.env("TMPDIR", lab.path("tmp")));
+    run.line();
+    assert_eq!(lab.files("tmp"), [""; 0]);
+    run.tell();
+    run.wait().succeeded();
 }
 
 #[test]
@@ -144,24 +217,32 @@ fn recover_reads_the_black_box_of_a_killed_program() {
     assert_eq!(lab.zones("trace.tick"), [100_001, 0, 1]);
 }
 
+fn kill_amid_numbered_zones(lab: &Lab, address: &str, settings: &str, millis: u64) {
+    let steps = "TICKSCOPE_MEMORY=8MiB TICKSCOPE_ON_FULL=wait run-time-names=1000 say run-time-names=50000000";
+    let mut program = lab.program(address, &format!("{settings} {steps}"));
+    program.line();
+    std::thread::sleep(std::time::Duration::from_millis(millis));
+    program.stop(Signal::KILL);
+}
+
+fn assert_numbered_zones_are_whole(lab: &Lab, millis: u64) {
+    let zones = lab.events("trace.json", "X");
+    let names = zones.iter().filter_map(|zone| zone["name"].as_str()?.strip_prefix("item "));
+    let mut numbers: Vec<usize> = names.filter_map(|number| number.parse().ok()).collect();
+    numbers.sort_unstable();
+    // The first thousand were recorded before the program spoke. The second step counts from 0 again.
+    let mut expected: Vec<_> = (0..1000).chain(0..numbers.len() - 1000).collect();
+    expected.sort_unstable();
+    assert!(numbers == expected && zones.len() - numbers.len() <= 1, "after {millis} ms");
+}
+
 #[test]
 fn a_kill_at_any_moment_doubles_nothing_and_leaves_no_hole() {
     for millis in [0, 3, 11, 29, 67, 130] {
         let lab = Lab::new();
-        let steps = "TICKSCOPE_BLACKBOX=boxes TICKSCOPE_MEMORY=8MiB TICKSCOPE_ON_FULL=wait run-time-names=1000 say run-time-names=50000000";
-        let mut program = lab.program(&unused_address(), steps);
-        program.line();
-        std::thread::sleep(std::time::Duration::from_millis(millis));
-        program.stop(Signal::KILL);
+        kill_amid_numbered_zones(&lab, &unused_address(), "TICKSCOPE_BLACKBOX=boxes", millis);
         lab.collector("recover boxes -o trace.json").succeeded();
-        let zones = lab.events("trace.json", "X");
-        let names = zones.iter().filter_map(|zone| zone["name"].as_str()?.strip_prefix("item "));
-        let mut numbers: Vec<usize> = names.filter_map(|number| number.parse().ok()).collect();
-        numbers.sort_unstable();
-        // The first thousand were recorded before the program spoke. The second step counts from 0 again.
-        let mut expected: Vec<_> = (0..1000).chain(0..numbers.len() - 1000).collect();
-        expected.sort_unstable();
-        assert!(numbers == expected && zones.len() - numbers.len() <= 1, "after {millis} ms");
+        assert_numbered_zones_are_whole(&lab, millis);
     }
 }
 

@@ -138,14 +138,15 @@ fn a_child_that_runs_no_fork_handlers_leaves_its_parents_rings_alone() {
 }
 
 #[test]
-fn an_exec_keeps_its_tail_or_says_that_it_is_missing() {
+fn an_exec_keeps_its_tail() {
     let lab = Lab::new();
     lab.trace(&format!("-- {} exec", built("host"))).succeeded();
     assert_eq!(lab.counts("trace.tick"), "work:100");
 
     let collector = lab.listen("--once -o cut.tick");
     outcome(&lab, "exec", &format!("TICKSCOPE_ADDR={}", collector.address));
-    collector.process.wait().succeeded().mentioned("the end of host");
+    collector.process.wait().succeeded();
+    assert_eq!(lab.counts("cut.tick"), "work:100");
     assert!(lab.collector("info cut.tick").stdout.contains("a kill, `_exit` or `exec`"));
 }
 

@@ -1,5 +1,6 @@
 //! What the first event of a process does.
 
+use std::fs::File;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicU64;
@@ -14,9 +15,9 @@ use crate::on::state::helper_jobs::HelperJobs;
 use crate::on::state::name_budget::NameBudget;
 use crate::on::state::process::{self, Phase};
 use crate::on::state::runtime::Runtime;
-use crate::on::state::settings::{self, Destination, Settings};
+use crate::on::state::settings::{self, Address, Destination, Settings};
 use crate::on::state::{clock, gate, warn};
-use crate::on::sys;
+use crate::on::sys::{self, Descriptor, Mapping, SignOfLife};
 use crate::on::worker::{BlackBox, Identity, Worker};
 
 /// How long a thread waits for another to start recording. It may hold a lock that the other
@@ -73,7 +74,7 @@ fn start_if_wanted() -> io::Result<Phase> {
     Ok(phase)
 }
 
-/// Makes all that needs no thread. A black box is whole afterwards, and no descriptor stays open.
+/// Makes all that needs no thread. A black box in a folder is whole afterwards, and its files are closed.
 fn prepare(
     settings: &'static Settings,
     destination: &'static Destination,
@@ -87,10 +88,12 @@ fn prepare(
             |error: &_| warn(format_args!("no black box in {}: {error}", folder.display()));
         BlackBox::create(folder, &identity, layout).inspect_err(complain).ok()
     });
-    let (black_box, memory) = match black_box {
-        Some((black_box, memory)) => (Some(black_box), memory),
-        None => (None, sys::Mapping::anonymous(layout.words() as usize)?),
+    let (black_box, (rings_file, memory)) = match black_box {
+        Some((black_box, memory)) => (Some(black_box), (None, memory)),
+        None => (None, map_rings(destination, layout.words() as usize)?),
     };
+    // `collector run` needs no handler to learn how its command has ended.
+    let is_kept = black_box.is_some() || settings.is_under_run && rings_file.is_some();
     let (snapshots, snapshot_requests) = crossbeam_channel::unbounded();
     let timebase = clock::timebase_since(first_reading);
     let folders = Folders::new(settings.memory.folders(), timebase.slope());
@@ -99,6 +102,7 @@ fn prepare(
     let runtime: &'static Runtime = Box::leak(Box::new(Runtime {
         arena: Arena::new(memory.words(), layout).ok_or(io::ErrorKind::OutOfMemory)?,
         memory,
+        rings_file: rings_file.into(),
         folders: folders.ok_or(io::ErrorKind::OutOfMemory)?,
         settings,
         control: Control::default(),
@@ -110,11 +114,25 @@ fn prepare(
         helper: Default::default(),
         snapshots,
     }));
-    let are_late = handlers::are_requests_late(settings) && black_box.is_none();
+    let are_late = handlers::are_requests_late(settings) && !is_kept;
     let late_handlers = are_late.then_some(sys::install_request_handlers as fn());
     let (origin, outputs) = ((identity, timebase), (destination, black_box));
     let worker = Worker::new(runtime, origin, outputs, snapshot_requests, late_handlers);
     Ok((runtime, Box::new(worker)))
+}
+
+/// The memory for the rings. Where a collector could be handed it, it is a file.
+fn map_rings(
+    destination: &Destination,
+    words: usize,
+) -> io::Result<(Option<Descriptor<File>>, Mapping)> {
+    if let Destination::Collector(Address { is_encrypted: false, .. }) = destination
+        && let Ok((file, memory)) = sys::map_memory_file(words)
+    {
+        let file = Descriptor::new(file).inspect(|file| file.close_in_children(SignOfLife::Rings));
+        return Ok((file.ok(), memory));
+    }
+    Ok((None, Mapping::anonymous(words)?))
 }
 
 /// Counts an event of a thread that has no ring.

@@ -43,6 +43,7 @@ pub(super) fn start_or_defer(runtime: &'static Runtime, worker: Box<Worker>) -> 
     if is_young_child()
         && let Ok(mut deferred) = DEFERRED.try_lock()
     {
+        helper.worker.hand_over_rings();
         *deferred = Some(helper);
         return Ok(Phase::Forked);
     }
@@ -94,6 +95,11 @@ pub(super) fn wait_until_ready(runtime: &Runtime) {
     if cfg!(unix) {
         let is_ready = || runtime.control.is_ready.load(SeqCst);
         wait_until(START_PATIENCE, || process::phase() != Phase::Recording || is_ready());
+    }
+    if process::phase() != Phase::Forked
+        && let Ok(mut rings_file) = runtime.rings_file.try_lock()
+    {
+        *rings_file = None;
     }
 }
 

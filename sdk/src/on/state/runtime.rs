@@ -1,5 +1,6 @@
 //! What the threads of a process that records share.
 
+use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
@@ -33,6 +34,8 @@ pub(crate) struct Runtime {
     pub arena: Arena<'static>,
     /// The mapping that holds the arena.
     pub memory: sys::Mapping,
+    /// The file in memory behind that mapping, until the worker has a copy among its own descriptors.
+    pub rings_file: Mutex<Option<sys::Descriptor<File>>>,
     pub folders: Folders,
     pub settings: &'static Settings,
     pub control: Control,

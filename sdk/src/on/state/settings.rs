@@ -143,6 +143,8 @@ pub(crate) struct Settings {
     pub black_box: Option<PathBuf>,
     /// Which handlers to install. `None` leaves that to whether this is a program or a library.
     pub handlers: Option<Handlers>,
+    /// `collector run` has started this process, or one that has led to it.
+    pub is_under_run: bool,
     pub quiet: bool,
     pub use_counter: bool,
     pub measures_machine: bool,
@@ -193,6 +195,7 @@ fn read(options: &Options) -> Settings {
     Settings {
         enabled,
         is_on_demand,
+        is_under_run: options.raw("TICKSCOPE_RUN").is_some(),
         destination: destination(options, is_on_demand),
         authorities: options.path("TICKSCOPE_CA"),
         memory: Budget(memory.unwrap_or_else(default_memory).clamp(MIN_MEMORY, Layout::MAX_BYTES)),

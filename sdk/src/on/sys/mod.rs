@@ -1,6 +1,11 @@
 //! System calls. Each system has a module with the same functions.
 #![allow(unsafe_code)]
 
+#[cfg_attr(not(target_os = "linux"), path = "no_handover.rs")]
+mod handover;
+mod process_mark;
+#[cfg_attr(not(target_os = "linux"), path = "no_socket_owners.rs")]
+mod socket_owners;
 #[cfg_attr(
     not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),
     path = "no_stacks.rs"
@@ -16,6 +21,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+pub(crate) use handover::*;
+pub(crate) use process_mark::*;
+pub(crate) use socket_owners::{SocketOwners, is_stranger};
 pub(crate) use stacks::*;
 use tickscope_wire::Cause;
 #[cfg(unix)]
@@ -42,6 +50,13 @@ fn call_hook(call: impl FnOnce(&Hooks)) {
     if let Some(hooks) = HOOKS.get() {
         call(hooks);
     }
+}
+
+/// A descriptor whose closing tells a collector that the process has ended.
+#[derive(Clone, Copy)]
+pub(crate) enum SignOfLife {
+    Socket,
+    Rings,
 }
 
 /// An `Option<&'static T>` that can be swapped atomically.
@@ -77,9 +92,3 @@ unsafe fn run_task<T: Task>(task: *mut c_void) {
     let task = unsafe { Box::from_raw(task.cast::<T>()) };
     let _ = catch_unwind(AssertUnwindSafe(|| task.run()));
 }
-
-mod process_mark;
-#[cfg_attr(not(target_os = "linux"), path = "no_socket_owners.rs")]
-mod socket_owners;
-pub(crate) use process_mark::*;
-pub(crate) use socket_owners::{SocketOwners, is_stranger};

@@ -135,7 +135,7 @@ impl Backlog {
         }
     }
 
-    fn unwritten(&self) -> impl Iterator<Item = &(Position, Chunk)> {
+    pub(crate) fn unwritten(&self) -> impl Iterator<Item = &(Position, Chunk)> {
         let written = self.written.sequence.saturating_sub(self.start.sequence);
         self.chunks.range((written as usize).min(self.chunks.len())..)
     }

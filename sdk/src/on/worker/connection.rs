@@ -82,7 +82,7 @@ impl Connection {
             has_preamble: false,
             waiting_since: Some(Instant::now()),
         };
-        connection.socket.close_in_children();
+        connection.socket.close_in_children(sys::SignOfLife::Socket);
         let socket = connection.socket.get()?;
         socket.set_nonblocking(true)?;
         socket.set_tcp_nodelay(true)?;
@@ -94,6 +94,18 @@ impl Connection {
 
     pub(super) fn is_established(&self) -> bool {
         self.is_established
+    }
+
+    /// The other end, if that is on this machine.
+    pub(super) fn local_peer(&self) -> Option<SocketAddr> {
+        let (local, peer) = self.ends().ok()?;
+        (peer.ip().to_canonical().is_loopback() || peer.ip() == local.ip()).then_some(peer)
+    }
+
+    fn ends(&self) -> io::Result<(SocketAddr, SocketAddr)> {
+        let socket = self.socket.get()?;
+        let ends = socket.local_addr()?.as_socket().zip(socket.peer_addr()?.as_socket());
+        Ok(ends.ok_or(ErrorKind::AddrNotAvailable)?)
     }
 
     pub(super) fn is_welcome(&self) -> bool {
@@ -210,9 +222,7 @@ impl Connection {
     }
 
     fn vet(&mut self) -> io::Result<()> {
-        let socket = self.socket.get()?;
-        let ends = socket.local_addr()?.as_socket().zip(socket.peer_addr()?.as_socket());
-        let (local, peer) = ends.ok_or(ErrorKind::AddrNotAvailable)?;
+        let (local, peer) = self.ends()?;
         self.vetting.objection(local, peer).map_or(Ok(()), |reason| Err(refusal(reason)))
     }
 

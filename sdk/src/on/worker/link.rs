@@ -56,6 +56,8 @@ pub(super) struct Link {
     has_told_refusal: bool,
     /// When a collector last had us.
     last_welcome: Option<Instant>,
+    /// [`Link::take_local_peer`] has seen the current connection.
+    has_told_peer: bool,
     pub end_after: Option<u64>,
 }
 
@@ -80,6 +82,7 @@ impl Link {
             was_reached: false,
             last_error: None,
             last_welcome: None,
+            has_told_peer: false,
             end_after: None,
         })
     }
@@ -91,6 +94,15 @@ impl Link {
 
     pub(super) fn is_welcome(&self) -> bool {
         matches!(&self.state, State::Connected(connection) if connection.is_welcome())
+    }
+
+    /// The address of a collector on this machine, once for each connection that it is not known to refuse.
+    pub(super) fn take_local_peer(&mut self) -> Option<SocketAddr> {
+        let State::Connected(connection) = &self.state else { return None };
+        let is_news = connection.is_established()
+            && !self.is_refused()
+            && !std::mem::replace(&mut self.has_told_peer, true);
+        is_news.then(|| connection.local_peer())?
     }
 
     pub(super) fn is_resolving(&self) -> bool {
@@ -196,6 +208,7 @@ impl Link {
         {
             let (trust, token) = (self.trust.as_ref(), &self.runtime.settings.token);
             self.state = State::Connected(Connection::dial(address, trust, token, backlog)?.into());
+            self.has_told_peer = false;
         }
         let State::Connected(connection) = &mut self.state else { return Ok(()) };
         let exchanged = connection.exchange(backlog, self.end_after);

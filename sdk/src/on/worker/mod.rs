@@ -25,8 +25,8 @@ mod tls;
 mod vetting;
 
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
@@ -98,13 +98,21 @@ impl Worker {
         Worker { runtime, shared, program: ProgramWatch::new(late_handlers) }
     }
 
+    /// Hands the rings to a collector on this machine, for a process whose worker is to start later.
+    pub(super) fn hand_over_rings(&self) {
+        let Sweeper { outlet, drain, .. } = &mut *self.shared.lock();
+        outlet.hand_over_without_worker(drain);
+    }
+
     /// Opens every file that the worker will need, and dials for the first time.
     fn open(&mut self) -> io::Result<()> {
         self.runtime.control.register_worker();
-        sys::leave_shared_descriptors();
+        let rings_file = self.runtime.rings_file.lock().unwrap_or_else(PoisonError::into_inner);
+        let own_rings_file = sys::leave_shared_descriptors(rings_file.as_ref());
+        drop(rings_file);
         sys::prepare_for_sandbox();
         let mut sweeper = self.shared.lock();
-        sweeper.open()?;
+        sweeper.open(own_rings_file)?;
         self.program.open();
         let began = Instant::now();
         sweeper.send()?;

@@ -1,4 +1,5 @@
 use std::io;
+use std::net::SocketAddr;
 
 use tickscope_wire::Nanos;
 
@@ -72,6 +73,11 @@ impl BacklogSink {
     pub(super) fn link(&self) -> Option<&Link> {
         let BacklogSink::Collector(link) = self else { return None };
         Some(link)
+    }
+
+    pub(super) fn take_local_peer(&mut self) -> Option<SocketAddr> {
+        let BacklogSink::Collector(link) = self else { return None };
+        link.take_local_peer()
     }
 
     pub(super) fn incidents(&mut self) -> Option<&mut Incidents> {

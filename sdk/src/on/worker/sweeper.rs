@@ -1,5 +1,6 @@
 //! Decides what each sweep of the rings is for, and does what is due at its end.
 
+use std::fs::File;
 use std::io;
 use std::sync::Arc;
 
@@ -18,7 +19,7 @@ use crate::on::state::clock;
 use crate::on::state::pauses::{Pause, Pauses};
 use crate::on::state::process::{self, Phase};
 use crate::on::state::runtime::{Runtime, SnapshotRequest};
-use crate::on::sys;
+use crate::on::sys::{self, Descriptor};
 
 /// What was asked for before a sweep began.
 struct Requests {
@@ -43,6 +44,8 @@ pub(super) struct Sweeper {
     congestion: Congestion,
     tickets: Tickets,
     pauses: Pauses,
+    /// No more signal handlers are to come.
+    has_handlers: bool,
     /// What the current sweep is for, if there is one.
     serving: Option<Requests>,
     /// The exit has been noted. A stream is whole only if its end marker comes last, so from then on
@@ -56,20 +59,24 @@ impl Sweeper {
         mut outlet: Outlet,
         timebase: Timebase,
         snapshot_requests: Receiver<Arc<SnapshotRequest>>,
-        is_guarded: bool,
+        has_handlers: bool,
     ) -> Sweeper {
         let drain = Drain::new(runtime.arena, outlet.backlog.identity.stream, timebase);
         let mut descriptions = Descriptions::default();
         outlet.define(Descriptions::first());
         outlet.define(descriptions.new_labels(runtime));
-        outlet.journal(|black_box, backlog| black_box.describe(backlog, &drain));
+        outlet.journal(|black_box, backlog| {
+            black_box.open()?;
+            black_box.describe(runtime, backlog, &drain).map(|()| black_box.close())
+        });
         Sweeper {
             runtime,
             drain,
             outlet,
             snapshots: Snapshots::new(snapshot_requests),
             descriptions,
-            pace: Pace::new(is_guarded),
+            pace: Pace::new(has_handlers),
+            has_handlers,
             congestion: Congestion::default(),
             tickets: Tickets::default(),
             pauses: Pauses::default(),
@@ -78,16 +85,16 @@ impl Sweeper {
         }
     }
 
-    pub(super) fn open(&mut self) -> io::Result<()> {
-        self.outlet.open()?;
+    pub(super) fn open(&mut self, rings_file: Option<Descriptor<File>>) -> io::Result<()> {
+        self.outlet.open(rings_file)?;
         self.outlet.define(self.descriptions.discover_machine(self.runtime));
         self.outlet.define(self.descriptions.new_modules(self.runtime));
         Ok(())
     }
 
     /// Takes in what may have changed in the program.
-    pub(super) fn look_around(&mut self, is_guarded: bool) {
-        self.pace.is_guarded = is_guarded;
+    pub(super) fn look_around(&mut self, has_handlers: bool) {
+        self.has_handlers = has_handlers;
         self.outlet.define(self.descriptions.new_modules(self.runtime));
     }
 
@@ -206,7 +213,8 @@ impl Sweeper {
     }
 
     pub(super) fn send(&mut self) -> io::Result<()> {
-        self.outlet.send()?;
+        self.outlet.send(&self.drain)?;
+        self.pace.is_guarded = self.has_handlers || self.outlet.is_held();
         self.tickets.serve(self.outlet.backlog.written().sequence, &self.runtime.control);
         Ok(())
     }

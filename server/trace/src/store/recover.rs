@@ -1,11 +1,12 @@
 //! Reads the black box of a process that has ended, however it ended.
 
 use std::fs::{self, File, TryLockError};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, bail, ensure};
-use tickscope_ring::blackbox::{self, Shape};
+use tickscope_ring::blackbox::{self, Handover, Shape};
 use tickscope_ring::{Arena, Drain, Reading, Ticks, Timebase, Word};
 use tickscope_wire::chunk::HEADER_LEN;
 use tickscope_wire::meta::{self, Program};
@@ -19,9 +20,12 @@ use crate::{Cause, Event, Nanos};
 const CHUNK_EVENTS: usize = 16_384;
 const PIECE_WORDS: usize = 1 << 16;
 
-/// The folder that one process left.
-pub struct BlackBox {
-    folder: PathBuf,
+/// The files that one process has left, or will leave.
+pub enum BlackBox {
+    /// They lie in this folder.
+    Folder(PathBuf),
+    /// The process has handed them over, in the order that [`Handover`] gives.
+    Handed(Handover, [File; blackbox::JOURNALS + 2]),
 }
 
 /// How a process ended, as its parent saw it.
@@ -43,36 +47,58 @@ pub enum Recovered<'a> {
 }
 
 impl BlackBox {
-    /// The black boxes in `folder`, or the one that it is.
-    pub fn find(folder: &Path) -> Result<Vec<BlackBox>> {
+    /// The folders of the black boxes in `folder`, or the one that it is.
+    pub fn find(folder: &Path) -> Result<Vec<PathBuf>> {
         if folder.join(blackbox::RINGS).is_file() {
-            return Ok(vec![BlackBox { folder: folder.to_owned() }]);
+            return Ok(vec![folder.to_owned()]);
         }
-        let folders = entries(folder, blackbox::FOLDER)
-            .with_context(|| format!("cannot read {}", folder.display()))?;
-        Ok(folders.into_iter().map(|folder| BlackBox { folder }).collect())
+        entries(folder, blackbox::FOLDER)
+            .with_context(|| format!("cannot read {}", folder.display()))
     }
 
-    /// The black box's folder.
-    pub fn folder(&self) -> &Path {
-        &self.folder
+    fn rings(&self) -> io::Result<File> {
+        match self {
+            BlackBox::Folder(folder) => File::open(folder.join(blackbox::RINGS)),
+            BlackBox::Handed(_, [rings, ..]) => rings.try_clone(),
+        }
+    }
+
+    fn program(&self) -> io::Result<File> {
+        match self {
+            BlackBox::Folder(folder) => File::open(folder.join(blackbox::PROGRAM)),
+            BlackBox::Handed(_, [.., program]) => program.try_clone(),
+        }
     }
 
     /// Whether the black box's process is still running.
     pub fn is_in_use(&self) -> bool {
-        let rings = File::open(self.folder.join(blackbox::RINGS));
-        rings.is_ok_and(|rings| matches!(rings.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        self.rings()
+            .is_ok_and(|rings| matches!(rings.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
     /// Whether the black box's process has recorded, and has then ended or called `exec`.
     pub fn is_abandoned(&self) -> bool {
         // A process takes the lock before it writes a journal.
-        self.journals().is_ok_and(|journals| !journals.is_empty()) && !self.is_in_use()
+        let has_begun = matches!(self, BlackBox::Handed(..))
+            || self.journals().is_ok_and(|journals| !journals.is_empty());
+        has_begun && !self.is_in_use()
+    }
+
+    /// Whether the process has given the box up, because all is delivered or a journal has failed.
+    pub fn is_void(&self) -> bool {
+        let own = if let BlackBox::Handed(handover, _) = self { handover.edition } else { 0 };
+        let mut edition = [0; 8];
+        let read = |rings: File| rings.read_exact_at(&mut edition, Arena::EDITION_OFFSET);
+        self.rings().and_then(read).is_ok() && u64::from_ne_bytes(edition) != own
     }
 
     /// The id of the black box's process, and that of its stream.
     pub fn owner(&self) -> Option<(u32, u64)> {
-        let name = self.folder.file_name()?.to_str()?.strip_prefix(blackbox::FOLDER)?;
+        let folder = match self {
+            BlackBox::Folder(folder) => folder,
+            BlackBox::Handed(handover, _) => return Some((handover.pid, handover.stream)),
+        };
+        let name = folder.file_name()?.to_str()?.strip_prefix(blackbox::FOLDER)?;
         let (pid, stream) = name.split_once('-')?;
         Some((pid.parse().ok()?, u64::from_str_radix(stream, 16).ok()?))
     }
@@ -85,7 +111,8 @@ impl BlackBox {
         mut take: impl FnMut(Recovered<'_>) -> Result<()>,
     ) -> Result<()> {
         let (mut program, mut shape, mut next_definitions) = (None, None, 0);
-        each_chunk(&self.folder.join(blackbox::PROGRAM), |header, stored| {
+        ensure!(!self.is_void(), "its program has given it up");
+        each_chunk(&self.program()?, "its description", |header, stored| {
             match header.kind {
                 ChunkKind::PROGRAM => {
                     let (stream, program) =
@@ -140,7 +167,7 @@ impl BlackBox {
     }
 
     fn read_rings(&self, shape: &Shape) -> Result<Vec<Word>> {
-        let file = File::open(self.folder.join(blackbox::RINGS))?;
+        let file = self.rings()?;
         let words = shape.layout.words();
         ensure!(
             words <= (file.metadata()?.len() / 8).min(u32::MAX.into()),
@@ -153,10 +180,10 @@ impl BlackBox {
                 let mut bytes = vec![[0; 8]; words.len()];
                 let offset = (range.start + number * PIECE_WORDS) * 8;
                 file.read_exact_at(bytes.as_flattened_mut(), offset as u64)?;
-                words
-                    .iter()
-                    .zip(bytes)
-                    .for_each(|(word, it)| word.store(u64::from_ne_bytes(it), Relaxed));
+                // A hole in the file takes no memory here either.
+                for (word, bytes) in words.iter().zip(bytes).filter(|(_, bytes)| *bytes != [0; 8]) {
+                    word.store(u64::from_ne_bytes(bytes), Relaxed);
+                }
             }
             anyhow::Ok(())
         };
@@ -167,21 +194,28 @@ impl BlackBox {
     }
 
     /// The journals that hold anything, the oldest first.
-    fn journals(&self) -> Result<Vec<PathBuf>> {
+    fn journals(&self) -> Result<Vec<File>> {
+        let files: io::Result<Vec<_>> = match self {
+            BlackBox::Folder(folder) => {
+                entries(folder, blackbox::JOURNAL)?.iter().map(File::open).collect()
+            }
+            BlackBox::Handed(_, [_, journals @ .., _]) => {
+                journals.iter().map(File::try_clone).collect()
+            }
+        };
         let mut journals = Vec::new();
-        for path in entries(&self.folder, blackbox::JOURNAL)? {
-            let file = File::open(&path)?;
+        for file in files? {
             let len = file.metadata()?.len();
             if len > preamble::LEN as u64 {
                 let first = match Scanner::new().next(&file, len)? {
                     Some((_, Found::Chunk(header))) => header.sequence,
                     _ => 0,
                 };
-                journals.push((first, path));
+                journals.push((first, file));
             }
         }
-        journals.sort();
-        Ok(journals.into_iter().map(|(_, path)| path).collect())
+        journals.sort_by_key(|&(first, _)| first);
+        Ok(journals.into_iter().map(|(_, file)| file).collect())
     }
 
     fn replay_journals(
@@ -194,7 +228,7 @@ impl BlackBox {
         for journal in self.journals()? {
             // A chunk counts only once its checkpoint follows. Until then the rings still hold it.
             let mut unconfirmed: Option<(Header, Vec<u8>)> = None;
-            each_chunk(&journal, |header, stored| {
+            each_chunk(&journal, "a journal", |header, stored| {
                 if header.kind == ChunkKind::EVENTS {
                     unconfirmed = Some((*header, stored.to_vec()));
                 } else if header.kind == ChunkKind::CHECKPOINT {
@@ -233,14 +267,17 @@ fn entries(folder: &Path, prefix: &str) -> Result<Vec<PathBuf>> {
 
 /// Visits the whole chunks of a file. A cut is what a death leaves; other damage is an error, since
 /// the rings could then not be read at the right place.
-fn each_chunk(path: &Path, mut visit: impl FnMut(&Header, &[u8]) -> Result<()>) -> Result<()> {
-    let file = File::open(path)?;
-    check_preamble(&file)?;
+fn each_chunk(
+    file: &File,
+    what: &str,
+    mut visit: impl FnMut(&Header, &[u8]) -> Result<()>,
+) -> Result<()> {
+    check_preamble(file)?;
     let (mut scanner, len) = (Scanner::new(), file.metadata()?.len());
-    while let Some((offset, found)) = scanner.next(&file, len)? {
+    while let Some((offset, found)) = scanner.next(file, len)? {
         match found {
             Found::Chunk(header) => visit(&header, scanner.stored())?,
-            Found::Damage => bail!("{} is damaged at byte {offset}", path.display()),
+            Found::Damage => bail!("{what} is damaged at byte {offset}"),
         }
     }
     Ok(())

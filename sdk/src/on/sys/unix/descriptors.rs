@@ -14,6 +14,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI32, AtomicU64};
 
 use super::limit_of;
+use crate::on::sys::SignOfLife;
 
 /// Ours lie at this number or above. The program's next file gets the lowest that is free, and code
 /// of the program that runs on the worker, such as its allocator, may write to a low one.
@@ -21,14 +22,28 @@ const LOWEST_NUMBER: u64 = 200;
 
 thread_local!(static HAS_OWN_TABLE: Cell<bool> = const { Cell::new(false) });
 
-/// Gives the calling thread an empty table of descriptors, where the system can.
-pub(crate) fn leave_shared_descriptors() {
+/// Gives the calling thread an empty table of descriptors, where the system can. Returns its own copy of `kept`.
+pub(crate) fn leave_shared_descriptors(
+    kept: Option<&Descriptor<File>>,
+) -> Option<Descriptor<File>> {
+    let kept = kept.and_then(|kept| kept.get().ok());
     #[cfg(target_os = "linux")]
     {
-        let (first, last, flags) = (0_u32, u32::MAX, libc::CLOSE_RANGE_UNSHARE);
-        // SAFETY: with this flag it closes only copies, and this thread uses none of the program's.
-        HAS_OWN_TABLE.set(unsafe { libc::syscall(libc::SYS_close_range, first, last, flags) } == 0);
+        let number = kept.map(|file| file.as_raw_fd() as u32);
+        let close = |first: u32, last: u32| {
+            // SAFETY: with this flag it closes only copies, and this thread uses none of the program's.
+            unsafe {
+                libc::syscall(libc::SYS_close_range, first, last, libc::CLOSE_RANGE_UNSHARE) == 0
+            }
+        };
+        HAS_OWN_TABLE.set(close(number.map_or(0, |number| number + 1), u32::MAX));
+        if let Some(number) = number.filter(|_| HAS_OWN_TABLE.get()) {
+            close(0, number.saturating_sub(1));
+            // SAFETY: it is this table's copy, which nothing else owns.
+            return Descriptor::new(unsafe { File::from_raw_fd(number as RawFd) }).ok();
+        }
     }
+    kept?.try_clone().and_then(Descriptor::new).ok()
 }
 
 /// A number for the file or socket behind a descriptor. Zero if it is closed.
@@ -77,10 +92,11 @@ impl<T: AsRawFd> Descriptor<T> {
     }
 
     /// Has a forked child close its copy, or else a collector would not see the parent leave.
-    pub(crate) fn close_in_children(&self) {
+    pub(crate) fn close_in_children(&self, sign: SignOfLife) {
         if let Some((inner, identity)) = self.inner.as_ref().zip(self.identity) {
-            SOCKET_IDENTITY.store(identity, SeqCst);
-            SOCKET.store(inner.as_raw_fd(), SeqCst);
+            let (its_number, its_identity) = &SIGNS_OF_LIFE[sign as usize];
+            its_identity.store(identity, SeqCst);
+            its_number.store(inner.as_raw_fd(), SeqCst);
         }
     }
 }
@@ -93,14 +109,17 @@ impl<T: AsRawFd> Drop for Descriptor<T> {
     }
 }
 
-static SOCKET: AtomicI32 = AtomicI32::new(-1);
-static SOCKET_IDENTITY: AtomicU64 = AtomicU64::new(0);
+/// The number and the identity of each [`SignOfLife`] that lies among the program's descriptors.
+static SIGNS_OF_LIFE: [(AtomicI32, AtomicU64); 2] =
+    [const { (AtomicI32::new(-1), AtomicU64::new(0)) }; _];
 
-pub(super) fn close_parents_socket() {
-    let socket = SOCKET.swap(-1, SeqCst);
-    if socket >= 0 && identity(socket) == SOCKET_IDENTITY.load(SeqCst) {
-        // SAFETY: it is still our socket, and its owner, the worker, does not exist in the child.
-        unsafe { libc::close(socket) };
+pub(super) fn close_parents_signs_of_life() {
+    for (number, its_identity) in &SIGNS_OF_LIFE {
+        let number = number.swap(-1, SeqCst);
+        if number >= 0 && identity(number) == its_identity.load(SeqCst) {
+            // SAFETY: it is still ours, and the child never uses what owns it.
+            unsafe { libc::close(number) };
+        }
     }
 }
 

@@ -68,6 +68,13 @@ impl Mapping {
         Mapping::new(words, libc::MAP_SHARED, file.as_raw_fd())
     }
 
+    /// Maps a new, empty file in memory, which takes room only where it is touched.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn of_sparse_file(file: &File, words: usize) -> io::Result<Mapping> {
+        file.set_len(allowed_file_size(words * size_of::<Word>())?)?;
+        Mapping::new(words, libc::MAP_SHARED, file.as_raw_fd())
+    }
+
     fn new(words: usize, flags: c_int, file: c_int) -> io::Result<Mapping> {
         let (bytes, access) = (words * size_of::<Word>(), libc::PROT_READ | libc::PROT_WRITE);
         // SAFETY: asks for a new mapping, wherever the kernel likes.
@@ -93,14 +100,20 @@ impl Mapping {
     }
 }
 
+/// Fails past the limit on files, where the kernel would send this thread, the program's own, SIGXFSZ.
+#[cfg(target_os = "linux")]
+fn allowed_file_size(bytes: usize) -> io::Result<u64> {
+    match limit_of!(RLIMIT_FSIZE) {
+        Some(limit) if bytes as u64 > limit => Err(io::ErrorKind::FileTooLarge.into()),
+        _ => Ok(bytes as u64),
+    }
+}
+
 #[cfg(target_os = "linux")]
 fn allocate(file: &File, bytes: usize) -> io::Result<()> {
-    // Past that limit the kernel would send this thread, the program's own, SIGXFSZ.
-    if limit_of!(RLIMIT_FSIZE).is_some_and(|limit| bytes as u64 > limit) {
-        return Err(io::ErrorKind::FileTooLarge.into());
-    }
+    let bytes = allowed_file_size(bytes)? as libc::off_t;
     // SAFETY: the descriptor is open.
-    match unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, bytes as libc::off_t) } {
+    match unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, bytes) } {
         0 => Ok(()),
         code => Err(io::Error::from_raw_os_error(code)),
     }

@@ -63,7 +63,7 @@ extern "C" fn at_load() {
     }
     extern "C" fn in_child() {
         FORKED_AT.store(monotonic(), SeqCst);
-        super::unnoticed(descriptors::close_parents_socket);
+        super::unnoticed(descriptors::close_parents_signs_of_life);
         call_hook(|hooks| (hooks.after_fork_in_child)());
     }
     static HAS_RUN: AtomicBool = AtomicBool::new(false);

@@ -1,9 +1,12 @@
 //! What only Unix needs: guards against `fork`, signals, sandboxes and programs that close descriptors.
 
+use std::fs::File;
 use std::io;
 use std::path::Path;
 
 use tickscope_wire::Nanos;
+
+use crate::on::sys::SignOfLife;
 
 /// A file or a socket of the worker. Windows programs do not close handles that they did not open.
 pub(crate) struct Descriptor<T>(T);
@@ -18,10 +21,12 @@ impl<T> Descriptor<T> {
     }
 
     /// Our sockets are opened so that no child inherits them.
-    pub(crate) fn close_in_children(&self) {}
+    pub(crate) fn close_in_children(&self, _: SignOfLife) {}
 }
 
-pub(crate) fn leave_shared_descriptors() {}
+pub(crate) fn leave_shared_descriptors(_: Option<&Descriptor<File>>) -> Option<Descriptor<File>> {
+    None
+}
 
 /// Windows has nothing like `/proc` and `/sys`.
 pub(crate) struct KernelFile;

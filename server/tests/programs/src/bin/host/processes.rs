@@ -90,8 +90,14 @@ pub fn run(name: &str) -> bool {
         "many-children" => {
             work(1);
             (0..30).for_each(|_| in_child(|| work(1)));
-            let boxes = std::env::var_os("TICKSCOPE_BLACKBOX").unwrap();
-            while std::fs::read_dir(&boxes).unwrap().count() > 1 {
+            let collectors = format!("/proc/{}/fd", std::os::unix::process::parent_id());
+            let files_in_memory = || {
+                let files = std::fs::read_dir(&collectors).unwrap().flatten();
+                let targets = files.filter_map(|file| std::fs::read_link(file.path()).ok());
+                targets.filter(|it| it.to_string_lossy().starts_with("/memfd:tickscope")).count()
+            };
+            // The parent's own box has five.
+            while files_in_memory() != 5 {
                 std::thread::sleep(Duration::from_millis(5));
             }
             println!("freed");
