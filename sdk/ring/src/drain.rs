@@ -13,12 +13,13 @@ use tickscope_wire::{Cause, Event, Header, Kind, Nanos, gap};
 
 use crate::consumer::SlotState;
 use crate::fold::Context;
+use crate::open_spans::OpenSpans;
 use crate::packer::{Note, Packed, Task, Visit};
 use crate::thread::ThreadState;
 use crate::{Arena, Consumer, Packer, Reading, Ticks, Timebase};
 
 /// The fields that are kept for open zones take at most one part in this many of the arena's size,
-/// and at most `MAX_KEPT_FIELDS` bytes, which keeps a checkpoint short.
+/// and at most `MAX_KEPT_FIELDS` bytes, which keeps a checkpoint short. The open spans get as much again.
 const KEPT_FIELDS_SHARE: usize = 20;
 const MAX_KEPT_FIELDS: usize = 2 << 20;
 /// For so many milliseconds a sweep waits for a thread that was stopped while it exchanged a block.
@@ -61,6 +62,8 @@ struct Sweep {
     is_forced: bool,
     /// Whether a chunk is still owed, also if it has no events.
     owes_chunk: bool,
+    /// The rings wait for the chunk that repeats the open spans, since no end may overtake that.
+    awaits_spans: bool,
 }
 
 /// What the readers of an arena share.
@@ -76,6 +79,7 @@ pub struct Drain<'a> {
     threads: Vec<ThreadState>,
     /// How many more bytes of fields the threads may keep for their open zones.
     fields_room: isize,
+    spans: OpenSpans,
     /// Slots whose state the last chunk changed.
     changed: Vec<u32>,
     sweep: Sweep,
@@ -87,6 +91,7 @@ impl<'a> Drain<'a> {
     /// The drain of an arena, which must have no other.
     pub fn new(arena: Arena<'a>, stream: u64, timebase: Timebase) -> Self {
         let started = timebase.now();
+        let room = (size_of_val(arena.words) / KEPT_FIELDS_SHARE).min(MAX_KEPT_FIELDS);
         Drain {
             consumer: Consumer::new(arena),
             is_live: true,
@@ -95,8 +100,8 @@ impl<'a> Drain<'a> {
             timebase,
             position: Position { time: started, ..Position::default() },
             threads: Vec::new(),
-            fields_room: (size_of_val(arena.words) / KEPT_FIELDS_SHARE).min(MAX_KEPT_FIELDS)
-                as isize,
+            fields_room: room as isize,
+            spans: OpenSpans::new(room),
             changed: Vec::new(),
             sweep: Sweep::default(),
             notes: Vec::new(),
@@ -136,15 +141,21 @@ impl<'a> Drain<'a> {
     }
 
     /// Begins a sweep. A `forced` one holds nothing back, and makes a chunk even if nothing happened.
-    /// One that is to `restate` repeats every open zone.
+    /// One that is to `restate` repeats every open zone and span.
     pub fn begin_sweep(&mut self, forced: bool, restate: bool) {
         self.consumer.reset_pressure();
+        self.spans.age(self.timebase.now());
+        let awaits_spans = restate && !self.spans.is_empty();
+        if awaits_spans {
+            self.notes.extend(self.spans.rows());
+        }
         let owes_chunk = forced || !self.notes.is_empty();
         self.sweep = Sweep {
             next_slot: Some(0),
             restate,
             is_forced: forced,
             owes_chunk,
+            awaits_spans,
             ..Sweep::default()
         };
     }
@@ -177,6 +188,7 @@ impl<'a> Drain<'a> {
     pub fn next_task(&mut self) -> Option<Task> {
         let task = match std::mem::take(&mut self.sweep.owes_chunk) {
             true => Task::Notes(std::mem::take(&mut self.notes)),
+            false if self.sweep.awaits_spans => return None,
             false => {
                 let (number, slot_state, seen) =
                     self.next_news().or_else(|| self.sweep.unfinished.pop_front())?;
@@ -234,7 +246,9 @@ impl<'a> Drain<'a> {
     /// Gives a packer's chunk the next number. What the chunk was made of stays in the rings until
     /// [`Drain::release`].
     pub fn seal(&mut self, packed: Packed) -> Sealed {
-        let Packed { mut sealed, visits, tasks, opened_zones, latest } = packed;
+        let Packed { mut sealed, visits, spans, tasks, opened_zones, latest } = packed;
+        self.spans.apply(spans);
+        self.sweep.awaits_spans = false;
         self.sweep.tasks -= tasks;
         self.changed.clear();
         for Visit { number, slot_state, seen, mut thread, is_done, .. } in visits {

@@ -17,6 +17,7 @@ mod fold;
 mod keys;
 mod locks;
 mod new_zones;
+mod open_spans;
 mod open_zones;
 mod output;
 mod packer;

@@ -8,6 +8,7 @@ use tickscope_wire::meta::Definition;
 use tickscope_wire::{Event, Flags, Kind, Nanos, gap};
 
 use crate::new_zones::NewZones;
+use crate::open_spans::SpanRows;
 use crate::record::op::KIND_MASK;
 
 /// The writer of a section that has gone unused keeps memory for at most this many rows.
@@ -24,6 +25,7 @@ pub(crate) struct Output {
     /// The zones that the thread being read has recorded for device tracks, and the flows that end
     /// on those.
     tracks: Vec<Event>,
+    pub spans: SpanRows,
     /// The finished sections of the threads that were read before.
     pub payload: Payload,
     pub events: usize,
@@ -39,6 +41,9 @@ impl Output {
     /// Adds anything but a zone that begins in this chunk.
     #[inline(always)]
     pub(crate) fn push(&mut self, event: &Event, extra: &[u8]) {
+        if event.kind == Kind::Span {
+            self.spans.add(event, &[extra]);
+        }
         self.rows_of(event.kind).push(event, extra);
     }
 

@@ -6,6 +6,7 @@ use crate::batch::Batch;
 use crate::consumer::SlotState;
 use crate::fold::Staging;
 use crate::new_zones::Run;
+use crate::open_spans::SpanChanges;
 use crate::output::Output;
 use crate::thread::ThreadState;
 use crate::{Arena, Consumer, Folding, NameKeys, Sealed, Ticks, Timebase, Word};
@@ -19,7 +20,7 @@ pub(crate) type Note = (Event, Vec<u8>);
 
 /// A part of a sweep.
 pub enum Task {
-    /// Events of the process as a whole.
+    /// Events that come from no ring.
     Notes(Vec<Note>),
     /// A ring that has news.
     Visit(Box<Visit>),
@@ -45,6 +46,7 @@ pub struct Visit {
 pub struct Packed {
     pub(crate) sealed: Sealed,
     pub(crate) visits: Vec<Visit>,
+    pub(crate) spans: SpanChanges,
     pub(crate) tasks: usize,
     pub(crate) opened_zones: u64,
     pub(crate) latest: Nanos,
@@ -95,13 +97,7 @@ impl<'a> Packer<'a> {
         while !is_full && let Some(task) = next_task() {
             tasks += 1;
             match task {
-                Task::Notes(events) => {
-                    for (event, extra) in events {
-                        self.output.push(&event, &extra);
-                        self.output.latest = self.output.latest.max(event.end());
-                    }
-                    self.output.finish_thread(0);
-                }
+                Task::Notes(notes) => self.add_notes(notes),
                 Task::Visit(mut visit) => {
                     visit.timebase.bound(now());
                     self.visit(&mut visit, folding, &now);
@@ -126,7 +122,25 @@ impl<'a> Packer<'a> {
         };
         out.extra_bytes = 0;
         let opened_zones = std::mem::take(&mut out.opened_zones);
-        Some(Packed { sealed, visits, tasks, opened_zones, latest: out.latest })
+        Some(Packed {
+            sealed,
+            visits,
+            spans: out.spans.take_changes(),
+            tasks,
+            opened_zones,
+            latest: out.latest,
+        })
+    }
+
+    fn add_notes(&mut self, mut notes: Vec<Note>) {
+        notes.sort_by_key(|(event, _)| event.thread);
+        for notes in notes.chunk_by(|(a, _), (b, _)| a.thread == b.thread) {
+            for (event, extra) in notes {
+                self.output.rows_of(event.kind).push(event, extra);
+                self.output.latest = self.output.latest.max(event.end());
+            }
+            self.output.finish_thread(notes[0].0.thread);
+        }
     }
 
     pub(crate) fn release(&mut self) {
@@ -172,7 +186,10 @@ impl<'a> Packer<'a> {
         thread.leave_chunk(*restate && *is_done, room as usize, out);
         self.kept_fields += thread.zones.kept_bytes() as isize - kept_before;
         let (start, value) = (thread.latest(), slot_state.tid.into());
-        out.push(&Event { kind: Kind::Thread, start, value, ..Event::default() }, &thread.name);
+        let row =
+            Event { kind: Kind::Thread, start, value, thread: thread.serial, ..Event::default() };
+        out.push(&row, &thread.name);
+        out.spans.finish_thread((row, thread.name.clone()));
         out.finish_thread(thread.serial);
         out.latest = out.latest.max(start);
     }

@@ -415,8 +415,11 @@ fn push_span(
         (op::SPAN_BEGUN, _) => (start, 0, Flags::OPEN),
         _ => (start.min(now), now - start.min(now), Flags::CARRIED),
     };
+    let row = Event { kind: Kind::Span, start, duration, flags, ..*record };
+    let link: &[&[u8]] = &[extra, &Link::Parent.head(), &parent.to_le_bytes()];
+    out.spans.add(&row, if parent == 0 { &link[..1] } else { link });
     let rows = out.rows_of(Kind::Span);
-    rows.push(&Event { start, duration, flags, ..*record }, extra);
+    rows.push(&row, extra);
     if parent != 0 {
         let key = rows.entries.key(&Link::Parent.head());
         rows.entries.push_number(rows.rows() as u32 - 1, key, parent);

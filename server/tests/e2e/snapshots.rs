@@ -38,3 +38,17 @@ fn a_failure_comes_back_through_the_handle() {
     );
     assert!(lab.files("").is_empty());
 }
+
+#[test]
+fn a_span_that_began_long_before_is_in_it_and_in_an_incident() {
+    let lab = Lab::new();
+    let before = "forgotten-request slow-request=150 flush=300 sleep=900 zones=5";
+    lab.program(&unused_address(), &format!("{before} await-snapshot-last=last.tick:300")).wait();
+    let keep = "TICKSCOPE_FILE=incident.tick TICKSCOPE_KEEP_BEFORE=300ms";
+    lab.program(&unused_address(), &format!("{keep} {before} trigger")).wait();
+    for file in ["last.tick", "incident.tick"] {
+        let report = format!("report {file} --async --json");
+        assert_eq!(lab.columns(&report, &["name", "count", "unfinished"]), "forgotten 1 1");
+        assert!(lab.json(&report)[0]["total_ns"].as_u64().unwrap() > 1_000_000_000);
+    }
+}

@@ -2,7 +2,7 @@
 //! and times. A thread folds its own block when blocks are scarce, and a packer folds what it reads when
 //! the link is behind or the user asks for that.
 //!
-//! A fold remembers nothing, and reads what an earlier one wrote. So a thread can fold the same block
+//! A fold leaves all that the next one needs in its records, and reads those of an earlier one. So a thread can fold the same block
 //! over and over, and a fold that is interrupted has changed nothing. It leaves these records, of which
 //! all but the first have the number of their further words in place of the clock. Moments are whole
 //! readings of the clock, and durations are nanoseconds.

@@ -49,6 +49,12 @@ pub fn step(name: &str, value: &str) -> bool {
         }),
         "stuck-between-frames" => drop((tickscope::open_zone!("deadlock"), hang())),
         "slow-request" => request(wait),
+        "forgotten-request" => {
+            let mut request =
+                Box::pin(std::future::pending::<()>().in_zone(zone_site!("forgotten")));
+            let _ = request.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+            std::mem::forget(request);
+        }
         "hung-request" => request(hang),
         "slow-level" => drop((tickscope::open_zone_fmt!("level {}", 7), wait())),
         "trigger" => tickscope::trigger!("queue {value} is full"),
