@@ -93,3 +93,13 @@ fn a_library_with_a_second_copy_loads_and_unloads() {
         "{done:?}"
     );
 }
+
+#[test]
+fn a_library_unloads_while_the_resolver_is_stuck() {
+    let lab = Lab::new();
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/src/stuck_resolver.c");
+    lab.tool("cc", &format!("-shared -fPIC {source} -o stuck.so"));
+    let steps = format!("TICKSCOPE_ADDR=localhost:1 plugin={}", built("libplugin.so"));
+    let mut program = lab.command(&built("program"), &steps);
+    Running::start(program.env("LD_PRELOAD", lab.path("stuck.so"))).wait().succeeded();
+}

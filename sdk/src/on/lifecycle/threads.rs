@@ -123,7 +123,7 @@ impl sys::Task for Helper {
             }
         };
         while !control.has_stopped.load(SeqCst) {
-            between_forks(|| helper_jobs.run());
+            between_forks(|| helper_jobs.run(|| !control.has_stopped.load(SeqCst)));
             if control.is_abandoned.swap(false, SeqCst) {
                 ending::finish(runtime, Cause::status(0));
             } else {

@@ -2,13 +2,14 @@
 //! descriptors: printing warnings and resolving host names.
 
 use std::io;
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::Thread;
 
 use once_cell::sync::OnceCell;
 
 use super::warn;
+use crate::on::sys;
 
 #[derive(Default)]
 pub(crate) struct HelperJobs {
@@ -55,10 +56,11 @@ impl HelperJobs {
         lock(&self.warnings).drain(..).for_each(|line| warn(format_args!("{line}")));
     }
 
-    pub(crate) fn run(&self) {
+    /// Does the jobs. A lookup is given up once `is_wanted` is false.
+    pub(crate) fn run(&self, is_wanted: impl Fn() -> bool) {
         self.print_warnings();
         let host = lock(&self.host).take();
-        if let Some(addresses) = host.map(|host| host.to_socket_addrs().map(Iterator::collect)) {
+        if let Some(addresses) = host.map(|host| sys::resolve(host, is_wanted)) {
             *lock(&self.addresses) = Some(addresses);
         }
     }

@@ -4,6 +4,11 @@
 #[cfg_attr(not(target_os = "linux"), path = "no_handover.rs")]
 mod handover;
 mod process_mark;
+#[cfg_attr(
+    not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),
+    path = "plain_resolver.rs"
+)]
+mod resolver;
 #[cfg_attr(not(target_os = "linux"), path = "no_socket_owners.rs")]
 mod socket_owners;
 #[cfg_attr(
@@ -23,6 +28,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 pub(crate) use handover::*;
 pub(crate) use process_mark::*;
+pub(crate) use resolver::resolve;
 pub(crate) use socket_owners::{SocketOwners, is_stranger};
 pub(crate) use stacks::*;
 use tickscope_wire::Cause;

@@ -13,18 +13,6 @@ use tickscope_wire::meta::Module;
 
 pub(crate) const CAN_WALK_STACKS: bool = true;
 
-/// What a step of a walk answers, as `_Unwind_Reason_Code`.
-const GO_ON: c_int = 0;
-const STOP: c_int = 5;
-
-unsafe extern "C" {
-    fn _Unwind_Backtrace(
-        step: unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int,
-        data: *mut c_void,
-    ) -> c_int;
-    fn _Unwind_GetIP(frame: *mut c_void) -> usize;
-}
-
 /// The unwinder finds code without the loader's lock, as it does from glibc 2.35 on.
 static IS_LOCK_FREE: AtomicBool = AtomicBool::new(false);
 
@@ -43,13 +31,23 @@ pub(crate) fn walk_stack(room: &mut [usize]) -> usize {
         return 0;
     }
     #[cfg(target_arch = "x86_64")]
-    if let Some(len) = quick_walk::walk(room) {
-        return len;
-    }
+    return quick_walk::walk(room);
+    #[cfg(not(target_arch = "x86_64"))]
     walk_with_unwinder(room)
 }
 
+#[cfg(any(test, not(target_arch = "x86_64")))]
 fn walk_with_unwinder(room: &mut [usize]) -> usize {
+    /// What a step of a walk answers, as `_Unwind_Reason_Code`.
+    const GO_ON: c_int = 0;
+    const STOP: c_int = 5;
+    unsafe extern "C" {
+        fn _Unwind_Backtrace(
+            step: unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int,
+            data: *mut c_void,
+        ) -> c_int;
+        fn _Unwind_GetIP(frame: *mut c_void) -> usize;
+    }
     type Room<'a> = std::slice::IterMut<'a, usize>;
     unsafe extern "C" fn step(frame: *mut c_void, room: *mut c_void) -> c_int {
         // SAFETY: the unwinder passes a frame of its own, and the pointer from below.

@@ -1,5 +1,5 @@
-//! Walks an x86-64 stack by the same tables as the system's unwinder, and reads no word that it would
-//! not. That one works out every register anew for each frame, which takes several times as long.
+//! Walks an x86-64 stack, and reads no word that the unwind tables do not point to. The system's unwinder takes
+//! several times as long and kilobytes of stack, and reads the code at an address that has no table.
 
 use std::ffi::c_void;
 use std::ops::Range;
@@ -28,10 +28,10 @@ pub(super) fn note_module(addresses: Range<u64>) {
     }
 }
 
-/// Fills `room` with return addresses, and returns how many there are. It is `None` if a frame is of
-/// a kind that only the system's unwinder knows, such as a signal's.
+/// Fills `room` with return addresses, and returns how many there are. The walk ends at a frame
+/// that is not a plain function's, such as a signal's.
 #[inline(never)]
-pub(super) fn walk(room: &mut [usize]) -> Option<usize> {
+pub(super) fn walk(room: &mut [usize]) -> usize {
     let (mut address, mut rsp, mut rbp): (usize, usize, usize);
     // SAFETY: it only copies registers.
     unsafe {
@@ -43,11 +43,8 @@ pub(super) fn walk(room: &mut [usize]) -> Option<usize> {
     }
     for (len, slot) in room.iter_mut().enumerate() {
         *slot = address;
-        let rule = rule_at(address)?;
-        if !rule.has_caller {
-            return Some(len + 1);
-        }
-        let top = if rule.is_from_rbp { rbp } else { rsp }.checked_add(rule.top as usize)?;
+        let Some(rule) = rule_at(address).filter(|rule| rule.has_caller) else { return len + 1 };
+        let top = if rule.is_from_rbp { rbp } else { rsp }.wrapping_add(rule.top as usize);
         // SAFETY: the tables say that this word lies in a frame of the calling thread.
         let below_top = |words: u8| unsafe {
             std::ptr::with_exposed_provenance::<usize>(top.wrapping_sub(8 * usize::from(words)))
@@ -58,10 +55,10 @@ pub(super) fn walk(room: &mut [usize]) -> Option<usize> {
         }
         (address, rsp) = (below_top(1), top);
         if address == 0 {
-            return Some(len + 1);
+            return len + 1;
         }
     }
-    Some(room.len())
+    room.len()
 }
 
 fn rule_at(address: usize) -> Option<FrameRule> {
@@ -88,8 +85,7 @@ fn read_rule(return_address: usize) -> Option<FrameRule> {
     // SAFETY: it takes any address, and fills in three words.
     let own = unsafe { _Unwind_Find_FDE(std::ptr::without_provenance(call), &mut bases) };
     if own.is_null() {
-        // The walk ends here. The system's unwinder would read the code at this address, and some
-        // coroutines end their stacks with one that is invalid.
+        // Some coroutines end their stacks with an address that is invalid.
         return Some(FrameRule::default());
     }
     // SAFETY: the code is on this thread's stack, so its tables stay loaded. An FDE's id is the distance
@@ -127,10 +123,10 @@ mod tests {
 
     /// The walks begin at different places, and agree from this function's caller on.
     #[inline(never)]
-    fn compare(walk: fn(&mut [usize]) -> Option<usize>) {
-        let stacks = [walk, |room| Some(walk_with_unwinder(room))].map(|walk| {
+    fn compare(walk: fn(&mut [usize]) -> usize) {
+        let stacks = [walk, walk_with_unwinder].map(|walk| {
             let mut room = [0; 256];
-            let len = black_box(walk)(&mut room).unwrap();
+            let len = black_box(walk)(&mut room);
             room[..len].to_vec()
         });
         let [ours, theirs] = stacks.each_ref().map(|stack| stack.iter().rev());
@@ -199,17 +195,17 @@ mod tests {
     }
 
     #[test]
-    fn it_leaves_the_frame_of_a_signal_to_the_unwinder() {
-        thread_local!(static LENGTHS: Cell<[Option<usize>; 2]> = const { Cell::new([None; 2]) });
+    fn it_ends_at_the_frame_of_a_signal() {
+        thread_local!(static LENGTHS: Cell<[usize; 2]> = const { Cell::new([0; 2]) });
         extern "C" fn handle(_: i32) {
-            LENGTHS.set([walk(&mut [0; 256]), Some(walk_stack(&mut [0; 256]))]);
+            LENGTHS.set([walk_stack(&mut [0; 256]), walk_with_unwinder(&mut [0; 256])]);
         }
         // SAFETY: the handler runs on this thread, within `raise`.
         unsafe {
             libc::signal(libc::SIGURG, handle as *const () as usize);
             libc::raise(libc::SIGURG);
         }
-        let [quick, whole] = LENGTHS.get();
-        assert!(quick.is_none() && whole > walk(&mut [0; 256]), "{quick:?} {whole:?}");
+        let [ours, whole] = LENGTHS.get();
+        assert!((2..=4).contains(&ours) && whole > ours + 2, "{ours} {whole}");
     }
 }
