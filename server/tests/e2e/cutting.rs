@@ -108,19 +108,48 @@ fn merge_aligns_by_the_wall_clock_and_keeps_pids_apart() {
         .said(2, "z.json, which is not an input");
 }
 
+/// The counts of a trace, and its zones with their places in the source.
+fn counts(lab: &Lab, file: &str) -> (serde_json::Map<String, Value>, String) {
+    let Value::Object(mut info) = lab.info(file) else { panic!() };
+    info.retain(|key, value| value.is_u64() && !key.contains("bytes") && !key.ends_with("_ns"));
+    let report = format!("report {file} --sort name --json");
+    (info, lab.columns(&report, &["name", "count", "total_ns", "file", "line"]))
+}
+
+#[test]
+fn random_events_count_once_in_a_random_mix_of_cuts_and_formats() {
+    const FORMATS: [&str; 3] = ["tick", "json", "pftrace"];
+    for seed in 1..=12_u64 {
+        let mut state = seed;
+        let mut below = |limit: usize| {
+            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            (state >> 33) as usize % limit
+        };
+        let lab = Lab::new();
+        let setting = ["", "TICKSCOPE_MIN_DURATION=20us"][below(2)];
+        lab.trace(&format!("{setting} -- {} {seed}", built("random-events"))).succeeded();
+        lab.collector("convert trace.tick trace.pftrace").succeeded();
+        let mut inputs = Vec::new();
+        for way in 0..1 + below(3) {
+            let (format, period) = (FORMATS[below(3)], 9000 + below(40_000));
+            lab.collector(&format!("split trace.{format} -o {way} --every {period}us")).succeeded();
+            for name in lab.files(&way.to_string()) {
+                let (part, other) = (format!("{way}/{name}"), FORMATS[below(3)]);
+                lab.collector(&format!("convert {part} {part}.{other}")).succeeded();
+                // The first way is whole. The others only repeat some of it.
+                let forms = [part.clone(), format!("{part}.{other}")];
+                for form in &forms[below(2)..][..usize::from(way == 0).max(below(2))] {
+                    inputs.insert(below(inputs.len() + 1), form.clone());
+                }
+            }
+        }
+        lab.collector(&format!("merge {} -o merged.tick", inputs.join(" "))).succeeded();
+        assert_eq!(counts(&lab, "merged.tick"), counts(&lab, "trace.tick"), "{seed}: {inputs:?}");
+    }
+}
+
 #[test]
 fn every_kind_of_event_counts_once_in_any_mix_of_cuts_and_formats() {
-    let counts = |lab: &Lab, file: &str| {
-        let Value::Object(mut info) = lab.info(file) else { panic!() };
-        info.retain(|key, value| value.is_u64() && !key.contains("bytes") && !key.ends_with("_ns"));
-        (
-            info,
-            lab.columns(
-                &format!("report {file} --sort name --json"),
-                &["name", "count", "file", "line"],
-            ),
-        )
-    };
     let folding = format!(
         "TICKSCOPE_MIN_DURATION=20us {} open basics jobs=4000 sleep=120 close",
         built("program")
