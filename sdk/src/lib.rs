@@ -134,6 +134,19 @@ pub fn set_process_name(name: &str) {
     backend::set_process_name(name);
 }
 
+/// A future that never completes, and shows when its executor stalls. It asks to be polled every 10 ms, and each
+/// poll marks a frame of the series that `site` names. So `--keep-when 'executor>50ms'` keeps a stall that delays
+/// work before any of its spans has begun. The future has a thread as its timer.
+///
+/// ```
+/// # fn spawn(_: impl Future + Send + 'static) {}
+/// spawn(tickscope::heartbeat(tickscope::zone_site!("executor")));
+/// ```
+#[inline]
+pub fn heartbeat(site: &'static Site) -> impl Future<Output = ()> + Send {
+    backend::heartbeat(site)
+}
+
 /// Records any future as [`instrument_zone`] records an `async fn`.
 pub trait FutureExt: Future + Sized {
     /// Records a zone for each poll, and one span from the first poll until the future completes

@@ -113,6 +113,11 @@ pub fn trigger(_: SiteId, _: Arguments<'_>) {}
 pub fn frame(_: Option<SiteId>) {}
 
 #[inline(always)]
+pub(crate) fn heartbeat(_: &'static Site) -> core::future::Pending<()> {
+    core::future::pending()
+}
+
+#[inline(always)]
 pub(crate) fn set_enabled(_: bool) {}
 
 #[inline(always)]

@@ -72,7 +72,7 @@ pub(crate) fn source(path: &Path) -> Result<Source> {
 pub(crate) fn open(path: &Path) -> Result<Trace> {
     let (source, limit) = (source(path)?, limit()?);
     if source.format == Format::Tick {
-        return with_summaries(source.into_trace()?, path);
+        return with_summaries(source.into_trace()?, path).map(crate::functions::with_late_names);
     }
     let Some(entry) = entry(path, "tick").filter(|_| source.len.is_some()) else {
         return source.into_trace();

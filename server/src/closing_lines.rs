@@ -78,13 +78,17 @@ pub(crate) fn how_to_open(trace: &Trace, files: &[(&Path, u64)]) {
         if let Some((_, trigger)) = why::main_trigger(trace) {
             terminal::note(format_args!("  it was kept because {trigger}"));
             terminal::note(format_args!("  see the cause with:     collector why {path}"));
-        } else if trace.catalog().processes.iter().any(|process| !process.modules.is_empty()) {
+        } else if trace.catalog().has_allocation_stacks() {
             terminal::note(format_args!(
                 "  see the leaks with:     collector report {path} --memory --stacks"
             ));
         } else if totals.zones() == 0 && totals.count(Kind::Sample) > 0 {
             terminal::note(format_args!(
                 "  see the hot code with:  collector report {path} --samples"
+            ));
+        } else if totals.zones() == 0 && totals.count(Kind::Wait) > 0 {
+            terminal::note(format_args!(
+                "  see where it waited:    collector report {path} --waits"
             ));
         } else {
             terminal::note(format_args!("  see the hot zones with: collector report {path}"));

@@ -29,7 +29,7 @@ impl Arena<'_> {
     /// The head of the entry that a field's record stands for.
     pub(crate) fn head_of_field(&self, code: Code) -> Vec<u8> {
         if code.op() == op::POLL_OF {
-            return Link::Span.head().into();
+            return if code == Code::WOKEN_BY { Link::Waker } else { Link::Span }.head().into();
         }
         let stored = self.keys.get(code.site_id() as usize..).unwrap_or_default();
         let mut words = stored.iter().map(|word| word.load(Relaxed));

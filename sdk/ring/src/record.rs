@@ -142,6 +142,7 @@ impl Code {
     pub const FIELDS: Code = Code::new(op::FIELDS, 0);
     pub const THREAD_NAME: Code = Code::new(op::THREAD_NAME, 0);
     pub const POLL_OF: Code = Code::new(op::POLL_OF, 0);
+    pub const WOKEN_BY: Code = Code::new(op::POLL_OF, 1);
 
     #[inline(always)]
     const fn new(op: u8, site: u32) -> Code {

@@ -22,6 +22,7 @@ mod sys;
 mod worker;
 
 pub use integrations::foreign;
+pub(crate) use integrations::heartbeat::heartbeat;
 pub(crate) use integrations::locks::{LockName, LockSpan};
 #[cfg(feature = "log")]
 pub(crate) use integrations::log::log;

@@ -40,11 +40,13 @@ pub enum Link {
     Parent = 17,
     /// On a poll: the nanoseconds for which its task had been ready.
     Ready = 18,
+    /// On a poll: the id of the span that woke its task.
+    Waker = 19,
 }
 
 impl Link {
     /// Every link.
-    pub const ALL: [Link; 3] = [Link::Span, Link::Parent, Link::Ready];
+    pub const ALL: [Link; 4] = [Link::Span, Link::Parent, Link::Ready, Link::Waker];
 
     /// The head of the link's entry.
     #[inline(always)]

@@ -17,6 +17,11 @@ pub fn fields<'a>(counts: impl IntoIterator<Item = (&'a str, u64)>) -> Vec<u8> {
         .collect()
 }
 
+/// Whether a gap with these extra bytes is a time in which the sampler did not see its thread.
+pub fn is_of_the_sampler(extra: &[u8]) -> bool {
+    extra::field(extra, SAMPLES).is_some()
+}
+
 /// What may have happened unseen in a gap.
 #[derive(Clone, Copy, Default)]
 pub struct Missing {

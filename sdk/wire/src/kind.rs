@@ -50,6 +50,9 @@ pub enum Kind {
     /// The [folded calls](crate::folded::FoldedCalls) of the site's name in a stretch of time. `value`
     /// counts them. The zones that are open at its start are open until its end.
     FoldedCalls,
+    /// A time in which the thread was off the processor. The site names the [reason](crate::wait::Reason),
+    /// and `value` is the stack at which the thread left, or zero.
+    Wait,
     /// The time between two marks of a series of frames. Only an index has this kind.
     FrameTime,
     /// A kind that a later version has added, with its number.
@@ -77,6 +80,12 @@ impl Kind {
         matches!(self, Kind::Folded | Kind::FoldedCalls)
     }
 
+    /// Whether the value of an event of this kind is the number of a call stack.
+    #[inline]
+    pub fn has_stack(self) -> bool {
+        matches!(self, Kind::Sample | Kind::Wait)
+    }
+
     /// The number that stands for the kind in rings and chunks.
     #[inline]
     pub const fn number(self) -> u8 {
@@ -99,6 +108,7 @@ impl Kind {
             Kind::Running => 15,
             Kind::Folded => 16,
             Kind::FoldedCalls => 17,
+            Kind::Wait => 18,
             Kind::FrameTime => FRAME_TIME,
             Kind::Unknown(number) => number,
         }
@@ -183,7 +193,7 @@ const MEMORY: Traits = Traits { category: "tickscope.memory", ..MOMENT };
 
 /// The kinds in the order of their numbers.
 #[rustfmt::skip]
-const KNOWN: [(Kind, Traits); 19] = [
+const KNOWN: [(Kind, Traits); 20] = [
     (Kind::Zone, Traits { name: "zone", pairing: Pairing::ByStart, lane: LaneKey::Depth, phases: b"X", ..LASTING }),
     (Kind::Span, Traits { name: "async", pairing: Pairing::ByValue, lane: LaneKey::Site, category: "async", ..LASTING }),
     (Kind::Plot, Traits { name: "plot", lane: LaneKey::Site, phases: b"C", ..MOMENT }),
@@ -202,6 +212,7 @@ const KNOWN: [(Kind, Traits); 19] = [
     (Kind::Running, Traits { name: "running", category: "tickscope.running", value_argument: "cpu", ..LASTING }),
     (Kind::Folded, Traits { name: "folded", category: "tickscope.folded", value_argument: "busy_ns", ..LASTING }),
     (Kind::FoldedCalls, Traits { name: "folded calls", phases: b"i", value_argument: "folded_calls", ..LASTING }),
+    (Kind::Wait, Traits { name: "wait", category: "tickscope.wait", value_argument: "stack", ..LOCK }),
     (Kind::FrameTime, Traits { name: "frame time", lane: LaneKey::Site, ..LASTING }),
 ];
 

@@ -23,6 +23,7 @@ pub mod preamble;
 pub mod proof;
 pub mod varint;
 pub mod vector;
+pub mod wait;
 
 pub use cause::Cause;
 pub use chunk::{ChunkKind, Header};

@@ -203,6 +203,13 @@ pub struct Module {
     pub bias: u64,
 }
 
+impl Module {
+    /// Whether the sampler has named the module, with no addresses, because it lacked debug information.
+    pub fn is_sampled(&self) -> bool {
+        self.start == self.end
+    }
+}
+
 /// The field of an allocation that holds its call stack: return addresses in hexadecimal, the innermost
 /// first, each behind a space.
 pub const STACK_FIELD: &str = "return_addresses";

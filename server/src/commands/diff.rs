@@ -4,10 +4,13 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::json;
-use tickscope_trace::query::{self, Change, Figure, Limits, Report};
-use tickscope_trace::{Nanos, Trace};
+use tickscope_trace::query::{
+    self, Change, Figure, FunctionRow, Limits, Report, StackQuestion, Stacks,
+};
+use tickscope_trace::{Nanos, Selection, Trace};
 
 use super::arguments::{Grouping, Printing, Selecting};
+use super::diff_samples;
 use crate::explanation::Needs;
 use crate::sheet::{Cell, Column, Sheet};
 use crate::{closing_lines, terminal, units};
@@ -43,6 +46,12 @@ pub(crate) struct Arguments {
     /// A call that grew by less than this is no regression
     #[arg(long, value_name = "TIME", default_value = "1us", value_parser = units::parse_time)]
     min_change: Nanos,
+    /// Compare the sampled functions instead
+    #[arg(long, conflicts_with_all = ["fail_over", "group_by", "frame_zone"])]
+    samples: bool,
+    /// With --samples: count the functions of libraries for the program's own that called them
+    #[arg(long, requires = "samples")]
+    own: bool,
     #[command(flatten)]
     grouping: Grouping,
     #[command(flatten)]
@@ -79,10 +88,26 @@ const COLUMNS: &[Column] = &[
     ("kind", "kind"),
 ];
 
+struct Run<'a> {
+    path: &'a PathBuf,
+    trace: Trace,
+    selection: Selection,
+}
+
 impl Arguments {
     pub(crate) fn execute(self) -> Result<ExitCode> {
         self.selecting.check()?;
-        let changes = query::diff(self.reports()?);
+        let runs = self.open()?;
+        let before = self.first.iter().chain(&self.before).count();
+        if self.samples {
+            let functions =
+                runs.iter().map(|run| self.functions(run)).collect::<Result<Vec<_>>>()?;
+            let sheet = diff_samples::sheet(functions.split_at(before).into());
+            return self.printing.print(sheet).map(|()| ExitCode::SUCCESS);
+        }
+        let mut reports = runs.iter().map(|run| self.report(run)).collect::<Result<Vec<_>>>()?;
+        let after = reports.split_off(before);
+        let changes = query::diff([reports, after]);
         let limits = Limits { percent: self.fail_over.unwrap_or(0.0), time: self.min_change };
         let sheet = Sheet::new(COLUMNS, changes.iter().map(|change| row(change, limits)));
         let printed = self.printing.print(sheet.grouped(self.grouping.group_by.is_some()));
@@ -118,34 +143,56 @@ impl Arguments {
         if status == ExitCode::SUCCESS { printed.map(|()| status) } else { Ok(status) }
     }
 
-    /// The reports of the runs before, and those of the runs after.
-    fn reports(&self) -> Result<[Vec<Report>; 2]> {
-        let before: Vec<_> = self.first.iter().chain(&self.before).collect();
-        let paths: Vec<_> = before.iter().copied().chain(&self.second).chain(&self.after).collect();
+    /// The runs before, and then those after.
+    fn open(&self) -> Result<Vec<Run<'_>>> {
+        let paths = Vec::from_iter(
+            self.first.iter().chain(&self.before).chain(&self.second).chain(&self.after),
+        );
         let traces: Vec<Trace> =
             paths.iter().map(|path| super::open(path)).collect::<Result<_>>()?;
         let conditions = self
             .selecting
             .fields
-            .check(&traces.iter().collect::<Vec<_>>(), self.grouping.group_by.as_deref())?;
-        let report = |(trace, path): (&Trace, &&PathBuf)| {
-            closing_lines::losses(trace);
-            let question =
-                self.grouping.question(self.selecting.with_conditions(trace, conditions.clone()));
-            let needs = if question.group_by.is_some() { Needs::Place } else { Needs::Name };
-            closing_lines::folded(trace, &question.selection, needs)?;
-            let report = query::report(trace, &question)?;
-            ensure!(
-                report.zones.len() + report.spans.len() + report.frames.len() > 0,
-                "{} is empty: it has no {}zone, async span or frame",
-                path.display(),
-                if trace.totals().events() == 0 { "" } else { "selected " }
-            );
-            Ok(report)
+            .check(&Vec::from_iter(&traces), self.grouping.group_by.as_deref())?;
+        let run = |(path, trace)| {
+            closing_lines::losses(&trace);
+            Run {
+                path,
+                selection: self.selecting.with_conditions(&trace, conditions.clone()),
+                trace,
+            }
         };
-        let mut reports: Vec<_> = traces.iter().zip(&paths).map(report).collect::<Result<_>>()?;
-        let after = reports.split_off(before.len());
-        Ok([reports, after])
+        Ok(paths.into_iter().zip(traces).map(run).collect())
+    }
+
+    fn report(&self, Run { path, trace, selection }: &Run<'_>) -> Result<Report> {
+        let question = self.grouping.question(selection.clone());
+        let needs = if question.group_by.is_some() { Needs::Place } else { Needs::Name };
+        closing_lines::folded(trace, selection, needs)?;
+        let report = query::report(trace, &question)?;
+        ensure!(
+            report.zones.len() + report.spans.len() + report.frames.len() > 0,
+            "{} is empty: it has no {}zone, async span or frame",
+            path.display(),
+            if trace.totals().events() == 0 { "" } else { "selected " }
+        );
+        Ok(report)
+    }
+
+    fn functions<'a>(
+        &self,
+        Run { path, trace, selection }: &'a Run<'_>,
+    ) -> Result<Vec<FunctionRow<'a>>> {
+        let question = StackQuestion { is_own: self.own, ..StackQuestion::SAMPLES };
+        let mut rows = Stacks::of(trace, &Selection { name: None, ..selection.clone() }, question)?
+            .functions();
+        ensure!(
+            !rows.is_empty(),
+            "{} has no selected samples; `collector run --sample` takes them",
+            path.display()
+        );
+        rows.retain(|row| selection.name.as_ref().is_none_or(|pattern| pattern.is_match(row.name)));
+        Ok(rows)
     }
 }
 

@@ -3,6 +3,7 @@
 mod arguments;
 pub(crate) mod convert;
 pub(crate) mod diff;
+mod diff_samples;
 pub(crate) mod dump;
 pub(crate) mod filter;
 pub(crate) mod info;
@@ -23,11 +24,12 @@ use anyhow::Result;
 use tickscope_trace::{Format, Trace};
 
 use crate::cache::{self, source};
+use crate::functions::with_late_names;
 
 fn open(path: &Path) -> Result<Trace> {
     let source = source(path)?;
     match source.format {
-        Format::Tick => cache::with_summaries(source.into_trace()?, path),
+        Format::Tick => cache::with_summaries(source.into_trace()?, path).map(with_late_names),
         _ => source.into_trace(),
     }
 }

@@ -3,11 +3,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use tickscope_trace::query::Question;
-use tickscope_trace::query::why::{self, Explanation};
+use tickscope_trace::query::why::{self, Cause, Explanation, Group, Groups};
 use tickscope_trace::{Nanos, Selection};
 
 use super::arguments::Conditions;
-use crate::explanation::{difference, headline, in_words};
+use crate::explanation::{advice, chain, difference, headline, own_fields, verdict};
 use crate::{closing_lines, terminal, units};
 
 /// The most causes and fields that the terminal shows.
@@ -22,6 +22,7 @@ Examples:
   collector why game.tick
   collector why game.tick --at 61.25s
   collector why server.tick request --where route=/login
+  collector why incidents request --all
   collector why pytorch.json.gz ProfilerStep")]
 pub(crate) struct Arguments {
     /// A trace, a folder of them, or - for stdin
@@ -31,6 +32,9 @@ pub(crate) struct Arguments {
     /// Explain the one that covers this time, in place of the slowest
     #[arg(long, value_name = "TIME", value_parser = units::parse_time)]
     at: Option<Nanos>,
+    /// Explain every unusually slow one, and group them by their causes
+    #[arg(long, conflicts_with = "at")]
+    all: bool,
     /// Let a frame run from one start of this zone to the next
     #[arg(long, value_name = "NAME")]
     frame_zone: Option<String>,
@@ -51,7 +55,14 @@ impl Arguments {
         closing_lines::losses(&trace);
         let at = self.at.map(|time| trace.totals().start + time);
         let is_free = self.name.is_none() && at.is_none() && self.frame_zone.is_none();
-        let explanation = match why::main_trigger(&trace).filter(|_| is_free) {
+        let trigger = why::main_trigger(&trace).filter(|_| is_free);
+        if self.all {
+            let kept_for = trigger.filter(|(_, it)| it.duration > 0).map(|(_, it)| it.text);
+            let groups =
+                why::explain_all(&trace, &question, self.name.as_deref().or(kept_for.as_deref()))?;
+            return self.print(serde_json::to_value(&groups)?, self.group_lines(&groups));
+        }
+        let explanation = match trigger {
             Some(trigger) => {
                 terminal::note(format_args!("this trace was kept because {}", trigger.1));
                 why::explain_trigger(&trace, &question, &trigger)?
@@ -64,22 +75,76 @@ impl Arguments {
                 explanation.subject.peers
             ));
         }
-        if self.json {
-            return terminal::print(terminal::plain_json(&serde_json::to_string(&explanation)?));
-        }
-        self.lines(&explanation).iter().try_for_each(|line| terminal::print(terminal::plain(line)))
+        let mut json = serde_json::to_value(&explanation)?;
+        json["advice"] = advice(&explanation.subject, &explanation.causes).into();
+        self.print(json, self.lines(&explanation))
     }
 
-    fn lines(&self, Explanation { subject, causes, fields }: &Explanation) -> Vec<String> {
-        let mut lines = vec![headline(subject), String::new()];
-        let shown = causes.iter().take(SHOWN);
-        lines.extend(shown.map(|it| {
-            format!("{:>9}  {}", format!("+{}", units::time(it.excess_ns)), in_words(it))
-        }));
+    fn print(&self, json: serde_json::Value, lines: Vec<String>) -> Result<()> {
+        if self.json {
+            return terminal::print(terminal::plain_json(&json.to_string()));
+        }
+        lines.iter().try_for_each(|line| terminal::print(terminal::plain(line)))
+    }
+
+    fn group_lines(
+        &self,
+        Groups { name, calls, typical_ns, left_out, groups }: &Groups,
+    ) -> Vec<String> {
+        let slow = groups.iter().map(|group| group.calls).sum::<usize>() + left_out;
+        let mut lines = vec![format!(
+            "{} of the {} calls of `{name}` {} unusually slow. A typical one takes {}.",
+            units::count(slow as u64),
+            units::count(*calls),
+            if slow == 1 { "is" } else { "are" },
+            units::time(*typical_ns)
+        )];
+        lines.extend(
+            (*left_out > 0)
+                .then(|| format!("The groups have only the {} slowest.", slow - left_out)),
+        );
+        for Group { calls, stalls, excess_ns, cause, slowest } in groups.iter().take(SHOWN) {
+            let [calls, stalls] = [(calls, "call"), (stalls, "stall")]
+                .map(|(it, noun)| units::counted(*it as u64, noun));
+            let (excess, start) = (units::time(*excess_ns), units::moment(slowest.start_ns));
+            lines.push(String::new());
+            lines.push(format!("{calls} in {stalls} with one cause, {excess} too long in all. The slowest is at {start}:"));
+            lines.extend(cause.iter().flat_map(cause_lines));
+            lines.extend(
+                cause.is_none().then(|| format!("{:9}  No one part took longer than usual.", "")),
+            );
+        }
+        if groups.len() > SHOWN {
+            lines.extend([
+                String::new(),
+                format!("--json lists {} smaller groups.", groups.len() - SHOWN),
+            ]);
+        }
+        lines
+    }
+
+    fn lines(
+        &self,
+        Explanation { subject, causes, meanwhile, fields }: &Explanation,
+    ) -> Vec<String> {
+        let mut lines = vec![headline(subject)];
+        lines.extend(own_fields(subject));
+        lines.push(String::new());
+        lines.extend(causes.iter().take(SHOWN).flat_map(cause_lines));
         match causes.len() {
             0 => lines.push("No part of it took longer than usual.".into()),
             1..=SHOWN => {}
             all => lines.push(format!("{:9}  and {} smaller, which --json lists", "", all - SHOWN)),
+        }
+        for sentence in [verdict(subject, causes), advice(subject, causes)].into_iter().flatten() {
+            lines.extend([String::new(), sentence]);
+        }
+        if !meanwhile.is_empty() {
+            lines.extend([
+                String::new(),
+                "This went on meanwhile, and need not be the cause:".into(),
+            ]);
+            lines.extend(meanwhile.iter().take(SHOWN).flat_map(cause_lines));
         }
         lines.extend(fields.first().map(|_| String::new()));
         lines.extend(fields.iter().take(SHOWN).map(difference));
@@ -97,4 +162,15 @@ impl Arguments {
         lines.push(format!("Its timeline: collector view {file} {range}"));
         lines
     }
+}
+
+fn cause_lines(cause: &Cause) -> impl Iterator<Item = String> {
+    chain(cause).into_iter().map(|(depth, cause, words)| {
+        format!(
+            "{:>9}  {:indent$}{words}",
+            format!("+{}", units::time(cause.excess_ns)),
+            "",
+            indent = 2 * depth
+        )
+    })
 }

@@ -1,10 +1,10 @@
-//! Flame graphs of zones, of samples, of allocations, and of one request.
+//! Flame graphs of zones, of samples, of waits, of allocations, and of one request.
 
 use anyhow::Result;
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
-use tickscope_trace::Selection;
-use tickscope_trace::query::{self, CallTree, allocation_stacks};
+use tickscope_trace::query::{self, CallTree, StackQuestion, Stacks, allocation_stacks};
+use tickscope_trace::{Kind, Selection};
 
 use super::question::{Question, as_json};
 use crate::functions;
@@ -17,6 +17,7 @@ const NARROWEST: i128 = 20_000;
 enum Amount {
     Zones,
     Samples,
+    Waits,
     Leaked,
     Allocated,
     Request,
@@ -30,6 +31,8 @@ struct Wanted {
     only: Option<u32>,
     /// Whether to include what lies below narrow nodes too, however long that takes.
     whole: bool,
+    /// Whether the functions of libraries count for the program's own.
+    own: Option<bool>,
 }
 
 #[derive(Serialize)]
@@ -43,12 +46,17 @@ struct Graph<Node> {
 }
 
 pub(super) fn graph(question: &Question) -> Result<Response> {
-    let (trace, Wanted { of, inverted, only, whole }) = (&question.trace, question.parameters()?);
+    let (trace, Wanted { of, inverted, only, whole, own }) =
+        (&question.trace, question.parameters()?);
     let selection = Selection { only_thread: only, ..question.selection()? };
     let mut tree = match of {
         Amount::Zones if inverted || whole => query::call_tree(trace, &selection)?,
         Amount::Zones => query::call_tree_outline(trace, &selection)?,
-        Amount::Samples => query::sample_tree(trace, &selection, None)?,
+        Amount::Samples | Amount::Waits => {
+            let kind = if let Amount::Waits = of { Kind::Wait } else { Kind::Sample };
+            let asked = StackQuestion { kind, zone: None, is_own: own == Some(true) };
+            Stacks::of(trace, &selection, asked)?.into_tree()
+        }
         Amount::Request => question.request()?.tree.clone(),
         Amount::Leaked | Amount::Allocated => {
             let report =

@@ -85,12 +85,38 @@ pub(super) fn statistics(question: &Question) -> Result<Response> {
     as_json(&json!({"zones": zones?, "spans": spans?, "remark": remark}))
 }
 
+/// The sampled functions or, for one of them, its lines and its callers.
 pub(super) fn functions(question: &Question) -> Result<Response> {
-    let rows =
-        query::functions(&query::sample_tree(&question.trace, &question.selection()?, None)?);
-    let all: u64 = rows.iter().map(|row| row.self_samples).sum();
-    let members = |row: &query::FunctionRow| json!({"name": row.name, "self": row.self_samples, "total": row.total_samples});
-    as_json(&json!({"functions": plain_table(question, &rows, members)?, "samples": all}))
+    #[derive(serde::Deserialize)]
+    struct Wanted {
+        own: Option<bool>,
+        function: Option<String>,
+    }
+    let Wanted { own, function } = question.parameters()?;
+    let asked = query::StackQuestion { is_own: own == Some(true), ..query::StackQuestion::SAMPLES };
+    let stacks = query::Stacks::of(&question.trace, &question.selection()?, asked)?;
+    let members = |row: &query::FunctionRow<'_>| {
+        let name = row.line.map_or(row.name.into(), |(file, line)| format!("{file}:{line}"));
+        json!({"name": name, "self": row.self_samples, "total": row.total_samples})
+    };
+    let samples = stacks.count();
+    let Some(function) = function else {
+        return as_json(
+            &json!({"functions": plain_table(question, &stacks.functions(), members)?, "samples": samples}),
+        );
+    };
+    let lines = Vec::from_iter(stacks.lines().into_iter().filter(|row| row.name == function));
+    let tree = stacks.into_tree().callers_of(&function);
+    let callers =
+        Vec::from_iter(tree.nodes.iter().filter(|node| node.depth == 1 && node.is_function));
+    let callers = plain_table(
+        question,
+        &callers,
+        |node| json!({"name": tree.names[node.name as usize], "total": node.count}),
+    )?;
+    as_json(
+        &json!({"lines": plain_table(question, &lines, members)?, "callers": callers, "samples": samples}),
+    )
 }
 
 pub(super) fn memory(question: &Question) -> Result<Response> {

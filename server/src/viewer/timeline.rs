@@ -85,18 +85,24 @@ pub(super) fn why(question: &Question) -> Result<Response> {
         Some(trigger) => why::explain_trigger(trace, &plain, &trigger)?,
         None => why::explain(trace, &plain, series.as_deref(), at)?,
     };
-    let causes = found.causes.iter().map(|cause| {
+    let causes = found.causes.iter().flat_map(explanation::chain).map(|(depth, cause, words)| {
         json!({
-            "words": explanation::in_words(cause), "excess": cause.excess_ns,
+            "words": words, "depth": depth, "excess": cause.excess_ns,
             "longest": cause.longest.map(|event| Call::named(trace, &event, "")),
             "isEvent": !matches!(cause.kind, CauseKind::Await | CauseKind::Scheduler),
         })
     });
+    let (subject, differences) = (&found.subject, found.fields.iter().map(explanation::difference));
+    let remarks = [
+        explanation::verdict(subject, &found.causes),
+        explanation::advice(subject, &found.causes),
+        explanation::own_fields(subject),
+    ];
     as_json(&json!({
         "headline": explanation::headline(&found.subject),
         "start": found.subject.start_ns, "duration": found.subject.duration_ns,
         "causes": causes.collect::<Vec<_>>(),
-        "fields": found.fields.iter().map(explanation::difference).collect::<Vec<_>>(),
+        "remarks": remarks.into_iter().flatten().chain(differences).collect::<Vec<_>>(),
     }))
 }
 

@@ -56,7 +56,12 @@ fn old_and_new_threads_are_sampled_and_the_program_goes_on() {
     assert_split(&lab, "--thread worker");
     lab.collector("report t.tick").mentioned("--samples shows");
 
-    attach(&lab, &program, "--for 50ms").wait().succeeded().mentioned("did not run");
+    attach(&lab, &program, "--for 500ms").wait().succeeded().mentioned("t-2.tick --waits");
+    let wait = &lab.json("report t-2.tick --waits --json")[0];
+    assert!(
+        wait["reason"] == "io" && wait["stack"].to_string().contains("hidden_work::main"),
+        "{wait}"
+    );
     attach(&lab, &program, "").stop(Signal::KILL);
     let sampler = attach(&lab, &program, "");
     work(&mut program);

@@ -42,10 +42,14 @@ mod querying;
 mod recording;
 mod resources;
 mod running;
+#[cfg(target_os = "linux")]
+mod sampled_names;
 mod sampling;
 mod snapshots;
 mod support;
 mod tasks;
 mod versions;
+#[cfg(target_os = "linux")]
+mod waits;
 mod why;
 mod zips;

@@ -128,7 +128,7 @@ fn the_cpp_example_splits_75_to_25_and_opens_elsewhere() {
     );
 
     lab.collector("convert trace.tick t.parquet").succeeded();
-    lab.write("q.py", "import duckdb\nprint(duckdb.sql(\"select count(*) from 't.parquet' where parent = 'conv2' and stack like '%;convolve_lower%'\").fetchone()[0])");
+    lab.write("q.py", "import duckdb\nprint(duckdb.sql(\"select count(*) from 't.parquet' where kind = 'sample' and parent = 'conv2' and stack like '%;convolve_lower%'\").fetchone()[0])");
     let rows = lab.json("report trace.tick --samples --json --zone conv2 --name convolve_lower");
     assert_eq!(lab.tool("python3", "q.py").trim(), rows[0]["total_samples"].to_string());
 }
@@ -153,9 +153,10 @@ fn lost_samples_are_counted() {
         return;
     }
     let lab = Lab::new();
-    lab.write("start.sh", format!("echo; read x; {0} 600; echo; read x; {0} 100", *PROGRAM));
+    lab.write("start.sh", format!("echo; read x; {0} 1500; echo; read x; {0} 100", *PROGRAM));
     let mut collector = Running::start(
-        &mut lab.command(COLLECTOR, "TICKSCOPE=off run --sample -o t.json -- sh start.sh"),
+        &mut lab
+            .command(COLLECTOR, "TICKSCOPE_EXIT_WAIT=10ms run --sample -o t.json -- sh start.sh"),
     );
     collector.line();
     collector.signal(Signal::STOP);
@@ -165,6 +166,10 @@ fn lost_samples_are_counted() {
     collector.tell();
     collector.wait().succeeded().mentioned("were lost or throttled, and show as gaps");
     assert!(lab.info("t.json")["lost_samples"].as_u64().unwrap() > 150);
+    let zone = &lab.report("t.json")["split"];
+    let [running, waiting, total] =
+        ["running_ns", "waiting_ns", "total_ns"].map(|key| zone[key].as_u64().unwrap());
+    assert!(total - running - waiting > 100_000_000, "lost time is no waiting: {zone}");
 }
 
 #[test]

@@ -15,7 +15,7 @@ fn planted(answer: &Value, places: usize, kind: &str, name: &str) -> Value {
     let causes = answer["causes"].as_array().unwrap();
     assert!(causes.is_sorted_by_key(|cause| -cause["excess_ns"].as_i64().unwrap()));
     // Other tests may take a busy thread's processor, and `why` is right to say so.
-    let own = causes.iter().filter(|cause| kind != "function" || cause["kind"] != "waiting");
+    let own = causes.iter().filter(|cause| cause["kind"] != "preempted");
     let cause = own.take(places).find(|cause| cause["kind"] == kind && cause["name"] == name);
     let cause = cause.unwrap_or_else(|| panic!("{answer:#}"));
     // 300 ms were planted, and a busy host may stretch them.
@@ -76,7 +76,8 @@ fn more_calls_and_a_rare_zone() {
 fn a_lock_and_its_holder() {
     let cause = planted(&record("", "lock").json("why trace.tick --json"), 2, "lock", "assets");
     assert_eq!(cause["path"], json!(["update", "load"]));
-    assert_eq!(cause["behind"], json!({"thread": "worker", "path": ["reload"]}));
+    let holder = &cause["behind"][0];
+    assert_eq!((&holder["thread"], &holder["path"]), (&json!("worker"), &json!(["reload"])));
 }
 
 #[test]
@@ -101,7 +102,7 @@ fn an_await_the_scheduler_and_a_spawned_childs_work() {
     let why = |cause| record("", cause).json("why trace.json request --json");
     assert_eq!(planted(&why("await"), 1, "await", "query")["path"], json!(["request", "query"]));
     assert_eq!(
-        planted(&why("scheduler"), 1, "scheduler", "request")["behind"]["path"],
+        planted(&why("scheduler"), 1, "scheduler", "request")["behind"][0]["path"],
         json!(["compress"])
     );
     assert_eq!(
@@ -117,7 +118,7 @@ fn the_shops_slow_request_waited_for_a_blocked_executor() {
     let cause = &lab.json("why trace.tick request --json")["causes"][0];
     // The log holds up both clients' requests, and either may be the slower: the one that spawned it, or the other.
     let is_own = cause["path"] == json!(["request", "handle", "write log", "compress"]);
-    assert!(is_own || cause["behind"]["path"] == json!(["write log", "compress"]), "{cause:#}");
+    assert!(is_own || cause["behind"][0]["path"] == json!(["write log", "compress"]), "{cause:#}");
 }
 
 #[test]

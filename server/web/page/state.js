@@ -25,6 +25,7 @@ export const state = {
     foldedZones: 0,
     droppedZones: 0,
     samples: 0,
+    waits: 0,
     lostSamples: 0,
     warnings: [],
     processes: [],

@@ -22,6 +22,7 @@
  * @property {number} foldedZones
  * @property {number} droppedZones
  * @property {number} samples
+ * @property {number} waits
  * @property {number} lostSamples
  * @property {string[]} warnings
  * @property {[name: string, ending: string | null, isCrash: boolean][]} processes

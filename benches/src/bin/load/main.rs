@@ -123,6 +123,28 @@ fn frames(slowed: &str) {
     }
 }
 
+/// Two threads that hand each other a job of about 45 µs, and so block about 20,000 times a second.
+fn relay_on_demand(jobs: u64) {
+    let work = || {
+        let began = tickscope_benches::system::thread_cpu();
+        while (tickscope_benches::system::thread_cpu() - began).as_micros() < 45 {
+            (0..2000_u64).for_each(plain_function);
+        }
+    };
+    let ((ask, asked), (answer, answered)) =
+        (std::sync::mpsc::channel(), std::sync::mpsc::channel());
+    std::thread::spawn(move || asked.iter().try_for_each(|()| (work(), answer.send(())).1));
+    for _ in std::io::stdin().lines() {
+        let began = std::time::Instant::now();
+        for _ in 0..jobs / 2 {
+            work();
+            ask.send(()).expect("the other thread lives");
+            answered.recv().expect("the other thread lives");
+        }
+        println!("{}", serde_json::json!({"seconds": began.elapsed().as_secs_f64()}));
+    }
+}
+
 /// Sorts and hashes, with no zones. Prints how long that took.
 fn compute(rounds: u64) {
     let began = std::time::Instant::now();
@@ -208,6 +230,7 @@ fn main() {
         }
         "compute" => compute(number(2)),
         "compute-on-demand" => std::io::stdin().lines().for_each(|_| compute(number(2))),
+        "relay-on-demand" => relay_on_demand(number(2)),
         "busy-tree" => loads::busy_tree(number(3), tree),
         "pipeline" => loads::pipeline(number(3), |work| {
             zone!("tile");

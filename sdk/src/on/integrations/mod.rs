@@ -1,6 +1,7 @@
 //! Events that come from other libraries, other languages and other clocks.
 
 pub mod foreign;
+pub(super) mod heartbeat;
 pub(super) mod locks;
 #[cfg(feature = "log")]
 pub(super) mod log;

@@ -28,8 +28,16 @@ pub fn plot(site: SiteId, value: f64) {
 #[inline]
 #[doc(hidden)]
 pub fn frame(site: Option<SiteId>) {
+    if site.is_some() {
+        FRAMES.store(FRAMES.load(Relaxed).wrapping_add(1), Relaxed);
+    }
+    mark(site);
+}
+
+/// Marks a frame that is none of the program's own rhythm.
+#[inline]
+pub(crate) fn mark(site: Option<SiteId>) {
     let Some(site) = site else { return pauses::note_skipped_mark() };
-    FRAMES.store(FRAMES.load(Relaxed).wrapping_add(1), Relaxed);
     instant(Kind::Frame, site, 0);
 }
 

@@ -2,11 +2,12 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
 use tickscope_ring::Ticks;
+use tickscope_ring::record::Code;
 
 use super::own_entries::OwnEntries;
 use super::registration::SiteId;
 use super::site::Site;
-use super::span::{LAST_PARENT, POLLED, Span};
+use super::span::{self, LAST_PARENT, POLLED, Span};
 use super::wakes::{LentWaker, Wakes};
 use super::zone::Zone;
 
@@ -121,7 +122,11 @@ impl FutureSpan {
         let Some(Span { id, .. }) = self.span else {
             return Polling { _zone: Zone::__open(site, &[]), outer_span: POLLED.get() };
         };
-        Polling { _zone: Zone::open_poll(site, id, ready_since), outer_span: POLLED.replace(id) }
+        let zone = Zone::open_poll(site, id, ready_since);
+        if let Some(waker) = woken.map(|_| self.wakes.waker()).filter(|&it| it != 0 && it != id) {
+            span::link(&zone, Code::WOKEN_BY, waker);
+        }
+        Polling { _zone: zone, outer_span: POLLED.replace(id) }
     }
 
     /// Records the span's beginning at its first poll. If it was spawned, returns since when it has

@@ -2,16 +2,15 @@
 
 use std::cell::Cell;
 
-use tickscope_ring::record::Code;
 #[cfg(feature = "tracing")]
-use tickscope_ring::record::{Amendment, Record};
+use tickscope_ring::record::Amendment;
+use tickscope_ring::record::{Code, Record};
 use tickscope_ring::{Priority, Ticks};
 
 use super::own_entries::OwnEntries;
 use super::registration::SiteId;
-use super::ring;
-#[cfg(feature = "tracing")]
-use super::{ring::Loss, zone::Zone};
+use super::ring::{self, Loss};
+use super::zone::Zone;
 use crate::on::state::{clock, gate};
 
 thread_local! {
@@ -83,11 +82,16 @@ impl Span {
     #[cfg(feature = "tracing")]
     #[inline(always)]
     pub(crate) fn claim(&self, poll: &Zone) {
-        let numbers = &[poll.number().into(), self.id];
-        let record = Record { code: Code::POLL_OF, numbers, blob: &[] };
-        if poll.__is_recorded() && ring::write(record, Priority::Begin).is_none() {
-            ring::lose(Loss::Other);
-        }
+        link(poll, Code::POLL_OF, self.id);
+    }
+}
+
+/// Ties a poll that has just begun to a span.
+#[inline(always)]
+pub(super) fn link(poll: &Zone, code: Code, span: u64) {
+    let record = Record { code, numbers: &[poll.number().into(), span], blob: &[] };
+    if poll.__is_recorded() && ring::write(record, Priority::Begin).is_none() {
+        ring::lose(Loss::Other);
     }
 }
 

@@ -16,6 +16,7 @@ use std::task::{RawWaker, RawWakerVTable, Waker};
 
 use tickscope_ring::Ticks;
 
+use super::span::POLLED;
 use crate::on::state::clock;
 use crate::on::state::thread::as_own;
 
@@ -28,6 +29,8 @@ struct Relay {
     holders: AtomicUsize,
     /// The clock at the first wake since the last poll began, or zero.
     woken: AtomicU64,
+    /// The span that was being polled at that wake, or zero.
+    waker: AtomicU64,
     /// The executor's waker. It is set while there is any waker of this relay. Only [`Wakes`] writes it,
     /// after it has made the first one.
     target: UnsafeCell<MaybeUninit<Waker>>,
@@ -61,6 +64,13 @@ impl Wakes {
         let (woken, ticks) = self.woken().map(|woken| (woken, woken.load(Relaxed)))?;
         woken.store(0, Relaxed);
         (ticks != 0).then_some(Ticks(ticks))
+    }
+
+    /// The span that has caused the wake that [`Wakes::take`] has found, or zero.
+    #[inline]
+    pub(super) fn waker(&self) -> u64 {
+        // SAFETY: `self` is one of the relay's holders.
+        self.0.map_or(0, |relay| unsafe { &(*relay.as_ptr()).waker }.load(Relaxed))
     }
 
     /// Notes the end of a poll. A task that was woken during its poll is ready only from now on.
@@ -142,7 +152,8 @@ impl Drop for Wakes {
 #[cold]
 fn allocate() -> NonNull<Relay> {
     let target = UnsafeCell::new(MaybeUninit::uninit());
-    let relay = Relay { holders: AtomicUsize::new(FUTURE), woken: AtomicU64::new(0), target };
+    let (woken, waker) = (AtomicU64::new(0), AtomicU64::new(0));
+    let relay = Relay { holders: AtomicUsize::new(FUTURE), woken, waker, target };
     NonNull::from(Box::leak(as_own(|| Box::new(relay))))
 }
 
@@ -225,8 +236,9 @@ unsafe fn wake_by_ref(relay: *const ()) {
 #[inline]
 unsafe fn note_wake(relay: *const Relay) {
     // SAFETY: the hold keeps the relay alive.
-    let woken = unsafe { &(*relay).woken };
+    let (woken, waker) = unsafe { (&(*relay).woken, &(*relay).waker) };
     if woken.load(Relaxed) == 0 {
+        waker.store(POLLED.get(), Relaxed);
         woken.store(clock::now().0, Relaxed);
     }
 }

@@ -58,7 +58,8 @@ impl Table {
             }
             let head = SectionHead { origin: head.origin.wrapping_add(self.offset), ..head };
             read_rows(head, &columns, &mut self.scratch, section)?;
-            match self.skips_fields && !head.kind.is_folded() && Entries::are_all_fields(&columns) {
+            let has_own_fields = head.kind.is_folded() || head.kind == Kind::Gap;
+            match self.skips_fields && !has_own_fields && Entries::are_all_fields(&columns) {
                 true => section.entries.clear(),
                 false => section.entries.read(
                     head.rows,

@@ -6,9 +6,11 @@ mod zones;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::Args;
+use clap::{ArgGroup, Args};
+use tickscope_trace::query::StackQuestion;
 use tickscope_trace::{Kind, Trace, query};
 
+use self::samples::Shape;
 use self::zones::Order;
 use super::arguments::{Grouping, Printing, Selecting, wrong_usage};
 use crate::explanation::Needs;
@@ -22,24 +24,36 @@ Examples:
   collector report trace.tick --tree --from 61.2s --to 61.3s
   collector report trace.tick --where 'status>=500' --group-by route
   collector report trace.tick --slowest 10 --frames --frame-zone update
+  collector report trace.tick --samples --own --lines
+  collector report trace.tick --waits --zone request
   collector report trace.tick --csv > zones.csv")]
+#[command(group = ArgGroup::new("stacked").args(["samples", "waits"]))]
 pub(crate) struct Arguments {
     /// A trace, a folder of them, or - for stdin
     file: PathBuf,
     /// The order of the zones or functions [default: total; with --samples, self]
     #[arg(long, value_name = "KEY")]
     sort: Option<Order>,
-    /// With --samples: only those within zones of this name
-    #[arg(long, value_name = "NAME", requires = "samples")]
+    /// With --samples or --waits: only those within zones of this name
+    #[arg(long, value_name = "NAME", requires = "stacked")]
     zone: Option<String>,
+    /// With --samples or --waits: count the functions of libraries for the program's own that called them
+    #[arg(long, requires = "stacked")]
+    own: bool,
+    /// With --samples or --waits: who called this function
+    #[arg(long, value_name = "FUNCTION", requires = "stacked", conflicts_with_all = ["tree", "lines"])]
+    callers: Option<String>,
+    /// With --samples: by line of the source
+    #[arg(long, requires = "samples", conflicts_with = "tree")]
+    lines: bool,
     /// With --memory: by call stack, as TICKSCOPE_ALLOC_STACKS samples them
     #[arg(long, requires = "memory")]
     stacks: bool,
     /// The N slowest single calls, with their fields. With --async or --frames, those
-    #[arg(long, value_name = "N", conflicts_with_all = ["tree", "plots", "memory", "locks", "samples", "group_by", "sort"])]
+    #[arg(long, value_name = "N", conflicts_with_all = ["tree", "plots", "memory", "locks", "stacked", "parallelism", "group_by", "sort"])]
     slowest: Option<usize>,
-    /// Zones by their path from the top, over all threads. With --async, each span below its parent
-    #[arg(long, conflicts_with_all = ["frames", "plots", "memory", "locks", "samples"])]
+    /// Zones by their path from the top, over all threads. With --async, each span below its parent. With --samples or --waits, functions below zones
+    #[arg(long, conflicts_with_all = ["frames", "plots", "memory", "locks", "parallelism"])]
     tree: bool,
     #[command(flatten)]
     grouping: Grouping,
@@ -73,14 +87,21 @@ struct InsteadOfZones {
     /// Sampled functions
     #[arg(long)]
     samples: bool,
+    /// Where threads were off the processor, and why
+    #[arg(long)]
+    waits: bool,
+    /// How many threads were busy during each zone, and how much of it was serial
+    #[arg(long)]
+    parallelism: bool,
 }
 
 impl Arguments {
     pub(crate) fn execute(self) -> Result<()> {
         self.selecting.check()?;
-        let InsteadOfZones { plots, memory, locks, samples, .. } = self.instead;
+        let InsteadOfZones { plots, memory, locks, samples, waits, parallelism, .. } = self.instead;
+        let is_by_place = memory || locks || samples || waits || parallelism;
         let is_grouped = self.grouping.group_by.is_some();
-        if is_grouped && (self.tree || plots || memory || locks || samples) {
+        if is_grouped && (self.tree || plots || is_by_place) {
             return Err(wrong_usage("--group-by is for zones by name, --async and --frames"));
         }
         let trace = super::open(&self.file)?;
@@ -88,28 +109,32 @@ impl Arguments {
             (self.selecting.of(&trace, self.grouping.group_by.as_deref())?, &self.printing);
         closing_lines::losses(&trace);
         if !(plots || self.instead.frames) {
-            let needs_place =
-                self.tree || is_grouped || memory || locks || samples || self.slowest.is_some();
+            let needs_place = self.tree || is_grouped || is_by_place || self.slowest.is_some();
             closing_lines::folded(
                 &trace,
                 &selection,
                 if needs_place { Needs::Place } else { Needs::Name },
             )?;
         }
+        if samples || waits {
+            let kind = if waits { Kind::Wait } else { Kind::Sample };
+            let question = StackQuestion { kind, zone: self.zone.as_deref(), is_own: self.own };
+            let shape = match &self.callers {
+                Some(function) => Shape::CallersOf(function),
+                None if self.tree => Shape::Tree,
+                None if self.lines => Shape::Lines,
+                None => Shape::Rows,
+            };
+            return samples::print(&trace, (selection, question), (shape, self.sort), printing);
+        }
+        if parallelism {
+            return printing.print(zones::parallelism(query::parallelism(&trace, &selection)?));
+        }
         if self.tree && self.instead.spans {
             return printing.print(zones::tree(&query::span_tree(&trace, &selection)?, "async"));
         }
         if self.tree {
             return printing.print(zones::tree(&query::call_tree(&trace, &selection)?, "zone"));
-        }
-        if self.instead.samples {
-            return samples::functions(
-                &trace,
-                selection,
-                self.zone.as_deref(),
-                self.sort,
-                printing,
-            );
         }
         if self.stacks {
             return allocation_stacks::print(&trace, selection, printing);

@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 
 use clap::ValueEnum;
 use serde_json::{Value, json};
-use tickscope_trace::query::{CallTree, Durations, PERCENTILES, Report, Row};
+use tickscope_trace::query::{
+    CallTree, Durations, PERCENTILES, ParallelismRow, Report, Row, TreeNode,
+};
 use tickscope_trace::{Batch, Flags, Trace, arguments};
 
 use crate::sheet::{Cell, Column, Sheet};
@@ -223,16 +225,39 @@ pub(super) fn tree<'a>(tree: &'a CallTree, heading: &'static str) -> Sheet<'a> {
         ("name", heading),
     ];
     let rows = tree.nodes.iter().map(|node| {
-        let (name, indent) = (&tree.names[node.name as usize], 2 * node.depth.min(30) as usize);
         vec![
             Cell::Time(node.total),
             Cell::Time(node.self_time),
             Cell::Count(node.count),
             Cell::Count(node.depth.into()),
-            Cell::Shown(json!(name), format!("{:indent$}{name}", "")),
+            indented(tree, node),
         ]
     });
     Sheet::new(&columns, rows)
+}
+
+pub(super) fn indented(tree: &CallTree, node: &TreeNode) -> Cell {
+    let (name, indent) = (&tree.names[node.name as usize], 2 * node.depth.min(30) as usize);
+    Cell::Shown(json!(name), format!("{:indent$}{name}", ""))
+}
+
+pub(super) fn parallelism(rows: Vec<ParallelismRow>) -> Sheet<'static> {
+    const COLUMNS: &[Column] = &[
+        ("name", "zone"),
+        ("total_ns", ">total"),
+        ("busy_threads", ">busy threads"),
+        ("serial_ns", ">serial"),
+    ];
+    let rows = rows.into_iter().map(|ParallelismRow { name, total, serial, busy }| {
+        let threads = busy as f64 / total as f64;
+        vec![
+            Cell::Text(name),
+            Cell::Time(total),
+            Cell::Shown(json!(threads), format!("{threads:.2}")),
+            Cell::Time(serial),
+        ]
+    });
+    Sheet::new(COLUMNS, rows)
 }
 
 pub(super) fn calls<'a>(trace: &'a Trace, calls: &'a Batch) -> Sheet<'a> {

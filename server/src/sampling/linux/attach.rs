@@ -53,7 +53,7 @@ impl Attachments {
                     Err(error) => match Errno::from_io_error(&error) {
                         Some(Errno::SRCH) => continue,
                         Some(Errno::MFILE) => bail!(
-                            "each thread takes a descriptor for each processor; raise `ulimit -n`"
+                            "each thread takes up to two descriptors for each processor; raise `ulimit -n`"
                         ),
                         Some(Errno::ACCESS | Errno::PERM) => bail!(
                             "the kernel refuses: {error}; it must be a process of the same user that allows debuggers, or the collector needs CAP_PERFMON and CAP_SYS_PTRACE"

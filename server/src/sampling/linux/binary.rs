@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::hash::{Hash, Hasher};
 use std::io::Write;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -36,8 +37,8 @@ pub(super) struct BinaryFile {
 }
 
 impl BinaryFile {
-    /// Finds the file that the process `pid` has mapped.
-    pub(super) fn find(id: &FileId, pid: u32) -> BinaryFile {
+    /// Finds the file that the process `pid` has mapped at these addresses.
+    pub(super) fn find(id: &FileId, pid: u32, addresses: &Range<u64>) -> BinaryFile {
         let bytes = id.path.strip_suffix(b" (deleted)").unwrap_or(&id.path);
         let path = Path::new(OsStr::from_bytes(bytes));
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -60,9 +61,20 @@ impl BinaryFile {
             _ if path.is_absolute() && bytes == id.path && within.is_file() => {
                 File::open(within).ok()
             }
+            _ if id.inode != 0 => open_nameless(id, pid, addresses),
             _ => None,
         };
         BinaryFile { name, file, place: None }
+    }
+
+    /// Whether this is memory with no file behind it, as for code that is made at run time.
+    pub(super) fn is_anonymous(&self) -> bool {
+        self.file.is_none() && (self.name == "anon" || self.name.starts_with("[anon"))
+    }
+
+    /// The path that the file had when it was mapped, if it had one here.
+    pub(super) fn first_path(&self) -> Option<&Path> {
+        self.place.as_ref().map(|(path, _)| &**path)
     }
 
     pub(super) fn is_found(&self) -> bool {
@@ -76,6 +88,15 @@ impl BinaryFile {
             _ => Some(format!("/proc/self/fd/{}", self.file.as_ref()?.as_raw_fd()).into()),
         }
     }
+}
+
+/// Opens a file that was deleted or never had a name. Root gets it by its mapping, and others only while the process
+/// has it open.
+fn open_nameless(id: &FileId, pid: u32, Range { start, end }: &Range<u64>) -> Option<File> {
+    let mapped = PathBuf::from(format!("/proc/{pid}/map_files/{start:x}-{end:x}"));
+    let open = std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+    let mut paths = [mapped].into_iter().chain(open.map(|descriptor| descriptor.path()));
+    paths.find_map(|path| has_inode(&path, id.inode).then(|| File::open(path).ok())?)
 }
 
 fn has_inode(path: &Path, inode: u64) -> bool {

@@ -3,23 +3,31 @@
 
 mod attach;
 mod binary;
+mod blocked;
 mod namespaces;
+mod parse;
 mod perf;
+mod perf_map;
+mod process;
+mod reasons;
 mod record;
 mod stream;
 mod symbols;
+mod thread;
+mod tracepoint;
 mod unwind;
 
 use std::sync::mpsc::{self, Receiver, SyncSender, TryRecvError};
-use std::thread;
+use std::thread::Builder;
 
 use anyhow::Result;
 use tickscope_trace::Nanos;
 use tokio::sync::mpsc::UnboundedSender;
 
 use self::attach::Attachments;
+use self::blocked::Blocked;
 use self::namespaces::Namespaces;
-use self::perf::Rings;
+use self::perf::{Rights, Rings};
 use self::record::Record;
 use self::stream::Streams;
 use self::unwind::Unwinder;
@@ -28,6 +36,9 @@ use crate::{system, terminal};
 
 /// A record may reach its ring this long after its time.
 const SETTLE: Nanos = 2_000_000;
+const LONGEST_SLEEP: Nanos = 20_000_000;
+/// The sleep where the stack of a wait is only known if its thread is found blocked.
+const LOOK_INTERVAL: Nanos = 3_000_000;
 /// The most batches that wait for their names. Past this the kernel loses records, and counts them.
 const BACKLOG: usize = 4096;
 /// The most warnings about clients that cannot be sampled, so that many strangers cannot flood the
@@ -41,6 +52,15 @@ pub(super) fn spawn(
     chunks: UnboundedSender<Chunk>,
 ) -> Result<()> {
     let rings = Rings::open(rate, scope == Scope::Commands)?;
+    let Rights { has_kernel, waking } = rings.rights;
+    static TELL_RIGHTS: std::sync::Once = std::sync::Once::new();
+    TELL_RIGHTS.call_once(|| match (has_kernel, waking) {
+        (false, _) => terminal::note(
+            "as root, sampling would also show the kernel's functions, where short waits lie, and who ends each wait",
+        ),
+        (true, None) => terminal::note("as root outside of a container, sampling would also show who ends each wait"),
+        (true, Some(_)) => {}
+    });
     let mut reader = Reader {
         scope,
         rings,
@@ -52,14 +72,14 @@ pub(super) fn spawn(
         reader.waiting = reader.attachments.add(&reader.rings, pid)?;
     }
     let (sender, batches) = mpsc::sync_channel(BACKLOG);
-    thread::Builder::new().name("unwinder".into()).spawn(move || reader.run(&clients, &sender))?;
-    thread::Builder::new().name("symbols".into()).spawn(move || {
-        let mut streams = Streams::new(rate, chunks);
+    Builder::new().name("unwinder".into()).spawn(move || reader.run(&clients, &sender))?;
+    Builder::new().name("symbols".into()).spawn(move || {
+        let mut streams = Streams::new(rate, has_kernel, chunks);
         for (batch, until) in batches {
             batch.into_iter().for_each(|record| streams.take(record));
             streams.reach(until);
         }
-        streams.flush();
+        streams.finish();
     })?;
     Ok(())
 }
@@ -76,6 +96,8 @@ struct Reader {
 impl Reader {
     fn run(mut self, clients: &Receiver<Client>, batches: &SyncSender<(Vec<Record>, Nanos)>) {
         let (mut unwinder, mut namespaces) = (Unwinder::default(), Namespaces::new());
+        let has_stacks = self.rings.rights.has_kernel;
+        let mut blocked = Blocked::new(has_stacks);
         loop {
             let is_stopped = loop {
                 match clients.try_recv() {
@@ -92,14 +114,16 @@ impl Reader {
             self.waiting.sort_by_key(|record| record.time);
             let settled = self.waiting.partition_point(|record| record.time <= until);
             let mut batch = Vec::new();
-            for record in self.waiting.drain(..settled).filter_map(|record| unwinder.take(record)) {
+            let settled = self.waiting.drain(..settled).filter(|record| blocked.take(record));
+            for record in settled.filter_map(|record| unwinder.take(record)) {
                 let inside = namespaces.look(&record);
                 batch.extend([record].into_iter().chain(inside));
             }
             if batches.send((batch, until)).is_err() || is_last {
                 return;
             }
-            self.rings.wait();
+            self.waiting.extend(blocked.look(until, &mut unwinder));
+            self.rings.wait(if has_stacks { LONGEST_SLEEP } else { LOOK_INTERVAL });
         }
     }
 

@@ -1,6 +1,7 @@
-//! `perf_event_open`, and the records in its rings.
+//! `perf_event_open`, and its rings.
 #![allow(unsafe_code)]
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsRawFd, FromRawFd};
@@ -13,13 +14,30 @@ use perf_event_open_sys::{bindings as sys, ioctls};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use tickscope_trace::Nanos;
 
-use super::binary::FileId;
+use super::parse;
 use super::record::{REGISTERS, Record, What};
+use super::tracepoint::Waking;
+use crate::system;
 
-/// The bytes of a ring and of the stack in a sample, from the best to what any user may lock.
-const SIZES: [(usize, u32); 4] =
-    [(4 << 20, 32 << 10), (2 << 20, 32 << 10), (512 << 10, 16 << 10), (128 << 10, 8 << 10)];
-const LONGEST_WAIT: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+/// The bytes of a ring, from the best to what any user may lock.
+const RING_SIZES: [usize; 6] = [16 << 20, 4 << 20, 2 << 20, 1 << 20, 512 << 10, 256 << 10];
+/// The most that all rings take, unless each has the second size.
+const MOST_LOCKED: usize = 64 << 20;
+/// The bytes of the stack that a sample copies, and that each switch does.
+const STACK_BYTES: [u32; 2] = [32 << 10, 16 << 10];
+/// A ring with less room than this may have lost a record.
+const LONGEST_RECORD: u64 = STACK_BYTES[0] as u64 + (2 << 10);
+
+const ALL_THREADS: i32 = -1;
+
+/// What the kernel tells this user.
+#[derive(Clone, Copy)]
+pub(super) struct Rights {
+    /// Samples of the kernel, and the stack at which a thread leaves the processor.
+    pub has_kernel: bool,
+    /// Who wakes whom.
+    pub waking: Option<Waking>,
+}
 
 struct Ring {
     cpu: u32,
@@ -32,8 +50,11 @@ struct Ring {
 /// The kernel's rings of records, one for each processor.
 pub(super) struct Rings {
     rings: Vec<Ring>,
-    /// What an event on another thread is made of.
-    attributes: sys::perf_event_attr,
+    pub rights: Rights,
+    /// The events that a thread gets on each processor, the clock first.
+    events: Vec<sys::perf_event_attr>,
+    /// The events of the calling thread and of the machine, beside those that own the rings.
+    others: Vec<File>,
 }
 
 impl Rings {
@@ -47,27 +68,36 @@ impl Rings {
             .filter_map(|(first, last)| Some(first.parse().ok()?..=last.parse().ok()?))
             .flatten()
             .collect();
-        for (size, stack) in SIZES {
-            let attributes = attributes(rate, size, stack);
-            let mut own = attributes;
-            own.set_disabled(1);
-            own.set_inherit(for_commands.into());
-            own.set_enable_on_exec(for_commands.into());
-            let files = cpus
-                .iter()
-                .map(|&cpu| open_event(own, 0, cpu))
-                .collect::<io::Result<Vec<_>>>()
-                .map_err(explain)?;
+        let own = |mut event: sys::perf_event_attr| {
+            event.set_disabled(1);
+            event.set_inherit(for_commands.into());
+            event.set_enable_on_exec(for_commands.into());
+            event
+        };
+        let has_kernel = open_event(own(leaving()), 0, cpus.first().map_or(0, |&cpu| cpu)).is_ok();
+        let is_wanted = |size: &usize| *size <= (MOST_LOCKED / cpus.len()).max(RING_SIZES[1]);
+        for size in RING_SIZES.into_iter().filter(is_wanted) {
+            let clock = clock(rate, size, has_kernel);
+            let files = cpus.iter().map(|&cpu| open_event(own(clock), 0, cpu));
+            let files = files.collect::<io::Result<Vec<_>>>().map_err(explain)?;
             let ring = |(&cpu, file): (&u32, File)| {
-                let map = MmapOptions::new()
-                    .len(rustix::param::page_size() + size)
-                    .map_raw(&file)
-                    .ok()?;
-                Some(Ring { cpu, file, map, size })
+                let map = MmapOptions::new().len(rustix::param::page_size() + size).map_raw(&file);
+                Some(Ring { cpu, file, map: map.ok()?, size })
             };
-            if let Some(rings) = cpus.iter().zip(files).map(ring).collect() {
-                return Ok(Rings { rings, attributes });
+            let Some(rings) = cpus.iter().zip(files).map(ring).collect() else { continue };
+            let events = [clock].into_iter().chain(has_kernel.then(leaving)).collect();
+            let rights = Rights { has_kernel, waking: None };
+            let mut rings = Rings { rings, rights, events, others: Vec::new() };
+            if for_commands {
+                rings.others = rings.redirect(rings.events[1..].iter().copied().map(own), 0)?;
             }
+            if let Some(tracepoint) = has_kernel.then(Waking::find).flatten()
+                && let Ok(files) = rings.redirect([waking(&tracepoint)].into_iter(), ALL_THREADS)
+            {
+                rings.others.extend(files);
+                rings.rights.waking = Some(tracepoint);
+            }
+            return Ok(rings);
         }
         Err(anyhow!(
             "the kernel locks no memory for samples; raise `sysctl kernel.perf_event_mlock_kb`"
@@ -76,65 +106,103 @@ impl Rings {
 
     /// Has a thread, and all that it starts, write to these rings for as long as the files are open.
     pub(super) fn attach(&self, tid: i32) -> io::Result<Vec<File>> {
-        let open = |ring: &Ring| {
-            let event = open_event(self.attributes, tid, ring.cpu)?;
+        self.redirect(self.events.iter().copied(), tid)
+    }
+
+    fn redirect(
+        &self,
+        events: impl Iterator<Item = sys::perf_event_attr>,
+        tid: i32,
+    ) -> io::Result<Vec<File>> {
+        let open = |(event, ring): (_, &Ring)| {
+            let event = open_event(event, tid, ring.cpu)?;
             // SAFETY: both descriptors are open events, and the call takes no pointer.
             match unsafe { ioctls::SET_OUTPUT(event.as_raw_fd(), ring.file.as_raw_fd()) } {
                 0 => Ok(event),
                 _ => Err(io::Error::last_os_error()),
             }
         };
-        self.rings.iter().map(open).collect()
+        events
+            .flat_map(|event| self.rings.iter().map(move |ring| (event, ring)))
+            .map(open)
+            .collect()
     }
 
-    /// Sleeps until a ring is filling up, or for a moment.
-    pub(super) fn wait(&self) {
+    /// Sleeps until a ring is filling up, or for so many nanoseconds.
+    pub(super) fn wait(&self, longest: Nanos) {
         let mut files: Vec<_> =
             self.rings.iter().map(|ring| PollFd::new(&ring.file, PollFlags::IN)).collect();
-        let _ = rustix::event::poll(&mut files, Some(&LONGEST_WAIT));
+        let _ = rustix::event::poll(&mut files, Some(&Timespec { tv_sec: 0, tv_nsec: longest }));
     }
 
-    /// Moves the records of all rings into `records`, and adds `offset` to their times.
+    /// Moves the records of all rings into `records`, and adds `offset` to the kernel's times.
     pub(super) fn drain(&mut self, records: &mut Vec<Record>, offset: Nanos) {
-        let known = records.len();
-        self.rings.iter().for_each(|ring| ring.drain(records));
-        records[known..].iter_mut().for_each(|record| record.time += offset);
+        let woken_at = self.rights.waking.map_or(0, |waking| waking.woken_at);
+        for ring in &self.rings {
+            let known = records.len();
+            let was_full = ring.drain(|bytes| {
+                let record = parse::record(bytes, ring.cpu, woken_at);
+                records
+                    .extend(record.map(|record| Record { time: record.time + offset, ..record }));
+            });
+            if let Some(last) = records[known..].last().filter(|_| was_full) {
+                records
+                    .push(Record { what: What::Blind { until: system::monotonic_now() }, ..*last });
+            }
+        }
     }
 }
 
-fn attributes(rate: u32, size: usize, stack: u32) -> sys::perf_event_attr {
+/// An event that takes a sample each time that it happens.
+fn event(kind: u32, config: u64) -> sys::perf_event_attr {
     let mut event = sys::perf_event_attr {
-        type_: sys::PERF_TYPE_SOFTWARE,
+        type_: kind,
         size: size_of::<sys::perf_event_attr>() as u32,
-        config: sys::PERF_COUNT_SW_CPU_CLOCK.into(),
-        sample_type: (sys::PERF_SAMPLE_TID
-            | sys::PERF_SAMPLE_TIME
-            | sys::PERF_SAMPLE_ID
-            | sys::PERF_SAMPLE_REGS_USER
-            | sys::PERF_SAMPLE_STACK_USER)
-            .into(),
+        config,
+        sample_type: parse::SAMPLE_TYPE.into(),
         sample_regs_user: REGISTERS.iter().map(|number| 1 << number).sum(),
-        sample_stack_user: stack,
         clockid: rustix::time::ClockId::Monotonic as i32,
         ..Default::default()
     };
+    event.__bindgen_anon_1.sample_period = 1;
+    event.set_inherit(1);
+    event.set_exclude_hv(1);
+    event.set_use_clockid(1);
+    event.set_sample_id_all(1);
+    event
+}
+
+/// The event that takes the samples, and tells of threads, mappings and switches.
+fn clock(rate: u32, ring_size: usize, has_kernel: bool) -> sys::perf_event_attr {
+    let mut event = event(sys::PERF_TYPE_SOFTWARE, sys::PERF_COUNT_SW_CPU_CLOCK.into());
+    event.sample_stack_user = STACK_BYTES[0];
     event.__bindgen_anon_1.sample_period = 1_000_000_000 / u64::from(rate);
-    event.__bindgen_anon_2.wakeup_watermark = size as u32 / 4;
-    let switches = [
-        sys::perf_event_attr::set_inherit,
-        sys::perf_event_attr::set_exclude_kernel,
-        sys::perf_event_attr::set_exclude_hv,
-        sys::perf_event_attr::set_use_clockid,
-        sys::perf_event_attr::set_watermark,
-        sys::perf_event_attr::set_sample_id_all,
-        sys::perf_event_attr::set_mmap,
-        sys::perf_event_attr::set_mmap2,
-        sys::perf_event_attr::set_comm,
-        sys::perf_event_attr::set_comm_exec,
-        sys::perf_event_attr::set_task,
-        sys::perf_event_attr::set_context_switch,
-    ];
-    switches.iter().for_each(|set| set(&mut event, 1));
+    event.__bindgen_anon_2.wakeup_watermark = ring_size as u32 / 8;
+    event.set_exclude_kernel((!has_kernel).into());
+    event.set_exclude_callchain_kernel((!has_kernel).into());
+    event.set_watermark(1);
+    event.set_mmap(1);
+    event.set_mmap2(1);
+    event.set_comm(1);
+    event.set_comm_exec(1);
+    event.set_task(1);
+    event.set_context_switch(1);
+    event
+}
+
+/// The event that takes the stack of a thread that leaves its processor.
+fn leaving() -> sys::perf_event_attr {
+    let switches = event(sys::PERF_TYPE_SOFTWARE, sys::PERF_COUNT_SW_CONTEXT_SWITCHES.into());
+    sys::perf_event_attr { sample_stack_user: STACK_BYTES[1], ..switches }
+}
+
+/// The event of any wake on the machine. A thread's own events miss an interrupt that wakes it, and the wake with
+/// which it ends.
+fn waking(tracepoint: &Waking) -> sys::perf_event_attr {
+    let mut event = event(sys::PERF_TYPE_TRACEPOINT, tracepoint.id);
+    event.set_inherit(0);
+    event.set_exclude_callchain_kernel(1);
+    event.set_exclude_callchain_user(1);
     event
 }
 
@@ -181,8 +249,8 @@ impl Ring {
         unsafe { AtomicU64::from_ptr(self.map.as_mut_ptr().add(offset).cast()) }
     }
 
-    /// Copies bytes from between the tail and the head.
-    fn bytes(&self, at: u64, len: usize) -> Vec<u8> {
+    /// The bytes at `at`, which lie between the tail and the head.
+    fn bytes(&self, at: u64, len: usize) -> Cow<'_, [u8]> {
         let (start, len) = (at as usize % self.size, len.min(self.size));
         let first = len.min(self.size - start);
         let part = |start: usize, len: usize| {
@@ -195,97 +263,33 @@ impl Ring {
                 )
             }
         };
-        [part(start, first), part(0, len - first)].concat()
-    }
-
-    /// The word at `at`. A record is made of whole words, so none is split by the ring's end.
-    fn word(&self, at: u64) -> u64 {
-        // SAFETY: the word is aligned and lies within the mapping, and the kernel leaves it alone
-        // until the tail moves.
-        unsafe {
-            self.map
-                .as_ptr()
-                .add(self.map.len() - self.size + ((at as usize % self.size) & !7))
-                .cast::<u64>()
-                .read()
+        if first == len {
+            part(start, len).into()
+        } else {
+            [part(start, first), part(0, len - first)].concat().into()
         }
     }
 
-    fn drain(&self, records: &mut Vec<Record>) {
-        let head =
-            self.counter(std::mem::offset_of!(sys::perf_event_mmap_page, data_head)).load(Acquire);
+    /// Hands on each record. Returns whether the ring was full.
+    fn drain(&self, mut take: impl FnMut(&[u8])) -> bool {
+        let head = self.counter(std::mem::offset_of!(sys::perf_event_mmap_page, data_head));
         let tail = self.counter(std::mem::offset_of!(sys::perf_event_mmap_page, data_tail));
-        let mut at = tail.load(Relaxed);
-        while at < head {
-            let header = self.word(at);
-            records.push(self.parse(
-                at,
-                header as u32,
-                u32::from((header >> 32) as u16),
-                header >> 48,
-            ));
-            at += (header >> 48).max(8);
+        let (mut at, mut was_full) = (tail.load(Relaxed), false);
+        // A ring may fill up while it is read, and its last record then tells when that was.
+        for _ in 0..2 {
+            let end = head.load(Acquire);
+            while at < end {
+                let header = self.bytes(at, 8);
+                let len = u16::from_le_bytes([header[6], header[7]]).max(8);
+                take(&self.bytes(at, len.into()));
+                at += u64::from(len);
+            }
+            was_full = head.load(Acquire) - tail.load(Relaxed) + LONGEST_RECORD > self.size as u64;
+            if !was_full {
+                break;
+            }
         }
-        tail.store(head, Release);
-    }
-
-    /// Parses the record at `at`. The layouts are those of `perf_event_open(2)`, on a little-endian
-    /// machine.
-    fn parse(&self, at: u64, kind: u32, misc: u32, len: u64) -> Record {
-        let word = |index: u64| self.word(at + 8 * index);
-        let halves = |word: u64| (word as u32, (word >> 32) as u32);
-        let text = |index: u64| {
-            let bytes = self.bytes(at + 8 * index, len.saturating_sub(8 * index) as usize);
-            bytes.split(|&byte| byte == 0).next().unwrap_or_default().to_vec()
-        };
-        // A sample begins with its thread, its time and its event, and any other record ends with them.
-        let identity =
-            if kind == sys::PERF_RECORD_SAMPLE { 1 } else { (len / 8).saturating_sub(3) };
-        let ((mut pid, mut tid), time) = (halves(word(identity)), word(identity + 1) as Nanos);
-        let what = match kind {
-            sys::PERF_RECORD_SAMPLE if word(4) == u64::from(sys::PERF_SAMPLE_REGS_ABI_64) => {
-                let stack = 5 + REGISTERS.len() as u64;
-                let filled = word(len / 8 - 1).min(word(stack));
-                What::Sample {
-                    event: word(3),
-                    registers: Some(std::array::from_fn(|index| word(5 + index as u64))),
-                    stack: self.bytes(at + 8 * (stack + 1), filled as usize),
-                }
-            }
-            sys::PERF_RECORD_SAMPLE => {
-                What::Sample { event: word(3), registers: None, stack: Vec::new() }
-            }
-            sys::PERF_RECORD_MMAP2 => What::Map {
-                start: word(2),
-                len: word(3),
-                offset: word(4),
-                file: FileId { path: text(9), device: halves(word(5)), inode: word(6) },
-            },
-            sys::PERF_RECORD_THROTTLE | sys::PERF_RECORD_UNTHROTTLE => {
-                What::Throttle { is_on: kind == sys::PERF_RECORD_THROTTLE }
-            }
-            sys::PERF_RECORD_COMM => {
-                (pid, tid) = halves(word(1));
-                What::Name {
-                    name: String::from_utf8_lossy(&text(2)).into_owned(),
-                    is_exec: misc & sys::PERF_RECORD_MISC_COMM_EXEC != 0,
-                }
-            }
-            sys::PERF_RECORD_FORK | sys::PERF_RECORD_EXIT => {
-                let (parent_pid, parent_tid);
-                ((pid, parent_pid), (tid, parent_tid)) = (halves(word(1)), halves(word(2)));
-                if kind == sys::PERF_RECORD_EXIT {
-                    What::Exit
-                } else {
-                    What::Fork { parent_pid, parent_tid }
-                }
-            }
-            sys::PERF_RECORD_SWITCH => {
-                What::Switch { is_in: misc & sys::PERF_RECORD_MISC_SWITCH_OUT == 0 }
-            }
-            sys::PERF_RECORD_LOST => What::Lost(word(2)),
-            _ => What::Nothing,
-        };
-        Record { time, pid, tid, cpu: self.cpu, what }
+        tail.store(at, Release);
+        was_full
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use tickscope_trace::Nanos;
+use tickscope_wire::wait::Reason;
 
 use super::binary::{BinaryFile, FileId};
 
@@ -32,6 +33,38 @@ pub(super) struct StackFrame {
     pub offset: u64,
 }
 
+/// What the kernel has copied of a thread.
+#[derive(Default)]
+pub(super) struct Snapshot {
+    pub registers: Option<Registers>,
+    /// The top of the stack.
+    pub stack: Vec<u8>,
+    /// The return addresses that the frame pointers lead to, the innermost first.
+    pub by_frame_pointers: Vec<u64>,
+    /// The same for the kernel's own stack.
+    pub in_kernel: Vec<u64>,
+}
+
+/// A stack that has been unwound, its innermost frame first.
+#[derive(Default)]
+pub(super) struct CallStack {
+    pub in_kernel: Vec<u64>,
+    pub frames: Vec<StackFrame>,
+    /// Whether its outer callers are missing.
+    pub is_cut: bool,
+}
+
+/// Why a stack was taken.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Occasion {
+    /// The thread has run for one period.
+    Tick,
+    /// It is about to leave the processor.
+    Leaving,
+    /// It was seen blocked, and had not run since this time.
+    Blocked(Reason, Nanos),
+}
+
 /// A process that has other ids or another clock than the collector.
 #[derive(Clone, PartialEq)]
 pub(super) struct Inside {
@@ -46,11 +79,11 @@ pub(super) enum What {
     Sample {
         /// The id of the perf event that took the sample.
         event: u64,
-        registers: Option<Registers>,
-        stack: Vec<u8>,
+        occasion: Occasion,
+        snapshot: Snapshot,
     },
-    /// A sample that has been unwound, its innermost frame first.
-    Stack(Vec<StackFrame>),
+    /// A sample that has been unwound.
+    Stack(Occasion, CallStack),
     /// Code was mapped.
     Map {
         start: u64,
@@ -74,13 +107,25 @@ pub(super) enum What {
     /// How the thread sees itself: its process, and its own id.
     Inside(Inside, u32),
     Exit,
-    Switch {
-        is_in: bool,
+    SwitchIn,
+    SwitchOut {
+        is_preempted: bool,
+    },
+    /// The thread `woken` was made ready. The record's own thread, which need not be a sampled one, did that
+    /// unless it was an interrupt.
+    Wake {
+        woken: u32,
+        is_interrupt: bool,
     },
     /// The kernel takes no samples for a while, or takes them again.
     Throttle {
         is_on: bool,
     },
+    /// The processor's ring is full, so what happens there until this time is not known.
+    Blind {
+        until: Nanos,
+    },
+    /// So many records were lost meanwhile.
     Lost(u64),
     Nothing,
 }

@@ -6,145 +6,167 @@ use std::time::SystemTime;
 
 use rustc_hash::FxHashMap;
 use tickscope_wire::extra::Entry;
-use tickscope_wire::meta::{self, Definition, Position, Program, Site};
-use tickscope_wire::{Batch, ChunkKind, Event, Header, Kind, Nanos, columns, gap};
+use tickscope_wire::meta::{self, Definition, Position, Program};
+use tickscope_wire::{ChunkKind, Event, Header, Kind, Nanos, columns};
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::record::{Inside, Record, What};
-use super::symbols::{Dictionary, Symbols};
+use super::perf_map::PerfMap;
+use super::record::{Inside, Occasion, Record, What};
+use super::symbols::Symbols;
+use super::thread::{Output, Sampling, Thread, Waker, push_gap};
 use crate::sampling::Chunk;
 use crate::system;
 
 /// A chunk is sent this often, or at this many events.
 const INTERVAL: Nanos = 200_000_000;
 const MAX_EVENTS: usize = 16_384;
-
-#[derive(Default)]
-struct Thread {
-    name: String,
-    /// Since when the thread has been on a processor, and on which.
-    running: Option<(Nanos, u32)>,
-    has_ended: bool,
-    /// The id that the thread knows itself by, if that is another.
-    inner_id: Option<u32>,
-    /// Since when the kernel has taken no samples of the thread, and for how long in all before
-    /// that.
-    throttled_since: Option<Nanos>,
-    throttled: Nanos,
-}
+/// A process whose threads all wait still gets a chunk this often, so that its waits are known to last.
+const HEARTBEAT: Nanos = 1_000_000_000;
 
 struct Stream {
     id: u64,
     program: Arc<Program>,
     /// What the process's clock is ahead of the collector's.
     shift: Nanos,
-    dictionary: Dictionary,
     threads: FxHashMap<u32, Thread>,
-    batch: Batch,
+    out: Output,
     definitions: u64,
     position: Position,
 }
 
 pub(super) struct Streams {
     by_pid: FxHashMap<u32, Stream>,
+    /// The process of each thread.
+    pids: FxHashMap<u32, u32>,
     symbols: Symbols,
     chunks: UnboundedSender<Chunk>,
-    /// The running time from one sample to the next.
-    period: Nanos,
+    sampling: Sampling,
     now: Nanos,
     flushed: Nanos,
-    /// The time of the last record from each processor.
-    last_heard: FxHashMap<u32, Nanos>,
+    /// Up to this time, records of some processor were lost.
+    blind_until: Nanos,
 }
 
 impl Streams {
-    pub(super) fn new(rate: u32, chunks: UnboundedSender<Chunk>) -> Streams {
+    pub(super) fn new(rate: u32, has_kernel: bool, chunks: UnboundedSender<Chunk>) -> Streams {
         let now = system::monotonic_now();
         Streams {
             by_pid: FxHashMap::default(),
+            pids: FxHashMap::default(),
             symbols: Symbols::default(),
-            period: 1_000_000_000 / Nanos::from(rate),
+            sampling: Sampling { period: 1_000_000_000 / Nanos::from(rate), has_kernel },
             chunks,
             now,
             flushed: now,
-            last_heard: FxHashMap::default(),
+            blind_until: Nanos::MIN,
         }
     }
 
-    pub(super) fn take(&mut self, Record { time, pid, tid, cpu, what }: Record) {
-        let heard_before = self.last_heard.insert(cpu, time).unwrap_or(time).min(time);
-        let name = match what {
-            What::Fork { parent_pid, parent_tid } => self
-                .by_pid
-                .get(&parent_pid)
-                .and_then(|parent| Some(parent.threads.get(&parent_tid)?.name.clone())),
-            // A thread may be switched after its exit, when it has no id any more.
-            What::Switch { .. } | What::Throttle { .. } | What::Inside(..) | What::Exit
-                if !self
-                    .by_pid
-                    .get(&pid)
-                    .is_some_and(|stream| stream.threads.contains_key(&tid)) =>
+    pub(super) fn take(&mut self, record: Record) {
+        let Record { time, pid, tid, cpu, .. } = record;
+        match record.what {
+            What::Fork { parent_tid, .. } => {
+                let name = self.thread(parent_tid).map(|(parent, _)| parent.name.clone());
+                self.add_thread(&record, name.unwrap_or_default()).begin(time);
+            }
+            What::Found { ref name } => _ = self.add_thread(&record, name.clone()),
+            What::Wake { woken, is_interrupt } => {
+                let is_other = self.pids.get(&woken) != Some(&pid);
+                let waker = self.thread(tid).filter(|_| !is_interrupt && tid != woken);
+                let waker =
+                    waker.map(|(it, pid)| Waker { tid: it.own_id(), pid: is_other.then_some(pid) });
+                if let Some((thread, _)) = self.thread(woken) {
+                    thread.wake(time, waker);
+                }
+            }
+            What::Blind { until } => {
+                self.blind_until = self.blind_until.max(until);
+                for Stream { threads, out, .. } in self.by_pid.values_mut() {
+                    for thread in threads.values_mut() {
+                        thread.lose(time, cpu, self.sampling, out);
+                    }
+                }
+            }
+            What::Map { .. } | What::Sample { .. } | What::Nothing => {}
+            // A command is first seen at its `exec`, and a thread's beginning may have been lost.
+            What::Name { .. } | What::Stack(Occasion::Tick, _)
+                if self.pids.get(&tid) != Some(&pid) =>
             {
-                return;
+                self.add_thread(&record, String::new());
+                self.take_for_thread(record);
             }
-            What::Found { ref name } => Some(name.clone()),
-            What::Map { .. } | What::Sample { .. } | What::Nothing => return,
-            _ => None,
-        };
-        if let What::Lost(_) = what {
-            // Whoever ran there may have left unseen.
-            for stream in self.by_pid.values_mut() {
-                stream
-                    .runs(|on| on == cpu)
-                    .into_iter()
-                    .for_each(|(tid, _)| stream.stop_thread(tid, heard_before));
-            }
+            _ => self.take_for_thread(record),
         }
-        let stream = self
-            .by_pid
-            .entry(pid)
-            .or_insert_with(|| Stream::new(pid, time, name.clone().unwrap_or_default()));
-        let thread = stream.threads.entry(tid).or_default();
-        let event = Event { start: time, thread: tid, ..Event::default() };
-        match what {
-            What::Fork { .. } | What::Found { .. } => {
-                *thread = Thread { name: name.unwrap_or_default(), ..Thread::default() }
+    }
+
+    /// A sampled thread, and the id that its process knows itself by.
+    fn thread(&mut self, tid: u32) -> Option<(&mut Thread, u32)> {
+        let stream = self.by_pid.get_mut(self.pids.get(&tid)?)?;
+        Some((stream.threads.get_mut(&tid)?, stream.program.pid))
+    }
+
+    fn add_thread(&mut self, &Record { time, pid, tid, .. }: &Record, name: String) -> &mut Thread {
+        self.pids.insert(tid, pid);
+        let stream = self.by_pid.entry(pid).or_insert_with(|| Stream::new(pid, time, name.clone()));
+        stream.threads.entry(tid).insert_entry(Thread::new(tid, name)).into_mut()
+    }
+
+    fn take_for_thread(&mut self, Record { time, pid, tid, cpu, what }: Record) {
+        if let What::Lost(count) = what {
+            // The thread that hears of a loss may be no sampled one.
+            let owner =
+                self.by_pid.contains_key(&pid).then_some(pid).or(self.by_pid.keys().min().copied());
+            if let Some(Stream { threads, out, .. }) =
+                owner.and_then(|pid| self.by_pid.get_mut(&pid))
+            {
+                let thread = threads.keys().min().map_or(0, |&tid| tid);
+                push_gap(&mut out.batch, Event { start: time, thread, ..Event::default() }, count);
             }
+            return;
+        }
+        let (Some(stream), sampling) = (self.by_pid.get_mut(&pid), self.sampling) else { return };
+        let (Some(thread), out) = (stream.threads.get_mut(&tid), &mut stream.out) else { return };
+        match what {
             What::Inside(inside, inner_id) => {
                 thread.inner_id = Some(inner_id);
                 stream.move_inside(inside, time, &self.chunks);
             }
-            What::Throttle { is_on: true } => _ = thread.throttled_since.get_or_insert(time),
-            What::Throttle { is_on: false } => thread.end_throttle(time),
-            What::Name { name, is_exec } => {
-                thread.name.clone_from(&name);
-                if is_exec {
-                    thread.running.get_or_insert((time, cpu));
-                    stream.dictionary.forget_frames();
-                    stream.dictionary.new.push(Definition::ProcessName(name));
+            What::Throttle { is_on } => thread.throttle(time, is_on),
+            What::Name { name, is_exec: false } => thread.name = name,
+            What::Name { name, is_exec: true } => {
+                // The first thread's id goes to whichever thread has called `exec`.
+                if thread.has_ended() {
+                    *thread = Thread::new(tid, String::new());
                 }
+                thread.name.clone_from(&name);
+                thread.run(time, cpu, sampling, out);
+                out.dictionary.forget_frames();
+                out.dictionary.new.push(Definition::ProcessName(name));
             }
-            What::Stack(frames) => {
-                thread.running.get_or_insert((time, cpu));
-                let (stack, site) = self.symbols.stack(&frames, &mut stream.dictionary);
-                stream
-                    .batch
-                    .push(Event { kind: Kind::Sample, site, value: stack.into(), ..event }, &[]);
+            What::Stack(Occasion::Tick, stack) => {
+                thread.run(time, cpu, sampling, out);
+                thread.sample(
+                    time,
+                    self.symbols.sample(&stack, &mut out.dictionary),
+                    sampling,
+                    out,
+                );
             }
-            What::Switch { is_in: true } => {
-                thread.running = Some((time, cpu)).filter(|_| !thread.has_ended)
+            What::Stack(Occasion::Leaving, stack) => {
+                thread.leaving = Some(self.symbols.wait(&stack, &mut out.dictionary))
             }
-            What::Lost(count) => {
-                let gap = Event { start: heard_before, duration: time - heard_before, ..event };
-                push_gap(&mut stream.batch, gap, count);
+            What::Stack(Occasion::Blocked(reason, since), stack) => {
+                let (named, _) = self.symbols.wait(&stack, &mut out.dictionary);
+                thread.find_blocked(since, reason, named.stack, sampling, out);
             }
-            _ => {
-                thread.has_ended |= matches!(what, What::Exit);
-                thread.end_throttle(time);
-                stream.stop_thread(tid, time);
+            What::SwitchIn => thread.run(time, cpu, sampling, out),
+            What::SwitchOut { is_preempted } => {
+                thread.leave(time, is_preempted, time < self.blind_until, sampling, out)
             }
+            What::Exit => thread.end(time, sampling, out),
+            _ => {}
         }
-        if stream.batch.events.len() >= MAX_EVENTS {
+        if stream.out.batch.events.len() >= MAX_EVENTS {
             stream.send(time, &self.chunks);
         }
     }
@@ -152,48 +174,46 @@ impl Streams {
     /// Notes that every record up to `now` has been taken, and sends the chunks that are due.
     pub(super) fn reach(&mut self, now: Nanos) {
         self.now = now;
+        for stream in self.by_pid.values_mut() {
+            stream.out.dictionary.perf_map.may_have_grown = true;
+        }
         if now - self.flushed >= INTERVAL {
             self.flush();
         }
     }
 
-    pub(super) fn flush(&mut self) {
-        self.flushed = self.now;
-        self.by_pid.retain(|_, stream| {
-            // A run that goes on is cut here, so that it shows in a live view.
-            for (tid, (_, cpu)) in stream.runs(|_| true) {
-                stream.stop_thread(tid, self.now);
-                stream.threads.entry(tid).or_default().running = Some((self.now, cpu));
+    fn flush(&mut self) {
+        let now = self.now;
+        self.flushed = now;
+        self.by_pid.retain(|pid, stream| {
+            for thread in stream.threads.values_mut() {
+                thread.tell(now, self.sampling, &mut stream.out);
             }
-            for (&tid, thread) in
-                stream.threads.iter_mut().filter(|it| it.1.throttled >= self.period)
-            {
-                let count = (thread.throttled / self.period) as u64;
-                push_gap(
-                    &mut stream.batch,
-                    Event { start: self.now, thread: tid, ..Event::default() },
-                    count,
-                );
-                thread.throttled %= self.period;
+            let is_due = now + stream.shift - stream.position.time >= HEARTBEAT
+                && stream.threads.values().any(Thread::is_waiting);
+            if is_due || !stream.out.batch.events.is_empty() {
+                stream.send(now, &self.chunks);
             }
-            stream.send(self.now, &self.chunks);
-            stream.threads.retain(|_, thread| !thread.has_ended);
+            for (tid, _) in stream.threads.extract_if(|_, thread| thread.has_ended()) {
+                if self.pids.get(&tid) == Some(pid) {
+                    self.pids.remove(&tid);
+                }
+            }
             if stream.threads.is_empty() {
                 stream.end(&self.chunks);
             }
             !stream.threads.is_empty()
         });
     }
-}
 
-fn push_gap(batch: &mut Batch, row: Event, lost_samples: u64) {
-    let fields = gap::fields([(gap::OTHERS, 0), (gap::SAMPLES, lost_samples)]);
-    batch.push(Event { kind: Kind::Gap, ..row }, &fields);
-}
-
-impl Thread {
-    fn end_throttle(&mut self, now: Nanos) {
-        self.throttled += self.throttled_since.take().map_or(0, |since| (now - since).max(0));
+    /// Sends the rest. What goes on is unfinished.
+    pub(super) fn finish(mut self) {
+        for Stream { threads, out, .. } in self.by_pid.values_mut() {
+            for thread in threads.values_mut() {
+                thread.end(self.now, self.sampling, out);
+            }
+        }
+        self.flush();
     }
 }
 
@@ -213,16 +233,16 @@ impl Stream {
             delivered: position,
             is_sampled: true,
         };
-        let mut dictionary = Dictionary::default();
+        let mut out = Output::default();
+        out.dictionary.perf_map = PerfMap::of(pid);
         let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
-        dictionary.new.push(Definition::Host(host));
+        out.dictionary.new.push(Definition::Host(host));
         Stream {
             shift: 0,
             id: RandomState::new().hash_one((pid, started)) | 1,
             program: program.into(),
-            dictionary,
+            out,
             threads: FxHashMap::default(),
-            batch: Batch::default(),
             definitions: 0,
             position,
         }
@@ -243,7 +263,9 @@ impl Stream {
             self.send(now, chunks);
             self.end(chunks);
             let threads = std::mem::take(&mut self.threads);
+            let perf_map = std::mem::take(&mut self.out.dictionary.perf_map);
             *self = Stream { threads, ..Stream::new(pid, now, self.program.name.clone()) };
+            self.out.dictionary.perf_map = perf_map;
         }
         let started = self.program.started + shift - std::mem::replace(&mut self.shift, shift);
         self.position.time = started;
@@ -257,43 +279,9 @@ impl Stream {
             .send((self.program.clone(), Header::new(ChunkKind::END, self.id).seal_plain(&[])));
     }
 
-    /// The threads that are on one of some processors.
-    fn runs(&self, is_wanted: impl Fn(u32) -> bool) -> Vec<(u32, (Nanos, u32))> {
-        self.threads
-            .iter()
-            .filter_map(|(&tid, thread)| {
-                Some((tid, thread.running.filter(|run| is_wanted(run.1))?))
-            })
-            .collect()
-    }
-
-    fn stop_thread(&mut self, tid: u32, now: Nanos) {
-        let Some((start, cpu)) =
-            self.threads.get_mut(&tid).and_then(|thread| thread.running.take())
-        else {
-            return;
-        };
-        let site = self.dictionary.site(Site { name: format!("CPU {cpu}"), ..Site::default() });
-        self.batch.push(
-            Event {
-                kind: Kind::Running,
-                start,
-                duration: (now - start).max(0),
-                thread: tid,
-                site,
-                value: cpu.into(),
-                ..Event::default()
-            },
-            &[],
-        );
-    }
-
     fn send(&mut self, now: Nanos, chunks: &UnboundedSender<Chunk>) {
-        if self.batch.events.is_empty() {
-            return;
-        }
         let send = |chunk| drop(chunks.send((self.program.clone(), chunk)));
-        for part in std::mem::take(&mut self.dictionary.new).chunks(1024) {
+        for part in std::mem::take(&mut self.out.dictionary.new).chunks(1024) {
             send(
                 Header {
                     sequence: self.definitions,
@@ -303,7 +291,7 @@ impl Stream {
             );
             self.definitions += 1;
         }
-        let mut tids: Vec<_> = self.batch.events.iter().map(|event| event.thread).collect();
+        let mut tids: Vec<_> = self.out.batch.events.iter().map(|event| event.thread).collect();
         tids.sort_unstable();
         tids.dedup();
         for (tid, thread) in tids.into_iter().filter_map(|tid| Some((tid, self.threads.get(&tid)?)))
@@ -312,21 +300,21 @@ impl Stream {
                 kind: Kind::Thread,
                 start: now,
                 thread: tid,
-                value: thread.inner_id.unwrap_or(tid).into(),
+                value: thread.own_id().into(),
                 ..Event::default()
             };
-            self.batch.push(row, &Entry::Name(&thread.name).to_vec());
+            self.out.batch.push(row, &Entry::Name(&thread.name).to_vec());
         }
-        self.batch.events.iter_mut().for_each(|event| event.start += self.shift);
-        self.batch.events.sort_by_key(|event| (event.thread, event.kind, event.start));
+        self.out.batch.events.iter_mut().for_each(|event| event.start += self.shift);
+        self.out.batch.events.sort_by_key(|event| (event.thread, event.kind, event.start));
         let (Position { sequence, time: start, .. }, events) =
-            (self.position, self.batch.events.len() as u32);
+            (self.position, self.out.batch.events.len() as u32);
         let end = (now + self.shift).max(start);
         let header =
             Header { sequence, start, end, events, ..Header::new(ChunkKind::EVENTS, self.id) };
-        send(columns::encode(&self.batch).seal_lz4(header));
+        send(columns::encode(&self.out.batch).seal_lz4(header));
         self.position = Position::after(&header);
-        self.batch.clear();
+        self.out.batch.clear();
     }
 }
 
@@ -340,16 +328,16 @@ mod tests {
     #[test]
     fn throttled_time_counts_as_lost_samples_while_the_thread_runs() {
         let (sender, mut chunks) = tokio::sync::mpsc::unbounded_channel();
-        let mut streams = Streams::new(1000, sender);
+        let mut streams = Streams::new(1000, true, sender);
         let start = streams.now;
         let steps = [
             (0, What::Found { name: "busy".into() }),
-            (1, What::Switch { is_in: true }),
+            (1, What::SwitchIn),
             (2, What::Throttle { is_on: true }),
             (5, What::Throttle { is_on: false }),
             (6, What::Throttle { is_on: true }),
-            (10, What::Switch { is_in: false }),
-            (90, What::Switch { is_in: true }),
+            (10, What::SwitchOut { is_preempted: true }),
+            (90, What::SwitchIn),
             (90, What::Throttle { is_on: false }),
         ];
         for (millis, what) in steps {

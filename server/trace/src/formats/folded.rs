@@ -6,13 +6,13 @@ use std::io::{BufWriter, Write};
 use anyhow::Result;
 
 use crate::model::catalog::{CUT_STACK, MAX_SPELLED};
-use crate::query::{CallTree, call_tree, sample_tree};
+use crate::query::{CallTree, StackQuestion, Stacks, call_tree};
 use crate::{Kind, Selection, Trace};
 
 pub(crate) fn export(trace: &Trace, file: &mut (dyn Write + Send)) -> Result<()> {
     let CallTree { nodes, names, .. } = match trace.totals().count(Kind::Sample) {
         0 => call_tree(trace, &Selection::ALL)?,
-        _ => sample_tree(trace, &Selection::ALL, None)?,
+        _ => Stacks::of(trace, &Selection::ALL, StackQuestion::SAMPLES)?.into_tree(),
     };
     let names: Vec<_> = names.iter().map(|name| frame(name)).collect();
     let (mut out, mut path) = (BufWriter::new(file), Vec::new());

@@ -84,7 +84,7 @@ pub(super) fn export(trace: &Trace, file: Out<'_>) -> Result<()> {
                 _ => nesting.enclosing(&event),
             });
             // A stack is spelled out, and so weighs as much as many rows.
-            stack_bytes += if event.kind == Kind::Sample { 1024 } else { 0 };
+            stack_bytes += if event.kind.has_stack() { 1024 } else { 0 };
             batch.push(event, extra);
         }
         if batch.events.is_empty() {
@@ -206,7 +206,9 @@ fn write_group(
         text(&names.join(";"))
     };
     group.column::<ByteArrayType>(|event, _| {
-        (event.kind == Kind::Sample)
+        event
+            .kind
+            .has_stack()
             .then(|| stacks.entry(event.value).or_insert_with_key(spell).clone())?
     })?;
     group.column::<ByteArrayType>(|event, _| of_site(event.site, 2))?;

@@ -8,7 +8,7 @@ use anyhow::Result;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use tickscope_wire::extra::{self, Entry, Imported, Link, Value};
 use tickscope_wire::folded::ZONES_FIELD;
-use tickscope_wire::gap;
+use tickscope_wire::{gap, wait};
 
 use super::Sorter;
 use super::open_events::{Beginning, OpenEvents};
@@ -31,6 +31,8 @@ enum Track {
 
 pub(crate) struct Pairer<'a> {
     catalog: &'a Catalog,
+    /// The catalog's number for each stack that an exported wait may name.
+    stacks: &'a FxHashMap<u64, u32>,
     out: &'a mut Sorter,
     /// The end of the trace.
     end: Nanos,
@@ -48,13 +50,14 @@ pub(crate) struct Pairer<'a> {
 
 impl<'a> Pairer<'a> {
     pub(crate) fn new(
-        catalog: &'a Catalog,
+        (catalog, stacks): (&'a Catalog, &'a FxHashMap<u64, u32>),
         out: &'a mut Sorter,
         end: Nanos,
         sort_budget: usize,
     ) -> Pairer<'a> {
         Pairer {
             catalog,
+            stacks,
             out,
             end,
             open: FxHashMap::default(),
@@ -189,15 +192,21 @@ impl<'a> Pairer<'a> {
     /// a wait, a hold, a run, a gap, folded zones or a recorded span. `extra` and `args` are the `b` event's.
     fn exported_event(&self, whole: Event, extra: &[u8], args: &str) -> Option<(Event, Vec<u8>)> {
         let count =
-            |key| scan::member(args, key).and_then(|count| scan::decode(count).parse().ok());
+            |key: &str| scan::member(args, key).and_then(|count| scan::decode(count).parse().ok());
         let own_kind = Kind::of_lasting_category(self.catalog.category(&whole));
         if let Some(kind) = own_kind.filter(|kind| !kind.traits().value_argument.is_empty()) {
             let value = count(kind.traits().value_argument).unwrap_or(0);
-            let zones = count(ZONES_FIELD).filter(|_| kind == Kind::Folded);
-            let zones =
-                zones.map(|zones| Entry::Field(ZONES_FIELD, Value::Unsigned(zones)).to_vec());
-            let site = if kind == Kind::Folded { 0 } else { whole.site };
-            return Some((Event { kind, value, site, ..whole }, zones.unwrap_or_default()));
+            let (site, value, keys): (_, _, &[&str]) = match kind {
+                Kind::Folded => (0, value, &[ZONES_FIELD]),
+                Kind::Wait => {
+                    let stack = self.stacks.get(&value).map_or(0, |&stack| stack.into());
+                    (whole.site, stack, &[wait::WAKER, wait::WAKER_PROCESS])
+                }
+                _ => (whole.site, value, &[]),
+            };
+            let field = |key: &&str| Some(Entry::Field(key, Value::Unsigned(count(key)?)).to_vec());
+            let fields = keys.iter().filter_map(field).flatten().collect();
+            return Some((Event { kind, value, site, ..whole }, fields));
         }
         if own_kind == Some(Kind::Gap) {
             let counts = [gap::OTHERS, gap::SHED, gap::SAMPLES].map(|key| Some((key, count(key)?)));

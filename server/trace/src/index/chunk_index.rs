@@ -285,7 +285,7 @@ impl ChunkIndex {
                 thread.zones = thread.zones.saturating_add(folded);
                 totals.folded_zones = totals.folded_zones.saturating_add(folded);
             }
-            Kind::Running => thread.is_scheduled = true,
+            Kind::Running | Kind::Wait => thread.is_scheduled = true,
             Kind::Plot => {
                 let is_automatic =
                     |sites: &&[u32]| names.site(stream, sites[0]).category == MACHINE_CATEGORY;

@@ -51,7 +51,7 @@ pub struct Cell {
     pub site: u32,
     /// The flags of the longest event.
     pub flags: Flags,
-    /// The longest event's run-time name, or a plot's values.
+    /// The longest event's run-time name, a plot's values, or the time within runs.
     pub detail: Detail,
 }
 
@@ -64,6 +64,8 @@ pub enum Detail {
     Name(Box<str>),
     /// The lowest, the highest and the last value of a plot.
     Values([f64; 3]),
+    /// The time within a thread's runs on processors.
+    Busy(Nanos),
 }
 
 impl Cell {
@@ -72,6 +74,7 @@ impl Cell {
     pub(super) fn of(event: &Event, name: Option<&str>) -> Cell {
         let detail = match (event.kind, name) {
             (Kind::Plot, _) => Detail::Values([event.plot_value(); 3]),
+            (Kind::Running, _) => Detail::Busy(event.duration),
             (_, Some(name)) => Detail::Name(name[..name.floor_char_boundary(256)].into()),
             (_, None) => Detail::None,
         };
@@ -94,9 +97,13 @@ impl Cell {
     }
 
     #[inline]
-    fn absorb(&mut self, other: Cell) {
+    fn absorb(&mut self, mut other: Cell) {
         let (start, end) = (self.start.min(other.start), self.end.max(other.end));
         let count = self.count.saturating_add(other.count);
+        if let (Detail::Busy(own), Detail::Busy(more)) = (&mut self.detail, &mut other.detail) {
+            *own = own.saturating_add(*more);
+            *more = *own;
+        }
         if let (Detail::Values([low, high, last]), Detail::Values(new)) =
             (&mut self.detail, &other.detail)
         {
@@ -126,6 +133,10 @@ impl Cell {
             if let Detail::Values(values) = &cell.detail {
                 let key = key(extra::TAG_FLOAT, entries);
                 values.iter().for_each(|value| entries.push_number(row, key, value.to_bits()));
+            }
+            if let (Detail::Busy(busy), 2..) = (&cell.detail, cell.count) {
+                let key = key(extra::TAG_FLOAT, entries);
+                entries.push_number(row, key, (*busy as f64).to_bits());
             }
             if cell.count > 1 && cell.longest > 0 {
                 let keys = [key(extra::TAG_UNSIGNED, entries), key(extra::TAG_SIGNED, entries)];
@@ -158,6 +169,9 @@ impl Cell {
             match (value, &mut cell.detail) {
                 (Value::Float(next), Detail::Values(values)) => {
                     (*values, cell.longest) = ([values[1], values[2], next], 0);
+                }
+                (Value::Float(stored), Detail::Busy(busy)) => {
+                    *busy = (stored as Nanos).clamp(0, duration)
                 }
                 (Value::Unsigned(longest), _) => {
                     cell.longest = longest.min(duration as u64) as Nanos

@@ -11,6 +11,7 @@ mod fold;
 mod follower;
 mod indexer;
 mod joiner;
+mod late_names;
 mod live_bytes;
 mod lookup;
 mod names;

@@ -59,7 +59,7 @@ pub(super) struct Stream {
     pub offset: Nanos,
     sites: SiteNumbers,
     threads: FxHashMap<u32, u32>,
-    stacks: FxHashMap<u32, u32>,
+    pub stacks: FxHashMap<u32, u32>,
     is_sampled: bool,
     /// The thread and time of the panic that ended the program.
     pub fatal_panic: Option<(u32, Nanos)>,
@@ -127,7 +127,7 @@ impl Stream {
         let renumber = |numbers: &FxHashMap<u32, u32>, own: u32| numbers.get(&own).copied();
         self.sites.translate(sites);
         let referred = match *kind {
-            Kind::Sample => Some((&self.stacks, 0)),
+            kind if kind.has_stack() => Some((&self.stacks, 0)),
             Kind::Flow => Some((&self.threads, *thread)),
             _ => None,
         };

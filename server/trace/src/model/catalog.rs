@@ -252,6 +252,14 @@ impl Catalog {
         self.threads[thread as usize].process
     }
 
+    /// Whether any process has told where its code lies, as it does for the stacks of allocations.
+    pub fn has_allocation_stacks(&self) -> bool {
+        self.processes
+            .iter()
+            .flat_map(|process| &process.modules)
+            .any(|module| !module.is_sampled())
+    }
+
     /// The sites of a sample's functions, the innermost first.
     pub(crate) fn stack_frames(&self, stack: u64) -> impl Iterator<Item = u32> {
         let entry = |number: u64| self.stacks.get(number as usize).filter(|_| number != 0);

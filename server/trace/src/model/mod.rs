@@ -8,6 +8,7 @@ pub(crate) mod json;
 pub(crate) mod live_allocations;
 pub(crate) mod nesting;
 pub(crate) mod open_spans;
+pub(crate) mod origin;
 pub(crate) mod sample_age;
 pub(crate) mod selection;
 pub(crate) mod window;

@@ -89,7 +89,7 @@ fn estimate(bytes: u64, interval: u64) -> f64 {
 /// that they are there on any machine.
 pub fn embed_names(trace: Trace, namer: Namer<'_>) -> Result<Trace> {
     let catalog = trace.catalog();
-    if catalog.processes.iter().all(|process| process.modules.is_empty()) {
+    if !catalog.has_allocation_stacks() {
         return Ok(trace);
     }
     let (mut functions, key) = (Functions::default(), KeyFilter::of_key(STACK_FIELD.as_bytes()));

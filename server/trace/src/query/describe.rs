@@ -39,7 +39,7 @@ pub struct Description<'a> {
     /// For how long a poll's task had been woken.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ready_ns: Option<u64>,
-    /// A sample's functions, the innermost first, each with its file and line if those are known.
+    /// The functions of a sample or a wait, the innermost first, each with its file and line if those are known.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stack: Vec<(&'a str, &'a str, u32)>,
     /// What else an imported event had, such as its `id`.
@@ -77,7 +77,7 @@ impl<'a> Description<'a> {
             span_id: open_spans::span_of(event, extra),
             parent_span_id: extra::Link::Parent.of(extra),
             ready_ns: extra::Link::Ready.of(extra),
-            stack: (catalog.stack_frames(if event.kind == Kind::Sample { event.value } else { 0 }))
+            stack: (catalog.stack_frames(if event.kind.has_stack() { event.value } else { 0 }))
                 .map(|site| &catalog.sites[site as usize])
                 .map(|site| (&*site.name, &*site.file, site.line))
                 .collect(),

@@ -40,6 +40,7 @@ impl NameTree {
         for number in (1..nodes.len()).rev() {
             nodes[number].total += nodes[number].self_time;
             nodes[parents[number]].total += nodes[number].total;
+            nodes[parents[number]].count += nodes[number].count;
         }
         let used = (1..nodes.len()).filter(|&number| nodes[number].total > 0);
         let edges = used.map(|number| (parents[number], number)).collect();

@@ -7,6 +7,7 @@ use bincode::{Decode, Encode};
 use rustc_hash::FxHashMap;
 use tickscope_wire::columns::Section;
 use tickscope_wire::folded::FoldedCalls;
+use tickscope_wire::gap;
 
 use super::calls::{Call, Slowest, Subject};
 use super::frames::{Frames, Mark, Series};
@@ -177,12 +178,14 @@ struct ReportSums<'a> {
     window: Window,
     counts_from: Nanos,
     running: Running,
+    /// The same for the times in which the sampler did not see a thread.
+    unseen: Running,
     polls: Polls,
 }
 
 impl<'a> ReportSums<'a> {
     fn new(trace: &'a Trace, question: &'a Question, max_rows: usize) -> ReportSums<'a> {
-        let (frames, plots, running, polls) = Default::default();
+        let (frames, plots, running, unseen, polls) = Default::default();
         let (wanted, count) = question.slowest.unzip();
         let (matcher, calls) = (
             question.selection.matcher(trace.catalog()),
@@ -205,6 +208,7 @@ impl<'a> ReportSums<'a> {
             window,
             counts_from,
             running,
+            unseen,
             polls,
         }
     }
@@ -297,8 +301,11 @@ impl<'a> ReportSums<'a> {
             if let Some((time, running)) =
                 is_scheduled.then(|| self.running.zone(&self.window.clip(zone), number)).flatten()
             {
+                let is_lossy = self.trace.totals().count(Kind::Gap) > 0;
+                let unseen = is_lossy.then(|| self.unseen.zone(&self.window.clip(zone), number));
+                let waiting = time - running - unseen.flatten().map_or(0, |(_, unseen)| unseen);
                 self.calls.rows[Subject::Zones as usize].all[number]
-                    .add_scheduled(running.into(), (time - running).into());
+                    .add_scheduled(running.into(), waiting.into());
             }
         }
     }
@@ -323,7 +330,7 @@ impl Visitor for ReportSums<'_> {
             return None;
         }
         let subject = match section.kind {
-            Kind::Running | Kind::Folded => return Some(Vec::new()),
+            Kind::Running | Kind::Gap | Kind::Folded => return Some(Vec::new()),
             Kind::FoldedCalls => {
                 let (rows, passing) = (&mut self.calls.rows, self.matcher.passing_rows(section));
                 let rows = &mut rows[Subject::Zones as usize];
@@ -366,9 +373,14 @@ impl Visitor for ReportSums<'_> {
             return self.add_folded(section, numbers, range);
         }
         let rows = &mut self.calls.rows[Subject::Zones as usize].all;
-        for run in range.map(|row| self.window.clip(section.event(row))) {
-            self.running
-                .run(&run, |number, time| rows[number].add_scheduled(time.into(), (-time).into()));
+        for (row, run) in range.map(|row| (row, self.window.clip(section.event(row)))) {
+            if section.kind == Kind::Running {
+                self.running.run(&run, |number, time| {
+                    rows[number].add_scheduled(time.into(), (-time).into())
+                });
+            } else if run.duration > 0 && gap::is_of_the_sampler(&section.extra(row)) {
+                self.unseen.run(&run, |number, time| rows[number].add_scheduled(0, (-time).into()));
+            }
         }
     }
 
@@ -394,7 +406,7 @@ impl Sums for ReportSums<'_> {
 
     fn read(&mut self, trace: &Trace, window: Window, is_first: bool) -> Result<()> {
         (self.window, self.counts_from) = (window, if is_first { Nanos::MIN } else { window.from });
-        (self.running, self.polls) = Default::default();
+        (self.running, self.unseen, self.polls) = Default::default();
         self.calls.tallies.enter(window, self.counts_from);
         let kinds = [
             Kind::Zone,
@@ -402,6 +414,7 @@ impl Sums for ReportSums<'_> {
             Kind::Frame,
             Kind::Plot,
             Kind::Running,
+            Kind::Gap,
             Kind::Folded,
             Kind::FoldedCalls,
         ];

@@ -241,7 +241,7 @@ impl Translation {
     pub(super) fn translate<'a>(&self, event: &Event, extra: &'a [u8]) -> (Event, Cow<'a, [u8]>) {
         let (site, thread) = (self.sites[event.site as usize], self.threads[event.thread as usize]);
         let mut event = Event { site, thread, start: event.start + self.shift, ..*event };
-        if event.kind == Kind::Sample {
+        if event.kind.has_stack() {
             event.value = self.stacks.get(event.value as usize).copied().unwrap_or(0).into();
         }
         if event.kind == Kind::Flow {

@@ -135,6 +135,8 @@ pub struct Inside {
     self_time: Nanos,
     /// The time on a processor, if that is known.
     running: Option<Nanos>,
+    /// The time in which the sampler did not see the thread.
+    unseen: Nanos,
     samples: u64,
     /// The children that took longest, by name. `child_count` is the number of all names.
     children: Vec<Children>,
@@ -158,11 +160,14 @@ pub fn inside(trace: &Trace, address: &Address) -> Result<Inside> {
     let (mut names, mut children) = (Interner::new(trace.catalog()), Vec::<Children>::new());
     let (mut self_time, mut covered, mut is_overlapped) = (zone.duration, zone.start, false);
     let mut events = trace.events(Window::new(zone.start, zone.end())).with_progress("reading");
-    let (mut running, mut samples) =
-        (trace.totals().threads[zone.thread as usize].is_scheduled.then_some(0), 0);
+    let (mut running, mut unseen, mut samples) =
+        (trace.totals().threads[zone.thread as usize].is_scheduled.then_some(0), 0, 0);
     while let Some((event, extra)) = events.next_event()? {
         match (event.thread == zone.thread, event.kind) {
             (true, Kind::Sample) => samples += 1,
+            (true, Kind::Gap) if tickscope_wire::gap::is_of_the_sampler(extra) => {
+                unseen += Window::new(zone.start, zone.end()).clip(event).duration
+            }
             (true, Kind::Running) => {
                 running = running
                     .map(|time| time + event.end().min(zone.end()) - event.start.max(zone.start))
@@ -206,5 +211,5 @@ pub fn inside(trace: &Trace, address: &Address) -> Result<Inside> {
     children.sort_by_key(|row| std::cmp::Reverse(row.total));
     let child_count = children.len();
     children.truncate(MAX_CHILDREN);
-    Ok(Inside { self_time, running, samples, children, child_count })
+    Ok(Inside { self_time, running, unseen, samples, children, child_count })
 }

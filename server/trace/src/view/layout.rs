@@ -65,6 +65,7 @@ pub struct Layout {
     folded_zones: u64,
     dropped_zones: u64,
     samples: u64,
+    waits: u64,
     lost_samples: u64,
     warnings: Vec<String>,
     /// Each process's name, its ending, and whether that is a crash.
@@ -109,10 +110,8 @@ impl Layout {
             warnings: trace.warnings().to_vec(),
             processes: processes.collect(),
             activity: [0, totals.end - totals.start],
-            has_allocation_stacks: catalog
-                .processes
-                .iter()
-                .any(|process| !process.modules.is_empty()),
+            has_allocation_stacks: catalog.has_allocation_stacks(),
+            waits: totals.count(Kind::Wait),
             facts: catalog.processes.iter().flat_map(Process::facts).take(1000).collect(),
             tracks: Vec::new(),
             density: vec![0; STEPS],

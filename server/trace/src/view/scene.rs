@@ -163,7 +163,10 @@ impl Scene {
                         name as f64,
                         cell.longest as f64,
                         (cell.longest_start - origin) as f64,
-                        cell.flags.any(Flags::UNFINISHED).into(),
+                        match cell.detail {
+                            Detail::Busy(busy) => busy as f64,
+                            _ => cell.flags.any(Flags::UNFINISHED).into(),
+                        },
                     ],
                 };
                 let [a, b, c, d] = rest;

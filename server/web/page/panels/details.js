@@ -26,7 +26,7 @@ import { askWhy } from "./why.js";
 /** @typedef {{file: string, line: number, lines: [number, string][]}} Excerpt */
 /** @typedef {{event: Description, fields: [string, string][], parents: Call[], parentCount: number, holders: Call[], source: Excerpt | null}} Inspection */
 /** @typedef {{name: string, count: number, total: number, unfinished: boolean, slowest: Call}} Children */
-/** @typedef {{selfTime: number, running: number | null, samples: number, children: Children[], childCount: number}} Inside */
+/** @typedef {{selfTime: number, running: number | null, unseen: number, samples: number, children: Children[], childCount: number}} Inside */
 
 /** One argument may be megabytes long. */
 const LONGEST_VALUE = 4000;
@@ -76,7 +76,10 @@ function about(event, fields) {
 }
 
 /** @param {Inside} inside @param {Description} zone */
-function within({ selfTime, running, samples, children, childCount }, { duration_ns: duration, unfinished }) {
+function within(
+  { selfTime, running, unseen, samples, children, childCount },
+  { duration_ns: duration, unfinished },
+) {
   /** @type {import("./table.js").Column<Children>[]} */
   const columns = [
     { title: "Children", field: "name", show: ({ name, slowest }) => link(name, () => goTo(slowest)) },
@@ -88,7 +91,8 @@ function within({ selfTime, running, samples, children, childCount }, { duration
     facts([
       ["Self time", `${atLeast(selfTime, unfinished)}, ${percent(duration ? selfTime / duration : 1)}`],
       ["Running", running === null ? "" : time(running)],
-      ["Waiting", running === null ? "" : time(duration - running)],
+      ["Waiting", running === null ? "" : time(duration - running - unseen)],
+      ["Not seen by the sampler", unseen > 0 ? time(unseen) : ""],
       ["Samples", samples > 0 ? count(samples) : ""],
     ]),
     children.length > 0 && table(columns, { rows: children, count: childCount }),

@@ -101,12 +101,13 @@ function graph(nodes, amount, replaced) {
 
 /** What a flame graph can be of, each with its words. @returns {[string, string][]} */
 function subjects() {
-  const { samples, hasAllocationStacks } = state.layout;
+  const { samples, waits, hasAllocationStacks } = state.layout;
   /** @type {[string, string, boolean][]} */
   const all = [
     ["request", "The selected request's own work", Boolean(selectedSpan())],
     ["samples", "Samples: functions, in grey, below their zones", samples > 0],
     ["zones", "Zones", state.layout.zones > 0 || !(samples > 0 || hasAllocationStacks)],
+    ["waits", "Waits: where threads were off the processor, and why", waits > 0],
     ["leaked", "Leaked bytes", hasAllocationStacks],
     ["allocated", "Allocated bytes", hasAllocationStacks],
   ];
@@ -120,6 +121,8 @@ const inSamples = (samples) => counted(samples, "sample");
 export function flame(left) {
   let [shown, span, of] = [new AbortController(), selectedSpan(), choice("Flame graph of", subjects(), "")];
   const [inverted, remark] = [element("input", { type: "checkbox" }), element("span")];
+  const own = element("input", { type: "checkbox" });
+  const ownLabel = element("label", {}, own, " Only the program's functions");
   let whole = false;
   const readAll = () => {
     whole = true;
@@ -147,7 +150,9 @@ export function flame(left) {
   const more = () => {
     const only = state.range?.thread;
     remark.textContent = only === undefined ? "" : "It is on one thread.";
-    return { ...(of.value === "request" && span), of: of.value, inverted: inverted.checked, whole, only };
+    ownLabel.hidden = !["samples", "waits"].includes(of.value);
+    const looks = { inverted: inverted.checked, own: own.checked, whole };
+    return { ...(of.value === "request" && span), of: of.value, ...looks, only };
   };
   const { bar, loader, reload } = questionPanel("flame", render, left, { more });
   const followSelection = () => {
@@ -158,7 +163,7 @@ export function flame(left) {
     reload();
   };
   watch(["selected"], followSelection, left);
-  bar.prepend(of, element("label", {}, inverted, " Bottom-up"));
+  bar.prepend(of, element("label", {}, inverted, " Bottom-up"), ownLabel);
   bar.append(remark);
   return [bar, loader.target];
 }

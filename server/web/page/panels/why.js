@@ -7,8 +7,8 @@ import { Loader } from "./loader.js";
 
 /** @import {Call} from "../types.js" */
 
-/** @typedef {{words: string, excess: number, longest: Call | null, isEvent: boolean}} Cause */
-/** @typedef {{headline: string, start: number, duration: number, causes: Cause[], fields: string[]}} Answer */
+/** @typedef {{words: string, depth: number, excess: number, longest: Call | null, isEvent: boolean}} Cause */
+/** @typedef {{headline: string, start: number, duration: number, causes: Cause[], remarks: string[]}} Answer */
 
 /** Asks about the selected zone or request, or else the selected frame, or else the slowest.
  * @param {string | undefined} series of the frames */
@@ -27,14 +27,14 @@ function showStretch(stretch) {
 
 /** @param {Answer} answer */
 function render(answer) {
-  const lines = answer.causes.map(({ words, excess, longest, isEvent }) => {
+  const lines = answer.causes.map(({ words, depth, excess, longest, isEvent }) => {
     const go = () => (longest && isEvent ? goTo(longest) : showStretch(longest ?? answer));
     const size = element("td", { className: "share" }, `+${time(excess)}`);
     return element(
       "tr",
       {},
       withShare(size, excess / answer.causes[0].excess),
-      element("td", {}, link(words, go)),
+      element("td", {}, "\u2003".repeat(depth), link(words, go)),
     );
   });
   return box(
@@ -45,7 +45,7 @@ function render(answer) {
       link(answer.headline, () => showStretch(answer)),
     ),
     lines.length > 0 ? element("table", {}, ...lines) : note("No part of it took longer than usual."),
-    ...answer.fields.map((field) => box("", field)),
+    ...answer.remarks.map((remark) => box("", remark)),
   );
 }
 

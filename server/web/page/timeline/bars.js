@@ -1,6 +1,6 @@
 // Draws zones, spans, frames, marks and gaps.
 
-import { atLeast, counted, time } from "../format.js";
+import { atLeast, counted, percent, time } from "../format.js";
 import { bar, barColors, colors, label, lineColor } from "../paint.js";
 import { isOverBudget, selectedSpan, state } from "../state.js";
 import { MARKS } from "./places.js";
@@ -42,6 +42,7 @@ export function drawShapes(pen, shapes) {
     else if (shape.row.kind === "frame time") drawFrame(pen, shape);
     else if (shape.isCrowded) drawCrowded(pen, shape);
     else if (shape.row.kind === "running") drawRun(pen, shape);
+    else if (shape.row.kind === "wait") drawWait(pen, shape);
     else if (shape.row.kind === "folded") drawFolded(pen, shape);
     else if (shape.row.kind.startsWith("lock")) drawZone(pen, shape, lockLook(shape));
     else if (MARKS.includes(shape.row.kind)) drawMark(pen, shape);
@@ -103,10 +104,23 @@ function drawCrowded(pen, { left, right, top, height }) {
   bar(pen, left, right, top + height + 1, 3);
 }
 
+/** The part of a cell of runs in which the thread ran. @param {Shape} shape */
+const busyShare = (shape) => read(shape, CELL.BUSY) / (read(shape, CELL.END) - read(shape, CELL.START) || 1);
+
+/** A wait is told by its reason, where there is room for that. @param {Pen} pen @param {Shape} shape */
+function drawWait(pen, shape) {
+  const { left, right, top, height } = shape;
+  if (read(shape, CELL.COUNT) > 1 || right - left < 40) return;
+  const [[reason], duration] = [scene.names[read(shape, CELL.NAME)], time(read(shape, CELL.LONGEST))];
+  pen.fillStyle = reason === "preempted" ? colors.bad : colors.quiet;
+  label(pen, reason, Math.max(left, 0), right, top + height / 2 + 1, duration);
+}
+
 /** @param {Pen} pen @param {Shape} shape */
 function drawRun(pen, shape) {
   const { left, right, top, height } = shape;
-  pen.fillStyle = colors.good;
+  // A bar is at least one pixel wide, however little of that pixel the thread ran.
+  Object.assign(pen, { fillStyle: colors.good, globalAlpha: busyShare(shape) * Math.min(1, right - left) });
   bar(pen, left, right, top + 1, 4);
   pen.fillStyle = colors.quiet;
   if (read(shape, CELL.COUNT) === 1 && right - left > 50)
@@ -182,7 +196,12 @@ function describeEvents(shape) {
   if (kind === "folded") return ["Folded zones", "They are counted and timed, and have no bars of their own"];
   if (kind === "sample") return [name, count > 1 ? `The first of ${counted(count, "sample")}` : "A sample"];
   if (kind === "running")
-    return [count > 1 ? `Running, ${counted(count, "time")}` : `Running on ${name}, ${time(duration)}`];
+    return [
+      count > 1
+        ? `Running ${percent(busyShare(shape))} of this, ${counted(count, "time")}`
+        : `Running on ${name}, ${time(duration)}`,
+    ];
+  if (kind === "wait" && count === 1) return [`Off the processor: ${name}`, time(duration)];
   if (count > 1)
     return [
       counted(count, kind === "frame time" ? "frame" : kind),

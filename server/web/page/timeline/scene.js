@@ -21,6 +21,7 @@ export const CELL = {
   LONGEST: 5,
   LONGEST_START: 6,
   UNFINISHED: 7,
+  BUSY: 7,
   LOW: 4,
   HIGH: 5,
   LAST: 6,

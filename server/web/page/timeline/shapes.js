@@ -28,7 +28,9 @@ function band(place, row) {
   if (row.kind === "gap") return [0, place.height];
   if (MARKS.includes(row.kind)) return [HEADING - 9, 8];
   if (!place.isOpen || row.kind === "plot" || row.kind === "frame") return null;
-  const lower = place.track ? lowerRows(place.track).indexOf(row.kind) : -1;
+  // A thread's waits lie between its runs.
+  const lower = place.track ? lowerRows(place.track).indexOf(row.kind === "wait" ? "running" : row.kind) : -1;
+  if (row.kind === "wait" && lower < 0) return null;
   return [HEADING + (lower < 0 ? row.depth : (place.track?.depth ?? 0) + lower) * ROW, ROW - 1];
 }
 

@@ -17,7 +17,7 @@ use crate::io::codec::pieces::{Piece, PieceWriter};
 use crate::io::parallel;
 use crate::model::catalog::{FIRST_MADE_UP_ID, Id, Process};
 use crate::model::json::text;
-use crate::{Batch, Compression, Event, Kind, Nanos, Trace, Window};
+use crate::{Batch, Compression, Event, Nanos, Trace, Window};
 
 /// Text is compressed in pieces of about this length, which stay in the processor's cache.
 const PIECE: usize = 256 << 10;
@@ -135,7 +135,7 @@ pub(crate) fn export(
 
     let mut write = |text: &[u8]| file.write(text);
     write(b"\n]")?;
-    if trace.totals().count(Kind::Sample) > 0
+    if trace.has_stacks()
         && !catalog.attachments.iter().any(|attachment| holds_samples(trace, attachment))
     {
         write_samples(trace, &writer, &mut write)?;

@@ -13,9 +13,9 @@ pub use read::{Budget, import};
 pub(super) use read::{Gatherer, profiles};
 pub(super) use write_spans::SpanPlace;
 
+use crate::Trace;
 use crate::extra::Link;
 use crate::model::catalog::Attachment;
-use crate::{Kind, Trace};
 
 /// The Unix time at which `ts` is zero, as PyTorch writes it.
 const BASE_TIME_KEY: &str = "baseTimeNanoseconds";
@@ -25,7 +25,7 @@ const SAMPLES_KEY: &str = "samples";
 /// Whether a top-level member is one that a trace's samples were read from. A trace that is made
 /// from it leaves that out, and gets its own on export.
 pub(crate) fn holds_samples(trace: &Trace, attachment: &Attachment) -> bool {
-    [FRAMES_KEY, SAMPLES_KEY].contains(&&*attachment.key) && trace.totals().count(Kind::Sample) > 0
+    [FRAMES_KEY, SAMPLES_KEY].contains(&&*attachment.key) && trace.has_stacks()
 }
 
 /// The name of the JSON member that holds a link. On a span, the member of [`Link::Span`] holds the
@@ -35,6 +35,7 @@ pub(super) fn member_of(link: Link) -> &'static str {
         Link::Span => "tickscope.span",
         Link::Parent => "tickscope.parent",
         Link::Ready => "tickscope.ready_ns",
+        Link::Waker => "tickscope.waker",
     }
 }
 

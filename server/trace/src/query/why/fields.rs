@@ -31,18 +31,20 @@ fn flatten(prefix: &str, object: Map<String, Value>, out: &mut Map<String, Value
     }
 }
 
+/// The fields of a call.
+pub(super) fn of(call: &Event, extra: &[u8]) -> Map<String, Value> {
+    let (text, mut fields) =
+        (json::arguments(&Event { flags: Flags::default(), ..*call }, extra), Map::new());
+    flatten("", serde_json::from_str(&text).unwrap_or_default(), &mut fields);
+    fields
+}
+
 /// The fields in which the first of `calls`, the slow one, differs from the others.
 pub(super) fn differences<'a>(
     zone: Option<&str>,
     calls: impl Iterator<Item = (Event, &'a [u8])>,
 ) -> Vec<Difference> {
-    let read = |(call, extra): (Event, &[u8])| {
-        let (text, mut fields) =
-            (json::arguments(&Event { flags: Flags::default(), ..call }, extra), Map::new());
-        flatten("", serde_json::from_str(&text).unwrap_or_default(), &mut fields);
-        fields
-    };
-    let all: Vec<_> = calls.map(read).collect();
+    let all: Vec<_> = calls.map(|(call, extra)| of(&call, extra)).collect();
     let [own, peers @ ..] = &all[..] else { return Vec::new() };
     let lacking =
         peers.first().into_iter().flat_map(Map::keys).filter(|key| !own.contains_key(*key));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use crate::catalog::Site;
+use crate::model::origin::Origin;
 use crate::{Catalog, Nanos};
 
 /// A function is named only if its excess is at least this many samples, and `LEAST_SHARE` of the
@@ -31,24 +31,15 @@ struct Candidate {
     depth: usize,
 }
 
-/// Whether a function belongs to the language, the C library or the kernel. The time of such a
-/// function is better told by who called it.
-fn is_of_the_platform(site: &Site) -> bool {
-    let name = site.name.trim_start_matches(['<', '&']);
-    let names = ["std::", "core::", "alloc::", "tickscope", "0x", "__"];
-    let modules = ["libc.", "libc-", "libm.", "libstdc++", "libgcc", "ld-", "[", "linux-vdso"];
-    names.iter().any(|it| name.starts_with(it))
-        || modules.iter().any(|it| site.category.starts_with(it))
-        || site.file.starts_with("/rustc/")
-}
-
 /// The functions that a zone's excess lies in, each with its part of that. No sample counts for two
-/// of them. `times` are the zone's in the slow call and in a typical one.
+/// of them. `times` are the zone's in the slow call and in a typical one. Work with no zone is told by the
+/// program's own function that has all of it, since nothing else says what it was for.
 pub(super) fn in_excess<'a>(
     catalog: &'a Catalog,
     own: &FxHashMap<u64, u64>,
     peers: &[&FxHashMap<u64, u64>],
     times: [Nanos; 2],
+    has_zone: bool,
 ) -> Vec<(&'a str, Nanos)> {
     let sides = [(0, own)].into_iter().chain(peers.iter().map(|&samples| (1, samples)));
     let mut by_number = BTreeMap::<u64, [f64; 2]>::new();
@@ -58,9 +49,14 @@ pub(super) fn in_excess<'a>(
             .for_each(|(&stack, &count)| by_number.entry(stack).or_default()[side] += count as f64);
     }
     let read = |(stack, counts): (u64, [f64; 2])| {
-        let sites = catalog.stack_frames(stack).map(|site| &catalog.sites[site as usize]);
+        let sites: Vec<_> = if has_zone {
+            catalog.stack_frames(stack).collect()
+        } else {
+            catalog.own_frames(stack).collect()
+        };
+        let sites = sites.into_iter().map(|site| &catalog.sites[site as usize]);
         let mut functions: Vec<_> =
-            sites.filter(|it| !is_of_the_platform(it)).map(|it| &*it.name).collect();
+            sites.filter(|it| Origin::of(it) != Origin::Platform).map(|it| &*it.name).collect();
         functions.reverse();
         Stack { functions, counts }
     };
@@ -80,7 +76,7 @@ pub(super) fn in_excess<'a>(
             candidates(&stacks).into_iter().filter(|(_, it)| excess(it.counts) >= least).collect();
         let is_common =
             |it: &Candidate| it.counts[0] + it.counts[1] >= COMMON * (totals[0] + totals[1]);
-        if candidates.iter().any(|(_, it)| !is_common(it)) {
+        if (has_zone || totals[1] > 0.0) && candidates.iter().any(|(_, it)| !is_common(it)) {
             candidates.retain(|(_, it)| !is_common(it));
         }
         // A function explains more if little of its time is usual.

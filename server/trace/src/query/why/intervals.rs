@@ -23,7 +23,8 @@ impl Intervals {
         other.intervals.iter().for_each(|&(from, to)| self.add(from, to));
     }
 
-    fn tidy(&mut self) -> &[(Nanos, Nanos)] {
+    /// The intervals, in order and apart.
+    pub(super) fn tidy(&mut self) -> &[(Nanos, Nanos)] {
         if !std::mem::replace(&mut self.is_tidy, true) {
             self.intervals.sort_unstable();
             self.intervals.dedup_by(|next, kept| {
@@ -48,13 +49,15 @@ impl Intervals {
         self.intervals = left;
     }
 
-    pub(super) fn longest(&mut self) -> Option<(Nanos, Nanos)> {
-        self.tidy().iter().copied().max_by_key(|(from, to)| to - from)
-    }
-
-    /// The total length of the set.
-    pub(super) fn length(&mut self) -> Nanos {
-        self.tidy().iter().map(|(from, to)| to - from).sum()
+    /// The parts of the set that lie between two times.
+    pub(super) fn within(
+        &mut self,
+        from: Nanos,
+        to: Nanos,
+    ) -> impl Iterator<Item = (Nanos, Nanos)> {
+        let all = self.tidy();
+        let later = all[all.partition_point(|it| it.1 <= from)..].iter();
+        later.take_while(move |it| it.0 < to).map(move |it| (it.0.max(from), it.1.min(to)))
     }
 }
 
@@ -70,7 +73,7 @@ mod tests {
                 all.iter().for_each(|&(from, to)| set.add(from, to));
                 set
             });
-        assert_eq!(set.length(), 22);
+        assert_eq!(Vec::from_iter(set.within(3, 21)), [(3, 12), (20, 21)]);
         set.remove(&mut holes);
         assert_eq!(set.intervals, [(0, 8), (22, 25), (26, 29)]);
     }

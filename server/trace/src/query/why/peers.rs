@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
+use rustc_hash::FxHashMap;
 use tickscope_wire::format_duration;
 
 use crate::query::slowest::events_of;
 use crate::query::{Call, Durations, Question, Report, Row, Subject, report};
-use crate::{Batch, Event, Flags, Kind, Nanos, Trace, Window};
+use crate::{Batch, Event, Flags, Kind, Nanos, Selection, Trace, Window};
 
 const LEAST_PEERS: usize = 2;
 const MOST_PEERS: usize = 15;
@@ -18,6 +19,8 @@ const LEAST_FOR_QUARTILES: u64 = 8;
 const EVENT_BUDGET: u64 = 3_000_000;
 /// The most calls that one look at a window gives.
 const CALLS_IN_A_LOOK: usize = 4096;
+/// The most calls that are explained together.
+const MOST_EXPLAINED: usize = 500;
 /// The most names that a message suggests.
 const MAX_SUGGESTED: usize = 5;
 
@@ -25,8 +28,13 @@ pub(super) struct Found {
     pub subject: Subject,
     /// What the calls are called, without a number that tells them apart.
     pub name: String,
-    /// The call to explain, and then its peers.
+    /// The calls to explain, the slowest first, and their peers.
     pub calls: Batch,
+    pub peers: Batch,
+    /// The number of further calls that are unusually slow.
+    pub left_out: usize,
+    /// Names that differ from others only by numbers, each with the name that stands for them all.
+    pub aliases: Vec<(String, String)>,
     pub typical: Nanos,
     pub count: u64,
 }
@@ -56,6 +64,8 @@ pub(super) enum Choice {
     At(Nanos),
     /// This very zone or span.
     Exactly(Event),
+    /// Every one that is unusually slow.
+    AllSlow,
 }
 
 pub(super) fn find(
@@ -77,7 +87,7 @@ pub(super) fn find(
     let call = match choice {
         Choice::Exactly(event) => Call::of(&event),
         Choice::At(time) => named_calls.call_at(time)?,
-        Choice::Slowest => {
+        Choice::Slowest | Choice::AllSlow => {
             let slowest =
                 named.max().or(named_calls.rows.iter().filter_map(|row| row.longest()).max());
             slowest.with_context(|| {
@@ -88,21 +98,61 @@ pub(super) fn find(
         }
     };
     let load = |calls: &[Call]| events_of(trace, &named_calls.question, named_calls.subject, calls);
-    let mut calls = load(&[call])?;
-    ensure!(!calls.events.is_empty(), "the call lies in a damaged chunk");
+    let mut chosen =
+        if let Choice::AllSlow = choice { named_calls.unusually_slow()? } else { vec![call] };
+    let left_out = chosen.split_off(chosen.len().min(MOST_EXPLAINED)).len();
+    let (calls, mut peers) = (load(&chosen)?, Batch::default());
+    ensure!(chosen.is_empty() || !calls.events.is_empty(), "the call lies in a damaged chunk");
     for (peer, extra) in load(&named_calls.peers_of(call)?)?.iter() {
         if named_calls.subject == Subject::Frames || !peer.flags.any(Flags::UNFINISHED) {
-            calls.push(*peer, extra);
+            peers.push(*peer, extra);
         }
     }
     let NamedCalls { subject, name, durations, .. } = named_calls;
     ensure!(
-        calls.events.len() > LEAST_PEERS || durations.folded > 0,
+        peers.events.len() >= LEAST_PEERS || durations.folded > 0,
         "too few peers: `{name}` has {} other finished {}, and a comparison needs {LEAST_PEERS}; record for longer, or see where its time went with `collector report --tree`",
-        calls.events.len() - 1,
-        if calls.events.len() == 2 { "call" } else { "calls" },
+        peers.events.len(),
+        if peers.events.len() == 1 { "call" } else { "calls" },
     );
-    Ok(Found { subject, name, calls, typical: durations.percentile(0.5), count: durations.count })
+    let (typical, count) = (durations.percentile(0.5), durations.count);
+    // A condition hides the zones within the calls that pass it.
+    let aliases = match question.selection.conditions.is_empty() {
+        true => aliases(&all, count),
+        false => aliases(&report(trace, &Question::about(Selection::ALL))?, count),
+    };
+    Ok(Found { subject, name, calls, peers, left_out, aliases, typical, count })
+}
+
+/// A name with `N` for each number that is a word of its own.
+fn with_numbers_hidden(name: &str) -> String {
+    let is_number = |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_digit());
+    let words = name.split_inclusive(|letter: char| !letter.is_alphanumeric());
+    let hide = |word: &str| {
+        let (letters, end) = word
+            .split_at(word.find(|letter: char| !letter.is_alphanumeric()).unwrap_or(word.len()));
+        [if is_number(letters) { "N" } else { letters }, end].concat()
+    };
+    words.map(hide).collect()
+}
+
+/// The numbered names that most of the `calls` lack, as `draw 7` but not as `layer 3`. A peer has such a zone under
+/// another number.
+fn aliases(all: &Report, calls: u64) -> Vec<(String, String)> {
+    let mut families = FxHashMap::<String, Vec<&str>>::default();
+    for row in all.zones.iter().chain(&all.spans).filter(|row| 2 * row.durations.count < calls) {
+        let family = with_numbers_hidden(&row.name);
+        if family != row.name {
+            families.entry(family).or_default().push(&row.name);
+        }
+    }
+    let families =
+        families.into_iter().filter(|(_, names)| names.iter().any(|name| *name != names[0]));
+    families
+        .flat_map(|(family, names)| {
+            names.into_iter().map(move |name| (name.into(), family.clone()))
+        })
+        .collect()
 }
 
 /// The names that are most worth asking about, in words.
@@ -222,6 +272,17 @@ impl<'a> NamedCalls<'a> {
                 || self.rows.iter().any(|row| row.process == process(call))
         });
         Ok((calls, self.trace.events_to_read(window)))
+    }
+
+    /// The calls that take half as long again as the median, and lie three times the spread of the middle half
+    /// beyond that half. The slowest comes first.
+    fn unusually_slow(&self) -> Result<Vec<Call>> {
+        let [low, middle, high] = [0.25, 0.5, 0.75].map(|share| self.durations.percentile(share));
+        let least = (middle + middle / 2).max(high.saturating_add((high - low).saturating_mul(3)));
+        let (mut calls, _) = self.calls_near((0, 0), Nanos::MAX, Nanos::MAX)?;
+        calls.retain(|call| call.duration > least);
+        calls.sort_unstable_by_key(|&call| Reverse(call));
+        Ok(calls)
     }
 
     /// The longest call that covers a time.

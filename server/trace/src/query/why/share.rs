@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
+use tickscope_wire::wait::Reason;
 
 use crate::model::catalog::FOLDED_ZONES;
 use crate::query::Interner;
@@ -9,6 +10,8 @@ use crate::{Catalog, Event, Nanos};
 
 /// Past this many paths, a zone on a new one counts as its parent's own time.
 const MAX_PATHS: usize = 200_000;
+/// The most waits of one share that are followed.
+const MAX_WAITS: usize = 100_000;
 
 /// What time was spent on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -18,13 +21,17 @@ pub enum CauseKind {
     Zone,
     /// A sampled function.
     Function,
-    /// Time off the processor.
+    /// Time in which a thread was blocked, but not on a lock.
     Waiting,
-    /// Waiting for a lock.
+    /// Waiting for a lock, a channel or a condition variable.
     Lock,
+    /// Time in which a thread was ready, and had no processor.
+    Preempted,
+    /// Time whose samples and switches were lost.
+    Unknown,
     /// A span that was suspended, with no child at work.
     Await,
-    /// A task that was woken and not polled.
+    /// A task that its executor did not poll: it had been woken, or the executor's thread was held up.
     Scheduler,
 }
 
@@ -35,8 +42,38 @@ pub(super) struct Key {
     pub is_elsewhere: bool,
     pub kind: CauseKind,
     pub path: u32,
-    /// The name of a lock, and otherwise zero.
+    /// The name of one of tickscope's locks, and otherwise zero.
     pub lock: u32,
+    /// Why the sampler saw the thread blocked.
+    pub reason: Option<Reason>,
+}
+
+impl Key {
+    /// The key of a share on the call's own threads.
+    pub(super) fn own(kind: CauseKind, path: u32) -> Key {
+        Key { is_elsewhere: false, kind, path, lock: 0, reason: None }
+    }
+}
+
+/// What a wait was for.
+#[derive(Clone, Copy)]
+pub(super) enum Awaited {
+    /// This thread, which has ended the wait.
+    Thread(u32),
+    /// The span with this id, which has woken a task on this thread.
+    Span(u64, u32),
+    /// Whoever held the lock of this wait.
+    Holder(Event),
+    /// A processor for this thread, up to this time.
+    Processor(u32, Nanos),
+}
+
+/// A wait, or the part of one that counts for a share.
+#[derive(Clone, Copy)]
+pub(super) struct Wait {
+    pub from: Nanos,
+    pub to: Nanos,
+    pub awaited: Awaited,
 }
 
 #[derive(Clone, Default)]
@@ -49,11 +86,19 @@ pub(super) struct Share {
     /// The longest zone with its extra bytes, or the longest wait. A span's wait is on the thread that
     /// polled it next.
     pub longest: Option<(Event, Vec<u8>)>,
-    /// The samples, by their stacks.
+    /// The samples by their stacks, or the nanoseconds of the sampler's waits by theirs.
     pub samples: FxHashMap<u64, u64>,
+    /// The waits of which it is known what they were for.
+    pub waits: Vec<Wait>,
 }
 
 impl Share {
+    pub(super) fn add_wait(&mut self, wait: Wait) {
+        if self.waits.len() < MAX_WAITS {
+            self.waits.push(wait);
+        }
+    }
+
     pub(super) fn offer(&mut self, event: &Event, extra: &[u8]) {
         if self.longest.as_ref().is_none_or(|(longest, _)| event.duration > longest.duration) {
             self.longest = Some((*event, extra.to_vec()));
@@ -67,13 +112,18 @@ pub(super) struct PathInterner<'a> {
     /// The parent and the last name of each path.
     steps: Vec<(u32, u32)>,
     numbers: FxHashMap<(u32, u32), u32>,
+    /// What stands for each name that has a number in it.
+    aliases: FxHashMap<u32, u32>,
 }
 
 impl<'a> PathInterner<'a> {
-    pub(super) fn new(catalog: &'a Catalog) -> PathInterner<'a> {
+    /// The first name of each of the `aliases` counts as the second.
+    pub(super) fn new(catalog: &'a Catalog, aliases: &[(String, String)]) -> PathInterner<'a> {
         let mut names = Interner::new(catalog);
         let steps = vec![(0, names.intern("(no zone)"))];
-        PathInterner { names, steps, numbers: FxHashMap::default() }
+        let aliases =
+            aliases.iter().map(|(name, alias)| (names.intern(name), names.intern(alias))).collect();
+        PathInterner { names, steps, numbers: FxHashMap::default(), aliases }
     }
 
     pub(super) fn child(&mut self, parent: u32, name: u32) -> u32 {
@@ -87,7 +137,7 @@ impl<'a> PathInterner<'a> {
     /// The path that is `parent` and then an event's name.
     pub(super) fn extended(&mut self, parent: u32, event: &Event, extra: &[u8]) -> u32 {
         let name = self.names.number(event, extra) as u32;
-        self.child(parent, name)
+        self.child(parent, self.aliases.get(&name).copied().unwrap_or(name))
     }
 
     /// The path of the folded zones within `parent`.

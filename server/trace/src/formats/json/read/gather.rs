@@ -30,6 +30,8 @@ pub(crate) struct Gatherer {
     pub profiles: Sorter,
     /// The threads that have samples.
     pub sampled: FxHashSet<u32>,
+    /// The catalog's number for each stack that an exported wait may name.
+    pub exported_stacks: FxHashMap<u64, u32>,
     /// The number of events so far, and the times that they span.
     pub events: u64,
     pub start: Nanos,
@@ -51,6 +53,7 @@ impl Gatherer {
         Gatherer {
             catalog: Catalog { is_in_whole_micros: true, ..Catalog::default() },
             whole: Sorter::new(sort_budget / 2),
+            exported_stacks: FxHashMap::default(),
             halves: Sorter::new(sort_budget / 2),
             flows: Flows::new(sort_budget / 4),
             profiles: Sorter::new(sort_budget / 8),

@@ -57,15 +57,25 @@ pub fn import(
         read(source, budget)?;
     read_samples(&top_level, &mut gatherer, &mut warnings);
     warnings.extend(out_of_range_warning(gatherer.out_of_range, first_out_of_range));
-    let Gatherer { mut catalog, mut whole, halves, flows, events, start, end, timeless, .. } =
-        gatherer;
+    let Gatherer {
+        mut catalog,
+        exported_stacks,
+        mut whole,
+        halves,
+        flows,
+        events,
+        start,
+        end,
+        timeless,
+        ..
+    } = gatherer;
     catalog.attachments = top_level.attachments.clone();
     catalog.epoch = top_level.epoch.or((events > 0 && start > EARLIEST_UNIX_TIME).then_some(0));
     let threads = top_level.own_keys.real_threads(&catalog);
     std::mem::take(&mut top_level.own_keys).apply(&mut catalog);
 
     observer.begin("sorting", 0);
-    let mut pairer = Pairer::new(&catalog, &mut whole, end, budget.sort);
+    let mut pairer = Pairer::new((&catalog, &exported_stacks), &mut whole, end, budget.sort);
     halves.drain(|event, extra| pairer.take(event, extra))?;
     pairer.finish()?;
     warnings.extend(pairer.warnings());

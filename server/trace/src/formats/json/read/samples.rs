@@ -12,6 +12,7 @@ use serde_json::value::RawValue;
 use super::events;
 use super::gather::Gatherer;
 use super::top_level::TopLevel;
+use crate::Kind;
 use crate::formats::json::{FRAMES_KEY, SAMPLES_KEY};
 use crate::model::catalog::{Id, Site, Stack};
 use crate::model::json::scan;
@@ -72,7 +73,13 @@ pub(super) fn read(top_level: &TopLevel, gatherer: &mut Gatherer) -> Result<()> 
         .iter()
         .map(|thread| (thread.tid.clone(), catalog.processes[thread.process as usize].pid.clone()))
         .collect();
-    let reader = Reader { gatherer, frames, stacks: FxHashMap::default(), pids };
+    let has_waits = catalog.sites.iter().any(|site| site.category == Kind::Wait.traits().category);
+    let mut reader = Reader { gatherer, frames, stacks: FxHashMap::default(), pids };
+    // The export numbers its stack frames from 1 up.
+    for number in (1..=reader.frames.len() as u64).filter(|_| has_waits) {
+        let stack = reader.stack(number.to_string());
+        reader.gatherer.exported_stacks.insert(number, stack);
+    }
     let Some(samples) = top_level.value(SAMPLES_KEY)? else { return Ok(()) };
     Ok(serde_json::Deserializer::from_reader(samples).deserialize_seq(reader)?)
 }

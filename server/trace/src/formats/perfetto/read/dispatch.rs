@@ -215,7 +215,12 @@ impl Shared {
             return Ok(());
         };
         let added = match kind {
-            packet::TRACK_EVENT => self.converter.add(&event, time, sequence),
+            packet::TRACK_EVENT => self.converter.add(&event, time, sequence).and_then(|()| {
+                let Some(iid) = self.converter.stack_of_wait() else { return Ok(()) };
+                let stack = self.samples.stack(sequence, iid, &mut self.converter.gatherer)?;
+                self.converter.gatherer.exported_stacks.insert(iid, stack);
+                Ok(())
+            }),
             _ => self.samples.add(data, time, sequence, &mut self.converter.gatherer),
         };
         let has_missed = sequence.interned.has_missed.take();

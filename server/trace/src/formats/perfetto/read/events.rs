@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
+use tickscope_wire::Traits;
 use tickscope_wire::extra::{Entry, Sink, TAG_ARGS, TAG_MEMBERS, TEXT_END, Value};
 use tickscope_wire::meta::STACK_FIELD;
 
@@ -106,6 +107,18 @@ impl Converter {
             None => {}
         }
         self.add_by_phase(event, phase, &read.legacy)
+    }
+
+    /// The interned stack that the current event names, if that is an exported wait.
+    #[inline]
+    pub(super) fn stack_of_wait(&self) -> Option<u64> {
+        let Traits { category, value_argument, .. } = Kind::Wait.traits();
+        let arguments =
+            (self.site.category == *category).then(|| str::from_utf8(&self.arguments.json))?;
+        scan::decode(scan::member(arguments.ok()?, value_argument)?)
+            .parse()
+            .ok()
+            .filter(|&iid| iid != 0)
     }
 
     /// Looks up an event's site, arguments and flows.

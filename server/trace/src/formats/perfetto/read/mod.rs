@@ -58,12 +58,13 @@ pub fn import(
         Ok(count) => omissions.add(Loss::Profile, count),
         Err(error) => warnings.push(format!("its profiles could not all be read: {error}")),
     }
-    let Gatherer { mut catalog, mut whole, halves, flows, events, end, .. } = gatherer;
+    let Gatherer { mut catalog, exported_stacks, mut whole, halves, flows, events, end, .. } =
+        gatherer;
     catalog.epoch = epoch;
     let threads = own_keys.real_threads(&catalog);
     apply(own_keys, &mut catalog);
 
-    let mut pairer = Pairer::new(&catalog, &mut whole, end, budget.sort);
+    let mut pairer = Pairer::new((&catalog, &exported_stacks), &mut whole, end, budget.sort);
     halves.drain(|event, extra| {
         let (event, extra) = late.place(event, extra);
         pairer.take(event, &extra)

@@ -36,20 +36,23 @@ impl Samples {
             return Ok(());
         }
         let iid = wire::find_number(message, perf_sample::CALLSTACK_IID)?;
-        let stack = match sequence.stacks.get(&iid) {
-            Some(&stack) => stack,
-            None => {
-                let stack = self.stack(&sequence.interned, iid, gatherer)?;
-                *sequence.stacks.entry(iid).or_insert(stack)
-            }
-        };
+        let stack = self.stack(sequence, iid, gatherer)?;
         let id = |field| wire::find_number(message, field).map(|id| Id::Number(id.cast_signed()));
         let thread = gatherer.thread(id(perf_sample::PID)?, id(perf_sample::TID)?);
         gatherer.add_sample(thread, start, stack)
     }
 
-    fn stack(&mut self, interned: &Interned, iid: u64, gatherer: &mut Gatherer) -> Result<u32> {
-        let mut caller = 0;
+    /// The catalog's number for an interned stack.
+    pub(super) fn stack(
+        &mut self,
+        sequence: &mut Sequence,
+        iid: u64,
+        gatherer: &mut Gatherer,
+    ) -> Result<u32> {
+        if let Some(&stack) = sequence.stacks.get(&iid) {
+            return Ok(stack);
+        }
+        let (interned, mut caller) = (&sequence.interned, 0);
         for frame in list(interned.message(interned::CALLSTACKS, iid), callstack::FRAME_IIDS)? {
             let site = site(interned.message(interned::FRAMES, frame), interned)?;
             let stack = Stack { caller, site: gatherer.site(&site, true).unwrap_or(0) };
@@ -61,6 +64,7 @@ impl Samples {
                 all.len() as u32 - 1
             });
         }
+        sequence.stacks.insert(iid, caller);
         Ok(caller)
     }
 }

@@ -147,7 +147,12 @@ impl TrackWriter<'_> {
             }
             Kind::Other => self.write_imported(track, event, extra),
             // These events are no zones, and may overlap some, so they go on tracks of their own.
-            Kind::Gap | Kind::LockWait | Kind::LockHold | Kind::Running | Kind::Folded => {
+            Kind::Gap
+            | Kind::LockWait
+            | Kind::LockHold
+            | Kind::Running
+            | Kind::Wait
+            | Kind::Folded => {
                 let group = (
                     self.ids.process_track(event.thread),
                     event.thread,
@@ -187,6 +192,9 @@ impl TrackWriter<'_> {
             write_fields(out, interner, (event, extra));
             if event.kind == Kind::Zone {
                 return;
+            }
+            if event.kind == Kind::Wait {
+                samples::intern_stack(interner, self.catalog, event.value);
             }
             if let Some(tid) = self.ids.tid(event.thread) {
                 annotations::write(out, interner, THREAD_KEY, Value::Unsigned(tid as u64));

@@ -10,20 +10,23 @@ pub(super) fn write(out: &mut Sequence, catalog: &Catalog, ids: &Ids<'_>, sample
         let pid = ids.pid(sample.thread);
         out.number(perf_sample::PID, pid as u64);
         out.number(perf_sample::TID, ids.tid(sample.thread).unwrap_or(pid) as u64);
-        // Perfetto counts an empty stack as an error, and takes a sample that has none.
-        let iid = sample.value;
-        if catalog.stack_frames(iid).next().is_none() {
-            return;
+        if intern_stack(interner, catalog, sample.value) {
+            out.number(perf_sample::CALLSTACK_IID, sample.value);
         }
-        if interner.lacks(interned::CALLSTACKS, iid) {
-            let frames = catalog.stack_frames(iid).map(|site| frame(interner, catalog, site));
-            let frames: Vec<_> = frames.collect();
-            interner.add(interned::CALLSTACKS, iid, |stack| {
-                frames.iter().rev().for_each(|&frame| stack.number(callstack::FRAME_IIDS, frame));
-            });
-        }
-        out.number(perf_sample::CALLSTACK_IID, iid);
     });
+}
+
+/// Has a stack interned under its own number. Returns false for an empty one, which Perfetto counts as an error.
+pub(super) fn intern_stack(interner: &mut Interner, catalog: &Catalog, iid: u64) -> bool {
+    let is_there = catalog.stack_frames(iid).next().is_some();
+    if is_there && interner.lacks(interned::CALLSTACKS, iid) {
+        let frames = catalog.stack_frames(iid).map(|site| frame(interner, catalog, site));
+        let frames: Vec<_> = frames.collect();
+        interner.add(interned::CALLSTACKS, iid, |stack| {
+            frames.iter().rev().for_each(|&frame| stack.number(callstack::FRAME_IIDS, frame));
+        });
+    }
+    is_there
 }
 
 /// The id of a function's frame. Perfetto wants a mapping for it, whose path is the site's category.

@@ -1,0 +1,308 @@
+//! `why` follows a wait to a culprit that has no zone, and `report --waits` tells where threads waited.
+
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::{Value, json};
+
+use crate::support::{COLLECTOR, Lab, Running, built, cannot_sample, say_skipped};
+
+/// Whether this user may not see who wakes whom. A test that needs that returns if so.
+pub fn cannot_see_wakes() -> bool {
+    let is_limited =
+        || Lab::new().collector("run --sample -o t.tick -- true").stderr.contains("as root");
+    let cannot = cannot_sample() || is_limited();
+    if cannot {
+        say_skipped("it needs the right to see who wakes whom");
+    }
+    cannot
+}
+
+fn record(kind: &str) -> Lab {
+    let lab = Lab::new();
+    lab.trace(&format!("--sample -- {} {kind}", built("waits"))).succeeded();
+    lab
+}
+
+/// Records into `trace.tick` as a user with no rights.
+pub fn record_as_a_user(lab: &Lab, program: &str, arguments: &str) -> String {
+    let command = format!("run --sample -o trace.tick -- ./program {arguments}");
+    lab.tool("cp", &format!("{program} program"));
+    if !rustix::process::geteuid().is_root() {
+        return lab.collector(&command).succeeded().stderr;
+    }
+    lab.tool("cp", &format!("{COLLECTOR} collector"));
+    std::fs::set_permissions(lab.path(""), PermissionsExt::from_mode(0o777)).unwrap();
+    let user = "--reuid 4242 --regid 4242 --clear-groups";
+    Running::start(&mut lab.command("setpriv", &format!("{user} ./collector {command}")))
+        .wait()
+        .succeeded()
+        .stderr
+}
+
+/// The largest of some causes, apart from what other tests' programs have taken of the processors.
+fn main_cause(causes: &Value) -> &Value {
+    let mut all = causes.as_array().into_iter().flatten();
+    all.find(|cause| cause["kind"] != "preempted").unwrap_or(&Value::Null)
+}
+
+/// The main causes behind each other, each as its kind, name and thread. The last must have the planted size.
+fn chain(answer: &Value) -> String {
+    let causes = std::iter::successors(Some(main_cause(&answer["causes"])), |it| {
+        Some(main_cause(&it["behind"]))
+    });
+    let causes = Vec::from_iter(causes.take_while(|cause| !cause.is_null()));
+    let size = causes.last().unwrap()["excess_ns"].as_f64().unwrap();
+    let excess = answer["subject"]["duration_ns"].as_f64().unwrap();
+    // A wait is as long as the culprit takes, which a busy host stretches.
+    let most = if causes.last().unwrap()["kind"] == "function" { 375e6 } else { excess };
+    assert!((225e6..=most).contains(&size), "{answer:#}");
+    assert!(
+        answer["causes"].as_array().unwrap().iter().all(|cause| cause["elsewhere"] == false),
+        "{answer:#}"
+    );
+    let words = |cause: &&Value| {
+        ["kind", "name", "thread"].map(|key| cause[key].as_str().unwrap()).join(" ")
+    };
+    Vec::from_iter(causes.iter().map(words)).join(" < ")
+}
+
+const CULPRIT: &str = "function waits::rebuild_prices refresher";
+
+#[test]
+fn each_kind_of_wait_is_followed_to_its_culprit() {
+    if cannot_see_wakes() {
+        return;
+    }
+    for (kind, expected) in [
+        ("mutex", format!("lock request main < {CULPRIT}")),
+        ("channel", format!("lock request main < {CULPRIT}")),
+        ("condvar", format!("lock request main < {CULPRIT}")),
+        ("join", format!("lock request main < {CULPRIT}")),
+        ("queue", format!("lock request main < {CULPRIT}")),
+        ("pipe", format!("waiting request main < {CULPRIT}")),
+        ("sleeper", "lock request main < waiting waits::fetch_prices refresher".into()),
+        ("two-threads", format!("lock request main < lock waits::read_price middle < {CULPRIT}")),
+        ("sleep", "waiting request main".into()),
+    ] {
+        assert_eq!(chain(&record(kind).json("why trace.tick request --json")), expected, "{kind}");
+    }
+}
+
+#[test]
+fn the_answer_is_one_sentence_and_survives_exports() {
+    if cannot_see_wakes() {
+        return;
+    }
+    let lab = record("mutex");
+    let text = lab.collector("why trace.tick request").succeeded().stdout;
+    assert!(
+        text.contains("ms for a lock, behind `waits::rebuild_prices` on the thread `refresher`.\n"),
+        "{text}"
+    );
+    assert!(text.contains("Its fields: id = 15, route = \"/price\"\n"), "{text}");
+    lab.collector("convert trace.tick trace.pftrace").succeeded();
+    lab.collector("merge trace.json trace.pftrace trace.tick -o merged.tick").succeeded();
+    let rows = lab.json("report trace.tick --waits --json");
+    for file in ["trace.json", "trace.pftrace", "merged.tick"] {
+        assert_eq!(lab.json(&format!("report {file} --waits --json")), rows, "{file}");
+        let answer = lab.json(&format!("why {file} request --json"));
+        assert_eq!(chain(&answer), format!("lock request main < {CULPRIT}"), "{file}");
+    }
+    let locked =
+        lab.json("report trace.tick --waits --json --zone request --name ^lock$")[0].take();
+    assert!(locked["stack"].to_string().contains(r#""waits::main","waits::requests""#), "{locked}");
+    assert!(locked["count"] == 1 && locked["wait_ns"].as_u64() > Some(250_000_000), "{locked}");
+    for file in ["trace.json", "trace.pftrace"] {
+        assert_eq!(
+            lab.perfetto(
+                file,
+                ["select count(*) > 0 from slice where name = 'lock' and dur > 250e6"]
+            ),
+            [["1"]]
+        );
+    }
+}
+
+#[test]
+fn async_causes_that_nobody_marked() {
+    if cannot_see_wakes() {
+        return;
+    }
+    for (kind, expected) in [
+        ("executor", "scheduler request main < function waits::rebuild_prices main".into()),
+        (
+            "executor-mutex",
+            format!("scheduler request main < lock waits::read_price main < {CULPRIT}"),
+        ),
+        ("helper", format!("await request main < {CULPRIT}")),
+        ("task", "await request main < await download main".into()),
+        ("async-mutex", "await request main".into()),
+    ] {
+        let answer = record(kind).json("why trace.tick request --json");
+        assert_eq!(chain(&answer), expected, "{kind}");
+        assert_eq!(
+            answer["advice"].to_string().contains("cannot see behind this await"),
+            kind == "async-mutex"
+        );
+    }
+}
+
+#[test]
+fn an_ordinary_user_gets_the_reason_and_the_place_and_no_culprit() {
+    if cannot_sample() {
+        return;
+    }
+    for (kind, reason, place) in [
+        ("mutex", "lock", "waits::read_price"),
+        ("condvar", "lock", "waits::plant"),
+        ("pipe", "io", "waits::plant"),
+        ("sleep", "sleep", "waits::fetch_prices"),
+    ] {
+        let lab = Lab::new();
+        let is_limited =
+            record_as_a_user(&lab, &built("waits"), kind).matches("as root").count() == 1;
+        let answer = lab.json("why trace.tick request --json");
+        let cause = main_cause(&answer["causes"]);
+        assert!(
+            cause["reason"] == reason && cause["function"].as_str().unwrap().starts_with(place),
+            "{answer:#}"
+        );
+        assert!(cause["stack"].to_string().contains("waits::main"), "{answer:#}");
+        let is_blamed = |cause: &Value| {
+            cause["elsewhere"] == true || cause["kind"] != "preempted" && cause["behind"].is_array()
+        };
+        assert!(
+            !is_limited || !answer["causes"].as_array().unwrap().iter().any(is_blamed),
+            "{answer:#}"
+        );
+    }
+}
+
+#[test]
+fn a_busy_machine_is_told_from_a_rival_in_the_program() {
+    if cannot_sample() {
+        return;
+    }
+    let answer = record("rival").json("why trace.tick request --json");
+    let cause = &answer["causes"][0];
+    assert!(
+        cause["kind"] == "preempted"
+            && main_cause(&cause["behind"])["name"] == "waits::rebuild_prices",
+        "{answer:#}"
+    );
+
+    let lab = Lab::new();
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let allowed = status.split_once("Cpus_allowed_list:").unwrap().1.trim_start();
+    let processor = allowed.split(|letter: char| !letter.is_ascii_digit()).next().unwrap();
+    let command =
+        format!("run --sample -o t.tick -- taskset -c {processor} {} stranger", built("waits"));
+    let mut run = Running::start(&mut lab.command(COLLECTOR, &command));
+    run.line();
+    let rival = Running::start(
+        lab.command("taskset", &format!("-c {processor} {} 1000000", built("hidden-work")))
+            .env("TICKSCOPE", "off"),
+    );
+    std::thread::sleep(std::time::Duration::from_millis(100));
+    run.tell();
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    drop(rival);
+    run.wait().succeeded();
+    let text = lab.collector("why t.tick request").succeeded().stdout;
+    assert!(text.contains("The machine was busy") && !text.contains("behind"), "{text}");
+}
+
+#[test]
+fn a_heartbeat_keeps_a_stalled_executor() {
+    if cannot_sample() {
+        return;
+    }
+    let lab = Lab::new();
+    let command = format!(
+        "run --sample --keep-when executor>250ms -o stall.tick -- {} heartbeat",
+        built("waits")
+    );
+    lab.collector(&command).succeeded();
+    let answer = lab.json("why stall.tick --json");
+    assert_eq!(answer["subject"]["name"], "executor");
+    assert_eq!(chain(&answer), "function waits::rebuild_prices main");
+}
+
+#[test]
+fn all_slow_calls_are_grouped_by_cause() {
+    let lab = Lab::new();
+    let call = |number: u32, thread: u32| {
+        let save = if [20, 50, 80].contains(&number) { 900 } else { 10 };
+        let (start, load) =
+            (number * 2000, if (number, thread) == (60, 1) { 500 } else { 10 + number % 3 });
+        [
+            format!("call {thread} {start} {}", save + load),
+            format!("save {thread} {start} {save}"),
+            format!("load {thread} {} {load}", start + save),
+        ]
+    };
+    lab.write_zones(
+        "t.json",
+        (0..100).flat_map(|number| (1..=8).flat_map(move |thread| call(number, thread))),
+    );
+    let groups = lab.json("why t.json call --all --json")["groups"].take();
+    let summary = |group: &Value| {
+        json!([
+            group["calls"],
+            group["stalls"],
+            group["cause"]["name"],
+            group["excess_ns"].as_u64().unwrap() / 100_000
+        ])
+    };
+    assert_eq!(
+        Value::from_iter(groups.as_array().unwrap().iter().map(summary)),
+        json!([[24, 3, "save", 213], [1, 1, "load", 4]])
+    );
+    assert!(
+        lab.collector("why t.json call --all")
+            .stdout
+            .contains("24 calls in 3 stalls with one cause")
+    );
+}
+
+#[test]
+fn zones_that_differ_only_by_a_number_are_peers() {
+    let lab = Lab::new();
+    let update = |number: u32| {
+        let (start, layer) = (number * 30_000, if number == 60 { 9000 } else { 4000 });
+        [
+            format!("update 1 {start} {}", 16_000 + layer),
+            format!("layer_1 1 {start} 4000"),
+            format!("layer_2 1 {} {layer}", start + 4000),
+            format!("draw#{number}:all 1 {} 12000", start + 4000 + layer),
+        ]
+    };
+    lab.write_zones("t.json", (0..100).flat_map(update));
+    let answer = lab.json("why t.json update --json");
+    let [cause] = &answer["causes"].as_array().unwrap()[..] else { panic!("{answer:#}") };
+    assert_eq!((&cause["name"], &cause["excess_ns"]), (&json!("layer_2"), &json!(5_000_000)));
+}
+
+#[test]
+fn parallelism_tells_the_serial_part_of_each_zone() {
+    let lab = Lab::new();
+    let workers = (2..=4).map(|thread| format!("task {thread} 600 400"));
+    let main =
+        ["step 1 0 1000", "step 1 100 50", "prepare 1 0 600", "solve 1 600 400"].map(String::from);
+    lab.write_zones("t.json", workers.chain(main));
+    let keys = ["name", "total_ns", "busy_threads", "serial_ns"];
+    assert_eq!(
+        lab.columns("report t.json --parallelism --json", &keys),
+        "step 1000000 2.2 600000; prepare 600000 1.0 600000; task 1200000 4.0 0; solve 400000 4.0 0"
+    );
+    if cannot_sample() {
+        return;
+    }
+    // The request only waits, while the culprit works all the time and the bystander a part of it.
+    let row = &record("mutex").json("report trace.tick --parallelism --json")[0];
+    assert!(
+        (1.0..2.1).contains(&row["busy_threads"].as_f64().unwrap())
+            && row["serial_ns"].as_u64() > Some(0),
+        "{row}"
+    );
+}
