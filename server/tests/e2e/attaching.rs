@@ -62,7 +62,8 @@ fn old_and_new_threads_are_sampled_and_the_program_goes_on() {
         wait["reason"] == "io" && wait["stack"].to_string().contains("hidden_work::main"),
         "{wait}"
     );
-    attach(&lab, &program, "").stop(Signal::KILL);
+    attach(&lab, &program, "--force").stop(Signal::KILL);
+    std::fs::remove_file(lab.path("t-2.tick")).unwrap();
     let sampler = attach(&lab, &program, "");
     work(&mut program);
     program.wait().succeeded();

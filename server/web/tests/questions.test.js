@@ -286,6 +286,34 @@ test("samples have a list of functions, and a view from the bottom up", async (c
   );
 });
 
+test("a function leads to its lines and its callers, and waits have a flame graph", async (context) => {
+  if (!recordSamples(context)) return;
+  const { page, shows, tab } = await open(context, "view sampled.tick");
+  await tab("Functions");
+  await page.getByLabel("Only the program's functions").check();
+  await panel(page).getByRole("button", { name: "hidden_work::three_quarters" }).click();
+  await shows(/hidden-work.rs:\d+.*Called by/);
+  const [, caller] = answer("report sampled.tick --samples --own --callers hidden_work::three_quarters");
+  const [[name, samples]] = await cells(page, 1);
+  assert.deepEqual([name, samples.split(" ")[0]], [caller.name, count(caller.total_samples)]);
+
+  await tab("Flame graph");
+  await page.getByLabel("Flame graph of").selectOption("waits");
+  await page.getByLabel("Bottom-up").check();
+  const [longest] = answer("report sampled.tick --waits");
+  await eventually(async () => assert.ok((await flameTip(page, 5, 1)).startsWith(`(${longest.reason})`)));
+});
+
+test("the row of processors tells how much a thread ran, also from afar", async (context) => {
+  const pair = (ph, ts, id) => event(ph, "CPU 0", ts, { cat: "tickscope.running", id, args: { cpu: 0 } });
+  write("runs.json", [
+    event("M", "thread_name", 0, { args: { name: "seldom" } }),
+    ...times(60_000, (run) => [pair("b", run * 100, run), pair("e", run * 100 + 11, run)]),
+  ]);
+  const { page } = await open(context, "view runs.json");
+  await tells(page, "seldom", 700, 26, /^Running 1[12](\.\d)?% of this/);
+});
+
 test("allocation stacks have a flame graph", async (context) => {
   const env = { ...options.env, TICKSCOPE_ALLOC_STACKS: "16KiB", TICKSCOPE_ON_FULL: "wait" };
   execFileSync(COLLECTOR, ["run", "-o", "leaky.tick", "--", `${PROGRAMS}/leaky`, "mixed"], {

@@ -123,11 +123,11 @@ fn frames(slowed: &str) {
     }
 }
 
-/// Two threads that hand each other a job of about 45 µs, and so block about 20,000 times a second.
+/// Two threads that hand each other a job of 25 µs, and with the time for waking block about 20,000 times a second.
 fn relay_on_demand(jobs: u64) {
     let work = || {
         let began = tickscope_benches::system::thread_cpu();
-        while (tickscope_benches::system::thread_cpu() - began).as_micros() < 45 {
+        while (tickscope_benches::system::thread_cpu() - began).as_micros() < 25 {
             (0..2000_u64).for_each(plain_function);
         }
     };

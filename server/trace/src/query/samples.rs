@@ -115,3 +115,34 @@ impl CallTree {
         }));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn without_shared_callers(path: &[&str]) -> Vec<String> {
+        let node = |depth: u32| TreeNode {
+            name: depth,
+            depth,
+            total: 9,
+            is_function: depth > 0,
+            ..TreeNode::default()
+        };
+        let (nodes, names) = (
+            (0..path.len() as u32).map(node).collect(),
+            path.iter().map(|&it| it.into()).collect(),
+        );
+        let mut tree = CallTree { nodes, names, is_full: false };
+        tree.drop_shared_callers();
+        assert!(tree.nodes.iter().zip(0..).all(|(node, depth)| node.depth == depth));
+        tree.nodes.iter().map(|node| tree.names[node.name as usize].clone()).collect()
+    }
+
+    #[test]
+    fn what_a_zone_has_called_stays_even_if_all_its_samples_share_it() {
+        let path = ["step", "main", "game::step", "solve", "dot"];
+        assert_eq!(without_shared_callers(&path), ["step", "game::step", "solve", "dot"]);
+        let path = ["my zone", "main", "solve", "dot"];
+        assert_eq!(without_shared_callers(&path), path);
+    }
+}
