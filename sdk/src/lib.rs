@@ -79,7 +79,7 @@ pub mod __private {
     };
     pub use crate::types::COMPILED_IN;
     pub use crate::types::style::{PlotStyle, Unit};
-    pub use crate::types::value::{Field, Number};
+    pub use crate::types::value::{Given, Number, Shown};
 
     /// Makes a closure one that is called once, so that it may return what it has captured.
     #[inline(always)]

@@ -242,7 +242,7 @@ macro_rules! __fields {
                     $crate::__private::Key::new(::core::stringify!($key));
                 &TICKSCOPE_KEY
             },
-            $crate::__private::Field::to_value(&$value),
+            $crate::__private::Given($crate::__private::Shown(&$value)).value(),
         )),*]
     };
 }

@@ -36,9 +36,10 @@ libfuzzer_sys::fuzz_target!(|chunks: Vec<Chunk<'_>>| {
     let _ = query::report(&trace, &query::Question::about(half.clone()));
     let _ = query::folded(&trace, &half);
     let _ = query::call_tree(&trace, &half);
-    let _ = query::memory(&trace, &Selection::ALL);
-    let _ = query::locks(&trace, &Selection::ALL);
-    let _ = query::sample_tree(&trace, &Selection::ALL, None);
+    let _ = query::memory(&trace, &Selection::ALL, Some("bytes"));
+    let _ = query::locks(&trace, &Selection::ALL, None);
+    let _ = query::Stacks::of(&trace, &Selection::ALL, query::StackQuestion::SAMPLES)
+        .map(query::Stacks::into_tree);
     let _ = tickscope_trace::view::Layout::of(&trace);
     let _ = trace.overview(Window::ALL, 1000);
     let _ = trace.plots_before(trace.totals().end);

@@ -10,7 +10,7 @@ use tickscope_trace::{Compression, Format, Silent, Trace, export, perfetto};
 
 fn read(bytes: &[u8], block: usize) -> Option<Trace> {
     let (file, budget) = (scratch_file().unwrap(), Budget { block, ..Budget::default() });
-    perfetto::import(bytes, file, Compression::LZ4, budget, Arc::new(Silent)).ok()
+    perfetto::import(|| Ok(bytes), file, Compression::LZ4, budget, Arc::new(Silent)).ok()
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

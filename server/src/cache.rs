@@ -1,14 +1,14 @@
-//! Keeps what is slow to work out again: imported JSON files, joined folders, and the summaries of
+//! Keeps what is slow to work out again: imported JSON files, the indexes of folders, and the summaries of
 //! `.tick` files.
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::Seek;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use tickscope_trace::output::{Output, scratch_file};
+use tickscope_trace::transform::Folder;
 use tickscope_trace::{Compression, Format, Source, Trace};
 
 use crate::{folder, system, terminal, units};
@@ -26,12 +26,15 @@ fn limit() -> Result<u64> {
 /// Has the summaries of the `.tick` file at `path` kept for later commands.
 pub(crate) fn with_summaries(trace: Trace, path: &Path) -> Result<Trace> {
     let is_worth_it = trace.totals().events() > LEAST_EVENTS && trace.warnings().is_empty();
-    // The file may have grown since it was opened.
-    let is_whole = || {
-        path != "-" && path.metadata().is_ok_and(|it| it.is_dir() || it.len() == trace.file_len())
+    let files =
+        || if path.is_dir() { folder::traces(path).ok() } else { Some(vec![path.to_owned()]) };
+    // Files may have grown, come or gone since they were opened.
+    let is_whole = |files: &Vec<PathBuf>| {
+        files.iter().map(|it| Some(it.metadata().ok()?.len())).sum::<Option<u64>>()
+            == Some(trace.file_len())
     };
-    let Some(entry) = (is_worth_it && is_whole()).then(|| entry(path, "summaries")).flatten()
-    else {
+    let files = (is_worth_it && path != "-").then(files).flatten().filter(is_whole);
+    let Some(entry) = files.and_then(|files| entry(path, &files, "summaries")) else {
         return Ok(trace);
     };
     if mark_used(&entry).is_err() {
@@ -40,63 +43,82 @@ pub(crate) fn with_summaries(trace: Trace, path: &Path) -> Result<Trace> {
     Ok(trace.keeping_summaries_in(&entry))
 }
 
-/// Recognises a file, or joins a folder into one and keeps that.
+/// Recognises a file, or opens a folder as one trace.
 pub(crate) fn source(path: &Path) -> Result<Source> {
     if !path.is_dir() {
         return Source::open(path, terminal::observer(path));
     }
-    let (entry, paths) = (entry(path, "tick"), folder::traces(path)?);
-    if let Some(entry) = &entry
-        && let Ok(kept) = File::open(entry)
-    {
-        let _ = mark_used(entry);
-        return Source::of_file(kept, path, terminal::observer(path));
-    }
-    let output = entry.as_ref().and_then(|entry| Output::create(entry, true).ok());
-    let mut file = match &output {
-        Some(output) => output.file().try_clone()?,
-        None => scratch_file()?,
-    };
-    // A warning must come again each time.
-    if folder::join(path, &paths, file.try_clone()?)?
-        && let Some((output, entry)) = output.zip(entry)
-        && output.close().publish().is_ok()
-    {
-        let _ = evict(entry.parent().unwrap_or(&entry), limit()?);
-    }
-    file.rewind()?;
-    Source::of_file(file, path, terminal::observer(path))
+    let (paths, mut opened) = (folder::traces(path)?, None);
+    let joined = kept_or_made((path, &paths), entry(path, &paths, "tick"), |file| {
+        let folder = match &mut opened {
+            Some(folder) => folder,
+            none => none.insert(Folder::open(
+                &paths,
+                |path| terminal::observer(path),
+                terminal::observer(path),
+            )?),
+        };
+        folder.join(file).with_context(|| format!("cannot join the traces in {}", path.display()))
+    });
+    Source::of_trace(joined?, path)
 }
 
 /// Opens a trace of any format, and keeps the import of a JSON file.
 pub(crate) fn open(path: &Path) -> Result<Trace> {
-    let (source, limit) = (source(path)?, limit()?);
+    let source = source(path)?;
     if source.format == Format::Tick {
         return with_summaries(source.into_trace()?, path).map(crate::functions::with_late_names);
     }
-    let Some(entry) = entry(path, "tick").filter(|_| source.len.is_some()) else {
-        return source.into_trace();
-    };
-    if let Ok(file) = File::open(&entry) {
-        let _ = mark_used(&entry);
-        let kept = Trace::from_file(file, std::sync::Arc::new(tickscope_trace::Silent));
-        if let Some(trace) = kept.ok().filter(|trace| trace.warnings().is_empty()) {
-            return Ok(trace);
-        }
-    }
-    let Ok(output) = Output::create(&entry, true) else { return source.into_trace() };
-    let trace = source.import(output.file().try_clone()?, Compression::LZ4)?;
-    // A warning must come again each time, and only an import gives it.
-    if trace.warnings().is_empty() && output.close().publish().is_ok() {
-        let _ = evict(entry.parent().unwrap_or(&entry), limit);
-    }
-    Ok(trace)
+    let (entry, mut first) =
+        (source.len.and_then(|_| entry(path, &[path.into()], "tick")), Some(source));
+    kept_or_made((path, &[]), entry, |file| {
+        let source =
+            first.take().map_or_else(|| Source::open(path, terminal::observer(path)), Ok)?;
+        // A warning must come again each time, and only an import gives it.
+        source
+            .import(file, Compression::LZ4)
+            .map(|trace| (trace.clone(), trace.warnings().is_empty()))
+    })
 }
 
-/// The path of the cache entry for a file or a folder. Any change to a trace there gives another path.
-fn entry(path: &Path, extension: &str) -> Option<PathBuf> {
-    let files = if path.is_dir() { folder::traces(path).ok()? } else { vec![path.to_owned()] };
-    let stamps = files.iter().map(|file| Some(system::file_stamp(&file.metadata().ok()?)));
+/// The trace in a sound entry, or else the one that `make` writes into an empty file. That also says whether the file
+/// may be kept. `paths` are the files that the entry may be an index of.
+fn kept_or_made(
+    (path, paths): (&Path, &[PathBuf]),
+    entry: Option<PathBuf>,
+    mut make: impl FnMut(File) -> Result<(Trace, bool)>,
+) -> Result<Trace> {
+    let limit = limit()?;
+    if let Some(entry) = entry {
+        if let Some(trace) = File::open(&entry)
+            .ok()
+            .and_then(|file| Trace::from_kept(file, paths, terminal::observer(path)))
+        {
+            let _ = mark_used(&entry);
+            return Ok(trace);
+        }
+        if let Ok(output) = Output::create(&entry, true) {
+            match make(output.file().try_clone()?) {
+                Ok((trace, may_keep)) => {
+                    if may_keep && output.close().publish().is_ok() {
+                        let _ = evict(entry.parent().unwrap_or(&entry), limit);
+                    }
+                    return Ok(trace);
+                }
+                // The cache's disk may be full.
+                Err(error) if error.chain().any(|cause| cause.is::<std::io::Error>()) => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+    make(scratch_file()?).map(|(trace, _)| trace)
+}
+
+/// The path of the cache entry for a file or a folder. Any change to its `files` gives another path.
+fn entry(path: &Path, files: &[PathBuf], extension: &str) -> Option<PathBuf> {
+    let stamps = files
+        .iter()
+        .map(|file| Some((file.file_name(), system::file_stamp(&file.metadata().ok()?))));
     let mut key = DefaultHasher::new();
     (
         // What is kept has a private layout, which may change with any build.

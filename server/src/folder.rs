@@ -1,14 +1,11 @@
-//! Reads a folder of traces, as rotation and `split` leave it, as one trace.
+//! Finds the traces in a folder, as rotation and `split` leave it.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use tickscope_trace::transform::{self, Input};
-use tickscope_trace::{Format, Trace};
-
-use crate::{system, terminal};
+use tickscope_trace::Format;
 
 /// The traces in a folder. An export that lies beside its `.tick` file is left out.
 pub(crate) fn traces(folder: &Path) -> Result<Vec<PathBuf>> {
@@ -34,17 +31,4 @@ pub(crate) fn traces(folder: &Path) -> Result<Vec<PathBuf>> {
         folder.display()
     );
     Ok(paths)
-}
-
-/// Puts traces together in an empty file. Returns whether none of them had a warning.
-pub(crate) fn join(folder: &Path, paths: &[PathBuf], file: File) -> Result<bool> {
-    system::raise_descriptor_limit();
-    let open = |path: &PathBuf| {
-        let trace = Trace::open(path, terminal::observer(path))?;
-        Ok(Input { trace: trace.observed_by(terminal::observer(folder)), offset: None })
-    };
-    let inputs = paths.iter().map(open).collect::<Result<Vec<_>>>()?;
-    transform::merge_into(&inputs, file, inputs[0].trace.compression())
-        .with_context(|| format!("cannot join the traces in {}", folder.display()))?;
-    Ok(inputs.iter().all(|input| input.trace.warnings().is_empty()))
 }

@@ -1,6 +1,7 @@
 //! Rows of typed cells, written as a table, as JSON or as CSV.
 
 use std::io::{IsTerminal, Write};
+use std::iter::Peekable;
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -60,14 +61,21 @@ impl Cell {
 /// with a leading `>` to align it to the right.
 pub(crate) type Column = (&'static str, &'static str);
 
+pub(crate) const GROUP: Column = ("group", "group");
+
 pub(crate) struct Sheet<'a> {
     columns: Vec<Column>,
-    rows: Box<dyn Iterator<Item = Vec<Cell>> + 'a>,
+    rows: Peekable<Box<dyn Iterator<Item = Vec<Cell>> + 'a>>,
 }
 
 impl<'a> Sheet<'a> {
     pub(crate) fn new(columns: &[Column], rows: impl Iterator<Item = Vec<Cell>> + 'a) -> Sheet<'a> {
-        Sheet { columns: columns.to_vec(), rows: Box::new(rows) }
+        let rows: Box<dyn Iterator<Item = _>> = Box::new(rows);
+        Sheet { columns: columns.to_vec(), rows: rows.peekable() }
+    }
+
+    pub(crate) fn is_empty(&mut self) -> bool {
+        self.rows.peek().is_none()
     }
 
     /// Leaves out all but the first rows.
@@ -88,7 +96,7 @@ impl<'a> Sheet<'a> {
 
     /// Leaves out the column `group`, unless the rows are grouped.
     pub(crate) fn grouped(self, is_grouped: bool) -> Sheet<'a> {
-        if is_grouped { self } else { self.without(&["group"]) }
+        if is_grouped { self } else { self.without(&[GROUP.0]) }
     }
 
     pub(crate) fn write_table(mut self, out: &mut impl Write) -> Result<()> {

@@ -1,5 +1,8 @@
 //! What can be a field of a zone, and what can be plotted.
 
+use core::fmt::Display;
+use core::ops::Deref;
+
 #[derive(Clone, Copy)]
 pub enum Value<'a> {
     Signed(i64),
@@ -7,12 +10,51 @@ pub enum Value<'a> {
     Float(f64),
     Bool(bool),
     Text(&'a str),
+    Shown(&'a dyn Display),
+}
+
+/// What a macro is given for a field. `value` is that of a [`Field`] if the type is one. Otherwise the compiler
+/// goes on through `Deref`, and finds that of [`Shown`].
+pub struct Given<'a, T: ?Sized>(pub Shown<'a, T>);
+
+pub struct Shown<'a, T: ?Sized>(pub &'a T);
+
+impl<'a, T: Field + ?Sized> Given<'a, T> {
+    #[inline(always)]
+    pub fn value(&self) -> Value<'a> {
+        self.0.0.to_value()
+    }
+}
+
+impl<'a, T: ?Sized> Deref for Given<'a, T> {
+    type Target = Shown<'a, T>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Shown<'a, T> {
+        &self.0
+    }
+}
+
+impl<T: ?Sized> Shown<'_, T> {
+    #[inline(always)]
+    pub fn value(&self) -> Value<'_>
+    where
+        T: Text,
+    {
+        Value::Shown(&self.0)
+    }
 }
 
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a field of a zone",
-    label = "expected a number, a bool or a string"
+    label = "expected a number, a bool, a string or a value that implements `Display`"
 )]
+pub trait Text: Display {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Display + ?Sized> Text for T {}
+
+/// A value that is recorded as it is, with no formatting.
 pub trait Field {
     fn to_value(&self) -> Value<'_>;
 }

@@ -274,6 +274,31 @@ impl Imported<'_> {
             .for_each(|(entry, _)| entry.write(&mut bytes));
         bytes
     }
+
+    /// `extra`, with this JSON in place of its own.
+    pub fn replacing_in(self, extra: &[u8]) -> Vec<u8> {
+        let mut bytes = self.to_vec(name(extra));
+        copy_entries(extra, &mut bytes, |head| {
+            !matches!(head[0], TAG_NAME | TAG_MEMBERS..=TAG_END_ARGS)
+        });
+        bytes
+    }
+}
+
+/// Appends the entries of `extra` whose heads are wanted to `out`.
+pub fn copy_entries(mut extra: &[u8], out: &mut Vec<u8>, is_wanted: impl Fn(&[u8]) -> bool) {
+    let mut entry = extra;
+    while let Some((head, _)) = split_entry(&mut extra) {
+        if is_wanted(head) {
+            out.extend_from_slice(&entry[..entry.len() - extra.len()]);
+        }
+        entry = extra;
+    }
+}
+
+/// The key of the entry with this head, if that is a field.
+pub fn field_key(head: &[u8]) -> Option<&[u8]> {
+    (head[0] <= TAG_TEXT_FIELD).then(|| &head[1..head.len() - 1])
 }
 
 /// The value of the last field named `key`.

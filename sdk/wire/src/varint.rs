@@ -5,8 +5,9 @@ use crate::Error;
 /// What any fault within an events payload is reported as.
 pub const MALFORMED: Error = Error::Malformed("event column");
 
+/// Appends a number.
 #[inline(always)]
-pub(crate) fn put(out: &mut Vec<u8>, mut number: u64) {
+pub fn put(out: &mut Vec<u8>, mut number: u64) {
     while number >= 0x80 {
         out.push(number as u8 | 0x80);
         number >>= 7;

@@ -15,6 +15,7 @@ pub(super) fn export_bytes_per_event(format: Format) -> u64 {
         Format::Json => 120,
         Format::Pftrace | Format::PerfettoTrace => 60,
         Format::PftraceGzip | Format::PerfettoTraceGzip => 20,
+        Format::PftraceZstd | Format::PerfettoTraceZstd => 20,
         Format::JsonGzip | Format::JsonZstd | Format::Parquet => 20,
     }
 }

@@ -1,5 +1,7 @@
 //! Arguments that several commands take.
 
+use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::Write;
 use std::path::Path;
@@ -71,12 +73,21 @@ pub(super) struct Selecting {
 
 #[derive(Args)]
 pub(super) struct Conditions {
-    /// Only events whose field passes: KEY=VALUE, KEY!=VALUE, KEY~REGEX, or KEY with <, <=, >, >= and a number. Several must all hold
+    /// Only events whose field passes, or that of the nearest zone or span around them: KEY=VALUE, KEY!=VALUE, KEY~REGEX, or KEY with <, <=, >, >= and a number. Several must all hold
     #[arg(long = "where", value_name = "CONDITION")]
     texts: Vec<String>,
 }
 
 impl Conditions {
+    /// Says where the keys do occur, after an answer that was empty.
+    pub(super) fn tell_of_keys(&self, trace: &Trace) -> Result<()> {
+        let keys = self.texts.iter().filter_map(|text| Some(text.parse::<Condition>().ok()?.key));
+        for key in BTreeSet::from_iter(keys) {
+            terminal::note(query::where_key_occurs(trace, &key)?);
+        }
+        Ok(())
+    }
+
     /// Parses the conditions. Fails if one is malformed, or if its key or `other_key` is in none of
     /// the traces.
     pub(super) fn check(
@@ -101,7 +112,7 @@ impl Conditions {
 
 #[derive(Args)]
 pub(super) struct Grouping {
-    /// A row for each name and each value of this field
+    /// A row for each name and each value of this field, or of thread, process, host or rank
     #[arg(long, value_name = "KEY")]
     pub group_by: Option<String>,
     /// Let a frame run from one start of this zone to the next
@@ -161,6 +172,9 @@ pub(crate) struct Printing {
     /// Print only the first N rows
     #[arg(long, value_name = "N")]
     top: Option<usize>,
+    /// Whether any sheet so far had a row.
+    #[arg(skip)]
+    pub had_rows: Cell<bool>,
 }
 
 impl Printing {
@@ -168,7 +182,8 @@ impl Printing {
         !self.json && !self.csv
     }
 
-    pub(crate) fn print(&self, sheet: Sheet<'_>) -> Result<()> {
+    pub(crate) fn print(&self, mut sheet: Sheet<'_>) -> Result<()> {
+        self.had_rows.set(self.had_rows.get() || !sheet.is_empty());
         let (sheet, mut out) = (sheet.top(self.top.unwrap_or(usize::MAX)), terminal::results());
         match (self.json, self.csv) {
             (true, _) => sheet.write_json(&mut out)?,

@@ -5,7 +5,7 @@ use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
 use tickscope_trace::query::Description;
-use tickscope_trace::{Nanos, Selection};
+use tickscope_trace::{Kind, Nanos, Selection};
 
 use super::arguments::Conditions;
 use crate::sheet::JsonArray;
@@ -54,14 +54,16 @@ impl Arguments {
             (trace.events_from(first)?, terminal::results(), JsonArray::default());
         let selection =
             Selection { conditions: self.fields.check(&[&trace], None)?, ..Selection::ALL };
-        let (passes, mut left) = (selection.tester(trace.catalog()), self.count);
+        let (mut matcher, mut left) = (selection.matcher(&trace), self.count);
         for index in first.. {
             let Some((event, extra)) =
                 (left > 0).then(|| events.next_event()).transpose()?.flatten()
             else {
                 break;
             };
-            if !selection.conditions.is_empty() && !passes(&event, extra) {
+            if !selection.conditions.is_empty()
+                && (event.kind == Kind::Gap || !matcher.matches(&event, extra)?)
+            {
                 continue;
             }
             left -= 1;
@@ -81,6 +83,8 @@ impl Arguments {
                 "that is past the end: the trace has {}",
                 units::counted(total, "event")
             ));
+        } else if left == self.count {
+            self.fields.tell_of_keys(&trace)?;
         }
         Ok(out.flush()?)
     }

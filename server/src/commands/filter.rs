@@ -56,6 +56,7 @@ impl Arguments {
             terminal::note(format_args!(
                 "warning: no event was selected, of a trace of {duration}"
             ));
+            self.selecting.fields.tell_of_keys(&trace)?;
         }
         if self.keep_memory_dumps.is_some() {
             terminal::print(comparison([&trace, &kept], [len_before, Some(len_after)]))?;

@@ -3,10 +3,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::Args;
 use tickscope_trace::Nanos;
+use tickscope_trace::index::Parking;
 use tickscope_trace::transform::{self, Input};
 
 use super::arguments::{Writing, wrong_usage};
-use crate::{closing_lines, system, units};
+use crate::{closing_lines, units};
 
 /// Put several traces on one time axis, aligned by their wall clocks
 #[derive(Args)]
@@ -53,13 +54,16 @@ impl Arguments {
             )));
         }
         let output = self.writing.create(&self.output)?;
-        system::raise_descriptor_limit();
+        let parking = Parking::new()?;
         let inputs = self.inputs.iter().enumerate().map(|(number, path)| {
             let applies = |file: &Option<PathBuf>| {
                 file.as_ref().map_or(number > 0, |file| is_same(file, path))
             };
             let offset = self.offset.iter().rfind(|(file, _)| applies(file)).map(|&(_, time)| time);
-            Ok(Input { trace: super::open(path)?, offset })
+            let source = super::source(path)?;
+            let own_path = (source.is_tick_file() && path.is_file()).then(|| path.clone());
+            let trace = crate::functions::with_late_names(source.into_trace()?);
+            Ok(Input { trace: parking.park(trace, own_path)?, offset })
         });
         let merge = if self.same_process { transform::merge_same_pids } else { transform::merge };
         let merged =

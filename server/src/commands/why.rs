@@ -67,7 +67,8 @@ impl Arguments {
                 terminal::note(format_args!("this trace was kept because {}", trigger.1));
                 why::explain_trigger(&trace, &question, &trigger)?
             }
-            None => why::explain(&trace, &question, self.name.as_deref(), at)?,
+            None => why::explain(&trace, &question, self.name.as_deref(), at)
+                .inspect_err(|_| drop(self.fields.tell_of_keys(&trace)))?,
         };
         if explanation.subject.peers < ENOUGH_PEERS {
             terminal::note(format_args!(

@@ -54,7 +54,8 @@ pub(super) fn graph(question: &Question) -> Result<Response> {
         Amount::Zones => query::call_tree_outline(trace, &selection)?,
         Amount::Samples | Amount::Waits => {
             let kind = if let Amount::Waits = of { Kind::Wait } else { Kind::Sample };
-            let asked = StackQuestion { kind, zone: None, is_own: own == Some(true) };
+            let asked =
+                StackQuestion { kind, zone: None, is_own: own == Some(true), group_by: None };
             Stacks::of(trace, &selection, asked)?.into_tree()
         }
         Amount::Request => question.request()?.tree.clone(),

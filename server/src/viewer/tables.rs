@@ -121,7 +121,7 @@ pub(super) fn functions(question: &Question) -> Result<Response> {
 
 pub(super) fn memory(question: &Question) -> Result<Response> {
     let (trace, report) =
-        (&question.trace, query::memory(&question.trace, &question.selection()?)?);
+        (&question.trace, query::memory(&question.trace, &question.selection()?, None)?);
     let faults: Vec<_> =
         report.faults.iter().map(|(event, text)| Call::named(trace, event, text)).collect();
     let zones = plain_table(question, &report.zones, |row| json!(row))?;
@@ -131,7 +131,7 @@ pub(super) fn memory(question: &Question) -> Result<Response> {
 pub(super) fn locks(question: &Question) -> Result<Response> {
     let (origin, selection) =
         (question.trace.totals().start, Selection::within(question.window()?));
-    as_json(&plain_table(question, &query::locks(&question.trace, &selection)?, |lock| {
+    as_json(&plain_table(question, &query::locks(&question.trace, &selection, None)?, |lock| {
         let mut members = json!(lock);
         members["blocker"] =
             json!(lock.blockers.first().map_or(String::new(), ToString::to_string));

@@ -40,11 +40,11 @@ fn zones_spans_and_frames_are_selected_and_grouped_by_fields() {
     let sums = ["name", "group", "count", "total_ns"];
     assert_eq!(
         ask("--group-by route", &sums),
-        "serve /a 2 40000; serve /b 1 40000; serve /c 1 20000; parse null 4 4000"
+        "serve /a 2 40000; serve /b 1 40000; serve /c 1 20000; parse /a 2 2000; parse /b 1 1000; parse /c 1 1000"
     );
     assert_eq!(
         ask("--where route~[ab] --where route!=/b", &["name", "count", "self_ns"]),
-        "serve 2 38000"
+        "serve 2 38000; parse 2 2000"
     );
     assert_eq!(
         ask("--where user.id=18446744073709551614 --async", &["name", "total_ns"]),
@@ -71,7 +71,7 @@ fn zones_spans_and_frames_are_selected_and_grouped_by_fields() {
     assert_eq!(lab.json("report t.json --json --slowest 1")[0]["fields"]["route"], "/b");
     assert_eq!(
         lab.columns("dump t.json --json --where route=/c", &["kind", "index"]),
-        "zone 9; async 11"
+        "zone 9; zone 10; async 11"
     );
 }
 
@@ -89,6 +89,56 @@ fn a_wrong_condition_or_key_is_named_with_the_keys_that_exist() {
 }
 
 #[test]
+fn an_empty_answer_says_where_the_key_occurs() {
+    let lab = requests();
+    for command in
+        ["report t.json", "report t.json --memory", "dump t.json", "filter t.json -o f.tick"]
+    {
+        lab.collector(&format!("{command} --where route=/z")).succeeded().mentioned(
+            "`route` is a field of the span `request`, the zone `serve`, with values such as `/a`, `/b`, `/c`",
+        );
+    }
+    lab.collector("why t.json serve --where route=/z").mentioned("`route` is a field of");
+    assert_eq!(lab.collector("report t.json --where route=/a").succeeded().stderr, "");
+}
+
+#[test]
+fn places_are_keys_and_numbers_add_up_and_sort_as_numbers() {
+    let lab = Lab::new();
+    for (rank, sizes) in [(2, [100, 9, 100]), (10, [9, 9, 1000])] {
+        let copy = |(at, bytes): (i64, i64)| {
+            event(
+                "X",
+                "copy",
+                10_000 * at,
+                json!({"dur": 2 * bytes, "tid": at, "args": {"bytes": bytes}}),
+            )
+        };
+        let named = event("M", "thread_name", 0, json!({"args": {"name": "loader"}}));
+        let events = Value::from_iter((1..).zip(sizes).map(copy).chain([named]));
+        let trace = json!({"distributedInfo": {"rank": rank}, "host_name": format!("node{rank}"), "traceEvents": events});
+        std::fs::create_dir_all(lab.path("job")).unwrap();
+        lab.write(&format!("job/{rank}.json"), trace.to_string());
+    }
+    lab.collector("convert job job.json.gz").succeeded();
+    for file in ["job", "job.json.gz"] {
+        let ask = |options: &str, keys: &[&str]| {
+            lab.columns(&format!("report {file} --json --sort name {options}"), keys)
+        };
+        assert_eq!(
+            ask("--group-by rank --sum bytes", &["group", "sum", "ns_per_unit"]),
+            "2 209 2000.0; 10 1018 2000.0"
+        );
+        assert_eq!(ask("--group-by bytes", &["group", "count"]), "9 3; 100 2; 1000 1");
+        assert_eq!(
+            ask("--group-by thread --where host=node10", &["group", "total_ns"]),
+            "2 18000; 3 2000000; loader 18000"
+        );
+    }
+    lab.collector("report job --sum byte").said(1, "no event has the field `byte`");
+}
+
+#[test]
 fn a_filtered_file_remembers_where_it_began() {
     let lab = requests();
     lab.collector("filter t.json -o f.json --where route!=/a")
@@ -97,13 +147,16 @@ fn a_filtered_file_remembers_where_it_began() {
     lab.collector("filter f.json -o g.tick --where route=/c").succeeded();
     assert_eq!(
         (lab.counts("g.tick"), &lab.info("g.tick")["source_offset_ns"]),
-        ("serve:1".into(), &json!(900_000))
+        ("parse:1 serve:1".into(), &json!(900_000))
     );
     assert!(lab.collector("info g.tick").stdout.contains("0.000900000s of its source"));
 }
 
 #[test]
 fn duckdb_agrees_on_a_recording_of_several_slices() {
+    const WITH_CONTEXT: &str = "select z.*, case when z.start_ns < r.start_ns + r.duration_ns then r.args end as fields \
+        from (from 't.parquet' where kind = 'zone') z \
+        asof left join (from 't.parquet' where name = 'request') r on z.tid = r.tid and z.start_ns >= r.start_ns";
     let lab = Lab::new();
     lab.run("TICKSCOPE_ON_FULL=wait open requests=150000").succeeded();
     lab.collector("convert trace.tick t.parquet").succeeded();
@@ -118,13 +171,13 @@ fn duckdb_agrees_on_a_recording_of_several_slices() {
         ),
         (
             "--group-by route --where status>=400".into(),
-            "args->>'route'",
-            "(args->>'status')::int >= 400".into(),
+            "fields->>'route'",
+            "(fields->>'status')::int >= 400".into(),
         ),
     ];
     for (options, group, condition) in questions {
         let query = format!(
-            "select name, {group} g, count(*), min(duration_ns), max(duration_ns) from 't.parquet' where kind = 'zone' and {condition} group by all order by name, g"
+            "select name, {group} g, count(*), min(duration_ns), max(duration_ns) from ({WITH_CONTEXT}) where {condition} group by all order by name, g"
         );
         let script = "import duckdb, sys; print('; '.join(' '.join(map(str, row)) for row in duckdb.sql(sys.argv[1]).fetchall()))";
         let expected = Running::start(lab.command("python3", "-c").args([script, &query]))

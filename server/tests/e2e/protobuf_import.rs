@@ -204,10 +204,14 @@ fn counters_and_flows_are_perfettos() {
     ];
     lab.write("t.pftrace", file(packets.into_iter().chain(zones.into_iter().flatten())));
     let [values, arrows] = lab.perfetto("t.pftrace", [
-        "select name, value from counter join counter_track t on track_id = t.id order by ts, name",
+        "select 'main / ' || name, value from counter join counter_track t on track_id = t.id order by ts, name",
         "select a.name, b.ts - a.ts from flow join slice a on slice_out = a.id join slice b on slice_in = b.id order by a.ts",
     ]);
-    assert_eq!(values, ["heap|3072", "heap|2048", "load|0.25", "heap|6144", "load|1.5"]);
+    assert_eq!(
+        values,
+        ["heap|3072", "heap|2048", "load|0.25", "heap|6144", "load|1.5"]
+            .map(|it| format!("main / {it}"))
+    );
     assert_eq!(arrows, ["a|10", "b|10", "d|15"]);
     let dump = lab.json("dump t.pftrace --count 100 --json");
     let ours = |kind: &str, pointer: &str| -> Vec<_> {

@@ -10,7 +10,7 @@ use crate::support::packets::*;
 
 fn read(bytes: &[u8], block: usize) -> Result<Trace, String> {
     let (file, budget) = (scratch_file().unwrap(), Budget { block, ..Budget::default() });
-    perfetto::import(bytes, file, Compression::LZ4, budget, Arc::new(Silent))
+    perfetto::import(|| Ok(bytes), file, Compression::LZ4, budget, Arc::new(Silent))
         .map_err(|error| format!("{error:#}"))
 }
 

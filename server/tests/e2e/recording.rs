@@ -71,10 +71,14 @@ fn text_survives_and_never_acts_on_a_terminal() {
         zones[1]["args"],
         json!({"text": "ends in \\", "big": u64::MAX.to_string(), "nan": "NaN"})
     );
+    assert_eq!(zones[2]["args"], json!({"shown": "o".repeat(700) + "end", "count": 1}));
     assert_eq!(zones[4]["args"]["text"], "é".repeat(32_768) + "…");
     let messages: Vec<_> =
         lab.events("trace.json", "i").iter().map(|event| event["name"].clone()).collect();
-    assert_eq!(messages, ["i".repeat(600), "o".repeat(700) + "end", String::new()]);
+    assert_eq!(
+        messages,
+        ["i".repeat(600), "i".repeat(600), "o".repeat(700) + "end", String::new()]
+    );
     let table = lab.collector("report trace.tick").succeeded().stdout;
     assert!(table.contains(r#"say "hi"\n\u{0}\u{1b}[31m"#), "{table}");
 }

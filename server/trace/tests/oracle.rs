@@ -21,6 +21,8 @@ const CONDITIONS: [(&str, PlainMeaning); 4] =
 struct Call {
     event: Event,
     name: &'static str,
+    own_field: Option<u64>,
+    /// That, or else the field of the nearest zone around it.
     field: Option<u64>,
     /// The zones around it, the outermost first.
     ancestors: Vec<usize>,
@@ -48,11 +50,20 @@ fn fill(
             [Kind::Span, Kind::Frame].get(rng.random_range(0..20)).copied().unwrap_or(Kind::Zone);
         let site = rng.random_range(1..NAMES.len());
         let duration = if kind == Kind::Frame { 0 } else { duration };
-        let event = Event { kind, start, duration, thread, site: site as u32, ..Event::default() };
+        let value = if kind == Kind::Span { calls.len() as u64 } else { 0 };
+        let event =
+            Event { kind, start, duration, thread, value, site: site as u32, ..Event::default() };
         // Long stretches have no field at all, so that chunks are skipped.
-        let field =
+        let own_field =
             (start >> 24 & 1 == 0 && rng.random_ratio(1, 3)).then(|| rng.random_range(0..4));
-        calls.push(Call { event, name: NAMES[site], field, ancestors: ancestors.into() });
+        let field = own_field.or(ancestors.last().and_then(|&parent| calls[parent].field));
+        calls.push(Call {
+            event,
+            name: NAMES[site],
+            own_field,
+            field,
+            ancestors: ancestors.into(),
+        });
         from = start + if kind == Kind::Zone { duration } else { 0 };
         if kind == Kind::Zone && ancestors.len() < 4 {
             let children = if is_long { 300 } else { rng.random_range(0..4) };
@@ -85,7 +96,7 @@ fn generate(rng: &mut TestRng, count: usize) -> (Vec<Call>, Trace) {
     let (mut in_order, is_imported) = (calls.iter().collect::<Vec<_>>(), rng.random());
     in_order.sort_by_key(|call| call.event.start);
     for call in in_order {
-        let field = call.field.map(|n| match is_imported {
+        let field = call.own_field.map(|n| match is_imported {
             true => Entry::Args(&format!(r#"{{"m":[1],"n":{n}}}"#)).to_vec(),
             false => Entry::Field("n", Value::Unsigned(n)).to_vec(),
         });

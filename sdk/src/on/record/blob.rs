@@ -109,6 +109,10 @@ pub(crate) trait Entries: Sink + Sized {
                 return self.text_field(key, |out| fmt::Write::write_str(out, text));
             }
             Value::Text(text) => extra::Value::Text(text),
+            Value::Shown(value) => {
+                return self
+                    .text_field(key, |out| fmt::Write::write_fmt(out, format_args!("{value}")));
+            }
         };
         Entry::Field(key, value).write(self);
     }

@@ -84,6 +84,7 @@ fn with_record(
         Value::Unsigned(unsigned) => number(extra::TAG_UNSIGNED, unsigned),
         Value::Float(float) => number(extra::TAG_FLOAT, float.to_bits()),
         Value::Bool(truth) => number(extra::TAG_FALSE + u8::from(truth), 0),
+        Value::Shown(_) => return None,
         Value::Text(text) if text.len() > MAX_BLOB_PART => return None,
         Value::Text(text) => (extra::TAG_TEXT_FIELD, record::text_field(zone, text)),
     };
@@ -96,7 +97,7 @@ fn write_slowly(zone: Token, place: &KeyPlace, key: &str, value: Value<'_>) {
     let write = |record: Record<'_>| ring::write_slow(record, Priority::Begin);
     let place = place.get().or_else(|| place.register(key));
     if place.and_then(|key| with_record(zone, key, value, write)).is_none() {
-        // The text is long, or there is no room for more keys.
+        // The text is long or is yet to be formatted, or there is no room for more keys.
         let mut blob = Blob::new();
         blob.field(key, value);
         attach(zone, &blob);

@@ -112,8 +112,7 @@ impl Entries {
 
     /// The text of a field's key, or `None` if `key` belongs to an entry that is no field.
     fn field_key(&self, key: &KeyInfo) -> Option<&[u8]> {
-        let head = &self.heads[key.at as usize..][..key.len as usize];
-        (key.tag <= extra::TAG_TEXT_FIELD).then(|| &head[1..head.len() - 1])
+        extra::field_key(&self.heads[key.at as usize..][..key.len as usize])
     }
 
     pub(super) fn field_keys(&self) -> impl Iterator<Item = &[u8]> {

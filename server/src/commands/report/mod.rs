@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{ArgGroup, Args};
 use tickscope_trace::query::StackQuestion;
-use tickscope_trace::{Kind, Trace, query};
+use tickscope_trace::{Kind, Selection, Trace, group_order, query};
 
 use self::samples::Shape;
 use self::zones::Order;
@@ -23,6 +23,7 @@ Examples:
   collector report trace.tick --sort self --top 10
   collector report trace.tick --tree --from 61.2s --to 61.3s
   collector report trace.tick --where 'status>=500' --group-by route
+  collector report trace.tick --name decode --sum bytes
   collector report trace.tick --slowest 10 --frames --frame-zone update
   collector report trace.tick --samples --own --lines
   collector report trace.tick --waits --zone request
@@ -34,6 +35,9 @@ pub(crate) struct Arguments {
     /// The order of the zones or functions [default: total; with --samples, self]
     #[arg(long, value_name = "KEY")]
     sort: Option<Order>,
+    /// Add up this numeric field of the zones or spans, and show the time for one unit of it
+    #[arg(long, value_name = "KEY", conflicts_with_all = ["tree", "slowest", "frames", "plots", "memory", "locks", "stacked", "parallelism"])]
+    sum: Option<String>,
     /// With --samples or --waits: only those within zones of this name
     #[arg(long, value_name = "NAME", requires = "stacked")]
     zone: Option<String>,
@@ -98,71 +102,100 @@ struct InsteadOfZones {
 impl Arguments {
     pub(crate) fn execute(self) -> Result<()> {
         self.selecting.check()?;
-        let InsteadOfZones { plots, memory, locks, samples, waits, parallelism, .. } = self.instead;
-        let is_by_place = memory || locks || samples || waits || parallelism;
-        let is_grouped = self.grouping.group_by.is_some();
-        if is_grouped && (self.tree || plots || is_by_place) {
-            return Err(wrong_usage("--group-by is for zones by name, --async and --frames"));
+        let is_tree = self.tree || self.callers.is_some();
+        let group_by = self.grouping.group_by.as_deref();
+        if group_by.is_some()
+            && (is_tree || self.stacks || self.instead.plots || self.instead.parallelism)
+        {
+            return Err(wrong_usage(
+                "--group-by is not for --tree, --callers, --stacks, --plots or --parallelism; pick one value with --where",
+            ));
         }
         let trace = super::open(&self.file)?;
-        let (selection, printing) =
-            (self.selecting.of(&trace, self.grouping.group_by.as_deref())?, &self.printing);
-        closing_lines::losses(&trace);
+        query::check_keys(&[&trace], self.sum.as_deref().as_slice())?;
+        self.print(&trace, self.selecting.of(&trace, group_by)?)?;
+        if self.printing.had_rows.get() {
+            Ok(())
+        } else {
+            self.selecting.fields.tell_of_keys(&trace)
+        }
+    }
+
+    fn print(&self, trace: &Trace, selection: Selection) -> Result<()> {
+        let InsteadOfZones { plots, memory, locks, samples, waits, parallelism, .. } = self.instead;
+        let is_by_place = memory || locks || samples || waits || parallelism;
+        let (printing, group_by) = (&self.printing, self.grouping.group_by.as_deref());
+        closing_lines::losses(trace);
         if !(plots || self.instead.frames) {
-            let needs_place = self.tree || is_grouped || is_by_place || self.slowest.is_some();
+            let needs_place = self.tree
+                || group_by.or(self.sum.as_deref()).is_some()
+                || is_by_place
+                || self.slowest.is_some();
             closing_lines::folded(
-                &trace,
+                trace,
                 &selection,
                 if needs_place { Needs::Place } else { Needs::Name },
             )?;
         }
         if samples || waits {
             let kind = if waits { Kind::Wait } else { Kind::Sample };
-            let question = StackQuestion { kind, zone: self.zone.as_deref(), is_own: self.own };
+            let question =
+                StackQuestion { kind, zone: self.zone.as_deref(), is_own: self.own, group_by };
             let shape = match &self.callers {
                 Some(function) => Shape::CallersOf(function),
                 None if self.tree => Shape::Tree,
                 None if self.lines => Shape::Lines,
                 None => Shape::Rows,
             };
-            return samples::print(&trace, (selection, question), (shape, self.sort), printing);
+            return samples::print(trace, (selection, question), (shape, self.sort), printing);
         }
         if parallelism {
-            return printing.print(zones::parallelism(query::parallelism(&trace, &selection)?));
+            return printing.print(zones::parallelism(query::parallelism(trace, &selection)?));
         }
         if self.tree && self.instead.spans {
-            return printing.print(zones::tree(&query::span_tree(&trace, &selection)?, "async"));
+            return printing.print(zones::tree(&query::span_tree(trace, &selection)?, "async"));
         }
         if self.tree {
-            return printing.print(zones::tree(&query::call_tree(&trace, &selection)?, "zone"));
+            return printing.print(zones::tree(&query::call_tree(trace, &selection)?, "zone"));
         }
         if self.stacks {
-            return allocation_stacks::print(&trace, selection, printing);
+            return allocation_stacks::print(trace, selection, printing);
         }
         if self.instead.memory {
-            return resources::memory(&trace, &selection, printing);
+            return resources::memory(trace, &selection, group_by, printing);
         }
         if self.instead.locks {
-            return resources::locks(&trace, &selection, printing);
+            return resources::locks(trace, &selection, group_by, printing);
         }
-        let question = self.grouping.question(selection);
+        let question =
+            query::Question { sum: self.sum.clone(), ..self.grouping.question(selection) };
         if let Some(count) = self.slowest {
             let subject = match self.instead {
                 InsteadOfZones { spans: true, .. } => query::Subject::Spans,
                 InsteadOfZones { frames: true, .. } => query::Subject::Frames,
                 _ => query::Subject::Zones,
             };
-            let calls = query::slowest(&trace, &question, subject, count)?;
-            return printing.print(zones::calls(&trace, &calls));
+            let calls = query::slowest(trace, &question, subject, count)?;
+            return printing.print(zones::calls(trace, &calls));
         }
-        self.print_by_name(&trace, question)
+        self.print_by_name(trace, question)
     }
 
     /// Prints the sheet of spans, frames or plots that was asked for. With none, it prints the zones,
     /// and in a table, each of those sheets that has rows.
     fn print_by_name(&self, trace: &Trace, question: query::Question) -> Result<()> {
         let (printing, is_grouped) = (&self.printing, self.grouping.group_by.is_some());
-        let mut report = query::report(trace, &question)?;
+        let (mut report, is_summed) = (query::report(trace, &question)?, self.sum.is_some());
+        if let Some(key) = self
+            .sum
+            .as_ref()
+            .filter(|_| report.zones.iter().chain(&report.spans).all(|row| row.sum.is_none()))
+        {
+            terminal::note(format_args!(
+                "no selected call has a number to add up; {}",
+                query::where_key_occurs(trace, key)?
+            ));
+        }
         let has_frames = !report.frames.is_empty() || trace.totals().count(Kind::Frame) > 0;
         if let Some(name) = question.frame_zone.filter(|_| report.frames.is_empty()) {
             terminal::note(format_args!(
@@ -173,9 +206,13 @@ impl Arguments {
                 "the trace has no frames; mark them with `frame!()`, or give --frame-zone",
             );
         }
-        report
-            .frames
-            .sort_by(|a, b| (a.process, &a.name, &a.group).cmp(&(b.process, &b.name, &b.group)));
+        report.frames.sort_by(|a, b| {
+            (a.process, &a.name, group_order(&a.group)).cmp(&(
+                b.process,
+                &b.name,
+                group_order(&b.group),
+            ))
+        });
         // Freeing the rows of a large report takes a tenth of its time, and the process is about to end.
         let report = std::mem::ManuallyDrop::new(report);
         let order = self.sort.unwrap_or(Order::Total);
@@ -183,7 +220,8 @@ impl Arguments {
             (
                 self.instead.spans,
                 report.spans.len(),
-                zones::spans(order.apply(&report.spans)).grouped(is_grouped),
+                zones::summed(zones::spans(order.apply(&report.spans)), is_summed)
+                    .grouped(is_grouped),
             ),
             (
                 self.instead.frames,
@@ -197,8 +235,10 @@ impl Arguments {
             if trace.totals().zones() == 0 && trace.totals().count(Kind::Sample) > 0 {
                 terminal::note("the trace has no zones, but it has samples, which --samples shows");
             }
-            printing
-                .print(zones::by_name(trace, order.apply(&report.zones)).grouped(is_grouped))?;
+            printing.print(
+                zones::summed(zones::by_name(trace, order.apply(&report.zones)), is_summed)
+                    .grouped(is_grouped),
+            )?;
         }
         for (is_asked, rows, sheet) in others {
             let is_appended = !is_instead && printing.is_table() && rows > 0;

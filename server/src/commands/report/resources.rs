@@ -5,21 +5,27 @@ use serde_json::json;
 use tickscope_trace::{Kind, Selection, Trace, query};
 
 use crate::commands::arguments::Printing;
-use crate::sheet::{Cell, Column, Sheet};
+use crate::sheet::{Cell, Column, GROUP, Sheet};
 use crate::{terminal, units};
 
 pub(super) const INCOMPLETE: &str =
     "warning: some allocations and frees are missing, so a leak may be none";
 
-pub(super) fn memory(trace: &Trace, selection: &Selection, printing: &Printing) -> Result<()> {
+pub(super) fn memory(
+    trace: &Trace,
+    selection: &Selection,
+    group_by: Option<&str>,
+    printing: &Printing,
+) -> Result<()> {
     const COLUMNS: &[Column] = &[
         ("name", "zone"),
+        GROUP,
         ("allocations", ">allocations"),
         ("allocated_bytes", ">allocated"),
         ("leaks", ">leaks"),
         ("leaked_bytes", ">leaked"),
     ];
-    let report = query::memory(trace, selection)?;
+    let report = query::memory(trace, selection, group_by)?;
     if trace.totals().count(Kind::Alloc) == 0 {
         terminal::note("no allocation was recorded; that takes tickscope::Allocator or a Pool");
     }
@@ -30,13 +36,14 @@ pub(super) fn memory(trace: &Trace, selection: &Selection, printing: &Printing) 
     let rows = report.zones.iter().map(|row| {
         vec![
             Cell::text(&row.name),
+            Cell::group(&row.group),
             Cell::Count(row.allocations),
             bytes(row.allocated_bytes),
             Cell::Count(row.leaks),
             bytes(row.leaked_bytes),
         ]
     });
-    printing.print(Sheet::new(COLUMNS, rows))?;
+    printing.print(Sheet::new(COLUMNS, rows).grouped(group_by.is_some()))?;
     for (event, text) in &report.faults {
         let line = format!(
             "{text}, on {} at {}",
@@ -52,9 +59,15 @@ pub(super) fn memory(trace: &Trace, selection: &Selection, printing: &Printing) 
     Ok(())
 }
 
-pub(super) fn locks(trace: &Trace, selection: &Selection, printing: &Printing) -> Result<()> {
+pub(super) fn locks(
+    trace: &Trace,
+    selection: &Selection,
+    group_by: Option<&str>,
+    printing: &Printing,
+) -> Result<()> {
     const COLUMNS: &[Column] = &[
         ("name", "lock"),
+        GROUP,
         ("holds", ">holds"),
         ("held_ns", ">held"),
         ("waits", ">waits"),
@@ -65,13 +78,14 @@ pub(super) fn locks(trace: &Trace, selection: &Selection, printing: &Printing) -
     if trace.totals().count(Kind::LockHold) == 0 {
         terminal::note("no lock was recorded; that takes the locks of tickscope::sync");
     }
-    let rows = query::locks(trace, selection)?.into_iter().map(|row| {
+    let rows = query::locks(trace, selection, group_by)?.into_iter().map(|row| {
         let worst = row
             .blockers
             .first()
             .map(|blocker| format!("{blocker} for {}", units::time(blocker.wait_ns)));
         vec![
             Cell::Text(row.name),
+            Cell::group(&row.group),
             Cell::Count(row.holds),
             Cell::time(row.held_ns),
             Cell::Count(row.waits),
@@ -80,5 +94,5 @@ pub(super) fn locks(trace: &Trace, selection: &Selection, printing: &Printing) -
             Cell::Shown(json!(row.blockers), worst.unwrap_or_default()),
         ]
     });
-    printing.print(Sheet::new(COLUMNS, rows))
+    printing.print(Sheet::new(COLUMNS, rows).grouped(group_by.is_some()))
 }

@@ -7,7 +7,7 @@ use tickscope_trace::{Kind, Selection, Trace};
 
 use super::zones::{self, Order};
 use crate::commands::arguments::Printing;
-use crate::sheet::{Cell, Column, Sheet};
+use crate::sheet::{Cell, Column, GROUP, Sheet};
 use crate::terminal;
 
 const FUNCTION_COLUMNS: &[Column] = &[
@@ -15,6 +15,7 @@ const FUNCTION_COLUMNS: &[Column] = &[
     ("self_percent", ">%"),
     ("total_samples", ">total"),
     ("total_percent", ">%"),
+    GROUP,
     ("name", "function"),
     ("file", "line"),
     ("line", ""),
@@ -28,7 +29,7 @@ const TREE_COLUMNS: &[Column] = &[
     ("name", "zone or function"),
 ];
 const WAIT_COLUMNS: &[Column] =
-    &[("wait_ns", ">waited"), ("count", ">count"), ("reason", "reason"), ("stack", "at")];
+    &[("wait_ns", ">waited"), ("count", ">count"), ("reason", "reason"), GROUP, ("stack", "at")];
 /// A table shows this many of the program's own functions of a wait.
 const SHOWN_CALLERS: usize = 3;
 
@@ -56,22 +57,24 @@ pub(super) fn print(
         (0, _) => terminal::note(format_args!(
             "the trace has no {noun}s; `collector run --sample` takes them"
         )),
-        (_, Some(zone)) if stacks.count() == 0 => {
+        (_, Some(zone)) if stacks.count() == 0 && selection.conditions.is_empty() => {
             terminal::note(format_args!("no {noun} lies within a zone named `{zone}`"))
         }
         _ => {}
     }
-    let all = stacks.count();
+    let (all, is_grouped) = (stacks.count(), question.group_by.is_some());
     let tree = match (shape, question.kind) {
         (Shape::Rows | Shape::Lines, Kind::Wait) => {
-            return printing.print(waits(&stacks, is_named, printing.is_table()));
+            return printing
+                .print(waits(&stacks, is_named, printing.is_table()).grouped(is_grouped));
         }
         (Shape::Rows, _) => {
             let sheet = functions(stacks.functions(), all, is_named, order);
-            return printing.print(sheet.without(&["file", "line"]));
+            return printing.print(sheet.without(&["file", "line"]).grouped(is_grouped));
         }
         (Shape::Lines, _) => {
-            return printing.print(functions(stacks.lines(), all, is_named, order));
+            return printing
+                .print(functions(stacks.lines(), all, is_named, order).grouped(is_grouped));
         }
         (Shape::Tree, _) => stacks.into_tree(),
         (Shape::CallersOf(function), _) => {
@@ -116,7 +119,7 @@ fn functions<'a>(
         [
             &share(row.self_samples, all)[..],
             &share(row.total_samples, all),
-            &[Cell::text(row.name)],
+            &[Cell::group(&row.group), Cell::text(row.name)],
             &place,
         ]
         .concat()
@@ -143,7 +146,13 @@ fn waits<'a>(stacks: &Stacks<'a>, is_named: impl Fn(&str) -> bool, is_table: boo
     let rows = rows.into_iter().map(|row| {
         let place = if row.stack.is_empty() { "(not known)".into() } else { row.stack.join(" > ") };
         let (time, reason) = (Cell::Time(row.time), Cell::text(row.reason.name()));
-        vec![time, Cell::Count(row.count), reason, Cell::Shown(json!(row.stack), place)]
+        vec![
+            time,
+            Cell::Count(row.count),
+            reason,
+            Cell::group(&row.group),
+            Cell::Shown(json!(row.stack), place),
+        ]
     });
     Sheet::new(WAIT_COLUMNS, rows)
 }

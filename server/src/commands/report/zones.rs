@@ -5,11 +5,11 @@ use std::cmp::Reverse;
 use clap::ValueEnum;
 use serde_json::{Value, json};
 use tickscope_trace::query::{
-    CallTree, Durations, PERCENTILES, ParallelismRow, Report, Row, TreeNode,
+    CallTree, Durations, FieldSum, PERCENTILES, ParallelismRow, Report, Row, TreeNode,
 };
-use tickscope_trace::{Batch, Flags, Trace, arguments};
+use tickscope_trace::{Batch, Flags, Trace, arguments, group_order};
 
-use crate::sheet::{Cell, Column, Sheet};
+use crate::sheet::{Cell, Column, GROUP, Sheet};
 use crate::units;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -45,13 +45,31 @@ impl Order {
                 Order::Max => durations.max.into(),
                 Order::Name => 0,
             };
-            (Reverse(key), name, group)
+            (Reverse(key), name, group_order(group))
         });
         rows
     }
 }
 
-const GROUP: Column = ("group", "group");
+const SUM: Column = ("sum", ">sum");
+const PER_UNIT: Column = ("ns_per_unit", ">per unit");
+
+/// Leaves out the columns of the sum, unless one was asked for.
+pub(super) fn summed(sheet: Sheet<'_>, is_summed: bool) -> Sheet<'_> {
+    if is_summed { sheet } else { sheet.without(&[SUM.0, PER_UNIT.0]) }
+}
+
+fn sum_cells(sum: Option<&FieldSum>) -> [Cell; 2] {
+    let Some(sum) = sum else { return [Cell::nothing(), Cell::nothing()] };
+    let exact = serde_json::Number::from_i128(sum.whole).filter(|_| sum.fractional == 0.0);
+    let shown = units::quantity(sum.total(), Default::default());
+    let per_unit = match sum.time as f64 / sum.total() {
+        nanos if !nanos.is_finite() => Cell::nothing(),
+        nanos if nanos.abs() < 100.0 => Cell::Shown(json!(nanos), format!("{nanos:.3} ns")),
+        nanos => Cell::Shown(json!(nanos), units::time(nanos as i128)),
+    };
+    [Cell::Shown(exact.map_or(json!(sum.total()), Value::from), shown), per_unit]
+}
 
 /// Columns before and after those of [`spread`].
 macro_rules! around_spread {
@@ -85,14 +103,17 @@ pub(super) fn by_name<'a>(trace: &'a Trace, rows: Vec<&'a Row>) -> Sheet<'a> {
             ("running_ns", ">running"),
             ("waiting_ns", ">waiting"),
             ("folded", ""),
-            ("polls", "")
+            ("polls", ""),
+            SUM,
+            PER_UNIT
         ]
     );
     let has_folded = rows.iter().any(|row| row.durations.folded > 0);
     let has_polls = rows.iter().any(|row| row.polls.is_some());
     let is_scheduled = rows.iter().any(|row| row.scheduled.is_some());
     let rows = rows.into_iter().map(
-        |Row { name, group, site, durations, total, self_time, scheduled, polls, .. }| {
+        |Row { name, group, site, durations, total, self_time, scheduled, polls, sum, .. }| {
+            let [sum, per_unit] = sum_cells(sum.as_deref());
             let site = &trace.catalog().sites[*site as usize];
             let [running, waiting] =
                 scheduled.map_or([(); 2].map(|()| Cell::nothing()), |times| times.map(Cell::Time));
@@ -114,6 +135,8 @@ pub(super) fn by_name<'a>(trace: &'a Trace, rows: Vec<&'a Row>) -> Sheet<'a> {
                     waiting,
                     Cell::Count(durations.folded),
                     Cell::Count(polls.as_ref().map_or(0, |polls| polls.count)),
+                    sum,
+                    per_unit,
                 ],
             )
         },
@@ -139,10 +162,13 @@ pub(super) fn spans(rows: Vec<&Row>) -> Sheet<'_> {
             ("unfinished_ns", ""),
             ("polls", ">polls"),
             ("busy_ns", ">busy"),
-            ("ready_ns", ">ready")
+            ("ready_ns", ">ready"),
+            SUM,
+            PER_UNIT
         ]
     );
-    let rows = rows.into_iter().map(|Row { name, group, durations, total, polls, .. }| {
+    let rows = rows.into_iter().map(|Row { name, group, durations, total, polls, sum, .. }| {
+        let [sum, per_unit] = sum_cells(sum.as_deref());
         let polls = polls.as_deref().copied().unwrap_or_default();
         spread(
             vec![
@@ -163,6 +189,8 @@ pub(super) fn spans(rows: Vec<&Row>) -> Sheet<'_> {
                 } else {
                     Cell::Shown(json!(0), "-".into())
                 },
+                sum,
+                per_unit,
             ],
         )
     });

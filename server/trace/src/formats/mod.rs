@@ -1,6 +1,7 @@
 //! The formats that traces are read from and saved as.
 
 pub(crate) mod folded;
+mod foreign;
 pub mod json;
 mod parquet;
 pub mod perfetto;
@@ -31,25 +32,31 @@ pub enum Format {
     Pftrace,
     /// A `.pftrace` file in one gzip member.
     PftraceGzip,
+    /// A `.pftrace` file in zstd frames.
+    PftraceZstd,
     /// Perfetto's protobuf under its other name, `.perfetto-trace`.
     PerfettoTrace,
     /// A `.perfetto-trace` file in one gzip member.
     PerfettoTraceGzip,
+    /// A `.perfetto-trace` file in zstd frames.
+    PerfettoTraceZstd,
     /// Folded stacks, for flame graph tools. It is only written.
     Folded,
     /// One row for each event, for query engines. It is only written.
     Parquet,
 }
 
-const EXTENSIONS: [(&str, Format); 10] = [
+const EXTENSIONS: [(&str, Format); 12] = [
     (".tick", Format::Tick),
     (".json", Format::Json),
     (".json.gz", Format::JsonGzip),
     (".json.zst", Format::JsonZstd),
     (".pftrace", Format::Pftrace),
     (".pftrace.gz", Format::PftraceGzip),
+    (".pftrace.zst", Format::PftraceZstd),
     (".perfetto-trace", Format::PerfettoTrace),
     (".perfetto-trace.gz", Format::PerfettoTraceGzip),
+    (".perfetto-trace.zst", Format::PerfettoTraceZstd),
     (".folded", Format::Folded),
     (".parquet", Format::Parquet),
 ];
@@ -70,10 +77,15 @@ impl Format {
         EXTENSIONS.iter().find(|(_, format)| *format == self).map_or("", |(extension, _)| extension)
     }
 
+    /// The same format with another compression, which is named by how it makes a name end.
+    pub(crate) fn compressed(self, ending: &str) -> Format {
+        let plain = self.extension().trim_end_matches(".gz").trim_end_matches(".zst");
+        Format::of_name([plain, ending].concat().as_ref()).unwrap_or(self)
+    }
+
     /// Whether the format is Perfetto's protobuf, under any of its names.
     pub fn is_protobuf(self) -> bool {
-        use Format::*;
-        matches!(self, Pftrace | PftraceGzip | PerfettoTrace | PerfettoTraceGzip)
+        [".pftrace", ".perfetto-trace"].iter().any(|name| self.extension().starts_with(name))
     }
 
     /// Whether a trace can be read from this format. The others are only written.
@@ -88,7 +100,7 @@ impl Format {
             Format::Json | Format::Folded | Format::Parquet => Some("none"),
             Format::Pftrace | Format::PerfettoTrace => Some("none"),
             Format::JsonGzip | Format::PftraceGzip | Format::PerfettoTraceGzip => Some("gzip:1"),
-            Format::JsonZstd => Some("zstd"),
+            Format::JsonZstd | Format::PftraceZstd | Format::PerfettoTraceZstd => Some("zstd"),
         }
     }
 
@@ -116,9 +128,7 @@ pub fn save(trace: &Trace, output: &Output, compression: Option<Compression>) ->
     let format = Format::of_name(output.path())?;
     let compression = format.compression(compression, trace.compression())?;
     let written = match format {
-        Format::Tick => {
-            index::recompress(&[trace], output.file().try_clone()?, compression).map(drop)
-        }
+        Format::Tick => index::copy(trace, output.file().try_clone()?, compression).map(drop),
         _ => export(trace, format, compression, &mut output.file()),
     };
     written.with_context(|| format!("cannot write {}", output.path().display()))
@@ -134,12 +144,9 @@ pub fn export(
     match format {
         Format::Tick => anyhow::bail!("a .tick file is not an export"),
         Format::Json | Format::JsonGzip | Format::JsonZstd => json::export(trace, out, compression),
-        Format::Pftrace
-        | Format::PftraceGzip
-        | Format::PerfettoTrace
-        | Format::PerfettoTraceGzip => perfetto::export(trace, out, compression),
         Format::Folded => folded::export(trace, out),
         Format::Parquet => parquet::export(trace, out),
+        _ => perfetto::export(trace, out, compression),
     }
 }
 

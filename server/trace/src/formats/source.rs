@@ -1,17 +1,22 @@
 //! Opens any input as a [`Trace`]. Its first bytes tell its format, whatever its name.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use tickscope_wire::preamble;
 
-use crate::formats::{self, json, perfetto, zip};
+use crate::formats::{self, foreign, json, perfetto, zip};
 use crate::io::output::{Output, scratch_file};
 use crate::query::code::SourceFolder;
 use crate::{Compression, Format, Observer, Trace, index};
+
+/// This many of the first bytes of a file's content tell its format.
+const HEAD: u64 = 1024;
+/// zstd gives nothing before it has a whole block.
+const ZSTD_BLOCK: u64 = 132 << 10;
 
 /// An input that has been recognised, and not read yet.
 pub struct Source {
@@ -24,6 +29,7 @@ pub struct Source {
     file: File,
     /// For what came out of a zip, the length that it may expand to.
     zip_limit: Option<u64>,
+    opened: Option<Trace>,
     observer: Arc<dyn Observer>,
 }
 
@@ -42,7 +48,7 @@ impl Source {
 
     /// Whether the file itself is a `.tick` file, which can be followed as it grows.
     pub fn is_tick_file(&self) -> bool {
-        self.format == Format::Tick && self.zip_limit.is_none()
+        self.format == Format::Tick && self.zip_limit.is_none() && self.opened.is_none()
     }
 
     fn is_zip(&self) -> bool {
@@ -67,21 +73,66 @@ impl Source {
     }
 
     fn recognise(file: File, path: &Path, observer: Arc<dyn Observer>) -> Result<Source> {
-        let mut head = Vec::new();
-        let read = (&file).take(perfetto::HEAD).read_to_end(&mut head);
-        let len = read.and_then(|_| length_of(&file)).with_context(|| cannot_read(path))?;
-        let format = match head[..head.len().min(preamble::MAGIC.len())] {
-            [0x1f, 0x8b, ..] => perfetto::recognise(&head, path).unwrap_or(Format::JsonGzip),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Format::JsonZstd,
-            [] if !matches!(Format::of_name(path), Ok(Format::Tick)) => Format::Json,
-            ref magic if preamble::MAGIC.starts_with(magic) => Format::Tick,
-            _ => perfetto::recognise(&head, path).unwrap_or(Format::Json),
+        let (mut head, mut content) = (Vec::new(), Vec::new());
+        (&file).take(HEAD).read_to_end(&mut head).with_context(|| cannot_read(path))?;
+        let ending = match head[..] {
+            [0x1f, 0x8b, ..] => ".gz",
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => ".zst",
+            _ => "",
         };
-        Ok(Source { format, len, path: path.to_owned(), head, file, zip_limit: None, observer })
+        if ending == ".zst" {
+            (&file).take(ZSTD_BLOCK).read_to_end(&mut head).with_context(|| cannot_read(path))?;
+        }
+        // The head ends anywhere, and any damage is met again by the import.
+        let _ = decompressed(&*head, ending)?.take(HEAD).read_to_end(&mut content);
+        let named = Format::of_name(path).ok();
+        let protobuf = named.filter(|format| format.is_protobuf());
+        let format = match head[..head.len().min(preamble::MAGIC.len())] {
+            [] if named != Some(Format::Tick) => Format::Json,
+            ref magic if preamble::MAGIC.starts_with(magic) => Format::Tick,
+            _ if let Some(what) = foreign::recognise(&content, path) => {
+                bail!("tickscope does not read the format of {}, which is {what}", path.display())
+            }
+            _ if perfetto::recognise(&content, protobuf.is_some()) => {
+                protobuf.unwrap_or(Format::Pftrace).compressed(ending)
+            }
+            _ => Format::Json.compressed(ending),
+        };
+        let len = length_of(&file).with_context(|| cannot_read(path))?;
+        Ok(Source {
+            format,
+            len,
+            path: path.to_owned(),
+            head,
+            file,
+            zip_limit: None,
+            opened: None,
+            observer,
+        })
+    }
+
+    /// A trace that is open already, such as that of a folder.
+    pub fn of_trace(trace: Trace, path: &Path) -> Result<Source> {
+        let (len, file, observer) =
+            (Some(trace.file_len()), trace.own_file().try_clone()?, trace.observer().clone());
+        let (path, head) = (path.to_owned(), Vec::new());
+        Ok(Source {
+            format: Format::Tick,
+            len,
+            path,
+            head,
+            file,
+            zip_limit: None,
+            opened: Some(trace),
+            observer,
+        })
     }
 
     /// The trace. Any other than a `.tick` file is imported into a scratch file.
     pub fn into_trace(self) -> Result<Trace> {
+        if let Some(trace) = self.opened {
+            return Ok(trace);
+        }
         if self.format != Format::Tick {
             return self.import(scratch_file()?, Compression::LZ4);
         }
@@ -111,27 +162,56 @@ impl Source {
             return formats::save(&trace, output, compression).map(|()| trace);
         }
         formats::produce(output, compression, trace.compression(), |file, compression| {
-            embed(index::recompress(&[&trace], file, compression)?)
+            embed(index::copy(&trace, file, compression)?)
         })
     }
 
     /// Imports JSON or protobuf into an empty file that is open for reading and writing.
     pub fn import(self, file: File, compression: Compression) -> Result<Trace> {
-        self.observer.begin("reading", self.len.unwrap_or(0));
-        let bytes = (&*self.head).chain(ReportingReader(&self.file, &*self.observer));
-        let buffered = |bytes| BufReader::with_capacity(1 << 17, bytes);
-        let text: Box<dyn Read + Send> = match self.format {
-            Format::JsonGzip | Format::PftraceGzip | Format::PerfettoTraceGzip => {
-                Box::new(flate2::bufread::MultiGzDecoder::new(buffered(bytes)))
-            }
-            Format::JsonZstd => Box::new(zstd::Decoder::with_buffer(buffered(bytes))?),
-            _ => Box::new(bytes),
+        let (budget, observer) = (json::Budget::default(), self.observer.clone());
+        let imported = match self.format.is_protobuf() {
+            true => self.seekable().and_then(|packets| {
+                let open = || {
+                    (&packets)
+                        .rewind()
+                        .map_err(Into::into)
+                        .and_then(|()| self.content(&[], &packets))
+                };
+                perfetto::import(open, file, compression, budget, observer)
+            }),
+            false => json::import(
+                self.content(&self.head, &self.file)?,
+                file,
+                compression,
+                budget,
+                observer,
+            ),
         };
-        let text = zip::Limited::new(text, self.zip_limit.unwrap_or(u64::MAX));
-        let import = if self.format.is_protobuf() { perfetto::import } else { json::import };
-        import(text, file, compression, json::Budget::default(), self.observer.clone())
-            .with_context(|| format!("cannot import {}", self.path.display()))
+        imported.with_context(|| format!("cannot import {}", self.path.display()))
     }
+
+    /// What `head` and the rest of `file` hold, decompressed.
+    fn content<'a>(&'a self, head: &'a [u8], file: &'a File) -> Result<impl Read + Send> {
+        self.observer.begin("reading", self.len.unwrap_or(0));
+        let bytes = decompressed(
+            head.chain(ReportingReader(file, &*self.observer)),
+            self.format.extension(),
+        )?;
+        Ok(zip::Limited::new(bytes, self.zip_limit.unwrap_or(u64::MAX)))
+    }
+}
+
+/// `ending` is how the name of such a file ends.
+fn decompressed<'a>(
+    bytes: impl Read + Send + 'a,
+    ending: &str,
+) -> Result<Box<dyn Read + Send + 'a>> {
+    let buffered = |bytes| BufReader::with_capacity(1 << 17, bytes);
+    Ok(match ending.rsplit('.').next() {
+        Some("gz") => Box::new(flate2::bufread::MultiGzDecoder::new(buffered(bytes))),
+        Some("zst") => Box::new(zstd::Decoder::with_buffer(buffered(bytes))?),
+        _ => Box::new(bytes),
+    })
 }
 
 impl Trace {

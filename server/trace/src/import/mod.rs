@@ -4,7 +4,6 @@ mod flows;
 mod open_events;
 mod pair;
 mod sorter;
-mod tournament;
 
 use anyhow::Result;
 pub(crate) use flows::{Binding, FlowPoint, Flows, Role};

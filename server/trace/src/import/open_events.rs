@@ -18,7 +18,9 @@ pub(super) struct Beginning {
 
 #[derive(Default)]
 pub(super) struct OpenEvents {
-    /// The open beginnings, by the order in which they came.
+    /// The innermost beginnings. Nearly every end takes the last of these, so they need no index.
+    recent: Vec<Beginning>,
+    /// The other open beginnings, by the order in which they came.
     all: BTreeMap<u64, Beginning>,
     by_name: FxHashMap<u64, Vec<u64>>,
     seen: u64,
@@ -26,13 +28,11 @@ pub(super) struct OpenEvents {
 
 impl OpenEvents {
     pub(super) fn len(&self) -> usize {
-        self.all.len()
+        self.all.len() + self.recent.len()
     }
 
     pub(super) fn push(&mut self, beginning: Beginning) {
-        self.seen += 1;
-        self.by_name.entry(beginning.name).or_default().push(self.seen);
-        self.all.insert(self.seen, beginning);
+        self.recent.push(beginning);
     }
 
     /// Takes the innermost beginning with this name, or with any. One that `is_preferred` goes
@@ -42,6 +42,17 @@ impl OpenEvents {
         name: Option<u64>,
         is_preferred: impl Fn(&Event) -> bool,
     ) -> Option<Beginning> {
+        let is_it = |last: &mut Beginning| {
+            name.is_none_or(|name| name == last.name) && is_preferred(&last.event)
+        };
+        if let Some(last) = self.recent.pop_if(is_it) {
+            return Some(last);
+        }
+        for beginning in self.recent.drain(..) {
+            self.seen += 1;
+            self.by_name.entry(beginning.name).or_default().push(self.seen);
+            self.all.insert(self.seen, beginning);
+        }
         let choose = |numbers: &mut dyn Iterator<Item = &u64>| {
             let mut numbers = numbers.take(MAX_SEARCH).copied().peekable();
             let innermost = *numbers.peek()?;
@@ -62,6 +73,6 @@ impl OpenEvents {
 
     /// The beginnings, in the order in which they came.
     pub(super) fn into_beginnings(self) -> impl Iterator<Item = Beginning> {
-        self.all.into_values()
+        self.all.into_values().chain(self.recent)
     }
 }

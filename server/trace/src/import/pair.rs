@@ -12,6 +12,7 @@ use tickscope_wire::{gap, wait};
 
 use super::Sorter;
 use super::open_events::{Beginning, OpenEvents};
+use crate::model::field::with_field;
 use crate::model::json::{clang, scan, text};
 use crate::model::open_spans::imported_track;
 use crate::{Catalog, Event, Flags, Kind, Nanos};
@@ -172,11 +173,18 @@ impl<'a> Pairer<'a> {
         }
         let (own, ending) =
             (extra::imported(extra), extra::imported(end.map_or(&[], |(_, extra)| extra)));
+        // Of two fields with one key the end's counts, as the format says.
+        let with_fields = |json: Imported<'_>| {
+            let (mut joined, ending) =
+                (json.replacing_in(extra), end.map_or(&[][..], |(_, extra)| extra));
+            extra::copy_entries(ending, &mut joined, |head| extra::field_key(head).is_some());
+            joined
+        };
         if begin.value != u64::from(b'b') {
             let (members, args) =
                 (join_members(own.members, ending.members), join_args(own.args, ending.args));
             let joined = Imported { members: &members, args: &args, ..Imported::default() };
-            return self.out.push(whole, &joined.to_vec(extra::name(extra)));
+            return self.out.push(whole, &with_fields(joined));
         }
         if let Some((event, extra)) = self.exported_event(whole, extra, own.args) {
             return self.out.push(event, &extra);
@@ -185,14 +193,14 @@ impl<'a> Pairer<'a> {
         let joined = Imported { end_members, end_args: ending.args, ..own };
         let end_thread = end.map_or(begin.thread, |(end, _)| end.thread);
         let span = Event { kind: Kind::Span, value: end_thread.into(), ..whole };
-        self.out.push(span, &joined.to_vec(extra::name(extra)))
+        self.out.push(span, &with_fields(joined))
     }
 
     /// The event that tickscope's own export wrote as this pair of `b` and `e`, if it wrote the pair:
     /// a wait, a hold, a run, a gap, folded zones or a recorded span. `extra` and `args` are the `b` event's.
     fn exported_event(&self, whole: Event, extra: &[u8], args: &str) -> Option<(Event, Vec<u8>)> {
         let count =
-            |key: &str| scan::member(args, key).and_then(|count| scan::decode(count).parse().ok());
+            |key: &str| with_field(&whole, extra, key, |count| count.to_string().parse().ok())?;
         let own_kind = Kind::of_lasting_category(self.catalog.category(&whole));
         if let Some(kind) = own_kind.filter(|kind| !kind.traits().value_argument.is_empty()) {
             let value = count(kind.traits().value_argument).unwrap_or(0);
@@ -216,7 +224,9 @@ impl<'a> Pairer<'a> {
         }
         let id = Link::Span.of(extra)?;
         let mut recorded = Imported { args, ..Imported::default() }.to_vec(extra::name(extra));
-        Link::Parent.of(extra).into_iter().for_each(|id| Link::Parent.write(id, &mut recorded));
+        extra::copy_entries(extra, &mut recorded, |head| {
+            head == Link::Parent.head() || extra::field_key(head).is_some()
+        });
         Some((Event { kind: Kind::Span, value: id, ..whole }, recorded))
     }
 

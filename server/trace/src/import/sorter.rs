@@ -9,9 +9,9 @@ use std::thread::{self, JoinHandle};
 use anyhow::{Context, Result, anyhow};
 use tickscope_wire::vector::fetch;
 
-use super::tournament::Tournament;
 use crate::io::output::scratch_file;
 use crate::io::positioned::FileExt;
+use crate::model::heads::Heads;
 use crate::{Batch, Event, Flags, Kind, Nanos};
 
 /// A run is read in blocks of about this length. A merge holds one of each run, and
@@ -99,26 +99,19 @@ impl Sorter {
         self.join()?;
         drop(self.batch);
 
-        let mut readers: Vec<_> = self.runs.into_iter().map(RunReader::new).collect();
-        let starts: Vec<_> =
-            readers.iter_mut().map(|reader| reader.advance(&file)).collect::<Result<_>>()?;
-        let mut heads = Tournament::new(&starts, |a, b| wins_tie(&readers, a, b));
-        loop {
-            let reader = &mut readers[heads.winner()];
-            let Some(event) = reader.event else { return Ok(()) };
-            take(event, &reader.block[reader.extra.clone()])?;
-            heads.replay(reader.advance(&file)?, |a, b| wins_tie(&readers, a, b));
+        let mut heads = Heads::default();
+        for (number, run) in (0..).zip(self.runs) {
+            let mut reader = Box::new(RunReader::new(number, run));
+            if let Some(key) = reader.advance(&file)? {
+                heads.add(key, reader);
+            }
         }
+        while let Some((_, reader)) = heads.first() {
+            take(reader.event, &reader.block[reader.extra.clone()])?;
+            heads.advance(|reader| reader.advance(&file))?;
+        }
+        Ok(())
     }
-}
-
-/// Whether run `a` goes before run `b`. One that has ended goes last.
-fn wins_tie(readers: &[RunReader], a: usize, b: usize) -> bool {
-    let rank = |run: usize| {
-        let event = readers[run].event.as_ref();
-        (event.is_none(), event.map(key), run)
-    };
-    rank(a) < rank(b)
 }
 
 fn sorted(batch: &Batch) -> impl Iterator<Item = &Event> {
@@ -160,26 +153,31 @@ fn write_run(batch: &Batch, file: &File, mut offset: u64) -> Result<Run> {
 }
 
 struct RunReader {
+    number: u32,
     blocks: std::vec::IntoIter<Range<u64>>,
     block: Vec<u8>,
-    /// `None` once the run has ended.
-    event: Option<Event>,
+    event: Event,
     /// Where the event's extra bytes are in `block`. The next record follows them.
     extra: Range<usize>,
 }
 
 impl RunReader {
-    fn new(run: Run) -> RunReader {
-        RunReader { blocks: run.into_iter(), block: Vec::new(), event: None, extra: 0..0 }
+    fn new(number: u32, run: Run) -> RunReader {
+        RunReader {
+            number,
+            blocks: run.into_iter(),
+            block: Vec::new(),
+            event: Event::default(),
+            extra: 0..0,
+        }
     }
 
-    /// Reads the next event, and returns its start. A run that has ended gives the latest time.
+    /// Reads the next event, and returns its key, unless the run has ended.
     #[inline]
-    fn advance(&mut self, file: &File) -> Result<Nanos> {
+    fn advance(&mut self, file: &File) -> Result<Option<(Key, u32)>> {
         if self.extra.end == self.block.len() {
             let Some(place) = self.blocks.next() else {
-                self.event = None;
-                return Ok(Nanos::MAX);
+                return Ok(None);
             };
             self.block.resize((place.end - place.start) as usize, 0);
             self.block.shrink_to(2 * BLOCK);
@@ -192,7 +190,7 @@ impl RunReader {
         let words = self.block[at - RECORD..at].as_chunks().0;
         let [start, duration, value, place, shape] =
             std::array::from_fn(|index| u64::from_ne_bytes(words[index]));
-        self.event = Some(Event {
+        self.event = Event {
             start: start as Nanos,
             duration: duration as Nanos,
             value,
@@ -202,8 +200,8 @@ impl RunReader {
             kind: Kind::from((shape >> 40) as u8),
             flags: Flags((shape >> 32) as u8),
             ..Event::default()
-        });
+        };
         self.extra = at..at + shape as u32 as usize;
-        Ok(start as Nanos)
+        Ok(Some((key(&self.event), self.number)))
     }
 }

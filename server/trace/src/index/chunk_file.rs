@@ -5,9 +5,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use tickscope_wire::preamble;
 
-use super::follower::SharedProgress;
+use super::follower::{SharedProgress, index_ahead};
 use super::{Follower, Trace};
 use crate::Observer;
+use crate::io::parallel::Stage;
 use crate::io::positioned::FileExt;
 
 /// A `.tick` file that whole chunks are appended to. It can be opened at any moment.
@@ -43,6 +44,12 @@ impl ChunkFile {
     /// finished.
     pub fn follower(&self) -> io::Result<Follower> {
         Ok(Follower::sharing(self.file.try_clone()?, self.progress.clone()))
+    }
+
+    /// What indexes the file up to each length that it is given, on another core.
+    pub(super) fn indexing(&self) -> io::Result<Stage<u64, ()>> {
+        let (file, progress) = (Arc::new(self.file.try_clone()?), self.progress.clone());
+        Ok(Stage::new(move |(), len| index_ahead(&progress, &file, len)))
     }
 
     /// Appends the index, and opens the trace.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use bincode::{Decode, Encode};
 use tickscope_wire::meta;
 
+use super::JoinedFile;
 use super::names::Stream;
 use super::pyramid::Node;
 use crate::model::field::KeyFilter;
@@ -12,7 +13,7 @@ use crate::store::derived_chunks::Place;
 use crate::{Catalog, Event, Kind, Nanos};
 
 /// An index of another version is ignored, and the file is scanned instead.
-pub(super) const INDEX_VERSION: u64 = 6;
+pub(super) const INDEX_VERSION: u64 = 7;
 
 /// One chunk of events.
 #[derive(Clone, Debug, Encode, Decode)]
@@ -125,6 +126,8 @@ pub(super) struct Index {
     pub attachments: BTreeMap<u64, Vec<u64>>,
     /// The codec and level of the first events chunk.
     pub compression: Option<(u8, u8)>,
+    /// For the index of a folder, the files that its chunks lie in.
+    pub files: Vec<JoinedFile>,
     /// What the scan found wrong with the file.
     pub warnings: Vec<String>,
 }

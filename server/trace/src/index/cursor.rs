@@ -1,15 +1,15 @@
 //! Merges overlapping chunks into one stream in time order.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::iter::Peekable;
+use std::convert::Infallible;
 
 use anyhow::Result;
 
-use super::contents::{kind_bit, kind_bits};
+use super::ahead::{ChunksAhead, Wanted};
+use super::contents::kind_bits;
 use super::{ChunkEntry, Decoder, Trace};
-use crate::model::field::KeyFilter;
-use crate::{Batch, Event, Kind, Nanos, Selection, Window};
+use crate::model::heads::Heads;
+use crate::{Batch, Event, Kind, Nanos, Window};
 
 /// The key that orders events. Among equal keys, the order in which they were stored decides.
 #[inline]
@@ -19,24 +19,48 @@ fn key(event: &Event) -> Key {
 
 type Key = (Nanos, u32, Kind, u16);
 
-/// The key of a loaded chunk's next event, the chunk's rank in storage, and its slot.
-type Head = (Key, usize, usize);
+/// A chunk's events in order, the number of those that are given, and the chunk's rank in storage.
+struct Loaded {
+    batch: Batch,
+    given: usize,
+    rank: usize,
+}
 
-/// Events in the order of their starts. It holds only the chunks that overlap the current time.
+impl Loaded {
+    #[inline]
+    fn head(&self) -> Option<(Key, usize)> {
+        self.batch.events.get(self.given).map(|event| (key(event), self.rank))
+    }
+}
+
+fn load(
+    wanted: Wanted,
+    (trace, chunk): (&Trace, &ChunkEntry),
+    decoder: &mut Decoder,
+    batch: &mut Batch,
+) -> Result<()> {
+    batch.clear();
+    decoder.skipped = !wanted.kinds;
+    let sections = trace.sections_within(chunk, wanted.window, decoder)?;
+    sections.iter().for_each(|section| section.append_to(batch));
+    if chunk.start < wanted.window.from || chunk.last_start >= wanted.window.to {
+        batch.events.retain(|event| event.start >= wanted.earliest_start);
+        batch.events.shrink_to_fit();
+    }
+    batch.events.sort_by_key(key);
+    Ok(())
+}
+
+/// Events in the order of their starts. It holds only the chunks that overlap the current time, and a few
+/// that come next.
 pub struct Cursor<'a> {
     trace: &'a Trace,
-    window: Window,
-    earliest_start: Nanos,
-    waiting: Peekable<Box<dyn Iterator<Item = usize> + Send + 'a>>,
-    /// Loaded chunks, and the next row of each.
-    slots: Vec<(Batch, usize)>,
-    free_slots: Vec<usize>,
-    /// The chunk with the next event is kept out of the heap, which spares long runs its cost.
-    current: Option<Head>,
-    heads: BinaryHeap<Reverse<Head>>,
-    decoder: Decoder,
-    reports_progress: bool,
-    keys: KeyFilter,
+    wanted: Wanted,
+    /// It is made when the first event is asked for.
+    chunks: Option<ChunksAhead<'a, Batch>>,
+    /// When the next of those chunks starts.
+    coming_at: Option<Nanos>,
+    heads: Heads<(Key, usize), Box<Loaded>>,
 }
 
 /// Spans in the order of their starts, and the longer of two with one start first.
@@ -88,109 +112,73 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    fn new(trace: &'a Trace, window: Window) -> Cursor<'a> {
-        let waiting: Box<dyn Iterator<Item = _> + Send> =
-            Box::new(trace.order().overlapping(window));
-        Cursor {
-            trace,
-            window,
-            earliest_start: Nanos::MIN,
-            waiting: waiting.peekable(),
-            slots: Vec::new(),
-            free_slots: Vec::new(),
-            current: None,
-            heads: BinaryHeap::new(),
-            decoder: Decoder::default(),
-            reports_progress: false,
-            keys: KeyFilter::default(),
-        }
+    /// Has all cores load the chunks ahead, for a caller who reads to the end.
+    pub(crate) fn on_all_cores(mut self) -> Self {
+        self.wanted.uses_all_cores = true;
+        self
     }
 
-    /// Makes the cursor report its progress to the trace's observer, as the step of this name.
-    pub(crate) fn with_progress(self, step: &str) -> Self {
-        self.trace.observer().begin(step, self.trace.events_to_read(self.window));
-        Cursor { reports_progress: true, ..self }
+    /// Does the same, and reports the progress to the trace's observer, as the step of this name.
+    pub(crate) fn with_progress(mut self, step: &str) -> Self {
+        self.trace.observer().begin(step, self.trace.events_to_read(self.wanted.window));
+        self.wanted.reports_progress = true;
+        self.on_all_cores()
+    }
+
+    /// Leaves out the events that start before the window.
+    pub(crate) fn only_starts(mut self) -> Self {
+        self.wanted.earliest_start = self.wanted.window.from;
+        self
+    }
+
+    /// Leaves out all other kinds, and reads no chunk that lacks these.
+    pub fn only_kinds(mut self, kinds: &[Kind]) -> Self {
+        self.wanted.kinds = kind_bits(kinds);
+        self
     }
 
     /// The next event and its extra bytes.
     #[inline]
     pub fn next_event(&mut self) -> Result<Option<(Event, &[u8])>> {
-        if let Some((_, rank, slot)) = self.current {
-            let (batch, row) = &self.slots[slot];
-            self.current = batch.events.get(*row).map(|event| (key(event), rank, slot));
-            if self.current.is_none() {
-                self.free_slots.push(slot);
-            }
+        let Ok(used) = self.heads.advance(|loaded| {
+            loaded.given += 1;
+            Ok::<_, Infallible>(loaded.head())
+        });
+        if let Some((used, chunks)) = used.zip(self.chunks.as_mut()) {
+            chunks.spare.push(used.batch);
         }
-        loop {
-            if self
-                .heads
-                .peek()
-                .is_some_and(|next| self.current.is_none_or(|current| next.0 < current))
-            {
-                let next = self.heads.pop().map(|next| next.0);
-                self.heads.extend(std::mem::replace(&mut self.current, next).map(Reverse));
-            }
-            let (chunks, current) = (&self.trace.index.chunks, self.current);
-            let is_due =
-                |&number: &usize| current.is_none_or(|(key, ..)| chunks[number].start <= key.0);
-            let Some(&number) = self.waiting.peek().filter(|number| is_due(number)) else { break };
-            self.waiting.next();
-            self.load(number, &chunks[number])?;
+        while self
+            .coming_at
+            .is_some_and(|start| self.heads.first().is_none_or(|((key, _), _)| start <= key.0))
+        {
+            self.load_next()?;
         }
-        let Some((.., slot)) = self.current else { return Ok(None) };
-        let (batch, row) = &mut self.slots[slot];
-        let event = batch.events[*row];
-        *row += 1;
-        Ok(Some((event, batch.extra(&event))))
+        Ok(self.current())
     }
 
-    /// Leaves out the events that start before the window.
-    pub(crate) fn only_starts(self) -> Self {
-        Cursor { earliest_start: self.window.from, ..self }
-    }
-
-    /// Leaves out all other kinds, and reads no chunk that lacks these.
-    pub fn only_kinds(mut self, kinds: &[Kind]) -> Self {
-        self.decoder.skipped = !kind_bits(kinds);
-        self
-    }
-
-    /// Reads no chunk that cannot hold an event with the fields that `selection` tests, nor a gap.
-    pub(crate) fn for_selection(self, selection: &Selection) -> Self {
-        Cursor { keys: selection.keys(), ..self }
+    /// What [`Cursor::next_event`] has given last.
+    #[inline]
+    pub(crate) fn current(&self) -> Option<(Event, &[u8])> {
+        let (_, Loaded { batch, given, .. }) = self.heads.first().map(|(key, it)| (key, &**it))?;
+        Some((batch.events[*given], batch.extra(&batch.events[*given])))
     }
 
     #[inline(never)]
-    fn load(&mut self, number: usize, chunk: &ChunkEntry) -> Result<()> {
-        if self.reports_progress {
-            self.trace.observer().advance(chunk.events.into());
+    fn load_next(&mut self) -> Result<()> {
+        let wanted = self.wanted;
+        let load =
+            move |trace: &Trace, chunk: &ChunkEntry, decoder: &mut Decoder, batch: &mut Batch| {
+                load(wanted, (trace, chunk), decoder, batch)
+            };
+        let chunks = self.chunks.get_or_insert_with(|| ChunksAhead::new(self.trace, wanted, load));
+        if let Some((rank, batch)) = chunks.take()? {
+            let loaded = Loaded { batch, given: 0, rank };
+            match loaded.head() {
+                Some(key) => self.heads.add(key, Box::new(loaded)),
+                None => chunks.spare.push(loaded.batch),
+            }
         }
-        let may_match = chunk.keys.may_hold(self.keys) || chunk.kinds & kind_bit(Kind::Gap) != 0;
-        if !may_match
-            || chunk.kinds & !self.decoder.skipped == 0
-            || chunk.last_start < self.earliest_start
-        {
-            return Ok(());
-        }
-        let slot = self.free_slots.pop().unwrap_or(self.slots.len());
-        if slot == self.slots.len() {
-            self.slots.push(Default::default());
-        }
-        let (batch, row) = &mut self.slots[slot];
-        batch.clear();
-        let sections = self.trace.sections_within(chunk, self.window, &mut self.decoder)?;
-        sections.iter().for_each(|section| section.append_to(batch));
-        if chunk.start < self.window.from || chunk.last_start >= self.window.to {
-            batch.events.retain(|event| event.start >= self.earliest_start);
-            batch.events.shrink_to_fit();
-        }
-        batch.events.sort_by_key(key);
-        *row = 0;
-        match batch.events.first() {
-            Some(first) => self.heads.push(Reverse((key(first), number, slot))),
-            None => self.free_slots.push(slot),
-        }
+        self.coming_at = chunks.next_start();
         Ok(())
     }
 }
@@ -198,6 +186,20 @@ impl<'a> Cursor<'a> {
 impl Trace {
     /// The events of a window, in the order of their starts.
     pub fn events(&self, window: Window) -> Cursor<'_> {
-        Cursor::new(self, window)
+        let (earliest_start, kinds) = (Nanos::MIN, u32::MAX);
+        let wanted = Wanted {
+            window,
+            earliest_start,
+            kinds,
+            uses_all_cores: false,
+            reports_progress: false,
+        };
+        Cursor {
+            trace: self,
+            wanted,
+            chunks: None,
+            coming_at: Some(Nanos::MIN),
+            heads: Heads::default(),
+        }
     }
 }

@@ -76,7 +76,7 @@ impl Trace {
     }
 }
 
-fn write_index(mut trace: Trace, mut derived_chunks: DerivedChunks) -> Result<Trace> {
+pub(super) fn write_index(mut trace: Trace, mut derived_chunks: DerivedChunks) -> Result<Trace> {
     let mut first_piece = None;
     for piece in meta::encode(&*trace.index).chunks(PIECE) {
         let header = Header { sequence: INDEX_VERSION, ..Header::new(INDEX, 0) };
@@ -84,7 +84,7 @@ fn write_index(mut trace: Trace, mut derived_chunks: DerivedChunks) -> Result<Tr
         first_piece.get_or_insert(place);
     }
     let Some(Place::File(sequence)) = first_piece else { anyhow::bail!("the index is empty") };
-    let end = Header { sequence, ..Header::new(ChunkKind::END, 0) };
+    let end = Header { sequence: sequence - derived_chunks.base, ..Header::new(ChunkKind::END, 0) };
     derived_chunks.append(end, &[]).context("cannot store the index")?;
     trace.len = trace.file.metadata()?.len();
     Ok(trace)

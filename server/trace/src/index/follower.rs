@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 
@@ -12,7 +12,7 @@ use super::live_bytes::LiveBytesPlotter;
 use super::open::index_offset;
 use crate::store::derived_chunks::DerivedChunks;
 use crate::store::scan::check_preamble;
-use crate::{Nanos, Observer};
+use crate::{Nanos, Observer, Silent};
 
 /// Events this much older than the newest are taken to have arrived from every thread.
 const LAG: Nanos = 300_000_000;
@@ -61,6 +61,13 @@ impl Progress {
         (is_exact(&self) && self.advance(file, len, None, observer).is_ok() && is_exact(&self))
             .then_some(self.indexer)
     }
+}
+
+/// Indexes the first `len` bytes of a file, so that whoever finishes it need not.
+pub(super) fn index_ahead(shared: &SharedProgress, file: &Arc<File>, len: u64) -> Result<()> {
+    let (mut progress, silent) =
+        (shared.lock().unwrap_or_else(PoisonError::into_inner), Arc::new(Silent) as _);
+    progress.get_or_insert_with(Progress::new).advance(file, len, None, &silent)
 }
 
 /// Reads a `.tick` file while it is being written, each byte once.

@@ -10,16 +10,15 @@ use tickscope_wire::columns::{Section, Table};
 use tickscope_wire::meta::{self, Definition, Position, Program};
 use tickscope_wire::{ChunkKind, Header, Level, extra};
 
-use super::Trace;
 use super::chunk_index::{ChunkIndex, Extent};
 use super::contents::Index;
 use super::joiner::Joiner;
 use super::live_bytes::LiveBytesPlotter;
 use super::names::Names;
 use super::parts::take_parts;
-use super::trace::FILE_SHIFT;
+use super::{JoinedFile, Trace};
 use crate::io::codec;
-use crate::store::derived_chunks::DerivedChunks;
+use crate::store::derived_chunks::{DerivedChunks, FILE_SHIFT};
 use crate::store::scan::{Found, Scanner};
 use crate::store::{ATTACHMENT, CATALOG, MAX_MESSAGE, SORTED, SUPPLEMENT, catalog_items, upgrade};
 use crate::{Batch, Compression, Kind, Nanos, Observer};
@@ -29,6 +28,8 @@ pub(super) struct Indexer {
     pub chunk_index: ChunkIndex,
     /// The files of a rotating capture that were read before the current one.
     pub earlier: Vec<PathBuf>,
+    /// For a folder, those files and the current one.
+    pub files: Vec<JoinedFile>,
     scanner: Scanner,
     names: Names,
     joiners: Vec<Joiner>,
@@ -46,6 +47,7 @@ impl Indexer {
         Indexer {
             chunk_index: ChunkIndex::new(derived_chunks),
             earlier: Vec::new(),
+            files: Vec::new(),
             scanner: Scanner::new(),
             names: Names::default(),
             joiners: Vec::new(),
@@ -91,6 +93,10 @@ impl Indexer {
     /// Indexes the chunk that the scanner has just read. Returns false if the chunk makes no sense.
     fn take_chunk(&mut self, offset: u64, header: &Header, table: &mut Table) -> Result<bool> {
         self.has_end = header.kind == ChunkKind::END;
+        // The parts of one trace have one catalog, and the first has all that is attached to it.
+        if !self.earlier.is_empty() && self.names.find(0).is_some() && header.kind != SORTED {
+            return Ok(true);
+        }
         if header.kind == ATTACHMENT {
             let newest = self.names.catalog.attachments.len().saturating_sub(1) as u64;
             let number = if header.sequence == u64::MAX { newest } else { header.sequence };
@@ -187,6 +193,10 @@ impl Indexer {
             |section: &mut Section| terms.direct.is_some() && terms.translate(section).is_none();
         if table.sections.is_empty() || table.sections.iter_mut().any(is_wrong) {
             return Ok(false);
+        }
+        self.files.last().into_iter().for_each(|file| file.take_repeated(table));
+        if table.sections.is_empty() {
+            return Ok(true);
         }
         let (series, sections) = ((stream, header.sequence as u8), &table.sections);
         self.chunk_index.add_stored(
@@ -313,9 +323,19 @@ impl Indexer {
         });
         let (compression, warnings) =
             (derived_chunks.compression.map(Compression::to_id), warnings.into_iter().collect());
-        let attachments = self.attachments;
+        let (attachments, files) = (self.attachments, self.files);
         Ok((
-            Index { catalog, streams, chunks, nodes, totals, attachments, compression, warnings },
+            Index {
+                catalog,
+                streams,
+                chunks,
+                nodes,
+                totals,
+                attachments,
+                compression,
+                files,
+                warnings,
+            },
             derived_chunks,
         ))
     }

@@ -1,19 +1,23 @@
 //! A file as a [`Trace`]: its zones joined across chunks, its chunks found by time, and the cells
 //! that a timeline draws.
 
+mod ahead;
 pub(crate) mod breaks;
 mod chunk_file;
 mod chunk_index;
 mod contents;
+mod context;
 mod cursor;
 mod finish;
 mod fold;
 mod follower;
+mod in_place;
 mod indexer;
 mod joiner;
 mod late_names;
 mod live_bytes;
 mod lookup;
+mod matcher;
 mod names;
 mod open;
 mod ordered;
@@ -31,13 +35,18 @@ mod writer;
 
 pub use chunk_file::ChunkFile;
 pub use contents::{ChunkEntry, ThreadTotals, Totals};
+pub(crate) use context::{NO_VALUE, Values};
 pub use cursor::Cursor;
 pub(crate) use cursor::Spans;
 pub use fold::{Cell, Detail, Lane};
 pub use follower::Follower;
+pub(crate) use in_place::JoinedFile;
+pub use in_place::Parking;
+pub use matcher::Matcher;
+pub(crate) use matcher::{Contexts, Matches};
 pub(crate) use ordered::Visitor;
 pub use overview::Overview;
-pub(crate) use recompress::recompress;
+pub(crate) use recompress::{copy, recompress};
 pub(crate) use summary_store::SummaryStore;
 pub use trace::{Decoder, Trace};
 pub use watcher::{ChunkTriggers, Limit, WatchedChunk, Watcher};

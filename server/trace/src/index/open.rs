@@ -1,6 +1,7 @@
 //! Opens a `.tick` file: by the index at its end if that is sound, and otherwise by a scan.
 
 use std::fs::File;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -27,13 +28,33 @@ impl Trace {
         check_preamble(&file)?;
         let (len, file) = (file.metadata()?.len(), Arc::new(file));
         let trace = match read_index(&file, len)? {
-            Some(index) if len > VERIFY_UP_TO || is_intact(&file, len)? => {
+            Some(index)
+                if index.files.is_empty() && (len > VERIFY_UP_TO || is_intact(&file, len)?) =>
+            {
                 Trace::new(file, None, index, observer)?
             }
             _ => Trace::scan(file, len, observer)?,
         };
         trace.warnings().iter().for_each(|warning| trace.observer().warn(warning));
         Ok(trace)
+    }
+
+    /// Opens a file that a cache has kept, unless anything is wrong with it. `paths` are those that it may be the
+    /// index of.
+    pub fn from_kept(file: File, paths: &[PathBuf], observer: Arc<dyn Observer>) -> Option<Trace> {
+        check_preamble(&file).ok()?;
+        let len = file.metadata().ok()?.len();
+        let index =
+            read_index(&file, len).ok()?.filter(|_| is_intact(&file, len).unwrap_or(false))?;
+        let earlier = index
+            .files
+            .iter()
+            .map(|file| paths.get(file.number as usize).cloned())
+            .collect::<Option<_>>()?;
+        let mut trace = Trace::new(file.into(), None, index, observer).ok()?;
+        trace.earlier = earlier;
+        trace.warnings().iter().for_each(|warning| trace.observer().warn(warning));
+        Some(trace)
     }
 
     fn scan(file: Arc<File>, len: u64, observer: Arc<dyn Observer>) -> Result<Trace> {

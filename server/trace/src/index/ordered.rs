@@ -2,8 +2,6 @@
 //!
 //! A [`Cursor`](super::Cursor) sorts single events of all threads, which costs several times as much.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use anyhow::Result;
@@ -11,9 +9,10 @@ use rustc_hash::FxHashMap;
 use tickscope_wire::columns::Section;
 use tickscope_wire::vector::widest;
 
+use super::Trace;
+use super::ahead::{ChunksAhead, Wanted};
 use super::contents::kind_bits;
-use super::{ChunkEntry, Decoder, Trace};
-use crate::model::field::KeyFilter;
+use crate::model::heads::Heads;
 use crate::{Kind, Nanos, Window};
 
 /// What [`Trace::visit`] hands the sections to.
@@ -44,11 +43,13 @@ struct Pending<T> {
     /// The section's rows sorted by their keys, in the rare case that they do not lie so.
     order: Option<Vec<usize>>,
     visited: usize,
+    /// Of rows with one key, those of the section with the lower rank come first.
+    rank: u64,
 }
 
 impl<T> Pending<T> {
-    fn new(section: Section, prepared: T) -> Pending<T> {
-        let mut pending = Pending { section, prepared, order: None, visited: 0 };
+    fn new(section: Section, prepared: T, rank: u64) -> Pending<T> {
+        let mut pending = Pending { section, prepared, order: None, visited: 0, rank };
         let rows = 0..pending.section.rows();
         if !pending.section.is_in_order && !pending.is_sorted() {
             let mut order: Vec<_> = rows.collect();
@@ -77,6 +78,11 @@ impl<T> Pending<T> {
         (self.section.starts[row], self.section.kind, self.section.depths[row])
     }
 
+    /// The key of the next row, unless all are visited.
+    fn head(&self) -> Option<(Key, u64)> {
+        (self.visited < self.section.rows()).then(|| (self.key(self.visited), self.rank))
+    }
+
     /// The next row, and those that follow it and start before `limit`.
     fn take_run(&mut self, limit: Nanos) -> Range<usize> {
         let (first, later) = (self.row(self.visited), &self.section.starts[self.visited + 1..]);
@@ -87,56 +93,56 @@ impl<T> Pending<T> {
     }
 }
 
+type Sections<T> = Heads<(Key, u64), Box<Pending<T>>>;
+
 struct Queue<T> {
-    /// Each thread's sections, and the start under which it waits in `due`.
-    threads: FxHashMap<u32, (Vec<Pending<T>>, Nanos)>,
-    due: BinaryHeap<Reverse<(Nanos, u32)>>,
+    threads: FxHashMap<u32, Sections<T>>,
+    /// The threads by the starts of their sections, and of what is left of those.
+    due: Heads<(Nanos, u64), u32>,
+    added: u64,
     /// A section that is used up, whose memory the decoder gets back while it is still in the cache.
     spare: Section,
 }
 
 impl<T> Queue<T> {
-    fn add(&mut self, pending: Pending<T>) {
-        let (thread, start) = (pending.section.thread, pending.key(0).0);
-        let (sections, waits_under) =
-            self.threads.entry(thread).or_insert((Vec::new(), Nanos::MAX));
-        sections.push(pending);
-        if start < *waits_under {
-            *waits_under = start;
-            self.due.push(Reverse((start, thread)));
+    fn add(&mut self, section: Section, prepared: T) {
+        self.added += 1;
+        let pending = Pending::new(section, prepared, self.added);
+        let (thread, key) = (pending.section.thread, pending.key(0));
+        let sections = self.threads.entry(thread).or_default();
+        if sections.first().is_none_or(|((first, _), _)| key.0 < first.0) {
+            self.due.add((key.0, self.added), thread);
         }
+        sections.add((key, self.added), Box::new(pending));
     }
 
     fn visit_before(&mut self, horizon: Nanos, visitor: &mut impl Visitor<Prepared = T>) {
-        while let Some(&Reverse((start, thread))) = self.due.peek().filter(|due| due.0.0 < horizon)
+        let next_start = |sections: &Sections<T>| sections.first().map(|((key, _), _)| key.0);
+        while let Some((&(start, rank), &thread)) = self.due.first().filter(|due| due.0.0 < horizon)
         {
-            self.due.pop();
-            let Some((sections, waits_under)) =
-                self.threads.get_mut(&thread).filter(|it| it.1 == start)
+            self.due.take_first();
+            // The thread may have been due earlier, and have got past this.
+            let Some(sections) =
+                self.threads.get_mut(&thread).filter(|it| next_start(it) == Some(start))
             else {
                 continue;
             };
-            let head = |pending: &Pending<T>| pending.key(pending.visited);
-            while let Some(first) = (0..sections.len()).min_by_key(|&at| head(&sections[at]))
-                && head(&sections[first]).0 < horizon
+            while next_start(sections).is_some_and(|start| start < horizon)
+                && let Some(mut pending) = sections.take_first()
             {
-                let others = sections.iter().enumerate().filter(|&(at, _)| at != first);
-                let limit = others.map(|(_, other)| head(other).0).fold(horizon, Nanos::min);
-                let pending = &mut sections[first];
-                let rows = pending.take_run(limit);
+                let rows = pending
+                    .take_run(next_start(sections).map_or(horizon, |other| other.min(horizon)));
                 visitor.visit(&pending.section, &pending.prepared, rows);
-                if pending.visited == pending.section.rows() {
-                    let used = sections.remove(first).section;
-                    if used.starts.capacity() > self.spare.starts.capacity() {
-                        self.spare = used;
+                match pending.head() {
+                    Some(key) => sections.add(key, pending),
+                    None if pending.section.starts.capacity() > self.spare.starts.capacity() => {
+                        self.spare = pending.section
                     }
+                    None => {}
                 }
             }
-            match sections.iter().map(|pending| head(pending).0).min() {
-                Some(next) => {
-                    *waits_under = next;
-                    self.due.push(Reverse((next, thread)));
-                }
+            match next_start(sections) {
+                Some(next) => self.due.add((next, rank), thread),
                 None => drop(self.threads.remove(&thread)),
             }
         }
@@ -144,59 +150,57 @@ impl<T> Queue<T> {
 }
 
 impl Trace {
-    /// Shows `visitor` the events of these kinds that `window` holds. A chunk is skipped if no event
-    /// with all of `keys` can lie within its time.
+    /// Shows `visitor` the events of these kinds that `window` holds.
     pub(crate) fn visit<V: Visitor>(
         &self,
         window: Window,
         kinds: &[Kind],
-        keys: KeyFilter,
         visitor: &mut V,
     ) -> Result<()> {
-        let wanted = kind_bits(kinds);
-        let mut decoder = Decoder::default();
-        (decoder.skipped, decoder.table.skips_fields) = (!wanted, !visitor.needs_fields());
-        let of_kinds = || self.chunks_in(window).filter(|chunk| chunk.kinds & wanted != 0);
-        let mut matching = of_kinds().filter(|chunk| chunk.keys.may_hold(keys)).peekable();
-        let mut matching_end = Nanos::MIN;
-        // The children of a selected zone count for its self time, whatever their fields.
-        let mut is_needed = |chunk: &ChunkEntry| {
-            while let Some(earlier) = matching.next_if(|other| other.start <= chunk.start) {
-                matching_end = matching_end.max(earlier.end);
-            }
-            matching_end >= chunk.start
-                || matching.peek().is_some_and(|next| next.start <= chunk.end)
+        let (kinds, skips_fields) = (kind_bits(kinds), !visitor.needs_fields());
+        let wanted = Wanted {
+            window,
+            earliest_start: Nanos::MIN,
+            kinds,
+            uses_all_cores: true,
+            reports_progress: true,
         };
-
-        let mut queue = Queue {
-            threads: FxHashMap::default(),
-            due: BinaryHeap::new(),
-            spare: Section::default(),
-        };
-        for chunk in of_kinds() {
-            self.observer().advance(chunk.events.into());
-            if !is_needed(chunk) {
-                continue;
-            }
-            queue.visit_before(chunk.start, visitor);
-            if !visitor.reach(chunk.start) {
+        let mut chunks = ChunksAhead::new(
+            self,
+            wanted,
+            move |trace, chunk, decoder, sections: &mut Vec<Section>| {
+                (decoder.skipped, decoder.table.skips_fields) = (!kinds, skips_fields);
+                decoder.table.sections = std::mem::take(sections);
+                trace.sections_within(chunk, window, decoder)?;
+                *sections = std::mem::take(&mut decoder.table.sections);
+                Ok(())
+            },
+        );
+        let (threads, due, added, spare) = Default::default();
+        let mut queue = Queue { threads, due, added, spare };
+        while let Some(start) = chunks.next_start() {
+            queue.visit_before(start, visitor);
+            if !visitor.reach(start) {
                 return Ok(());
             }
-            if let Some(first) = decoder.table.sections.first_mut()
-                && queue.spare.starts.capacity() > first.starts.capacity()
+            let Some((_, mut sections)) = chunks.take()? else { break };
+            for section in sections.iter_mut().filter(|section| section.rows() > 0) {
+                if let Some(prepared) = visitor.prepare(section) {
+                    // A short section may wait long, and must not keep a long one's memory.
+                    let is_long = section.rows() > section.starts.capacity() / 8;
+                    queue.add(
+                        if is_long { std::mem::take(section) } else { section.clone() },
+                        prepared,
+                    );
+                }
+            }
+            if let Some(first) = sections
+                .first_mut()
+                .filter(|it| it.starts.capacity() < queue.spare.starts.capacity())
             {
                 std::mem::swap(first, &mut queue.spare);
             }
-            for section in self.sections_within(chunk, window, &mut decoder)? {
-                if let Some(prepared) =
-                    (section.rows() > 0).then(|| visitor.prepare(section)).flatten()
-                {
-                    // A short section may wait long, and must not keep a long one's memory.
-                    let is_long = section.rows() > section.starts.capacity() / 8;
-                    let own = if is_long { std::mem::take(section) } else { section.clone() };
-                    queue.add(Pending::new(own, prepared));
-                }
-            }
+            chunks.spare.push(sections);
         }
         queue.visit_before(Nanos::MAX, visitor);
         visitor.reach(Nanos::MAX);

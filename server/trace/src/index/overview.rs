@@ -92,32 +92,33 @@ impl Trace {
         kinds: &[Kind],
         width: Nanos,
     ) -> Result<Overview> {
-        let (matcher, keys) = (selection.matcher(self.catalog()), selection.keys());
-        let wanted = kind_bits(kinds);
-        let chunks = || {
-            self.chunks_in(selection.window)
-                .filter(|it| it.kinds & wanted != 0 && it.keys.may_hold(keys))
-        };
-        self.observer().begin("reading", chunks().map(|chunk| u64::from(chunk.events)).sum());
+        let (wanted, window) = (kind_bits(kinds), selection.window);
+        selection.matcher(self).find_crossings()?;
+        self.observer().begin("reading", self.events_to_read(window));
         let mut whole = LaneCells::new(width);
         parallel::map_ordered(
-            chunks().map(Ok),
-            |decoder: &mut Decoder, chunk| {
+            self.slices(window).map(Ok),
+            |decoder: &mut Decoder, slice| {
+                let (mut matcher, mut lane_cells) =
+                    (selection.matcher(self), LaneCells::new(width));
+                matcher.reach(slice.from)?;
+                self.observer().advance(self.events_to_read(slice));
                 decoder.skipped = !wanted;
-                self.observer().advance(chunk.events.into());
-                let mut lane_cells = LaneCells::new(width);
-                for section in self.sections_within(chunk, selection.window, decoder)? {
-                    let passing = matches!(section.kind, Kind::Zone | Kind::Span)
-                        .then(|| matcher.passing_rows(section))
-                        .flatten();
-                    let passes = |&row: &usize| match &passing {
-                        Some(passing) => passing[row],
-                        None => matcher.matches(&section.event(row), &section.extra(row)),
-                    };
-                    for row in (0..section.rows()).filter(passes) {
-                        let event = section.event(row);
-                        let name = section.has_names().then(|| section.name(row)).flatten();
-                        lane_cells.add(Lane::of(&event), Cell::of(&event, name));
+                let may_pass = matcher.may_pass();
+                for chunk in self.chunks_in(slice).filter(|it| may_pass && it.kinds & wanted != 0) {
+                    for section in self.sections_within(chunk, slice, decoder)? {
+                        let passing = matcher.test(section).passing;
+                        // What began before a slice belongs to the one before.
+                        let is_own = |row: usize| {
+                            slice.from == window.from || section.starts[row] >= slice.from
+                        };
+                        let passes =
+                            |&row: &usize| passing.as_ref().is_none_or(|it| it[row]) && is_own(row);
+                        for row in (0..section.rows()).filter(passes) {
+                            let event = section.event(row);
+                            let name = section.has_names().then(|| section.name(row)).flatten();
+                            lane_cells.add(Lane::of(&event), Cell::of(&event, name));
+                        }
                     }
                 }
                 Ok(lane_cells)

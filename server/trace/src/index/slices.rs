@@ -1,10 +1,10 @@
-//! Cuts a trace's time into the slices that summaries are made for.
+//! Cuts a trace's time into the slices that summaries are made for, and that all cores can work on at once.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use super::{SummaryStore, Trace};
-use crate::Nanos;
+use crate::{Nanos, Window};
 
 /// A range costs at most two of a query's slices to read, each of which is one or a few of these.
 const SLICE_EVENTS: u64 = 400_000;
@@ -26,12 +26,28 @@ impl Trace {
     #[doc(hidden)]
     pub fn with_slice_bounds(mut self, bounds: Vec<Nanos>) -> Trace {
         self.summaries = Arc::new(SummaryStore::new(bounds, None).into());
+        self.crossings = Arc::default();
         self
     }
 
     pub(crate) fn summaries(&self) -> &SummaryStore {
         self.summaries
             .get_or_init(|| SummaryStore::new(self.slice_bounds(), self.summary_file.clone()))
+    }
+
+    /// The slice that `time` lies in.
+    pub(crate) fn slice_at(&self, time: Nanos) -> Window {
+        let bounds = &self.summaries().bounds;
+        let (before, after) = bounds.split_at(bounds.partition_point(|&bound| bound <= time));
+        Window::new(*before.last().unwrap_or(&Nanos::MIN), *after.first().unwrap_or(&Nanos::MAX))
+    }
+
+    /// A window, cut at the bounds of the slices.
+    pub(crate) fn slices(&self, window: Window) -> impl Iterator<Item = Window> + Send {
+        let from = move |from| Window::new(from, self.slice_at(from).to.min(window.to));
+        std::iter::successors(Some(from(window.from)), move |last| {
+            (last.to < window.to).then(|| from(last.to))
+        })
     }
 
     fn slice_bounds(&self) -> Vec<Nanos> {

@@ -8,21 +8,17 @@ use tickscope_wire::Header;
 use tickscope_wire::columns::{Section, Table};
 
 use super::contents::{ChunkEntry, Index, Totals, kind_bit};
-
+use super::context::KnownCrossings;
 use super::lookup::ChunkOrder;
 use super::names::Stream;
 use super::parts::take_parts;
 use super::summary_store::SummaryStore;
 use crate::io::codec;
 use crate::model::catalog::{Attachment, Id};
-use crate::store::derived_chunks::Place;
+use crate::store::derived_chunks::{FILE_SHIFT, Place};
 use crate::store::scan::{Found, Scanner};
 use crate::store::upgrade;
 use crate::{Batch, Catalog, Compression, Flags, Kind, Nanos, Observer, Window};
-
-/// An offset's bits from this one up count the files of a rotating capture, which is followed from
-/// file to file.
-pub(super) const FILE_SHIFT: u32 = 48;
 
 /// An open trace. It keeps the catalog and the list of chunks in memory, and no events.
 #[derive(Clone)]
@@ -32,9 +28,12 @@ pub struct Trace {
     pub(super) index: Arc<Index>,
     scratch: Option<Arc<File>>,
     /// The files before `file`. They are not held open, since rotation may delete them to make room.
-    earlier: Arc<[PathBuf]>,
+    pub(super) earlier: Arc<[PathBuf]>,
+    /// Where the trace begins in `file`, which it may share with others.
+    pub(super) base: u64,
     order: Arc<OnceLock<ChunkOrder>>,
     pub(super) summaries: Arc<OnceLock<SummaryStore>>,
+    pub(super) crossings: Arc<KnownCrossings>,
     /// The file that outlasts the process, if summaries are to be kept in one.
     pub(super) summary_file: Option<Arc<Path>>,
     observer: Arc<dyn Observer>,
@@ -80,8 +79,10 @@ impl Trace {
             index: Arc::new(index),
             scratch,
             earlier: Arc::default(),
+            base: 0,
             order: Arc::default(),
             summaries: Arc::default(),
+            crossings: Arc::default(),
             summary_file: None,
             observer,
             reported_damage: Arc::default(),
@@ -162,9 +163,14 @@ impl Trace {
         stored.unwrap_or(Compression::LZ4)
     }
 
-    /// The length of the trace's file.
+    pub(crate) fn own_file(&self) -> &File {
+        &self.file
+    }
+
+    /// The length of the trace's file, or of all its files.
     pub fn file_len(&self) -> u64 {
-        self.len
+        let lens = self.earlier.iter().filter_map(|path| Some(path.metadata().ok()?.len()));
+        lens.reduce(|sum, len| sum + len).unwrap_or(self.len)
     }
 
     /// What was found wrong with the file when it was opened.
@@ -315,6 +321,9 @@ impl Trace {
         let is_sound =
             payload.is_some_and(|payload| decoder.table.decode(&payload, is_wanted).is_ok());
         take_parts(&mut decoder.table, |_, _| {});
+        if let Some(file) = self.index.files.get((place.offset() >> FILE_SHIFT) as usize) {
+            file.take_repeated(&mut decoder.table);
+        }
         Ok(is_sound)
     }
 
@@ -323,7 +332,7 @@ impl Trace {
         let within = offset % (1 << FILE_SHIFT);
         match self.earlier.get((offset >> FILE_SHIFT) as usize) {
             Some(path) => File::open(path).map_or(Ok(None), |file| decoder.read(&file, within)),
-            None => decoder.read(&self.file, within),
+            None => decoder.read(&self.file, self.base + within),
         }
     }
 
@@ -339,9 +348,21 @@ impl Trace {
     }
 
     pub(super) fn report_damage(&self, offset: u64) {
+        // A file that is gone is reported once.
+        let is_gone =
+            self.earlier.get((offset >> FILE_SHIFT) as usize).is_some_and(|path| !path.exists());
+        let offset = if is_gone { offset >> FILE_SHIFT << FILE_SHIFT } else { offset };
         let is_new = self.reported_damage.lock().is_ok_and(|mut reported| reported.insert(offset));
-        if is_new && self.index.warnings.is_empty() {
-            self.observer.warn(&format!("a damaged chunk was skipped, at byte {offset}"));
+        if is_new && (is_gone || self.index.warnings.is_empty()) {
+            let (path, within) =
+                (self.earlier.get((offset >> FILE_SHIFT) as usize), offset % (1 << FILE_SHIFT));
+            self.observer.warn(&match path.map(|path| path.display()) {
+                Some(path) if is_gone => {
+                    format!("{path} was deleted meanwhile, and its events are left out")
+                }
+                Some(path) => format!("a damaged chunk was skipped, at byte {within} of {path}"),
+                None => format!("a damaged chunk was skipped, at byte {within}"),
+            });
         }
     }
 }

@@ -1,6 +1,5 @@
 //! Writes a `.tick` file from whole events in time order.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::sync::Arc;
 
@@ -11,48 +10,87 @@ use tickscope_wire::columns::{Payload, RowWriter};
 use tickscope_wire::{ChunkKind, Error, Header};
 
 use super::{ChunkFile, Trace};
-use crate::model::nesting::Nesting;
+use crate::io::parallel::Stage;
+use crate::model::nesting::{HasOverlap, Nesting};
 use crate::store::{ATTACHMENT, CATALOG, PIECE, SORTED, catalog_items};
-use crate::{Catalog, Compression, Event, Flags, Kind, Nanos, Observer};
+use crate::{Batch, Catalog, Compression, Event, Flags, Kind, Nanos, Observer};
 
 /// A chunk is written at this many events, or bytes of extras.
-const CHUNK_EVENTS: u32 = 16_384;
+const CHUNK_EVENTS: usize = 16_384;
 const CHUNK_EXTRAS: usize = 1 << 20;
 /// Chunks of long events overlap many others, and are read by every query that they overlap.
-const LONG_CHUNK_EVENTS: u32 = 2048;
+const LONG_CHUNK_EVENTS: usize = 2048;
+const INDEXED_AT_ONCE: usize = 16;
 
+/// What one thread keeps from chunk to chunk.
 #[derive(Default)]
-struct Pending {
+struct Encoder {
     sections: FxHashMap<(u32, Kind), RowWriter>,
-    events: u32,
-    extras: usize,
-    first_start: Nanos,
+    payload: Payload,
 }
 
-/// Makes a trace from a catalog and events that use its numbers.
+impl Encoder {
+    fn seal(&mut self, series: usize, batch: &Batch, compression: Compression) -> Result<Vec<u8>> {
+        for run in batch.events.chunk_by(|a, b| (a.thread, a.kind) == (b.thread, b.kind)) {
+            let section = self.sections.entry((run[0].thread, run[0].kind)).or_default();
+            run.iter().for_each(|event| section.push(event, batch.extra(event)));
+        }
+        // The sections that were used keep their memory for the next chunk.
+        self.sections.retain(|_, section| section.rows() > 0);
+        let mut sections: Vec<_> = self.sections.iter_mut().collect();
+        sections.sort_by_key(|(key, _)| **key);
+        for (&(thread, kind), section) in sections {
+            let is_oversized = section.capacity() > 4 * section.rows() + 16
+                || section.entries.bytes() > CHUNK_EXTRAS;
+            section.finish(thread, kind, &mut self.payload);
+            if is_oversized {
+                *section = RowWriter::default();
+            }
+        }
+        Error::check_limit(
+            "bytes in one event",
+            self.payload.size() as u64,
+            (MAX_FILE_PAYLOAD - (1 << 20)).into(),
+        )?;
+        let (sequence, events) = (series as u64, batch.events.len() as u32);
+        compression
+            .seal_events(Header { sequence, events, ..Header::new(SORTED, 0) }, &mut self.payload)
+    }
+}
+
+/// Makes a trace from a catalog and events that use its numbers. All cores encode its chunks.
 pub struct Writer {
     file: ChunkFile,
     compression: Compression,
-    nesting: Nesting<()>,
+    nesting: Nesting<HasOverlap>,
     /// The next chunk of each series. Series 0 has the ordinary events; the others have long
     /// ones by magnitude, which would give an ordinary chunk a wide time range.
-    pending: BTreeMap<u8, Pending>,
+    pending: [Batch; 17],
     /// The duration from which an event counts as long: several times the range of the last
     /// ordinary chunk.
     long: Nanos,
-    payload: Payload,
+    /// Takes a series and its events, and gives the chunk and the memory of the events.
+    encoders: Stage<(usize, Batch), (Vec<u8>, Batch)>,
+    indexing: Stage<u64, ()>,
+    /// The number of chunks since the index was last brought on.
+    unindexed: usize,
 }
 
 impl Writer {
     /// Begins a trace in an empty file that is open for reading and writing.
     pub fn new(file: File, catalog: &Catalog, compression: Compression) -> Result<Writer> {
+        let file = ChunkFile::new(file)?;
         let mut writer = Writer {
-            file: ChunkFile::new(file)?,
+            indexing: file.indexing()?,
+            unindexed: 0,
+            file,
             compression,
             nesting: Nesting::new(catalog.threads.len()),
-            pending: BTreeMap::new(),
+            pending: Default::default(),
             long: Nanos::MAX,
-            payload: Payload::default(),
+            encoders: Stage::new(move |encoder: &mut Encoder, (series, batch)| {
+                Ok((encoder.seal(series, &batch, compression)?, batch))
+            }),
         };
         let bytes = catalog_items::encode(catalog);
         for (piece, left) in bytes.chunks(PIECE).zip((0..bytes.len().div_ceil(PIECE) as u64).rev())
@@ -73,7 +111,7 @@ impl Writer {
     }
 
     /// The end of the innermost zone so far that is open when `event` starts.
-    pub(crate) fn enclosing_end(&self, event: &Event) -> Option<Nanos> {
+    pub(crate) fn enclosing_end(&mut self, event: &Event) -> Option<Nanos> {
         self.nesting.enclosing_end(event)
     }
 
@@ -81,29 +119,21 @@ impl Writer {
     /// comes first. Depths are worked out here.
     #[inline]
     pub fn push(&mut self, event: &Event, extra: &[u8]) -> Result<()> {
-        let placement = (event.kind == Kind::Zone).then(|| self.nesting.place(event, |_| ()));
-        let (depth, overlaps) = placement.map_or((0, false), |it| (it.depth, it.overlaps));
+        let (depth, overlaps) =
+            if event.kind == Kind::Zone { self.nesting.place_by_times(event) } else { (0, false) };
         let flags =
             Flags(event.flags.0 & !Flags::OVERLAPS.0 | (u8::from(overlaps) * Flags::OVERLAPS.0));
         // A gap must not come after the frame marks that follow it.
         let is_long = event.duration > self.long && event.kind != Kind::Gap;
-        let series = if is_long { 1 + event.duration.ilog2() as u8 / 4 } else { 0 };
-        let pending = self.pending.entry(series).or_default();
-        pending
-            .sections
-            .entry((event.thread, event.kind))
-            .or_default()
-            .push(&Event { depth, flags, ..*event }, extra);
-        if pending.events == 0 {
-            pending.first_start = event.start;
-        }
-        (pending.events, pending.extras) = (pending.events + 1, pending.extras + extra.len());
+        let series = if is_long { 1 + event.duration.ilog2() as usize / 4 } else { 0 };
+        let pending = &mut self.pending[series];
+        pending.push(Event { depth, flags, ..*event }, extra);
         let capacity = if series == 0 { CHUNK_EVENTS } else { LONG_CHUNK_EVENTS };
-        if pending.events < capacity && pending.extras < CHUNK_EXTRAS {
+        if pending.events.len() < capacity && pending.extras.len() < CHUNK_EXTRAS {
             return Ok(());
         }
         if series == 0 {
-            self.long = (event.start - pending.first_start).saturating_mul(4).max(0);
+            self.long = (event.start - pending.events[0].start).saturating_mul(4).max(0);
         } else {
             // The trace may have become sparse, so that all its events seem long.
             self.long = self.long.saturating_add(self.long / 8 + 1);
@@ -111,37 +141,34 @@ impl Writer {
         self.flush(series)
     }
 
-    fn flush(&mut self, series: u8) -> Result<()> {
-        let Some(pending) = self.pending.get_mut(&series).filter(|pending| pending.events > 0)
-        else {
-            return Ok(());
-        };
-        // The sections that were used keep their memory for the next chunk.
-        pending.sections.retain(|_, section| section.rows() > 0);
-        let mut sections: Vec<_> = pending.sections.iter_mut().collect();
-        sections.sort_by_key(|(key, _)| **key);
-        for (&(thread, kind), section) in sections {
-            let is_oversized = section.capacity() > 4 * section.rows() + 16
-                || section.entries.bytes() > CHUNK_EXTRAS;
-            section.finish(thread, kind, &mut self.payload);
-            if is_oversized {
-                *section = RowWriter::default();
-            }
+    fn flush(&mut self, series: usize) -> Result<()> {
+        if !self.pending[series].events.is_empty() {
+            let spare = if self.encoders.is_full() { self.append_encoded()? } else { None };
+            let full = std::mem::replace(&mut self.pending[series], spare.unwrap_or_default());
+            self.encoders.add((series, full));
         }
-        Error::check_limit(
-            "bytes in one event",
-            self.payload.size() as u64,
-            (MAX_FILE_PAYLOAD - (1 << 20)).into(),
-        )?;
-        let events = std::mem::take(&mut pending.events);
-        pending.extras = 0;
-        let header = Header { sequence: series.into(), events, ..Header::new(SORTED, 0) };
-        Ok(self.file.append(&self.compression.seal_events(header, &mut self.payload)?)?)
+        Ok(())
+    }
+
+    /// Appends the earliest chunk that is being encoded, if there is one, and returns an empty batch.
+    fn append_encoded(&mut self) -> Result<Option<Batch>> {
+        let Some((chunk, mut batch)) = self.encoders.take()? else { return Ok(None) };
+        self.file.append(&chunk)?;
+        self.unindexed += 1;
+        if self.unindexed == INDEXED_AT_ONCE {
+            self.indexing.take()?;
+            self.indexing.add(self.file.written());
+            self.unindexed = 0;
+        }
+        batch.clear();
+        Ok(Some(batch))
     }
 
     /// Writes the rest and the index, and opens the trace.
     pub fn finish(mut self, observer: Arc<dyn Observer>) -> Result<Trace> {
-        (0..=u8::MAX).try_for_each(|series| self.flush(series))?;
+        (0..self.pending.len()).try_for_each(|series| self.flush(series))?;
+        while self.append_encoded()?.is_some() {}
+        self.indexing.take()?;
         self.file.finish(observer)
     }
 }

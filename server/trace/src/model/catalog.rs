@@ -95,6 +95,8 @@ pub struct Process {
     pub missing: BTreeMap<String, String>,
     /// The name of the process's machine, which may be empty.
     pub host: String,
+    /// The process's rank in a distributed job.
+    pub rank: Option<u32>,
     /// Why the trace was kept. The triggers' times count from `anchor`, so they stay right when the
     /// process is moved in time.
     pub incident: Incident,

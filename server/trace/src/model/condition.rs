@@ -72,16 +72,10 @@ impl Condition {
             }
             (Test::Matches(pattern), Field::Text(found)) => pattern.is_match(found),
             (Test::Matches(pattern), number) => pattern.is_match(&number.to_string()),
-            (Test::Compares(orders, number), field) => {
-                // Some programs write their numbers as strings.
-                let found = match field {
-                    Field::Number(found) => Some(*found),
-                    Field::Text(text) => Number::parse(text),
-                };
-                found
-                    .and_then(|found| found.compare(*number))
-                    .is_some_and(|it| orders.contains(&it))
-            }
+            (Test::Compares(orders, number), field) => field
+                .as_number()
+                .and_then(|found| found.compare(*number))
+                .is_some_and(|it| orders.contains(&it)),
         }
     }
 }

@@ -9,8 +9,9 @@ use rustc_hash::FxBuildHasher;
 use tickscope_wire::columns::Section;
 use tickscope_wire::extra::{self, Value};
 
+use super::catalog::Id;
 use super::json::{self, scan};
-use crate::{Event, Kind};
+use crate::{Catalog, Event, Kind};
 
 /// A number that compares exactly with any other.
 #[derive(Clone, Copy, Debug)]
@@ -50,7 +51,28 @@ pub(crate) enum Field<'a> {
     Text(Cow<'a, str>),
 }
 
+/// What sorts the values of a field: numbers by their size, and then texts.
+pub fn group_order(group: &Option<String>) -> impl Ord + use<'_> {
+    let number = group.as_deref().and_then(Number::parse).map(|number| {
+        let (whole, fraction) = match number {
+            Number::Whole(whole) => (whole, 0.0),
+            Number::Float(float) => (float.floor() as i128, float - float.floor()),
+        };
+        (whole, fraction.to_bits())
+    });
+    (group.is_some(), number.is_none(), number, group)
+}
+
 impl Field<'_> {
+    /// The number that the field is. Some programs write their numbers as texts.
+    #[inline]
+    pub(crate) fn as_number(&self) -> Option<Number> {
+        match self {
+            Field::Number(number) => Some(*number),
+            Field::Text(text) => Number::parse(text),
+        }
+    }
+
     #[inline]
     pub(crate) fn as_whole(&self) -> Option<i64> {
         let Field::Number(Number::Whole(whole)) = *self else { return None };
@@ -126,6 +148,29 @@ pub(crate) fn column<'a>(
     let imported =
         section.imported_args().filter_map(move |(row, args)| Some((row, member(args, key)?)));
     section.fields(key).map(|(row, value)| (row, value.into())).chain(imported)
+}
+
+/// The keys that tell where an event happened, unless it has a field of that name.
+pub(crate) const PLACE_KEYS: [&str; 6] = ["thread", "process", "host", "rank", "tid", "pid"];
+
+/// What one of [`PLACE_KEYS`] is for a thread's events. A thread or a process that has no name goes by its id.
+pub(crate) fn of_place<'a>(catalog: &'a Catalog, thread: u32, key: &str) -> Option<Field<'a>> {
+    let (process, thread) = (catalog.process_of(thread), &catalog.threads[thread as usize]);
+    let name = |name: &'a str| (!name.is_empty()).then(|| Field::Text(name.into()));
+    let id = |id: &'a Id| match id {
+        Id::Missing => None,
+        Id::Number(number) => Some(Value::Signed(*number).into()),
+        Id::Text(text) => name(text),
+    };
+    match key {
+        "thread" => name(&thread.name).or(id(&thread.tid)),
+        "process" => name(&process.name).or(id(&process.pid)),
+        "host" => name(&process.host),
+        "rank" => process.rank.map(|rank| Value::Unsigned(rank.into()).into()),
+        "tid" => id(&thread.tid),
+        "pid" => id(&process.pid),
+        _ => None,
+    }
 }
 
 /// The key under which events of a kind show their value among their fields.

@@ -137,7 +137,7 @@ type StackNumbers = FxHashMap<(u32, String, u64), u32>;
 
 /// Sums up the selected allocations by their stacks. `namer` is asked for the names that the trace lacks.
 pub fn report(trace: &Trace, selection: &Selection, namer: Namer<'_>) -> Result<StackReport> {
-    let (catalog, matcher) = (trace.catalog(), selection.matcher(trace.catalog()));
+    let (catalog, mut matcher) = (trace.catalog(), selection.matcher(trace));
     let mut numbers = StackNumbers::default();
     let (mut allocations, mut sums) = (LiveAllocations::default(), Vec::<(u64, StackRow)>::new());
     let mut events =
@@ -145,7 +145,8 @@ pub fn report(trace: &Trace, selection: &Selection, namer: Namer<'_>) -> Result<
     while let Some((event, extra)) = events.next_event()? {
         let is_selected = event.kind == Kind::Alloc && selection.window.holds(&event);
         let stack = is_selected.then(|| stack_of(&event, extra)).flatten();
-        let number = stack.filter(|_| matcher.matches(&event, extra)).map(|(stack, interval)| {
+        let is_selected = stack.is_some() && matcher.matches(&event, extra)?;
+        let number = stack.filter(|_| is_selected).map(|(stack, interval)| {
             let mut key = (catalog.process_number(event.thread), stack, interval);
             if numbers.len() >= MAX_STACKS && !numbers.contains_key(&key) {
                 key.1.clear();

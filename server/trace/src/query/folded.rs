@@ -25,7 +25,7 @@ pub fn folded(trace: &Trace, selection: &Selection) -> Result<Folded> {
         return Ok(Folded { zones: totals.folded_zones, ..Folded::default() });
     }
     let wider = Selection { min_duration: 0, conditions: Vec::new(), ..selection.clone() };
-    let [wider, exact] = [&wider, selection].map(|it| it.matcher(trace.catalog()));
+    let (wider, mut exact) = (wider.matcher(trace), selection.matcher(trace));
     let (mut tables, mut found) =
         (trace.events(window).only_kinds(&[Kind::FoldedCalls]), Folded::default());
     while let Some((table, extra)) = tables.next_event()? {
@@ -33,12 +33,14 @@ pub fn folded(trace: &Trace, selection: &Selection) -> Result<Folded> {
             let calls = tickscope_wire::folded::FoldedCalls::of(extra);
             calls.is_none_or(|calls| i64::from(calls.max) < selection.min_duration)
         };
-        if !wider.matches(&table, extra) || selection.min_duration > 0 && is_too_short() {
+        if !wider.matches_but_for_fields(&table, extra)
+            || selection.min_duration > 0 && is_too_short()
+        {
             continue;
         }
         let zones = window.share(&table, table.value.min(u32::MAX.into()));
         found.zones += zones;
-        if !exact.matches(&table, extra) {
+        if !exact.matches(&table, extra)? {
             found.untested += zones;
         } else if table.start < window.from || table.end() > window.to {
             found.at_edges += zones;

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
 use crate::{Catalog, Event, extra};
@@ -11,8 +13,8 @@ const OVERFLOW: &str = "(other names)";
 pub(crate) struct Interner<'a> {
     catalog: &'a Catalog,
     of_site: Vec<Option<u32>>,
-    numbers: FxHashMap<std::rc::Rc<str>, u32>,
-    names: Vec<std::rc::Rc<str>>,
+    numbers: FxHashMap<Arc<str>, u32>,
+    names: Vec<Arc<str>>,
     bytes: usize,
 }
 
@@ -45,7 +47,7 @@ impl<'a> Interner<'a> {
         if name != OVERFLOW && (self.names.len() >= MAX_NAMES || self.bytes > MAX_BYTES) {
             return self.intern(OVERFLOW);
         }
-        let (name, number) = (std::rc::Rc::<str>::from(name), self.names.len() as u32);
+        let (name, number) = (Arc::<str>::from(name), self.names.len() as u32);
         self.bytes += name.len();
         self.names.push(name.clone());
         self.numbers.insert(name, number);
@@ -62,5 +64,23 @@ impl<'a> Interner<'a> {
 
     pub(crate) fn name(&self, number: usize) -> &str {
         &self.names[number]
+    }
+}
+
+/// Numbers the values of the key that events are grouped by. Past the limits of an [`Interner`], the rest share one.
+pub(super) struct Groups<'a>(Interner<'a>);
+
+impl<'a> Groups<'a> {
+    pub(super) fn new(catalog: &'a Catalog) -> Groups<'a> {
+        Groups(Interner::new(catalog))
+    }
+
+    pub(super) fn number(&mut self, value: Option<String>) -> Option<u32> {
+        value.map(|value| self.0.intern(&value))
+    }
+
+    pub(super) fn value(&self, number: Option<u32>) -> Option<String> {
+        let value = self.0.name(number? as usize);
+        Some(if value == OVERFLOW { super::rows::OTHER_VALUES } else { value }.into())
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::interner::Interner;
+use super::interner::{Groups, Interner};
 use crate::model::nesting::Nesting;
 use crate::{Catalog, Event, Kind, Nanos, Selection, Trace};
 
@@ -20,6 +20,8 @@ const MAX_PAIRS: usize = 200_000;
 #[allow(missing_docs)]
 pub struct LockRow {
     pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
     pub holds: u64,
     pub held_ns: i64,
     pub waits: u64,
@@ -48,9 +50,10 @@ pub(crate) fn blocks(hold: &Event, wait: &Event) -> bool {
     hold.value | 1 == wait.value | 1 && hold.value & wait.value & 1 == 0
 }
 
-/// Sums up the selected locks. The longest total wait comes first.
-pub fn locks(trace: &Trace, selection: &Selection) -> Result<Vec<LockRow>> {
-    let (catalog, matcher) = (trace.catalog(), selection.matcher(trace.catalog()));
+/// Sums up the selected locks, by name and by their value of the key `group_by`. The longest total wait comes first.
+pub fn locks(trace: &Trace, selection: &Selection, group_by: Option<&str>) -> Result<Vec<LockRow>> {
+    let (catalog, mut matcher) = (trace.catalog(), selection.matcher(trace).grouping_by(group_by));
+    let (mut groups, mut numbers) = (Groups::new(catalog), FxHashMap::default());
     let (mut zone_names, mut lock_names) = (Interner::new(catalog), Interner::new(catalog));
     let mut nesting = Nesting::new(catalog.threads.len());
     let (mut rows, mut blocking) = (Vec::<LockRow>::new(), Blocking::default());
@@ -63,11 +66,20 @@ pub fn locks(trace: &Trace, selection: &Selection) -> Result<Vec<LockRow>> {
             continue;
         }
         let clipped = selection.window.clip(event);
-        let row = matcher.matches(&event, extra).then(|| lock_names.number(&event, extra));
-        if let Some(row) = row {
-            let new_row = || LockRow { name: lock_names.name(row).into(), ..LockRow::default() };
-            rows.resize_with(rows.len().max(row + 1), new_row);
-            rows[row].add(&clipped, event.start);
+        let mut row = None;
+        if matcher.matches(&event, extra)? {
+            let (name, group) =
+                (lock_names.number(&event, extra), groups.number(matcher.group(&event, extra)?));
+            let number = *numbers.entry((name, group)).or_insert_with(|| {
+                rows.push(LockRow {
+                    name: lock_names.name(name).into(),
+                    group: groups.value(group),
+                    ..LockRow::default()
+                });
+                rows.len() - 1
+            });
+            rows[number].add(&clipped, event.start);
+            row = Some(number);
         }
         let zone = nesting.enclosing(&event);
         blocking.add(catalog.process_number(event.thread), LockUse { event: clipped, zone, row });

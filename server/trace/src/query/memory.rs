@@ -2,13 +2,13 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 use tickscope_wire::Level;
 
-use super::interner::Interner;
+use super::interner::{Groups, Interner};
 use crate::model::live_allocations::{self, LiveAllocations};
 use crate::model::nesting::Nesting;
-use crate::{Catalog, Event, Kind, Selection, Trace, Window};
+use crate::{Catalog, Event, Kind, Selection, Trace, Window, group_order};
 
 const NO_ZONE: u32 = u32::MAX;
-const NOT_SELECTED: u32 = u32::MAX - 1;
+const NOT_SELECTED: u32 = u32::MAX;
 const MAX_FAULTS: usize = 1000;
 
 /// What was allocated right within the zones of one name.
@@ -16,6 +16,8 @@ const MAX_FAULTS: usize = 1000;
 #[allow(missing_docs)]
 pub struct MemoryRow {
     pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
     pub allocations: u64,
     pub allocated_bytes: u64,
     /// The number of allocations that were not freed by the end of the trace.
@@ -33,38 +35,54 @@ pub struct MemoryReport {
     pub is_complete: bool,
 }
 
-/// Sums up the allocations that are selected, by the zone around them. Later frees count too.
-pub fn memory(trace: &Trace, selection: &Selection) -> Result<MemoryReport> {
-    let (catalog, matcher) = (trace.catalog(), selection.matcher(trace.catalog()));
+/// Sums up the allocations that are selected, by the zone around them and by their value of the key `group_by`.
+/// Later frees count too.
+pub fn memory(
+    trace: &Trace,
+    selection: &Selection,
+    group_by: Option<&str>,
+) -> Result<MemoryReport> {
+    let (catalog, mut matcher) = (trace.catalog(), selection.matcher(trace).grouping_by(group_by));
+    let (mut groups, mut numbers) = (Groups::new(catalog), FxHashMap::default());
     let (mut names, mut nesting) = (Interner::new(catalog), Nesting::new(catalog.threads.len()));
     let (mut allocations, mut rows, mut faults) =
-        (LiveAllocations::default(), FxHashMap::<u32, MemoryRow>::default(), Vec::new());
+        (LiveAllocations::default(), Vec::<MemoryRow>::new(), Vec::new());
     let mut events = trace.events(Window::ALL).with_progress("reading");
     while let Some((event, extra)) = events.next_event()? {
         match event.kind {
-            Kind::Zone => {
-                _ = nesting.place(&event, |_| {
-                    (names.number(&event, extra) as u32, matcher.matches(&event, extra))
-                })
-            }
+            Kind::Zone => nesting.place(&event, |_| {
+                (names.number(&event, extra) as u32, matcher.matches_but_for_fields(&event, extra))
+            }),
             Kind::Alloc => {
-                let outside =
-                    || (NO_ZONE, selection.name.is_none() && matcher.matches(&event, extra));
+                let outside = || {
+                    (
+                        NO_ZONE,
+                        selection.name.is_none() && matcher.matches_but_for_fields(&event, extra),
+                    )
+                };
                 let (zone, is_selected) = nesting.enclosing(&event).unwrap_or_else(outside);
-                let is_selected = is_selected && selection.window.holds(&event);
-                allocations.take(
-                    catalog,
-                    &event,
-                    extra,
-                    if is_selected { zone } else { NOT_SELECTED },
-                );
-                if is_selected {
-                    let row = rows.entry(zone).or_default();
-                    (row.allocations, row.allocated_bytes) = (
-                        row.allocations + 1,
-                        row.allocated_bytes.saturating_add(live_allocations::bytes(extra)),
-                    );
+                let mut number = NOT_SELECTED;
+                if is_selected
+                    && selection.window.holds(&event)
+                    && matcher.has_fields(&event, extra)?
+                {
+                    let group = groups.number(matcher.group(&event, extra)?);
+                    number = *numbers.entry((zone, group)).or_insert_with(|| {
+                        let name =
+                            if zone == NO_ZONE { "(no zone)" } else { names.name(zone as usize) };
+                        rows.push(MemoryRow {
+                            name: name.into(),
+                            group: groups.value(group),
+                            ..MemoryRow::default()
+                        });
+                        rows.len() as u32 - 1
+                    });
+                    let row = &mut rows[number as usize];
+                    row.allocations += 1;
+                    row.allocated_bytes =
+                        row.allocated_bytes.saturating_add(live_allocations::bytes(extra));
                 }
+                allocations.take(catalog, &event, extra, number);
             }
             Kind::Free | Kind::Gap => {
                 allocations.take(catalog, &event, extra, 0);
@@ -86,23 +104,15 @@ pub fn memory(trace: &Trace, selection: &Selection) -> Result<MemoryReport> {
         .flat_map(|pool| pool.live.values())
         .filter(|block| block.tag != NOT_SELECTED)
     {
-        let row = rows.entry(block.tag).or_default();
+        let row = &mut rows[block.tag as usize];
         (row.leaks, row.leaked_bytes) =
             (row.leaks + 1, row.leaked_bytes.saturating_add(block.bytes));
     }
-    let name = |zone: u32| {
-        if zone == NO_ZONE { "(no zone)" } else { names.name(zone as usize) }.to_owned()
-    };
-    let mut zones: Vec<_> =
-        rows.into_iter().map(|(zone, row)| MemoryRow { name: name(zone), ..row }).collect();
-    zones.sort_by(|a, b| {
-        (b.leaked_bytes, b.allocated_bytes, &a.name).cmp(&(
-            a.leaked_bytes,
-            a.allocated_bytes,
-            &b.name,
-        ))
+    rows.sort_by(|a, b| {
+        let key = |row: &MemoryRow| (!row.leaked_bytes, !row.allocated_bytes);
+        (key(a), &a.name, group_order(&a.group)).cmp(&(key(b), &b.name, group_order(&b.group)))
     });
-    Ok(MemoryReport { zones, faults, is_complete: is_complete(catalog, &allocations) })
+    Ok(MemoryReport { zones: rows, faults, is_complete: is_complete(catalog, &allocations) })
 }
 
 /// Whether `allocations`, which has taken a whole trace, has seen every free.

@@ -83,7 +83,7 @@ impl Sweep<'_> {
 /// blocked, and any other while it is in a zone and waits for no lock.
 pub fn parallelism(trace: &Trace, selection: &Selection) -> Result<Vec<ParallelismRow>> {
     let (catalog, window) = (trace.catalog(), selection.window);
-    let (matcher, mut names) = (selection.matcher(catalog), Interner::new(catalog));
+    let (mut matcher, mut names) = (selection.matcher(trace), Interner::new(catalog));
     let mut sweep = Sweep {
         trace,
         threads: vec![Thread::default(); catalog.threads.len()],
@@ -113,7 +113,7 @@ pub fn parallelism(trace: &Trace, selection: &Selection) -> Result<Vec<Paralleli
             begun.push(End::Work);
         }
         begun.extend((event.kind == Kind::LockWait).then_some(End::LockWait));
-        if event.kind == Kind::Zone && matcher.matches(&whole, extra) {
+        if event.kind == Kind::Zone && matcher.matches(&whole, extra)? {
             let row = names.number(&event, extra);
             let until = called.entry((thread, row)).or_insert(Nanos::MIN);
             if event.end() > *until {

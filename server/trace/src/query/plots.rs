@@ -6,7 +6,6 @@ use bincode::{Decode, Encode};
 use rustc_hash::FxHashMap;
 use tickscope_wire::columns::Section;
 
-use crate::model::selection::Matcher;
 use crate::{Catalog, Nanos};
 
 /// One plot in one process. Values that are not numbers count only as samples.
@@ -45,16 +44,16 @@ impl Plots {
         self.0.entry(key).and_modify(|known| known.merge(row)).or_insert(row);
     }
 
-    /// Adds the samples of a section that pass `matcher`, or without one, all.
+    /// Adds the samples of a section that are `passing`, or all.
     pub(super) fn add_section(
         &mut self,
         catalog: &Catalog,
         section: &Section,
-        matcher: Option<&Matcher<'_>>,
+        passing: Option<&[bool]>,
     ) {
         let process = catalog.process_number(section.thread);
         for (row, sample) in (0..section.rows()).map(|row| (row, section.event(row))) {
-            if matcher.is_none_or(|matcher| matcher.matches(&sample, &section.extra(row))) {
+            if passing.is_none_or(|passing| passing[row]) {
                 let (value, last_time) = (sample.plot_value(), sample.start);
                 self.add(
                     (process, sample.site),

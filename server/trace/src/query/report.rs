@@ -10,18 +10,18 @@ use tickscope_wire::folded::FoldedCalls;
 use tickscope_wire::gap;
 
 use super::calls::{Call, Slowest, Subject};
+use super::field_sum::add_to_sums;
 use super::frames::{Frames, Mark, Series};
 use super::plots::{PlotRow, Plots};
 use super::polls::Polls;
 use super::rows::{Row, Rows, UNSELECTED};
 use super::running::Running;
-use super::summaries::{self, Sums, sum_up};
+use super::summaries::{self, Sums, read_on_all_cores, sum_up};
 use super::tallies::Tallies;
-use crate::index::Visitor;
 use crate::index::breaks::Framing;
-use crate::model::field;
+use crate::index::{Contexts, Matcher, Matches, Visitor};
+use crate::model::field::Field;
 use crate::model::folded::FoldedPart;
-use crate::model::selection::Matcher;
 use crate::{Catalog, Event, Flags, Kind, Nanos, Selection, Trace, Window};
 
 /// What a report is about.
@@ -31,6 +31,8 @@ pub struct Question {
     pub selection: Selection,
     /// A field of which each value gets a row of its own.
     pub group_by: Option<String>,
+    /// A numeric field of the calls' own, which each row adds up.
+    pub sum: Option<String>,
     /// A zone from one start of which to the next a frame runs, in place of the frame marks.
     pub frame_zone: Option<String>,
     /// How many of which calls [`Report::slowest`] is to have.
@@ -45,6 +47,7 @@ impl Question {
         Question {
             selection,
             group_by: None,
+            sum: None,
             frame_zone: None,
             slowest: None,
             slowest_up_to: Nanos::MAX,
@@ -76,10 +79,16 @@ impl Report {
 
 /// Sums up the selected events.
 pub fn report(trace: &Trace, question: &Question) -> Result<Report> {
-    let Question { selection, group_by, frame_zone, slowest, .. } = question;
-    let is_plain = group_by.is_none() && frame_zone.is_none() && slowest.is_none();
+    let Question { selection, group_by, sum, frame_zone, slowest, .. } = question;
+    let is_plain = group_by.is_none() && sum.is_none() && frame_zone.is_none() && slowest.is_none();
     let mut sums = ReportSums::new(trace, question, usize::MAX);
-    sum_up(trace, selection.window, is_plain && selection.is_by_name_at_most(), &mut sums)?;
+    if is_plain && selection.is_by_name_at_most() {
+        sum_up(trace, selection.window, &mut sums)?;
+    } else {
+        let matcher = selection.matcher(trace).grouping_by(group_by.as_deref());
+        let fresh = || ReportSums::new(trace, question, summaries::MAX_ROWS);
+        read_on_all_cores((trace, &matcher), selection.window, fresh, &mut sums)?;
+    }
     if sums.calls.rows.iter().any(|rows| rows.is_cut) {
         trace
             .observer()
@@ -119,6 +128,7 @@ struct Summary {
     rows: [Vec<Row>; 3],
     frame_ends: Vec<(Series, (Nanos, Mark))>,
     plots: Vec<((u32, u32), PlotRow)>,
+    slowest: Vec<Call>,
 }
 
 /// The rows of each [`Subject`], and the slowest calls of one.
@@ -156,8 +166,8 @@ impl Calls {
         let (frame, breaks) = (mark.frame(end), &trace.totals().breaks);
         if mark.is_selected && !breaks.cut(framing, (*process, frame.thread), [frame.start, end]) {
             let rows = &mut self.rows[Subject::Frames as usize];
-            let number =
-                rows.number(*process, name, mark.group.as_ref().map(|it| it as _), frame.site);
+            let group = mark.group.as_deref().map(|group| Field::Text(group.into()));
+            let number = rows.number(*process, name, group.as_ref(), frame.site);
             let row = &mut rows.all[number as usize];
             row.add(&Event { flags: Flags::default(), ..frame });
             row.total += i128::from(frame.duration);
@@ -188,7 +198,7 @@ impl<'a> ReportSums<'a> {
         let (frames, plots, running, unseen, polls) = Default::default();
         let (wanted, count) = question.slowest.unzip();
         let (matcher, calls) = (
-            question.selection.matcher(trace.catalog()),
+            question.selection.matcher(trace).grouping_by(question.group_by.as_deref()),
             Calls {
                 wanted,
                 up_to: question.slowest_up_to,
@@ -240,8 +250,8 @@ impl<'a> ReportSums<'a> {
     }
 
     /// Takes frame marks, or the zones that stand for them.
-    fn add_marks(&mut self, section: &Section, passing: Option<&[bool]>) {
-        let (catalog, Question { group_by, frame_zone, .. }) = (self.catalog(), self.question);
+    fn add_marks(&mut self, section: &Section, Matches { passing, groups }: &Matches) {
+        let (catalog, Question { frame_zone, .. }) = (self.catalog(), self.question);
         let (process, has_names) = (catalog.process_number(section.thread), section.has_names());
         for row in (0..section.rows()).filter(|_| self.matcher.has_thread(section.thread)) {
             let own_name = (has_names && frame_zone.is_some()).then(|| section.name(row)).flatten();
@@ -250,11 +260,10 @@ impl<'a> ReportSums<'a> {
                 && section.starts[row] >= self.window.from
             {
                 let event = section.event(row);
-                let group = |key: &String| {
-                    field::with_field(&event, &section.extra(row), key, |it| it.to_string())
-                };
-                let (group, is_selected) =
-                    (group_by.as_ref().and_then(group), passing.is_none_or(|it| it[row]));
+                let group = self.matcher.groups().zip(groups.as_ref());
+                let group =
+                    group.and_then(|(values, groups)| Some(values.get(groups[row])?.to_string()));
+                let is_selected = passing.as_ref().is_none_or(|it| it[row]);
                 self.frames.waiting.push((
                     (process, name.into()),
                     Mark { event: Call::of(&event), group, is_selected },
@@ -297,7 +306,9 @@ impl<'a> ReportSums<'a> {
         }
         for row in range.filter(|&row| numbers[row] != UNSELECTED) {
             let (zone, number) = (section.event(row), numbers[row] as usize);
-            self.calls.offer(Subject::Zones, &zone);
+            if zone.start >= self.counts_from {
+                self.calls.offer(Subject::Zones, &zone);
+            }
             if let Some((time, running)) =
                 is_scheduled.then(|| self.running.zone(&self.window.clip(zone), number)).flatten()
             {
@@ -315,12 +326,11 @@ impl Visitor for ReportSums<'_> {
     type Prepared = Vec<u32>;
 
     fn needs_fields(&self) -> bool {
-        !self.question.selection.conditions.is_empty() || self.question.group_by.is_some()
+        self.matcher.needs_fields() || self.question.sum.is_some()
     }
 
     fn prepare(&mut self, section: &Section) -> Option<Vec<u32>> {
-        let (catalog, Question { selection, group_by, frame_zone, .. }) =
-            (self.catalog(), self.question);
+        let (catalog, Question { sum, frame_zone, .. }) = (self.catalog(), self.question);
         // A span that is selected may be polled on any thread.
         if section.kind == Kind::Zone && self.trace.totals().count(Kind::Span) > 0 {
             let process = catalog.process_number(section.thread);
@@ -331,32 +341,37 @@ impl Visitor for ReportSums<'_> {
         }
         let subject = match section.kind {
             Kind::Running | Kind::Gap | Kind::Folded => return Some(Vec::new()),
-            Kind::FoldedCalls => {
-                let (rows, passing) = (&mut self.calls.rows, self.matcher.passing_rows(section));
-                let rows = &mut rows[Subject::Zones as usize];
-                return Some(rows.numbers_of_folded(
+            Kind::Plot => {
+                self.plots.add_section(
                     catalog,
                     section,
-                    passing.as_deref(),
-                    group_by.is_some(),
-                ));
-            }
-            Kind::Plot => {
-                let matcher = (!selection.is_by_name_at_most()).then_some(&self.matcher);
-                self.plots.add_section(catalog, section, matcher);
+                    self.matcher.test(section).passing.as_deref(),
+                );
                 return None;
             }
             Kind::Frame => Subject::Frames,
             Kind::Span => Subject::Spans,
             _ => Subject::Zones,
         };
-        let passing = self.matcher.passing_rows(section);
-        if subject == if frame_zone.is_some() { Subject::Zones } else { Subject::Frames } {
-            self.add_marks(section, passing.as_deref());
+        let matches = self.matcher.test(section);
+        if section.kind == if frame_zone.is_some() { Kind::Zone } else { Kind::Frame } {
+            self.add_marks(section, &matches);
         }
         let rows =
             (subject != Subject::Frames).then_some(&mut self.calls.rows[subject as usize])?;
-        let numbers = rows.numbers_of(catalog, section, passing.as_deref(), group_by.as_deref());
+        let groups = self.matcher.groups().zip(matches.groups.as_deref());
+        if section.kind == Kind::FoldedCalls {
+            return Some(rows.numbers_of_folded(
+                catalog,
+                section,
+                matches.passing.as_deref(),
+                groups,
+            ));
+        }
+        let numbers = rows.numbers_of(catalog, section, matches.passing.as_deref(), groups);
+        if let Some(key) = sum {
+            add_to_sums(&mut rows.all, (section, &numbers), key, self.counts_from);
+        }
         if subject == Subject::Spans {
             self.add_spans(section, &numbers);
         }
@@ -404,6 +419,11 @@ impl Sums for ReportSums<'_> {
         ReportSums::new(trace, &EVERYTHING, summaries::MAX_ROWS)
     }
 
+    fn enter(&mut self, contexts: Contexts) {
+        self.matcher.enter(contexts);
+        self.calls.rows.iter_mut().for_each(Rows::forget_values);
+    }
+
     fn read(&mut self, trace: &Trace, window: Window, is_first: bool) -> Result<()> {
         (self.window, self.counts_from) = (window, if is_first { Nanos::MIN } else { window.from });
         (self.running, self.unseen, self.polls) = Default::default();
@@ -419,8 +439,8 @@ impl Sums for ReportSums<'_> {
             Kind::FoldedCalls,
         ];
         // A mark without the field still ends a frame.
-        let keys = self.question.frame_zone.is_none().then(|| self.question.selection.keys());
-        trace.visit(window, &kinds, keys.unwrap_or_default(), self)
+        let needs_all = self.question.frame_zone.is_some() || self.matcher.may_pass();
+        trace.visit(window, if needs_all { &kinds } else { &[Kind::Frame] }, self)
     }
 
     fn merge(&mut self, summary: Summary) {
@@ -435,11 +455,15 @@ impl Sums for ReportSums<'_> {
                 self.calls.add_frame((self.trace, self.question), series, mark, end)
             });
         }
+        summary.slowest.into_iter().for_each(|call| self.calls.slowest.offer(call));
         summary.plots.into_iter().for_each(|(key, row)| self.plots.add(key, row));
     }
 
     fn into_summary(self) -> Option<Summary> {
-        (self.len() <= self.max_rows).then(|| Summary {
+        let is_whole =
+            self.len() <= self.max_rows && !self.calls.rows.iter().any(|rows| rows.is_cut);
+        is_whole.then(|| Summary {
+            slowest: self.calls.slowest.calls().collect(),
             rows: self.calls.into_rows(),
             frame_ends: self.frames.ends.into_iter().collect(),
             plots: self.plots.0.into_iter().collect(),

@@ -1,7 +1,5 @@
 //! The rows of a report: calls by their name, and by the value of a field.
 
-use std::io::Write;
-
 use bincode::{Decode, Encode};
 use rustc_hash::FxHashMap;
 use tickscope_wire::columns::Section;
@@ -11,9 +9,11 @@ use tickscope_wire::vector::fetch;
 use super::Durations;
 use super::buckets::{BIN_SHIFT, Buckets, bucket_of};
 use super::calls::{Call, KEPT_IN_A_ROW, Slowest};
+use super::field_sum::FieldSum;
 use super::polls::PollSums;
 use super::whole_groups::{Group, WholeGroups};
-use crate::model::field::{self, Field};
+use crate::index::{NO_VALUE, Values};
+use crate::model::field::Field;
 use crate::{Catalog, Event, Flags, Nanos, Window};
 
 /// Past this many rows, or bytes of their names and values, the rest share a row.
@@ -21,7 +21,7 @@ const MAX_ROWS: usize = 250_000;
 const MAX_BYTES: usize = 32 << 20;
 const OTHER_NAMES: &str = "(other names)";
 const FOLDED_GROUP: &str = "(folded)";
-const OTHER_VALUES: &str = "(other values)";
+pub(super) const OTHER_VALUES: &str = "(other values)";
 /// This many rows know the slowest call of each bin, which takes a few kilobytes a row.
 const ROWS_WITH_BINS: usize = 2048;
 /// This many rows know their slowest calls. The others know only one.
@@ -53,6 +53,8 @@ pub struct Row {
     pub scheduled: Option<[i128; 2]>,
     /// For spans, their polls. While a report is summed up, a row of zones has those that were folded.
     pub polls: Option<Box<PollSums>>,
+    /// The sum of the field that the report adds up, if any call has it.
+    pub sum: Option<Box<FieldSum>>,
     slowest: Slowest,
     /// The slowest call of each bin of a histogram.
     bins: Option<Box<Buckets<Option<Call>>>>,
@@ -122,6 +124,9 @@ impl Row {
         if let Some(polls) = &other.polls {
             self.polls.get_or_insert_default().add(**polls);
         }
+        if let Some(sum) = &other.sum {
+            self.sum.get_or_insert_default().add(**sum);
+        }
         other.slowest.calls().for_each(|call| self.slowest.offer(call));
         if let Some((own, others)) = self.bins.as_mut().zip(other.bins.as_ref()) {
             own.merge(others, |own, other| *own = (*own).max(*other));
@@ -162,14 +167,34 @@ pub(super) struct Rows {
     /// zero and [`UNKNOWN`] until they are needed.
     name_of_site: Vec<u32>,
     of_site: Vec<u32>,
-    /// The row of each group, by its name's index and its value. Whole numbers are the usual values
-    /// of which there are very many, and need no text.
-    of_whole: WholeGroups,
-    of_text: FxHashMap<Box<[u8]>, u32>,
+    /// The row of each group, by its name's index and its value's code.
+    of_group: WholeGroups,
+    texts: FxHashMap<Box<str>, i64>,
+    /// The codes of the values of the current slice, as far as they were needed.
+    codes: Vec<Option<Code>>,
     key: Vec<u8>,
     bytes: usize,
     pub is_cut: bool,
 }
+
+/// A value as a number. Whole numbers are the usual values of which there are very many, and stand for themselves.
+#[derive(Clone, Copy)]
+struct Code {
+    is_text: bool,
+    number: i64,
+}
+
+impl Code {
+    /// Stands for the texts that came when there was no more room. No row has it.
+    const UNLISTED: Code = Code { is_text: true, number: -1 };
+
+    fn group(self, name: u32) -> Group {
+        (2 * name + u32::from(self.is_text), self.number)
+    }
+}
+
+/// The values of the current slice, and the number of each row's.
+type Groups<'a> = Option<(&'a Values, &'a [u32])>;
 
 /// The rows that a name may have beside those of its groups. Each is [`UNSELECTED`] until it is needed.
 #[derive(Clone, Copy, Default)]
@@ -180,10 +205,22 @@ struct NameRows {
 
 impl Default for Rows {
     fn default() -> Rows {
-        let (names, name_of_site, of_site, of_whole, of_text, key) = Default::default();
+        let (names, name_of_site, of_site, of_group, texts, codes, key) = Default::default();
         let (all, of_name) = (vec![Row::default()], vec![NameRows::default()]);
         let (bytes, is_cut) = (0, false);
-        Rows { all, names, of_name, name_of_site, of_site, of_whole, of_text, key, bytes, is_cut }
+        Rows {
+            all,
+            names,
+            of_name,
+            name_of_site,
+            of_site,
+            of_group,
+            texts,
+            codes,
+            key,
+            bytes,
+            is_cut,
+        }
     }
 }
 
@@ -213,7 +250,7 @@ impl Rows {
         &mut self,
         process: u32,
         name: &str,
-        group: Option<&dyn std::fmt::Display>,
+        group: Option<&Field<'_>>,
         site: u32,
     ) -> u32 {
         let index = self.name(process, name);
@@ -228,27 +265,20 @@ impl Rows {
         &mut self,
         index: u32,
         (process, name, site): (u32, &str, u32),
-        mut group: Option<&dyn std::fmt::Display>,
+        group: Option<&Field<'_>>,
     ) -> Option<u32> {
-        let (new, mut is_listed) = (self.all.len() as u32, false);
+        let (new, mut is_listed, others) =
+            (self.all.len() as u32, false, Field::Text(OTHER_VALUES.into()));
+        let mut group = group;
         if let Some(value) = group {
-            self.key.clear();
-            self.key.extend(index.to_le_bytes());
-            let _ = write!(self.key, "{value}");
-            let whole = whole_number(&self.key[size_of::<u32>()..]);
-            let known = match whole {
-                Some(whole) => self.of_whole.get((index, whole)),
-                None => self.of_text.get(&*self.key).copied(),
-            };
-            if known.is_some() {
-                return known;
+            let key = self.code(value).group(index);
+            if let Some(known) = self.of_group.get(key) {
+                return Some(known);
             }
-            // Values leave room for the names that come after them.
-            is_listed = !self.is_full(9);
-            match whole {
-                _ if !is_listed => (self.is_cut, group) = (true, Some(&OTHER_VALUES as _)),
-                Some(whole) => self.of_whole.insert((index, whole), new),
-                None => drop(self.of_text.insert(self.key[..].into(), new)),
+            is_listed = self.has_room_for_values();
+            match is_listed {
+                true => self.of_group.insert(key, new),
+                false => (self.is_cut, group) = (true, Some(&others)),
             }
         }
         if !is_listed {
@@ -278,49 +308,72 @@ impl Rows {
         Some(new)
     }
 
-    /// Numbers the selected calls of a section that have the field `key`.
+    /// Values leave room for the names that come after them.
+    fn has_room_for_values(&self) -> bool {
+        !self.is_full(9)
+    }
+
+    fn code(&mut self, value: &Field<'_>) -> Code {
+        if let Some(number) = value.as_whole() {
+            return Code { is_text: false, number };
+        }
+        let text = value.to_string();
+        let number = match (whole_number(&text), self.texts.get(&*text)) {
+            (Some(number), _) => return Code { is_text: false, number },
+            (_, Some(&known)) => known,
+            _ if !self.has_room_for_values() => return Code::UNLISTED,
+            _ => self.texts.len() as i64,
+        };
+        self.texts.entry(text.into()).or_insert(number);
+        Code { is_text: true, number }
+    }
+
+    /// Says that the values of the next sections are those of another slice.
+    pub(super) fn forget_values(&mut self) {
+        self.codes.clear();
+    }
+
+    /// Numbers the selected calls of a section that have a value.
     fn number_groups(
         &mut self,
         catalog: &Catalog,
         section: &Section,
-        key: &str,
+        (values, of_call): (&Values, &[u32]),
         numbers: &mut [u32],
     ) {
-        let (mut calls, mut wholes) = (Vec::<usize>::new(), Vec::<Group>::new());
-        let (mut others, has_names) = (Vec::<(usize, Field<'_>)>::new(), section.has_names());
-        let own_name = |call: usize| has_names.then(|| section.name(call)).flatten();
-        field::column(section, key).for_each(|(call, field)| {
-            // Of two fields with one key, the later counts.
-            if calls.pop_if(|last| *last == call).is_some() {
-                wholes.pop();
+        self.codes.resize(values.end(), None);
+        for (call, name) in section.names() {
+            if let Some(value) = values.get(of_call[call]).filter(|_| numbers[call] != UNSELECTED) {
+                numbers[call] = self.number(0, name, Some(&value), section.sites[call]);
             }
-            others.pop_if(|last| last.0 == call);
-            match field.as_whole().filter(|_| own_name(call).is_none()) {
-                _ if numbers[call] == UNSELECTED => {}
-                Some(whole) => {
-                    calls.push(call);
-                    wholes.push((self.name_of_site[section.sites[call] as usize], whole));
-                }
-                None => others.push((call, field)),
-            }
-        });
-        // A name has a row of other values only once there is no room for new ones.
-        for (&call, &(index, _)) in calls.iter().zip(&wholes) {
+        }
+        let (mut calls, mut len) = (vec![0; numbers.len()], 0);
+        for (call, (&number, &value)) in numbers.iter().zip(of_call).enumerate() {
+            calls[len] = call;
+            len += usize::from((number != UNSELECTED) & (value != NO_VALUE));
+        }
+        calls.truncate(len);
+        if section.has_names() {
+            calls.retain(|&call| section.name(call).is_none());
+        }
+        let mut groups = Vec::with_capacity(calls.len());
+        for &call in &calls {
+            let (index, value) = (self.name_of_site[section.sites[call] as usize], of_call[call]);
+            let code =
+                self.codes[value as usize].or_else(|| values.get(value).map(|it| self.code(&it)));
+            self.codes[value as usize] = code;
+            groups.push(code.unwrap_or(Code::UNLISTED).group(index));
+            // A name has a row of other values only once there is no room for new ones.
             numbers[call] = self.of_name[index as usize].other_values;
         }
-        self.of_whole.get_all(&wholes, |at, number| numbers[calls[at]] = number);
-        for (&call, (_, whole)) in calls.iter().zip(&wholes) {
+        self.of_group.get_all(&groups, |at, number| numbers[calls[at]] = number);
+        for call in calls {
             if numbers[call] == UNSELECTED {
                 let site = section.sites[call];
                 let name = &catalog.sites[site as usize].name;
                 self.name_of_site[site as usize] = self.name(0, name).unwrap_or(0);
-                numbers[call] = self.number(0, name, Some(whole), site);
+                numbers[call] = self.number(0, name, values.get(of_call[call]).as_ref(), site);
             }
-        }
-        for (call, field) in others {
-            let site = section.sites[call];
-            let name = own_name(call).unwrap_or(&catalog.sites[site as usize].name);
-            numbers[call] = self.number(0, name, Some(&field), site);
         }
     }
 
@@ -330,7 +383,7 @@ impl Rows {
         catalog: &Catalog,
         section: &Section,
         passing: Option<&[bool]>,
-        group_by: Option<&str>,
+        groups: Groups<'_>,
     ) -> Vec<u32> {
         let site_name = |row: usize| &*catalog.sites[section.sites[row] as usize].name;
         self.of_site.resize(catalog.sites.len(), UNKNOWN);
@@ -341,8 +394,8 @@ impl Rows {
         for (number, &passes) in numbers.iter_mut().zip(passing.unwrap_or_default()) {
             *number = if passes { *number } else { UNSELECTED };
         }
-        if let Some(key) = group_by {
-            self.number_groups(catalog, section, key, &mut numbers);
+        if let Some(groups) = groups {
+            self.number_groups(catalog, section, groups, &mut numbers);
         }
         for (row, name) in section.names() {
             if numbers[row] == UNKNOWN {
@@ -365,19 +418,23 @@ impl Rows {
         numbers
     }
 
-    /// The row of each table of folded calls. They have no fields, and so make a group of their own.
+    /// The row of each table of folded calls. They have no fields, and so make a group of their own
+    /// unless the key tells their place.
     pub(super) fn numbers_of_folded(
         &mut self,
         catalog: &Catalog,
         section: &Section,
         passing: Option<&[bool]>,
-        is_grouped: bool,
+        groups: Groups<'_>,
     ) -> Vec<u32> {
         let number = |row: usize| {
             let site = section.sites[row];
             let name = section.name(row).unwrap_or(&catalog.sites[site as usize].name);
+            let group = groups.map(|(values, of_row)| {
+                values.get(of_row[row]).unwrap_or(Field::Text(FOLDED_GROUP.into()))
+            });
             match passing.is_none_or(|passing| passing[row]) {
-                true => self.number(0, name, is_grouped.then_some(&FOLDED_GROUP as _), site),
+                true => self.number(0, name, group.as_ref(), site),
                 false => UNSELECTED,
             }
         };
@@ -386,8 +443,8 @@ impl Rows {
 
     pub(super) fn merge<'a>(&mut self, rows: impl Iterator<Item = &'a Row>) {
         for row in rows {
-            let group = row.group.as_ref().map(|group| group as _);
-            let number = self.number(row.process, &row.name, group, row.site);
+            let group = row.group.as_deref().map(|group| Field::Text(group.into()));
+            let number = self.number(row.process, &row.name, group.as_ref(), row.site);
             self.all[number as usize].merge(row);
         }
     }
@@ -409,7 +466,7 @@ fn renumber(numbers: &mut [u32], table: &[u32]) {
 }
 
 /// The number that is written as `text`, and in no other way.
-fn whole_number(text: &[u8]) -> Option<i64> {
-    let whole = str::from_utf8(text).ok()?.parse().ok()?;
-    (itoa::Buffer::new().format(whole).as_bytes() == text).then_some(whole)
+fn whole_number(text: &str) -> Option<i64> {
+    let whole = text.parse().ok()?;
+    (itoa::Buffer::new().format(whole) == text).then_some(whole)
 }

@@ -12,6 +12,8 @@ use crate::model::catalog::Site;
 pub struct FunctionRow<'a> {
     /// The function's name.
     pub name: &'a str,
+    /// The samples' value of the key that they are grouped by.
+    pub group: Option<String>,
     /// The file and the line, if the row is of one and that is known.
     pub line: Option<(&'a str, u32)>,
     /// The samples in which it was running itself.
@@ -42,7 +44,8 @@ impl<'a> Stacks<'a> {
             on_stack.clear();
             // A function that calls itself counts once.
             for (depth, key) in keys.into_iter().filter(|&key| on_stack.insert(key)).enumerate() {
-                let row = rows.entry(key).or_insert(FunctionRow {
+                let row = rows.entry((key, place.group)).or_insert_with(|| FunctionRow {
+                    group: self.groups.value(place.group),
                     name: key.0,
                     line: key.1,
                     ..Default::default()
@@ -52,7 +55,9 @@ impl<'a> Stacks<'a> {
             }
         }
         let mut rows = Vec::from_iter(rows.into_values());
-        rows.sort_by_key(|row| (!row.self_samples, !row.total_samples, row.name, row.line));
+        rows.sort_by_cached_key(|row| {
+            (!row.self_samples, !row.total_samples, row.name, row.line, row.group.clone())
+        });
         rows
     }
 }

@@ -18,7 +18,7 @@ pub fn slowest(
     subject: Subject,
     count: usize,
 ) -> Result<Batch> {
-    let question = &Question { group_by: None, ..question.clone() };
+    let question = &Question { group_by: None, sum: None, ..question.clone() };
     let from_rows = || {
         let report = report(trace, question)?;
         let rows = Some(report.rows(subject)).filter(|rows| rows.len() <= ROWS_WITH_SLOWEST);
@@ -49,7 +49,7 @@ pub(super) fn events_of(
         Subject::Frames if question.frame_zone.is_none() => Kind::Frame,
         _ => Kind::Zone,
     };
-    let matcher = question.selection.matcher(trace.catalog());
+    let mut matcher = question.selection.matcher(trace);
     let (mut found, mut decoder) = (Batch::default(), Decoder::default());
     for twins in calls.chunk_by(|a, b| a == b) {
         let (call, mut wanted) = (twins[0], twins.len());
@@ -58,12 +58,18 @@ pub(super) fn events_of(
             let sections = if wanted > 0 { trace.sections(chunk, &mut decoder)? } else { break };
             for section in sections.iter().filter(|it| (it.kind, it.thread) == (kind, call.thread))
             {
+                let may_have_twin =
+                    |row: usize| section.starts[row] == section.ends[row] || kind != Kind::Zone;
                 for row in (0..section.rows()).filter(|&row| section.starts[row] == call.start()) {
                     let (stored, extra) = (section.event(row), section.extra(row));
                     let duration =
                         if subject == Subject::Frames { call.duration } else { stored.duration };
                     let event = Event { duration, ..stored };
-                    if wanted > 0 && Call::of(&event) == call && matcher.matches(&stored, &extra) {
+                    // A zone that lasts is the only one in its place, so its fields need not be looked up.
+                    if wanted > 0
+                        && Call::of(&event) == call
+                        && (!may_have_twin(row) || matcher.matches(&stored, &extra)?)
+                    {
                         found.push(event, &extra);
                         wanted -= 1;
                     }

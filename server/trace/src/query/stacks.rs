@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use tickscope_wire::wait::{CUT_STACK, Reason};
 
 use super::CallTree;
-use super::interner::Interner;
+use super::interner::{Groups, Interner};
 use super::name_tree::NameTree;
 use super::paths::MAX_NODES;
 use crate::model::nesting::Nesting;
@@ -24,12 +24,14 @@ pub struct StackQuestion<'a> {
     pub zone: Option<&'a str>,
     /// Whether the functions of libraries count for the program's own that called them.
     pub is_own: bool,
+    /// A key of which each value gets rows of its own.
+    pub group_by: Option<&'a str>,
 }
 
 impl StackQuestion<'_> {
     /// All samples, with all their functions.
     pub const SAMPLES: StackQuestion<'static> =
-        StackQuestion { kind: Kind::Sample, zone: None, is_own: false };
+        StackQuestion { kind: Kind::Sample, zone: None, is_own: false, group_by: None };
 }
 
 /// What tells one sum from the others.
@@ -37,6 +39,7 @@ impl StackQuestion<'_> {
 pub(super) struct Place {
     /// The path of zones.
     path: usize,
+    pub group: Option<u32>,
     pub stack: u64,
     pub reason: Option<Reason>,
 }
@@ -54,6 +57,7 @@ pub struct Stacks<'a> {
     trace: &'a Trace,
     is_own: bool,
     names: Interner<'a>,
+    pub(super) groups: Groups<'a>,
     paths: NameTree,
     pub(super) amounts: Vec<(Place, Amount)>,
 }
@@ -65,9 +69,10 @@ impl<'a> Stacks<'a> {
         selection: &Selection,
         question: StackQuestion<'_>,
     ) -> Result<Stacks<'a>> {
-        let (catalog, StackQuestion { kind, zone, is_own }) = (trace.catalog(), question);
+        let (catalog, StackQuestion { kind, zone, is_own, group_by }) = (trace.catalog(), question);
         let selects = Selection { min_duration: 0, ..selection.clone() };
-        let matcher = selects.matcher(catalog);
+        let (mut matcher, mut groups) =
+            (selects.matcher(trace).grouping_by(group_by), Groups::new(catalog));
         let (mut names, mut nesting) =
             (Interner::new(catalog), Nesting::new(catalog.threads.len()));
         let (mut paths, mut amounts) = (NameTree::new(), FxHashMap::<Place, Amount>::default());
@@ -85,19 +90,21 @@ impl<'a> Stacks<'a> {
                     (paths.extend(parent, name as u32, false), is_within || is_asked)
                 });
             } else if let (path, true) = nesting.enclosing(&event).unwrap_or(outside)
-                && matcher.matches(&event, extra)
                 && !(kind == Kind::Wait && is_ours(&event))
+                && matcher.matches(&event, extra)?
             {
+                let group = groups.number(matcher.group(&event, extra)?);
                 let reason =
                     (kind == Kind::Wait).then(|| Reason::named(catalog.name(&event, extra)));
-                let amount = amounts.entry(Place { path, stack: event.value, reason }).or_default();
+                let amount =
+                    amounts.entry(Place { path, group, stack: event.value, reason }).or_default();
                 amount.count += 1;
                 amount.total += reason.map_or(1, |_| selection.window.clip(event).duration.into());
             }
         }
         let mut amounts = Vec::from_iter(amounts);
         amounts.sort_unstable_by_key(|&(place, _)| place);
-        Ok(Stacks { catalog, trace, is_own, names, paths, amounts })
+        Ok(Stacks { catalog, trace, is_own, names, groups, paths, amounts })
     }
 
     /// The number of the samples or waits.
@@ -123,7 +130,7 @@ impl<'a> Stacks<'a> {
 
     /// The amounts by their zones, and below those by their functions. A wait's reason comes last.
     pub fn into_tree(mut self) -> CallTree {
-        for (Place { path, stack, reason }, amount) in std::mem::take(&mut self.amounts) {
+        for (Place { path, stack, reason, .. }, amount) in std::mem::take(&mut self.amounts) {
             let functions =
                 self.frames(stack).into_iter().rev().map(|site| self.names.of_site(site));
             let mut names = Vec::from_iter(functions);
@@ -149,12 +156,13 @@ impl<'a> Stacks<'a> {
     /// many of the program's own count, from the innermost on.
     pub fn waits(&self, own_frames: Option<usize>) -> Vec<WaitRow<'a>> {
         let mut rows = FxHashMap::<_, WaitRow<'a>>::default();
-        for &(Place { stack, reason, .. }, Amount { count, total }) in &self.amounts {
+        for &(Place { stack, reason, group, .. }, Amount { count, total }) in &self.amounts {
             let own = |most| self.catalog.own_frames(stack).take(most).collect();
             let frames = own_frames.map_or_else(|| self.frames(stack), own).into_iter().rev();
             let stack = Vec::from_iter(frames.map(|site| &*self.catalog.sites[site as usize].name));
             let reason = reason.unwrap_or(Reason::Other);
-            let row = rows.entry((reason, stack.clone())).or_insert(WaitRow {
+            let row = rows.entry((reason, group, stack.clone())).or_insert(WaitRow {
+                group: self.groups.value(group),
                 reason,
                 stack,
                 count: 0,
@@ -163,7 +171,9 @@ impl<'a> Stacks<'a> {
             (row.count, row.time) = (row.count + count, row.time + total);
         }
         let mut rows = Vec::from_iter(rows.into_values());
-        rows.sort_by(|a, b| (b.time, a.reason, &a.stack).cmp(&(a.time, b.reason, &b.stack)));
+        rows.sort_by(|a, b| {
+            (b.time, a.reason, &a.stack, &a.group).cmp(&(a.time, b.reason, &b.stack, &b.group))
+        });
         rows
     }
 }
@@ -175,6 +185,7 @@ pub(super) const NO_STACK: &str = "(no stack)";
 #[allow(missing_docs)]
 pub struct WaitRow<'a> {
     pub reason: Reason,
+    pub group: Option<String>,
     /// The functions, the outermost first.
     pub stack: Vec<&'a str>,
     pub count: u64,

@@ -4,13 +4,14 @@
 //! a few nodes and two ragged edges, and only the edges are read. Time is cut at a slice's bounds,
 //! and a call counts in the slice that it starts in. Nodes are summed up when they are first needed.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
 use anyhow::Result;
 use bincode::{Decode, Encode};
 use tickscope_wire::meta;
 
-use crate::index::SummaryStore;
+use crate::index::{Contexts, Matcher, SummaryStore};
 use crate::io::parallel;
 use crate::{Nanos, Trace, Window};
 
@@ -33,6 +34,8 @@ pub(super) trait Sums: Sized {
     /// Empty sums that select every event, from which a summary is made. They may give up past
     /// [`MAX_ROWS`].
     fn for_summary(trace: &Trace) -> impl Sums<Summary = Self::Summary>;
+    /// Takes what its matcher needs for the slice of the next window.
+    fn enter(&mut self, contexts: Contexts);
     /// Adds the next window by reading its events. Calls that began before it count only if
     /// `is_first`.
     fn read(&mut self, trace: &Trace, window: Window, is_first: bool) -> Result<()>;
@@ -172,13 +175,60 @@ impl Tree<'_> {
     }
 }
 
-/// Adds all of `window` to `sums`: from the summaries if `has_summaries`, and otherwise by reading.
-pub(super) fn sum_up<S: Sums>(
-    trace: &Trace,
+/// What a thread has made of some slices.
+enum Share<Summary> {
+    Summed(Summary),
+    /// They have too many rows for a summary, and must be read into the whole.
+    Unread(Vec<(Window, Contexts)>),
+}
+
+/// Adds all of `window` to `sums`, for a question that the stored summaries do not answer. All cores make
+/// summaries of their own, from `fresh` sums that give up past [`MAX_ROWS`].
+pub(super) fn read_on_all_cores<S: Sums>(
+    (trace, matcher): (&Trace, &Matcher<'_>),
     window: Window,
-    has_summaries: bool,
+    fresh: impl Fn() -> S + Sync,
     sums: &mut S,
 ) -> Result<()> {
+    trace.observer().begin("reading", trace.events_to_read(window));
+    let (mut slices, has_many_rows) = (trace.slices(window), AtomicBool::new(false));
+    let shares = std::iter::from_fn(|| {
+        let count = if has_many_rows.load(Relaxed) { 1 } else { S::JOINED_SLICES };
+        Some(Vec::from_iter(slices.by_ref().take(count))).filter(|share| !share.is_empty()).map(Ok)
+    });
+    let read = |sums: &mut S, slice: Window, contexts| {
+        sums.enter(contexts);
+        sums.read(trace, slice, slice.from == window.from)
+    };
+    // The first slices would otherwise all wait for the crossings, which one of them finds on one core.
+    matcher.find_crossings()?;
+    let work = |(): &mut (), share: Vec<Window>| {
+        if !has_many_rows.load(Relaxed) {
+            let mut own = fresh();
+            share
+                .iter()
+                .try_for_each(|&slice| read(&mut own, slice, matcher.read_contexts(slice.from)?))?;
+            match own.into_summary() {
+                Some(summary) => return Ok(Share::Summed(summary)),
+                None => has_many_rows.store(true, Relaxed),
+            }
+        }
+        let unread = share.into_iter().map(|slice| Ok((slice, matcher.read_contexts(slice.from)?)));
+        unread.collect::<Result<_>>().map(Share::Unread)
+    };
+    parallel::map_ordered(shares, work, |share| match share {
+        Share::Summed(summary) => {
+            sums.merge(summary);
+            Ok(())
+        }
+        Share::Unread(slices) => {
+            slices.into_iter().try_for_each(|(slice, contexts)| read(sums, slice, contexts))
+        }
+    })
+}
+
+/// Adds all of `window` to `sums` from the stored summaries, which select every event.
+pub(super) fn sum_up<S: Sums>(trace: &Trace, window: Window, sums: &mut S) -> Result<()> {
     let (totals, store) = (trace.totals(), trace.summaries());
     let groups = store.bounds.chunks_exact(S::JOINED_SLICES);
     let bounds: Vec<_> = groups.map(|group| group[group.len() - 1]).collect();
@@ -194,7 +244,7 @@ pub(super) fn sum_up<S: Sums>(
     } else {
         bounds.partition_point(|&it| it <= window.to)
     };
-    if !has_summaries || store.bounds.is_empty() || first > end {
+    if store.bounds.is_empty() || first > end {
         trace.observer().begin("reading", trace.events_to_read(window));
         return sums.read(trace, window, true);
     }

@@ -11,7 +11,7 @@ use tickscope_wire::vector::{LANES, fetch, widest};
 use super::buckets::bucket_of_short;
 use super::rows::{Row, UNSELECTED};
 use super::tally::Tally;
-use super::zone_stack::{LastZone, ZoneStack, ZoneStacks};
+use crate::model::nesting::{LastZone, ZoneStack, ZoneStacks};
 use crate::{Event, Flags, Nanos, Window};
 
 /// This many zones are checked at once for whether all are usual: finished, within the window, and
@@ -58,6 +58,7 @@ impl Tallies {
     pub(super) fn enter(&mut self, window: Window, counts_from: Nanos) {
         (self.window, self.counts_from, self.thread) = (window, counts_from, u32::MAX);
         self.stacks.clear();
+        self.of_row.iter_mut().for_each(|tally| tally.total.forget());
     }
 
     /// Adds the zones in `range`, each to the row that `numbers` gives it.
@@ -75,9 +76,8 @@ impl Tallies {
         // The last zones were of another thread, so the rows learn again which of them are open on
         // this one.
         if std::mem::replace(thread, section.thread) != section.thread {
-            for zone in stack.iter().filter(|zone| zone.end > section.starts[range.start]) {
-                let end = zone.end.min(window.to);
-                tallies[zone.tag as usize].total.cover(*thread, end, end);
+            for zone in stack.zones().iter().filter(|zone| zone.end > section.starts[range.start]) {
+                tallies[zone.tag as usize].total.cover(*thread, zone.end, 0);
             }
         }
         for first in range.clone().step_by(BLOCK) {
@@ -99,7 +99,7 @@ impl Tallies {
     }
 
     /// The zones so far that are open when `event` starts, the outermost first. Their tags are their rows.
-    pub(super) fn around(&self, event: &Event) -> &[LastZone] {
+    pub(super) fn around(&self, event: &Event) -> &[LastZone<u32>] {
         self.stacks.get(&event.thread).map_or(&[], |stack| stack.open_at(event.start))
     }
 
@@ -199,7 +199,7 @@ impl Block<'_> {
         steps: &mut Steps,
         rows: &mut [Row],
         tallies: &mut [Tally],
-        stack: &mut ZoneStack,
+        stack: &mut ZoneStack<u32>,
     ) {
         let number = |at: usize| self.numbers[at] as usize;
         (steps.uncached.len, steps.notable.len) = (0, 0);
@@ -220,7 +220,7 @@ impl Block<'_> {
     /// A processor may hold back a load that can follow a store to its address until it knows the
     /// addresses of all earlier stores. So the parents are found in one loop, and written to in another.
     #[inline(never)]
-    fn find_parents(&self, steps: &mut Steps, stack: &mut ZoneStack) {
+    fn find_parents(&self, steps: &mut Steps, stack: &mut ZoneStack<u32>) {
         let (times, mut stack) = (self.starts.iter().zip(self.ends), stack.depths());
         let zones = times.zip(self.depths.iter().zip(self.numbers));
         for (((&start, &end), (&depth, &number)), found) in zones.zip(&mut steps.parents) {
@@ -264,7 +264,7 @@ impl Block<'_> {
         counts_from: Nanos,
         rows: &mut [Row],
         tallies: &mut [Tally],
-        stack: &mut ZoneStack,
+        stack: &mut ZoneStack<u32>,
     ) {
         for (at, &number) in self.numbers.iter().enumerate() {
             let zone = self.section.event(self.first + at);
@@ -275,8 +275,11 @@ impl Block<'_> {
             });
             if number != UNSELECTED {
                 let row = &mut rows[number as usize];
-                row.total +=
-                    i128::from(tallies[number as usize].total.cover(zone.thread, from, to));
+                row.total += i128::from(tallies[number as usize].total.cover(
+                    zone.thread,
+                    zone.end(),
+                    to - from,
+                ));
                 row.self_time += i128::from(to - from);
                 if zone.start >= counts_from {
                     row.add(&zone);

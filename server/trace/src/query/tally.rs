@@ -12,31 +12,35 @@ use crate::Nanos;
 /// Counts the time of a row's zones once, where they lie within each other.
 #[repr(Rust, packed(4))]
 pub(super) struct Total {
-    /// A thread, and the time up to which `sum` includes that thread's zones.
+    /// A thread, and the latest end of that thread's zones in `sum`.
     thread: u32,
     covered: Nanos,
     sum: u64,
 }
 
 impl Total {
-    /// Says that the row has a zone from `from` to `to`, and returns how much of it is not within an
-    /// earlier one.
+    /// Says that the row has a zone which lasts until `end`. Returns its `time`, or zero if it lies within an
+    /// earlier one. One that only overlaps another is no recursion, and counts whole.
     #[inline(always)]
-    pub(super) fn cover(&mut self, thread: u32, from: Nanos, to: Nanos) -> Nanos {
+    pub(super) fn cover(&mut self, thread: u32, end: Nanos, time: Nanos) -> Nanos {
         if self.thread != thread {
             cold_path();
-            (self.thread, self.covered) = (thread, from);
+            (self.thread, self.covered) = (thread, Nanos::MIN);
         }
-        // The compiler would turn `max` into branches, which recursion makes a coin toss.
-        let known = self.covered;
-        let [from, to] = [from, to].map(|time| select_unpredictable(time < known, 0, time - known));
-        self.covered += to;
-        to - from
+        // The compiler would turn these into branches, which recursion makes a coin toss.
+        let is_within = end <= self.covered;
+        self.covered = select_unpredictable(is_within, self.covered, end);
+        select_unpredictable(is_within, 0, time)
+    }
+
+    /// Forgets the zones so far, since those that reach into the next window come again.
+    pub(super) fn forget(&mut self) {
+        self.covered = Nanos::MIN;
     }
 
     #[inline(always)]
-    pub(super) fn add(&mut self, thread: u32, from: Nanos, to: Nanos) {
-        self.sum += self.cover(thread, from, to) as u64;
+    pub(super) fn add(&mut self, thread: u32, start: Nanos, end: Nanos) {
+        self.sum += self.cover(thread, end, end - start) as u64;
     }
 }
 

@@ -10,14 +10,13 @@ use tickscope_wire::columns::Section;
 use super::interner::Interner;
 use super::outline::Outline;
 use super::paths::{NONE, Paths};
-use super::summaries::{self, Sums, sum_up};
-use super::zone_stack::ZoneStacks;
+use super::summaries::{self, Sums, read_on_all_cores, sum_up};
 use super::{CallTree, TreeNode};
-use crate::index::Visitor;
+use crate::index::{Contexts, Matcher, Visitor};
 use crate::model::catalog::FOLDED_ZONES;
 use crate::model::folded::FoldedPart;
+use crate::model::nesting::ZoneStacks;
 use crate::model::open_spans::OpenSpans;
-use crate::model::selection::Matcher;
 use crate::{Kind, Nanos, Selection, Trace, Window};
 
 /// Sums up the selected zones. One that is not selected is left out of the paths. The folded zones
@@ -38,16 +37,17 @@ pub fn call_tree_outline(trace: &Trace, selection: &Selection) -> Result<CallTre
 /// Sums up the selected spans, each below its parent. Self time is the time with no child open.
 pub fn span_tree(trace: &Trace, selection: &Selection) -> Result<CallTree> {
     let (catalog, window) = (trace.catalog(), selection.window);
-    let (matcher, mut names) = (selection.matcher(catalog), Interner::new(catalog));
+    let (mut matcher, mut names) = (selection.matcher(trace), Interner::new(catalog));
     let (mut paths, mut open) = (Paths::new(), OpenSpans::new(catalog));
     // A span's path may lead through spans that ended before the window.
     let events = trace.events(Window::new(Nanos::MIN, window.to));
     let mut spans = events.with_progress("reading").only_spans();
     while let Some((span, extra)) = spans.next_span()? {
         let (from, to) = (span.start.max(window.from), span.end().min(window.to));
+        let is_selected = matcher.matches(&span, extra)?;
         open.place(&span, extra, |parent: Option<&mut Rc<OpenSpan>>| {
             let parent = parent.map_or_else(Rc::default, |parent| parent.clone());
-            if !matcher.matches(&span, extra) {
+            if !is_selected {
                 return parent;
             }
             let node = paths.child(parent.node, names.number(&span, extra) as u32);
@@ -74,7 +74,6 @@ struct OpenSpan {
 type Summary = (Vec<TreeNode>, Vec<u32>, Vec<String>);
 
 struct TreeSums<'a, const IS_OUTLINE: bool> {
-    selection: &'a Selection,
     matcher: Matcher<'a>,
     max_nodes: usize,
     names: Interner<'a>,
@@ -89,25 +88,25 @@ struct TreeSums<'a, const IS_OUTLINE: bool> {
 impl<'a, const IS_OUTLINE: bool> TreeSums<'a, IS_OUTLINE> {
     fn of(trace: &'a Trace, selection: &'a Selection) -> Result<Self> {
         let mut sums = TreeSums::new(trace, selection, usize::MAX);
-        let is_plain = selection.is_by_name_at_most() && selection.name.is_none();
-        sum_up(trace, selection.window, is_plain, &mut sums).map(|()| sums)
+        if selection.is_by_name_at_most() && selection.name.is_none() {
+            sum_up(trace, selection.window, &mut sums)?;
+        } else {
+            let fresh = || TreeSums::new(trace, selection, summaries::MAX_ROWS);
+            read_on_all_cores(
+                (trace, &selection.matcher(trace)),
+                selection.window,
+                fresh,
+                &mut sums,
+            )?;
+        }
+        Ok(sums)
     }
 
     fn new(trace: &'a Trace, selection: &'a Selection, max_nodes: usize) -> Self {
-        let (matcher, names) = (selection.matcher(trace.catalog()), Interner::new(trace.catalog()));
+        let (matcher, names) = (selection.matcher(trace), Interner::new(trace.catalog()));
         let (paths, outline) = (Paths::new(), Outline::new());
         let (window, counts_from, stacks) = (Window::ALL, Nanos::MIN, ZoneStacks::default());
-        TreeSums {
-            selection,
-            matcher,
-            max_nodes,
-            names,
-            paths,
-            outline,
-            window,
-            counts_from,
-            stacks,
-        }
+        TreeSums { matcher, max_nodes, names, paths, outline, window, counts_from, stacks }
     }
 }
 
@@ -116,12 +115,12 @@ impl<const IS_OUTLINE: bool> Visitor for TreeSums<'_, IS_OUTLINE> {
     type Prepared = Vec<u32>;
 
     fn needs_fields(&self) -> bool {
-        !self.selection.conditions.is_empty()
+        self.matcher.needs_fields()
     }
 
     fn prepare(&mut self, section: &Section) -> Option<Vec<u32>> {
         let passing =
-            self.matcher.has_thread(section.thread).then(|| self.matcher.passing_rows(section))?;
+            self.matcher.has_thread(section.thread).then(|| self.matcher.test(section).passing)?;
         let mut own_names = section.names().peekable();
         let name = |(row, &site): (usize, &u32)| match own_names.next_if(|&(named, _)| named == row)
         {
@@ -187,10 +186,18 @@ impl<const IS_OUTLINE: bool> Sums for TreeSums<'_, IS_OUTLINE> {
         TreeSums::<IS_OUTLINE>::new(trace, &EVERYTHING, summaries::MAX_ROWS)
     }
 
+    fn enter(&mut self, contexts: Contexts) {
+        self.matcher.enter(contexts);
+    }
+
     fn read(&mut self, trace: &Trace, window: Window, is_first: bool) -> Result<()> {
         (self.window, self.counts_from) = (window, if is_first { Nanos::MIN } else { window.from });
         self.stacks.clear();
-        trace.visit(window, &[Kind::Zone, Kind::Folded], self.selection.keys(), self)
+        trace.visit(
+            window,
+            if self.matcher.may_pass() { &[Kind::Zone, Kind::Folded] } else { &[] },
+            self,
+        )
     }
 
     fn merge(&mut self, (nodes, parents, names): Summary) {

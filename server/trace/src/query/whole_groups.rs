@@ -1,4 +1,4 @@
-//! The rows of groups whose values are whole numbers, of which a report may have very many.
+//! The rows of groups, by their values as whole numbers, of which a report may have very many.
 //!
 //! Most lookups in so large a table wait for memory. Unlike a `HashMap`, this one fetches places ahead
 //! of time, and knows most groups that it lacks from a filter that stays in the cache.

@@ -46,17 +46,32 @@ pub(crate) enum CatalogItem {
         incident: Incident,
         modules: Vec<Module>,
     },
+    /// The rank of the last process before this item.
+    Rank(u32),
 }
 
 pub(crate) fn encode(catalog: &Catalog) -> Vec<u8> {
     let processes = catalog.processes.iter().cloned().flat_map(|process| {
-        let Process { pid, name, ending, origin, anchor, cpus, missing, host, incident, modules } =
-            process;
+        let Process {
+            pid,
+            name,
+            ending,
+            origin,
+            anchor,
+            cpus,
+            missing,
+            host,
+            rank,
+            incident,
+            modules,
+        } = process;
         let ending = ending.map(|Ending { cause, detail }| (cause, detail));
         [
             CatalogItem::Process { pid, name, ending, origin, anchor, cpus, missing },
             CatalogItem::ProcessDetails { host, incident, modules },
         ]
+        .into_iter()
+        .chain(rank.map(CatalogItem::Rank))
     });
     let threads = catalog.threads.iter().cloned().map(|it| (it.process, it.tid, it.name));
     let metadata =
@@ -98,6 +113,7 @@ pub(crate) fn decode(bytes: &[u8]) -> Option<Catalog> {
                 let process = catalog.processes.last_mut()?;
                 (process.host, process.incident, process.modules) = (host, incident, modules);
             }
+            CatalogItem::Rank(rank) => catalog.processes.last_mut()?.rank = Some(rank),
             CatalogItem::Thread((process, tid, name)) => {
                 catalog.threads.push(Thread { process, tid, name })
             }

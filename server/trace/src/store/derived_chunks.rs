@@ -13,6 +13,10 @@ use crate::io::output::scratch_file;
 use crate::io::positioned::FileExt;
 use crate::store::DERIVED;
 
+/// An offset's bits from this one up count the files of a rotating capture or a folder. A number past those is
+/// the trace's own file.
+pub(crate) const FILE_SHIFT: u32 = 44;
+
 /// Where a chunk is.
 #[derive(Clone, Debug, Encode, Decode)]
 pub(crate) enum Place {
@@ -39,6 +43,8 @@ pub(crate) struct DerivedChunks {
     own: Option<Arc<File>>,
     pub scratch: Option<Arc<File>>,
     end: u64,
+    /// What is added to the offsets in `own`, to tell it from the other files of a folder.
+    pub base: u64,
     /// The compression of the first events chunk, which derived chunks reuse.
     pub compression: Option<Compression>,
     /// Whether to keep chunks in memory, because they belong to a copy of the index that is
@@ -87,7 +93,7 @@ impl DerivedChunks {
 
     fn write(&mut self, chunk: &[u8]) -> Result<Place> {
         let (file, place) = match (&self.own, &mut self.scratch) {
-            (Some(file), _) => (file, Place::File(self.end)),
+            (Some(file), _) => (file, Place::File(self.base + self.end)),
             (None, Some(file)) => (&*file, Place::Scratch(self.end)),
             (None, none) => (&*none.insert(scratch_file()?.into()), Place::Scratch(self.end)),
         };

@@ -2,6 +2,7 @@ use std::fs::File;
 use std::sync::Arc;
 
 use anyhow::Result;
+use rustc_hash::FxHashSet;
 
 use super::memory_dumps::{self, KeptDumps};
 use super::{last_values, lineage};
@@ -10,7 +11,7 @@ use crate::index::Writer;
 use crate::io::output::Output;
 use crate::model::catalog::Attachment;
 use crate::model::json::scan;
-use crate::{Catalog, Compression, Event, Observer, Selection, Silent, Trace};
+use crate::{Catalog, Compression, Event, Kind, Observer, Selection, Silent, Trace};
 
 /// Writes the selected events to `output`, and returns that trace. It opens alone: it has all names,
 /// the whole of each zone that reaches into the window, and each plot's last value from before it.
@@ -57,20 +58,29 @@ impl Excerpt<'_> {
             trace.read_attachment(old, |piece| writer.attach(new, piece))?;
         }
 
-        let matcher = selection.matcher(&catalog);
+        let (mut matcher, mut kept_blocks) = (selection.matcher(trace), FxHashSet::default());
         let mut push = |event: &Event, extra: &[u8]| {
-            let is_kept = matcher.matches(event, extra)
+            let mut is_kept = matcher.matches(event, extra)?
                 && self
                     .dumps
                     .as_ref()
                     .is_none_or(|dumps| dumps.keeps(event, catalog.category(event), extra));
+            // An allocation that is picked by a field keeps its free, wherever that is, or it would seem a leak.
+            if matches!(event.kind, Kind::Alloc | Kind::Free) && !selection.conditions.is_empty() {
+                let block = (catalog.process_number(event.thread), event.value);
+                match event.kind {
+                    Kind::Alloc => kept_blocks.extend(is_kept.then_some(block)),
+                    _ => is_kept |= kept_blocks.remove(&block) || event.value == Event::WHOLE_POOL,
+                }
+            }
             if is_kept { writer.push(event, extra) } else { Ok(()) }
         };
         let from = selection.window.from;
         let is_within = (trace.totals().start + 1..=trace.totals().end).contains(&from);
         let mut repeated = is_within.then(|| last_values::samples(trace, from)).transpose()?;
-        let events = trace.events(selection.window).for_selection(selection);
-        let mut events = if self.is_quiet { events } else { events.with_progress("filtering") };
+        let events = trace.events(selection.window);
+        let mut events =
+            if self.is_quiet { events.on_all_cores() } else { events.with_progress("filtering") };
         loop {
             let next = events.next_event()?;
             if let Some(samples) =

@@ -1,21 +1,24 @@
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::fs::File;
 
 use anyhow::{Context, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::union::{self, EqualPids, Translation};
+use super::union::{self, EqualPids};
 use super::{Input, alignment, lineage};
 use crate::index::{self, Cursor, Writer};
 use crate::io::output::Output;
 use crate::model::catalog::{is_further_key, phase};
+use crate::model::heads::Heads;
 use crate::model::sample_age::age;
 use crate::{Batch, Catalog, Compression, Event, Flags, Kind, Nanos, Trace, Window, formats};
 
 /// The most events at one moment that are compared with each other. Past that, each batch is
 /// compared only within itself.
 const MAX_MOMENT: usize = 1 << 18;
+
+/// Only so many inputs at once are read ahead, which takes memory and threads for each.
+const MOST_READ_AHEAD: usize = 4;
 
 /// Writes all inputs to `output` on one time axis, and returns that trace. What several inputs hold
 /// of one run counts once. Different processes with one id are kept apart.
@@ -40,31 +43,32 @@ pub fn merge_same_pids(
 }
 
 /// As [`merge`], into an empty file that is open for reading and writing, as a `.tick` file.
-pub fn merge_into(inputs: &[Input], file: File, compression: Compression) -> Result<Trace> {
+pub(super) fn merge_into(inputs: &[Input], file: File, compression: Compression) -> Result<Trace> {
     if !inputs.iter().all(|input| input.trace.is_capture() && input.offset.is_none()) {
         return interleave(inputs, EqualPids::KeptApart, file, compression);
     }
     // Captures number their chunks, which also tells exactly what lies between two of them.
-    index::recompress(&in_order_of_chunks(inputs), file, compression)
+    let traces = in_order_of_chunks(inputs).into_iter().map(|input| &inputs[input].trace);
+    index::recompress(&Vec::from_iter(traces), file, compression)
 }
 
-/// Sorts captures so that each program's chunks come in their order. Times alone do not tell that: a
+/// The order of captures in which each program's chunks come in their order. Times alone do not tell that: a
 /// later file may hold nothing but chunks that arrived late.
-fn in_order_of_chunks(inputs: &[Input]) -> Vec<&Trace> {
-    let mut waiting: Vec<_> = inputs.iter().map(|input| &input.trace).collect();
-    waiting.sort_by_key(|trace| trace.catalog().epoch.unwrap_or(0) + trace.totals().end);
+pub(super) fn in_order_of_chunks(inputs: &[Input]) -> Vec<usize> {
+    let mut waiting: Vec<_> = inputs.iter().map(|input| &input.trace).enumerate().collect();
+    waiting.sort_by_key(|(_, trace)| trace.catalog().epoch.unwrap_or(0) + trace.totals().end);
     let mut starts = FxHashMap::<u64, Vec<u64>>::default();
-    for (stream, sequence) in waiting.iter().flat_map(|trace| trace.stream_starts()) {
+    for (stream, sequence) in waiting.iter().flat_map(|(_, trace)| trace.stream_starts()) {
         starts.entry(stream).or_default().push(sequence);
     }
     starts.values_mut().for_each(|sequences| sequences.sort_by_key(|&it| Reverse(it)));
     let mut sorted = Vec::new();
     while !waiting.is_empty() {
         let is_next = |(stream, sequence)| starts[&stream].last() == Some(&sequence);
-        let next = waiting.iter().position(|trace| trace.stream_starts().all(is_next));
-        let trace = waiting.remove(next.unwrap_or(0));
+        let next = waiting.iter().position(|(_, trace)| trace.stream_starts().all(is_next));
+        let (input, trace) = waiting.remove(next.unwrap_or(0));
         trace.stream_starts().for_each(|(stream, _)| _ = starts.get_mut(&stream).map(Vec::pop));
-        sorted.push(trace);
+        sorted.push(input);
     }
     sorted
 }
@@ -86,25 +90,8 @@ fn with_parents_marked(inputs: &[Input]) -> Vec<Input> {
     inputs.iter().map(marked).collect()
 }
 
-/// An input, read one event ahead.
-struct Reader<'a> {
-    events: Cursor<'a>,
-    translation: &'a Translation,
-    next: Event,
-    extra: Vec<u8>,
-}
-
-impl Reader<'_> {
-    /// Reads the next event, and returns its start.
-    #[inline]
-    fn advance(&mut self) -> Result<Option<Nanos>> {
-        let Some((event, extra)) = self.events.next_event()? else { return Ok(None) };
-        let (event, extra) = self.translation.translate(&event, extra);
-        self.next = event;
-        (*extra).clone_into(&mut self.extra);
-        Ok(Some(event.start))
-    }
-}
+/// An input's events, once its time has come. So a thousand parts take the memory of a few.
+type Reader<'a> = Option<Box<Cursor<'a>>>;
 
 fn interleave(
     inputs: &[Input],
@@ -123,13 +110,10 @@ fn interleave(
     let observer = inputs[0].trace.observer();
     observer.begin("merging", inputs.iter().map(|input| input.trace.totals().events()).sum());
 
-    // An input is opened only when its time has come, so a thousand parts take the memory of a few.
-    let mut readers: Vec<Option<Reader<'_>>> = inputs.iter().map(|_| None).collect();
-    let mut heads: BinaryHeap<_> = (inputs.iter().zip(&translation).enumerate())
-        .map(|(number, (input, translation))| {
-            Reverse((input.trace.totals().start + translation.shift, number))
-        })
-        .collect();
+    let mut heads = Heads::<_, Reader<'_>>::default();
+    for (number, input) in inputs.iter().enumerate() {
+        heads.add((input.trace.totals().start + translation[number].shift, number), None);
+    }
     let mut moment = Moment {
         catalog: &catalog,
         batch: Batch::default(),
@@ -137,29 +121,30 @@ fn interleave(
         last_samples: FxHashMap::default(),
         is_dropping: false,
     };
-    let mut count = 0_u64;
-    while let Some(Reverse((start, number))) = heads.pop() {
-        if moment.batch.events.last().is_some_and(|last| last.start != start)
-            || moment.inputs.len() == MAX_MOMENT
-        {
-            moment.flush(&mut writer)?;
-        }
-        let reader = match &mut readers[number] {
-            Some(reader) => {
-                moment.add(reader.next, &reader.extra, number);
-                reader
+    let (mut count, mut open) = (0_u64, 0);
+    while let Some((&(start, number), events)) = heads.first() {
+        if let Some((event, extra)) = events.as_ref().and_then(|events| events.current()) {
+            if moment.batch.events.last().is_some_and(|last| last.start != start)
+                || moment.inputs.len() == MAX_MOMENT
+            {
+                moment.flush(&mut writer)?;
             }
-            none => none.insert(Reader {
-                events: inputs[number].trace.events(Window::ALL),
-                translation: &translation[number],
-                next: Event::default(),
-                extra: Vec::new(),
-            }),
-        };
-        match reader.advance()? {
-            Some(next) => heads.push(Reverse((next, number))),
-            None => readers[number] = None,
+            let (event, extra) = translation[number].translate(&event, extra);
+            moment.add(event, &extra, number);
         }
+        let ended = heads.advance(|events| {
+            let events = events.get_or_insert_with(|| {
+                open += 1;
+                let events = inputs[number].trace.events(Window::ALL);
+                Box::new(if open <= MOST_READ_AHEAD { events.on_all_cores() } else { events })
+            });
+            anyhow::Ok(
+                events
+                    .next_event()?
+                    .map(|(next, _)| (next.start + translation[number].shift, number)),
+            )
+        })?;
+        open -= usize::from(ended.is_some());
         count += 1;
         if count.is_multiple_of(1 << 16) {
             observer.advance(1 << 16);

@@ -3,6 +3,7 @@
 
 mod alignment;
 mod filter;
+mod folder;
 mod frames;
 mod input;
 mod last_values;
@@ -14,7 +15,8 @@ mod union;
 mod viztracer;
 
 pub use filter::filter;
+pub use folder::Folder;
 pub use frames::with_frames_at;
 pub use input::Input;
-pub use merge::{merge, merge_into, merge_same_pids};
+pub use merge::{merge, merge_same_pids};
 pub use split::{Cut, Part, split};

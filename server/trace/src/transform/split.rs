@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::filter::Excerpt;
 use crate::io::output::{Finished, Output};
+use crate::io::parallel;
 use crate::{Compression, Kind, Nanos, Selection, Trace, Window, formats};
 
 const MAX_PARTS: usize = 100_000;
@@ -33,7 +34,7 @@ pub struct Part {
 
 struct Splitter<'a> {
     trace: &'a Trace,
-    path: &'a dyn Fn(usize, Option<usize>) -> PathBuf,
+    path: &'a (dyn Fn(usize, Option<usize>) -> PathBuf + Sync),
     replace: bool,
     compression: Option<Compression>,
 }
@@ -43,7 +44,7 @@ struct Splitter<'a> {
 pub fn split(
     trace: &Trace,
     cut: &Cut,
-    path: &dyn Fn(usize, Option<usize>) -> PathBuf,
+    path: &(dyn Fn(usize, Option<usize>) -> PathBuf + Sync),
     replace: bool,
     compression: Option<Compression>,
 ) -> Result<Vec<Part>> {
@@ -54,11 +55,21 @@ pub fn split(
         Cut::Size(size) => return splitter.by_size(*size),
     };
     trace.observer().begin("splitting", windows.len() as u64);
-    let parts = windows.iter().zip(1..).map(|(&window, number)| {
-        trace.observer().advance(1);
+    let write = |(&window, number)| {
         splitter.write(window, number, Some(windows.len())).map(|(part, _)| part)
-    });
-    parts.collect()
+    };
+    let (mut numbered, mut parts) = (windows.iter().zip(1..), Vec::new());
+    let mut add = |part| {
+        trace.observer().advance(1);
+        parts.push(part);
+        Ok(())
+    };
+    // Each of a few parts has all cores to itself.
+    match windows.len() < 4 * parallel::threads() {
+        true => numbered.try_for_each(|part| add(write(part)?))?,
+        false => parallel::map_ordered(numbered.map(Ok), |(), part| write(part), add)?,
+    }
+    Ok(parts)
 }
 
 fn check_count(parts: usize) -> Result<()> {

@@ -267,7 +267,7 @@ impl Translation {
         }
         let (members, end_members) =
             (&self.own_ids(imported.members), &self.own_ids(imported.end_members));
-        (event, Imported { members, end_members, ..imported }.to_vec(extra::name(extra)).into())
+        (event, Imported { members, end_members, ..imported }.replacing_in(extra).into())
     }
 
     /// Rewrites the ids in an imported event's members. The ids of flows and spans reach across

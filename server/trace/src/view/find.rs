@@ -173,18 +173,22 @@ pub struct Step {
 /// The selected call that follows a place, or that comes before it.
 pub fn step(trace: &Trace, selection: &Selection, step: &Step) -> Result<Option<Call>> {
     let Step { thread, depth, backwards: is_backwards, .. } = *step;
-    let (matcher, start) = (selection.matcher(trace.catalog()), super::absolute(trace, step.start));
+    let (mut matcher, start) = (selection.matcher(trace), super::absolute(trace, step.start));
     let kind = if step.spans { Kind::Span } else { Kind::Zone };
-    let is_wanted = |call: &Event, extra: &[u8]| {
+    let is_wanted = |call: &Event| {
         let is_level = step.spans || (call.thread, call.depth) == (thread, depth);
-        (is_level || !step.level) && selection.window.holds(call) && matcher.matches(call, extra)
+        (is_level || !step.level) && selection.window.holds(call)
     };
-    let search = |window: Window| {
+    let mut search = |window: Window| {
         let (mut events, mut found) =
             (trace.events(window).only_starts().only_kinds(&[kind]), None);
         while let Some((zone, extra)) = events.next_event()? {
             let order = (zone.start, zone.thread, zone.depth).cmp(&(start, thread, depth));
-            if order.is_ne() && order.is_lt() == is_backwards && is_wanted(&zone, extra) {
+            if order.is_ne()
+                && order.is_lt() == is_backwards
+                && is_wanted(&zone)
+                && matcher.matches(&zone, extra)?
+            {
                 found = Some(Call::of(trace, &zone, extra));
                 if !is_backwards {
                     break;

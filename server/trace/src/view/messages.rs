@@ -43,13 +43,13 @@ impl MessageList {
         mut visit: impl FnMut(u64, &Event, &[u8]) -> bool,
     ) -> Result<()> {
         let (from, mut index) = self.bookmarks.get(bookmark).copied().unwrap_or((Nanos::MIN, 0));
-        let matcher = self.selection.matcher(trace.catalog());
+        let mut matcher = self.selection.matcher(trace);
         let mut events = trace
             .events(Window::new(from, Nanos::MAX))
             .only_kinds(&[Kind::Message])
             .with_progress("searching");
         while let Some((event, extra)) = events.next_event()? {
-            if matcher.matches(&event, extra) {
+            if matcher.matches(&event, extra)? {
                 if !visit(index, &event, extra) {
                     break;
                 }

@@ -148,6 +148,10 @@ impl OwnKeys {
             .then_some(keys)
     }
 
+    pub(crate) fn has_details(&self) -> bool {
+        !self.machines.is_empty()
+    }
+
     /// The thread that the events of each thread belong to.
     pub(crate) fn real_threads(&self, catalog: &Catalog) -> Vec<u32> {
         let (numbers, label) = (0..catalog.threads.len() as u32, |thread: u32| {

@@ -16,6 +16,8 @@ pub(super) struct ProcessDetails {
     #[serde(skip_serializing_if = "String::is_empty")]
     host: String,
     #[serde(skip_serializing_if = "Option::is_none")]
+    rank: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     incident: Option<Kept>,
     /// For each module, its path, build id, start, end and bias.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -33,7 +35,7 @@ struct Kept {
 impl ProcessDetails {
     /// The details of a process, or `None` if there is nothing to tell.
     pub(super) fn of(process: &Process) -> Option<ProcessDetails> {
-        let Process { cpus, missing, host, incident, modules, .. } = process.clone();
+        let Process { cpus, missing, host, rank, incident, modules, .. } = process.clone();
         let cpu = |it: Cpu| [Some(it.number), it.package, it.die, it.core, Some(it.thread)];
         let trigger =
             |it: Trigger| (it.kind.name().into(), it.text, it.start, it.duration, it.limit);
@@ -45,7 +47,7 @@ impl ProcessDetails {
         });
         let (cpus, modules) =
             (cpus.into_iter().map(cpu).collect(), modules.into_iter().map(module).collect());
-        Some(ProcessDetails { cpus, missing, host, incident, modules })
+        Some(ProcessDetails { cpus, missing, host, rank, incident, modules })
             .filter(|details| *details != ProcessDetails::default())
     }
 
@@ -62,7 +64,7 @@ impl ProcessDetails {
             |(path, build_id, start, end, bias)| Module { path, build_id, start, end, bias };
         process.cpus = self.cpus.into_iter().filter_map(cpu).collect();
         process.modules = self.modules.into_iter().map(module).collect();
-        (process.missing, process.host) = (self.missing, self.host);
+        (process.missing, process.host, process.rank) = (self.missing, self.host, self.rank);
         if let Some(Kept { triggers, unlisted, skipped }) = self.incident {
             let triggers = triggers.into_iter().filter_map(trigger).collect();
             process.incident = Incident { triggers, unlisted, skipped };

@@ -10,7 +10,7 @@ use tickscope_wire::extra::{self, Imported, Link};
 use super::own_keys::StandIns;
 use super::{SITE_MEMBER, member_of};
 use crate::model::catalog::{Metadata, is_further_key, phase};
-use crate::model::json::{ARGS, clang, text, write_arguments};
+use crate::model::json::{ARGS, clang, text, torch, write_arguments};
 use crate::{Catalog, Event, Flags, Kind, Nanos};
 
 /// Writes events, each behind a comma. What many events repeat is formatted once, beforehand.
@@ -116,6 +116,13 @@ impl<'a> EventWriter<'a> {
             Kind::Plot => "",
             Kind::Message | Kind::FoldedCalls => r#","s":"t""#,
             Kind::Frame => r#","s":"p""#,
+            Kind::Alloc | Kind::Free if name == torch::MEMORY => {
+                return self.write_imported(out, b'i', event.thread, |out| {
+                    write_name(out, name, self.catalog.category(event));
+                    self.time(out, event.start);
+                    write_rest(out, event, &extra::imported(extra).to_vec(None));
+                });
+            }
             Kind::Alloc | Kind::Free => &*format!(r#","id":"{:#x}""#, event.value),
             Kind::Flow => return self.write_flow(out, event, extra),
             Kind::Other => {

@@ -25,6 +25,7 @@ pub(super) mod packet {
     pub(crate) const TRACK_DESCRIPTOR: u32 = 60;
     pub(crate) const PERF_SAMPLE: u32 = 66;
     pub(crate) const IS_FIRST: u32 = 87;
+    pub(crate) const MACHINE_ID: u32 = 98;
     pub(crate) const ZSTD_PACKETS: u32 = 133;
 
     /// The bits of `SEQUENCE_FLAGS`.
@@ -216,6 +217,7 @@ pub(super) mod counter {
     pub(crate) const UNIT: u32 = 3;
     pub(crate) const MULTIPLIER: u32 = 4;
     pub(crate) const IS_INCREMENTAL: u32 = 5;
+    pub(crate) const UNIT_NAME: u32 = 6;
 
     /// The values of `TYPE`, and of `UNIT`.
     pub(crate) const THREAD_TIME: u64 = 1;

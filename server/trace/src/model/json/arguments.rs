@@ -25,37 +25,43 @@ pub fn arguments(event: &Event, extra: &[u8]) -> String {
 
 /// Writes `args`, if there are any. The mark of an unfinished event comes first.
 pub(crate) fn write_arguments(out: &mut Vec<u8>, event: &Event, extra: &[u8], imported: &str) {
-    if !imported.is_empty() {
-        let parts = match imported.strip_prefix('{') {
-            _ if !event.flags.any(Flags::UNFINISHED) => [imported, "", "", "", ""],
-            Some("}") => ["{", UNFINISHED_ARGUMENT, "}", "", ""],
-            Some(rest) => ["{", UNFINISHED_ARGUMENT, ",", rest, ""],
-            None => ["{", UNFINISHED_ARGUMENT, ARGS, imported, "}"],
-        };
-        return [ARGS].iter().chain(&parts).for_each(|part| out.extend_from_slice(part.as_bytes()));
+    let is_unfinished = event.flags.any(Flags::UNFINISHED);
+    let mut fields = fields_beside(event, extra, imported).peekable();
+    if !imported.is_empty() && !is_unfinished && fields.peek().is_none() {
+        return [ARGS, imported].iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
     }
     let mut separator: &[u8] = br#","args":{"#;
     let mut separate =
         |out: &mut Vec<u8>| out.extend_from_slice(std::mem::replace(&mut separator, b","));
-    if event.flags.any(Flags::UNFINISHED) {
+    if is_unfinished {
         separate(out);
         out.extend_from_slice(UNFINISHED_ARGUMENT.as_bytes());
     }
-    for (key, value) in fields(event, extra) {
+    for (key, value) in fields {
         separate(out);
         text::string(out, key);
         out.push(b':');
         text::value(out, value);
+    }
+    let members = imported.strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
+    if !members.unwrap_or(imported).is_empty() {
+        separate(out);
+        let key = if members.is_some() { "" } else { &ARGS[1..] };
+        [key, members.unwrap_or(imported)]
+            .iter()
+            .for_each(|part| out.extend_from_slice(part.as_bytes()));
     }
     if separator == b"," {
         out.push(b'}');
     }
 }
 
-/// An event's value, where its kind shows that as a field, and then the fields that were recorded.
-pub(crate) fn fields<'a>(
+/// An event's value, where its kind shows that as a field, and then its typed fields. What its `imported` arguments
+/// tell already is left out.
+pub(crate) fn fields_beside<'a>(
     event: &Event,
     extra: &'a [u8],
+    imported: &'a str,
 ) -> impl Iterator<Item = (&'a str, Value<'a>)> {
     let own = match event.kind {
         Kind::Plot => Some(("value", Value::Float(event.plot_value()))),
@@ -80,7 +86,11 @@ pub(crate) fn fields<'a>(
     fields.sort_by_key(|&(place, _)| place);
     let stretch =
         (event.kind == Kind::FoldedCalls).then_some((STRETCH, Value::Signed(event.duration)));
-    own.into_iter().chain(stretch).chain(fields.into_iter().map(|(_, field)| field))
+    let is_plot = event.kind == Kind::Plot;
+    let all = own.into_iter().chain(stretch).chain(fields.into_iter().map(|(_, field)| field));
+    let is_told =
+        move |key| is_plot || imported.starts_with('{') && scan::member(imported, key).is_some();
+    all.filter(move |(key, _)| imported.is_empty() || !is_told(key))
 }
 
 /// The folded calls that were exported as an instant with these `args`, if that is what it is.

@@ -4,8 +4,9 @@ mod arguments;
 pub(crate) mod clang;
 pub(crate) mod scan;
 pub(crate) mod text;
+pub(crate) mod torch;
 
 pub use arguments::arguments;
 pub(crate) use arguments::{
-    ARGS, MOVED_LEVEL, UNFINISHED_ARGUMENT, fields, folded_calls, write_arguments,
+    ARGS, MOVED_LEVEL, UNFINISHED_ARGUMENT, fields_beside, folded_calls, write_arguments,
 };

@@ -21,6 +21,7 @@ pub(crate) enum Stop {
 }
 
 /// A time that no trace can hold.
+pub(crate) const NO_COLON: &str = "expected `:`";
 pub(crate) const OUT_OF_RANGE: Stop = Stop::Broken("a time is out of range");
 
 pub(crate) type Scanned<T> = Result<T, Stop>;
@@ -91,7 +92,7 @@ impl<'a> Scan<'a> {
         }
         let key = self.string()?;
         if self.peek()? != b':' {
-            return Err(Stop::Broken("expected `:`"));
+            return Err(Stop::Broken(NO_COLON));
         }
         self.at += 1;
         Ok(key)

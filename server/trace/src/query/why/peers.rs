@@ -116,7 +116,7 @@ pub(super) fn find(
         if peers.events.len() == 1 { "call" } else { "calls" },
     );
     let (typical, count) = (durations.percentile(0.5), durations.count);
-    // A condition hides the zones within the calls that pass it.
+    // A condition may hide zones within the calls that pass it.
     let aliases = match question.selection.conditions.is_empty() {
         true => aliases(&all, count),
         false => aliases(&report(trace, &Question::about(Selection::ALL))?, count),

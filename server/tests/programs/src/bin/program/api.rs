@@ -132,7 +132,7 @@ impl Display for Chatty {
 fn strings() {
     zone!("C:\\");
     zone!("say \"hi\"\n\u{0}\u{1b}[31m", text = "ends in \\", big = u64::MAX, nan = f64::NAN);
-    zone!("naïve 🦀");
+    zone!("naïve 🦀", shown = Chatty, count = 1);
     zone!("");
     zone!("long", text = "é".repeat(100_000));
     message!("{Chatty}");

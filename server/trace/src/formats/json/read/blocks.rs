@@ -2,6 +2,10 @@
 
 use std::io::{self, Read};
 
+use memchr::memmem;
+
+use crate::model::json::scan::Scan;
+
 /// A block of text. If reading failed, it has the text up to there, and the failure.
 pub(super) struct Block {
     pub text: Vec<u8>,
@@ -26,11 +30,32 @@ pub(super) fn blocks(mut source: impl Read, len: usize) -> impl Iterator<Item = 
 /// within a string or among the arguments, which only costs the work of reading the next block twice.
 fn likely_boundary(text: &[u8]) -> Option<usize> {
     let near_end = text.len().saturating_sub(64 << 10).max(text.len() / 2);
-    let phase = near_end + memchr::memmem::rfind(&text[near_end..], b"\"ph\"")?;
+    opening_brace(text, near_end, near_end + memmem::rfind(&text[near_end..], PHASE)?)
+}
+
+const PHASE: &[u8] = br#""ph""#;
+
+/// Whether a scan has stopped right behind a string, as it does at a quote that should have been escaped.
+pub(super) fn follows_a_quote(scan: &Scan<'_>) -> bool {
+    scan.text[..scan.at].trim_ascii_end().ends_with(b"\"")
+}
+
+/// Where the list goes on after the broken event that `at` lies in: at the next event, or else at its end.
+pub(super) fn after_event(text: &[u8], at: usize) -> Option<usize> {
+    // The first phase may still be that of the broken event.
+    let mut phases = memmem::find_iter(&text[at..], PHASE).take(2);
+    phases.find_map(|phase| opening_brace(text, at, at + phase)).or_else(|| {
+        let ends_list = |&bracket: &usize| text[at..bracket].trim_ascii_end().ends_with(b"}");
+        memchr::memchr_iter(b']', &text[at..]).map(|bracket| at + bracket).find(ends_list)
+    })
+}
+
+/// The start of the object that `within` lies right in, if that is after `from`.
+fn opening_brace(text: &[u8], from: usize, within: usize) -> Option<usize> {
     let mut depth = 0_usize;
     let opens = |&at: &usize| {
         depth += usize::from(text[at] == b'}');
         text[at] == b'{' && depth.checked_sub(1).map(|outer| depth = outer).is_none()
     };
-    (near_end..phase).rev().find(opens)
+    (from..within).rev().find(opens)
 }

@@ -33,6 +33,8 @@ pub(super) struct Document {
     pub warnings: Vec<String>,
     /// Where the first event begins that has a time which is out of range.
     pub first_out_of_range: Option<u64>,
+    /// The number of the events that were skipped for a stray quote, and where the first begins.
+    pub broken: Option<(usize, u64)>,
     form: Form,
     place: Place,
     has_events: bool,
@@ -51,6 +53,7 @@ impl Document {
             top_level: TopLevel::default(),
             warnings: Vec::new(),
             first_out_of_range: None,
+            broken: None,
             form: Form::Object,
             place: Place::Start,
             has_events: false,
@@ -182,6 +185,9 @@ impl Document {
         }
         let first = parsed.out_of_range.first().map(|&at| self.offset + at as u64);
         self.first_out_of_range = self.first_out_of_range.or(first);
+        if let Some(&at) = parsed.broken.first() {
+            self.broken.get_or_insert((0, self.offset + at as u64)).0 += parsed.broken.len();
+        }
         self.gatherer.add(parsed).map(|()| used)
     }
 

@@ -6,12 +6,12 @@ use std::hash::{Hash, Hasher};
 use rustc_hash::FxHashMap;
 use tickscope_wire::extra::{Entry, Link, Sink, TAG_ARGS, TAG_MEMBERS, TEXT_END, Value};
 
-use super::flow_points;
+use super::{blocks, flow_points};
 use crate::formats::json::{SITE_MEMBER, member_of};
 use crate::import::FlowPoint;
 use crate::model::catalog::{Id, LEVELS, Metadata, Site};
 use crate::model::json::scan::{self, Scan, Scanned, Stop, Token};
-use crate::model::json::{MOVED_LEVEL, UNFINISHED_ARGUMENT, clang, folded_calls, text};
+use crate::model::json::{MOVED_LEVEL, UNFINISHED_ARGUMENT, clang, folded_calls, text, torch};
 use crate::{Batch, Event, Flags, Kind, Nanos};
 use tickscope_wire::meta::STACK_FIELD;
 
@@ -32,6 +32,8 @@ pub(crate) struct ParsedBlock {
     pub phases: [u32; 128],
     /// Where each event begins that has a time which is out of range.
     pub out_of_range: Vec<usize>,
+    /// Where each event begins that was skipped for a quote that is not escaped.
+    pub broken: Vec<usize>,
     /// The length of the text that was read: up to the last whole event, or to an error.
     pub used: usize,
     /// `Ok` if the list ended.
@@ -89,6 +91,7 @@ pub(super) fn read(text: &[u8]) -> ParsedBlock {
         metadata: Vec::new(),
         phases: [0; _],
         out_of_range: Vec::new(),
+        broken: Vec::new(),
         used: 0,
         outcome: Ok(()),
     };
@@ -112,8 +115,18 @@ impl<'a> Reader<'a> {
             if next? == b']' {
                 return Ok(());
             }
-            let known = self.read_members(scan)?;
-            self.add(&known);
+            match self.read_members(scan) {
+                // JAX ends its list with an empty object.
+                Ok(_) if scan.at == self.parsed.used + 2 => {}
+                Ok(known) => self.add(&known),
+                Err(Stop::Broken(cause))
+                    if cause != scan::NO_COLON && blocks::follows_a_quote(scan) =>
+                {
+                    scan.at = blocks::after_event(scan.text, scan.at).ok_or(Stop::Incomplete)?;
+                    self.parsed.broken.push(self.parsed.used);
+                }
+                Err(stop) => return Err(stop),
+            }
         }
     }
 
@@ -236,6 +249,20 @@ impl<'a> Reader<'a> {
                 if scan::unquoted(name).is_empty() {
                     return self.push(event, size);
                 }
+            }
+            b'i' if scan::unquoted(name) == torch::MEMORY.as_bytes()
+                && let Some(change) = torch::MemoryChange::of(as_text(&self.args)) =>
+            {
+                let sites = &mut self.parsed.sites;
+                let new = |(pool, category): &(String, Token<'_>)| {
+                    add_site(sites, pool.clone(), category)
+                };
+                let site = *self.series.entry((change.pool, category)).or_insert_with_key(new);
+                if change.kind == Kind::Alloc {
+                    Entry::Field("bytes", Value::Unsigned(change.bytes)).write(&mut self.links);
+                }
+                let event = Event { kind: change.kind, value: change.address, site, ..event };
+                return self.push(event, Some(Entry::Name(torch::MEMORY)));
             }
             b's' | b't' | b'f' => {
                 let members = as_text(&self.members);

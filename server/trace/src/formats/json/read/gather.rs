@@ -4,15 +4,18 @@ use std::hash::BuildHasher;
 
 use anyhow::{Result, ensure};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
-use tickscope_wire::extra::{self, Entry};
+use tickscope_wire::extra::{self, Entry, Sink};
 
 use super::events::ParsedBlock;
 use crate::import::{Binding, FlowPoint, Flows, Sorter};
-use crate::model::catalog::{Id, Metadata, Process, Site, Thread};
+use crate::model::catalog::{FIRST_MADE_UP_ID, Id, Metadata, Process, Site, Thread, phase};
 use crate::model::json::scan;
-use crate::{Catalog, Event, Flags, Kind, Nanos};
+use crate::{Batch, Catalog, Event, Flags, Kind, Nanos};
 
 const MAX_THREADS: usize = 1_000_000;
+/// The most bytes of events that wait at time zero.
+const MAX_HELD: usize = 32 << 20;
+const FAR_FROM_ZERO: Nanos = 60_000_000_000;
 /// Past this many bytes of sites, an event with a new name carries that name itself.
 const SHARED_NAMES: usize = 12 << 20;
 /// The most bytes that the catalog may hold.
@@ -40,8 +43,16 @@ pub(crate) struct Gatherer {
     pub timeless: u64,
     /// Events with a time that no trace can hold.
     pub out_of_range: u64,
-    sites: FxHashMap<Site, u32>,
-    processes: FxHashMap<Id, u32>,
+    /// The machine that the next threads are on. Zero is the one that took the trace.
+    pub machine: u64,
+    /// Events of no length at time zero, each with its point of a flow. They may have no time at all.
+    at_zero: (Batch, Vec<Option<FlowPoint>>),
+    /// The sites by all their parts as one key. Comparing the parts apart takes some processors 100 ns for each that
+    /// is empty, since its pointer leads nowhere.
+    sites: FxHashMap<Box<[u8]>, u32>,
+    site_key: Vec<u8>,
+    processes: FxHashMap<(u64, Id), u32>,
+    pids: FxHashSet<Id>,
     threads: FxHashMap<(u32, Id), u32>,
     metadata_seen: FxHashSet<u64>,
     site_bytes: usize,
@@ -50,8 +61,8 @@ pub(crate) struct Gatherer {
 
 impl Gatherer {
     pub(crate) fn new(sort_budget: usize) -> Gatherer {
-        Gatherer {
-            catalog: Catalog { is_in_whole_micros: true, ..Catalog::default() },
+        let mut gatherer = Gatherer {
+            catalog: Catalog { is_in_whole_micros: true, sites: Vec::new(), ..Catalog::default() },
             whole: Sorter::new(sort_budget / 2),
             exported_stacks: FxHashMap::default(),
             halves: Sorter::new(sort_budget / 2),
@@ -63,13 +74,19 @@ impl Gatherer {
             end: Nanos::MIN,
             timeless: 0,
             out_of_range: 0,
-            sites: [(Site::default(), 0)].into_iter().collect(),
+            machine: 0,
+            at_zero: Default::default(),
+            sites: FxHashMap::default(),
+            site_key: Vec::new(),
+            pids: FxHashSet::default(),
             processes: FxHashMap::default(),
             threads: FxHashMap::default(),
             metadata_seen: FxHashSet::default(),
             site_bytes: 0,
             other_bytes: 0,
-        }
+        };
+        gatherer.site(&Site::default(), true);
+        gatherer
     }
 
     pub(crate) fn add(&mut self, parsed: ParsedBlock) -> Result<()> {
@@ -93,16 +110,52 @@ impl Gatherer {
             }
             let event = Event { thread: threads[event.thread as usize], ..*event };
             match *number {
-                Some(site) => self.push(Event { site, ..event }, extra, point)?,
+                Some(site) => self.push_or_hold(Event { site, ..event }, extra, point)?,
                 None => {
                     let site =
                         self.site(&Site { name: String::new(), ..site.clone() }, true).unwrap_or(0);
                     let name = Entry::Name(&sites[event.site as usize].name).to_vec();
-                    self.push(Event { site, ..event }, &[&name, extra].concat(), point)?;
+                    self.push_or_hold(Event { site, ..event }, &[&name, extra].concat(), point)?;
                 }
             }
         }
         self.check_limits()
+    }
+
+    #[inline(always)]
+    fn push_or_hold(&mut self, event: Event, extra: &[u8], point: Option<FlowPoint>) -> Result<()> {
+        let (held, points) = &mut self.at_zero;
+        if event.start != 0
+            || event.duration != 0
+            || event.flags.any(Flags::OPEN)
+            || held.extras.len() + 100 * points.len() > MAX_HELD
+        {
+            return self.push(event, extra, point);
+        }
+        held.push(event, extra);
+        points.push(point);
+        Ok(())
+    }
+
+    /// Adds the events at time zero, once all others have come. If the trace lies far from there, zero is what
+    /// their producer wrote for a time that it did not know. They are then left out, and this returns their number.
+    pub(crate) fn settle_time_zero(&mut self) -> Result<usize> {
+        let (held, points) = std::mem::take(&mut self.at_zero);
+        if self.events > 0
+            && self.start > FAR_FROM_ZERO.max((self.end - self.start).saturating_mul(100))
+        {
+            for event in &held.events {
+                self.catalog
+                    .source_phases
+                    .entry(phase(event))
+                    .and_modify(|count| *count = count.saturating_sub(1));
+            }
+            return Ok(points.len());
+        }
+        held.iter()
+            .zip(points)
+            .try_for_each(|((event, extra), point)| self.push(*event, extra, point))
+            .map(|()| 0)
     }
 
     pub(crate) fn check_limits(&self) -> Result<()> {
@@ -152,7 +205,14 @@ impl Gatherer {
 
     /// The number of a site. A new one gets none if there are many, unless it `is_needed`.
     pub(crate) fn site(&mut self, site: &Site, is_needed: bool) -> Option<u32> {
-        let known = self.sites.get(site).copied();
+        let Site { name, category, file, line, color } = site;
+        self.site_key.clear();
+        [name, category, file].into_iter().for_each(|text| self.site_key.put_text(text));
+        [*line, color.map_or(0, |color| !color)]
+            .map(u32::to_le_bytes)
+            .iter()
+            .for_each(|it| self.site_key.put(it));
+        let known = self.sites.get(&*self.site_key).copied();
         let texts = site.name.len() + site.category.len() + site.file.len();
         let bytes = self.site_bytes + size_of::<Site>() + texts;
         if known.is_some() || bytes > SHARED_NAMES && !is_needed {
@@ -160,26 +220,40 @@ impl Gatherer {
         }
         let number = self.catalog.sites.len() as u32;
         self.site_bytes = bytes;
-        self.sites.insert(site.clone(), number);
+        self.sites.insert(self.site_key[..].into(), number);
         self.catalog.sites.push(site.clone());
         Some(number)
     }
 
+    /// A producer that has text for an id means it as the name.
+    fn name_of(&mut self, id: &Id) -> String {
+        let name = if let Id::Text(text) = id { text.clone() } else { String::new() };
+        self.other_bytes += 3 * name.len();
+        name
+    }
+
     pub(crate) fn thread(&mut self, pid: Id, tid: Id) -> u32 {
-        let Catalog { processes, threads, .. } = &mut self.catalog;
-        // A producer that has text for an id means it as the name.
-        let mut name = |id: &Id| {
-            let name = if let Id::Text(text) = id { text.clone() } else { String::new() };
-            self.other_bytes += 3 * name.len();
-            name
-        };
-        let process = *self.processes.entry(pid).or_insert_with_key(|pid| {
-            processes.push(Process { pid: pid.clone(), name: name(pid), ..Process::default() });
-            processes.len() as u32 - 1
+        let key = (if pid == Id::Missing { 0 } else { self.machine }, pid);
+        let process = self.processes.get(&key).copied().unwrap_or_else(|| {
+            let (name, mut pid) = (self.name_of(&key.1), key.1.clone());
+            // Processes of two machines may have one id.
+            let mut made_up = FIRST_MADE_UP_ID + self.pids.len() as i64;
+            while !self.pids.insert(pid.clone()) {
+                (pid, made_up) = (Id::Number(made_up), made_up + 1);
+            }
+            let host = if key.0 == 0 { String::new() } else { format!("machine {}", key.0) };
+            self.catalog.processes.push(Process { pid, name, host, ..Process::default() });
+            *self.processes.entry(key).or_insert(self.catalog.processes.len() as u32 - 1)
         });
-        *self.threads.entry((process, tid)).or_insert_with_key(|(_, tid)| {
-            threads.push(Thread { process, tid: tid.clone(), name: name(tid) });
-            threads.len() as u32 - 1
+        self.thread_in(process, tid)
+    }
+
+    pub(crate) fn thread_in(&mut self, process: u32, tid: Id) -> u32 {
+        let key = (process, tid);
+        self.threads.get(&key).copied().unwrap_or_else(|| {
+            let name = self.name_of(&key.1);
+            self.catalog.threads.push(Thread { process, tid: key.1.clone(), name });
+            *self.threads.entry(key).or_insert(self.catalog.threads.len() as u32 - 1)
         })
     }
 

@@ -53,8 +53,14 @@ pub fn import(
     budget: Budget,
     observer: Arc<dyn Observer>,
 ) -> Result<Trace> {
-    let Document { mut gatherer, mut top_level, mut warnings, first_out_of_range, .. } =
+    let Document { mut gatherer, mut top_level, mut warnings, first_out_of_range, broken, .. } =
         read(source, budget)?;
+    if let Some((count, at)) = broken {
+        warnings.push(format!("events with a quote that is not escaped are left out: {count} of them, the first at byte {at}"));
+    }
+    if let count @ 1.. = gatherer.settle_time_zero()? {
+        warnings.push(format!("events that have no time, since `ts` is 0 and the trace lies far from there, are left out: {count} of them"));
+    }
     read_samples(&top_level, &mut gatherer, &mut warnings);
     warnings.extend(out_of_range_warning(gatherer.out_of_range, first_out_of_range));
     let Gatherer {
@@ -72,6 +78,10 @@ pub fn import(
     catalog.attachments = top_level.attachments.clone();
     catalog.epoch = top_level.epoch.or((events > 0 && start > EARLIEST_UNIX_TIME).then_some(0));
     let threads = top_level.own_keys.real_threads(&catalog);
+    // An export of ours may have joined several ranks, and tells of each process itself.
+    for process in catalog.processes.iter_mut().filter(|_| !top_level.own_keys.has_details()) {
+        (process.rank, process.host) = (top_level.rank, top_level.host.clone());
+    }
     std::mem::take(&mut top_level.own_keys).apply(&mut catalog);
 
     observer.begin("sorting", 0);

@@ -80,6 +80,9 @@ pub(super) struct TopLevel {
     pub own_keys: OwnKeys,
     /// The Unix time at which `ts` is zero, if a member tells.
     pub epoch: Option<Nanos>,
+    /// The rank and the machine that PyTorch says the file is of.
+    pub rank: Option<u32>,
+    pub host: String,
     /// The values of the attachments, one after another.
     values: Option<File>,
     len: u64,
@@ -148,6 +151,12 @@ impl TopLevel {
             }
             "viztracer_metadata" => {
                 self.epoch = self.epoch.or(scan::member(json, BASE_TIME_KEY).and_then(time))
+            }
+            "distributedInfo" => {
+                self.rank = scan::member(json, "rank").and_then(|it| scan::decode(it).parse().ok())
+            }
+            "host_name" if json.starts_with('"') => {
+                self.host = scan::decode(json.as_bytes()).into_owned()
             }
             // Clang writes this member, in microseconds.
             "beginningOfTime" => self.epoch = self.epoch.or(scan::nanos(json.as_bytes()).ok()),

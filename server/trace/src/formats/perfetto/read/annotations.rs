@@ -1,8 +1,9 @@
-//! An event's debug annotations, as the `args` of JSON.
+//! An event's debug annotations, as typed fields. Only objects, arrays and nulls become JSON.
 
 use std::borrow::Cow;
 
-use tickscope_wire::extra::{Link, Value};
+use tickscope_wire::extra::{self, Entry, Link, Value};
+use tickscope_wire::folded::FoldedCalls;
 
 use super::sequences::Interned;
 use crate::formats::json::member_of;
@@ -12,7 +13,8 @@ use crate::formats::perfetto::schema::{
 use crate::formats::perfetto::wire::{self, Decoded, Field, Malformed};
 use crate::formats::perfetto::{THREAD_KEY, UNFINISHED_KEY};
 use crate::model::json::scan::Scan;
-use crate::model::json::text;
+use crate::model::json::{self, text};
+use crate::{Event, Kind};
 
 const MAX_DEPTH: usize = 100;
 const TOO_DEEP: Malformed = Malformed("annotations nest deeper than the limit of 100");
@@ -23,7 +25,9 @@ const TOO_LONG: Malformed = Malformed("annotations are longer than the limit of 
 /// What the annotations of one event hold.
 #[derive(Default)]
 pub(super) struct Arguments {
-    /// The annotations as a JSON object, or nothing.
+    /// The plain annotations, as entries.
+    pub fields: Vec<u8>,
+    /// The others as a JSON object, or nothing.
     pub json: Vec<u8>,
     /// The links, as entries. tickscope's own export tells these, `tid` and `is_unfinished` through
     /// annotations.
@@ -35,6 +39,7 @@ pub(super) struct Arguments {
 impl Arguments {
     #[inline]
     pub(super) fn clear(&mut self) {
+        self.fields.clear();
         self.json.clear();
         self.links.clear();
         (self.tid, self.is_unfinished) = (None, false);
@@ -47,7 +52,9 @@ impl Arguments {
                 track_event::ANNOTATIONS => {
                     let annotation = field.bytes()?;
                     let name = name(annotation, interned)?;
-                    if !self.take_own(&name, annotation)? {
+                    if !self.take_own(&name, annotation)?
+                        && !self.take_plain(&name, annotation, interned)?
+                    {
                         self.key(&name);
                         write_value(&mut self.json, annotation, interned, 0)?;
                     }
@@ -58,7 +65,7 @@ impl Arguments {
                 }
                 _ => {}
             }
-            if self.json.len() > MAX_LEN {
+            if self.len() > MAX_LEN {
                 return Err(TOO_LONG);
             }
         }
@@ -66,12 +73,56 @@ impl Arguments {
         Ok(())
     }
 
-    /// Adds a text to an object that has been closed already.
-    pub(super) fn add_text(&mut self, key: &str, value: &str) {
-        self.json.pop();
-        self.key(key);
-        text::string(&mut self.json, value);
-        self.json.push(b'}');
+    pub(super) fn len(&self) -> usize {
+        self.fields.len() + self.json.len()
+    }
+
+    pub(super) fn add(&mut self, key: &str, value: Value<'_>) {
+        Entry::Field(key, value).write(&mut self.fields);
+    }
+
+    /// A plain annotation as a text.
+    pub(super) fn get(&self, key: &str) -> Option<String> {
+        extra::field(&self.fields, key)
+            .map(|value| crate::model::field::Field::from(value).to_string())
+    }
+
+    /// Takes a plain annotation out.
+    pub(super) fn remove(&mut self, key: &str) -> Option<String> {
+        let (found, all) = (self.get(key)?, std::mem::take(&mut self.fields));
+        extra::copy_entries(&all, &mut self.fields, |head| {
+            extra::field_key(head) != Some(key.as_bytes())
+        });
+        Some(found)
+    }
+
+    /// Makes JSON of all, for the kinds of event that both importers read from that.
+    pub(super) fn make_json(&mut self) {
+        let (mut all, nested) = (Vec::new(), String::from_utf8_lossy(&self.json));
+        json::write_arguments(&mut all, &Event::default(), &self.fields, &nested);
+        self.json = all.get(json::ARGS.len()..).unwrap_or_default().into();
+        self.fields.clear();
+    }
+
+    /// The folded calls that were exported as this instant, if that is what it is.
+    pub(super) fn folded_calls(&mut self, instant: Event) -> Option<(Event, FoldedCalls)> {
+        self.get(Kind::FoldedCalls.traits().value_argument)?;
+        self.make_json();
+        json::folded_calls(instant, &self.json)
+    }
+
+    fn take_plain(
+        &mut self,
+        name: &str,
+        mut annotation: &[u8],
+        interned: &Interned,
+    ) -> Decoded<bool> {
+        while let Some((number, field)) = wire::next_field(&mut annotation)? {
+            if with_plain(number, field, interned, |value| self.add(name, value))? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn key(&mut self, key: &str) {
@@ -85,19 +136,17 @@ impl Arguments {
         use source_location::*;
         for (key, number) in [("src_file", FILE), ("src_func", FUNCTION)] {
             if let Some(field) = wire::find(location, number)? {
-                self.key(key);
-                text::string(&mut self.json, &field.text()?);
+                self.add(key, Value::Text(&field.text()?));
             }
         }
         if let Some(line) = wire::find(location, LINE)? {
-            self.key("src_line");
-            text::integer(&mut self.json, line.number()?);
+            self.add("src_line", Value::Unsigned(line.number()?));
         }
         Ok(())
     }
 
     fn take_own(&mut self, name: &str, annotation: &[u8]) -> Decoded<bool> {
-        if name == UNFINISHED_KEY && self.json.is_empty() && !self.is_unfinished {
+        if name == UNFINISHED_KEY && self.len() == 0 && !self.is_unfinished {
             self.is_unfinished = wire::find_number(annotation, annotation::BOOL)? != 0;
             return Ok(self.is_unfinished);
         }
@@ -122,6 +171,30 @@ fn name<'a>(mut annotation: &'a [u8], interned: &'a Interned) -> Decoded<Cow<'a,
         }
     }
     Ok("".into())
+}
+
+/// Lends the value that one field of an annotation holds, and returns whether it holds a plain one.
+fn with_plain(
+    number: u32,
+    field: Field<'_>,
+    interned: &Interned,
+    lend: impl FnOnce(Value<'_>),
+) -> Decoded<bool> {
+    use annotation::*;
+    match number {
+        BOOL => lend(Value::Bool(field.number()? != 0)),
+        UNSIGNED => lend(Value::Unsigned(field.number()?)),
+        SIGNED => lend(Value::Signed(field.signed()?)),
+        FLOAT => lend(Value::Float(field.float()?)),
+        POINTER => lend(Value::Text(&format!("{:#x}", field.number()?))),
+        TEXT | TEXT_IID => {
+            let text = interned
+                .text_of(field, (number == TEXT_IID).then_some(interned::ANNOTATION_TEXTS))?;
+            lend(Value::Text(Some(&*text).filter(|text| text.len() <= MAX_LEN).ok_or(TOO_LONG)?));
+        }
+        _ => return Ok(false),
+    }
+    Ok(true)
 }
 
 fn write_value(
@@ -149,17 +222,9 @@ fn write_value(
                 continue;
             }
             _ if list.is_some() => continue,
-            BOOL => text::value(out, Value::Bool(field.number()? != 0)),
-            UNSIGNED => text::value(out, Value::Unsigned(field.number()?)),
-            SIGNED => text::integer(out, field.signed()?),
-            FLOAT => text::float(out, field.float()?),
-            POINTER => text::string(out, &format!("{:#x}", field.number()?)),
-            TEXT | TEXT_IID => {
-                let table = (number == TEXT_IID).then_some(interned::ANNOTATION_TEXTS);
-                write_text(out, &interned.text_of(field, table)?)?;
-            }
             JSON => write_json(out, &field.text()?)?,
             NESTED => write_nested(out, field.bytes()?, depth + 1)?,
+            _ if with_plain(number, field, interned, |value| text::value(out, value))? => {}
             _ => continue,
         }
         return Ok(());

@@ -192,6 +192,12 @@ impl Clocks {
         Some(time).filter(|&time| Event::is_valid_time(time))
     }
 
+    /// The ties alone, if some time was left on a clock that they now lead away from.
+    pub(super) fn take_if_late(&mut self) -> Option<Clocks> {
+        let is_late = self.destinations.keys().any(|&id| self.follow(id, 0).0 != id);
+        is_late.then(|| Clocks { destinations: FxHashMap::default(), ..std::mem::take(self) })
+    }
+
     /// The number of events whose clock has no tie to that of most others.
     pub(super) fn unrelated(&self) -> u64 {
         let counts = self.destinations.values();

@@ -10,7 +10,7 @@ use super::tracks::{plot_site, shortened};
 use crate::formats::perfetto::schema::counter;
 use crate::model::catalog::{Site, Unit};
 use crate::model::json::{scan, text};
-use crate::model::sample_age::{age_among, with_age};
+use crate::model::sample_age::{AGE_KEY, with_age};
 use crate::{Event, Kind, Nanos};
 
 impl Converter {
@@ -67,7 +67,7 @@ impl Converter {
             self.omissions.add(Loss::NoCounter, 1);
             return Ok(());
         };
-        let age = age_among(str::from_utf8(&self.arguments.json)?);
+        let age = self.arguments.get(AGE_KEY).and_then(|age| age.parse().ok());
         self.plot(uuid, value, time, &age.map(|age| with_age(&[], age)).unwrap_or_default())
     }
 
@@ -75,6 +75,7 @@ impl Converter {
     /// false if there is none.
     pub(super) fn add_series(&mut self, event: Event) -> Result<bool> {
         let mut has_series = false;
+        self.arguments.make_json();
         for (key, value) in scan::members(str::from_utf8(&self.arguments.json)?) {
             let Ok(value) = scan::decode(value).parse() else { continue };
             let name = match (shortened(&self.site.name), &*scan::decode(key)) {

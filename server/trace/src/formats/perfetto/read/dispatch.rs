@@ -26,6 +26,7 @@ const MAX_SYSTEM_NAMES: usize = 8 << 20;
 #[derive(Default)]
 struct Packet<'a> {
     sequence: u64,
+    machine: u64,
     timestamp: Option<u64>,
     clock: Option<u64>,
     flags: u64,
@@ -48,6 +49,7 @@ impl<'a> Packet<'a> {
             match (number, field) {
                 (TRACK_EVENT, _) => packet.data = Some((number, field.bytes()?)),
                 (SEQUENCE_ID, _) => packet.sequence = field.number()?,
+                (MACHINE_ID, _) => packet.machine = field.number()?,
                 (TIMESTAMP, _) => packet.timestamp = Some(field.number()?),
                 (CLOCK_ID, _) => packet.clock = Some(field.number()?),
                 (SEQUENCE_FLAGS, _) => packet.flags |= field.number()?,
@@ -87,8 +89,8 @@ struct Shared {
 }
 
 impl Dispatcher {
-    pub(super) fn new(sort_budget: usize) -> Dispatcher {
-        let (clocks, samples, own_keys, system_names, system_name_bytes) = Default::default();
+    pub(super) fn new(sort_budget: usize, clocks: Clocks) -> Dispatcher {
+        let (samples, own_keys, system_names, system_name_bytes) = Default::default();
         let converter = Converter::new(sort_budget);
         Dispatcher {
             sequences: Sequences::default(),
@@ -112,6 +114,7 @@ impl Dispatcher {
         {
             return Ok(Content::Compressed(codec, data));
         }
+        self.shared.converter.gatherer.machine = packet.machine;
         let taken = self.sequences.with(packet.sequence, |it| self.shared.take(&packet, it));
         // The packet's length and time were read, so the packets after it do not suffer.
         if let Err(error) = taken {
@@ -123,8 +126,13 @@ impl Dispatcher {
             "its interned texts expand past the limit of {MAX_EXPANSION} times the length of its packets"
         );
         let Converter { tracks, gatherer, .. } = &self.shared.converter;
-        tracks.check_limit(gatherer)?;
+        tracks.check_limit()?;
         gatherer.check_limits().map(|()| Content::Plain)
+    }
+
+    /// What the snapshots have told, if one came too late for some events.
+    pub(super) fn late_clocks(&mut self) -> Option<Clocks> {
+        self.shared.clocks.take_if_late()
     }
 
     /// The events, the Unix time at which their time is zero, and what an export of ours told.
@@ -184,7 +192,7 @@ impl Shared {
                 sequence.time_us = Some(time(thread::TIME_US)?);
                 sequence.thread_time_us = time(thread::THREAD_TIME_US)?;
             }
-            packet::PROCESS_TREE => self.take_process_tree(data)?,
+            packet::PROCESS_TREE if packet.machine == 0 => self.take_process_tree(data)?,
             packet::CHROME_EVENTS => self.take_chrome_events(data)?,
             _ => omissions.add_packet(kind),
         }
@@ -260,7 +268,7 @@ impl Shared {
                 self.own_keys = serde_json::from_str(&json).map_err(|_| {
                     Malformed("the metadata `tickscope` is not what tickscope writes")
                 })?;
-                self.converter.tracks.has_threads = true;
+                (self.converter.tracks.has_threads, self.converter.tracks.is_ours) = (true, true);
             }
         }
         if has_events {

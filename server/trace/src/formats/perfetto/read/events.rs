@@ -5,7 +5,6 @@ use std::io::Write;
 use anyhow::Result;
 use tickscope_wire::Traits;
 use tickscope_wire::extra::{Entry, Sink, TAG_ARGS, TAG_MEMBERS, TEXT_END, Value};
-use tickscope_wire::meta::STACK_FIELD;
 
 use super::annotations::Arguments;
 use super::flows;
@@ -21,7 +20,7 @@ use crate::formats::perfetto::schema::{
 use crate::formats::perfetto::wire::{self, Decoded, Malformed};
 use crate::import::{Binding, FlowPoint, Role, Sorter};
 use crate::model::catalog::{Id, LEVELS, Site};
-use crate::model::json::{MOVED_LEVEL, folded_calls, scan, text};
+use crate::model::json::{MOVED_LEVEL, text};
 use crate::{Event, Flags, Kind, Nanos};
 
 /// The most bytes of an event's name, and of its categories.
@@ -102,7 +101,7 @@ impl Converter {
             }
             Some((body, _)) => {
                 self.text_bytes += body.len() as u64;
-                self.arguments.add_text("log_message", body);
+                self.arguments.add("log_message", Value::Text(body));
             }
             None => {}
         }
@@ -113,12 +112,9 @@ impl Converter {
     #[inline]
     pub(super) fn stack_of_wait(&self) -> Option<u64> {
         let Traits { category, value_argument, .. } = Kind::Wait.traits();
-        let arguments =
-            (self.site.category == *category).then(|| str::from_utf8(&self.arguments.json))?;
-        scan::decode(scan::member(arguments.ok()?, value_argument)?)
-            .parse()
-            .ok()
-            .filter(|&iid| iid != 0)
+        let stack =
+            (self.site.category == *category).then(|| self.arguments.get(value_argument))?;
+        stack?.parse().ok().filter(|&iid| iid != 0)
     }
 
     /// Looks up an event's site, arguments and flows.
@@ -126,6 +122,7 @@ impl Converter {
     fn read_details(&mut self, read: &TrackEvent<'_>, interned: &Interned) -> Decoded<()> {
         let Site { name, category, file, line, .. } = &mut self.site;
         match read.name_iid {
+            0 if read.name.is_empty() => name.clear(),
             0 => (*String::from_utf8_lossy(read.name)).clone_into(name),
             iid => interned.text(interned::NAMES, iid).clone_into(name),
         }
@@ -151,7 +148,7 @@ impl Converter {
         self.arguments.clear();
         let message = if read.has_arguments { read.message } else { &[] };
         let result = self.arguments.read(message, interned);
-        self.text_bytes += self.arguments.json.len() as u64;
+        self.text_bytes += self.arguments.len() as u64;
         result
     }
 
@@ -184,8 +181,8 @@ impl Converter {
             Place::Late(number) => (LATE | number, phase),
             Place::Async(mut thread, name) => {
                 if let Some(tid) = self.arguments.tid {
-                    let pid = gatherer.catalog.process_of(thread).pid.clone();
-                    thread = gatherer.thread(pid, Id::Number(tid));
+                    thread = gatherer
+                        .thread_in(gatherer.catalog.process_number(thread), Id::Number(tid));
                 }
                 (thread, onto_async_track(phase, uuid.unwrap_or(0), &name, &mut self.members))
             }
@@ -204,7 +201,7 @@ impl Converter {
                 self.members.clear();
                 return self.push_named(Event { kind: Kind::Frame, value: 0, ..event }, None, None);
             }
-            b'i' if let Some((folded, calls)) = folded_calls(event, &self.arguments.json) => {
+            b'i' if let Some((folded, calls)) = self.arguments.folded_calls(event) => {
                 self.members.clear();
                 self.arguments.json.clear();
                 calls.write(&mut self.arguments.links);
@@ -238,19 +235,17 @@ impl Converter {
         if b"BEbe".contains(&(event.value as u8)) {
             event.flags = event.flags | Flags::OPEN;
         }
+        if b"stf".contains(&phase) {
+            self.arguments.make_json();
+        }
         write_id(legacy, &mut self.members)?;
         let process = self.gatherer.catalog.threads.get(event.thread as usize).map(|it| it.process);
         let point = flows::of_flow_event(legacy, &self.site, process.unwrap_or(0));
         self.push_named(event, None, point)
     }
 
-    fn argument(&self, key: &str) -> Option<String> {
-        let member = scan::member(str::from_utf8(&self.arguments.json).ok()?, key)?;
-        Some(scan::decode(member).into_owned())
-    }
-
     fn add_message(&mut self, event: Event) -> Result<()> {
-        let level = self.argument(MOVED_LEVEL).or_else(|| self.argument("level"));
+        let level = self.arguments.remove(MOVED_LEVEL).or_else(|| self.arguments.remove("level"));
         let (value, text) = (level_number(&level.unwrap_or_default()), self.site.name.clone());
         self.members.clear();
         self.push(Event { kind: Kind::Message, value, ..event }, Some(Entry::Text(&text)), None)
@@ -259,12 +254,9 @@ impl Converter {
     fn add_memory(&mut self, event: Event, phase: u8, legacy: &Legacy<'_>) -> Result<()> {
         let kind = if phase == b'N' { Kind::Alloc } else { Kind::Free };
         let event = Event { kind, value: legacy.id.map_or(0, |(_, address)| address), ..event };
-        let bytes = self.argument("bytes").and_then(|bytes| bytes.parse().ok());
+        let bytes = self.arguments.remove("bytes").and_then(|bytes| bytes.parse().ok());
         let size = bytes.map(|bytes| Entry::Field("bytes", Value::Unsigned(bytes)));
         self.members.clear();
-        if self.argument(STACK_FIELD).is_none() {
-            self.arguments.json.clear();
-        }
         match self.site.name.is_empty() {
             true => self.push(event, size, None),
             false => self.push_named(event, size, None),
@@ -272,7 +264,7 @@ impl Converter {
     }
 
     fn take_name(&mut self, thread: u32) -> Result<()> {
-        let (name, catalog) = (self.argument("name"), &mut self.gatherer.catalog);
+        let (name, catalog) = (self.arguments.get("name"), &mut self.gatherer.catalog);
         let thread = &mut catalog.threads[thread as usize];
         let named = match &*self.site.name {
             "thread_name" => &mut thread.name,
@@ -292,7 +284,12 @@ impl Converter {
         point: Option<FlowPoint>,
     ) -> Result<()> {
         let is_needed = event.kind != Kind::Other && event.kind != Kind::Zone;
-        if let Some(site) = self.gatherer.site(&self.site, is_needed) {
+        // The end of a slice has no name.
+        let Site { name, category, file, line, .. } = &self.site;
+        let is_blank = name.is_empty() && category.is_empty() && file.is_empty() && *line == 0;
+        if let Some(site) =
+            is_blank.then_some(0).or_else(|| self.gatherer.site(&self.site, is_needed))
+        {
             return self.push(Event { site, ..event }, first, point);
         }
         let name = std::mem::take(&mut self.site.name);
@@ -320,6 +317,7 @@ impl Converter {
                 extra.push(TEXT_END);
             }
         }
+        extra.put(&self.arguments.fields);
         extra.put(&self.arguments.links);
 
         let is_late = event.thread >= LATE;

@@ -31,7 +31,7 @@ impl LateTracks {
                     return (Event { thread: *thread, ..event }, extra.into());
                 }
                 let members = &String::from_utf8_lossy(&members);
-                let extra = Imported { members, ..imported }.to_vec(extra::name(extra));
+                let extra = Imported { members, ..imported }.replacing_in(extra);
                 (Event { thread: *thread, value: phase.into(), ..event }, extra.into())
             }
             _ => (event, extra.into()),

@@ -32,17 +32,32 @@ use crate::import::{Pairer, write_sorted};
 use crate::index::Writer;
 use crate::{Catalog, Compression, Observer, Trace};
 
-/// Reads the packets of `source` into the empty `file`, and opens that.
-pub fn import(
-    source: impl Read + Send,
+/// Reads the packets that `open` gives into the empty `file`, and opens that. They are read a second time if the
+/// snapshot of a clock comes after that clock's events.
+pub fn import<Packets: Read>(
+    open: impl Fn() -> Result<Packets>,
     file: File,
     compression: Compression,
     budget: Budget,
     observer: Arc<dyn Observer>,
 ) -> Result<Trace> {
-    let mut dispatcher = Dispatcher::new(budget.sort);
-    let stop = packets::read(source, budget.block, |packet, at| dispatcher.take(packet, at))?;
-    let (converter, epoch, own_keys) = dispatcher.finish();
+    let read = |clocks| {
+        let (mut dispatcher, mut skipped) = (Dispatcher::new(budget.sort, clocks), 0);
+        let stop = packets::read(open()?, budget.block, &mut skipped, |packet, at| {
+            dispatcher.take(packet, at)
+        })?;
+        anyhow::Ok((dispatcher, stop, skipped))
+    };
+    let mut first = read(Default::default())?;
+    let (dispatcher, stop, skipped) = match first.0.late_clocks() {
+        Some(clocks) => {
+            drop(first);
+            read(clocks)?
+        }
+        None => first,
+    };
+    let (mut converter, epoch, own_keys) = dispatcher.finish();
+    converter.omissions.add(Loss::NoPacket, skipped);
     let mut warnings = Vec::new();
     match stop {
         Some(stop) if converter.gatherer.events == 0 && stop.is_fatal_without_events() => {

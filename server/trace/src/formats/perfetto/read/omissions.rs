@@ -20,6 +20,7 @@ pub(super) enum Loss {
     NoType,
     Profile,
     TypedArguments,
+    NoPacket,
 }
 
 impl Loss {
@@ -37,6 +38,7 @@ impl Loss {
                 "track events that are left out, since they are states or of an unknown type"
             }
             Loss::Profile => "`ProfileChunk` events that are damaged or lack their `Profile`",
+            Loss::NoPacket => "fields of the file that are left out, since they are no packets",
             Loss::TypedArguments => "events whose typed arguments are left out",
         }
     }

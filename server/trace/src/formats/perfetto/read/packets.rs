@@ -11,6 +11,8 @@ use crate::formats::perfetto::wire::{self, Field, Malformed, PACKET_TAG};
 /// The longest packet, and the most that a compressed one may expand to. Perfetto keeps a compressed
 /// packet below 512 KiB.
 const MAX_PACKET: usize = 32 << 20;
+/// More unknown fields in a row than this are taken for damage.
+const MAX_SKIPPED: usize = 16;
 
 /// Why a file was not read to its end.
 pub(super) enum Stop {
@@ -42,13 +44,15 @@ pub(super) enum Content<'a> {
     Compressed(u32, &'a [u8]),
 }
 
-/// Hands `take` each packet with the offset at which it, or the compressed one around it, begins.
+/// Hands `take` each packet with the offset at which it, or the compressed one around it, begins. Other fields
+/// of the file are counted in `skipped`.
 ///
 /// Reading stops at the first [`Malformed`] packet. Nothing marks where the next one starts, and times
 /// and names depend on the packets before.
 pub(super) fn read(
     mut source: impl Read,
     block: usize,
+    skipped: &mut u64,
     mut take: impl FnMut(&[u8], u64) -> Result<Content<'_>>,
 ) -> Result<Option<Stop>> {
     let (mut buffer, mut unpacked) = (Vec::new(), Vec::new());
@@ -63,9 +67,13 @@ pub(super) fn read(
         let mut rest = &buffer[..];
         let missing = loop {
             let len = rest.len();
-            let taken = split(&mut rest).and_then(|split| match split {
+            let taken = split(&mut rest, is_last).and_then(|split| match split {
                 Split::Whole(packet) => {
                     unpack(packet, &mut unpacked, |packet| take(packet, offset)).map(|()| None)
+                }
+                Split::Other => {
+                    *skipped += 1;
+                    Ok(None)
                 }
                 Split::Lacks(missing) => Ok(Some(missing)),
             });
@@ -91,17 +99,19 @@ pub(super) fn read(
 
 enum Split<'a> {
     Whole(&'a [u8]),
+    /// A field that a later version of the format may have.
+    Other,
     /// At least this many more bytes are needed.
     Lacks(usize),
 }
 
 /// Takes the next packet off the front of `rest`, if it is whole.
 #[inline]
-fn split<'a>(rest: &mut &'a [u8]) -> Result<Split<'a>> {
+fn split<'a>(rest: &mut &'a [u8], is_last: bool) -> Result<Split<'a>> {
     let mut body = match *rest {
         [] => return Ok(Split::Lacks(1)),
         [PACKET_TAG, body @ ..] => body,
-        _ => bail!(Malformed("expected a packet, which begins with the byte 0x0a")),
+        _ => return skip(rest, is_last),
     };
     if body.len() < 10 && body.iter().all(|byte| *byte >= 0x80) {
         return Ok(Split::Lacks(1));
@@ -117,6 +127,26 @@ fn split<'a>(rest: &mut &'a [u8]) -> Result<Split<'a>> {
     };
     *rest = behind;
     Ok(Split::Whole(packet))
+}
+
+/// Steps over fields that are no packets. Damage may look like such fields too, so a packet or the end must follow.
+#[cold]
+fn skip<'a>(rest: &mut &'a [u8], is_last: bool) -> Result<Split<'a>> {
+    let mut behind = *rest;
+    for _ in 0..MAX_SKIPPED {
+        match (wire::next_field(&mut behind), behind) {
+            (Ok(Some((2.., _))), [PACKET_TAG, ..]) => {}
+            (Ok(Some((2.., _))), []) if is_last => {}
+            (Ok(Some((2.., _))), _) => continue,
+            (Ok(None) | Err(_), _) if !is_last && rest.len() < MAX_PACKET => {
+                return Ok(Split::Lacks(rest.len()));
+            }
+            _ => break,
+        }
+        *rest = behind;
+        return Ok(Split::Other);
+    }
+    bail!(Malformed("expected a packet, which begins with the byte 0x0a"))
 }
 
 /// Hands `take` a packet, and then those that it holds. `unpacked` is scratch space.

@@ -10,8 +10,8 @@ use crate::formats::perfetto::schema::{counter, process, thread, track};
 use crate::formats::perfetto::wire::{self, Decoded};
 use crate::model::catalog::{Id, PlotStyle, Site, Unit};
 
-/// The most tracks of threads, processes and counters.
-const MAX_LASTING: usize = 200_000;
+/// The most tracks of threads, processes and counters. It leaves room for as many threads as JSON may have.
+const MAX_LASTING: usize = 2_500_000;
 /// A trace may have a track for every async operation. Those that were not used while this many bytes of
 /// others came are forgotten, and then belong to no process.
 const RECENT_WEIGHT: usize = 16 << 20;
@@ -67,6 +67,10 @@ pub(super) struct Tracks {
     late: FxHashMap<u64, u32>,
     /// Whether the writer tells threads from other tracks.
     pub has_threads: bool,
+    /// Whether the writer is tickscope, whose tracks of one name are one.
+    pub is_ours: bool,
+    /// The track that each name of a plot belongs to in each process.
+    plots: FxHashMap<(u32, String), u64>,
 }
 
 impl Tracks {
@@ -108,9 +112,9 @@ impl Tracks {
     }
 
     #[inline]
-    pub(super) fn check_limit(&self, gatherer: &Gatherer) -> Result<()> {
+    pub(super) fn check_limit(&self) -> Result<()> {
         ensure!(
-            self.lasting.len().max(gatherer.catalog.threads.len()) <= MAX_LASTING,
+            self.lasting.len() <= MAX_LASTING,
             "it has more than the limit of {MAX_LASTING} threads, processes and counters"
         );
         Ok(())
@@ -130,6 +134,24 @@ impl Tracks {
         self.recent.get(&uuid).cloned().or_else(|| {
             self.older.remove(&uuid).inspect(|track| self.remember(uuid, track.clone()))
         })
+    }
+
+    /// A track's name behind those of the tracks above it, up to a thread's or a process's.
+    fn path(&mut self, mut parent: u64, mut name: Rc<str>) -> Rc<str> {
+        for _ in 0..MAX_ANCESTORS {
+            let Some(above) =
+                (!self.is_ours && name.len() < MAX_NAME).then(|| self.plain(parent)).flatten()
+            else {
+                break;
+            };
+            name = match (&*above.name, &*name) {
+                ("", _) => name,
+                (_, "") => above.name,
+                (outer, inner) => format!("{outer} / {inner}").into(),
+            };
+            parent = above.parent;
+        }
+        name
     }
 
     /// The thread that a track lies under, or the one that stands for its process or for the whole trace.
@@ -168,12 +190,13 @@ impl Tracks {
             return Place::Thread(thread);
         }
         let owner = self.owner(uuid, gatherer).unwrap_or_else(|| whole_trace(gatherer));
-        let name = self.plain(uuid).map(|track| track.name).unwrap_or_default();
+        let name =
+            self.plain(uuid).map(|track| self.path(track.parent, track.name)).unwrap_or_default();
         if !is_thread {
             return Place::Async(owner, name);
         }
-        let (pid, tid) = (&gatherer.catalog.process_of(owner).pid, self.late[&uuid] + 1);
-        let thread = gatherer.thread(pid.clone(), Id::Number(tid.into()));
+        let (process, tid) = (gatherer.catalog.process_number(owner), self.late[&uuid] + 1);
+        let thread = gatherer.thread_in(process, Id::Number(tid.into()));
         gatherer.catalog.threads[thread as usize].name = name.to_string();
         Place::Thread(thread)
     }
@@ -198,9 +221,21 @@ impl Tracks {
             return Some(plot);
         }
         let thread = self.owner(uuid, gatherer).unwrap_or_else(|| whole_trace(gatherer));
-        let counter = self.counter(uuid)?;
-        let site = plot_site(&counter.site, counter.unit, gatherer);
-        Some(*counter.plot.insert((thread, site)))
+        let Counter { parent, ref site, unit, .. } = *self.counter(uuid)?;
+        let mut site = site.clone();
+        // Plots are known by process and name, so two tracks of one process need two names.
+        if !self.is_ours {
+            let owner = &gatherer.catalog.threads[thread as usize];
+            site.name = self.path(parent, site.name.into()).to_string();
+            if owner.tid != Id::Missing {
+                site.name = format!("{} / {}", gatherer.catalog.thread_label(thread), site.name);
+            }
+            if *self.plots.entry((owner.process, site.name.clone())).or_insert(uuid) != uuid {
+                site.name = format!("{} #{uuid}", site.name);
+            }
+        }
+        let site = plot_site(&site, unit, gatherer);
+        Some(*self.counter(uuid)?.plot.insert((thread, site)))
     }
 }
 
@@ -273,13 +308,17 @@ fn decode_counter(message: &[u8], parent: u64, name: &str) -> Decoded<Counter> {
         _ => Unit::Number,
     };
     let category = shortened(&wire::find_text(message, counter::CATEGORIES)?).to_owned();
+    let name = match (unit, shortened(&wire::find_text(message, counter::UNIT_NAME)?)) {
+        (Unit::Number, unit) if !unit.is_empty() => format!("{name} ({unit})"),
+        _ => name.to_owned(),
+    };
     let multiplier = number(counter::MULTIPLIER)?.cast_signed();
     Ok(Counter {
         kind,
         multiplier: if multiplier == 0 { 1.0 } else { multiplier as f64 },
         is_incremental: number(counter::IS_INCREMENTAL)? != 0,
         parent,
-        site: Site { name: name.to_owned(), category, ..Site::default() },
+        site: Site { name, category, ..Site::default() },
         unit,
         plot: None,
     })

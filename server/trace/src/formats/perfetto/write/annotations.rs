@@ -8,7 +8,7 @@ use crate::formats::perfetto::UNFINISHED_KEY;
 use crate::formats::perfetto::schema::{annotation, interned, source_location, track_event};
 use crate::formats::perfetto::wire::Message;
 use crate::model::field::Number;
-use crate::model::json::{fields, scan};
+use crate::model::json::{fields_beside, scan};
 use crate::{Catalog, Event, Flags, Kind};
 
 /// The ids of the kinds' own categories come first, and those of the sites' categories after them.
@@ -66,9 +66,7 @@ pub(super) fn write_fields(
         return;
     }
     let extra::Imported { args, end_args, .. } = extra::imported(extra);
-    if args.is_empty() {
-        fields(event, extra).for_each(|(key, value)| write(out, interner, key, value));
-    }
+    fields_beside(event, extra, args).for_each(|(key, value)| write(out, interner, key, value));
     // Of two arguments with one key, the end's counts.
     let ending: rustc_hash::FxHashSet<_> = members(end_args).map(|(key, _)| key).collect();
     for (key, value) in members(args).filter(|it| !ending.contains(it.0)).chain(members(end_args)) {

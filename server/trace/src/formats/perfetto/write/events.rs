@@ -5,22 +5,17 @@ use std::hash::BuildHasher;
 
 use anyhow::Result;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
-use tickscope_wire::extra::{self, Link, Value};
+use tickscope_wire::extra;
 
-use super::annotations::{self, write_fields, write_site};
 use super::ids::Ids;
-use super::samples;
-use super::sequence::Sequence;
 use super::slices::Slices;
-use crate::formats::json::{SpanPlace, member_of};
-use crate::formats::perfetto::THREAD_KEY;
+use super::steps::{Form, Legacy, Steps};
+use crate::formats::json::SpanPlace;
 use crate::formats::perfetto::schema::{counter, legacy_event, track, track_event};
-use crate::formats::perfetto::wire::Message;
 use crate::index::{Cursor, Spans};
 use crate::model::catalog::{Unit, phase};
 use crate::model::json::scan;
-use crate::model::open_spans::{OpenSpans, span_of};
-use crate::model::sample_age::{AGE_KEY, age};
+use crate::model::open_spans::OpenSpans;
 use crate::{Catalog, Event, Kind, Nanos, Trace, Window};
 
 /// Which pass over the trace is under way. Spans must come after their parents, so they have a pass
@@ -38,10 +33,10 @@ pub(super) struct EventWriter<'a> {
 }
 
 impl<'a> EventWriter<'a> {
-    pub(super) fn new(trace: &'a Trace, ids: &'a Ids<'a>) -> Result<EventWriter<'a>> {
+    pub(super) fn new(trace: &'a Trace, ids: &'a Ids<'a>) -> EventWriter<'a> {
         let catalog = trace.catalog();
-        let mut out = Sequence::new(trace.totals().start, ids.shift, catalog.epoch);
-        ids.describe(&mut out)?;
+        let mut out = Steps::default();
+        out.sequence = 1;
         let tracks = TrackWriter {
             catalog,
             ids,
@@ -54,20 +49,24 @@ impl<'a> EventWriter<'a> {
             after_moment: FxHashSet::default(),
         };
         let pass = Pass::Events(trace.events(Window::ALL).with_progress("exporting"));
-        Ok(EventWriter { trace, pass, tracks })
+        EventWriter { trace, pass, tracks }
     }
 
-    /// The next whole packets, in about `len` bytes.
-    pub(super) fn next_packets(&mut self, len: usize) -> Result<Option<Vec<u8>>> {
+    /// The next steps, which take about `len` bytes.
+    pub(super) fn next_steps(&mut self, len: usize) -> Result<Option<Steps>> {
         let tracks = &mut self.tracks;
-        while tracks.out.packets.0.len() < len {
+        while tracks.out.weight() < len {
             match &mut self.pass {
                 Pass::Events(events) => match events.next_event()? {
                     Some((event, extra)) => tracks.write(&event, extra),
                     None => {
                         tracks.reach(Nanos::MAX);
-                        tracks.out.restart(self.trace.totals().start);
-                        self.pass = Pass::Spans(self.trace.events(Window::ALL).only_spans());
+                        self.pass =
+                            Pass::Spans(self.trace.events(Window::ALL).on_all_cores().only_spans());
+                        // Times begin again, as those of another writer.
+                        let last = tracks.out.take();
+                        tracks.out.sequence += 1;
+                        return Ok(Some(last));
                     }
                 },
                 Pass::Spans(spans) => match spans.next_span()? {
@@ -80,7 +79,7 @@ impl<'a> EventWriter<'a> {
                 Pass::Done => break,
             }
         }
-        Ok(Some(std::mem::take(&mut tracks.out.packets.0)).filter(|packets| !packets.is_empty()))
+        Ok(Some(tracks.out.take()).filter(|steps| steps.weight() > 0))
     }
 }
 
@@ -94,7 +93,7 @@ struct FlowPoint {
 struct TrackWriter<'a> {
     catalog: &'a Catalog,
     ids: &'a Ids<'a>,
-    out: Sequence,
+    out: Steps,
     slices: Slices,
     spans: OpenSpans<'a, SpanPlace>,
     /// The track of each plot, by its parent track and its site.
@@ -129,7 +128,7 @@ impl TrackWriter<'_> {
             Kind::Zone => self.begin(self.ids.zone_track(event), event, extra),
             Kind::Span => {}
             Kind::Plot => self.write_plot(event, extra),
-            Kind::Sample => samples::write(&mut self.out, self.catalog, self.ids, event),
+            Kind::Sample => self.out.add(track, Form::Sample, event, &[]),
             Kind::Flow => {
                 self.flows += 1;
                 let name: Box<[u8]> = extra::Imported::default().to_vec(extra::name(extra)).into();
@@ -187,39 +186,13 @@ impl TrackWriter<'_> {
     #[inline]
     fn begin(&mut self, track: u64, event: &Event, extra: &[u8]) {
         self.slices.begin(track, event, &mut self.out);
-        self.out.event(event.start, (track, track_event::BEGIN), |out, interner| {
-            write_site(out, interner, self.catalog, (event, extra));
-            write_fields(out, interner, (event, extra));
-            if event.kind == Kind::Zone {
-                return;
-            }
-            if event.kind == Kind::Wait {
-                samples::intern_stack(interner, self.catalog, event.value);
-            }
-            if let Some(tid) = self.ids.tid(event.thread) {
-                annotations::write(out, interner, THREAD_KEY, Value::Unsigned(tid as u64));
-            }
-            if let Some(id) = span_of(event, extra) {
-                annotations::write(out, interner, member_of(Link::Span), Value::Unsigned(id));
-            }
-        });
+        self.out.add(track, Form::Begin, event, extra);
     }
 
     /// Writes an instant, or an event of the old kind with this phase and id.
-    fn write_moment(
-        &mut self,
-        track: u64,
-        event: &Event,
-        extra: &[u8],
-        legacy: Option<(u8, Option<(u32, u64)>)>,
-    ) {
+    fn write_moment(&mut self, track: u64, event: &Event, extra: &[u8], legacy: Option<Legacy>) {
         self.after_moment.insert(track);
-        let kind = if legacy.is_some() { 0 } else { track_event::INSTANT };
-        self.out.event(event.start, (track, kind), |out, interner| {
-            write_site(out, interner, self.catalog, (event, extra));
-            write_fields(out, interner, (event, extra));
-            legacy.into_iter().for_each(|(phase, id)| write_legacy(out, phase, id));
-        });
+        self.out.add(track, Form::Moment(legacy), event, extra);
     }
 
     fn write_imported(&mut self, track: u64, event: &Event, extra: &[u8]) {
@@ -237,7 +210,7 @@ impl TrackWriter<'_> {
     /// Writes one end of a flow. Perfetto ties each to the slice around it, so where there is none,
     /// one of no length is made.
     fn write_flow_point(&mut self, point: &Event, extra: &[u8], phase: u8, id: u64) {
-        let (track, time) = (self.ids.thread_track(point.thread), point.start);
+        let track = self.ids.thread_track(point.thread);
         let kinds: &[_] = match (self.slices.is_open(track), self.after_moment.remove(&track)) {
             (false, _) => &[track_event::BEGIN, 0, track_event::END],
             // Perfetto takes an instant for the innermost slice until the next one begins or ends. This
@@ -246,12 +219,7 @@ impl TrackWriter<'_> {
             (true, false) => &[0],
         };
         for &kind in kinds {
-            self.out.event(time, (track, kind), |out, interner| {
-                write_site(out, interner, self.catalog, (point, extra));
-                if kind == 0 {
-                    write_legacy(out, phase, Some((legacy_event::UNSCOPED_ID, id)));
-                }
-            });
+            self.out.add(track, Form::FlowPoint { kind: kind as u8, phase, id }, point, extra);
         }
     }
 
@@ -275,23 +243,8 @@ impl TrackWriter<'_> {
             });
             uuid
         });
-        self.out.event(sample.start, (track, track_event::COUNTER), |out, interner| {
-            out.float(track_event::FLOAT_COUNTER_VALUE, sample.plot_value());
-            if let Some(age) = age(extra) {
-                annotations::write(out, interner, AGE_KEY, Value::Signed(age));
-            }
-        });
+        self.out.add(track, Form::Counter, sample, extra);
     }
-}
-
-fn write_legacy(out: &mut Message, phase: u8, id: Option<(u32, u64)>) {
-    out.nested(track_event::LEGACY_EVENT, |legacy| {
-        legacy.number(legacy_event::PHASE, phase.into());
-        id.into_iter().for_each(|(field, id)| legacy.number(field, id));
-        if phase == b'f' {
-            legacy.number(legacy_event::BIND_TO_ENCLOSING, 1);
-        }
-    });
 }
 
 /// The id of an imported event, with the field for its reach. One that is no number gets a hash.

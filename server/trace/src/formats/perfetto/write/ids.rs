@@ -6,9 +6,10 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use rustc_hash::FxHashSet;
 
-use super::sequence::Sequence;
+use super::sequence::{describe, timeless};
 use crate::formats::json::own_keys::{self, OwnKeys, StandIns};
 use crate::formats::perfetto::schema::{chrome_events, packet, process, thread, track};
+use crate::formats::perfetto::wire::Message;
 use crate::model::catalog::{FIRST_MADE_UP_ID, Id};
 use crate::{Catalog, Event, Flags, Nanos, Trace};
 
@@ -99,17 +100,17 @@ impl<'a> Ids<'a> {
     }
 
     /// Writes what track events have no place for, and the descriptors of all these tracks.
-    pub(super) fn describe(&self, out: &mut Sequence) -> Result<()> {
+    pub(super) fn describe(&self, out: &mut Message) -> Result<()> {
         let keys = OwnKeys::of(&self.catalog, self.shift, &self.stand_ins).unwrap_or_default();
         let json = serde_json::to_string(&keys)?;
-        out.timeless(packet::CHROME_EVENTS, |bundle| {
+        timeless(out, packet::CHROME_EVENTS, |bundle| {
             bundle.nested(chrome_events::METADATA, |item| {
                 item.bytes(chrome_events::NAME, own_keys::KEY);
                 item.bytes(chrome_events::TEXT, json);
             });
         });
         for (uuid, it) in (1 + self.tids.len() as u64..).zip(&self.catalog.processes) {
-            out.describe(uuid, |track| {
+            describe(out, uuid, |track| {
                 track.nested(track::PROCESS, |process| {
                     process.number(process::PID, it.pid.number().unwrap_or_default() as u64);
                     process.text(process::NAME, &it.name);
@@ -123,7 +124,7 @@ impl<'a> Ids<'a> {
             .map(|(place, uuid)| (*uuid, place.0, self.stand_ins.overlaps[place].number()));
         for (uuid, number, tid) in real.chain(apart) {
             let Some(tid) = tid else { continue };
-            out.describe(uuid, |track| {
+            describe(out, uuid, |track| {
                 track.nested(track::THREAD, |thread| {
                     thread.number(thread::PID, self.pid(number) as u64);
                     thread.number(thread::TID, tid as u64);

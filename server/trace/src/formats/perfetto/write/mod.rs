@@ -1,7 +1,8 @@
 //! Writes a trace as Perfetto's protobuf, in the order of time.
 //!
 //! `ids` gives processes and threads ids that fit the format, `sequence` encodes packets, and `slices`
-//! keeps the beginnings and ends of each track in order. `events` says what each kind of event becomes.
+//! keeps the beginnings and ends of each track in order. `events` says what each kind of event becomes, as
+//! `steps` that all cores encode.
 
 mod annotations;
 mod events;
@@ -9,6 +10,7 @@ mod ids;
 mod samples;
 mod sequence;
 mod slices;
+mod steps;
 
 use std::io::Write;
 
@@ -16,12 +18,13 @@ use anyhow::Result;
 
 use self::events::EventWriter;
 use self::ids::Ids;
+use super::wire::Message;
 use crate::io::codec::pieces::PieceWriter;
 use crate::io::parallel;
 use crate::{Compression, Trace};
 
-/// Packets are compressed in pieces of about this length, on all cores.
-const PIECE: usize = 256 << 10;
+/// Packets are encoded and compressed in pieces of about this length. Each piece interns its names anew.
+const PIECE: usize = 2 << 20;
 
 pub(crate) fn export(
     trace: &Trace,
@@ -29,11 +32,17 @@ pub(crate) fn export(
     compression: Compression,
 ) -> Result<()> {
     let ids = Ids::new(trace);
-    let mut writer = EventWriter::new(trace, &ids)?;
-    let mut file = PieceWriter::new(file, compression)?;
+    let (start, mut head) = (trace.totals().start, Message::default());
+    if let Some(now) = trace.catalog().epoch.map(|epoch| epoch + start).filter(|now| *now >= 0) {
+        sequence::tie_to_wall_clock(&mut head, start + ids.shift, now);
+    }
+    ids.describe(&mut head)?;
+    let (mut writer, mut file) =
+        (EventWriter::new(trace, &ids), PieceWriter::new(file, compression)?);
+    file.write(&head.0)?;
     parallel::map_ordered(
-        std::iter::from_fn(|| writer.next_packets(PIECE).transpose()),
-        |(), packets| compression.piece(&packets),
+        std::iter::from_fn(|| writer.next_steps(PIECE).transpose()),
+        |(), steps| compression.piece(&steps.encode(trace.catalog(), &ids)),
         |piece| file.append(&piece),
     )?;
     file.finish()

@@ -70,24 +70,11 @@ pub(super) struct Sequence {
 }
 
 impl Sequence {
-    /// Begins a file whose first event is at `start`. `epoch` is the Unix time at the trace's time zero.
-    pub(super) fn new(start: Nanos, shift: Nanos, epoch: Option<Nanos>) -> Sequence {
-        let (packets, interner) = Default::default();
-        let mut sequence = Sequence { packets, id: 0, time: start, shift, interner };
-        sequence.restart(start);
-        if let Some(now) = epoch.map(|epoch| epoch + start).filter(|now| *now >= 0) {
-            sequence.timeless(packet::CLOCK_SNAPSHOT, |snapshot| {
-                write_reading(snapshot, clock::BOOTTIME, start + shift);
-                write_reading(snapshot, clock::REALTIME, now);
-            });
-        }
+    /// Goes on behind `packets` with a cleared state. `time` is that of the next packet.
+    pub(super) fn new(packets: Message, id: u64, time: Nanos, shift: Nanos) -> Sequence {
+        let mut sequence = Sequence { packets, id, time, shift, interner: Interner::default() };
+        sequence.clear();
         sequence
-    }
-
-    /// Goes on as another writer, whose times may begin again.
-    pub(super) fn restart(&mut self, time: Nanos) {
-        (self.id, self.time) = (self.id + 1, time);
-        self.clear();
     }
 
     fn clear(&mut self) {
@@ -101,21 +88,6 @@ impl Sequence {
                 write_reading(snapshot, clock::BOOTTIME, time);
                 write_reading(snapshot, CLOCK, time);
             });
-        });
-    }
-
-    /// Writes a packet that has no time, and needs no state.
-    pub(super) fn timeless(&mut self, field: u32, fill: impl FnOnce(&mut Message)) {
-        self.packets.nested(PACKET, |packet| {
-            packet.number(packet::SEQUENCE_ID, self.id);
-            packet.nested(field, fill);
-        });
-    }
-
-    pub(super) fn describe(&mut self, uuid: u64, fill: impl FnOnce(&mut Message)) {
-        self.timeless(packet::TRACK_DESCRIPTOR, |track| {
-            track.number(track::UUID, uuid);
-            fill(track);
         });
     }
 
@@ -159,6 +131,29 @@ impl Sequence {
             fill(event, interner);
         });
     }
+}
+
+/// Writes a packet that has no time, and needs no state.
+pub(super) fn timeless(packets: &mut Message, field: u32, fill: impl FnOnce(&mut Message)) {
+    packets.nested(PACKET, |packet| {
+        packet.number(packet::SEQUENCE_ID, 1);
+        packet.nested(field, fill);
+    });
+}
+
+pub(super) fn describe(packets: &mut Message, uuid: u64, fill: impl FnOnce(&mut Message)) {
+    timeless(packets, packet::TRACK_DESCRIPTOR, |track| {
+        track.number(track::UUID, uuid);
+        fill(track);
+    });
+}
+
+/// Says that `time` in the file is the Unix time `now`.
+pub(super) fn tie_to_wall_clock(packets: &mut Message, time: Nanos, now: Nanos) {
+    timeless(packets, packet::CLOCK_SNAPSHOT, |snapshot| {
+        write_reading(snapshot, clock::BOOTTIME, time);
+        write_reading(snapshot, clock::REALTIME, now);
+    });
 }
 
 fn write_reading(snapshot: &mut Message, id: u64, time: Nanos) {

@@ -6,8 +6,8 @@ use std::collections::BinaryHeap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::sequence::Sequence;
-use crate::formats::perfetto::schema::{track, track_event};
+use super::steps::Steps;
+use crate::formats::perfetto::schema::track;
 use crate::{Event, Nanos};
 
 /// What the tracks have in common that take turns with the same sort of span: their parent track, and two
@@ -50,7 +50,7 @@ impl Slices {
         &mut self,
         group: Group,
         name: impl FnOnce() -> String,
-        out: &mut Sequence,
+        out: &mut Steps,
     ) -> u64 {
         let number = *self.groups.entry(group).or_insert_with(|| {
             self.free.push(SmallVec::new());
@@ -73,7 +73,7 @@ impl Slices {
 
     /// Ends all slices whose end is before `time`.
     #[inline]
-    pub(super) fn end_before(&mut self, time: Nanos, out: &mut Sequence) {
+    pub(super) fn end_before(&mut self, time: Nanos, out: &mut Steps) {
         while let Some(&Reverse((end, uuid))) = self.ends.peek().filter(|it| it.0.0 < time) {
             self.ends.pop();
             if self.end_while(uuid, |(own, _)| own <= end, out)
@@ -92,20 +92,20 @@ impl Slices {
         &mut self,
         uuid: u64,
         is_over: impl Fn((Nanos, u16)) -> bool,
-        out: &mut Sequence,
+        out: &mut Steps,
     ) -> bool {
         let open = &mut self.tracks[uuid as usize].open;
         let before = open.len();
         while let Some(&(end, _)) = open.last().filter(|it| is_over(**it)) {
             open.pop();
-            out.event(end, (uuid, track_event::END), |_, _| {});
+            out.end(uuid, end);
         }
         open.len() < before
     }
 
     /// Makes way for a slice whose beginning the caller writes next, and plans its end.
     #[inline]
-    pub(super) fn begin(&mut self, uuid: u64, slice: &Event, out: &mut Sequence) {
+    pub(super) fn begin(&mut self, uuid: u64, slice: &Event, out: &mut Steps) {
         // A zone of no length may lie at the very end of its parent.
         let is_inside = |depth| slice.duration == 0 && depth < slice.depth;
         self.end_while(uuid, |(end, depth)| end <= slice.start && !is_inside(depth), out);

@@ -1,0 +1,120 @@
+//! Makes one trace of many files, whose events stay where they are.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Seek, SeekFrom};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use bincode::{Decode, Encode};
+use tickscope_wire::columns::Table;
+
+use super::finish::write_index;
+use super::indexer::Indexer;
+use super::{ChunkFile, Trace};
+use crate::io::output::scratch_file;
+use crate::model::catalog::is_further_key;
+use crate::model::sample_age::age;
+use crate::store::derived_chunks::{DerivedChunks, FILE_SHIFT};
+use crate::{Kind, Nanos, Observer};
+
+/// One of the files of a folder.
+#[derive(Clone, Copy, Encode, Decode)]
+pub(crate) struct JoinedFile {
+    /// The file's place among the folder's paths.
+    pub number: u32,
+    /// For a part of a trace, the last start in the parts before it. What it has from up to then, they have too.
+    pub repeats_until: Option<Nanos>,
+}
+
+impl JoinedFile {
+    /// Removes the events that an earlier part has.
+    pub(super) fn take_repeated(&self, table: &mut Table) {
+        let Some(until) = self.repeats_until else { return };
+        table.sections.retain_mut(|section| {
+            let mut was_repeated = false;
+            let mut is_repeated = |row: usize| {
+                let extra =
+                    if section.kind == Kind::Plot { section.extra(row) } else { Vec::new() };
+                if !is_further_key(&extra) {
+                    was_repeated =
+                        section.starts[row].saturating_sub(age(&extra).unwrap_or(0)) <= until;
+                }
+                was_repeated
+            };
+            if section.kind == Kind::Plot || section.starts.iter().any(|&start| start <= until) {
+                let rows = Vec::from_iter((0..section.rows()).filter(|&row| is_repeated(row)));
+                section.remove(&rows);
+            }
+            section.rows() > 0
+        });
+    }
+}
+
+impl Trace {
+    /// Writes one index of some of `paths` into an empty file, and opens that. The files must be captures, or the parts
+    /// of one trace, in their order. One that is gone by now is left out.
+    pub(crate) fn index_in_place(
+        (paths, files): (&[PathBuf], &[JoinedFile]),
+        index_file: File,
+        mut warnings: Vec<String>,
+        observer: Arc<dyn Observer>,
+    ) -> Result<Trace> {
+        let len = ChunkFile::new(index_file.try_clone()?)?.written();
+        let index_file = Arc::new(index_file);
+        let mut derived_chunks = DerivedChunks::behind(index_file.clone(), len);
+        derived_chunks.base = u64::MAX << FILE_SHIFT;
+        let mut indexer = Indexer::new(derived_chunks);
+        let path_of = |file: &JoinedFile| &paths[file.number as usize];
+        observer.begin(
+            "indexing",
+            files.iter().filter_map(|it| Some(path_of(it).metadata().ok()?.len())).sum(),
+        );
+        for (joined, path) in files.iter().map(|file| (file, path_of(file))) {
+            let file = match File::open(path) {
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                opened => opened.with_context(|| format!("cannot read {}", path.display()))?,
+            };
+            indexer.files.push(*joined);
+            indexer.read(&file, file.metadata()?.len(), &*observer)?;
+            indexer.leave_file(path.clone());
+        }
+        indexer.plot_live_bytes(&mut Default::default(), &index_file, None, &observer)?;
+        let earlier = indexer.earlier[..].into();
+        let (mut index, derived_chunks) = indexer.finish()?;
+        if warnings.is_empty() {
+            index.warnings.iter().for_each(|warning| observer.warn(warning));
+            warnings.append(&mut index.warnings);
+        }
+        index.warnings = warnings;
+        write_index(Trace::from_scan((earlier, index_file), None, index, observer)?, derived_chunks)
+    }
+}
+
+/// Lets any number of traces be open at once, with one descriptor between them.
+pub struct Parking {
+    shared: Arc<File>,
+}
+
+impl Parking {
+    /// Opens its scratch file.
+    pub fn new() -> Result<Parking> {
+        Ok(Parking { shared: scratch_file()?.into() })
+    }
+
+    /// Closes a trace's file. It is opened for each read if it has a `path`, and otherwise copied.
+    pub fn park(&self, mut trace: Trace, path: Option<PathBuf>) -> Result<Trace> {
+        match path {
+            _ if !trace.earlier.is_empty() => return Ok(trace),
+            Some(path) => trace.earlier = [path].into(),
+            None => {
+                trace.base = (&*self.shared).seek(SeekFrom::End(0))?;
+                (&*trace.file).rewind()?;
+                io::copy(&mut &*trace.file, &mut &*self.shared)
+                    .context("cannot write a scratch file; set TMPDIR")?;
+            }
+        }
+        trace.file = self.shared.clone();
+        Ok(trace)
+    }
+}
