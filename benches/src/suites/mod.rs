@@ -1,3 +1,4 @@
+mod commands;
 mod cores;
 mod cpp;
 mod features;
@@ -20,7 +21,7 @@ use crate::lab::Lab;
 
 type Suite = fn(&Lab) -> anyhow::Result<()>;
 
-pub const ALL: [(&str, Suite); 17] = [
+pub const ALL: [(&str, Suite); 18] = [
     ("overhead", overhead::run),
     ("peers", peers::run),
     ("throughput", throughput::run),
@@ -29,6 +30,7 @@ pub const ALL: [(&str, Suite); 17] = [
     ("store", store::run),
     ("protobuf", protobuf::run),
     ("queries", queries::run),
+    ("commands", commands::run),
     ("gate", gate::run),
     ("viewer", viewer::run),
     ("features", features::run),

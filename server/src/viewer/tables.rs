@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use axum::response::Response;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tickscope_trace::group_order;
 use tickscope_trace::query::{self, Change, Figure, PERCENTILES, Row, Subject};
 use tickscope_trace::view::Call;
 use tickscope_trace::{Kind, Selection, Trace, Window};
@@ -37,11 +38,15 @@ fn table<T>(
     if let Some(field) =
         sort.filter(|field| rows.len() > MAX_ROWS && sortable(rows[0]).get(field).is_some())
     {
+        // A group is a text, which may spell a number.
+        let key = |value: Value| {
+            Some(value.as_str().map_or_else(|| value.to_string(), String::from))
+                .filter(|_| !value.is_null())
+        };
         let mut keyed: Vec<_> =
-            rows.iter().map(|&row| (sortable(row)[&field].take(), row)).collect();
+            rows.iter().map(|&row| (key(sortable(row)[&field].take()), row)).collect();
         keyed.sort_by(|(a, _), (b, _)| {
-            let number = |value: &Value| value.as_f64().unwrap_or(0.0);
-            let order = number(a).total_cmp(&number(b)).then(a.as_str().cmp(&b.as_str()));
+            let order = group_order(a).cmp(&group_order(b));
             if ascending { order } else { order.reverse() }
         });
         rows = keyed.into_iter().map(|(_, row)| row).collect();

@@ -30,6 +30,22 @@ fn tower_http_under_axum_lights_up() {
     // `tracing` tells of no wakes, and a server marks no frames.
     let table = lab.collector("report trace.tick --async --name request").succeeded().stdout;
     assert!(table.ends_with(" -\n"), "{table}");
+    // The status is in a message at the end of each request, and the query is a span within it.
+    let counts = |options: &str| {
+        lab.columns(
+            &format!("report trace.tick --async --json --sort name {options}"),
+            &["name", "count"],
+        )
+    };
+    assert_eq!(counts("--where status>=200"), "query 3; request 3");
+    assert_eq!(counts("--where status>=200 --where uri=/b --where table=users"), "query 1");
+    assert_eq!(
+        lab.columns(
+            "dump trace.tick --json --count 999 --where uri=/b --where level=warn",
+            &["name"]
+        ),
+        "slow query"
+    );
     lab.collector("report trace.tick --frames").said(0, "the trace has no frames");
 
     let messages = lab.events("trace.json", "i");

@@ -13,7 +13,7 @@ use crate::{Error, Flags, Kind, Nanos};
 pub struct Table {
     /// The chunk's sections, in the order in which they are stored.
     pub sections: Vec<Section>,
-    /// Whether a section whose entries are all the program's fields may come without them, which saves their decoding.
+    /// Whether zones and spans whose entries are all fields may come without them, which saves their decoding.
     pub skips_fields: bool,
     /// What is added to every time.
     pub offset: Nanos,
@@ -58,8 +58,8 @@ impl Table {
             }
             let head = SectionHead { origin: head.origin.wrapping_add(self.offset), ..head };
             read_rows(head, &columns, &mut self.scratch, section)?;
-            let has_own_fields = head.kind.is_folded() || head.kind == Kind::Gap;
-            match self.skips_fields && !has_own_fields && Entries::are_all_fields(&columns) {
+            let is_call = matches!(head.kind, Kind::Zone | Kind::Span);
+            match self.skips_fields && is_call && Entries::are_all_fields(&columns) {
                 true => section.entries.clear(),
                 false => section.entries.read(
                     head.rows,

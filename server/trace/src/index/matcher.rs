@@ -100,8 +100,9 @@ impl<'a> Matcher<'a> {
         self
     }
 
+    /// Whether the zones and spans of the current slice must come with their fields. The contexts know most.
     pub(crate) fn needs_fields(&self) -> bool {
-        !self.keys.is_empty()
+        self.contexts.iter().any(|context| context.has_empty_zones)
     }
 
     /// Does, on all cores, what the first slice's contexts would begin with.

@@ -57,11 +57,8 @@ export function table(columns, { rows, count: all }) {
     headings.forEach((heading, each) => {
       heading.ariaSort = each !== index ? null : order?.isAscending ? "ascending" : "descending";
     });
-    const key = (/** @type {{row: Row}} */ { row }) => row[columns[index].field] ?? "";
-    if (index >= 0)
-      lines.sort(
-        (a, b) => (Number(key(a) > key(b)) - Number(key(a) < key(b))) * (order?.isAscending ? 1 : -1),
-      );
+    const key = (/** @type {{row: Row}} */ { row }) => row[columns[index].field];
+    if (index >= 0) lines.sort((a, b) => compare(key(a), key(b)) * (order?.isAscending ? 1 : -1));
     body.append(...lines.map(({ line }) => line));
   }
   sort();
@@ -71,4 +68,13 @@ export function table(columns, { rows, count: all }) {
     element("table", {}, element("thead", {}, element("tr", {}, ...headings)), body),
     isCut && note(`These are the first ${count(rows.length)} of ${count(all)}.`),
   );
+}
+
+/** Orders cells as the server does: nothing, then numbers and texts that spell one, then other texts.
+ * @param {unknown} a @param {unknown} b */
+function compare(a, b) {
+  const rank = (/** @type {unknown} */ cell) =>
+    cell === null || cell === undefined ? 0 : cell !== "" && Number.isFinite(Number(cell)) ? 1 : 2;
+  const bySize = rank(a) === 1 ? Number(a) - Number(b) : 0;
+  return rank(a) - rank(b) || bySize || Number(String(a) > String(b)) - Number(String(a) < String(b));
 }

@@ -30,7 +30,7 @@ pub(crate) struct Context {
     /// What the key means on each thread where no event has it.
     of_thread: FxHashMap<u32, u32>,
     /// Whether a zone of no length has the key. Such zones are not told apart by their times.
-    has_empty_zones: bool,
+    pub has_empty_zones: bool,
     /// Whether any event of the slice may have a value.
     pub may_have_values: bool,
 }
