@@ -97,7 +97,7 @@ fn later_answers(lab: &Lab) -> Result<()> {
     Ok(())
 }
 
-/// On 10M zones, since the Parquet file of more takes minutes to write.
+/// DuckDB looks only at each zone's own fields, and so has less to do.
 fn beside_duckdb(lab: &Lab) -> Result<()> {
     if lab.run("python3 -m pip show -q duckdb").is_err() {
         println!("DuckDB is left out: `pip install duckdb` brings it");

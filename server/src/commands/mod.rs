@@ -27,6 +27,9 @@ use crate::cache::{self, source};
 use crate::functions::with_late_names;
 
 fn open(path: &Path) -> Result<Trace> {
+    // Once it has freed so large a block, glibc keeps smaller ones for reuse. Otherwise each slice of a
+    // question faults its memory in anew, which takes a fifth of the time.
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
     let source = source(path)?;
     match source.format {
         Format::Tick => cache::with_summaries(source.into_trace()?, path).map(with_late_names),

@@ -28,18 +28,12 @@ pub struct Matcher<'a> {
     /// For each condition, whether each value of its context passes.
     verdicts: Vec<Vec<bool>>,
     /// For events that come in order: what reads the contexts of the next slice, and when that begins.
-    ahead: Option<(Stage<Nanos, Contexts>, Nanos)>,
+    ahead: Option<(Stage<Nanos, Vec<Context>>, Nanos)>,
 }
 
-/// What a [`Matcher`] needs to know of one slice of time.
-pub(crate) struct Contexts(Vec<Context>);
-
-impl Contexts {
-    fn read(trace: &Trace, keys: &[impl AsRef<str>], time: Nanos) -> Result<Contexts> {
-        let contexts =
-            keys.iter().map(|key| Context::read(trace, key.as_ref(), trace.slice_at(time)));
-        contexts.collect::<Result<_>>().map(Contexts)
-    }
+/// The context of each key, for the slice that `time` lies in.
+fn read_contexts(trace: &Trace, keys: &[impl AsRef<str>], time: Nanos) -> Result<Vec<Context>> {
+    keys.iter().map(|key| Context::read(trace, key.as_ref(), trace.slice_at(time))).collect()
 }
 
 /// What a [`Matcher`] says of the rows of a section.
@@ -110,16 +104,6 @@ impl<'a> Matcher<'a> {
         self.keys.iter().try_for_each(|key| Context::find_crossings(self.trace, key))
     }
 
-    /// Reads what [`Matcher::enter`] takes for the slice that `time` lies in.
-    pub(crate) fn read_contexts(&self, time: Nanos) -> Result<Contexts> {
-        Contexts::read(self.trace, &self.keys, time)
-    }
-
-    /// Goes on to another slice.
-    pub(crate) fn enter(&mut self, Contexts(contexts): Contexts) {
-        (self.contexts, self.verdicts) = (contexts, vec![Vec::new(); self.tested.len()]);
-    }
-
     /// Goes on to the slice that `time` lies in, unless it is there.
     #[inline]
     pub(crate) fn reach(&mut self, time: Nanos) -> Result<()> {
@@ -143,11 +127,12 @@ impl<'a> Matcher<'a> {
             let (trace, keys) =
                 (self.trace.clone(), Vec::from_iter(self.keys.iter().map(ToString::to_string)));
             let mut stage = stage
-                .unwrap_or_else(|| Stage::new(move |(), time| Contexts::read(&trace, &keys, time)));
+                .unwrap_or_else(|| Stage::new(move |(), time| read_contexts(&trace, &keys, time)));
             stage.add(slice.to);
             self.ahead = Some((stage, slice.to));
         }
-        self.enter(read.map_or_else(|| self.read_contexts(time), Ok)?);
+        self.contexts = read.map_or_else(|| read_contexts(self.trace, &self.keys, time), Ok)?;
+        self.verdicts = vec![Vec::new(); self.tested.len()];
         Ok(())
     }
 

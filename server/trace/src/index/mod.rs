@@ -43,7 +43,7 @@ pub use follower::Follower;
 pub(crate) use in_place::JoinedFile;
 pub use in_place::Parking;
 pub use matcher::Matcher;
-pub(crate) use matcher::{Contexts, Matches};
+pub(crate) use matcher::Matches;
 pub(crate) use ordered::Visitor;
 pub use overview::Overview;
 pub(crate) use recompress::{copy, recompress};

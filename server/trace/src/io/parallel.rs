@@ -91,7 +91,7 @@ impl<Item: Send + 'static, Output: Send + 'static> Stage<Item, Output> {
 
     /// Whether a result should be taken before another item is added.
     pub(crate) fn is_full(&self) -> bool {
-        self.results.len() >= self.threads + 4
+        self.results.len() >= self.threads + 2
     }
 
     pub(crate) fn add(&mut self, item: Item) {

@@ -19,7 +19,7 @@ use super::running::Running;
 use super::summaries::{self, Sums, read_on_all_cores, sum_up};
 use super::tallies::Tallies;
 use crate::index::breaks::Framing;
-use crate::index::{Contexts, Matcher, Matches, Visitor};
+use crate::index::{Matcher, Matches, Visitor};
 use crate::model::field::Field;
 use crate::model::folded::FoldedPart;
 use crate::{Catalog, Event, Flags, Kind, Nanos, Selection, Trace, Window};
@@ -85,9 +85,8 @@ pub fn report(trace: &Trace, question: &Question) -> Result<Report> {
     if is_plain && selection.is_by_name_at_most() {
         sum_up(trace, selection.window, &mut sums)?;
     } else {
-        let matcher = selection.matcher(trace).grouping_by(group_by.as_deref());
         let fresh = || ReportSums::new(trace, question, summaries::MAX_ROWS);
-        read_on_all_cores((trace, &matcher), selection.window, fresh, &mut sums)?;
+        read_on_all_cores(trace, selection.window, fresh, &mut sums)?;
     }
     if sums.calls.rows.iter().any(|rows| rows.is_cut) {
         trace
@@ -419,13 +418,18 @@ impl Sums for ReportSums<'_> {
         ReportSums::new(trace, &EVERYTHING, summaries::MAX_ROWS)
     }
 
-    fn enter(&mut self, contexts: Contexts) {
-        self.matcher.enter(contexts);
-        self.calls.rows.iter_mut().for_each(Rows::forget_values);
+    fn has_many_rows(&self) -> bool {
+        self.len() > summaries::MAX_ROWS
+    }
+
+    fn prepare_fields(&self) -> Result<()> {
+        self.matcher.find_crossings()
     }
 
     fn read(&mut self, trace: &Trace, window: Window, is_first: bool) -> Result<()> {
         (self.window, self.counts_from) = (window, if is_first { Nanos::MIN } else { window.from });
+        self.matcher.reach(window.from)?;
+        self.calls.rows.iter_mut().for_each(Rows::forget_values);
         (self.running, self.unseen, self.polls) = Default::default();
         self.calls.tallies.enter(window, self.counts_from);
         let kinds = [

@@ -11,7 +11,7 @@ use anyhow::Result;
 use bincode::{Decode, Encode};
 use tickscope_wire::meta;
 
-use crate::index::{Contexts, Matcher, SummaryStore};
+use crate::index::SummaryStore;
 use crate::io::parallel;
 use crate::{Nanos, Trace, Window};
 
@@ -34,11 +34,13 @@ pub(super) trait Sums: Sized {
     /// Empty sums that select every event, from which a summary is made. They may give up past
     /// [`MAX_ROWS`].
     fn for_summary(trace: &Trace) -> impl Sums<Summary = Self::Summary>;
-    /// Takes what its matcher needs for the slice of the next window.
-    fn enter(&mut self, contexts: Contexts);
-    /// Adds the next window by reading its events. Calls that began before it count only if
+    /// Does, on all cores, what any window's fields must first be known for.
+    fn prepare_fields(&self) -> Result<()>;
+    /// Adds the next window by reading its events. With fields, that must lie within one slice. Calls that began before it count only if
     /// `is_first`.
     fn read(&mut self, trace: &Trace, window: Window, is_first: bool) -> Result<()>;
+    /// Whether fresh sums would have given up by now.
+    fn has_many_rows(&self) -> bool;
     /// Adds the next window from its summary.
     fn merge(&mut self, summary: Self::Summary);
     /// The sums as a summary, or `None` if they have more than [`MAX_ROWS`] rows.
@@ -175,55 +177,37 @@ impl Tree<'_> {
     }
 }
 
-/// What a thread has made of some slices.
-enum Share<Summary> {
-    Summed(Summary),
-    /// They have too many rows for a summary, and must be read into the whole.
-    Unread(Vec<(Window, Contexts)>),
-}
-
 /// Adds all of `window` to `sums`, for a question that the stored summaries do not answer. All cores make
 /// summaries of their own, from `fresh` sums that give up past [`MAX_ROWS`].
 pub(super) fn read_on_all_cores<S: Sums>(
-    (trace, matcher): (&Trace, &Matcher<'_>),
+    trace: &Trace,
     window: Window,
     fresh: impl Fn() -> S + Sync,
     sums: &mut S,
 ) -> Result<()> {
     trace.observer().begin("reading", trace.events_to_read(window));
-    let (mut slices, has_many_rows) = (trace.slices(window), AtomicBool::new(false));
-    let shares = std::iter::from_fn(|| {
-        let count = if has_many_rows.load(Relaxed) { 1 } else { S::JOINED_SLICES };
-        Some(Vec::from_iter(slices.by_ref().take(count))).filter(|share| !share.is_empty()).map(Ok)
-    });
-    let read = |sums: &mut S, slice: Window, contexts| {
-        sums.enter(contexts);
-        sums.read(trace, slice, slice.from == window.from)
+    sums.prepare_fields()?;
+    let slices = Vec::from_iter(trace.slices(window));
+    let read = |sums: &mut S, share: &[Window]| {
+        share.iter().try_for_each(|&slice| sums.read(trace, slice, slice.from == window.from))
     };
-    // The first slices would otherwise all wait for the crossings, which one of them finds on one core.
-    matcher.find_crossings()?;
-    let work = |(): &mut (), share: Vec<Window>| {
-        if !has_many_rows.load(Relaxed) {
-            let mut own = fresh();
-            share
-                .iter()
-                .try_for_each(|&slice| read(&mut own, slice, matcher.read_contexts(slice.from)?))?;
-            match own.into_summary() {
-                Some(summary) => return Ok(Share::Summed(summary)),
-                None => has_many_rows.store(true, Relaxed),
-            }
-        }
-        let unread = share.into_iter().map(|slice| Ok((slice, matcher.read_contexts(slice.from)?)));
-        unread.collect::<Result<_>>().map(Share::Unread)
+    // The first slice mostly shows whether the others would give up, which would waste their memory.
+    let (first, slices) = slices.split_at(1);
+    read(sums, first)?;
+    let has_many_rows = AtomicBool::new(sums.has_many_rows());
+    let summarise = |(): &mut (), share| {
+        let mut own = (!has_many_rows.load(Relaxed)).then(&fresh);
+        own.iter_mut().try_for_each(|own| read(own, share))?;
+        let summary = own.and_then(Sums::into_summary);
+        has_many_rows.fetch_or(summary.is_none(), Relaxed);
+        Ok((share, summary))
     };
-    parallel::map_ordered(shares, work, |share| match share {
-        Share::Summed(summary) => {
-            sums.merge(summary);
-            Ok(())
+    parallel::map_ordered(slices.chunks(S::JOINED_SLICES).map(Ok), summarise, |(share, summary)| {
+        match summary {
+            Some(summary) => sums.merge(summary),
+            None => read(sums, share)?,
         }
-        Share::Unread(slices) => {
-            slices.into_iter().try_for_each(|(slice, contexts)| read(sums, slice, contexts))
-        }
+        Ok(())
     })
 }
 

@@ -12,7 +12,7 @@ use super::outline::Outline;
 use super::paths::{NONE, Paths};
 use super::summaries::{self, Sums, read_on_all_cores, sum_up};
 use super::{CallTree, TreeNode};
-use crate::index::{Contexts, Matcher, Visitor};
+use crate::index::{Matcher, Visitor};
 use crate::model::catalog::FOLDED_ZONES;
 use crate::model::folded::FoldedPart;
 use crate::model::nesting::ZoneStacks;
@@ -92,12 +92,7 @@ impl<'a, const IS_OUTLINE: bool> TreeSums<'a, IS_OUTLINE> {
             sum_up(trace, selection.window, &mut sums)?;
         } else {
             let fresh = || TreeSums::new(trace, selection, summaries::MAX_ROWS);
-            read_on_all_cores(
-                (trace, &selection.matcher(trace)),
-                selection.window,
-                fresh,
-                &mut sums,
-            )?;
+            read_on_all_cores(trace, selection.window, fresh, &mut sums)?;
         }
         Ok(sums)
     }
@@ -186,13 +181,18 @@ impl<const IS_OUTLINE: bool> Sums for TreeSums<'_, IS_OUTLINE> {
         TreeSums::<IS_OUTLINE>::new(trace, &EVERYTHING, summaries::MAX_ROWS)
     }
 
-    fn enter(&mut self, contexts: Contexts) {
-        self.matcher.enter(contexts);
+    fn has_many_rows(&self) -> bool {
+        !IS_OUTLINE && self.paths.nodes.len() > summaries::MAX_ROWS
+    }
+
+    fn prepare_fields(&self) -> Result<()> {
+        self.matcher.find_crossings()
     }
 
     fn read(&mut self, trace: &Trace, window: Window, is_first: bool) -> Result<()> {
         (self.window, self.counts_from) = (window, if is_first { Nanos::MIN } else { window.from });
         self.stacks.clear();
+        self.matcher.reach(window.from)?;
         trace.visit(
             window,
             if self.matcher.may_pass() { &[Kind::Zone, Kind::Folded] } else { &[] },

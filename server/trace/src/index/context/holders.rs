@@ -10,6 +10,7 @@ type Position = (Nanos, u16);
 
 /// A zone that has a value.
 #[derive(Clone, Copy)]
+#[repr(Rust, packed(4))]
 pub(super) struct Holder {
     pub start: Nanos,
     pub end: Nanos,
@@ -63,6 +64,7 @@ impl Holders {
             all[at].outer = outer as u32;
         }
         all.push(edge(Nanos::MAX));
+        all.shrink_to_fit();
         Holders { all, last: ((Nanos::MIN, 0), 1, 0) }
     }
 
