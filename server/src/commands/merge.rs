@@ -54,7 +54,7 @@ impl Arguments {
             )));
         }
         let output = self.writing.create(&self.output)?;
-        let parking = Parking::new()?;
+        let mut parking = Parking::default();
         let inputs = self.inputs.iter().enumerate().map(|(number, path)| {
             let applies = |file: &Option<PathBuf>| {
                 file.as_ref().map_or(number > 0, |file| is_same(file, path))

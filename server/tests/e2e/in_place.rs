@@ -130,6 +130,16 @@ fn a_full_cache_fails_no_query() {
 }
 
 #[test]
+fn tick_files_are_cut_and_joined_with_no_scratch_folder() {
+    let lab = Lab::new();
+    lab.run("TICKSCOPE_ON_FULL=wait requests=100000").succeeded();
+    for command in ["filter trace.tick -o a.tick", "merge trace.tick a.tick -o b.tick"] {
+        Running::start(lab.command(COLLECTOR, command).env("TMPDIR", "missing")).wait().succeeded();
+    }
+    assert_eq!(lab.counts("b.tick"), lab.counts("trace.tick"));
+}
+
+#[test]
 fn a_file_that_is_deleted_meanwhile_is_left_out() {
     let lab = with_parts();
     let mut dump = Running::start(lab.command("sh", "-c").arg(format!(

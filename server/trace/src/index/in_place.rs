@@ -91,30 +91,36 @@ impl Trace {
     }
 }
 
-/// Lets any number of traces be open at once, with one descriptor between them.
+/// Lets any number of traces be open at once, with two descriptors between them.
+#[derive(Default)]
 pub struct Parking {
-    shared: Arc<File>,
+    /// Stands for the files that are opened for each read.
+    unused: Option<Arc<File>>,
+    copies: Option<Arc<File>>,
 }
 
 impl Parking {
-    /// Opens its scratch file.
-    pub fn new() -> Result<Parking> {
-        Ok(Parking { shared: scratch_file()?.into() })
-    }
-
     /// Closes a trace's file. It is opened for each read if it has a `path`, and otherwise copied.
-    pub fn park(&self, mut trace: Trace, path: Option<PathBuf>) -> Result<Trace> {
-        match path {
+    pub fn park(&mut self, mut trace: Trace, path: Option<PathBuf>) -> Result<Trace> {
+        let shared = match (path, &mut self.copies) {
             _ if !trace.earlier.is_empty() => return Ok(trace),
-            Some(path) => trace.earlier = [path].into(),
-            None => {
-                trace.base = (&*self.shared).seek(SeekFrom::End(0))?;
-                (&*trace.file).rewind()?;
-                io::copy(&mut &*trace.file, &mut &*self.shared)
-                    .context("cannot write a scratch file; set TMPDIR")?;
+            (Some(path), _) => {
+                trace.earlier = [path].into();
+                self.unused.get_or_insert_with(|| trace.file.clone())
             }
-        }
-        trace.file = self.shared.clone();
+            (None, copies) => {
+                let copies = match copies {
+                    Some(copies) => copies,
+                    none => none.insert(scratch_file()?.into()),
+                };
+                trace.base = (&**copies).seek(SeekFrom::End(0))?;
+                (&*trace.file).rewind()?;
+                io::copy(&mut &*trace.file, &mut &**copies)
+                    .context("cannot write a scratch file; set TMPDIR")?;
+                copies
+            }
+        };
+        trace.file = shared.clone();
         Ok(trace)
     }
 }

@@ -156,7 +156,8 @@ impl Writer {
         self.file.append(&chunk)?;
         self.unindexed += 1;
         if self.unindexed == INDEXED_AT_ONCE {
-            self.indexing.take()?;
+            // If this has failed, as for lack of a scratch file, the index is made at the end.
+            let _ = self.indexing.take();
             self.indexing.add(self.file.written());
             self.unindexed = 0;
         }
@@ -168,7 +169,7 @@ impl Writer {
     pub fn finish(mut self, observer: Arc<dyn Observer>) -> Result<Trace> {
         (0..self.pending.len()).try_for_each(|series| self.flush(series))?;
         while self.append_encoded()?.is_some() {}
-        self.indexing.take()?;
+        let _ = self.indexing.take();
         self.file.finish(observer)
     }
 }

@@ -32,8 +32,8 @@ impl<'a> Folder<'a> {
     ) -> Result<Folder<'a>> {
         let (inputs, numbers, warnings) = Default::default();
         let mut folder = Folder { paths, inputs, numbers, warnings, observer };
-        let (parking, mut errors, mut alike) =
-            (Parking::new()?, Vec::new(), FxHashMap::<_, Vec<usize>>::default());
+        let (mut parking, mut errors, mut alike) =
+            (Parking::default(), Vec::new(), FxHashMap::<_, Vec<usize>>::default());
         for (number, path) in (0..).zip(paths) {
             let opened = Source::open(path, observer_of(path))
                 .and_then(|it| Ok((it.is_tick_file(), it.into_trace()?)));
