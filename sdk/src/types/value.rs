@@ -13,7 +13,7 @@ pub enum Value<'a> {
     Shown(&'a dyn Display),
 }
 
-/// What a macro is given for a field. `value` is that of a [`Field`] if the type is one. Otherwise the compiler
+/// What a macro is given for a field. `value` is that of a `Field` if the type is one. Otherwise the compiler
 /// goes on through `Deref`, and finds that of [`Shown`].
 pub struct Given<'a, T: ?Sized>(pub Shown<'a, T>);
 

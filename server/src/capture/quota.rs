@@ -11,7 +11,7 @@ use super::files::{CapturePaths, Removed};
 /// About what an event adds to an export, on the high side.
 pub(super) fn export_bytes_per_event(format: Format) -> u64 {
     match format {
-        Format::Tick | Format::Folded => 0,
+        Format::Tick | Format::Folded | Format::Svg => 0,
         Format::Json => 120,
         Format::Pftrace | Format::PerfettoTrace => 60,
         Format::PftraceGzip | Format::PerfettoTraceGzip => 20,

@@ -1,9 +1,10 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
-use tickscope_trace::{Trace, transform};
+use tickscope_trace::transform::{self, Thinning};
+use tickscope_trace::{Trace, query};
 
 use super::arguments::{Selecting, Writing};
 use crate::{closing_lines, terminal, units};
@@ -14,6 +15,7 @@ use crate::{closing_lines, terminal, units};
 Examples:
   collector filter big.tick -o slow-frame.json.gz --from 61.2s --to 61.3s
   collector filter big.tick -o render.tick --thread render --min-duration 1ms
+  collector filter service.tick -o shared.tick --drop-field user --drop-field host
   collector filter chrome.json.gz -o small.json.gz --keep-memory-dumps 2")]
 pub(crate) struct Arguments {
     /// A trace, a folder of them, or - for stdin
@@ -27,6 +29,9 @@ pub(crate) struct Arguments {
     /// Of Chrome's memory dumps, keep the last N detailed ones, filled up from the latest others
     #[arg(long, value_name = "N")]
     keep_memory_dumps: Option<usize>,
+    /// Remove the fields with this key. `host` also removes the names of machines
+    #[arg(long, value_name = "KEY")]
+    drop_field: Vec<String>,
     #[command(flatten)]
     selecting: Selecting,
 }
@@ -38,10 +43,21 @@ impl Arguments {
         let source = super::source(&self.input)?;
         let (len_before, trace) = (source.len, source.into_trace()?);
         let selection = self.selecting.of(&trace, None)?;
+        // A misspelt key would let the field travel.
+        for key in self.drop_field.iter().filter(|key| *key != transform::HOST) {
+            ensure!(
+                query::has_field(&trace, key)?,
+                "no event has the field `{key}`; {}",
+                query::known_keys(&[&trace])?
+            );
+        }
         let kept = transform::filter(
             &trace,
             &selection,
-            self.keep_memory_dumps,
+            &Thinning {
+                keep_memory_dumps: self.keep_memory_dumps,
+                dropped_fields: self.drop_field,
+            },
             &output,
             self.writing.compression,
         )?;

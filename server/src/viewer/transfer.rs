@@ -18,7 +18,7 @@ use tokio_util::io::{ReaderStream, StreamReader};
 pub(super) fn download(trace: &Trace, window: Window) -> Result<impl IntoResponse + use<>> {
     // The file never gets this name, and is gone with the last handle to it.
     let output = Output::create(&std::env::temp_dir().join("range.json.gz"), true)?;
-    transform::filter(trace, &Selection::within(window), None, &output, None)?;
+    transform::filter(trace, &Selection::within(window), &Default::default(), &output, None)?;
     let mut file = output.file().try_clone()?;
     file.rewind()?;
     let headers = [

@@ -47,6 +47,7 @@ mod running;
 #[cfg(target_os = "linux")]
 mod sampled_names;
 mod sampling;
+mod sharing;
 mod snapshots;
 mod support;
 mod tasks;

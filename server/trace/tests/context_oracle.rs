@@ -199,7 +199,8 @@ fn every_kind_of_event_has_the_nearest_value() {
             (0..items.len()).filter(|&at| values[at] >= Some(2) && window.holds(&items[at].event));
         let folder = tempfile::tempdir().unwrap();
         let output = Output::create(&folder.path().join("kept.tick"), false).unwrap();
-        let kept = transform::filter(&trace, &selection, None, &output, None).unwrap();
+        let kept =
+            transform::filter(&trace, &selection, &Default::default(), &output, None).unwrap();
         let (mut events, mut found) = (kept.events(Window::ALL), Vec::new());
         while let Some((event, extra)) = events.next_event().unwrap() {
             // A cut repeats the last sample of each plot.

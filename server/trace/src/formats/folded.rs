@@ -9,11 +9,16 @@ use crate::model::catalog::{CUT_STACK, MAX_SPELLED};
 use crate::query::{CallTree, StackQuestion, Stacks, call_tree};
 use crate::{Kind, Selection, Trace};
 
+/// What a flame graph of a whole trace shows: its samples, or if it has none, the time of its zones.
+pub(super) fn flame_tree(trace: &Trace) -> Result<CallTree> {
+    match trace.totals().count(Kind::Sample) {
+        0 => call_tree(trace, &Selection::ALL),
+        _ => Ok(Stacks::of(trace, &Selection::ALL, StackQuestion::SAMPLES)?.into_tree()),
+    }
+}
+
 pub(crate) fn export(trace: &Trace, file: &mut (dyn Write + Send)) -> Result<()> {
-    let CallTree { nodes, names, .. } = match trace.totals().count(Kind::Sample) {
-        0 => call_tree(trace, &Selection::ALL)?,
-        _ => Stacks::of(trace, &Selection::ALL, StackQuestion::SAMPLES)?.into_tree(),
-    };
+    let CallTree { nodes, names, .. } = flame_tree(trace)?;
     let names: Vec<_> = names.iter().map(|name| frame(name)).collect();
     let (mut out, mut path) = (BufWriter::new(file), Vec::new());
     for node in nodes {

@@ -6,6 +6,7 @@ pub mod json;
 mod parquet;
 pub mod perfetto;
 pub(crate) mod source;
+mod svg;
 mod zip;
 
 use std::fs::File;
@@ -42,11 +43,13 @@ pub enum Format {
     PerfettoTraceZstd,
     /// Folded stacks, for flame graph tools. It is only written.
     Folded,
+    /// A flame graph. It is only written.
+    Svg,
     /// One row for each event, for query engines. It is only written.
     Parquet,
 }
 
-const EXTENSIONS: [(&str, Format); 12] = [
+const EXTENSIONS: [(&str, Format); 13] = [
     (".tick", Format::Tick),
     (".json", Format::Json),
     (".json.gz", Format::JsonGzip),
@@ -58,6 +61,7 @@ const EXTENSIONS: [(&str, Format); 12] = [
     (".perfetto-trace.gz", Format::PerfettoTraceGzip),
     (".perfetto-trace.zst", Format::PerfettoTraceZstd),
     (".folded", Format::Folded),
+    (".svg", Format::Svg),
     (".parquet", Format::Parquet),
 ];
 
@@ -90,14 +94,14 @@ impl Format {
 
     /// Whether a trace can be read from this format. The others are only written.
     pub fn is_readable(self) -> bool {
-        !matches!(self, Format::Folded | Format::Parquet)
+        !matches!(self, Format::Folded | Format::Svg | Format::Parquet)
     }
 
     /// The compression that this format has, unless it takes any. Export favours speed.
     pub fn fixed_compression(self) -> Option<&'static str> {
         match self {
             Format::Tick => None,
-            Format::Json | Format::Folded | Format::Parquet => Some("none"),
+            Format::Json | Format::Folded | Format::Svg | Format::Parquet => Some("none"),
             Format::Pftrace | Format::PerfettoTrace => Some("none"),
             Format::JsonGzip | Format::PftraceGzip | Format::PerfettoTraceGzip => Some("gzip:1"),
             Format::JsonZstd | Format::PftraceZstd | Format::PerfettoTraceZstd => Some("zstd"),
@@ -145,6 +149,7 @@ pub fn export(
         Format::Tick => anyhow::bail!("a .tick file is not an export"),
         Format::Json | Format::JsonGzip | Format::JsonZstd => json::export(trace, out, compression),
         Format::Folded => folded::export(trace, out),
+        Format::Svg => svg::export(trace, out),
         Format::Parquet => parquet::export(trace, out),
         _ => perfetto::export(trace, out, compression),
     }

@@ -82,9 +82,11 @@ pub fn where_key_occurs(trace: &Trace, key: &str) -> Result<String> {
 }
 
 fn has_key(trace: &Trace, key: &str) -> Result<bool> {
-    if places(trace, key).next().is_some() {
-        return Ok(true);
-    }
+    Ok(places(trace, key).next().is_some() || has_field(trace, key)?)
+}
+
+/// Whether any event has a field with this key itself.
+pub fn has_field(trace: &Trace, key: &str) -> Result<bool> {
     let (mut decoder, filter) = (Decoder::default(), KeyFilter::of_key(key.as_bytes()));
     for chunk in trace.chunks_in(Window::ALL).filter(|chunk| chunk.keys.may_hold(filter)) {
         let sections = trace.sections(chunk, &mut decoder)?;

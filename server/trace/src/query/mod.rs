@@ -43,7 +43,7 @@ pub use durations::{Durations, PERCENTILES};
 pub use field_sum::FieldSum;
 pub use folded::{Folded, folded};
 pub(crate) use interner::Interner;
-pub use keys::{check_keys, known_keys, where_key_occurs};
+pub use keys::{check_keys, has_field, known_keys, where_key_occurs};
 pub(crate) use locks::blocks;
 pub use locks::{Blocker, LockRow, locks};
 pub use memory::{MemoryReport, MemoryRow, memory};

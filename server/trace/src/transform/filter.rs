@@ -4,6 +4,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use rustc_hash::FxHashSet;
 
+use super::dropped_fields::DroppedFields;
 use super::memory_dumps::{self, KeptDumps};
 use super::{last_values, lineage};
 use crate::formats::{self, json};
@@ -13,19 +14,30 @@ use crate::model::catalog::Attachment;
 use crate::model::json::scan;
 use crate::{Catalog, Compression, Event, Kind, Observer, Selection, Silent, Trace};
 
+/// What a filter leaves out of the events that it selects.
+#[derive(Default)]
+pub struct Thinning {
+    /// How many of Chrome's memory dumps to keep.
+    pub keep_memory_dumps: Option<usize>,
+    /// The keys of the fields to remove. They can still select.
+    pub dropped_fields: Vec<String>,
+}
+
 /// Writes the selected events to `output`, and returns that trace. It opens alone: it has all names,
 /// the whole of each zone that reaches into the window, and each plot's last value from before it.
 pub fn filter(
     trace: &Trace,
     selection: &Selection,
-    keep_memory_dumps: Option<usize>,
+    Thinning { keep_memory_dumps, dropped_fields }: &Thinning,
     output: &Output,
     compression: Option<Compression>,
 ) -> Result<Trace> {
     let dumps = keep_memory_dumps
         .map(|count| KeptDumps::choose(trace, selection.window, count))
         .transpose()?;
-    let excerpt = Excerpt { trace, selection, dumps, has_attachment: &|_| true, is_quiet: false };
+    let dropped = DroppedFields(dropped_fields);
+    let has_attachment = &|attachment: &Attachment| !dropped.has_attachment(&attachment.key);
+    let excerpt = Excerpt { trace, selection, dumps, dropped, has_attachment, is_quiet: false };
     formats::produce(output, compression, trace.compression(), |file, compression| {
         excerpt.write(file, compression)
     })
@@ -36,6 +48,7 @@ pub(super) struct Excerpt<'a> {
     pub trace: &'a Trace,
     pub selection: &'a Selection,
     pub dumps: Option<KeptDumps>,
+    pub dropped: DroppedFields<'a>,
     pub has_attachment: &'a dyn Fn(&Attachment) -> bool,
     /// Whether to report no progress, because the caller does.
     pub is_quiet: bool,
@@ -73,7 +86,7 @@ impl Excerpt<'_> {
                     _ => is_kept |= kept_blocks.remove(&block) || event.value == Event::WHOLE_POOL,
                 }
             }
-            if is_kept { writer.push(event, extra) } else { Ok(()) }
+            if is_kept { writer.push(event, &self.dropped.remove(event, extra)) } else { Ok(()) }
         };
         let from = selection.window.from;
         let is_within = (trace.totals().start + 1..=trace.totals().end).contains(&from);
@@ -102,6 +115,7 @@ impl Excerpt<'_> {
     fn catalog(&self) -> Catalog {
         let (mut catalog, totals) = (lineage::marked_catalog(self.trace), self.trace.totals());
         catalog.source_phases.clear();
+        self.dropped.remove_from_catalog(&mut catalog);
         catalog.is_in_whole_micros &=
             self.selection.window.from <= totals.start || self.selection.window.from % 1000 == 0;
         if self.dumps.is_some() {

@@ -2,6 +2,7 @@
 //! and writes them to whatever its output's name asks for.
 
 mod alignment;
+mod dropped_fields;
 mod filter;
 mod folder;
 mod frames;
@@ -14,7 +15,8 @@ mod split;
 mod union;
 mod viztracer;
 
-pub use filter::filter;
+pub use dropped_fields::HOST;
+pub use filter::{Thinning, filter};
 pub use folder::Folder;
 pub use frames::with_frames_at;
 pub use input::Input;

@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
+use super::dropped_fields::DroppedFields;
 use super::filter::Excerpt;
 use crate::io::output::{Finished, Output};
 use crate::io::parallel;
@@ -125,6 +126,7 @@ impl Splitter<'_> {
             trace,
             selection,
             dumps: None,
+            dropped: DroppedFields(&[]),
             has_attachment: &|attachment| number == 1 || attachment.len <= SMALL_ATTACHMENT,
             is_quiet: true,
         };

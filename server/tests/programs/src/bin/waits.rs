@@ -95,11 +95,17 @@ fn plant(kind: &str) -> Box<dyn FnOnce()> {
         }
         "two-threads" => {
             hold(&mutex, rebuild_prices);
-            spawn("middle", move || sender.send(read_price(&mutex)).unwrap());
+            spawn("middle", move || {
+                read_price(&mutex);
+                sender.send(()).unwrap()
+            });
             Box::new(move || receiver.recv().unwrap())
         }
         "channel" => {
-            spawn("refresher", move || sender.send(rebuild_prices()).unwrap());
+            spawn("refresher", move || {
+                rebuild_prices();
+                sender.send(()).unwrap()
+            });
             Box::new(move || receiver.recv().unwrap())
         }
         "condvar" => {
@@ -129,9 +135,15 @@ fn plant(kind: &str) -> Box<dyn FnOnce()> {
             let both = Arc::new(Barrier::new(2));
             let theirs = both.clone();
             keep_to_one_processor();
-            spawn("refresher", move || drop((theirs.wait(), rebuild_prices())));
+            spawn("refresher", move || {
+                theirs.wait();
+                rebuild_prices()
+            });
             unsafe { libc::sched_setscheduler(0, libc::SCHED_IDLE, &std::mem::zeroed()) };
-            Box::new(move || drop((both.wait(), usual_work())))
+            Box::new(move || {
+                both.wait();
+                usual_work()
+            })
         }
         // The test starts a rival on this processor, which is no part of the trace.
         "stranger" => {
@@ -185,7 +197,10 @@ async fn serve(kind: &'static str, is_slow: bool) {
         drop(sessions.lock().await);
         if kind == "helper" && is_slow {
             let (sender, receiver) = tokio::sync::oneshot::channel();
-            spawn("refresher", move || sender.send(rebuild_prices()).unwrap());
+            spawn("refresher", move || {
+                rebuild_prices();
+                sender.send(()).unwrap()
+            });
             receiver.await.unwrap();
         }
         tokio::time::sleep(4 * USUAL).in_zone(zone_site!("db")).await;
