@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tickscope_trace::group_order;
 use tickscope_trace::query::{self, Change, Figure, PERCENTILES, Row, Subject};
 use tickscope_trace::view::Call;
-use tickscope_trace::{Kind, Selection, Trace, Window};
+use tickscope_trace::{Kind, Trace, Window};
 
 use super::lock;
 use super::question::{Question, as_json};
@@ -134,8 +134,7 @@ pub(super) fn memory(question: &Question) -> Result<Response> {
 }
 
 pub(super) fn locks(question: &Question) -> Result<Response> {
-    let (origin, selection) =
-        (question.trace.totals().start, Selection::within(question.window()?));
+    let (origin, selection) = (question.trace.totals().start, question.selection()?);
     as_json(&plain_table(question, &query::locks(&question.trace, &selection, None)?, |lock| {
         let mut members = json!(lock);
         members["blocker"] =

@@ -7,7 +7,7 @@ use serde_json::json;
 use tickscope_trace::query::why::{self, CauseKind};
 use tickscope_trace::query::{self, Member};
 use tickscope_trace::view::{self, Address, Call, Marked, Pattern, Scene};
-use tickscope_trace::{Nanos, Selection};
+use tickscope_trace::{Nanos, Selection, Window};
 
 use super::question::{Question, as_json};
 use crate::explanation;
@@ -75,15 +75,15 @@ pub(super) fn why(question: &Question) -> Result<Response> {
         at: Option<Nanos>,
     }
     let (trace, Wanted { kind, series, at }) = (&question.trace, question.parameters()?);
-    let (plain, at) =
-        (query::Question::about(Selection::ALL), at.map(|at| view::absolute(trace, at)));
+    let selection = Selection { window: Window::ALL, ..question.selection()? };
+    let (asked, at) = (query::Question::about(selection), at.map(|at| view::absolute(trace, at)));
     let found = match why::main_trigger(trace).filter(|_| at.is_none()) {
         _ if kind.is_some() => {
             let (call, name) = question.parameters::<Address>()?.event(trace)?;
-            why::explain_call(trace, &plain, &name, call)?
+            why::explain_call(trace, &asked, &name, call)?
         }
-        Some(trigger) => why::explain_trigger(trace, &plain, &trigger)?,
-        None => why::explain(trace, &plain, series.as_deref(), at)?,
+        Some(trigger) => why::explain_trigger(trace, &asked, &trigger)?,
+        None => why::explain(trace, &asked, series.as_deref(), at)?,
     };
     let causes = found.causes.iter().flat_map(explanation::chain).map(|(depth, cause, words)| {
         json!({

@@ -58,6 +58,8 @@ fn time_zero_is_no_time_in_a_trace_that_lies_far_from_it() {
         (lab.counts("t.json"), &lab.info("t.json")["duration_ns"]),
         ("gemm:1 step:1".into(), &json!(1_000_000))
     );
+    let boot = json!({"ph": "i", "name": "boot", "pid": 1, "tid": 1, "ts": 0});
+    assert_eq!(with_json([boot, zone("work", EPOCH, 1)]).collector("info t.json").stderr, "");
     assert_eq!(with_json(events(5000)).counts("t.json"), "gemm:3 step:1");
 }
 

@@ -57,7 +57,7 @@ fn any_string_and_any_number_import() {
             "select value from counter order by ts",
         ],
     );
-    assert_eq!(slices, ["8|5|1"]);
+    assert_eq!(slices, ["9|5|1"]);
     let numbers: Vec<f64> = values[1..].iter().map(|value| value.parse().unwrap()).collect();
     let infinity = f64::INFINITY;
     let wanted = [infinity, -infinity, 1.2345678901234567e-5, 1e300, -0.5, u64::MAX as f64, -3.0];

@@ -80,7 +80,7 @@ fn hidden_functions_and_waiting_are_found_under_their_zones() {
     );
     let frames = lab.read_json("trace.json")["stackFrames"].take();
     let mut source = include_str!("../programs/src/bin/hidden-work.rs").lines();
-    let line = source.position(|line| line.contains("churn(3_000_000)")).unwrap() + 1;
+    let line = source.position(|line| line.contains("churn(100_000)")).unwrap() + 1;
     let is_placed = |frame: &Value| {
         frame["name"] == "hidden_work::three_quarters"
             && frame["file"].as_str().unwrap().ends_with("hidden-work.rs")

@@ -193,6 +193,40 @@ test("Compare shows all that diff does", async (context) => {
   );
 });
 
+test("a field selects what lies within it for the flame graph, its search, Locks and why", async (context) => {
+  const lock = (ph, ts) =>
+    event(ph, "cache", ts, { cat: "tickscope.lock.hold", id: ts >> 3, args: { lock: 2 } });
+  const request = (index) => {
+    const [ts, route, slow] = [
+      1000 * index,
+      index % 2 ? "/b" : "/a",
+      index === 4 ? 300 : index === 7 ? 500 : 0,
+    ];
+    return [
+      event("X", "serve", ts, { dur: 200 + slow, args: { route } }),
+      event("X", "parse", ts + 10, { dur: 50 + slow }),
+      event("X", "parse more", ts + 20, { dur: 20 }),
+      ...[lock("b", ts + 104), lock("e", ts + 106)],
+    ];
+  };
+  write("within.json", times(24, request));
+  const { page, shows, tab, enter } = await open(context, "view within.json");
+  await enter("Filter by fields", "route=/a || route=/b");
+  await shows("cannot be joined", "#filter-problem");
+  await enter("Filter by fields", "route=/a");
+  await tab("Flame graph");
+  await page.getByLabel("Search the flame graph").fill("PARSE");
+  await shows("900 µs, 33.3% of all");
+  await tab("Locks");
+  await shows(/^cache1224\.0 µs/, "#panel tr");
+  await tab("Statistics");
+  await panel(page).locator("tr", { hasText: "serve" }).getByRole("button").last().click();
+  await page.keyboard.press("y");
+  await shows(run("why within.json serve --where route=/a").split("\n")[0], "#panel h2");
+  await enter("Filter by fields", "route=/b");
+  await shows("the filter leaves this call out");
+});
+
 test("one key explains a frame, and its cause leads to the zone", async (context) => {
   writeGame("game.json", 5000);
   const { page, shows, tab } = await open(context, "view game.json");

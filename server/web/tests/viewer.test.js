@@ -186,7 +186,9 @@ test("a live program is followed, paused, and shown with its source", async (con
   await shows("Waiting for a program", "#notice");
   const { goOn } = record("open zones=10 hear zones=5000 hear last");
   await shows("11 zones", "#summary");
-  await page.getByRole("button", { name: "Live: pause" }).click();
+  await page.locator("#fold-all").dblclick();
+  await page.keyboard.press("Space");
+  await shows("Paused", "#follow");
   const paused = await viewOf(page, (from) => from !== undefined);
   goOn();
   await shows("5,011 zones", "#summary");

@@ -34,6 +34,12 @@ impl FromStr for Condition {
         let Some(operator) = operator.filter(|_| !key.trim().is_empty()) else {
             return Err("expected KEY=VALUE, KEY!=VALUE, KEY~REGEX, or KEY with <, <=, > or >= and a number".into());
         };
+        if rest.contains(" || ") {
+            return Err(
+                "conditions cannot be joined by `||`; for either of two values, write KEY~^(1|2)$"
+                    .into(),
+            );
+        }
         // Spaces around the operator are not a part of the value.
         let value = &rest[operator.len()..];
         let value = if key.ends_with(' ') { value.trim_start() } else { value };
@@ -99,7 +105,7 @@ mod tests {
         right.split(';').for_each(|text| assert!(holds(text), "{text}"));
         wrong.split(';').for_each(|text| assert!(!holds(text), "{text}"));
         assert!(
-            ["", "id", "=1", "id<x", "id~(", "id!1"]
+            ["", "id", "=1", "id<x", "id~(", "id!1", "id=1 || id=2", "id~1 || id~2"]
                 .iter()
                 .all(|it| it.parse::<Condition>().is_err())
         );

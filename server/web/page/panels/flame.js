@@ -38,8 +38,23 @@ function arrange(nodes) {
   ];
 }
 
-/** @param {Answer[]} nodes @param {(amount: number) => string} amount @param {AbortSignal} replaced */
-function graph(nodes, amount, replaced) {
+/** The amount of the blocks that match. One below another counts once.
+ * @param {Block[]} blocks @param {(block: Block) => boolean} matches */
+function amountOf(blocks, matches) {
+  let [sum, countedUntil] = [0, 0];
+  for (const { start, total } of blocks.filter(matches)) {
+    if (start >= countedUntil) [sum, countedUntil] = [sum + total, start + total];
+  }
+  return sum;
+}
+
+/**
+ * @param {Answer[]} nodes
+ * @param {(amount: number) => string} amount
+ * @param {{search: HTMLInputElement, found: HTMLElement, isPartial: boolean}} finder
+ * @param {AbortSignal} replaced
+ */
+function graph(nodes, amount, { search, found, isPartial }, replaced) {
   const blocks = arrange(nodes);
   const canvas = element("canvas", {
     tabIndex: 0,
@@ -53,11 +68,18 @@ function graph(nodes, amount, replaced) {
 
   const draw = () => {
     const { pen, width } = prepare(canvas);
-    for (const { name, depth, start, total, isFunction, sign } of blocks) {
+    const text = search.value.trim().toLowerCase();
+    const matches = (/** @type {Block} */ { name, depth }) => depth > 0 && name.toLowerCase().includes(text);
+    const sum = amountOf(blocks, matches);
+    found.textContent =
+      text && `${isPartial ? "≥ " : ""}${amount(sum)}, ${percent(sum / (blocks[0].total || 1))} of all`;
+    for (const block of blocks) {
+      const { name, depth, start, total, isFunction, sign } = block;
       const [left, right] = [toX(start, width), toX(start + total, width)];
       if (right - left < 0.3) continue;
       const [fill, ink] = isFunction ? functionColors(name) : barColors(name);
-      Object.assign(pen, { fillStyle: fill, globalAlpha: depth < focus.depth ? 0.45 : 1 });
+      const isFaint = text ? !matches(block) : depth < focus.depth;
+      Object.assign(pen, { fillStyle: fill, globalAlpha: isFaint ? 0.35 : 1 });
       bar(pen, left, right - 1, depth * ROW, ROW - 1);
       pen.fillStyle = ink;
       label(pen, name, left, right, (depth + 0.5) * ROW, sign + amount(total));
@@ -96,6 +118,7 @@ function graph(nodes, amount, replaced) {
   sizes.observe(canvas);
   replaced.addEventListener("abort", () => sizes.disconnect());
   watch(["isDark"], draw, replaced);
+  search.addEventListener("input", draw, { signal: replaced });
   return canvas;
 }
 
@@ -123,6 +146,12 @@ export function flame(left) {
   const [inverted, remark] = [element("input", { type: "checkbox" }), element("span")];
   const own = element("input", { type: "checkbox" });
   const ownLabel = element("label", {}, own, " Only the program's functions");
+  const search = element("input", {
+    className: "short",
+    ariaLabel: "Search the flame graph",
+    placeholder: "Search",
+  });
+  const found = element("span");
   let whole = false;
   const readAll = () => {
     whole = true;
@@ -132,6 +161,7 @@ export function flame(left) {
   const render = ({ nodes, narrow, isOutline, isFull }) => {
     shown.abort();
     shown = new AbortController();
+    found.textContent = "";
     if (nodes.length === 0) return note("There is nothing of that here.");
     const amount = { samples: inSamples, leaked: bytes, allocated: bytes }[of.value] ?? time;
     const leftOut = nodes.reduce((most, [, depth]) => Math.max(most, depth), 0) + 2 - MAX_DEPTH;
@@ -144,7 +174,12 @@ export function flame(left) {
     return box(
       "",
       remarks.length > 0 && box("bar quiet", remarks.join(" "), isOutline && link("Read it all", readAll)),
-      graph(nodes, amount, AbortSignal.any([left, shown.signal])),
+      graph(
+        nodes,
+        amount,
+        { search, found, isPartial: remarks.length > 0 },
+        AbortSignal.any([left, shown.signal]),
+      ),
     );
   };
   const more = () => {
@@ -163,7 +198,7 @@ export function flame(left) {
     reload();
   };
   watch(["selected"], followSelection, left);
-  bar.prepend(of, element("label", {}, inverted, " Bottom-up"), ownLabel);
+  bar.prepend(of, element("label", {}, inverted, " Bottom-up"), ownLabel, search, found);
   bar.append(remark);
   return [bar, loader.target];
 }

@@ -63,11 +63,11 @@ export class Loader {
   }
 }
 
-/** What a panel's figures cover. @param {boolean} heedsRange @param {boolean} heedsFilter */
-function scope(heedsRange, heedsFilter) {
+/** What a panel's figures cover. @param {boolean} heedsRange */
+function scope(heedsRange) {
   const { range, layout, status, filter } = state;
   const whole = status.trace?.isLive ? `The first ${time(layout.duration)}` : "The whole trace";
-  const where = filter && heedsFilter ? `, where ${filter}` : "";
+  const where = filter ? `, where ${filter}` : "";
   if (!heedsRange) return `${whole}${where}.`;
   return range
     ? `The selected ${time(length(range))}, from ${moment(range.from, 1000)}${where}.`
@@ -85,14 +85,13 @@ function scope(heedsRange, heedsFilter) {
  * @param {() => Parameters | Node} [options.more] what else to ask for, or what to show in place of asking
  * @param {(keyof typeof state)[]} [options.keys] what else that depends on
  * @param {boolean} [options.heedsRange]
- * @param {boolean} [options.heedsFilter]
  */
 export function questionPanel(question, render, left, options = {}) {
-  const { more = () => ({}), keys = [], heedsRange = true, heedsFilter = true } = options;
+  const { more = () => ({}), keys = [], heedsRange = true } = options;
   const [loader, label] = [new Loader(box("body"), left), styled("quiet", "")];
   const reload = (isRefresh = false) => {
     const [{ range, order }, asked] = [state, more()];
-    label.textContent = scope(heedsRange, heedsFilter);
+    label.textContent = scope(heedsRange);
     if (left.aborted) return;
     if (asked instanceof Node) return loader.show(asked);
     const sorted = { sort: order?.field, ascending: order?.isAscending };

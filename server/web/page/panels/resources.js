@@ -81,6 +81,6 @@ export function memory(left) {
 
 /** @param {AbortSignal} left */
 export function locks(left) {
-  const { bar, loader } = questionPanel("locks", renderLocks, left, { heedsFilter: false });
+  const { bar, loader } = questionPanel("locks", renderLocks, left);
   return [bar, loader.target];
 }

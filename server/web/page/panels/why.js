@@ -53,7 +53,7 @@ function render(answer) {
 export function why(left) {
   const loader = new Loader(box("body"), left);
   const load = () => loader.load("why", state.question, render);
-  watch(["question"], load, left);
+  watch(["question", "filter"], load, left);
   load();
   return [box("bar", styled("quiet", "Select a frame, a zone or a request, and press Y.")), loader.target];
 }

@@ -84,6 +84,10 @@ const OFF_CONTROLS = {
 };
 
 export function startKeys() {
+  // A button that was clicked must not keep the focus, or Space would press it again.
+  addEventListener("click", ({ detail, target }) => {
+    if (detail > 0 && target instanceof Element) target.closest("button")?.blur();
+  });
   addEventListener("keydown", (event) => {
     const isTaken = event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented;
     if (isTaken || document.querySelector("dialog[open]")) return;

@@ -11,27 +11,43 @@ fn churn(steps: u64) -> u64 {
     (0..steps).fold(1_u64, |state, step| black_box(state.wrapping_mul(31) ^ step))
 }
 
+#[allow(unsafe_code)]
+fn thread_cpu() -> Duration {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `now` is valid for the call.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut now) };
+    Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
+}
+
+// These two go by the clock, since two copies of one loop may differ in speed.
 #[inline(never)]
-fn three_quarters() -> u64 {
-    churn(3_000_000)
+fn three_quarters(quarter: Duration) {
+    let until = thread_cpu() + 3 * quarter;
+    while thread_cpu() < until {
+        churn(100_000);
+    }
 }
 
 #[inline(never)]
-fn one_quarter() -> u64 {
-    churn(1_000_000)
+fn one_quarter(quarter: Duration) {
+    let until = thread_cpu() + quarter;
+    while thread_cpu() < until {
+        churn(100_000);
+    }
+}
+
+/// Its length varies, or it might fall into step with the samples.
+fn round() -> u64 {
+    let quarter = Duration::from_micros(3000 + u64::from(thread_cpu().subsec_nanos() % 1000));
+    three_quarters(quarter);
+    one_quarter(quarter);
+    0
 }
 
 /// Repeats `work` until this thread has run for so long, however busy the machine is.
-#[allow(unsafe_code)]
 fn run_for(time: Duration, work: fn() -> u64) {
-    let used = || {
-        let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        // SAFETY: `now` is valid for the call.
-        unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut now) };
-        Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
-    };
-    let until = used() + time;
-    while used() < until {
+    let until = thread_cpu() + time;
+    while thread_cpu() < until {
         black_box(work());
     }
 }
@@ -40,7 +56,7 @@ fn main() {
     let time = Duration::from_millis(std::env::args().nth(1).unwrap().parse().unwrap());
     let split = move || {
         zone!("split");
-        run_for(time, || three_quarters() ^ one_quarter());
+        run_for(time, round);
     };
     let on_worker =
         move || Builder::new().name("worker".into()).spawn(split).unwrap().join().unwrap();

@@ -91,7 +91,13 @@ pub fn explain_call(
     name: &str,
     call: Event,
 ) -> Result<Explanation> {
-    compare(trace, peers::find(trace, question, Some(name), Choice::Exactly(call))?)
+    let found = peers::find(trace, question, Some(name), Choice::Exactly(call))?;
+    let is_selected = question
+        .selection
+        .matcher(trace)
+        .matches(&call, found.calls.extra(&found.calls.events[0]))?;
+    anyhow::ensure!(is_selected, peers::NOT_SELECTED);
+    compare(trace, found)
 }
 
 fn compare(trace: &Trace, found: Found) -> Result<Explanation> {

@@ -56,6 +56,8 @@ fn without_number(name: &str) -> Option<&str> {
     rest.strip_suffix(['#', ' ', '_']).filter(|_| rest.len() < name.len())
 }
 
+pub(super) const NOT_SELECTED: &str = "the filter leaves this call out, so it has no peers";
+
 /// Which call of a name is to be explained.
 #[derive(Clone, Copy)]
 pub(super) enum Choice {
@@ -102,7 +104,10 @@ pub(super) fn find(
         if let Choice::AllSlow = choice { named_calls.unusually_slow()? } else { vec![call] };
     let left_out = chosen.split_off(chosen.len().min(MOST_EXPLAINED)).len();
     let (calls, mut peers) = (load(&chosen)?, Batch::default());
-    ensure!(chosen.is_empty() || !calls.events.is_empty(), "the call lies in a damaged chunk");
+    let is_asked_for =
+        matches!(choice, Choice::Exactly(_)) && !question.selection.conditions.is_empty();
+    let lack = if is_asked_for { NOT_SELECTED } else { "the call lies in a damaged chunk" };
+    ensure!(chosen.is_empty() || !calls.events.is_empty(), lack);
     for (peer, extra) in load(&named_calls.peers_of(call)?)?.iter() {
         if named_calls.subject == Subject::Frames || !peer.flags.any(Flags::UNFINISHED) {
             peers.push(*peer, extra);

@@ -45,7 +45,7 @@ pub(crate) struct Gatherer {
     pub out_of_range: u64,
     /// The machine that the next threads are on. Zero is the one that took the trace.
     pub machine: u64,
-    /// Events of no length at time zero, each with its point of a flow. They may have no time at all.
+    /// Zones of no length and points of flows at time zero. They may have no time at all.
     at_zero: (Batch, Vec<Option<FlowPoint>>),
     /// The sites by all their parts as one key. Comparing the parts apart takes some processors 100 ns for each that
     /// is empty, since its pointer leads nowhere.
@@ -128,6 +128,7 @@ impl Gatherer {
         if event.start != 0
             || event.duration != 0
             || event.flags.any(Flags::OPEN)
+            || event.kind != Kind::Zone && point.is_none()
             || held.extras.len() + 100 * points.len() > MAX_HELD
         {
             return self.push(event, extra, point);
