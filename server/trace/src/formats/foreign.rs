@@ -31,16 +31,16 @@ pub(super) fn recognise(head: &[u8], path: &Path) -> Option<&'static str> {
             .is_some_and(|at| start[..at].iter().nth_back(1) == Some(&0x12))
     };
     let name = path.as_os_str().as_encoded_bytes().to_ascii_lowercase();
-    let is_text = !head.iter().any(|byte| *byte < b' ' && !byte.is_ascii_whitespace());
+    let is_binary = super::is_binary(head);
     if head.starts_with(b"\n")
         && (planes.iter().any(names_plane) || name.ends_with(b".xplane.pb"))
-        && !is_text
+        && is_binary
     {
         return Some(XPLANE);
     }
     let by_content = BY_CONTENT.iter().find(|(magic, _)| head.starts_with(magic)).map(|it| it.1);
     by_content.or(BY_NAME
         .iter()
-        .find(|(end, _)| name.ends_with(end.as_bytes()) && !is_text)
+        .find(|(end, _)| name.ends_with(end.as_bytes()) && is_binary)
         .map(|it| it.1))
 }

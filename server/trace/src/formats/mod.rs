@@ -170,3 +170,8 @@ pub(crate) fn produce(
     let trace = make(scratch_file()?, Compression::LZ4)?;
     save(&trace, output, asked).map(|()| trace)
 }
+
+/// Whether `head` has a control byte other than white space, which no text format of ours allows.
+fn is_binary(head: &[u8]) -> bool {
+    head.iter().any(|byte| *byte < b' ' && !byte.is_ascii_whitespace())
+}

@@ -18,9 +18,8 @@ const UNFINISHED_KEY: &str = "unfinished";
 pub(crate) fn recognise(head: &[u8], is_named_so: bool) -> bool {
     // A packet's tag is also a line feed, and its length may be a bracket. But JSON has no other control
     // bytes than white space.
-    let is_binary = head.iter().any(|byte| *byte < b' ' && !byte.is_ascii_whitespace());
     match (head, head.trim_ascii_start()) {
-        ([wire::PACKET_TAG, ..], _) if is_binary => true,
+        ([wire::PACKET_TAG, ..], _) if super::is_binary(head) => true,
         (_, [b'[' | b'{' | 0xef | 0xfe | 0xff, ..] | []) => false,
         _ => is_named_so,
     }

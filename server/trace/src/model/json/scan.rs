@@ -20,8 +20,8 @@ pub(crate) enum Stop {
     Broken(&'static str),
 }
 
-/// A time that no trace can hold.
 pub(crate) const NO_COLON: &str = "expected `:`";
+/// A time that no trace can hold.
 pub(crate) const OUT_OF_RANGE: Stop = Stop::Broken("a time is out of range");
 
 pub(crate) type Scanned<T> = Result<T, Stop>;
