@@ -12,6 +12,7 @@ mod folder;
     path = "no_functions.rs"
 )]
 mod functions;
+mod question;
 mod sampling;
 mod sheet;
 mod signals;

@@ -1,6 +1,6 @@
 //! Times, sizes, counts and file names, as users type and read them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 use tickscope_trace::catalog::Unit;
@@ -38,6 +38,23 @@ pub(crate) fn parse_size(text: &str) -> Result<u64, String> {
 /// Parses an output's name, which must say what format to write.
 pub(crate) fn parse_output(text: &str) -> anyhow::Result<PathBuf> {
     Format::of_name(text.as_ref()).map(|_| text.into())
+}
+
+/// The same for a command that can also write a page.
+pub(crate) fn parse_output_or_page(text: &str) -> anyhow::Result<PathBuf> {
+    match is_page(text.as_ref()) {
+        true => Ok(text.into()),
+        false => parse_output(text).map_err(|error| anyhow::anyhow!("{error}, .html")),
+    }
+}
+
+pub(crate) fn parse_page(text: &str) -> Result<PathBuf, &'static str> {
+    is_page(text.as_ref()).then(|| text.into()).ok_or("the name must end in .html")
+}
+
+/// Whether a file's name asks for the viewer's page.
+pub(crate) fn is_page(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("html"))
 }
 
 pub(crate) fn parse_source_folder(text: &str) -> Result<SourceFolder, String> {

@@ -50,8 +50,8 @@ for (let view = 0; view < VIEWS; view++) {
 // The first answers make the summaries. Then come ranges from all of the trace down to a ten thousandth.
 const PANELS = {
   statistics: "",
-  flame: "&of=zones&inverted=false&whole=false",
-  find: "&text=a1&spans=false",
+  flame: "&of=zones",
+  find: "&find=a1",
 };
 const RANGES = 40;
 const panels = {};

@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use bincode::{Decode, Encode};
 use tickscope_wire::chunk::HEADER_LEN;
+use tickscope_wire::extra::Entry;
 use tickscope_wire::incident::Trigger;
 use tickscope_wire::meta::{Definition, Position};
-use tickscope_wire::{Cause, Event, Header, Kind, Nanos, gap};
+use tickscope_wire::{Cause, Event, Header, Kind, Level, Nanos, gap};
 
 use crate::consumer::SlotState;
 use crate::fold::Context;
@@ -166,11 +167,14 @@ impl<'a> Drain<'a> {
     }
 
     /// Records that the process is ending. The time is `now`, or that of its last chunk if that is
-    /// later.
-    pub fn note_ending(&mut self, now: Nanos, Cause(value): Cause) {
-        let start = now.max(self.position.time);
-        self.notes
-            .push((Event { kind: Kind::Ending, start, value, ..Event::default() }, Vec::new()));
+    /// later. The thread that has `crashed` gets a message with the cause.
+    pub fn note_ending(&mut self, now: Nanos, cause: Cause, crashed: Option<u32>) {
+        let at = Event { start: now.max(self.position.time), ..Event::default() };
+        if let Some(thread) = crashed {
+            let message = Event { kind: Kind::Message, thread, value: Level::Error as u64, ..at };
+            self.notes.push((message, Entry::Text(&cause.to_string()).to_vec()));
+        }
+        self.notes.push((Event { kind: Kind::Ending, value: cause.0, ..at }, Vec::new()));
     }
 
     /// Adds events of the process as a whole to the next sweep.

@@ -186,6 +186,20 @@ pub enum Definition {
     Incident(Incident),
     /// Code that the call stacks of allocations may lie in.
     Module(Module),
+    /// How the program was started.
+    Launch(Launch),
+}
+
+/// A program's command line, and what tells its build from others.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct Launch {
+    /// The words of the command line, the program's own name first.
+    pub command: Vec<String>,
+    /// The path of the executable.
+    pub executable: String,
+    /// The length of the executable, and the Unix time in seconds at which it was written. Both are zero if they are
+    /// not known.
+    pub stamp: (u64, u64),
 }
 
 /// An executable or a library, as a process has loaded it.

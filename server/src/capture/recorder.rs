@@ -118,8 +118,9 @@ impl Recorder {
         if !options.view {
             return Ok(());
         }
-        let run_list =
-            self.outputs.shown.insert(RunList::of_a_capture(options.source.clone()).into()).clone();
+        let has_incidents = matches!(self.storage, Storage::Incidents(_));
+        let run_list = RunList::of_a_capture(options.source.clone(), has_incidents);
+        let run_list = self.outputs.shown.insert(run_list.into()).clone();
         Viewer::bind(&options.viewer)?.show(run_list)
     }
 

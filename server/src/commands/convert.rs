@@ -6,18 +6,21 @@ use tickscope_trace::output::Output;
 use tickscope_trace::query::code::SourceFolder;
 use tickscope_trace::{Format, Selection};
 
-use super::arguments::{Writing, wrong_usage};
+use super::arguments::Writing;
 use super::report::allocation_stacks;
-use crate::{closing_lines, terminal, units};
+use crate::question::wrong_usage;
+use crate::viewer::Finding;
+use crate::{cache, closing_lines, terminal, units};
 
 /// Write a trace in the format that OUT's extension names
 #[derive(Args)]
 #[command(after_help = "\
 Formats: .tick, .json, .json.gz, .json.zst, .pftrace and .perfetto-trace (each also with .gz),
-.folded (for flame graphs) and .parquet.
+.folded and .svg (for flame graphs), .parquet, and .html (which opens with nothing installed).
 
 Examples:
   collector convert trace.tick trace.json.gz
+  collector convert trace.tick trace.html
   collector convert trace.tick small.tick --compression zstd:9
   collector convert trace.tick leaks.folded --memory leaked
   ssh host cat chrome.json.gz | collector convert - chrome.tick")]
@@ -26,7 +29,7 @@ pub(crate) struct Arguments {
     #[arg(value_name = "IN")]
     input: PathBuf,
     /// The file to write
-    #[arg(value_name = "OUT", value_parser = units::parse_output)]
+    #[arg(value_name = "OUT", value_parser = units::parse_output_or_page)]
     output: PathBuf,
     /// Keep the source files from this folder in the trace, for the viewer to show
     #[arg(long, value_name = "DIR", value_parser = units::parse_source_folder)]
@@ -50,6 +53,10 @@ impl Arguments {
         if let Some(bytes) = self.memory {
             return self.fold_allocations(bytes, output);
         }
+        if units::is_page(&self.output) {
+            let finding = Finding::of_default_subject(&self.input, cache::open(&self.input)?);
+            return Finding { code: self.source, ..finding }.save(output);
+        }
         let trace = super::source(&self.input)?.convert(
             &output,
             self.writing.compression,
@@ -59,7 +66,7 @@ impl Arguments {
     }
 
     fn fold_allocations(&self, bytes: Bytes, output: Output) -> Result<()> {
-        if Format::of_name(&self.output)? != Format::Folded {
+        if Format::of_name(&self.output).ok() != Some(Format::Folded) {
             return Err(wrong_usage("--memory is for an output that ends in .folded"));
         }
         let trace = super::open(&self.input)?;

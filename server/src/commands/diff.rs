@@ -9,9 +9,10 @@ use tickscope_trace::query::{
 };
 use tickscope_trace::{Nanos, Selection, Trace};
 
-use super::arguments::{Grouping, Printing, Selecting};
+use super::arguments::Printing;
 use super::diff_samples;
 use crate::explanation::Needs;
+use crate::question::{Grouping, Selecting};
 use crate::sheet::{Cell, Column, Sheet};
 use crate::{closing_lines, terminal, units};
 

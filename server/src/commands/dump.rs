@@ -7,7 +7,7 @@ use serde::Serialize;
 use tickscope_trace::query::Description;
 use tickscope_trace::{Kind, Nanos, Selection};
 
-use super::arguments::Conditions;
+use crate::question::Conditions;
 use crate::sheet::JsonArray;
 use crate::{terminal, units};
 

@@ -3,10 +3,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use tickscope_trace::Trace;
 use tickscope_trace::transform::{self, Thinning};
-use tickscope_trace::{Trace, query};
 
-use super::arguments::{Selecting, Writing};
+use super::arguments::Writing;
+use crate::functions::with_late_names;
+use crate::question::Selecting;
+use crate::viewer::Finding;
 use crate::{closing_lines, terminal, units};
 
 /// Keep some of the events, as a trace that opens alone
@@ -21,15 +24,15 @@ pub(crate) struct Arguments {
     /// A trace, a folder of them, or - for stdin
     #[arg(value_name = "IN")]
     input: PathBuf,
-    /// The trace to write
-    #[arg(short, long, value_name = "OUT", value_parser = units::parse_output)]
+    /// The trace to write, or an .html file
+    #[arg(short, long, value_name = "OUT", value_parser = units::parse_output_or_page)]
     output: PathBuf,
     #[command(flatten)]
     writing: Writing,
     /// Of Chrome's memory dumps, keep the last N detailed ones, filled up from the latest others
     #[arg(long, value_name = "N")]
     keep_memory_dumps: Option<usize>,
-    /// Remove the fields with this key. `host` also removes the names of machines
+    /// Remove the fields with this key. `host` also removes the names of machines, and `command` the command lines
     #[arg(long, value_name = "KEY")]
     drop_field: Vec<String>,
     #[command(flatten)]
@@ -43,24 +46,20 @@ impl Arguments {
         let source = super::source(&self.input)?;
         let (len_before, trace) = (source.len, source.into_trace()?);
         let selection = self.selecting.of(&trace, None)?;
-        // A misspelt key would let the field travel.
-        for key in self.drop_field.iter().filter(|key| *key != transform::HOST) {
-            ensure!(
-                query::has_field(&trace, key)?,
-                "no event has the field `{key}`; {}",
-                query::known_keys(&[&trace])?
-            );
+        transform::check_dropped(&trace, &self.drop_field)?;
+        let thinning = Thinning {
+            keep_memory_dumps: self.keep_memory_dumps,
+            dropped_fields: self.drop_field,
+            closes_frames: false,
+        };
+        if units::is_page(&self.output) {
+            let kept = transform::filtered(&with_late_names(trace), &selection, &thinning)?;
+            ensure!(kept.totals().events() > 0, "no event was selected");
+            let finding = Finding::of_default_subject(&self.input, kept);
+            return Finding { dropped_fields: &thinning.dropped_fields, ..finding }.save(output);
         }
-        let kept = transform::filter(
-            &trace,
-            &selection,
-            &Thinning {
-                keep_memory_dumps: self.keep_memory_dumps,
-                dropped_fields: self.drop_field,
-            },
-            &output,
-            self.writing.compression,
-        )?;
+        let kept =
+            transform::filter(&trace, &selection, &thinning, &output, self.writing.compression)?;
         let len_after = closing_lines::publish(&kept, output)?;
         if let Some(offset) = closing_lines::offset_in_parent(&kept) {
             terminal::note(format_args!(

@@ -125,7 +125,8 @@ fn as_json(trace: &Trace, stored: &Stored) -> Result<String> {
         .iter()
         .map(|process| {
         let cpus = process.cpus.iter().map(|cpu| json!({"cpu": cpu.number, "package": cpu.package, "die": cpu.die, "core": cpu.core, "thread": cpu.thread}));
-        json!({"pid": process.pid, "name": process.name, "host": process.host, "ending": process.ending.as_ref().map(ToString::to_string), "cpus": cpus.collect::<Vec<_>>(), "missing": process.missing})
+        let [command, build] = process.provenance().map_or([None, None], |both| both.map(|it| Some(it.1)));
+        json!({"pid": process.pid, "name": process.name, "host": process.host, "command": command, "build": build, "ending": process.ending.as_ref().map(ToString::to_string), "cpus": cpus.collect::<Vec<_>>(), "missing": process.missing})
     });
     let phases = trace.phases().into_iter().map(|(phase, count)| (units::phase(phase), count));
     let triggers = catalog.triggers().map(|(process, trigger)| {

@@ -6,7 +6,8 @@ use tickscope_trace::Nanos;
 use tickscope_trace::index::Parking;
 use tickscope_trace::transform::{self, Input};
 
-use super::arguments::{Writing, wrong_usage};
+use super::arguments::Writing;
+use crate::question::wrong_usage;
 use crate::{closing_lines, units};
 
 /// Put several traces on one time axis, aligned by their wall clocks

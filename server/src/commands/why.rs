@@ -2,12 +2,14 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use tickscope_trace::query::Question;
+use tickscope_trace::Selection;
+use tickscope_trace::output::Output;
 use tickscope_trace::query::why::{self, Cause, Explanation, Group, Groups};
-use tickscope_trace::{Nanos, Selection};
+use tickscope_trace::transform::{self, Thinning};
 
-use super::arguments::Conditions;
 use crate::explanation::{advice, chain, difference, headline, own_fields, verdict};
+use crate::question::{Conditions, Subject};
+use crate::viewer::Finding;
 use crate::{closing_lines, terminal, units};
 
 /// The most causes and fields that the terminal shows.
@@ -20,56 +22,59 @@ const ENOUGH_PEERS: usize = 4;
 #[command(after_help = "\
 Examples:
   collector why game.tick
-  collector why game.tick --at 61.25s
+  collector why game.tick --at 61.25s -o hitch.html
   collector why server.tick request --where route=/login
   collector why incidents request --all
   collector why pytorch.json.gz ProfilerStep")]
 pub(crate) struct Arguments {
     /// A trace, a folder of them, or - for stdin
     file: PathBuf,
-    /// A zone, a span or a series of frames [default: what an incident was kept for, or else the frames]
-    name: Option<String>,
-    /// Explain the one that covers this time, in place of the slowest
-    #[arg(long, value_name = "TIME", value_parser = units::parse_time)]
-    at: Option<Nanos>,
+    #[command(flatten)]
+    subject: Subject,
     /// Explain every unusually slow one, and group them by their causes
-    #[arg(long, conflicts_with = "at")]
+    #[arg(long, conflicts_with_all = ["at", "output"])]
     all: bool,
-    /// Let a frame run from one start of this zone to the next
-    #[arg(long, value_name = "NAME")]
-    frame_zone: Option<String>,
     #[command(flatten)]
     fields: Conditions,
     /// Print a JSON object, with times in nanoseconds
     #[arg(long)]
     json: bool,
+    /// Also save the answer with its timeline, as one file that opens with nothing installed
+    #[arg(short, long, value_name = "OUT.html", value_parser = units::parse_page)]
+    output: Option<PathBuf>,
+    /// Replace that file if it exists
+    #[arg(long, requires = "output")]
+    force: bool,
+    /// Remove the fields with this key first, as `filter` does
+    #[arg(long, value_name = "KEY", requires = "output")]
+    drop_field: Vec<String>,
 }
 
 impl Arguments {
     pub(crate) fn execute(self) -> Result<()> {
-        let trace = super::open(&self.file)?;
-        let selection =
-            Selection { conditions: self.fields.check(&[&trace], None)?, ..Selection::ALL };
-        let question =
-            Question { frame_zone: self.frame_zone.clone(), ..Question::about(selection) };
+        let output =
+            self.output.as_ref().map(|path| Output::create(path, self.force)).transpose()?;
+        let mut trace = super::open(&self.file)?;
+        if !self.drop_field.is_empty() {
+            transform::check_dropped(&trace, &self.drop_field)?;
+            let thinning =
+                Thinning { dropped_fields: self.drop_field.clone(), ..Thinning::default() };
+            trace = transform::filtered(&trace, &Selection::ALL, &thinning)?;
+        }
+        let conditions = self.fields.check(&[&trace], None)?;
         closing_lines::losses(&trace);
-        let at = self.at.map(|time| trace.totals().start + time);
-        let is_free = self.name.is_none() && at.is_none() && self.frame_zone.is_none();
-        let trigger = why::main_trigger(&trace).filter(|_| is_free);
+        let trigger = self.subject.trigger(&trace).map(|(_, trigger)| trigger);
         if self.all {
-            let kept_for = trigger.filter(|(_, it)| it.duration > 0).map(|(_, it)| it.text);
-            let groups =
-                why::explain_all(&trace, &question, self.name.as_deref().or(kept_for.as_deref()))?;
+            let kept_for = trigger.filter(|it| it.duration > 0).map(|it| it.text);
+            let name = self.subject.name.as_deref().or(kept_for.as_deref());
+            let groups = why::explain_all(&trace, &self.subject.among(conditions), name)?;
             return self.print(serde_json::to_value(&groups)?, self.group_lines(&groups));
         }
-        let explanation = match trigger {
-            Some(trigger) => {
-                terminal::note(format_args!("this trace was kept because {}", trigger.1));
-                why::explain_trigger(&trace, &question, &trigger)?
-            }
-            None => why::explain(&trace, &question, self.name.as_deref(), at)
-                .inspect_err(|_| drop(self.fields.tell_of_keys(&trace)))?,
-        };
+        if let Some(trigger) = trigger {
+            terminal::note(format_args!("this trace was kept because {trigger}"));
+        }
+        let explanation = (self.subject.explain(&trace, conditions))
+            .inspect_err(|_| drop(self.fields.tell_of_keys(&trace)))?;
         if explanation.subject.peers < ENOUGH_PEERS {
             terminal::note(format_args!(
                 "warning: {} peers are too few to be sure of what is typical; record for longer",
@@ -78,7 +83,16 @@ impl Arguments {
         }
         let mut json = serde_json::to_value(&explanation)?;
         json["advice"] = advice(&explanation.subject, &explanation.causes).into();
-        self.print(json, self.lines(&explanation))
+        let lines = self.lines(&explanation);
+        if let Some(output) = output {
+            if let Some(zone) = &self.subject.frame_zone {
+                trace = transform::with_frames_at(&trace, zone)?;
+            }
+            let (explanation, dropped_fields) = (Ok(explanation), &self.drop_field);
+            Finding { path: &self.file, trace, explanation, dropped_fields, code: None }
+                .save(output)?;
+        }
+        self.print(json, lines)
     }
 
     fn print(&self, json: serde_json::Value, lines: Vec<String>) -> Result<()> {

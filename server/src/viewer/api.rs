@@ -6,35 +6,39 @@ use std::sync::Arc;
 use anyhow::Result;
 use axum::Router;
 use axum::body::Body;
-use axum::extract::{Query, State};
-use axum::http::Uri;
+use axum::extract::{Query, RawQuery, State};
+use axum::http::header;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::{MethodRouter, get, post};
 use serde::Deserialize;
-use serde_json::json;
-use tickscope_trace::{Window, query, view};
+use serde_json::{Value, json};
+use tickscope_trace::view;
 
 use super::jobs::{self, Jobs};
-use super::question::{Common, Question, as_json};
+use super::request::{OfRun, Request};
 use super::run_list::RunList;
 use super::{flame, lists, lock, tables, timeline, transfer};
+use crate::question::Selecting;
 
 struct Shared {
     run_list: Arc<RunList>,
     jobs: Jobs,
 }
 
-type Answer = fn(&Question) -> Result<Response>;
+type Answer = fn(&Request) -> Result<Value>;
 
-const ANSWERS: [(&str, Answer); 18] = [
-    ("layout", |question| as_json(&question.snapshot.layout)),
-    ("check", check),
-    ("scene", timeline::scene),
-    ("inspect", timeline::inspect),
-    ("inside", |question| as_json(&view::inside(&question.trace, &question.parameters()?)?)),
-    ("request", timeline::request),
+/// The questions whose answers are JSON.
+pub(super) const ANSWERS: [(&str, Answer); 19] = [
+    ("layout", |request| Ok(json!(request.snapshot.layout))),
+    ("check", |request| request.for_report().map(|_| Value::Null)),
+    ("inspect", |request| Ok(json!(view::inspect(&request.trace, &request.address()?)?))),
+    ("inside", |request| Ok(json!(view::inside(&request.trace, &request.address()?)?))),
+    ("source", timeline::source),
+    ("crash", timeline::crash),
+    ("request", timeline::span),
     ("why", timeline::why),
     ("find", timeline::find),
+    ("covered", timeline::covered),
     ("step", timeline::step),
     ("flame", flame::graph),
     ("statistics", tables::statistics),
@@ -44,7 +48,6 @@ const ANSWERS: [(&str, Answer); 18] = [
     ("compare", tables::compare),
     ("messages", lists::messages),
     ("events", lists::events),
-    ("save", save),
 ];
 
 pub(super) fn routes(run_list: Arc<RunList>) -> Router {
@@ -53,27 +56,35 @@ pub(super) fn routes(run_list: Arc<RunList>) -> Router {
     let mut routes = Router::new()
         .route("/ping", ping)
         .route("/status", get(status))
+        .route("/scene", job("scene", timeline::scene))
+        .route("/save", job("save", save))
         .route("/upload", post(upload));
     for (name, answer) in ANSWERS {
-        let handler = async move |State(shared): State<Arc<Shared>>, uri: Uri| {
-            let run_list = shared.run_list.clone();
-            shared
-                .jobs
-                .run(name, move |observer| answer(&Question::new(uri, run_list, observer)?))
-                .await
-        };
-        routes = routes.route(&format!("/{name}"), get(handler));
+        routes = routes.route(&format!("/{name}"), job(name, move |it| answer(it).map(as_json)));
     }
     routes.with_state(Arc::new(Shared { run_list, jobs: Jobs::default() }))
 }
 
-async fn status(
-    State(shared): State<Arc<Shared>>,
-    Query(Common { run, .. }): Query<Common>,
-) -> Response {
+fn job<T: IntoResponse + Send + 'static>(
+    name: &'static str,
+    answer: impl Fn(&Request) -> Result<T> + Copy + Send + Sync + 'static,
+) -> MethodRouter<Arc<Shared>> {
+    get(async move |State(shared): State<Arc<Shared>>, RawQuery(query): RawQuery| {
+        let (run_list, query) = (shared.run_list.clone(), query.unwrap_or_default());
+        let work = move |observer| answer(&Request::new(query, run_list, observer)?);
+        shared.jobs.run(name, work).await
+    })
+}
+
+fn as_json(value: Value) -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, "application/json")], value.to_string())
+}
+
+async fn status(State(shared): State<Arc<Shared>>, Query(OfRun { run }): Query<OfRun>) -> Response {
     let (run_list, progress) = (shared.run_list.clone(), shared.jobs.progress());
     let work = move |observer| {
-        let (runs, run) = (run_list.names(), run_list.run(run.as_deref())?);
+        let (runs, run) = (run_list.labels(), run_list.run(run.as_deref()));
+        let (run, unknown) = run.map_or_else(|error| (None, Some(error)), |run| (run, None));
         let read = run.as_ref().filter(|run| !run.is_being_read()).map(|run| run.refresh(observer));
         let trace = run.and_then(|run| {
             run.current().map(|now| {
@@ -84,29 +95,20 @@ async fn status(
                 })
             })
         });
-        let unreadable = read.and_then(Result::err).map(|error| format!("{error:#}"));
-        as_json(&json!({
-            "trace": trace, "runs": runs, "followsRuns": run_list.is_of_a_capture(), "progress": progress,
+        let unreadable = unknown.or(read.and_then(Result::err)).map(|error| format!("{error:#}"));
+        Ok(as_json(json!({
+            "trace": trace, "runs": runs, "isOfACapture": run_list.is_of_a_capture(),
+            "followsRuns": run_list.follows_runs, "progress": progress,
             "compared": lock(&run_list.compared).as_ref().map(|(name, _)| name),
             "failure": lock(&run_list.failure).clone().or(unreadable),
-        }))
+        })))
     };
     shared.jobs.run("status", work).await
 }
 
-/// Fails, as the command line would, for a filter or a group with a key that no event has.
-fn check(question: &Question) -> Result<Response> {
-    let query::Question { selection, group_by, .. } = question.for_report()?;
-    let keys: Vec<_> =
-        selection.conditions.iter().map(|it| &*it.key).chain(group_by.as_deref()).collect();
-    as_json(&query::check_keys(&[&question.trace], &keys)?)
-}
-
-fn save(question: &Question) -> Result<Response> {
-    // A frame ends with the next one's mark, which must be in the file too.
-    let Window { from, to } = question.window()?;
-    Ok(transfer::download(&question.trace, Window::new(from, to.saturating_add(1)))?
-        .into_response())
+fn save(request: &Request) -> Result<Response> {
+    let selection = request.parameters::<Selecting>()?.with_conditions(&request.trace, Vec::new());
+    Ok(transfer::download(&request.trace, &selection)?.into_response())
 }
 
 #[derive(Deserialize)]

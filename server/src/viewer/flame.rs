@@ -1,12 +1,12 @@
 //! Flame graphs of zones, of samples, of waits, of allocations, and of one request.
 
 use anyhow::Result;
-use axum::response::Response;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde_json::{Value, json};
 use tickscope_trace::query::{self, CallTree, StackQuestion, Stacks, allocation_stacks};
 use tickscope_trace::{Kind, Selection};
 
-use super::question::{Question, as_json};
+use super::request::Request;
 use crate::functions;
 
 /// A flame graph leaves out what is narrower than this share of it.
@@ -27,38 +27,32 @@ enum Amount {
 struct Wanted {
     of: Amount,
     /// Whether the graph is from the bottom up.
+    #[serde(default)]
     inverted: bool,
-    only: Option<u32>,
+    /// The identity of the one thread that it is of.
+    thread: Option<u32>,
     /// Whether to include what lies below narrow nodes too, however long that takes.
+    #[serde(default)]
     whole: bool,
     /// Whether the functions of libraries count for the program's own.
-    own: Option<bool>,
+    #[serde(default)]
+    own: bool,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Graph<Node> {
-    nodes: Vec<Node>,
-    /// The number of nodes that are too narrow to be sent.
-    narrow: usize,
-    is_outline: bool,
-    is_full: bool,
-}
-
-pub(super) fn graph(question: &Question) -> Result<Response> {
-    let (trace, Wanted { of, inverted, only, whole, own }) =
-        (&question.trace, question.parameters()?);
-    let selection = Selection { only_thread: only, ..question.selection()? };
+pub(super) fn graph(request: &Request) -> Result<Value> {
+    let (trace, Wanted { of, inverted, thread, whole, own }) =
+        (&request.trace, request.parameters()?);
+    let only_thread = thread.map(|thread| trace.thread_with_identity(thread)).transpose()?;
+    let selection = Selection { only_thread, ..request.selection()? };
     let mut tree = match of {
         Amount::Zones if inverted || whole => query::call_tree(trace, &selection)?,
         Amount::Zones => query::call_tree_outline(trace, &selection)?,
         Amount::Samples | Amount::Waits => {
             let kind = if let Amount::Waits = of { Kind::Wait } else { Kind::Sample };
-            let asked =
-                StackQuestion { kind, zone: None, is_own: own == Some(true), group_by: None };
+            let asked = StackQuestion { kind, zone: None, is_own: own, group_by: None };
             Stacks::of(trace, &selection, asked)?.into_tree()
         }
-        Amount::Request => question.request()?.tree.clone(),
+        Amount::Request => request.span_tree()?.tree.clone(),
         Amount::Leaked | Amount::Allocated => {
             let report =
                 allocation_stacks::report(trace, &selection, &mut functions::allocation_namer())?;
@@ -79,7 +73,7 @@ pub(super) fn graph(question: &Question) -> Result<Response> {
     });
     let (nodes, is_outline) = (Vec::from_iter(nodes), tree.nodes.iter().any(|node| node.is_cut));
     let narrow = tree.nodes.len() - nodes.len();
-    as_json(&Graph { nodes, narrow, is_outline, is_full: tree.is_full })
+    Ok(json!({"nodes": nodes, "narrow": narrow, "isOutline": is_outline, "isFull": tree.is_full}))
 }
 
 /// Leaves out the functions that lead to `main` or to a thread's closure, as Rust's backtraces do.

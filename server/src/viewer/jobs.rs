@@ -83,5 +83,8 @@ impl Jobs {
 }
 
 pub(super) fn failure(error: &anyhow::Error) -> Response {
-    (StatusCode::UNPROCESSABLE_ENTITY, format!("{error:#}")).into_response()
+    // A wrong question is worded for the command line.
+    let words = format!("{error:#}");
+    let words = words.trim().trim_start_matches("error: ").trim_start_matches("--where ");
+    (StatusCode::UNPROCESSABLE_ENTITY, words.to_owned()).into_response()
 }

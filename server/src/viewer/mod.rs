@@ -1,11 +1,12 @@
 //! Serves the viewer's page and answers its questions, on threads of its own.
 
 mod api;
+mod finding;
 mod flame;
 mod guard;
 mod jobs;
 mod lists;
-mod question;
+mod request;
 mod run;
 mod run_list;
 mod tables;
@@ -23,6 +24,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use clap::Args;
 
+pub(crate) use self::finding::Finding;
 pub(crate) use self::run_list::RunList;
 use crate::{system, terminal};
 use tickscope_trace::Nanos;
@@ -114,11 +116,14 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 fn file(path: &str) -> Response {
     let Some(file) = Page::get(path) else { return StatusCode::NOT_FOUND.into_response() };
-    let kind = match path.rsplit('.').next() {
-        Some("html") => "text/html; charset=utf-8",
-        Some("css") => "text/css",
+    ([(header::CONTENT_TYPE, media_type(path))], file.data).into_response()
+}
+
+fn media_type(path: &str) -> &'static str {
+    match path.rsplit('.').next() {
+        Some("html") => "text/html;charset=utf-8",
+        Some("css") => "text/css;charset=utf-8",
         Some("svg") => "image/svg+xml",
         _ => "text/javascript",
-    };
-    ([(header::CONTENT_TYPE, kind)], file.data).into_response()
+    }
 }

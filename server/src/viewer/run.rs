@@ -5,14 +5,14 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
 use tickscope_trace::index::Follower;
-use tickscope_trace::query::Request;
+use tickscope_trace::query::{Request, why};
 use tickscope_trace::view::{Layout, MessageList};
-use tickscope_trace::{Event, Nanos, Observer, Silent, Trace, transform};
+use tickscope_trace::{Nanos, Observer, Silent, Trace, transform};
 
 use super::lock;
 use crate::{cache, system};
@@ -34,12 +34,32 @@ pub(crate) struct Snapshot {
     /// It stands in place of a file that was shown before.
     pub is_replacement: bool,
     grown: Option<Instant>,
-    /// The last search with its text, and the last request with its span.
-    pub messages: Mutex<Option<(String, Arc<MessageList>)>>,
-    pub request: Mutex<Option<(Event, Arc<Request>)>>,
+    /// The last search with its text and its filter, and the last request with the address of its span.
+    pub messages: LastAnswer<[Option<String>; 2], MessageList>,
+    pub request: LastAnswer<String, Request>,
 }
 
+type LastAnswer<Question, Answer> = Mutex<Option<(Question, Arc<Answer>)>>;
+
 impl Snapshot {
+    /// A trace that is finished, and takes no other's place.
+    pub(super) fn new(trace: Trace, layout: Layout) -> Snapshot {
+        static VERSIONS: AtomicU64 = AtomicU64::new(0);
+        let version = VERSIONS.fetch_add(1, Relaxed);
+        Snapshot {
+            file: version,
+            version,
+            trace,
+            layout,
+            moved: 0,
+            is_open: false,
+            is_replacement: false,
+            grown: None,
+            messages: Mutex::default(),
+            request: Mutex::default(),
+        }
+    }
+
     pub(crate) fn is_live(&self) -> bool {
         self.grown.is_some_and(|grown| grown.elapsed() < STILL)
     }
@@ -99,6 +119,8 @@ pub(crate) struct Run {
     given_follower: Mutex<Option<Follower>>,
     reader: Mutex<Reader>,
     current: Mutex<Option<Arc<Snapshot>>>,
+    /// When and why it was kept, if it is an incident. That is known once its file is finished.
+    reason: OnceLock<Option<String>>,
 }
 
 pub(crate) fn short_name(path: &Path) -> String {
@@ -117,6 +139,30 @@ impl Run {
             given_follower: follower.into(),
             reader: Mutex::default(),
             current: Mutex::default(),
+            reason: OnceLock::new(),
+        }
+    }
+
+    pub(crate) fn reason(&self) -> Option<&str> {
+        self.reason.get()?.as_deref()
+    }
+
+    /// Looks for the reason, unless that is known. It reads the file's index.
+    pub(crate) fn find_reason(&self) {
+        /// A longer file is no incident, and its index is slow to read.
+        const LONGEST: u64 = 1 << 28;
+        let path = lock(&self.paths)[0].clone();
+        let is_short = path.metadata().is_ok_and(|it| it.is_file() && it.len() <= LONGEST);
+        let file = (self.reason.get().is_none() && is_short).then(|| File::open(path).ok());
+        if let Some(trace) = file.flatten().and_then(Trace::if_indexed) {
+            self.reason.get_or_init(|| {
+                let (_, trigger) = why::main_trigger(&trace)?;
+                let time = u64::try_from(trace.catalog().epoch? + trigger.start).ok()?;
+                let time = humantime::format_rfc3339_seconds(
+                    SystemTime::UNIX_EPOCH + Duration::from_nanos(time),
+                );
+                Some(format!("{time}, {trigger}"))
+            });
         }
     }
 
@@ -167,7 +213,10 @@ impl Run {
         }
         let is_first = reader.paths.is_empty();
         let read = self.read(&mut reader, &paths, observer);
-        let read = read.inspect_err(|_| (reader.follower, reader.paths) = Default::default())?;
+        let read = read.inspect_err(|_| {
+            (reader.follower, reader.paths) = Default::default();
+            lock(&self.current).take_if(|_| is_replaced);
+        })?;
         reader.fingerprint = fingerprint.or(reader.fingerprint.take());
         let Some(trace) = read else { return Ok(()) };
 
@@ -177,21 +226,17 @@ impl Run {
         let is_growing = is_open && (!is_first || self.is_of_a_capture);
         let layout = Layout::of(&trace)?;
         let layout = if is_growing { layout } else { layout.opening_on_activity(&trace)? };
-        static VERSIONS: AtomicU64 = AtomicU64::new(0);
-        let (version, old) = (VERSIONS.fetch_add(1, Relaxed), old.filter(|_| !is_replaced));
+        let old = old.filter(|_| !is_replaced);
         let moved = (old.as_ref().filter(|old| old.trace.totals().events() > 0))
             .map_or(0, |old| old.moved + Snapshot::start(&trace) - Snapshot::start(&old.trace));
+        let new = Snapshot::new(trace, layout);
         *lock(&self.current) = Some(Arc::new(Snapshot {
-            file: old.as_ref().map_or(version, |old| old.file),
-            version,
-            trace,
-            layout,
+            file: old.as_ref().map_or(new.file, |old| old.file),
             moved,
             is_open,
             is_replacement: old.map_or(is_replaced, |old| old.is_replacement),
             grown: is_growing.then(Instant::now),
-            messages: Mutex::default(),
-            request: Mutex::default(),
+            ..new
         }));
         Ok(())
     }

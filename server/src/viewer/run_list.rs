@@ -22,9 +22,11 @@ const LIST_AGAIN: Duration = Duration::from_secs(1);
 #[derive(Default)]
 pub(crate) struct RunList {
     is_of_a_capture: bool,
+    /// Whether a page that shows the newest run goes on to the next. An incident must stay while it is read.
+    pub follows_runs: bool,
     /// The folder that is shown. Its whole is the first run, and each of its traces another.
     folder: Option<PathBuf>,
-    frame_zone: Option<String>,
+    pub frame_zone: Option<String>,
     /// The source code of a capture, which its files get only when they are saved.
     pub code: Option<SourceFolder>,
     /// The runs, the oldest first.
@@ -39,8 +41,8 @@ pub(crate) struct RunList {
 
 impl RunList {
     /// A list that gets a run for each capture.
-    pub(crate) fn of_a_capture(code: Option<SourceFolder>) -> RunList {
-        RunList { is_of_a_capture: true, code, ..RunList::default() }
+    pub(crate) fn of_a_capture(code: Option<SourceFolder>, has_incidents: bool) -> RunList {
+        RunList { is_of_a_capture: true, follows_runs: !has_incidents, code, ..RunList::default() }
     }
 
     pub(crate) fn of_path(path: &Path, frame_zone: Option<String>) -> RunList {
@@ -80,13 +82,19 @@ impl RunList {
         *lock(&self.compared) = Some((short_name(path), trace));
     }
 
-    /// The runs whose files are there. The first of a folder is the whole of it.
-    pub(crate) fn names(&self) -> Vec<String> {
+    /// The runs whose files are there. The first of a folder is the whole of it. An incident comes with its reason.
+    pub(crate) fn labels(&self) -> Vec<(String, Option<String>)> {
         if lock(&self.listed).is_none_or(|listed| listed.elapsed() > LIST_AGAIN) {
             *lock(&self.listed) = Some(Instant::now());
             self.list();
+            let (runs, began) = (lock(&self.runs).clone(), Instant::now());
+            let newest_first = runs.iter().rev().take_while(|_| began.elapsed() < LIST_AGAIN / 10);
+            newest_first.for_each(|run| run.find_reason());
         }
-        lock(&self.runs).iter().map(|run| run.name.clone()).collect()
+        lock(&self.runs)
+            .iter()
+            .map(|run| (run.name.clone(), run.reason().map(String::from)))
+            .collect()
     }
 
     fn list(&self) {
@@ -124,6 +132,18 @@ impl RunList {
         let kept = open.len().min(MAX_OPEN);
         open.drain(kept..).for_each(|unused| unused.close());
         Ok(Some(run))
+    }
+
+    /// A run as it is now, although no page may have been following it.
+    pub(crate) fn open_afresh(
+        &self,
+        name: &str,
+        observer: Arc<dyn Observer>,
+    ) -> Result<Arc<Snapshot>> {
+        if let Some(run) = self.run(Some(name))? {
+            run.refresh(observer.clone())?;
+        }
+        self.open(Some(name), observer)
     }
 
     /// A run as it was last read. One that is not open is read first.

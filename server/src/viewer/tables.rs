@@ -3,17 +3,18 @@
 use std::cmp::Reverse;
 
 use anyhow::{Context, Result};
-use axum::response::Response;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tickscope_trace::group_order;
 use tickscope_trace::query::{self, Change, Figure, PERCENTILES, Row, Subject};
 use tickscope_trace::view::Call;
-use tickscope_trace::{Kind, Trace, Window};
+use tickscope_trace::{Kind, Selection, Trace};
 
 use super::lock;
-use super::question::{Question, as_json};
+use super::request::Request;
 use crate::explanation::{self, Needs};
+use crate::question::{Conditions, Grouping};
+use crate::units;
 
 /// The most rows of a table.
 const MAX_ROWS: usize = 2000;
@@ -29,12 +30,12 @@ struct Order {
 /// The rows that come first in the user's order, and the number of all. `sortable` gives the members of a
 /// row, and `complete` adds those that are worth their work only for a row that is shown.
 fn table<T>(
-    question: &Question,
+    request: &Request,
     rows: &[T],
     sortable: impl Fn(&T) -> Value,
     complete: impl Fn(&T, &mut Value) -> Result<()>,
 ) -> Result<Value> {
-    let (Order { sort, ascending }, mut rows) = (question.parameters()?, Vec::from_iter(rows));
+    let (Order { sort, ascending }, mut rows) = (request.parameters()?, Vec::from_iter(rows));
     if let Some(field) =
         sort.filter(|field| rows.len() > MAX_ROWS && sortable(rows[0]).get(field).is_some())
     {
@@ -58,12 +59,12 @@ fn table<T>(
     Ok(json!({"rows": shown.collect::<Result<Vec<_>>>()?, "count": rows.len()}))
 }
 
-fn plain_table<T>(question: &Question, rows: &[T], members: impl Fn(&T) -> Value) -> Result<Value> {
-    table(question, rows, members, |_, _| Ok(()))
+fn plain_table<T>(request: &Request, rows: &[T], members: impl Fn(&T) -> Value) -> Result<Value> {
+    table(request, rows, members, |_, _| Ok(()))
 }
 
-pub(super) fn statistics(question: &Question) -> Result<Response> {
-    let (trace, asked) = (&question.trace, question.for_report()?);
+pub(super) fn statistics(request: &Request) -> Result<Value> {
+    let (trace, asked) = (&request.trace, request.for_report()?);
     let report = query::report(trace, &asked)?;
     let needs = if asked.group_by.is_some() { Needs::Place } else { Needs::Name };
     let remark = explanation::folded(trace, &asked.selection, needs)?;
@@ -80,34 +81,36 @@ pub(super) fn statistics(question: &Question) -> Result<Response> {
     let [zones, spans] =
         [(Kind::Zone, report.zones), (Kind::Span, report.spans)].map(|(kind, mut rows)| {
             rows.sort_by_key(|row| Reverse(row.total));
-            table(question, &rows, sortable, |row, members| {
+            table(request, &rows, sortable, |row, members| {
                 let longest = row.longest().filter(|call| call.duration == row.durations.max);
                 let longest = longest.map(|call| Call::of_row(trace, kind, row, call));
                 members["longest"] = json!(longest.transpose()?);
                 Ok(())
             })
         });
-    as_json(&json!({"zones": zones?, "spans": spans?, "remark": remark}))
+    Ok(json!({"zones": zones?, "spans": spans?, "remark": remark}))
 }
 
 /// The sampled functions or, for one of them, its lines and its callers.
-pub(super) fn functions(question: &Question) -> Result<Response> {
-    #[derive(serde::Deserialize)]
+pub(super) fn functions(request: &Request) -> Result<Value> {
+    #[derive(Deserialize)]
     struct Wanted {
-        own: Option<bool>,
+        #[serde(default)]
+        own: bool,
         function: Option<String>,
     }
-    let Wanted { own, function } = question.parameters()?;
-    let asked = query::StackQuestion { is_own: own == Some(true), ..query::StackQuestion::SAMPLES };
-    let stacks = query::Stacks::of(&question.trace, &question.selection()?, asked)?;
+    let Wanted { own, function } = request.parameters()?;
+    let asked = query::StackQuestion { is_own: own, ..query::StackQuestion::SAMPLES };
+    let stacks = query::Stacks::of(&request.trace, &request.selection()?, asked)?;
     let members = |row: &query::FunctionRow<'_>| {
         let name = row.line.map_or(row.name.into(), |(file, line)| format!("{file}:{line}"));
-        json!({"name": name, "self": row.self_samples, "total": row.total_samples})
+        let place = row.line.map(|(file, line)| json!({"file": file, "line": line}));
+        json!({"name": name, "self": row.self_samples, "total": row.total_samples, "place": place})
     };
     let samples = stacks.count();
     let Some(function) = function else {
-        return as_json(
-            &json!({"functions": plain_table(question, &stacks.functions(), members)?, "samples": samples}),
+        return Ok(
+            json!({"functions": plain_table(request, &stacks.functions(), members)?, "samples": samples}),
         );
     };
     let lines = Vec::from_iter(stacks.lines().into_iter().filter(|row| row.name == function));
@@ -115,54 +118,59 @@ pub(super) fn functions(question: &Question) -> Result<Response> {
     let callers =
         Vec::from_iter(tree.nodes.iter().filter(|node| node.depth == 1 && node.is_function));
     let callers = plain_table(
-        question,
+        request,
         &callers,
         |node| json!({"name": tree.names[node.name as usize], "total": node.count}),
     )?;
-    as_json(
-        &json!({"lines": plain_table(question, &lines, members)?, "callers": callers, "samples": samples}),
+    Ok(
+        json!({"lines": plain_table(request, &lines, members)?, "callers": callers, "samples": samples}),
     )
 }
 
-pub(super) fn memory(question: &Question) -> Result<Response> {
+pub(super) fn memory(request: &Request) -> Result<Value> {
     let (trace, report) =
-        (&question.trace, query::memory(&question.trace, &question.selection()?, None)?);
+        (&request.trace, query::memory(&request.trace, &request.selection()?, None)?);
     let faults: Vec<_> =
         report.faults.iter().map(|(event, text)| Call::named(trace, event, text)).collect();
-    let zones = plain_table(question, &report.zones, |row| json!(row))?;
-    as_json(&json!({"zones": zones, "faults": faults, "isComplete": report.is_complete}))
+    let zones = plain_table(request, &report.zones, |row| json!(row))?;
+    Ok(json!({"zones": zones, "faults": faults, "isComplete": report.is_complete}))
 }
 
-pub(super) fn locks(question: &Question) -> Result<Response> {
-    let (origin, selection) = (question.trace.totals().start, question.selection()?);
-    as_json(&plain_table(question, &query::locks(&question.trace, &selection, None)?, |lock| {
+pub(super) fn locks(request: &Request) -> Result<Value> {
+    let (trace, selection) = (&request.trace, request.selection()?);
+    plain_table(request, &query::locks(trace, &selection, None)?, |lock| {
         let mut members = json!(lock);
         members["blocker"] =
             json!(lock.blockers.first().map_or(String::new(), ToString::to_string));
-        members["longest"] = json!(
-            lock.longest_wait
-                .map(|(thread, start)| json!({"thread": thread, "start": start - origin}))
-        );
+        members["longest"] =
+            json!(lock.longest_wait.map(|wait| Call::named(trace, &wait, &lock.name)));
         members
-    })?)
+    })
 }
 
-pub(super) fn compare(question: &Question) -> Result<Response> {
+pub(super) fn compare(request: &Request) -> Result<Value> {
     #[derive(Deserialize)]
     struct Wanted {
         /// The run to compare with. With none, it is the trace that was given for comparing.
         against: Option<String>,
     }
-    let (run_list, observer) = (&question.run_list, question.trace.observer());
-    let other = match question.parameters::<Wanted>()?.against {
-        Some(name) => run_list.open(Some(&name), observer.clone())?.trace.clone(),
-        None => lock(&run_list.compared).clone().context("there is no second trace")?.1,
+    let (run_list, observer) = (&request.run_list, request.trace.observer());
+    let (other, is_live) = match request.parameters::<Wanted>()?.against {
+        Some(name) => {
+            let now = run_list.open_afresh(&name, observer.clone())?;
+            (now.trace.clone(), now.is_live())
+        }
+        None => (lock(&run_list.compared).clone().context("there is no second trace")?.1, false),
     };
-    let mut asked = question.for_report()?;
-    asked.selection.window = Window::ALL;
+    let so_far = units::time(other.totals().end - other.totals().start);
+    let growing =
+        is_live.then(|| format!("it is still being recorded, and these are its first {so_far}"));
+    let warnings = Vec::from_iter(other.warnings().iter().cloned().chain(growing));
+    let (fields, grouping): (Conditions, Grouping) = (request.parameters()?, request.parameters()?);
+    let conditions = fields.check(&[&other, &request.trace], grouping.group_by.as_deref())?;
+    let asked = grouping.question(Selection { conditions, ..Selection::ALL });
     let runs = |trace: &Trace| query::report(trace, &asked).map(|report| vec![report]);
-    let changes =
-        query::diff([runs(&other.observed_by(observer.clone()))?, runs(&question.trace)?]);
+    let changes = query::diff([runs(&other.observed_by(observer.clone()))?, runs(&request.trace)?]);
     let members = |change: &Change| {
         let [before, after] = [0, 1].map(|side| change.pooled(side).count);
         let kind = Some(change.subject).filter(|&it| it != Subject::Zones).map(Subject::noun);
@@ -175,7 +183,7 @@ pub(super) fn compare(question: &Question) -> Result<Response> {
         }
         members
     };
-    as_json(
-        &json!({"changes": plain_table(question, &changes, members)?, "warnings": other.warnings()}),
+    Ok(
+        json!({"changes": plain_table(request, &changes, members)?, "warnings": warnings, "isGrowing": is_live}),
     )
 }

@@ -9,16 +9,17 @@ use axum::body::Body;
 use axum::http::header;
 use axum::response::IntoResponse;
 use futures_util::TryStreamExt;
-use tickscope_trace::Window;
 use tickscope_trace::output::Output;
+use tickscope_trace::transform::Thinning;
 use tickscope_trace::{Observer, Selection, Source, Trace, transform};
 use tokio_util::io::{ReaderStream, StreamReader};
 
 /// A window as a `.json.gz` file that opens alone.
-pub(super) fn download(trace: &Trace, window: Window) -> Result<impl IntoResponse + use<>> {
+pub(super) fn download(trace: &Trace, selection: &Selection) -> Result<impl IntoResponse + use<>> {
     // The file never gets this name, and is gone with the last handle to it.
     let output = Output::create(&std::env::temp_dir().join("range.json.gz"), true)?;
-    transform::filter(trace, &Selection::within(window), &Default::default(), &output, None)?;
+    let thinning = Thinning { closes_frames: true, ..Thinning::default() };
+    transform::filter(trace, selection, &thinning, &output, None)?;
     let mut file = output.file().try_clone()?;
     file.rewind()?;
     let headers = [

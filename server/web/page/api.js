@@ -1,20 +1,15 @@
+import { encoded } from "./question.js";
 import { state } from "./state.js";
+import { isStored, storedAnswer } from "./stored.js";
 
-/** @typedef {Record<string, string | number | boolean | undefined>} Parameters */
+/** @import {Parameters} from "./question.js" */
 
 export class NoAnswer extends Error {}
 
-/** Every question is about the run that is shown, and heeds the filter, unless it says otherwise.
+/** Every question is about the run that is shown, unless it says otherwise.
  * @param {string} question @param {Parameters} parameters */
-export function address(question, parameters) {
-  const all = { run: state.status.trace?.name, where: state.filter || undefined, ...parameters };
-  const given = Object.entries(all).filter(([, value]) => value !== undefined);
-  const spelled = given.map(([key, value]) => [
-    key,
-    String(typeof value === "number" ? Math.round(value) : value),
-  ]);
-  return `api/${question}?${new URLSearchParams(spelled)}`;
-}
+export const address = (question, parameters) =>
+  `api/${question}?${encoded({ run: state.status.trace?.name, ...parameters })}`;
 
 /** @param {string} question @param {Parameters} parameters @param {RequestInit} options */
 export async function request(question, parameters, options = {}) {
@@ -33,6 +28,7 @@ export async function request(question, parameters, options = {}) {
  * @returns {Promise<T>}
  */
 export async function ask(question, parameters = {}, signal = undefined) {
+  if (isStored) return /** @type {T} */ (await storedAnswer(question, parameters));
   return (await request(question, parameters, { signal })).json();
 }
 

@@ -1,5 +1,7 @@
 // Text from a trace enters the page only as text nodes, through `element`.
 
+import { count, shortened } from "./format.js";
+
 /** @typedef {Node | string | false | null | undefined} Child */
 
 /**
@@ -26,7 +28,21 @@ export const button = (text, onclick) => element("button", { type: "button", onc
 
 /** @param {string} text @param {() => void} onclick */
 export const link = (text, onclick) =>
-  element("button", { type: "button", className: "link", title: text, onclick }, text);
+  element("button", { type: "button", className: "link", title: text, onclick }, shortened(text));
+
+/** A text that may be too long to show whole. @param {string} text */
+export const long = (text) => element("span", { title: text }, shortened(text));
+
+const MOST_FACTS = 200;
+
+/** Leaves out the entries with no text. @param {[string, string][]} entries */
+export function facts(entries) {
+  const rows = entries
+    .slice(0, MOST_FACTS)
+    .flatMap(([key, text]) => (text ? [element("dt", {}, key), element("dd", {}, text)] : []));
+  const more = entries.length - MOST_FACTS;
+  return element("dl", {}, ...rows, more > 0 && element("dt", {}, `and ${count(more)} more`));
+}
 
 /** @param {...Child} children */
 export const note = (...children) => element("p", { className: "note" }, ...children);

@@ -71,9 +71,20 @@ export const exactly = (value, unit) =>
  * @param {number} low @param {number} high @param {string | undefined} unit */
 export function spread(low, high, unit) {
   if (!(low < high)) return exactly(high, unit);
+  const isShort = (/** @type {number} */ value) => Number(value.toPrecision(9)) === value;
+  const isScaled = unit === "bytes" || unit === "nanoseconds";
+  if (!isScaled && isShort(low) && isShort(high)) return `${exactly(low, unit)} to ${exactly(high, unit)}`;
+  // No digit before the point is rounded away.
+  const whole = isScaled ? 0 : 1 + Math.log10(Math.max(-low, high));
   const needed = 2 + Math.ceil(Math.log10(Math.max(-low, high) / (high - low)));
-  const digits = Math.min(Math.max(needed || 3, 3), MOST_DIGITS);
+  const digits = Math.min(Math.max(needed || 3, Math.ceil(whole), 3), MOST_DIGITS);
   return `${quantity(low, unit, digits)} to ${quantity(high, unit, digits)}`;
+}
+
+/** A text without its middle, since long names often differ only at their ends. @param {string} text */
+export function shortened(text, most = 300) {
+  const tail = most < 12 ? 0 : Math.floor(most / 2.5);
+  return text.length > most ? `${text.slice(0, most - tail - 1)}…${text.slice(text.length - tail)}` : text;
 }
 
 /** @param {number} value */

@@ -1,10 +1,25 @@
 // The bar at the top, and the banners below it.
 
-import { address } from "./api.js";
-import { byId, element, link, part } from "./dom.js";
+import { address, ask } from "./api.js";
+import { byId, element, facts, link, part, styled } from "./dom.js";
 import { count, counted, time } from "./format.js";
 import { TROUBLES } from "./link.js";
-import { between, fit, follow, isLive, jump, runBefore, state, update, watch, zoomTo } from "./state.js";
+import {
+  between,
+  fit,
+  follow,
+  go,
+  isLive,
+  runBefore,
+  select,
+  state,
+  update,
+  watch,
+  zoomTo,
+} from "./state.js";
+import { about, isStored } from "./stored.js";
+
+/** @import {Call} from "./types.js" */
 
 const runs = byId("runs", HTMLSelectElement);
 
@@ -41,25 +56,61 @@ function showSummary() {
 }
 
 function showRuns() {
-  const { runs: names, trace } = state.status;
-  [runs.hidden, part("name").hidden] = [names.length < 2, names.length >= 2];
+  const { runs: all, trace } = state.status;
+  const hasChoice = all.length > (trace ? 1 : 0);
+  [runs.hidden, part("name").hidden] = [!hasChoice, hasChoice];
   part("compare-before").hidden = !runBefore();
-  if (names.join("\n") !== [...runs.options].map(({ value }) => value).join("\n"))
-    runs.replaceChildren(...names.map((name) => element("option", { value: name }, name)));
+  const labels = all.map(([name, reason]) => (reason ? `${name} · ${reason}` : name));
+  if (labels.join("\n") !== [...runs.options].map(({ textContent }) => textContent).join("\n"))
+    runs.replaceChildren(...all.map(([value], index) => element("option", { value }, labels[index])));
   const shown = state.run ?? trace?.name ?? "";
   if (runs.value !== shown) runs.value = shown;
+  runs.title = runs.selectedOptions[0]?.text ?? "";
 }
 
-function showCrash() {
+/** A program that has told of a fatal signal and still records may well survive it. */
+const SURVIVING = 1e9;
+/** The crash that the banner is about. */
+let bannerSubject = "";
+
+async function showCrash() {
   const { processes, duration } = state.layout;
-  const [first, ...others] = processes.filter(([, , isCrash]) => isCrash);
-  part("crash").hidden = !first;
+  const [first, ...others] = processes.filter(
+    ({ isCrash, end }) => isCrash && !(isLive() && end > duration - SURVIVING),
+  );
+  const subject = JSON.stringify([state.status.trace?.file, first, others.length]);
+  if (subject === bannerSubject) return;
+  bannerSubject = subject;
+  part("crash").hidden = true;
   if (!first) return;
+  /** @type {{thread?: string | null, zone?: Call | null}} */
+  const { thread, zone } = await ask("crash", { process: first.id, end: first.end }).catch(() => ({}));
+  if (subject !== bannerSubject) return;
+  const showEnd = () => {
+    zoomTo(between(Math.max(0, first.end - 1e8), first.end));
+    update({ trackSearch: zone ? "" : first.name, scroll: 0, selected: null, tab: "details" });
+    if (zone) select(zone);
+  };
+  const place = thread ? `, on ${thread}${zone ? ` in ${zone.name}` : ""}` : "";
   const more = others.length > 0 ? `, and ${counted(others.length, "other program")} too` : "";
   part("crash").replaceChildren(
-    `${first[0]} crashed: ${first[1]}${more}. `,
-    link("Show the end", () => zoomTo(between(Math.max(0, duration - 1e8), duration))),
+    `${first.name} crashed: ${first.ending}${place}${more}. `,
+    link("Show the end", showEnd),
   );
+  part("crash").hidden = false;
+}
+
+/** Tells where a page that is one file comes from, and what it lacks. */
+async function showOrigin() {
+  const { leftOut, madeBy } = await about();
+  const summary = element(
+    "summary",
+    {},
+    `This is a saved file. ${leftOut} `,
+    styled("quiet", "Where it comes from…"),
+  );
+  part("origin").replaceChildren(summary, facts([["saved by", madeBy], ...state.layout.facts]));
+  part("origin").hidden = false;
 }
 
 export function startHeader() {
@@ -67,16 +118,17 @@ export function startHeader() {
   part("follow").onclick = () => (state.isFollowing ? update({ isFollowing: false }) : follow());
   part("show-help").onclick = () => byId("help", HTMLDialogElement).showModal();
   part("save").onclick = () => {
-    const href = address("save", { ...(state.range ?? state.view) });
+    const { from, to } = state.range ?? state.view;
+    const href = address("save", { from, to });
     element("a", { href, download: "" }).click();
   };
-  part("compare-before").onclick = () => update({ against: runBefore(), tab: "compare" });
+  part("compare-before").onclick = () => go({ against: runBefore(), tab: "compare" });
   runs.onchange = () => {
-    jump();
-    update({ run: runs.value });
+    go({ run: runs.value });
     part("timeline").focus();
   };
   watch(["status", "layout", "isFollowing", "trouble"], showSummary);
   watch(["status"], showRuns);
-  watch(["layout"], showCrash);
+  watch(["status"], showCrash);
+  if (isStored) watch(["layout"], showOrigin);
 }

@@ -1,18 +1,30 @@
 // Starts the page, and keeps it in step with the collector.
 
-import { ask, NoAnswer } from "./api.js";
+import { ask } from "./api.js";
 import { part } from "./dom.js";
 import { startHeader } from "./header.js";
 import { watchLink } from "./link.js";
 import { setTheme } from "./paint.js";
 import { startPanels } from "./panels/tabs.js";
-import { between, follow, isFollowingLive, jump, LIVE_WIDTH, showSpan, state, update } from "./state.js";
+import {
+  between,
+  follow,
+  isFollowingLive,
+  jump,
+  LIVE_WIDTH,
+  NO_LAYOUT,
+  NOTHING_CHOSEN,
+  showSpan,
+  state,
+  update,
+} from "./state.js";
+import { about, isStored } from "./stored.js";
 import { startKeys } from "./timeline/keys.js";
 import { startPointer } from "./timeline/pointer.js";
 import { startStrips } from "./timeline/strips.js";
 import { startTimeline } from "./timeline/timeline.js";
 import { startTools } from "./tools.js";
-import { keepUrl, readUrl, runInUrl } from "./url.js";
+import { keepUrl, noteShown, readUrl, runInUrl } from "./url.js";
 
 /** @import {Layout, Span, Status, TraceStatus} from "./types.js" */
 
@@ -24,11 +36,13 @@ let openedFile;
 /** Keeps the same events in view when the trace's start has moved. @param {number} by */
 function keepPlace(by) {
   const moved = (/** @type {Span} */ span) => ({ ...span, ...between(span.from - by, span.to - by) });
-  const { view, range, selected } = state;
+  const { view, range, selected, explained, explainedAt } = state;
   update({
     view: moved(view),
     range: range && moved(range),
     selected: selected && { ...selected, start: selected.start - by },
+    explained: explained && { ...explained, start: explained.start - by },
+    explainedAt: explainedAt === null ? null : explainedAt - by,
   });
 }
 
@@ -51,21 +65,29 @@ function open(trace) {
 async function poll() {
   const { run } = state;
   /** @type {Status} */
-  const status = await ask("status", { run: run ?? undefined });
+  const status = await ask("status", { run });
   const [before, now] = [state.status.trace, status.trace];
   /** @type {Layout} */
-  const layout =
-    now && now.version !== before?.version ? await ask("layout", { run: now.name }) : state.layout;
+  const layout = !now
+    ? NO_LAYOUT
+    : now.version === before?.version
+      ? state.layout
+      : await ask("layout", { run: now.name });
   if (run !== state.run) return;
-  if (before && now?.file !== before.file)
-    update({ selected: null, range: null, collapsed: [], pinned: [], against: null, question: {} });
-  else if (before && now && now.moved !== before.moved) keepPlace(now.moved - before.moved);
   document.body.dataset.state = layout.events > 0 ? "ready" : "empty";
-  part("notice").textContent =
-    now && !now.isLive ? "This trace has no events." : "Waiting for a program to record something…";
-  // Whoever looks at a collector's newest run wants to see the next one too.
-  const isNewest = status.followsRuns && run === status.runs.at(-1);
-  update({ status, layout, run: isNewest ? null : run });
+  const isAwaited = now ? now.isLive : !status.failure;
+  const lack = now ? "This trace has no events." : "This run cannot be shown.";
+  part("notice").textContent = isAwaited ? "Waiting for a program to record something…" : lack;
+  if (before && now?.file !== before.file) {
+    update(NOTHING_CHOSEN);
+    if (!now) openedFile = Number.NaN;
+  }
+  // Whoever looks at a collector's newest run wants to see the next one too, unless it is an incident.
+  const isNewest = status.followsRuns && run === status.runs.at(-1)?.[0];
+  const staysOn = status.isOfACapture && !status.followsRuns ? now?.name : null;
+  update({ status, layout, run: isNewest ? null : (run ?? staysOn ?? null) });
+  if (now && now.file === before?.file && now.moved !== before.moved) keepPlace(now.moved - before.moved);
+  noteShown(now ? (layout.events > 0 ? now.name : null) : run);
 
   if (now && layout.events > 0 && now.file !== openedFile) open(now);
   else if (isFollowingLive()) follow();
@@ -74,8 +96,8 @@ async function poll() {
 
 async function pollForEver() {
   for (;;) {
-    // A run that is gone gives way to the collector's choice. `watchLink` tells of a collector that is gone.
-    await poll().catch((error) => error instanceof NoAnswer || update({ run: null }));
+    // The next status tells of a run that is gone, and `watchLink` of a collector that is.
+    await poll().catch(() => {});
     await new Promise((resume) => setTimeout(resume, POLL_MS));
   }
 }
@@ -98,6 +120,12 @@ startPointer();
 startKeys();
 startPanels();
 keepUrl();
-update({ run: runInUrl() });
-pollForEver();
-watchLink();
+if (isStored) {
+  document.body.dataset.stored = "";
+  if (!location.hash) history.replaceState(null, "", `#${(await about()).opening}`);
+  poll();
+} else {
+  update({ run: runInUrl() });
+  pollForEver();
+  watchLink();
+}

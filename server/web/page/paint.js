@@ -1,5 +1,6 @@
 // Colours, and what all canvases share. Everything is drawn in CSS pixels.
 
+import { shortened } from "./format.js";
 import { clamp, state, update } from "./state.js";
 
 /** @typedef {CanvasRenderingContext2D} Pen */
@@ -100,7 +101,7 @@ export function bar(pen, left, right, top, height) {
 export function label(pen, text, left, right, middle, detail = "") {
   const room = Math.floor((right - left - 6) / letterWidth);
   if (room < 3) return;
-  pen.fillText(text.length > room ? `${text.slice(0, room - 1)}…` : text, left + 3, middle, right - left - 6);
+  pen.fillText(shortened(text, room), left + 3, middle, right - left - 6);
   if (detail && text.length + detail.length + 1 <= room) {
     const alpha = pen.globalAlpha;
     pen.globalAlpha *= 0.7;

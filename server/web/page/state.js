@@ -8,35 +8,27 @@ const NARROWEST = 20;
 /** What a live view spans at first. */
 export const LIVE_WIDTH = 2e9;
 
-export const state = {
-  /** @type {Status} */
-  status: { trace: null, runs: [], followsRuns: false, compared: null, failure: null, progress: {} },
-  /** What is wrong with the collector. @type {"stopped" | "suspended" | "restarted" | null} */
-  trouble: null,
-  /** The run that is asked for. With none, it is the collector's choice. @type {string | null} */
-  run: null,
-  /** The run to compare with, in place of a file. @type {string | null} */
-  against: null,
-  /** @type {Layout} */
-  layout: {
-    duration: 0,
-    events: 0,
-    zones: 0,
-    foldedZones: 0,
-    droppedZones: 0,
-    samples: 0,
-    waits: 0,
-    lostSamples: 0,
-    warnings: [],
-    processes: [],
-    activity: [0, 0],
-    hasAllocationStacks: false,
-    facts: [],
-    tracks: [],
-    density: [],
-  },
-  /** @type {Span} */
-  view: { from: 0, to: 1 },
+/** @type {Layout} */
+export const NO_LAYOUT = {
+  duration: 0,
+  events: 0,
+  zones: 0,
+  foldedZones: 0,
+  droppedZones: 0,
+  samples: 0,
+  waits: 0,
+  lostSamples: 0,
+  warnings: [],
+  processes: [],
+  activity: [0, 0],
+  hasAllocationStacks: false,
+  facts: [],
+  tracks: [],
+  density: [],
+};
+
+/** The part of the question that means nothing in another trace. */
+export const NOTHING_CHOSEN = {
   /** With a thread, the flame graph is of that one alone. @type {Span & {thread?: number} | null} */
   range: null,
   /** @type {Address | null} */
@@ -45,24 +37,72 @@ export const state = {
   collapsed: [],
   /** The tracks that stay at the top. @type {string[]} */
   pinned: [],
+  /** The run to compare with, in place of a file. */
+  against: "",
+  /** The track of the series of frames that the user has chosen. */
+  series: "",
+  /** What `why` is asked about: a call, or else the frame at a time, or else the slowest frame. @type {Address | null} */
+  explained: null,
+  /** @type {number | null} */
+  explainedAt: null,
+  /** The block that the flame graph is zoomed to. */
+  block: "",
+};
+
+export const state = {
+  /** @type {Status} */
+  status: {
+    trace: null,
+    runs: [],
+    isOfACapture: false,
+    followsRuns: false,
+    compared: null,
+    failure: null,
+    progress: {},
+  },
+  /** What is wrong with the collector. @type {"stopped" | "suspended" | "restarted" | null} */
+  trouble: null,
+  layout: NO_LAYOUT,
+  /** Counts the moves that Back is to undo. */
+  jumps: 0,
+  isFollowing: true,
+  isDark: false,
+  /** The plot that the pointer is on, and the time there. @type {{track: string, time: number} | null} */
+  pointed: null,
+
+  // All that follows is the question, which `question.js` spells.
+  /** The run that is asked for. With none, it is the collector's choice. @type {string | null} */
+  run: null,
+  /** @type {Span} */
+  view: { from: 0, to: 1 },
+  ...NOTHING_CHOSEN,
+  scroll: 0,
+  /** For one frame, in nanoseconds. */
+  budget: 16_700_000,
   /** Only tracks with this in their names are shown. */
   trackSearch: "",
   /** Conditions on fields, and the field to group by. */
   filter: "",
   group: "",
-  /** How the panel's tables are sorted. @type {{field: string, isAscending: boolean} | null} */
-  order: null,
-  /** What `why` is asked about. @type {Address | {series?: string, at?: number}} */
-  question: {},
-  /** Counts the moves that Back is to undo. */
-  jumps: 0,
-  scroll: 0,
   tab: "details",
+  /** How each panel's tables are sorted: its id, the field, and `up` or `down`, between dots. @type {string[]} */
+  orders: [],
+  /** What Find looks for, whether that is spans before zones, and the group that the calls must be of. */
   search: "",
-  /** For one frame, in nanoseconds. */
-  budget: 16_700_000,
-  isFollowing: true,
-  isDark: false,
+  prefersSpans: false,
+  /** @type {{key: string, value: string | null} | null} */
+  searchedGroup: null,
+  /** What the flame graph is of, and what is searched in it. */
+  flameOf: "",
+  flameSearch: "",
+  isInverted: false,
+  /** Whether the flame graph must have what lies below narrow blocks too. */
+  isWhole: false,
+  /** Whether the functions of libraries count for the program's own. */
+  isOwn: false,
+  /** The function whose lines and callers are shown. */
+  sampled: "",
+  messageSearch: "",
 };
 
 /** @typedef {typeof state} State */
@@ -111,15 +151,21 @@ export function whenGrown(listener, until, isBusy) {
 /** Makes the next view one from which Back returns to this. */
 export const jump = () => update({ jumps: state.jumps + 1 });
 
+/** Makes changes that Back undoes. @param {Partial<State>} changes */
+export function go(changes) {
+  jump();
+  update(changes);
+}
+
 /** @param {string[]} list @param {string} item */
 export const toggled = (list, item) =>
   list.includes(item) ? list.filter((other) => other !== item) : [...list, item];
 
 /** The run before the one that is shown. The first of a folder is the whole of it, and has none. */
 export function runBefore() {
-  const { runs, trace, followsRuns } = state.status;
-  const index = runs.indexOf(trace?.name ?? "") - 1;
-  return index >= (followsRuns ? 0 : 1) ? runs[index] : null;
+  const { runs, trace, isOfACapture } = state.status;
+  const index = runs.findIndex(([name]) => name === trace?.name) - 1;
+  return index >= (isOfACapture ? 0 : 1) ? runs[index][0] : "";
 }
 
 /** The async span that is selected, whose request stands out. */
@@ -183,11 +229,8 @@ export function zoom(factor, share) {
 }
 
 /** @param {Address} event */
-export function select({ kind, thread, start, duration, depth, name }) {
-  update({
-    selected: { kind, thread, start, duration, depth, name: [...(name ?? "")].slice(0, 100).join("") },
-    isFollowing: false,
-  });
+export function select({ kind, thread, start, duration, depth, id }) {
+  update({ selected: { kind, thread, start, duration, depth, id }, isFollowing: false });
 }
 
 /** Selects an event, and brings it into view at a size that can be read.

@@ -2,22 +2,20 @@
 
 import { ask, explain } from "./api.js";
 import { byId, part } from "./dom.js";
-import { state, update, watch } from "./state.js";
+import { go, state, update, watch, whenGrown } from "./state.js";
 
 const filter = byId("filter", HTMLInputElement);
 const search = byId("track-search", HTMLInputElement);
 
-/** A filter that the collector refuses is explained, and the last one stays. */
-async function applyFilter() {
-  const text = filter.value.trim();
-  try {
-    await ask("check", { where: text });
-    update({ filter: text });
-    part("filter-problem").textContent = "";
-  } catch (error) {
-    Object.assign(part("filter-problem"), { textContent: explain(error), title: explain(error) });
-  }
+/** Says what is wrong with the filter. That may change as a trace grows, and with the run. */
+async function checkFilter() {
+  const where = state.filter;
+  const problem =
+    where && state.layout.events > 0 ? await ask("check", { where }).then(() => "", explain) : "";
+  if (where === state.filter) Object.assign(part("filter-problem"), { textContent: problem, title: problem });
 }
+
+const applyFilter = () => filter.value.trim() === state.filter || go({ filter: filter.value.trim() });
 
 const areAllFolded = () => state.layout.tracks.every(({ id }) => state.collapsed.includes(id));
 
@@ -28,6 +26,8 @@ export function startTools() {
   part("fold-all").onclick = () =>
     update({ collapsed: areAllFolded() ? [] : state.layout.tracks.map(({ id }) => id) });
   watch(["filter"], () => Object.assign(filter, { value: state.filter }));
+  watch(["filter"], checkFilter);
+  whenGrown(checkFilter, new AbortController().signal, () => false);
   watch(["status"], () => {
     const value = state.status.progress.scene ?? 0;
     Object.assign(part("filtering"), { value, hidden: !state.filter || value === 0 });

@@ -10,6 +10,7 @@
  * @property {string} name
  * @property {number} depth
  * @property {string[]} kinds
+ * @property {number[]} [threads] those whose spans it has
  * @property {{unit: string, step: boolean, fill: boolean, color: number | null}} [style]
  * @property {[start: number, duration: number][]} [frames]
  */
@@ -25,7 +26,7 @@
  * @property {number} waits
  * @property {number} lostSamples
  * @property {string[]} warnings
- * @property {[name: string, ending: string | null, isCrash: boolean][]} processes
+ * @property {{id: number, name: string, ending: string | null, isCrash: boolean, end: number}[]} processes
  * @property {[from: number, to: number]} activity
  * @property {boolean} hasAllocationStacks
  * @property {[string, string][]} facts
@@ -48,15 +49,17 @@
 /**
  * @typedef {object} Status
  * @property {TraceStatus | null} trace
- * @property {string[]} runs the oldest first
+ * @property {[name: string, reason: string | null][]} runs the oldest first. An incident has its time and reason.
+ * @property {boolean} isOfACapture
  * @property {boolean} followsRuns whether a new run is shown when it begins
  * @property {string | null} compared
  * @property {string | null} failure
  * @property {Record<string, number>} progress
  */
 
-/** What tells one event from all others.
- * @typedef {{kind: string, thread: number, start: number, duration: number, depth: number, name?: string}} Address */
+/** What tells one event from all others. An `id` of zero stands for any that agrees in the rest.
+ * @typedef {{kind: string, thread: number, start: number, duration: number, depth: number, id: number}} Address */
+/** @typedef {{file: string, line: number}} Line */
 /** @typedef {Address & {name: string, unfinished: boolean}} Call */
 
 /** The first rows of a table, and the number of all.

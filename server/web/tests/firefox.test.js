@@ -5,9 +5,9 @@ import { test } from "node:test";
 import puppeteer from "puppeteer-core";
 import { time } from "../page/format.js";
 import { start } from "./harness.js";
-import { answer, COLLECTOR, EVIL, eventually, options, SLOW, writeGame } from "./lab.js";
+import { answer, COLLECTOR, cwd, EVIL, eventually, headline, options, run, SLOW, writeGame } from "./lab.js";
 
-test("Firefox finds the slow frame, explains it, goes back, and filters", async (context) => {
+test("Firefox finds the slow frame, explains it, goes back, filters, and opens a saved file", async (context) => {
   writeGame("game.json", 5000);
   const { url, stop } = await start(COLLECTOR, ["view", "game.json", "--no-open"], options);
   context.after(stop);
@@ -44,7 +44,8 @@ test("Firefox finds the slow frame, explains it, goes back, and filters", async 
   await shows(`${EVIL}\n70.0 ms`, "#tooltip", pointBelow("#labels .label:nth-child(3)", 47));
   await page.keyboard.press("y");
   await shows(`+${time(answer("why game.json").causes[0].excess_ns)}`);
-  await page.evaluate(() => history.back());
+  await viewBegins(/tab=why/);
+  await page.evaluate(() => history.go(-2));
   await viewBegins(/view=-/);
 
   await page.type("#filter", `frame<=${SLOW}\n`);
@@ -55,5 +56,13 @@ test("Firefox finds the slow frame, explains it, goes back, and filters", async 
   await shows(`update\n${total}`, "#tooltip", pointBelow("#panel canvas", 27));
   await tab("Events");
   await shows("15,005 events");
+
+  run("why game.json -o game.html");
+  await page.goto(`file://${cwd}/game.html`);
+  await shows(headline("game.json"));
+  await shows(`${EVIL}\n70.0 ms`, "#tooltip", pointBelow("#labels .label:nth-child(3)", 47));
+  await page.mouse.down();
+  await page.mouse.up();
+  await shows("Self time70.0 ms");
   assert.deepEqual(errors, []);
 });

@@ -69,10 +69,10 @@ export function writeGame(file, solve) {
   fs.writeFileSync(`${cwd}/${file}`, JSON.stringify(events));
 }
 
-/** Starts a collector and opens its page. `line` may be a collector that has started. */
+/** Starts a collector and opens its page. `line` may be a collector that has started, or only have a `url`. */
 export async function open(context, line, { state = "ready", screen } = {}) {
   const collector = line.url ? line : await start(COLLECTOR, `${line} --no-open`.split(" "), options);
-  context.after(() => collector.child.kill("SIGKILL"));
+  context.after(() => collector.child?.kill("SIGKILL"));
   chromium ??= launch();
   const page = await (await chromium).newPage({
     viewport: { width: 1200, height: 800 },
@@ -108,7 +108,7 @@ export async function open(context, line, { state = "ready", screen } = {}) {
     const env = { ...options.env, TICKSCOPE_ADDR: collector.lines[0].split(" ").pop(), ...settings };
     const program = spawn(`${PROGRAMS}/program`, steps.split(" "), {
       env,
-      stdio: ["pipe", "ignore", "ignore"],
+      stdio: ["pipe", "pipe", "ignore"],
     });
     context.after(() => program.kill("SIGKILL"));
     return { program, ended: once(program, "exit"), goOn: () => program.stdin.write("\n") };
@@ -173,3 +173,46 @@ export async function pointAt(page, label, x, below) {
   const { y } = await page.locator("#labels .track", { hasText: label }).first().boundingBox();
   await page.mouse.move(x, y + below);
 }
+
+export function generator(seed) {
+  let state = seed;
+  return (below) => {
+    state = (Math.imul(state, 1_103_515_245) + 12_345) >>> 0;
+    return (state >>> 8) % below;
+  };
+}
+
+/** Trees of zones on two threads, async spans and messages, with fields on most. */
+export function writeRandom(file, random) {
+  const fields = () => (random(4) === 0 ? {} : { route: ["/a", "/b", EVIL][random(3)], size: random(100) });
+  const events = [event("i", "start", 0)];
+  const fill = (tid, from, to, depth) => {
+    for (let ts = from + 1 + random(20), dur; ; ts += dur + 1 + random(20)) {
+      dur = 1 + random(4000 >> (2 * depth));
+      if (ts + dur >= to) return;
+      events.push(event("X", `zone ${random(6)}`, ts, { tid, dur, args: fields() }));
+      if (depth < 3 && random(2) === 0) fill(tid, ts, ts + dur, depth + 1);
+    }
+  };
+  for (const tid of [1, 2]) fill(tid, 0, 300_000, 0);
+  for (let id = 1; id <= 200; id++) {
+    const [ts, name] = [random(290_000), `span ${random(3)}`];
+    events.push(
+      event("b", name, ts, { cat: "c", id, args: fields() }),
+      event("e", name, ts + 1 + random(9000), { cat: "c", id }),
+    );
+    events.push(event("i", `said ${id}`, ts, { cat: "tickscope.message", args: fields() }));
+  }
+  write(file, events);
+  return events;
+}
+
+/** The parameters of the page's URL, once the page has written them. */
+export async function question(page) {
+  await settle(page);
+  await sleep(150);
+  return Object.fromEntries(new URLSearchParams(new URL(page.url()).hash.slice(1)));
+}
+
+/** The first line of what `why` says. */
+export const headline = (line) => run(`why ${line}`).split("\n")[0];

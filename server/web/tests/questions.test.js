@@ -12,6 +12,7 @@ import {
   EVIL,
   event,
   eventually,
+  generator,
   hasRows,
   open,
   options,
@@ -26,40 +27,8 @@ import {
   visit,
   write,
   writeGame,
+  writeRandom,
 } from "./lab.js";
-
-function generator(seed) {
-  let state = seed;
-  return (below) => {
-    state = (Math.imul(state, 1_103_515_245) + 12_345) >>> 0;
-    return (state >>> 8) % below;
-  };
-}
-
-/** Trees of zones on two threads, async spans and messages, with fields on most. */
-function writeRandom(file, random) {
-  const fields = () => (random(4) === 0 ? {} : { route: ["/a", "/b", EVIL][random(3)], size: random(100) });
-  const events = [event("i", "start", 0)];
-  const fill = (tid, from, to, depth) => {
-    for (let ts = from + 1 + random(20), dur; ; ts += dur + 1 + random(20)) {
-      dur = 1 + random(4000 >> (2 * depth));
-      if (ts + dur >= to) return;
-      events.push(event("X", `zone ${random(6)}`, ts, { tid, dur, args: fields() }));
-      if (depth < 3 && random(2) === 0) fill(tid, ts, ts + dur, depth + 1);
-    }
-  };
-  for (const tid of [1, 2]) fill(tid, 0, 300_000, 0);
-  for (let id = 1; id <= 200; id++) {
-    const [ts, name] = [random(290_000), `span ${random(3)}`];
-    events.push(
-      event("b", name, ts, { cat: "c", id, args: fields() }),
-      event("e", name, ts + 1 + random(9000), { cat: "c", id }),
-    );
-    events.push(event("i", `said ${id}`, ts, { cat: "tickscope.message", args: fields() }));
-  }
-  write(file, events);
-  return events;
-}
 
 async function flameTip(page, x, row) {
   await settle(page);
@@ -90,7 +59,7 @@ for (const seed of [1, 2]) {
       const to = from + 1000 * (50_000 + random(150_000));
       const group = (round + seed) % 2 ? "route" : "";
       const report = `report random.json --from ${from}ns --to ${to}ns${conditions.map((it) => ` --where ${it}`).join("")}`;
-      const asked = { range: `${from}_${to}`, where: conditions.join(" && "), group };
+      const asked = { from, to, where: conditions.join(" && "), group };
 
       await visit(page, { ...asked, tab: "statistics" });
       for (const [nth, flag, share] of [
@@ -158,6 +127,8 @@ test("the filter dims the timeline, narrows the messages, and explains a wrong k
   await tells(page, "thread 1", 900, 29, /^second\n400 µs$/);
   await enter("Filter by fields", "rout=/b");
   await shows(/`rout`.*route/, "#filter-problem");
+  await shows(/`rout`.*route/);
+  await enter("Filter by fields", "route=/b");
   await tab("Statistics");
   await enter("Group by", "route");
   await shows(/^second\/b1400 µs/, "#panel tr");

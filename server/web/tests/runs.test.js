@@ -5,6 +5,7 @@ import { spawnSync } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { start } from "./harness.js";
 import {
   answer,
@@ -16,6 +17,7 @@ import {
   open,
   options,
   PROGRAMS,
+  question,
   run,
   tells,
   times,
@@ -160,6 +162,7 @@ test("a program that is killed gets an ending, and its next run is a new one", a
   await shows("10 zones", "#summary");
   program.kill("SIGKILL");
   await ended;
+  await shows("a kill", "#crash");
   record("zones=7 hear");
   await shows(/ 7 zones/, "#summary");
   assert.ok(await page.locator("#crash").isHidden());
@@ -174,6 +177,105 @@ test("a crash has a banner that leads to the end", async (context) => {
   await shows(/^program .* crashed: SIGSEGV/, "#crash");
   await page.getByRole("button", { name: "Show the end" }).click();
   await viewOf(page, (from) => from > 1e8);
+  await shows("open", "#panel h2");
+});
+
+test("the end of one program of two is its own, and a fault names its thread and zone", async (context) => {
+  const { page, shows, record } = await listen(context, "-o pair.tick");
+  record("updates=6000");
+  await shows("Live", "#follow");
+  const { program, ended } = record("zones=3 open say hear");
+  await once(program.stdout, "data");
+  program.kill("SIGKILL");
+  await ended;
+  await shows("a kill", "#crash");
+  await page.getByRole("button", { name: "Show the end" }).click();
+  await shows("open", "#panel h2");
+
+  assert.throws(() => run(`run -o fault.tick -- ${PROGRAMS}/program open segv-on-worker`));
+  const fault = await open(context, "view fault.tick");
+  await fault.shows("crashed: SIGSEGV, on loader in parse.", "#crash");
+});
+
+test("a program that survives a signal has not crashed", async (context) => {
+  const { page, shows, record } = await listen(context, "-o survivor.tick");
+  const { program, ended } = record("handle-abort updates=5 survive-abort updates=6000");
+  await shows("Live", "#follow");
+  await eventually(async () => {
+    if (await page.locator("#crash").isVisible()) return;
+    assert.match(await page.locator("#summary").textContent(), /^[6-9]\.\d+ s/);
+  });
+  assert.ok(await page.locator("#crash").isHidden());
+  program.kill("SIGKILL");
+  await ended;
+  await shows("a kill", "#crash");
+});
+
+test("a run that grew while another was shown is compared whole", async (context) => {
+  const { page, shows, record, tab } = await listen(context, "-o both.tick");
+  await record("zones=5").ended;
+  await shows("5 zones", "#summary");
+  await page.locator("#follow").waitFor({ state: "hidden" });
+  const { goOn, ended } = record("zones=70 hear zones=330");
+  await shows("70 zones", "#summary");
+  await page.getByLabel("Run", { exact: true }).selectOption("both.tick");
+  await shows(/ 5 zones/, "#summary");
+  goOn();
+  await ended;
+  await tab("Compare");
+  await page.getByLabel("Compare with", { exact: true }).selectOption("both-2.tick");
+  await shows(/^work4005/, "#panel tr");
+});
+
+test("what is pinned, folded and selected stays when the first files are deleted", async (context) => {
+  fs.mkdirSync(`${cwd}/bounded`);
+  const { page, shows, textOf, record } = await listen(
+    context,
+    "--rotate-every 1s --max-total 1MB -o bounded/t.tick",
+  );
+  const first = record("threads hear");
+  await shows("sleeper", "#labels .track");
+  const { program, goOn } = record(`open ${"hear requests=15000 ".repeat(200)}`, {
+    TICKSCOPE_ON_FULL: "wait",
+  });
+  await page.getByLabel("Search the tracks").fill(String(program.pid));
+  await shows(`(${program.pid})`, "#labels .process");
+  first.goOn();
+  await first.ended;
+  const label = page.locator(".label", { hasText: `main (${program.pid})` });
+  await label.hover();
+  await label.getByRole("button", { name: "Pin", exact: true }).click();
+  await tells(page, `main (${program.pid})`, 1100, 29, /^open/);
+  await page.mouse.down();
+  await page.mouse.up();
+  await shows("open", "#panel h2");
+  await label.locator(".track").click();
+  await page.getByLabel("Search the tracks").fill("");
+  const before = await question(page);
+  while ((await textOf("#labels .process")).join().includes(`(${first.program.pid})`)) {
+    goOn();
+    await sleep(500);
+  }
+  const after = await question(page);
+  assert.deepEqual([after.pinned, after.collapsed], [before.pinned, before.collapsed]);
+  assert.equal(await label.getByRole("button", { name: "Unpin" }).count(), 1);
+  assert.equal(await label.locator(".track").getAttribute("aria-expanded"), "false");
+  await shows("Paused", "#follow");
+});
+
+test("an incident stays while the next one comes, and the list has their times and reasons", async (context) => {
+  fs.mkdirSync(`${cwd}/kept`);
+  const { page, shows, record } = await listen(
+    context,
+    "--keep-when update>300ms --keep-before 200ms --keep-after 100ms -o kept/t.tick",
+  );
+  const { goOn } = record("updates=20 hitch=400 updates=60 hear updates=20 hitch=700 updates=6000");
+  await shows("zones", "#summary");
+  const { run: shown } = await question(page);
+  goOn();
+  await shows(/Z, `?update`? took 4\d\d ms.*Z, `?update`? took 7\d\d ms/, "#runs");
+  assert.equal((await question(page)).run, shown);
+  assert.equal(await page.title(), shown);
 });
 
 test("Statistics and Compare follow a run that grows, and say how far they count", async (context) => {

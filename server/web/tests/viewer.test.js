@@ -113,7 +113,7 @@ test("wheel, drag and keys move the view, and the URL brings it back", async (co
     await settle(page);
   }
   await shows("solve", "#panel h2");
-  await page.waitForURL(/event=.*_1&/);
+  await page.waitForURL(/event=zone_.*_1_0&/);
   const url = page.url();
   await page.reload();
   await shows("solve", "#panel h2");
@@ -159,12 +159,12 @@ test("messages are searched, and both lists scroll to their ends", async (contex
   await shows("3,001 messages");
   await scrollToEnd();
   await shows(/^3,000.*tick 3000/, ".row:last-child");
-  await page.getByLabel("Search the messages").fill("onerror");
-  await shows("1 message");
+  await page.getByLabel("Search the messages").fill(`> ${SLOW}`);
+  await shows(/view1 message/);
   await panel(page)
     .locator(".row", { hasText: `${EVIL} ${SLOW}` })
     .click();
-  await page.waitForURL(/event=0_12349000000/);
+  await page.waitForURL(/event=message_\d+_12349000000/);
 });
 
 test("a second trace is compared, and a wrong one is explained", async (context) => {

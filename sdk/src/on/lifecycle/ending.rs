@@ -43,6 +43,11 @@ pub(super) fn on_signal(cause: Option<Cause>) {
     };
     if let Some(runtime) = own_runtime().filter(|_| can_deliver()) {
         threads::start_deferred(runtime);
+        if let thread::State::Attached(_, producer) = thread::state()
+            && cause.is_some_and(Cause::is_crash)
+        {
+            runtime.control.crashed_thread.store(producer.serial(), SeqCst);
+        }
         let patience = runtime.settings.exit_wait.unwrap_or(DEFAULT_EXIT_WAIT);
         deliver(runtime, cause, Some(patience));
     }

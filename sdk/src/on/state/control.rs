@@ -1,7 +1,7 @@
 //! How the program's threads talk to the worker. It is all atomics, so a signal handler may too.
 
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
@@ -49,6 +49,8 @@ pub(crate) struct Control {
     /// Set when the worker is to stop. The worker sets `has_stopped` once it has.
     pub should_stop: AtomicBool,
     pub has_stopped: AtomicBool,
+    /// The number of the thread that got the signal of a crash, or zero.
+    pub crashed_thread: AtomicU32,
     cause: AtomicU64,
 }
 

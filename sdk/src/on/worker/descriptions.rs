@@ -1,6 +1,8 @@
-//! What the worker itself tells of the process: its host, labels, modules and machine.
+//! What the worker itself tells of the process: its host, command line, labels, modules and machine.
 
-use tickscope_wire::meta::{self, Definition, Site};
+use std::time::UNIX_EPOCH;
+
+use tickscope_wire::meta::{self, Definition, Launch, Site};
 
 use super::machine::Machine;
 use super::modules::Modules;
@@ -28,12 +30,13 @@ impl Descriptions {
         known.into_iter().chain(flaw).collect()
     }
 
-    /// Begins to measure the machine, if that is wanted. This opens files.
-    pub(super) fn discover_machine(&mut self, runtime: &Runtime) -> Vec<Definition> {
+    /// Tells how the program was started, and begins to measure the machine if that is wanted. This opens files.
+    pub(super) fn discover(&mut self, runtime: &Runtime) -> Vec<Definition> {
         let mut definitions = Vec::new();
         if runtime.settings.measures_machine {
             (self.machine, definitions) = Machine::discover(&runtime.settings.sysfs);
         }
+        definitions.push(Definition::Launch(launch()));
         definitions
     }
 
@@ -43,6 +46,27 @@ impl Descriptions {
 
     pub(super) fn new_modules(&mut self, runtime: &Runtime) -> Vec<Definition> {
         within_budget(self.modules.changes(), runtime)
+    }
+}
+
+fn launch() -> Launch {
+    /// A command line is cut after this many bytes.
+    const LONGEST: usize = 2048;
+    let mut room = LONGEST;
+    let command = std::env::args_os().map_while(|word| {
+        let word = word.to_string_lossy();
+        let kept = &word[..word.floor_char_boundary(room.checked_sub(1)?)];
+        room = room.saturating_sub(word.len() + 1);
+        Some(if kept.len() < word.len() { format!("{kept}…") } else { kept.into() })
+    });
+    let executable = std::env::current_exe().unwrap_or_default();
+    let stamp = executable.metadata().ok().and_then(|file| {
+        Some((file.len(), file.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs()))
+    });
+    Launch {
+        command: command.collect(),
+        executable: executable.to_string_lossy().into_owned(),
+        stamp: stamp.unwrap_or_default(),
     }
 }
 

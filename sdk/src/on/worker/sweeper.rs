@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
 use crossbeam_channel::Receiver;
 use tickscope_ring::{Drain, Folding, Packed, Packer, Timebase};
@@ -87,7 +88,7 @@ impl Sweeper {
 
     pub(super) fn open(&mut self, rings_file: Option<Descriptor<File>>) -> io::Result<()> {
         self.outlet.open(rings_file)?;
-        self.outlet.define(self.descriptions.discover_machine(self.runtime));
+        self.outlet.define(self.descriptions.discover(self.runtime));
         self.outlet.define(self.descriptions.new_modules(self.runtime));
         Ok(())
     }
@@ -164,7 +165,8 @@ impl Sweeper {
         }
         let ending = ticket.and_then(|_| runtime.control.take_cause());
         if let Some(cause) = ending {
-            drain.note_ending(sys::monotonic(), cause);
+            let crashed = runtime.control.crashed_thread.swap(0, SeqCst);
+            drain.note_ending(sys::monotonic(), cause, Some(crashed).filter(|&it| it != 0));
             self.has_exited = process::phase() == Phase::Ending;
         }
         let needs_heartbeat = outlet.sink.is_connected() && self.pace.is_heartbeat_due();

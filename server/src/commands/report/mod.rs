@@ -12,8 +12,9 @@ use tickscope_trace::{Kind, Selection, Trace, group_order, query};
 
 use self::samples::Shape;
 use self::zones::Order;
-use super::arguments::{Grouping, Printing, Selecting, wrong_usage};
+use super::arguments::Printing;
 use crate::explanation::Needs;
+use crate::question::{Grouping, Selecting, wrong_usage};
 use crate::{closing_lines, terminal};
 
 /// Show where the time went

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use serde_json::json;
-use tickscope_trace::{Kind, Selection, Trace, query};
+use tickscope_trace::{Flags, Kind, Selection, Trace, query};
 
 use crate::commands::arguments::Printing;
 use crate::sheet::{Cell, Column, GROUP, Sheet};
@@ -74,6 +74,8 @@ pub(super) fn locks(
         ("wait_ns", ">waited"),
         ("longest_wait_ns", ">longest"),
         ("blockers", "most of all"),
+        ("unfinished_holds", ""),
+        ("unfinished_waits", ""),
     ];
     if trace.totals().count(Kind::LockHold) == 0 {
         terminal::note("no lock was recorded; that takes the locks of tickscope::sync");
@@ -83,15 +85,22 @@ pub(super) fn locks(
             .blockers
             .first()
             .map(|blocker| format!("{blocker} for {}", units::time(blocker.wait_ns)));
+        let at_least = |nanos: i64, is_unfinished: bool| {
+            let sign = if is_unfinished { "≥ " } else { "" };
+            Cell::Shown(nanos.into(), format!("{sign}{}", units::time(nanos)))
+        };
+        let is_longest_open = row.longest_wait.is_some_and(|it| it.flags.any(Flags::UNFINISHED));
         vec![
             Cell::Text(row.name),
             Cell::group(&row.group),
             Cell::Count(row.holds),
-            Cell::time(row.held_ns),
+            at_least(row.held_ns, row.unfinished_holds > 0),
             Cell::Count(row.waits),
-            Cell::time(row.wait_ns),
-            Cell::time(row.longest_wait_ns),
+            at_least(row.wait_ns, row.unfinished_waits > 0),
+            at_least(row.longest_wait_ns, is_longest_open),
             Cell::Shown(json!(row.blockers), worst.unwrap_or_default()),
+            Cell::Count(row.unfinished_holds),
+            Cell::Count(row.unfinished_waits),
         ]
     });
     printing.print(Sheet::new(COLUMNS, rows).grouped(group_by.is_some()))

@@ -56,6 +56,9 @@ struct Panic {
     text: String,
 }
 
+/// A program that lives this long after it has told of its ending has survived that.
+pub(super) const SURVIVAL: Nanos = 5_000_000_000;
+
 /// How a program ended.
 #[derive(Default)]
 pub(super) struct Outcome {
@@ -231,6 +234,7 @@ impl Joiner {
             let cause = Cause(event.value);
             let detail = if cause == Cause::default() { text() } else { String::new() };
             // A program that has told its ending may still die before it can say goodbye.
+            self.forget_survived_ending(event.start);
             if cause != Cause::VANISHED || self.ending.is_none() {
                 self.ending = Some((event.start, Ending { cause, detail }));
             }
@@ -241,8 +245,13 @@ impl Joiner {
         }
     }
 
+    fn forget_survived_ending(&mut self, now: Nanos) {
+        self.ending.take_if(|(time, it)| it.cause.is_crash() && sane(now) - sane(*time) > SURVIVAL);
+    }
+
     /// Adds to `whole` what is still open, as unfinished, and a gap for each hole.
-    pub(super) fn finish(self, whole: &mut Batch) -> Outcome {
+    pub(super) fn finish(mut self, whole: &mut Batch) -> Outcome {
+        self.forget_survived_ending(self.position.time);
         let mut spans: Vec<_> =
             self.spans.into_values().filter(|open| open.event.kind != Kind::Flow).collect();
         spans.sort_by_key(|open| (open.event.start, open.event.value));

@@ -138,7 +138,8 @@ impl<'a> Matcher<'a> {
 
     /// Whether any event of the current slice may pass the conditions.
     pub(crate) fn may_pass(&self) -> bool {
-        self.tested.iter().all(|&key| self.contexts[key].may_have_values)
+        let mut tested = self.tested.iter().zip(&self.selection.conditions);
+        tested.all(|(&key, it)| self.contexts[key].may_have_values || it.holds_without_field())
     }
 
     /// Whether an event passes. A gap always does, because the events that it lost might have.
@@ -226,8 +227,10 @@ impl<'a> Matcher<'a> {
     fn verdicts(&mut self, at: usize) -> &[bool] {
         let (values, condition) =
             (&self.contexts[self.tested[at]].values, &self.selection.conditions[at]);
-        let verdict =
-            |value: usize| values.get(value as u32).is_some_and(|it| condition.holds(&it));
+        let verdict = |value: usize| match values.get(value as u32) {
+            Some(field) => condition.holds(&field),
+            None => condition.holds_without_field(),
+        };
         let verdicts = &mut self.verdicts[at];
         verdicts.extend((verdicts.len()..values.end()).map(verdict));
         verdicts

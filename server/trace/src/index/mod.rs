@@ -11,6 +11,7 @@ mod cursor;
 mod finish;
 mod fold;
 mod follower;
+pub(crate) mod identities;
 mod in_place;
 mod indexer;
 mod joiner;

@@ -306,6 +306,9 @@ impl Names {
             Definition::ProcessName(name) => catalog.processes[stream.process as usize].name = name,
             Definition::Cpus(cpus) => catalog.processes[stream.process as usize].cpus = cpus,
             Definition::Host(host) => catalog.processes[stream.process as usize].host = host,
+            Definition::Launch(launch) => {
+                catalog.processes[stream.process as usize].launch = Some(launch)
+            }
             Definition::Incident(mut more) => {
                 let process = &mut catalog.processes[stream.process as usize];
                 for trigger in &mut more.triggers {

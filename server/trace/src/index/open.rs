@@ -39,6 +39,13 @@ impl Trace {
         Ok(trace)
     }
 
+    /// Opens a `.tick` file if that takes no scan.
+    pub fn if_indexed(file: File) -> Option<Trace> {
+        let index = read_index(&file, file.metadata().ok()?.len()).ok()??;
+        let is_its_own = index.files.is_empty();
+        Trace::new(file.into(), None, index, Arc::new(crate::Silent)).ok().filter(|_| is_its_own)
+    }
+
     /// Opens a file that a cache has kept, unless anything is wrong with it. `paths` are those that it may be the
     /// index of.
     pub fn from_kept(file: File, paths: &[PathBuf], observer: Arc<dyn Observer>) -> Option<Trace> {

@@ -9,6 +9,7 @@ use tickscope_wire::columns::{Section, Table};
 
 use super::contents::{ChunkEntry, Index, Totals, kind_bit};
 use super::context::KnownCrossings;
+use super::identities::Identities;
 use super::lookup::ChunkOrder;
 use super::names::Stream;
 use super::parts::take_parts;
@@ -32,6 +33,7 @@ pub struct Trace {
     /// Where the trace begins in `file`, which it may share with others.
     pub(super) base: u64,
     order: Arc<OnceLock<ChunkOrder>>,
+    pub(super) identities: Arc<OnceLock<Identities>>,
     pub(super) summaries: Arc<OnceLock<SummaryStore>>,
     pub(super) crossings: Arc<KnownCrossings>,
     /// The file that outlasts the process, if summaries are to be kept in one.
@@ -81,6 +83,7 @@ impl Trace {
             earlier: Arc::default(),
             base: 0,
             order: Arc::default(),
+            identities: Arc::default(),
             summaries: Arc::default(),
             crossings: Arc::default(),
             summary_file: None,
@@ -246,7 +249,7 @@ impl Trace {
     }
 
     /// The number of events in the chunks that a query of the window reads.
-    pub(crate) fn events_to_read(&self, window: Window) -> u64 {
+    pub fn events_to_read(&self, window: Window) -> u64 {
         self.chunks_in(window).map(|chunk| u64::from(chunk.events)).sum()
     }
 

@@ -8,7 +8,7 @@ use tickscope_wire::gap::Missing;
 use tickscope_wire::meta::{self, Definition};
 use tickscope_wire::{ChunkKind, Header, Level, Pairing, extra};
 
-use super::joiner::Joiner;
+use super::joiner::{Joiner, SURVIVAL};
 use super::parts::take_parts;
 use crate::catalog::{Trigger, TriggerKind};
 use crate::io::codec;
@@ -24,8 +24,6 @@ const HANG_LOOK: Nanos = 100_000_000;
 const BUSY_EVENTS: u32 = 200;
 /// Past this many threads, the watcher forgets those on which nothing is open.
 const MANY_THREADS: usize = 4096;
-/// A program that lives this long after it has told of its ending has survived that.
-const SURVIVAL: Nanos = 5_000_000_000;
 /// With more events open than this, the watcher forgets them and starts anew.
 const MAX_OPEN: usize = 500_000;
 /// The most open events, and bytes of their fields, that a file is told of at its start.

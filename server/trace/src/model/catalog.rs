@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::time::{Duration, UNIX_EPOCH};
 
 use bincode::{Decode, Encode};
 use tickscope_wire::extra;
 use tickscope_wire::gap::Missing;
 pub use tickscope_wire::incident::{Incident, Trigger, TriggerKind};
-pub use tickscope_wire::meta::{Cpu, Module, PlotStyle, Site, Stack, Unit};
+pub use tickscope_wire::meta::{Cpu, Launch, Module, PlotStyle, Site, Stack, Unit};
 
 use crate::{Cause, Event, Kind, Nanos};
 
@@ -95,6 +96,8 @@ pub struct Process {
     pub missing: BTreeMap<String, String>,
     /// The name of the process's machine, which may be empty.
     pub host: String,
+    /// How the program was started, if it has told that.
+    pub launch: Option<Launch>,
     /// The process's rank in a distributed job.
     pub rank: Option<u32>,
     /// Why the trace was kept. The triggers' times count from `anchor`, so they stay right when the
@@ -105,6 +108,19 @@ pub struct Process {
 }
 
 impl Process {
+    /// The program's command line and its build, in words.
+    pub fn provenance(&self) -> Option<[(String, String); 2]> {
+        let Launch { command, executable, stamp: (len, written) } = self.launch.as_ref()?;
+        let words = command.iter().map(|word| shlex::try_quote(word).unwrap_or(word.into()));
+        // The year 9999, past which no date can be printed.
+        let written = UNIX_EPOCH + Duration::from_secs(*written.min(&253_402_300_799));
+        let build = match len {
+            0 => executable.clone(),
+            _ => format!("{executable}, {len} bytes, of {}", humantime::format_rfc3339(written)),
+        };
+        Some([("command".into(), Vec::from_iter(words).join(" ")), ("build".into(), build)])
+    }
+
     /// What is known of the process's machine, why the trace was kept, and what could not be
     /// measured, in words.
     pub fn facts(&self) -> impl Iterator<Item = (String, String)> {

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::field::{Field, Number};
 
-/// A test of one field. An event without that field never passes it.
+/// A test of one field. An event without that field passes only `Condition::of_group` for no value.
 #[derive(Clone, Debug)]
 pub struct Condition {
     /// The field's key.
@@ -21,6 +21,8 @@ enum Test {
     /// number.
     Equals(bool, String, Option<Number>),
     Matches(Regex),
+    /// The field as a report's group shows it, or that there is no such field.
+    InGroup(Option<String>),
     Compares(&'static [Ordering], Number),
 }
 
@@ -69,6 +71,15 @@ impl FromStr for Condition {
 }
 
 impl Condition {
+    /// What the calls in one row of a report have in common, if that is grouped by `key`.
+    pub fn of_group(key: String, value: Option<String>) -> Condition {
+        Condition { key, test: Test::InGroup(value) }
+    }
+
+    pub(crate) fn holds_without_field(&self) -> bool {
+        matches!(self.test, Test::InGroup(None))
+    }
+
     #[inline]
     pub(crate) fn holds(&self, field: &Field<'_>) -> bool {
         match (&self.test, field) {
@@ -76,6 +87,7 @@ impl Condition {
             (Test::Equals(wanted, _, number), Field::Number(found)) => {
                 (number.and_then(|number| found.compare(number)) == Some(Equal)) == *wanted
             }
+            (Test::InGroup(value), field) => value.as_ref() == Some(&field.to_string()),
             (Test::Matches(pattern), Field::Text(found)) => pattern.is_match(found),
             (Test::Matches(pattern), number) => pattern.is_match(&number.to_string()),
             (Test::Compares(orders, number), field) => field

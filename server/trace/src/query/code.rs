@@ -67,14 +67,12 @@ impl SourceFolder {
     }
 }
 
-/// Where an event is in the source.
-#[derive(Serialize)]
+/// A line of a source file.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[allow(missing_docs)]
-pub(crate) struct Excerpt {
+pub struct Place {
     pub file: String,
     pub line: usize,
-    /// The lines around `line`, each with its number, if the trace has the file.
-    pub lines: Vec<(usize, String)>,
 }
 
 /// viztracer's `file_info`.
@@ -84,31 +82,50 @@ struct FileInfo {
     functions: BTreeMap<String, (String, usize)>,
 }
 
-impl Excerpt {
-    /// The place of an event, if the trace knows it. `folder` stands in for code that the trace lacks.
-    pub(crate) fn of(
-        trace: &Trace,
-        event: &Event,
-        extra: &[u8],
-        folder: Option<&SourceFolder>,
-    ) -> Option<Excerpt> {
+/// Finds events in the source. It holds the places of viztracer's functions, whose sites have none.
+pub(crate) struct Places(BTreeMap<String, (String, usize)>);
+
+impl Places {
+    pub(crate) fn of(trace: &Trace) -> Places {
+        Places(values::<FileInfo>(trace, "file_info").flat_map(|info| info.functions).collect())
+    }
+
+    pub(crate) fn of_event(&self, trace: &Trace, event: &Event, extra: &[u8]) -> Option<Place> {
         let site = &trace.catalog().sites[event.site as usize];
-        let (file, line, text) = if site.file.is_empty() {
-            values::<FileInfo>(trace, "file_info").find_map(|mut info| {
-                let (file, line) = info.functions.remove(trace.catalog().name(event, extra))?;
-                let text = info.files.remove(&file).map(|(text, _)| text);
-                Some((file, line, text))
-            })?
-        } else {
-            let text = values::<BTreeMap<String, String>>(trace, KEY)
-                .find_map(|mut files| files.remove(&site.file))
-                .or_else(|| folder?.read(&site.file));
-            (site.file.clone(), site.line as usize, text)
+        let (file, line) = match &*site.file {
+            "" => self.0.get(trace.catalog().name(event, extra))?.clone(),
+            file => (file.into(), site.line as usize),
         };
-        let text = text.unwrap_or_default();
-        let numbered = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::to_owned));
-        let lines = numbered.filter(|(number, _)| line.abs_diff(*number) <= CONTEXT).collect();
-        Some(Excerpt { file, line, lines })
+        Some(Place { file, line })
+    }
+}
+
+/// The source files that a trace holds.
+pub struct Sources(BTreeMap<String, String>);
+
+impl Sources {
+    /// Reads them all.
+    pub fn of(trace: &Trace) -> Sources {
+        let imported = values::<FileInfo>(trace, "file_info").flat_map(|info| info.files);
+        let own = values::<BTreeMap<String, String>>(trace, KEY).flatten();
+        let mut files = Vec::from_iter(own.chain(imported.map(|(name, (text, _))| (name, text))));
+        // Of two with one name, the newer is to stay.
+        files.reverse();
+        Sources(files.into_iter().collect())
+    }
+
+    /// Takes a file from `folder` if the trace names it and lacks it, as a capture does until it is saved.
+    pub fn complete(&mut self, trace: &Trace, file: &str, folder: &SourceFolder) {
+        if !self.0.contains_key(file) && trace.catalog().sites.iter().any(|site| site.file == file)
+        {
+            self.0.extend(folder.read(file).map(|text| (file.to_owned(), text)));
+        }
+    }
+
+    /// The lines around a place, each with its number. There are none if the file is missing.
+    pub fn lines_around(&self, Place { file, line }: &Place) -> Vec<(usize, &str)> {
+        let text = self.0.get(file).map_or("", |text| text.trim_start_matches('\u{feff}'));
+        (1..).zip(text.lines()).filter(|(number, _)| line.abs_diff(*number) <= CONTEXT).collect()
     }
 }
 

@@ -48,7 +48,7 @@ pub struct Description<'a> {
 }
 
 impl<'a> Description<'a> {
-    pub(crate) fn name_of(trace: &'a Trace, event: &Event, extra: &'a [u8]) -> &'a str {
+    fn name_of(trace: &'a Trace, event: &Event, extra: &'a [u8]) -> &'a str {
         trace.catalog().name(event, if event.kind == Kind::Plot { &[] } else { extra })
     }
 

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::interner::{Groups, Interner};
 use crate::model::nesting::Nesting;
-use crate::{Catalog, Event, Kind, Nanos, Selection, Trace};
+use crate::{Catalog, Event, Flags, Kind, Nanos, Selection, Trace};
 
 /// The most pairs of holder and waiter that are listed for one lock. `MAX_PAIRS` is the most that
 /// are counted for all locks.
@@ -27,9 +27,12 @@ pub struct LockRow {
     pub waits: u64,
     pub wait_ns: i64,
     pub longest_wait_ns: Nanos,
-    /// The thread and the start of the longest wait.
+    /// How many of the holds and of the waits never ended, so that their times are lower bounds.
+    pub unfinished_holds: u64,
+    pub unfinished_waits: u64,
+    /// The whole of the longest wait.
     #[serde(skip)]
-    pub longest_wait: Option<(u32, Nanos)>,
+    pub longest_wait: Option<Event>,
     /// Who made whom wait, the longest first.
     pub blockers: Vec<Blocker>,
 }
@@ -78,7 +81,7 @@ pub fn locks(trace: &Trace, selection: &Selection, group_by: Option<&str>) -> Re
                 });
                 rows.len() - 1
             });
-            rows[number].add(&clipped, event.start);
+            rows[number].add(&clipped, &event);
             row = Some(number);
         }
         let zone = nesting.enclosing(&event);
@@ -164,15 +167,18 @@ impl Blocking {
 }
 
 impl LockRow {
-    fn add(&mut self, part: &Event, start: Nanos) {
+    fn add(&mut self, part: &Event, whole: &Event) {
+        let unfinished = u64::from(whole.flags.any(Flags::UNFINISHED));
         if part.kind == Kind::LockHold {
+            self.unfinished_holds += unfinished;
             (self.holds, self.held_ns) =
                 (self.holds + 1, self.held_ns.saturating_add(part.duration));
             return;
         }
         (self.waits, self.wait_ns) = (self.waits + 1, self.wait_ns.saturating_add(part.duration));
+        self.unfinished_waits += unfinished;
         if part.duration >= self.longest_wait_ns {
-            (self.longest_wait_ns, self.longest_wait) = (part.duration, Some((part.thread, start)));
+            (self.longest_wait_ns, self.longest_wait) = (part.duration, Some(*whole));
         }
     }
 }

@@ -7,6 +7,7 @@ use super::CallTree;
 use super::interner::Interner;
 use super::name_tree::NameTree;
 use crate::extra::Link;
+use crate::index::identities::identity_of;
 use crate::model::catalog::FOLDED_ZONES;
 use crate::model::folded::FoldedPart;
 use crate::model::nesting::Nesting;
@@ -30,6 +31,8 @@ pub struct Poll {
 #[allow(missing_docs)]
 pub struct Member {
     pub span: Event,
+    /// What tells the span from others with the same times.
+    pub identity: u64,
     pub name: String,
     /// The number of the request's spans above this one.
     pub depth: usize,
@@ -49,9 +52,10 @@ pub struct Request {
 }
 
 impl Request {
-    /// Reads the time from the start of `root` to the end of its last descendant.
-    pub fn read(trace: &Trace, root: &Event) -> Result<Request> {
-        Members::find(trace, root)?.read_zones(trace, root)
+    /// Reads the time from the start of `root` to the end of its last descendant. Of spans that are equal to it
+    /// in all else, it takes the one with `identity`, unless that is zero.
+    pub fn read(trace: &Trace, root: &Event, identity: u64) -> Result<Request> {
+        Members::find(trace, root, identity)?.read_zones(trace, root)
     }
 }
 
@@ -69,7 +73,7 @@ struct Members {
 
 impl Members {
     /// Finds `root` and all spans below it.
-    fn find(trace: &Trace, root: &Event) -> Result<Members> {
+    fn find(trace: &Trace, root: &Event, wanted: u64) -> Result<Members> {
         let (catalog, mut events) = (trace.catalog(), Batch::default());
         let process = catalog.process_number(root.thread);
         let mut ids = FxHashMap::<u64, Option<usize>>::default();
@@ -83,7 +87,9 @@ impl Members {
             open.place(&span, extra, |parent: Option<&mut Option<usize>>| {
                 let parent = parent.and_then(|parent| *parent);
                 let is_member = parent.is_some()
-                    || members.is_empty() && span.without_extra() == root.without_extra();
+                    || members.is_empty()
+                        && span.without_extra() == root.without_extra()
+                        && [0, identity_of(catalog, &span, extra)].contains(&wanted);
                 let number = is_member.then_some(members.len());
                 let id = open_spans::span_of(&span, extra)
                     .filter(|_| catalog.process_number(span.thread) == process);
@@ -92,7 +98,14 @@ impl Members {
                 parent.into_iter().for_each(|parent| children[parent].push(members.len()));
                 let name = catalog.name(&span, extra);
                 if is_member {
-                    members.push(Member { span, name: name.into(), depth, polls: Vec::new() });
+                    let identity = identity_of(catalog, &span, extra);
+                    members.push(Member {
+                        span,
+                        identity,
+                        name: name.into(),
+                        depth,
+                        polls: Vec::new(),
+                    });
                     children.push(Vec::new());
                     events.push(span, extra);
                     end = end.max(span.end());

@@ -6,8 +6,8 @@ use bincode::{Decode, Encode};
 use tickscope_wire::meta;
 
 use crate::model::catalog::{
-    Attachment, Cpu, Ending, Id, Incident, Metadata, Module, Parent, PlotStyle, Process, Site,
-    Stack, Thread,
+    Attachment, Cpu, Ending, Id, Incident, Launch, Metadata, Module, Parent, PlotStyle, Process,
+    Site, Stack, Thread,
 };
 use crate::{Catalog, Cause, Nanos};
 
@@ -48,6 +48,8 @@ pub(crate) enum CatalogItem {
     },
     /// The rank of the last process before this item.
     Rank(u32),
+    /// How the last process before this item was started.
+    Launch(Launch),
 }
 
 pub(crate) fn encode(catalog: &Catalog) -> Vec<u8> {
@@ -61,6 +63,7 @@ pub(crate) fn encode(catalog: &Catalog) -> Vec<u8> {
             cpus,
             missing,
             host,
+            launch,
             rank,
             incident,
             modules,
@@ -72,6 +75,7 @@ pub(crate) fn encode(catalog: &Catalog) -> Vec<u8> {
         ]
         .into_iter()
         .chain(rank.map(CatalogItem::Rank))
+        .chain(launch.map(CatalogItem::Launch))
     });
     let threads = catalog.threads.iter().cloned().map(|it| (it.process, it.tid, it.name));
     let metadata =
@@ -114,6 +118,7 @@ pub(crate) fn decode(bytes: &[u8]) -> Option<Catalog> {
                 (process.host, process.incident, process.modules) = (host, incident, modules);
             }
             CatalogItem::Rank(rank) => catalog.processes.last_mut()?.rank = Some(rank),
+            CatalogItem::Launch(launch) => catalog.processes.last_mut()?.launch = Some(launch),
             CatalogItem::Thread((process, tid, name)) => {
                 catalog.threads.push(Thread { process, tid, name })
             }

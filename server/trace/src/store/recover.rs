@@ -148,7 +148,7 @@ impl BlackBox {
         self.replay_journals(shape.version, &mut drain, &mut take)?;
 
         if let Some(death) = death.filter(|death| death.pid == program.pid) {
-            drain.note_ending(death.time, death.cause);
+            drain.note_ending(death.time, death.cause, None);
         }
         drain.begin_sweep(true, true);
         let mut packer = drain.packer(CHUNK_EVENTS);

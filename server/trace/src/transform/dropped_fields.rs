@@ -2,13 +2,28 @@
 
 use std::borrow::Cow;
 
+use anyhow::{Result, ensure};
 use tickscope_wire::extra::{self, Imported};
 
 use crate::model::json::scan;
-use crate::{Catalog, Event, Kind};
+use crate::{Catalog, Event, Kind, Trace, query};
 
 /// The key that also stands for the names of machines.
-pub const HOST: &str = "host";
+const HOST: &str = "host";
+/// The key that also stands for the programs' command lines and the paths of their executables.
+const COMMAND: &str = "command";
+
+/// Fails for a key that drops nothing, since a misspelt one would let its field travel.
+pub fn check_dropped(trace: &Trace, keys: &[String]) -> Result<()> {
+    for key in keys.iter().filter(|key| ![HOST, COMMAND].contains(&&***key)) {
+        ensure!(
+            query::has_field(trace, key)?,
+            "no event has the field `{key}`; {}",
+            query::known_keys(&[trace])?
+        );
+    }
+    Ok(())
+}
 
 /// The keys to remove. A dot goes into an object of an imported event.
 #[derive(Clone, Copy)]
@@ -25,11 +40,12 @@ impl DroppedFields<'_> {
     }
 
     pub(super) fn remove_from_catalog(self, catalog: &mut Catalog) {
-        catalog
-            .processes
-            .iter_mut()
-            .filter(|_| self.has(HOST))
-            .for_each(|process| process.host.clear());
+        for process in &mut catalog.processes {
+            if self.has(HOST) {
+                process.host.clear();
+            }
+            process.launch.take_if(|_| self.has(COMMAND));
+        }
         for event in catalog.metadata.iter_mut().filter(|_| !self.0.is_empty()) {
             let member = |(key, value)| match str::from_utf8(value) {
                 Ok(args) if key == b"\"args\"" => member(key, self.without(args, "").as_bytes()),

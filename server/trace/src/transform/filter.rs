@@ -9,10 +9,10 @@ use super::memory_dumps::{self, KeptDumps};
 use super::{last_values, lineage};
 use crate::formats::{self, json};
 use crate::index::Writer;
-use crate::io::output::Output;
+use crate::io::output::{Output, scratch_file};
 use crate::model::catalog::Attachment;
 use crate::model::json::scan;
-use crate::{Catalog, Compression, Event, Kind, Observer, Selection, Silent, Trace};
+use crate::{Catalog, Compression, Event, Kind, Observer, Selection, Silent, Trace, Window};
 
 /// What a filter leaves out of the events that it selects.
 #[derive(Default)]
@@ -21,6 +21,8 @@ pub struct Thinning {
     pub keep_memory_dumps: Option<usize>,
     /// The keys of the fields to remove. They can still select.
     pub dropped_fields: Vec<String>,
+    /// Whether to keep the frame marks at the window's end, without which a frame that ends there is lost.
+    pub closes_frames: bool,
 }
 
 /// Writes the selected events to `output`, and returns that trace. It opens alone: it has all names,
@@ -28,19 +30,36 @@ pub struct Thinning {
 pub fn filter(
     trace: &Trace,
     selection: &Selection,
-    Thinning { keep_memory_dumps, dropped_fields }: &Thinning,
+    thinning: &Thinning,
     output: &Output,
     compression: Option<Compression>,
 ) -> Result<Trace> {
-    let dumps = keep_memory_dumps
-        .map(|count| KeptDumps::choose(trace, selection.window, count))
-        .transpose()?;
-    let dropped = DroppedFields(dropped_fields);
-    let has_attachment = &|attachment: &Attachment| !dropped.has_attachment(&attachment.key);
-    let excerpt = Excerpt { trace, selection, dumps, dropped, has_attachment, is_quiet: false };
     formats::produce(output, compression, trace.compression(), |file, compression| {
-        excerpt.write(file, compression)
+        thinning.write(trace, selection, file, compression)
     })
+}
+
+/// Does what [`filter`] does, into a file that has no name.
+pub fn filtered(trace: &Trace, selection: &Selection, thinning: &Thinning) -> Result<Trace> {
+    thinning.write(trace, selection, scratch_file()?, Compression::LZ4)
+}
+
+impl Thinning {
+    fn write(
+        &self,
+        trace: &Trace,
+        selection: &Selection,
+        file: File,
+        compression: Compression,
+    ) -> Result<Trace> {
+        let dumps = (self.keep_memory_dumps)
+            .map(|count| KeptDumps::choose(trace, selection.window, count))
+            .transpose()?;
+        let (dropped, closes_frames) = (DroppedFields(&self.dropped_fields), self.closes_frames);
+        let has_attachment = &|attachment: &Attachment| !dropped.has_attachment(&attachment.key);
+        Excerpt { trace, selection, dumps, dropped, closes_frames, has_attachment, is_quiet: false }
+            .write(file, compression)
+    }
 }
 
 /// A part of a trace.
@@ -49,6 +68,7 @@ pub(super) struct Excerpt<'a> {
     pub selection: &'a Selection,
     pub dumps: Option<KeptDumps>,
     pub dropped: DroppedFields<'a>,
+    pub closes_frames: bool,
     pub has_attachment: &'a dyn Fn(&Attachment) -> bool,
     /// Whether to report no progress, because the caller does.
     pub is_quiet: bool,
@@ -91,7 +111,8 @@ impl Excerpt<'_> {
         let from = selection.window.from;
         let is_within = (trace.totals().start + 1..=trace.totals().end).contains(&from);
         let mut repeated = is_within.then(|| last_values::samples(trace, from)).transpose()?;
-        let events = trace.events(selection.window);
+        let to = selection.window.to;
+        let events = trace.events(Window::new(from, to.saturating_add(self.closes_frames.into())));
         let mut events =
             if self.is_quiet { events.on_all_cores() } else { events.with_progress("filtering") };
         loop {
@@ -102,7 +123,9 @@ impl Excerpt<'_> {
                 samples.iter().try_for_each(|(sample, extra)| push(sample, extra))?;
             }
             let Some((event, extra)) = next else { break };
-            push(&event, extra)?;
+            if event.start < to || event.kind == Kind::Frame {
+                push(&event, extra)?;
+            }
         }
         writer.finish(if self.is_quiet {
             Arc::new(Silent) as Arc<dyn Observer>

@@ -15,8 +15,8 @@ mod split;
 mod union;
 mod viztracer;
 
-pub use dropped_fields::HOST;
-pub use filter::{Thinning, filter};
+pub use dropped_fields::check_dropped;
+pub use filter::{Thinning, filter, filtered};
 pub use folder::Folder;
 pub use frames::with_frames_at;
 pub use input::Input;

@@ -128,6 +128,7 @@ impl Splitter<'_> {
             dumps: None,
             dropped: DroppedFields(&[]),
             has_attachment: &|attachment| number == 1 || attachment.len <= SMALL_ATTACHMENT,
+            closes_frames: false,
             is_quiet: true,
         };
         let written =

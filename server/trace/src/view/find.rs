@@ -4,26 +4,15 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use regex::RegexBuilder;
-use serde::{Deserialize, Serialize};
+use regex::{Regex, RegexBuilder};
+use serde::Serialize;
 
+use super::{Address, Call};
 use crate::query::{self, BIN_SHIFT, Durations, PERCENTILES, Question, least_in};
-use crate::{Event, Flags, Kind, Nanos, Selection, Trace, Window};
+use crate::{Event, Kind, Nanos, Selection, Trace, Window};
 
 const MAX_NAMES: usize = 30;
 const SLOWEST: usize = 20;
-
-/// One zone, span or other event, as the page gets it.
-#[derive(Serialize)]
-pub struct Call {
-    pub(super) name: String,
-    kind: &'static str,
-    pub(super) thread: u32,
-    pub(super) start: Nanos,
-    pub(super) duration: Nanos,
-    pub(super) depth: u16,
-    pub(super) unfinished: bool,
-}
 
 impl Call {
     /// A call of a report's row.
@@ -41,43 +30,18 @@ impl Call {
         }
         Ok(Call::named(trace, &event, &row.name))
     }
-
-    /// Names and places an event of `trace`.
-    pub fn of(trace: &Trace, event: &Event, extra: &[u8]) -> Call {
-        Call::named(trace, event, trace.catalog().name(event, extra))
-    }
-
-    /// Places an event of `trace`, under any name.
-    pub fn named(trace: &Trace, event: &Event, name: &str) -> Call {
-        let Event { thread, start, duration, depth, kind, flags, .. } = *event;
-        let (start, unfinished) = (start - trace.totals().start, flags.any(Flags::UNFINISHED));
-        Call {
-            name: name.into(),
-            kind: kind.traits().name,
-            thread,
-            start,
-            duration,
-            depth,
-            unfinished,
-        }
-    }
 }
 
 /// What a user typed: a part of a name in any case, or in double quotes a whole name.
-#[derive(Deserialize)]
-pub struct Pattern {
-    /// The text as it was typed.
-    pub text: String,
-}
+pub struct Pattern<'a>(pub &'a str);
 
-impl Pattern {
-    /// Narrows a selection to the names that the pattern finds.
-    pub fn within(&self, selection: Selection) -> Result<Selection> {
-        let whole = self.text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+impl Pattern<'_> {
+    /// What finds the same texts.
+    pub fn regex(&self) -> Result<Regex> {
+        let whole = self.0.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
         let pattern =
-            whole.map_or(regex::escape(&self.text), |whole| format!("^{}$", regex::escape(whole)));
-        let name = RegexBuilder::new(&pattern).case_insensitive(whole.is_none()).build()?;
-        Ok(Selection { name: Some(name), ..selection })
+            whole.map_or(regex::escape(self.0), |whole| format!("^{}$", regex::escape(whole)));
+        Ok(RegexBuilder::new(&pattern).case_insensitive(whole.is_none()).build()?)
     }
 }
 
@@ -91,7 +55,8 @@ pub struct Found {
     has_unfinished: bool,
     name_count: usize,
     count: u64,
-    total: f64,
+    /// The total time, if all matches have one name. Those of several may lie within each other: see [`covered`].
+    total: Option<f64>,
     percentiles: [Nanos; 3],
     /// The most frequent names, with their counts.
     names: Vec<(String, u64)>,
@@ -143,7 +108,7 @@ pub fn find(trace: &Trace, selection: Selection, prefers_spans: bool) -> Result<
         has_unfinished: durations.finished() < durations.count,
         name_count: rows.len(),
         count: durations.count,
-        total: rows.iter().map(|row| row.total).sum::<i128>() as f64,
+        total: rows.first().filter(|_| rows.len() == 1).map(|row| row.total as f64),
         percentiles: PERCENTILES.map(|share| durations.percentile(share)),
         names: rows
             .iter()
@@ -155,47 +120,73 @@ pub fn find(trace: &Trace, selection: Selection, prefers_spans: bool) -> Result<
     })
 }
 
+/// The time of the selected zones or spans, in which one within another counts once, and whether that is only a lower
+/// bound.
+pub fn covered(trace: &Trace, selection: &Selection, of_spans: bool) -> Result<(f64, bool)> {
+    // With no name to test, the summaries give the tree.
+    let of_any_name = &Selection { name: None, ..selection.clone() };
+    let mut tree = match of_spans {
+        true => query::span_tree(trace, selection)?,
+        false => query::call_tree_outline(trace, of_any_name)?,
+    };
+    if tree.nodes.iter().any(|node| node.is_cut) {
+        tree = query::call_tree(trace, selection)?;
+    }
+    let (mut total, mut within) = (0, None);
+    for node in &tree.nodes {
+        within = within.filter(|&depth| node.depth > depth);
+        if within.is_none() && selection.has_name(&tree.names[node.name as usize]) {
+            (total, within) = (total + node.total, Some(node.depth));
+        }
+    }
+    Ok((total as f64, tree.is_full))
+}
+
 /// A step from one call to the next.
-#[derive(Deserialize)]
 pub struct Step {
-    /// The place to step from.
-    start: Nanos,
-    thread: u32,
-    depth: u16,
-    backwards: bool,
-    /// Whether the step is among spans, and not zones.
-    spans: bool,
+    /// The place to step from. Its kind tells whether the step is among spans or among zones.
+    pub from: Address,
+    /// Whether the step goes to an earlier call.
+    pub is_backwards: bool,
     /// Whether the zone that is stepped to must have the same thread and depth.
-    #[serde(default)]
-    level: bool,
+    pub is_level: bool,
 }
 
 /// The selected call that follows a place, or that comes before it.
 pub fn step(trace: &Trace, selection: &Selection, step: &Step) -> Result<Option<Call>> {
-    let Step { thread, depth, backwards: is_backwards, .. } = *step;
-    let (mut matcher, start) = (selection.matcher(trace), super::absolute(trace, step.start));
-    let kind = if step.spans { Kind::Span } else { Kind::Zone };
+    let Step { ref from, is_backwards, is_level } = *step;
+    let (mut matcher, start) = (selection.matcher(trace), super::absolute(trace, from.start));
+    let kind = if from.kind == Kind::Span.traits().name { Kind::Span } else { Kind::Zone };
     let is_wanted = |call: &Event| {
-        let is_level = step.spans || (call.thread, call.depth) == (thread, depth);
-        (is_level || !step.level) && selection.window.holds(call)
+        let is_beside =
+            (trace.thread_identity(call.thread), call.depth) == (from.thread, from.depth);
+        (is_beside || !is_level || kind == Kind::Span) && selection.window.holds(call)
+    };
+    let place = |it: &Address| (it.start, it.thread, it.depth, it.id);
+    // An address with no id stands for all that agree in the rest.
+    let is_beyond = |it: &Address| {
+        let order =
+            (it.start, it.thread, it.depth, if from.id == 0 { 0 } else { it.id }).cmp(&place(from));
+        order.is_ne() && order.is_lt() == is_backwards
     };
     let mut search = |window: Window| {
-        let (mut events, mut found) =
-            (trace.events(window).only_starts().only_kinds(&[kind]), None);
-        while let Some((zone, extra)) = events.next_event()? {
-            let order = (zone.start, zone.thread, zone.depth).cmp(&(start, thread, depth));
-            if order.is_ne()
-                && order.is_lt() == is_backwards
-                && is_wanted(&zone)
-                && matcher.matches(&zone, extra)?
-            {
-                found = Some(Call::of(trace, &zone, extra));
-                if !is_backwards {
-                    break;
+        let mut events = trace.events(window).only_starts().only_kinds(&[kind]);
+        let mut found: Option<(Nanos, Call)> = None;
+        while let Some((event, extra)) = events.next_event()? {
+            if !is_backwards && found.as_ref().is_some_and(|(start, _)| event.start > *start) {
+                break;
+            }
+            if is_wanted(&event) && matcher.matches(&event, extra)? {
+                let call = Call::of(trace, &event, extra);
+                let is_nearer = |(_, best): &(Nanos, Call)| {
+                    (place(&call.address) > place(&best.address)) == is_backwards
+                };
+                if is_beyond(&call.address) && found.as_ref().is_none_or(is_nearer) {
+                    found = Some((event.start, call));
                 }
             }
         }
-        anyhow::Ok(found)
+        anyhow::Ok(found.map(|(_, call)| call))
     };
     if !is_backwards {
         return search(Window::new(start, selection.window.to.max(start)));

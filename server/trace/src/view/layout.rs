@@ -3,12 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use crate::index::identities::hash_of;
 use crate::index::{Cell, Lane};
-use crate::model::catalog::{FIRST_MADE_UP_ID, Id, Process, unit_name};
+use crate::model::catalog::{FIRST_MADE_UP_ID, Id, unit_name};
 use crate::model::json::scan;
 use crate::{Catalog, Kind, Nanos, Trace, Window};
 
@@ -16,6 +17,7 @@ use crate::{Catalog, Kind, Nanos, Trace, Window};
 const STEPS: usize = 1000;
 /// More spans than this at once share the last row.
 const MAX_ASYNC_ROWS: usize = 32;
+const MAX_FACTS: usize = 1000;
 
 /// The track that several lanes are drawn in, in the order from the top of a process.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,8 +30,8 @@ pub(super) enum Slot {
     Plot(u32),
 }
 
-/// One track. Its `id` stays the same while a trace grows.
-#[derive(Default, Serialize)]
+/// One track. Its `id` stays the same while a trace grows or loses its first files.
+#[derive(Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Track {
     id: String,
@@ -38,6 +40,9 @@ struct Track {
     name: String,
     /// The number of rows that the track's zones or spans need.
     depth: usize,
+    /// The identities of the threads whose spans the track has.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    threads: BTreeSet<u32>,
     /// The other kinds of event that the track has.
     kinds: BTreeSet<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -47,7 +52,18 @@ struct Track {
     frames: Vec<[Nanos; 2]>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Program {
+    id: u32,
+    name: String,
+    ending: Option<String>,
+    is_crash: bool,
+    /// The time of its last event.
+    end: Nanos,
+}
+
+#[derive(Clone, Serialize)]
 struct Style {
     unit: &'static str,
     step: bool,
@@ -56,7 +72,7 @@ struct Style {
 }
 
 /// All that a page needs before it draws. Its size does not depend on the number of events.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Layout {
     duration: Nanos,
@@ -68,12 +84,11 @@ pub struct Layout {
     waits: u64,
     lost_samples: u64,
     warnings: Vec<String>,
-    /// Each process's name, its ending, and whether that is a crash.
-    processes: Vec<(String, Option<String>, bool)>,
+    processes: Vec<Program>,
     /// The range of time to open on.
     activity: [Nanos; 2],
     has_allocation_stacks: bool,
-    /// What is known of the machine, and what could not be measured.
+    /// What is known of the programs and their machines, and what could not be measured.
     facts: BTreeSet<(String, String)>,
     tracks: Vec<Track>,
     /// The events in each step.
@@ -92,13 +107,16 @@ impl Layout {
             .iter()
             .zip(0..)
             .map(|(site, number)| *firsts.entry(&site.name).or_insert(number));
-        let processes = catalog.processes.iter().map(|process| {
-            (
-                label("process", &process.name, &process.pid),
-                process.ending.as_ref().map(ToString::to_string),
-                process.ending.as_ref().is_some_and(|ending| ending.cause.is_crash()),
-            )
+        let processes = catalog.processes.iter().zip(&trace.identities().processes);
+        let processes = processes.map(|(process, &id)| Program {
+            id,
+            name: label("process", &process.name, &process.pid),
+            ending: process.ending.as_ref().map(ToString::to_string),
+            is_crash: process.ending.as_ref().is_some_and(|ending| ending.cause.is_crash()),
+            end: 0,
         });
+        let facts = (catalog.processes.iter())
+            .flat_map(|process| process.provenance().into_iter().flatten().chain(process.facts()));
         let mut layout = Layout {
             duration: totals.end - totals.start,
             events: totals.events(),
@@ -112,7 +130,7 @@ impl Layout {
             activity: [0, totals.end - totals.start],
             has_allocation_stacks: catalog.has_allocation_stacks(),
             waits: totals.count(Kind::Wait),
-            facts: catalog.processes.iter().flat_map(Process::facts).take(1000).collect(),
+            facts: facts.take(MAX_FACTS).collect(),
             tracks: Vec::new(),
             density: vec![0; STEPS],
             first_sites: first_sites.collect(),
@@ -122,6 +140,9 @@ impl Layout {
             for cell in cells.iter().filter(|_| lane.kind != Kind::FrameTime) {
                 layout.count(cell, totals.start);
             }
+            let program = &mut layout.processes[catalog.process_number(lane.thread) as usize];
+            let ends = cells.iter().map(|cell| cell.end - totals.start);
+            program.end = ends.fold(program.end, Nanos::max);
             slots.entry(layout.slot(catalog, lane)).or_default().push((lane, cells));
         }
         let mut slots: Vec<_> = slots.into_iter().collect();
@@ -137,6 +158,44 @@ impl Layout {
         Ok(Layout { activity: [from, to].map(|time| time - trace.totals().start), ..self })
     }
 
+    /// The process and the name of the series of frames that has this track.
+    pub fn series(&self, track: &str) -> Result<(u32, &str)> {
+        let track = self.tracks.iter().find(|it| it.id == track && it.r#type == "frames");
+        track.map(|it| (it.process, &*it.name)).context("this trace has no such series of frames")
+    }
+
+    /// The inverse of [`Layout::series`], for the process of a thread.
+    pub fn track_of_series(&self, catalog: &Catalog, thread: u32, name: &str) -> Option<&str> {
+        let wanted = (catalog.process_number(thread), "frames", name);
+        let track = self.tracks.iter().find(|it| (it.process, it.r#type, &*it.name) == wanted);
+        track.map(|it| &*it.id)
+    }
+
+    /// The ids of the tracks.
+    pub fn track_ids(&self) -> impl Iterator<Item = &str> {
+        self.tracks.iter().map(|track| &*track.id)
+    }
+
+    /// The layout with at most `most` tracks and facts, for a page that has no room for more. The tracks of the
+    /// threads with the identities in `wanted` stay first of all.
+    pub fn thinned(&self, most: usize, wanted: &[u32]) -> Layout {
+        let wanted = Vec::from_iter(wanted.iter().map(|thread| format!("t{thread}")));
+        let mut kept = Vec::from_iter(self.tracks.iter().enumerate());
+        kept.sort_by_key(|(_, track)| !wanted.contains(&track.id));
+        kept.truncate(most);
+        kept.sort_by_key(|(number, _)| *number);
+        let (mut processes, mut tracks) = (Vec::<Program>::new(), Vec::new());
+        for (_, track) in kept {
+            let program = &self.processes[track.process as usize];
+            if processes.last().is_none_or(|last| last.id != program.id) {
+                processes.push(program.clone());
+            }
+            tracks.push(Track { process: processes.len() as u32 - 1, ..track.clone() });
+        }
+        let facts = self.facts.iter().take(most.max(8)).cloned().collect();
+        Layout { processes, tracks, facts, ..self.clone() }
+    }
+
     /// Adds `process_labels` to the processes' names. PyTorch tells its processes apart only by
     /// those.
     fn add_process_labels(&mut self, catalog: &Catalog) {
@@ -144,7 +203,7 @@ impl Layout {
             let args = scan::member(&labels.members, "args")
                 .map(String::from_utf8_lossy)
                 .unwrap_or_default();
-            let (title, ..) =
+            let Program { name: title, .. } =
                 &mut self.processes[catalog.threads[labels.thread as usize].process as usize];
             if let Some(text) = scan::member(&args, "labels")
                 .map(scan::decode)
@@ -205,12 +264,14 @@ fn order<T>(trace: &Trace) -> impl Fn(&((u32, Slot), T)) -> Rank {
     }
 }
 
-pub(super) fn track_id((process, slot): (u32, Slot)) -> String {
+pub(super) fn track_id(trace: &Trace, (process, slot): (u32, Slot)) -> String {
+    let process = trace.identities().processes[process as usize];
+    let named = |site: u32| hash_of((process, &trace.catalog().sites[site as usize].name));
     match slot {
-        Slot::Frames(site) => format!("f{process}.{site}"),
-        Slot::Thread(thread) => format!("t{thread}"),
+        Slot::Frames(site) => format!("f{:x}", named(site)),
+        Slot::Thread(thread) => format!("t{}", trace.thread_identity(thread)),
         Slot::Async => format!("a{process}"),
-        Slot::Plot(site) => format!("p{process}.{site}"),
+        Slot::Plot(site) => format!("p{:x}", named(site)),
     }
 }
 
@@ -230,7 +291,7 @@ fn label(noun: &str, name: &str, id: &Id) -> String {
 
 fn track(trace: &Trace, (process, slot): (u32, Slot), lanes: &[(Lane, Vec<Cell>)]) -> Track {
     let catalog = trace.catalog();
-    let track = Track { id: track_id((process, slot)), process, ..Track::default() };
+    let track = Track { id: track_id(trace, (process, slot)), process, ..Track::default() };
     let site_name = |site: u32| catalog.sites[site as usize].name.clone();
     let cells_of = |kind: Kind| {
         lanes.iter().filter(move |(lane, _)| lane.kind == kind).flat_map(|(_, cells)| cells)
@@ -265,6 +326,7 @@ fn track(trace: &Trace, (process, slot): (u32, Slot), lanes: &[(Lane, Vec<Cell>)
             Track {
                 r#type: "async",
                 name: "async".into(),
+                threads: lanes.iter().map(|(lane, _)| trace.thread_identity(lane.thread)).collect(),
                 depth: open.max().unwrap_or(1).min(MAX_ASYNC_ROWS),
                 ..track
             }

@@ -1,6 +1,7 @@
 //! The messages that match a search, as a list that can be entered anywhere.
 
 use anyhow::Result;
+use regex::Regex;
 
 use crate::{Event, Kind, Nanos, Selection, Trace, Window};
 
@@ -11,6 +12,8 @@ const STRIDE: u64 = 1024;
 /// they are asked for.
 pub struct MessageList {
     selection: Selection,
+    /// What a message's text, its fields or the name of its thread must hold.
+    search: Option<Regex>,
     /// A time, and the number of matches before it.
     bookmarks: Vec<(Nanos, u64)>,
     /// The number of matches.
@@ -19,8 +22,8 @@ pub struct MessageList {
 
 impl MessageList {
     /// Counts and bookmarks the matches, which reads the chunks that have messages.
-    pub fn of(trace: &Trace, selection: Selection) -> Result<MessageList> {
-        let mut list = MessageList { selection, bookmarks: Vec::new(), len: 0 };
+    pub fn of(trace: &Trace, selection: Selection, search: Option<Regex>) -> Result<MessageList> {
+        let mut list = MessageList { selection, search, bookmarks: Vec::new(), len: 0 };
         let (mut bookmarks, mut len, mut last) = (vec![(Nanos::MIN, 0)], 0, Nanos::MIN);
         list.scan(trace, 0, |_, event, _| {
             if event.start > last
@@ -43,13 +46,18 @@ impl MessageList {
         mut visit: impl FnMut(u64, &Event, &[u8]) -> bool,
     ) -> Result<()> {
         let (from, mut index) = self.bookmarks.get(bookmark).copied().unwrap_or((Nanos::MIN, 0));
-        let mut matcher = self.selection.matcher(trace);
+        let (catalog, mut matcher) = (trace.catalog(), self.selection.matcher(trace));
         let mut events = trace
             .events(Window::new(from, Nanos::MAX))
             .only_kinds(&[Kind::Message])
             .with_progress("searching");
         while let Some((event, extra)) = events.next_event()? {
-            if matcher.matches(&event, extra)? {
+            let is_found = |search: &Regex| {
+                search.is_match(catalog.name(&event, extra))
+                    || search.is_match(&catalog.threads[event.thread as usize].name)
+                    || search.is_match(&crate::arguments(&event, extra))
+            };
+            if self.search.as_ref().is_none_or(is_found) && matcher.matches(&event, extra)? {
                 if !visit(index, &event, extra) {
                     break;
                 }

@@ -2,19 +2,32 @@
 //! a double holds it exactly.
 
 mod activity;
+mod address;
+mod close_ups;
+mod crash;
 mod find;
+mod inside;
 mod inspect;
 mod layout;
+mod marks;
 mod messages;
 mod scene;
 
-pub use find::{Call, Found, Pattern, Step, find, step};
-pub use inspect::{Address, Inside, Inspection, inside, inspect};
+pub use address::{Address, Call};
+pub use close_ups::{CloseUp, close_ups};
+pub use crash::{Crash, crash};
+pub use find::{Found, Pattern, Step, covered, find, step};
+pub use inside::{Inside, inside};
+pub use inspect::{Inspection, inspect};
 pub use layout::Layout;
+pub use marks::Marked;
 pub use messages::MessageList;
-pub use scene::{Marked, Scene};
+pub use scene::Scene;
 
 use crate::{Event, Nanos, Trace, Window};
+
+/// A page gets no more bytes of a name or a value. One argument of an imported event may have megabytes.
+const LONGEST_TEXT: usize = 4000;
 
 /// The window between two times that count from the start of the trace. Either may be open.
 pub fn window(trace: &Trace, from: Option<Nanos>, to: Option<Nanos>) -> Window {

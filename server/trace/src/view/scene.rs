@@ -8,8 +8,9 @@ use serde::Serialize;
 
 use super::Layout;
 use super::layout::track_id;
+use super::marks::{Marked, Twins};
 use crate::index::{Cell, Detail, Lane, Overview};
-use crate::{Batch, Flags, Kind, Nanos, Selection, Trace, Window};
+use crate::{Flags, Kind, Nanos, Selection, Trace, Window};
 
 /// Arrows are read from the events themselves, so only a view with few of both has them.
 const MAX_ARROWS: u64 = 300;
@@ -18,16 +19,6 @@ const MAX_EVENTS_WITH_ARROWS: u64 = 500_000;
 /// The kinds of event that have fields, and are dimmed unless they are marked.
 const MARKED_KINDS: [Kind; 4] = [Kind::Zone, Kind::Span, Kind::Message, Kind::Other];
 
-/// The events that stand out.
-pub enum Marked<'a> {
-    /// No event is marked, and so none is dimmed.
-    Nothing,
-    /// The events that pass this selection's conditions.
-    Selected(&'a Selection),
-    /// The events of this batch.
-    Events(&'a Batch),
-}
-
 /// The cells of some tracks within a window.
 #[derive(Default, Serialize)]
 pub struct Scene {
@@ -35,11 +26,15 @@ pub struct Scene {
     /// The names that cells refer to, each with its colour.
     names: Vec<(String, Option<u32>)>,
     /// The flows, each from a thread and a time to another.
-    arrows: Vec<(u64, Nanos, u32, Nanos)>,
-    /// For each cell: start, end, count, thread, and then either its name, the duration and start
-    /// of its longest event and whether that is unfinished, or a plot's low, high and last value.
+    arrows: Vec<(u32, Nanos, u32, Nanos)>,
+    /// For each cell: start, end, count and thread. Then either its name, the duration and start of its longest
+    /// event and whether that is unfinished, or a plot's low, high and last value and a zero. Last comes the id of a
+    /// span that has twins.
     #[serde(skip)]
-    cells: Vec<[f64; 8]>,
+    cells: Vec<[f64; 9]>,
+    /// No cell of several events is longer than this.
+    #[serde(skip)]
+    pub width: Nanos,
 }
 
 #[derive(Serialize)]
@@ -65,30 +60,18 @@ impl Scene {
     ) -> Result<Scene> {
         let (catalog, origin) = (trace.catalog(), trace.totals().start);
         let has_plots = tracks.iter().any(|track| track.starts_with('p'));
+        let track_of = |lane: Lane| track_id(trace, layout.slot(catalog, lane));
         let is_shown = |thread, kind| match kind {
-            Kind::Zone => {
-                tracks.contains(&*track_id(layout.slot(catalog, Lane { thread, kind, key: 0 })))
-            }
+            Kind::Zone => tracks.contains(&*track_of(Lane { thread, kind, key: 0 })),
             Kind::Plot => has_plots,
             _ => true,
         };
-        let mut lanes = trace.overview_of_shown(&is_shown, window, width)?.lanes;
+        let Overview { mut lanes, width: reached } =
+            trace.overview_of_shown(&is_shown, window, width)?;
         if has_plots {
-            // A plot enters the window with its last value from before it.
-            let last = |cell: Cell| match cell.detail {
-                Detail::Values([.., last]) => vec![Cell {
-                    start: cell.end,
-                    count: 1,
-                    detail: Detail::Values([last; 3]),
-                    ..cell
-                }],
-                _ => Vec::new(),
-            };
-            lanes.extend(
-                trace.plots_before(window.from)?.into_iter().map(|(lane, cell)| (lane, last(cell))),
-            );
+            lanes.extend(trace.plots_before(window.from)?.into_iter().map(entering_value));
         }
-        let marked = match marked {
+        let bright = match marked {
             Marked::Nothing => None,
             Marked::Selected(selection) => Some(trace.overview_of(
                 &Selection { window, ..selection.clone() },
@@ -97,14 +80,14 @@ impl Scene {
             )?),
             Marked::Events(events) => Some(Overview::of_events(events, window, width)),
         };
-        let is_dimmed = |kind| marked.is_some() && MARKED_KINDS.contains(&kind);
-        // Dimmed spans would take the lines that the marked ones need.
+        let is_dimmed = |kind| bright.is_some() && MARKED_KINDS.contains(&kind);
+        let hides_spans = matches!(marked, Marked::Selected(_));
         let all = (lanes.iter().map(|it| (it, is_dimmed(it.0.kind))))
-            .filter(|((lane, _), dimmed)| !(*dimmed && lane.kind == Kind::Span))
-            .chain(marked.iter().flat_map(|it| &it.lanes).map(|it| (it, false)));
+            .filter(|((lane, _), _)| !(hides_spans && lane.kind == Kind::Span))
+            .chain(bright.iter().flat_map(|it| &it.lanes).map(|it| (it, false)));
         let mut rows = BTreeMap::<_, Vec<_>>::new();
         for ((lane, cells), dimmed) in all {
-            let track = track_id(layout.slot(catalog, *lane));
+            let track = track_of(*lane);
             if tracks.contains(&*track)
                 && !matches!(lane.kind, Kind::Alloc | Kind::Free | Kind::Flow)
             {
@@ -115,35 +98,19 @@ impl Scene {
             }
         }
 
-        let (mut scene, mut numbers) = (Scene::default(), FxHashMap::default());
-        let count = |wanted: &dyn Fn(Kind) -> bool| {
-            lanes
-                .iter()
-                .filter(|(lane, _)| wanted(lane.kind))
-                .flat_map(|(_, cells)| cells)
-                .map(|cell| cell.count)
-                .fold(0, u64::saturating_add)
-        };
-        if (1..=MAX_ARROWS).contains(&count(&|kind| kind == Kind::Flow))
-            && count(&|_| true) <= MAX_EVENTS_WITH_ARROWS
-        {
-            let mut flows = trace.events(window).only_kinds(&[Kind::Flow]);
-            while let Some((flow, _)) = flows.next_event()? {
-                scene.arrows.push((
-                    flow.value,
-                    flow.start - origin,
-                    flow.thread,
-                    flow.end() - origin,
-                ));
-            }
-        }
+        let mut scene =
+            Scene { arrows: arrows(trace, window, &lanes)?, width: reached, ..Scene::default() };
+        let has_spans = tracks.iter().any(|track| track.starts_with('a'));
+        let mut twins = Twins::among(trace, if has_spans { &lanes } else { &[] }, marked)?;
+        let mut numbers = FxHashMap::default();
         for ((track, is_bright, kind, depth), mut cells) in rows {
             cells.sort_by_key(|(_, cell)| cell.start);
+            let dimmed = !is_bright;
             scene.rows.push(Row {
                 track,
                 kind: kind.traits().name,
                 depth,
-                dimmed: !is_bright,
+                dimmed,
                 cells: cells.len(),
             });
             for (thread, cell) in cells {
@@ -151,38 +118,30 @@ impl Scene {
                 let own_name =
                     if let Detail::Name(name) = &cell.detail { Some(&**name) } else { None };
                 let name = *numbers.entry((cell.site, own_name)).or_insert_with(|| {
-                    let name = own_name.unwrap_or(&site.name);
-                    scene
-                        .names
-                        .push((name[..name.floor_char_boundary(256)].to_owned(), site.color));
+                    scene.names.push((shortened(own_name.unwrap_or(&site.name)), site.color));
                     scene.names.len() - 1
                 });
-                let rest = match cell.detail {
-                    Detail::Values([low, high, last]) => [low, high, last, 0.0],
-                    _ => [
-                        name as f64,
-                        cell.longest as f64,
-                        (cell.longest_start - origin) as f64,
-                        match cell.detail {
-                            Detail::Busy(busy) => busy as f64,
-                            _ => cell.flags.any(Flags::UNFINISHED).into(),
-                        },
-                    ],
+                let longest = |last: f64| {
+                    [name as f64, cell.longest as f64, (cell.longest_start - origin) as f64, last]
                 };
-                let [a, b, c, d] = rest;
-                scene.cells.push([
-                    (cell.start - origin) as f64,
-                    (cell.end - origin) as f64,
-                    cell.count as f64,
-                    thread.into(),
-                    a,
-                    b,
-                    c,
-                    d,
-                ]);
+                let [a, b, c, d] = match cell.detail {
+                    Detail::Values([low, high, last]) => [low, high, last, 0.0],
+                    Detail::Busy(busy) => longest(busy as f64),
+                    _ => longest(cell.flags.any(Flags::UNFINISHED).into()),
+                };
+                let id =
+                    if kind == Kind::Span { twins.next_id(thread, cell, is_bright) } else { 0 };
+                let [start, end] = [cell.start, cell.end].map(|time| (time - origin) as f64);
+                let thread = trace.thread_identity(thread).into();
+                scene.cells.push([start, end, cell.count as f64, thread, a, b, c, d, id as f64]);
             }
         }
         Ok(scene)
+    }
+
+    /// The number of cells.
+    pub fn cell_count(&self) -> usize {
+        self.cells.len()
     }
 
     /// The length of a JSON header, that header padded to whole doubles, and the cells. Every number
@@ -194,4 +153,44 @@ impl Scene {
         bytes.extend(self.cells.as_flattened().iter().flat_map(|number| number.to_le_bytes()));
         Ok(bytes)
     }
+}
+
+/// A long name without its middle, since names often differ only at their ends.
+fn shortened(name: &str) -> String {
+    const HALF: usize = 128;
+    match name.len().checked_sub(HALF).filter(|&tail| tail > HALF) {
+        Some(tail) => {
+            let [head, tail] = [HALF, tail].map(|at| name.floor_char_boundary(at));
+            format!("{}…{}", &name[..head], &name[tail..])
+        }
+        None => name.into(),
+    }
+}
+
+/// A plot enters a window with its last value from before it.
+fn entering_value((lane, cell): (Lane, Cell)) -> (Lane, Vec<Cell>) {
+    let Detail::Values([.., last]) = cell.detail else { return (lane, Vec::new()) };
+    (lane, vec![Cell { start: cell.end, count: 1, detail: Detail::Values([last; 3]), ..cell }])
+}
+
+fn arrows(
+    trace: &Trace,
+    window: Window,
+    lanes: &[(Lane, Vec<Cell>)],
+) -> Result<Vec<(u32, Nanos, u32, Nanos)>> {
+    let count = |wanted: &dyn Fn(Kind) -> bool| {
+        let cells = lanes.iter().filter(|(lane, _)| wanted(lane.kind)).flat_map(|(_, cells)| cells);
+        cells.map(|cell| cell.count).fold(0, u64::saturating_add)
+    };
+    let (origin, mut arrows) = (trace.totals().start, Vec::new());
+    if (1..=MAX_ARROWS).contains(&count(&|kind| kind == Kind::Flow))
+        && count(&|_| true) <= MAX_EVENTS_WITH_ARROWS
+    {
+        let mut flows = trace.events(window).only_kinds(&[Kind::Flow]);
+        while let Some((flow, _)) = flows.next_event()? {
+            let [from, to] = [flow.value as u32, flow.thread].map(|it| trace.thread_identity(it));
+            arrows.push((from, flow.start - origin, to, flow.end() - origin));
+        }
+    }
+    Ok(arrows)
 }

@@ -1,11 +1,13 @@
 // This trace beside an earlier one, as `diff` compares them.
 
 import { explain, request } from "../api.js";
-import { box, button, choice, element, note, styled } from "../dom.js";
+import { box, button, choice, element, long, note, styled } from "../dom.js";
 import { change, count, time } from "../format.js";
-import { state, update } from "../state.js";
-import { groupColumns, nameColumn } from "./columns.js";
-import { groupInput, questionPanel } from "./loader.js";
+import { partOfQuestion } from "../question.js";
+import { go, state, update, watch } from "../state.js";
+import { groupColumns, linkToCalls } from "./columns.js";
+import { groupBox } from "./controls.js";
+import { questionPanel } from "./loader.js";
 import { numeric, table } from "./table.js";
 
 /** @import {Column} from "./table.js" */
@@ -39,13 +41,22 @@ function columnsOf(figure) {
   ];
 }
 
-/** @param {{changes: import("../types.js").Rows<Row>, warnings: string[]}} answer */
+/** @typedef {{changes: import("../types.js").Rows<Row>, warnings: string[], isGrowing: boolean}} Answer */
+
+/** How often a run that is compared with is read again while it grows. */
+const FOLLOW_MS = 1000;
+
+/** @param {Answer} answer */
 function render({ changes, warnings }) {
-  /** @type {Column<Row>} */
-  const name = nameColumn("Name");
+  const name = (/** @type {Row} */ row) =>
+    row.kind === "frame" ? long(row.name) : linkToCalls(row, row.kind === "async");
   /** @type {Column<Row>[]} */
   const columns = [
-    { ...name, show: (row) => box("", name.show(row), row.kind && styled("quiet", ` ${row.kind}`)) },
+    {
+      title: "Name",
+      field: "name",
+      show: (row) => box("", name(row), row.kind && styled("quiet", ` ${row.kind}`)),
+    },
     ...groupColumns(),
     numeric("Calls", "before", count),
     numeric("now", "after", count),
@@ -65,37 +76,44 @@ function render({ changes, warnings }) {
 /** @param {AbortSignal} left */
 export function compare(left) {
   let file = state.status.compared;
+  let listed = "";
   const others = element("span");
-  const more = () => {
+  const listOthers = () => {
     const { runs, trace } = state.status;
     /** @type {[string, string][]} */
-    const names = runs.filter((run) => run !== trace?.name).map((run) => [run, `Against ${run}`]);
+    const names = runs.filter(([run]) => run !== trace?.name).map(([run]) => [run, `Against ${run}`]);
+    const all = JSON.stringify([names, file, state.against]);
+    if (all === listed) return;
+    listed = all;
     const list = choice(
       "Compare with",
       [["", file ? `Against ${file}` : "Against…"], ...names],
-      state.against ?? "",
+      state.against,
     );
-    list.onchange = () => update({ against: list.value || null });
+    list.onchange = () => go({ against: list.value });
     others.replaceChildren(names.length > 0 ? list : file ? `Against ${file}.` : "");
-    if (!state.against && !file)
-      return note("Choose an earlier trace, to see what has become slower or faster.");
-    return { against: state.against ?? undefined, group: state.group || undefined };
   };
-  const options = {
-    more,
-    keys: /** @type {("group" | "against")[]} */ (["group", "against"]),
-    heedsRange: false,
+  listOthers();
+  watch(["status", "against"], listOthers, left);
+  const follow = (/** @type {Answer} */ answer) => {
+    if (answer.isGrowing) setTimeout(() => loader.isBusy || reload(true), FOLLOW_MS);
+    return render(answer);
   };
-  const { bar, loader, reload } = questionPanel("compare", render, left, options);
+  const hint = () =>
+    !state.against && !file && note("Choose an earlier trace, to see what has become slower or faster.");
+  const asked = () => partOfQuestion(["where", "group", "against"]);
+  const { bar, loader, reload } = questionPanel("compare", asked, follow, left, hint);
   const picker = element("input", { type: "file", hidden: true });
   picker.onchange = async () => {
     const chosen = picker.files?.[0];
     if (!chosen) return;
+    // Otherwise the same file could not be chosen again.
+    picker.value = "";
     loader.show(note(`Reading ${chosen.name}…`, element("progress")));
     try {
       await request("upload", { name: chosen.name }, { method: "POST", body: chosen });
       file = chosen.name;
-      update({ against: null });
+      update({ against: "" });
       reload();
     } catch (error) {
       loader.show(note(styled("bad", explain(error))));
@@ -105,7 +123,7 @@ export function compare(left) {
     others,
     button("Choose a file…", () => picker.click()),
     picker,
-    ...groupInput(left),
+    groupBox(left),
   );
   return [bar, loader.target];
 }

@@ -1,14 +1,19 @@
 // The selected event: its times, its fields, the zones around and within it, and its source.
 
-import { box, button, element, link, note, styled } from "../dom.js";
+import { box, button, element, facts, link, note, styled } from "../dom.js";
 import { atLeast, count, counted, moment, percent, time } from "../format.js";
-import { goTo, spanOf, state, update, watch, whenGrown, zoomTo } from "../state.js";
+import { partOfQuestion, spelled, watchQuestion } from "../question.js";
+import { go, goTo, spanOf, state, whenGrown, zoomTo } from "../state.js";
+import { canAnswer, isStored } from "../stored.js";
+import { findCalls } from "./columns.js";
+import { linkToFunction } from "./functions.js";
 import { Loader } from "./loader.js";
 import { requestTable } from "./request.js";
+import { source as code } from "./source.js";
 import { numeric, table } from "./table.js";
 import { askWhy } from "./why.js";
 
-/** @import {Address, Call} from "../types.js" */
+/** @import {Address, Call, Line} from "../types.js" */
 
 /**
  * @typedef {object} Description
@@ -20,30 +25,14 @@ import { askWhy } from "./why.js";
  * @property {string} thread
  * @property {string | number | null} tid
  * @property {boolean} unfinished
- * @property {number} thread_number
  * @property {[name: string, file: string, line: number][]} [stack]
  */
-/** @typedef {{file: string, line: number, lines: [number, string][]}} Excerpt */
-/** @typedef {{event: Description, fields: [string, string][], parents: Call[], parentCount: number, holders: Call[], source: Excerpt | null}} Inspection */
+/** @typedef {{event: Description, fields: [string, string][], parents: Call[], parentCount: number, holders: Call[], source: Line | null}} Inspection */
 /** @typedef {{name: string, count: number, total: number, unfinished: boolean, slowest: Call}} Children */
 /** @typedef {{selfTime: number, running: number | null, unseen: number, samples: number, children: Children[], childCount: number}} Inside */
 
-/** One argument may be megabytes long. */
-const LONGEST_VALUE = 4000;
-const MOST_FIELDS = 200;
-
-/** Leaves out the entries with no text. @param {[string, string][]} entries */
-function facts(entries) {
-  const rows = entries.slice(0, MOST_FIELDS).flatMap(([key, text]) => {
-    const shown = text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VALUE)}…` : text;
-    return text ? [element("dt", {}, key), element("dd", {}, shown)] : [];
-  });
-  const more = entries.length - MOST_FIELDS;
-  return element("dl", {}, ...rows, more > 0 && element("dt", {}, `and ${count(more)} more`));
-}
-
-/** @param {Description} event @param {[string, string][]} fields */
-function about(event, fields) {
+/** @param {Description} event @param {[string, string][]} fields @param {number} thread */
+function about(event, fields, thread) {
   const { name, duration_ns: duration, unfinished } = event;
   const span = spanOf({ start: event.start_ns, duration });
   const isCall = ["zone", "async"].includes(event.kind);
@@ -53,14 +42,17 @@ function about(event, fields) {
     duration > 0 && button("Zoom", () => zoomTo(span)),
     " ",
     duration > 0 &&
+      (!isStored || event.kind === "async") &&
       button("Flame graph", () =>
-        update({
-          range: event.kind === "async" ? null : { ...span, thread: event.thread_number },
+        go({
+          range: event.kind === "async" ? null : { ...span, thread },
+          flameOf: "",
+          block: "",
           tab: "flame",
         }),
       ),
     " ",
-    isCall && button("All calls", () => update({ search: `"${name}"`, tab: "find" })),
+    isCall && canAnswer("find") && button("All calls", () => findCalls(name, event.kind === "async")),
     " ",
     isCall && button("Why slow?", () => askWhy(undefined)),
   );
@@ -72,7 +64,7 @@ function about(event, fields) {
     ["Category", event.category ?? ""],
     ...fields.filter(([key]) => !(unfinished && key === "unfinished")),
   ]);
-  return box("", element("h2", {}, name.slice(0, LONGEST_VALUE) || event.kind), known, actions);
+  return box("", element("h2", {}, name || event.kind), known, actions);
 }
 
 /** @param {Inside} inside @param {Description} zone */
@@ -99,29 +91,16 @@ function within(
   );
 }
 
-/** @param {Excerpt} source */
-function code({ file, line, lines }) {
-  const shown = lines
-    .filter(([number]) => number >= line - 4)
-    .map(([number, text]) =>
-      element("div", { ariaCurrent: number === line ? "true" : null }, styled("", String(number)), text),
-    );
-  const missing = styled("quiet", "The trace has no source code. Capture or convert it with --source DIR.");
-  return box(
-    "wide",
-    element("h3", {}, `${file}:${line}`),
-    shown.length > 0 ? box("code", ...shown) : missing,
-  );
-}
-
 /** @param {AbortSignal} left */
 export function details(left) {
   const [outer, inner] = [new Loader(box("body"), left), new Loader(box(""), left)];
   /** @param {Address} address @param {Inspection} inspection */
   const render = (address, { event, fields, parents, parentCount, holders, source }) => {
     if (event.kind === "zone")
-      inner.load("inside", address, (/** @type {Inside} */ inside) => within(inside, event));
-    if (event.kind === "async") inner.load("request", address, requestTable);
+      inner.load("inside", { event: spelled(address) }, (/** @type {Inside} */ inside) =>
+        within(inside, event),
+      );
+    if (event.kind === "async") inner.load("request", { event: spelled(address) }, requestTable);
     const path = parents.flatMap((parent, index) => [
       index > 0 && " › ",
       link(parent.name, () => goTo(parent)),
@@ -140,24 +119,36 @@ export function details(left) {
       parents.length > 0 && box("", styled("quiet", `Within ${outer}`), ...path),
       ...held,
       ...(event.stack ?? []).map(([name, file, line]) =>
-        box("frame", name, " ", styled("quiet", file && `${file.split("/").pop()}:${line}`)),
+        box(
+          "frame",
+          event.kind === "sample" ? linkToFunction(name) : name,
+          " ",
+          styled("quiet", file && `${file.split("/").pop()}:${line}`),
+        ),
       ),
       inner.target,
     );
-    return box("columns", about(event, fields), relatives, source && event.kind !== "async" && code(source));
+    return box(
+      "columns",
+      about(event, fields, address.thread),
+      relatives,
+      source && event.kind !== "async" && code(source, left),
+    );
   };
   const show = () => {
     const { selected } = state;
     inner.show();
     if (selected)
-      outer.load("inspect", selected, (/** @type {Inspection} */ found) => render(selected, found));
+      outer.load("inspect", { event: spelled(selected) }, (/** @type {Inspection} */ found) =>
+        render(selected, found),
+      );
     else
       outer.show(
         note("Click a zone to see its times, fields and source. Press ? for the keys."),
         box("columns", facts(state.layout.facts)),
       );
   };
-  watch(["selected"], show, left);
+  watchQuestion(() => partOfQuestion(["event"]), show, left);
   whenGrown(show, left, () => true);
   show();
   return [outer.target];

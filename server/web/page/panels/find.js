@@ -3,9 +3,11 @@
 import { ask } from "../api.js";
 import { box, button, element, link, note, styled, withShare } from "../dom.js";
 import { atLeast, count, counted, moment, time } from "../format.js";
-import { goTo, selectedSpan, state, update, watch } from "../state.js";
+import { partOfQuestion, spelled } from "../question.js";
+import { go, goTo, state, update } from "../state.js";
 import { nameColumn } from "./columns.js";
-import { questionPanel } from "./loader.js";
+import { searchBox } from "./controls.js";
+import { Loader, questionPanel, SELECTION } from "./loader.js";
 import { numeric, table } from "./table.js";
 
 /** @import {Call} from "../types.js" */
@@ -16,7 +18,7 @@ import { numeric, table } from "./table.js";
  * @property {"zone" | "async"} kind
  * @property {number} otherCount the matches of the other kind
  * @property {number} count
- * @property {number} total
+ * @property {number | null} total which is asked for apart if the calls have several names
  * @property {boolean} hasUnfinished
  * @property {number[]} percentiles
  * @property {[name: string, count: number][]} names
@@ -44,34 +46,19 @@ function threads() {
 /** @param {AbortSignal} left */
 export function find(left) {
   const [remark, slowest] = [styled("quiet", ""), button("Slowest", () => {})];
-  const input = element("input", {
-    type: "search",
-    ariaLabel: "Name of a zone",
-    placeholder: 'Part of a name, or a "whole name"',
-  });
-  input.addEventListener("input", () => update({ search: input.value }));
-  let [prefersSpans, showsSpans] = [Boolean(selectedSpan()), false];
+  const looks = { ariaLabel: "Name of a zone", placeholder: 'Part of a name, or a "whole name"' };
+  const [input, group] = [searchBox("search", looks, left), element("span")];
+  const asked = () => partOfQuestion([...SELECTION, "find", "spans", "key", "value"]);
+  const total = new Loader(element("span"), left);
+  let kind = "zone";
 
   /** @param {boolean} backwards */
   async function step(backwards) {
-    const { selected, view, range, search } = state;
-    const { start, thread, depth } = selected ?? {
-      start: backwards ? view.to : view.from,
-      thread: 0,
-      depth: 0,
-    };
-    const asked = {
-      text: search,
-      start,
-      thread,
-      depth,
-      backwards,
-      spans: showsSpans,
-      from: range?.from,
-      to: range?.to,
-    };
+    const { selected, view } = state;
+    const edge = { start: backwards ? view.to : view.from, thread: 0, duration: 0, depth: 0, id: 0 };
+    const event = spelled({ ...(selected ?? edge), kind });
     /** @type {Call | null} */
-    const call = await ask("step", asked, left).catch(() => null);
+    const call = await ask("step", { ...asked(), event, backwards }, left).catch(() => null);
     remark.textContent = call
       ? `${atLeast(call.duration, call.unfinished)}, at ${moment(call.start, 1000)}`
       : `There is no ${backwards ? "earlier" : "later"} call.`;
@@ -81,26 +68,38 @@ export function find(left) {
 
   /** @param {Found} found */
   function render(found) {
-    showsSpans = found.kind === "async";
+    kind = found.kind;
+    const areSpans = kind === "async";
     Object.assign(slowest, { disabled: found.count === 0, onclick: () => goTo(found.slowest[0]) });
+    const sum = (/** @type {[number, boolean]} */ [nanos, isCut]) =>
+      styled("", atLeast(nanos, isCut || found.hasUnfinished));
+    total.show(sum([found.total ?? 0, false]));
     if (found.count === 0)
       return box("", threads(), note("No zone or async span here has that in its name."));
-    const other = link(`Show ${counted(found.otherCount, showsSpans ? "zone" : "async span")}`, () => {
-      prefersSpans = !showsSpans;
-      reload();
-    });
-    return box("", threads(), results(found, found.otherCount > 0 && other));
+    if (found.total === null) {
+      total.show(styled("quiet", "…"));
+      total.load("covered", { ...asked(), spans: areSpans }, sum, true);
+    }
+    const other = link(`Show ${counted(found.otherCount, areSpans ? "zone" : "async span")}`, () =>
+      update({ prefersSpans: !areSpans }),
+    );
+    return box("", threads(), results(found, total.target, found.otherCount > 0 && other));
   }
-  const more = () => {
-    input.value = state.search;
-    slowest.disabled ||= !state.search;
-    const hint = "Type the name of a zone, an async span or a thread. Enter steps to the next call.";
-    return state.search ? { text: state.search, spans: prefersSpans } : note(hint);
+  const hint = () => {
+    const { search, searchedGroup: only } = state;
+    const words =
+      only && (only.value === null ? `Only with no ${only.key} ✕` : `Only ${only.key}=${only.value} ✕`);
+    group.replaceChildren(words ? link(words, () => go({ searchedGroup: null })) : "");
+    remark.replaceChildren();
+    slowest.disabled ||= !search;
+    return (
+      !search && note("Type the name of a zone, an async span or a thread. Enter steps to the next call.")
+    );
   };
-  watch(["search"], () => remark.replaceChildren(), left);
-  const { bar, loader, reload } = questionPanel("find", render, left, { more, keys: ["search"] });
+  const { bar, loader } = questionPanel("find", asked, render, left, hint);
   bar.prepend(
     input,
+    group,
     button("Previous", () => step(true)),
     button("Next", () => step(false)),
     slowest,
@@ -109,11 +108,11 @@ export function find(left) {
   return [bar, loader.target];
 }
 
-/** @param {Found} found @param {Node | false} otherKind */
-function results(found, otherKind) {
+/** @param {Found} found @param {Node} total @param {Node | false} otherKind */
+function results(found, total, otherKind) {
   const [p50, p90, p99] = found.percentiles.map(time);
   const calls = counted(found.count, found.kind === "async" ? "async span" : "call");
-  const summary = `${calls} · total ${atLeast(found.total, found.hasUnfinished)} · p50 ${p50} · p90 ${p90} · p99 ${p99} `;
+  const summary = [`${calls} · total `, total, ` · p50 ${p50} · p90 ${p90} · p99 ${p99} `];
   /** @type {Column<Call>[]} */
   const slowest = [
     { title: "Slowest calls", field: "name", show: (call) => link(call.name, () => goTo(call)) },
@@ -121,11 +120,11 @@ function results(found, otherKind) {
     numeric("Time", "duration", (duration, call) => atLeast(duration, call.unfinished)),
   ];
   /** @type {Column<{name: string, count: number}>[]} */
-  const columns = [nameColumn("Name"), numeric("Calls", "count", count, true)];
+  const columns = [nameColumn("Name", found.kind === "async"), numeric("Calls", "count", count, true)];
   const rows = found.names.map(([name, count]) => ({ name, count }));
   return box(
     "columns",
-    box("wide", element("h3", {}, summary, otherKind), ...histogram(found.histogram)),
+    box("wide", element("h3", {}, ...summary, otherKind), ...histogram(found.histogram)),
     table(slowest, { rows: found.slowest, count: 0 }),
     rows.length > 1 && table(columns, { rows, count: found.nameCount }),
   );

@@ -3,8 +3,13 @@
 import { addTooltip, box, choice, element, link, note } from "../dom.js";
 import { bytes, count, counted, percent, time } from "../format.js";
 import { bar, barColors, functionColors, label, prepare } from "../paint.js";
-import { selectedSpan, state, watch } from "../state.js";
-import { questionPanel } from "./loader.js";
+import { partOfQuestion } from "../question.js";
+import { selectedSpan, state, update, watch } from "../state.js";
+import { isStored } from "../stored.js";
+import { findCalls } from "./columns.js";
+import { checkbox, searchBox } from "./controls.js";
+import { linkToFunction } from "./functions.js";
+import { questionPanel, SELECTION } from "./loader.js";
 
 /** @typedef {[name: string, depth: number, total: number, self: number, count: number, isFunction: boolean, isCut: boolean]} Answer */
 /**
@@ -48,13 +53,19 @@ function amountOf(blocks, matches) {
   return sum;
 }
 
+/** Where the block in focus leads. @param {Block} block */
+function linkFrom({ name, isFunction }) {
+  if (!isFunction) return link("Its calls", () => findCalls(name, false));
+  return subject() === "samples" ? linkToFunction(name, "Its callers and source") : "";
+}
+
 /**
  * @param {Answer[]} nodes
  * @param {(amount: number) => string} amount
- * @param {{search: HTMLInputElement, found: HTMLElement, isPartial: boolean}} finder
+ * @param {{found: HTMLElement, onward: HTMLElement, isPartial: boolean}} bar where it tells of the search and of the block in focus
  * @param {AbortSignal} replaced
  */
-function graph(nodes, amount, { search, found, isPartial }, replaced) {
+function graph(nodes, amount, { found, onward, isPartial }, replaced) {
   const blocks = arrange(nodes);
   const canvas = element("canvas", {
     tabIndex: 0,
@@ -62,13 +73,14 @@ function graph(nodes, amount, { search, found, isPartial }, replaced) {
     ariaLabel: "Flame graph. A click or the arrow keys zoom to a block.",
   });
   canvas.style.height = `${ROW * (1 + blocks.reduce((most, { depth }) => Math.max(most, depth), 0))}px`;
+  const keyOf = (/** @type {Block} */ { depth, start, name }) => `${depth}_${start}_${name.slice(-40)}`;
   let focus = blocks[0];
   const toX = (/** @type {number} */ at, width = canvas.clientWidth) =>
     Math.max(0, Math.min(1, (at - focus.start) / (focus.total || 1))) * width;
 
   const draw = () => {
     const { pen, width } = prepare(canvas);
-    const text = search.value.trim().toLowerCase();
+    const text = state.flameSearch.trim().toLowerCase();
     const matches = (/** @type {Block} */ { name, depth }) => depth > 0 && name.toLowerCase().includes(text);
     const sum = amountOf(blocks, matches);
     found.textContent =
@@ -92,10 +104,13 @@ function graph(nodes, amount, { search, found, isPartial }, replaced) {
         depth === Math.floor(offsetY / ROW) && toX(start) <= offsetX && offsetX < toX(start + total),
     );
   /** @param {Block | undefined} block */
-  const zoomTo = (block) => {
-    focus = block ?? focus;
-    draw();
+  const zoomTo = (block) => block && update({ block: block.depth > 0 ? keyOf(block) : "" });
+  const findFocus = () => {
+    focus = (state.block && blocks.find((block) => keyOf(block) === state.block)) || blocks[0];
+    onward.replaceChildren(focus.depth > 0 && !isStored ? linkFrom(focus) : "");
   };
+  findFocus();
+  watch(["block"], findFocus, replaced);
   canvas.onclick = (event) => zoomTo(blockAt(event));
   canvas.onkeydown = (event) => {
     const { key } = event;
@@ -117,8 +132,7 @@ function graph(nodes, amount, { search, found, isPartial }, replaced) {
   const sizes = new ResizeObserver(draw);
   sizes.observe(canvas);
   replaced.addEventListener("abort", () => sizes.disconnect());
-  watch(["isDark"], draw, replaced);
-  search.addEventListener("input", draw, { signal: replaced });
+  watch(["isDark", "flameSearch", "block"], draw, replaced);
   return canvas;
 }
 
@@ -137,33 +151,30 @@ function subjects() {
   return all.filter(([, , isThere]) => isThere).map(([value, words]) => [value, words]);
 }
 
+/** What the user has chosen, if that is there, or else the likeliest. */
+const subject = () => (subjects().find(([value]) => value === state.flameOf) ?? subjects()[0])[0];
+
 /** @param {number} samples */
 const inSamples = (samples) => counted(samples, "sample");
 
 /** @param {AbortSignal} left */
 export function flame(left) {
-  let [shown, span, of] = [new AbortController(), selectedSpan(), choice("Flame graph of", subjects(), "")];
-  const [inverted, remark] = [element("input", { type: "checkbox" }), element("span")];
-  const own = element("input", { type: "checkbox" });
-  const ownLabel = element("label", {}, own, " Only the program's functions");
-  const search = element("input", {
-    className: "short",
-    ariaLabel: "Search the flame graph",
-    placeholder: "Search",
-  });
-  const found = element("span");
-  let whole = false;
-  const readAll = () => {
-    whole = true;
-    reload();
-  };
+  let shown = new AbortController();
+  const [of, found, onward, remark] = [0, 1, 2, 3].map(() => element("span"));
+  const own = checkbox("Only the program's functions", "isOwn", left);
+  const search = searchBox(
+    "flameSearch",
+    { className: "short", ariaLabel: "Search the flame graph", placeholder: "Search" },
+    left,
+  );
   /** @param {{nodes: Answer[], narrow: number, isOutline: boolean, isFull: boolean}} answer */
   const render = ({ nodes, narrow, isOutline, isFull }) => {
     shown.abort();
     shown = new AbortController();
-    found.textContent = "";
+    found.replaceChildren();
+    onward.replaceChildren();
     if (nodes.length === 0) return note("There is nothing of that here.");
-    const amount = { samples: inSamples, leaked: bytes, allocated: bytes }[of.value] ?? time;
+    const amount = { samples: inSamples, leaked: bytes, allocated: bytes }[subject()] ?? time;
     const leftOut = nodes.reduce((most, [, depth]) => Math.max(most, depth), 0) + 2 - MAX_DEPTH;
     const remarks = [
       leftOut > 0 && `The deepest ${count(leftOut)} levels are left out. Bottom-up shows them.`,
@@ -173,32 +184,41 @@ export function flame(left) {
     ].filter(Boolean);
     return box(
       "",
-      remarks.length > 0 && box("bar quiet", remarks.join(" "), isOutline && link("Read it all", readAll)),
+      remarks.length > 0 &&
+        box(
+          "bar quiet",
+          remarks.join(" "),
+          isOutline && !isStored && link("Read it all", () => update({ isWhole: true })),
+        ),
       graph(
         nodes,
         amount,
-        { search, found, isPartial: remarks.length > 0 },
+        { found, onward, isPartial: remarks.length > 0 },
         AbortSignal.any([left, shown.signal]),
       ),
     );
   };
-  const more = () => {
-    const only = state.range?.thread;
-    remark.textContent = only === undefined ? "" : "It is on one thread.";
-    ownLabel.hidden = !["samples", "waits"].includes(of.value);
-    const looks = { inverted: inverted.checked, own: own.checked, whole };
-    return { ...(of.value === "request" && span), of: of.value, ...looks, only };
+  const hasFunctions = () => ["samples", "waits"].includes(subject());
+  const asked = () => ({
+    of: subject(),
+    ...partOfQuestion(subject() === "request" ? ["event"] : [...SELECTION, "thread"]),
+    ...partOfQuestion(["inverted", hasFunctions() ? "own" : "whole"]),
+  });
+  const showControls = () => {
+    const list = choice("Flame graph of", subjects(), subject());
+    list.onchange = () => update({ flameOf: list.value, block: "" });
+    const known = of.querySelector("select");
+    if (known?.textContent === list.textContent) known.value = subject();
+    else of.replaceChildren(list);
+    of.hidden = list.hidden;
+    own.hidden = !hasFunctions() || isStored;
+    remark.textContent =
+      state.range?.thread === undefined || subject() === "request" ? "" : "It is on one thread.";
   };
-  const { bar, loader, reload } = questionPanel("flame", render, left, { more });
-  const followSelection = () => {
-    if (selectedSpan() === span) return;
-    const old = of;
-    [span, of] = [selectedSpan(), choice("Flame graph of", subjects(), "")];
-    old.replaceWith(of);
-    reload();
-  };
-  watch(["selected"], followSelection, left);
-  bar.prepend(of, element("label", {}, inverted, " Bottom-up"), ownLabel, search, found);
+  showControls();
+  watch(["selected", "range", "flameOf", "layout"], showControls, left);
+  const { bar, loader } = questionPanel("flame", asked, render, left);
+  bar.prepend(of, checkbox("Bottom-up", "isInverted", left), own, search, found, onward);
   bar.append(remark);
   return [bar, loader.target];
 }

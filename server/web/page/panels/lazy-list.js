@@ -4,7 +4,7 @@ import { ask, explain } from "../api.js";
 import { box, note, styled } from "../dom.js";
 import { clamp, goTo, state, watch } from "../state.js";
 
-/** @import {Parameters} from "../api.js" */
+/** @import {Parameters} from "../question.js" */
 
 /** @typedef {import("../types.js").Call & {phase: string | null, threadName: string, args: string | null}} Item */
 /** @typedef {{first: number, length: number, rows: Item[]}} Page */
@@ -23,8 +23,8 @@ export class LazyList {
   #pending = new AbortController();
   #isFetching = false;
   #scrolledTo = 0;
-  /** @type {Parameters} */
-  parameters = {};
+  /** @type {() => Parameters} */
+  parameters = () => ({});
 
   /**
    * @param {string} question
@@ -74,13 +74,16 @@ export class LazyList {
     this.element.ariaBusy = "true";
     try {
       const wasAtEnd = this.#first > 0 && this.#first === this.#lastFirst && state.isFollowing;
-      this.#page = await ask(this.question, { ...this.parameters, ...place, count: FETCHED }, signal);
+      this.#page = await ask(this.question, { ...this.parameters(), ...place, count: FETCHED }, signal);
       this.#isFetching = false;
       this.onLength(this.#page.length);
       this.#moveTo(movesThere ? this.#page.first : wasAtEnd ? Infinity : this.#first);
     } catch (error) {
       if (signal.aborted) return;
       this.#isFetching = false;
+      this.element.ariaBusy = "false";
+      this.#page = { first: 0, length: 0, rows: [] };
+      this.onLength(0);
       this.rows.replaceChildren(note(styled("bad", explain(error))));
     }
   }

@@ -2,7 +2,9 @@
 
 import { box, button, element, styled } from "../dom.js";
 import { atLeast, count, counted, moment } from "../format.js";
-import { state, watch } from "../state.js";
+import { partOfQuestion, watchQuestion } from "../question.js";
+import { state } from "../state.js";
+import { searchBox } from "./controls.js";
 import { LazyList } from "./lazy-list.js";
 
 /** @import {Item} from "./lazy-list.js" */
@@ -24,7 +26,7 @@ function text({ kind, name, args }) {
     kind === "gap" || (kind === "message" && /^\{"level":"(error|panic|fault)"/.test(args ?? ""));
   return element(
     "span",
-    { className: isError ? "bad" : "" },
+    { className: isError ? "bad" : "", title: `${name} ${args ?? ""}` },
     name.replaceAll("\n", " ⏎ "),
     " ",
     styled("quiet", args === "{}" ? "" : (args ?? "")),
@@ -55,18 +57,15 @@ export function messages(left) {
     (item, index) => box("row message", ...leading(item, index), text(item)),
     left,
   );
-  const input = element("input", {
-    type: "search",
-    ariaLabel: "Search the messages",
-    placeholder: "Search the messages",
-  });
-  input.oninput = () => {
-    list.parameters = { text: input.value };
-    list.open();
-  };
-  bar.prepend(input);
-  list.parameters = { text: "" };
-  watch(["filter"], () => list.open(), left);
+  bar.prepend(
+    searchBox(
+      "messageSearch",
+      { ariaLabel: "Search the messages", placeholder: "Search texts, fields and threads" },
+      left,
+    ),
+  );
+  list.parameters = () => partOfQuestion(["messages", "where"]);
+  watchQuestion(list.parameters, () => list.open(), left);
   openHere();
   return [bar, headings("headings message", "Message"), list.element];
 }

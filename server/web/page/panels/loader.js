@@ -3,9 +3,12 @@
 import { ask, explain } from "../api.js";
 import { box, element, note, styled } from "../dom.js";
 import { moment, time } from "../format.js";
-import { length, state, update, watch, whenGrown } from "../state.js";
+import { watchQuestion } from "../question.js";
+import { length, state, watch, whenGrown } from "../state.js";
+import { isStored } from "../stored.js";
+import { orderOfTables } from "./table.js";
 
-/** @import {Parameters} from "../api.js" */
+/** @import {Parameters} from "../question.js" */
 
 /** A quick answer replaces the last one without a flash in between. */
 const QUICK_MS = 150;
@@ -58,7 +61,7 @@ export class Loader {
       const answer = await ask(question, parameters, signal);
       if (!signal.aborted) this.show(render(answer));
     } catch (error) {
-      if (!signal.aborted) this.show(note(styled("bad", explain(error))));
+      if (!signal.aborted) this.show(note(styled(isStored ? "" : "bad", explain(error))));
     }
   }
 }
@@ -71,72 +74,52 @@ function scope(heedsRange) {
   if (!heedsRange) return `${whole}${where}.`;
   return range
     ? `The selected ${time(length(range))}, from ${moment(range.from, 1000)}${where}.`
-    : `${whole}${where}. Drag on the ruler to select a range.`;
+    : `${whole}${where}.${isStored ? "" : " Drag on the ruler to select a range."}`;
 }
 
+/** The parameters that choose events. */
+export const SELECTION = ["from", "to", "where"];
+
 /**
- * A panel that shows the answer to a question. It asks again when the range, the filter or the trace has
- * changed, or a control in its bar.
+ * A panel that shows the answer to a part of the question. It asks again when that part or the trace has changed.
  * @template T
  * @param {string} question
+ * @param {() => Parameters} asked
  * @param {(answer: T) => Node} render
  * @param {AbortSignal} left
- * @param {object} [options]
- * @param {() => Parameters | Node} [options.more] what else to ask for, or what to show in place of asking
- * @param {(keyof typeof state)[]} [options.keys] what else that depends on
- * @param {boolean} [options.heedsRange]
+ * @param {() => Node | false} [instead] what to show in place of asking
  */
-export function questionPanel(question, render, left, options = {}) {
-  const { more = () => ({}), keys = [], heedsRange = true } = options;
+export function questionPanel(question, asked, render, left, instead = () => false) {
   const [loader, label] = [new Loader(box("body"), left), styled("quiet", "")];
   const reload = (isRefresh = false) => {
-    const [{ range, order }, asked] = [state, more()];
-    label.textContent = scope(heedsRange);
+    const [parameters, hint, order] = [asked(), instead(), orderOfTables()];
+    label.textContent = "where" in parameters ? scope("from" in parameters) : "";
     if (left.aborted) return;
-    if (asked instanceof Node) return loader.show(asked);
-    const sorted = { sort: order?.field, ascending: order?.isAscending };
-    loader.load(question, { from: range?.from, to: range?.to, ...sorted, ...asked }, render, isRefresh);
+    if (hint) return loader.show(hint);
+    loader.load(
+      question,
+      { sort: order?.field, ascending: order?.isAscending, ...parameters },
+      render,
+      isRefresh,
+    );
   };
-  let timer = 0;
-  const reloadSoon = () => {
+  let [timer, range] = [0, state.range];
+  const onChange = () => {
     clearTimeout(timer);
+    // A range changes with each move of the pointer.
+    if (range === state.range) return reload();
+    range = state.range;
+    loader.show(...loader.target.childNodes);
     loader.target.ariaBusy = "true";
     timer = setTimeout(() => reload(), QUICK_MS);
   };
-  watch(heedsRange ? ["range"] : [], reloadSoon, left);
-  watch(["filter", ...keys], () => reload(), left);
-  watch(["order"], () => loader.target.querySelector(".cut") && reload(true), left);
+  watchQuestion(asked, onChange, left);
+  watch(["orders"], () => loader.target.querySelector(".cut") && reload(true), left);
   whenGrown(
     () => reload(true),
     left,
     () => loader.isBusy,
   );
   reload();
-  const bar = box("bar", label);
-  bar.addEventListener("change", ({ target }) => {
-    if (target instanceof Element && target.matches("select, [type=checkbox]")) reload();
-  });
-  return { bar, loader, reload };
-}
-
-/** The box in which the user names a field to group by. @param {AbortSignal} left */
-export function groupInput(left) {
-  const input = element("input", {
-    className: "short",
-    ariaLabel: "Group by",
-    placeholder: "Group by a field",
-    value: state.group,
-  });
-  const problem = styled("bad", "");
-  input.onchange = async () => {
-    const group = input.value.trim();
-    try {
-      await ask("check", { group: group || undefined }, left);
-      update({ group });
-      problem.textContent = "";
-    } catch (error) {
-      problem.textContent = explain(error);
-    }
-  };
-  return [input, problem];
+  return { bar: box("bar", label), loader, reload };
 }

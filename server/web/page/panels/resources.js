@@ -1,20 +1,20 @@
 // Memory by zone, and locks.
 
-import { box, link, note, styled } from "../dom.js";
-import { bytes, count, time } from "../format.js";
+import { box, link, long, note, styled } from "../dom.js";
+import { atLeast, bytes, count } from "../format.js";
+import { partOfQuestion } from "../question.js";
 import { goTo } from "../state.js";
 import { nameColumn } from "./columns.js";
-import { questionPanel } from "./loader.js";
+import { questionPanel, SELECTION } from "./loader.js";
 import { numeric, table } from "./table.js";
 
 /** @import {Call, Rows} from "../types.js" */
 /** @import {Column} from "./table.js" */
 
-/** @typedef {{thread: number, start: number}} Place */
 /** @typedef {{name: string, allocations: number, allocated_bytes: number, leaks: number, leaked_bytes: number}} MemoryRow */
 /**
- * @typedef {{name: string, blocker: string, longest: Place | null}
- *   & Record<"holds" | "held_ns" | "waits" | "wait_ns" | "longest_wait_ns", number>} LockRow
+ * @typedef {{name: string, blocker: string, longest: Call | null}
+ *   & Record<"holds" | "held_ns" | "waits" | "wait_ns" | "longest_wait_ns" | `unfinished_${"holds" | "waits"}`, number>} LockRow
  */
 
 /** The collector lists no more wrong frees. */
@@ -31,17 +31,17 @@ const MEMORY = [
 
 /** @type {Column<LockRow>[]} */
 const LOCKS = [
-  { title: "Lock", field: "name", show: (row) => row.name },
-  { title: "Who blocked whom most", field: "blocker", show: (row) => row.blocker },
+  { title: "Lock", field: "name", show: (row) => long(row.name) },
+  { title: "Who blocked whom most", field: "blocker", show: (row) => long(row.blocker), isText: true },
   numeric("Holds", "holds", count),
-  numeric("Held", "held_ns", time, true),
+  numeric("Held", "held_ns", (nanos, row) => atLeast(nanos, row.unfinished_holds > 0), true),
   numeric("Waits", "waits", count),
-  numeric("Waited", "wait_ns", time, true),
+  numeric("Waited", "wait_ns", (nanos, row) => atLeast(nanos, row.unfinished_waits > 0), true),
   {
     title: "Longest wait",
     field: "longest_wait_ns",
     show: ({ longest_wait_ns: duration, longest }) =>
-      longest ? link(time(duration), () => goTo({ ...longest, kind: "lock wait", duration, depth: 0 })) : "",
+      longest ? link(atLeast(duration, longest.unfinished), () => goTo(longest)) : "",
   },
 ];
 
@@ -75,12 +75,12 @@ const renderLocks = (locks) =>
 
 /** @param {AbortSignal} left */
 export function memory(left) {
-  const { bar, loader } = questionPanel("memory", renderMemory, left);
+  const { bar, loader } = questionPanel("memory", () => partOfQuestion(SELECTION), renderMemory, left);
   return [bar, loader.target];
 }
 
 /** @param {AbortSignal} left */
 export function locks(left) {
-  const { bar, loader } = questionPanel("locks", renderLocks, left);
+  const { bar, loader } = questionPanel("locks", () => partOfQuestion(SELECTION), renderLocks, left);
   return [bar, loader.target];
 }

@@ -1,8 +1,10 @@
 import { box, link, note } from "../dom.js";
 import { atLeast, count, time } from "../format.js";
-import { goTo, state } from "../state.js";
+import { partOfQuestion } from "../question.js";
+import { goTo } from "../state.js";
 import { groupColumns, nameColumn } from "./columns.js";
-import { groupInput, questionPanel } from "./loader.js";
+import { groupBox } from "./controls.js";
+import { questionPanel, SELECTION } from "./loader.js";
 import { numeric, table } from "./table.js";
 
 /** @import {Call, Rows} from "../types.js" */
@@ -23,7 +25,7 @@ const POLLS = numeric("Polls", "polls", count);
 
 /** @param {string} title @param {Column<Row>} share @param {Rows<Row>} all @returns {Column<Row>[]} */
 const columnsOf = (title, share, { rows }) => [
-  nameColumn(title),
+  nameColumn(title, share.field === "busy"),
   ...groupColumns(),
   numeric("Calls", "count", count),
   ...(rows.some((row) => row.folded > 0) ? [FOLDED] : []),
@@ -56,8 +58,12 @@ function render({ zones, spans, remark }) {
 
 /** @param {AbortSignal} left */
 export function statistics(left) {
-  const more = () => ({ group: state.group || undefined });
-  const { bar, loader } = questionPanel("statistics", render, left, { more, keys: ["group"] });
-  bar.prepend(...groupInput(left));
+  const { bar, loader } = questionPanel(
+    "statistics",
+    () => partOfQuestion([...SELECTION, "group"]),
+    render,
+    left,
+  );
+  bar.prepend(groupBox(left));
   return [bar, loader.target];
 }

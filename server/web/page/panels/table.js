@@ -8,6 +8,7 @@ import { state, update } from "../state.js";
  * @property {string} title
  * @property {keyof Row & string} field what it is sorted by
  * @property {(row: Row) => Node | string} show
+ * @property {boolean} [isText] whether its cells are words, as those of the first column always are
  * @property {boolean} [hasBars] whether each cell shows its share of the greatest
  */
 
@@ -25,6 +26,12 @@ export const numeric = (title, field, format, hasBars = false) => ({
   hasBars,
 });
 
+/** How the tables of the panel that is shown are sorted. */
+export function orderOfTables() {
+  const [, field, way] = state.orders.find((order) => order.startsWith(`${state.tab}.`))?.split(".") ?? [];
+  return field ? { field, isAscending: way === "up" } : null;
+}
+
 /**
  * A table that a click on a heading sorts. One that lacks rows says so, and has the class `cut`.
  * @template Row
@@ -35,24 +42,26 @@ export function table(columns, { rows, count: all }) {
   const greatest = columns.map(({ field }) =>
     rows.reduce((most, row) => Math.max(most, Number(row[field])), 1),
   );
+  const classOf = (/** @type {number} */ index) => (index === 0 || columns[index].isText ? "text" : "");
   const lines = rows.map((row) => {
     const cells = columns.map(({ show, field, hasBars }, index) => {
-      const cell = element("td", { className: hasBars ? "share" : "" }, show(row));
+      const cell = element("td", { className: hasBars ? "share" : classOf(index) }, show(row));
       return hasBars ? withShare(cell, Number(row[field]) / greatest[index]) : cell;
     });
     return { row, line: element("tr", {}, ...cells) };
   });
   const headings = columns.map(({ title, field }, index) => {
     const onclick = () => {
-      const isAscending = state.order?.field === field ? !state.order.isAscending : index === 0;
-      update({ order: { field, isAscending } });
+      const [order, others] = [orderOfTables(), state.orders.filter((it) => !it.startsWith(`${state.tab}.`))];
+      const isAscending = order?.field === field ? !order.isAscending : index === 0;
+      update({ orders: [...others, `${state.tab}.${field}.${isAscending ? "up" : "down"}`] });
       sort();
     };
-    return element("th", {}, link(title, onclick));
+    return element("th", { className: classOf(index) }, link(title, onclick));
   });
   const body = element("tbody");
   function sort() {
-    const { order } = state;
+    const order = orderOfTables();
     const index = columns.findIndex(({ field }) => field === order?.field);
     headings.forEach((heading, each) => {
       heading.ariaSort = each !== index ? null : order?.isAscending ? "ascending" : "descending";

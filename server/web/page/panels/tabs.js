@@ -1,7 +1,8 @@
 // The tabs below the timeline. Each panel is built when it is shown, and stops its work when left.
 
 import { element, onDrag, part } from "../dom.js";
-import { state, update, watch } from "../state.js";
+import { go, state, watch } from "../state.js";
+import { canAnswer } from "../stored.js";
 import { compare } from "./compare.js";
 import { details } from "./details.js";
 import { find } from "./find.js";
@@ -30,7 +31,16 @@ const PANELS = [
 export function startPanels() {
   const [panel, splitter] = [part("panel"), part("splitter")];
   const tabs = PANELS.map(([id, title]) =>
-    element("button", { type: "button", role: "tab", onclick: () => update({ tab: id }) }, title),
+    element(
+      "button",
+      {
+        type: "button",
+        role: "tab",
+        hidden: id !== "details" && !canAnswer(id),
+        onclick: () => go({ tab: id }),
+      },
+      title,
+    ),
   );
   part("tabs").append(...tabs);
   let [shown, file] = [new AbortController(), state.status.trace?.file];
@@ -44,9 +54,8 @@ export function startPanels() {
     });
     shown.abort();
     shown = new AbortController();
-    update({ order: null });
     panel.ariaLabel = PANELS[chosen][1];
-    panel.replaceChildren(...PANELS[chosen][2](shown.signal));
+    panel.replaceChildren(...(state.status.trace ? PANELS[chosen][2](shown.signal) : []));
   };
   watch(["tab"], show);
   watch(["status"], () => {

@@ -2,7 +2,8 @@
 
 import { box, element, link, note, styled, withShare } from "../dom.js";
 import { time } from "../format.js";
-import { goTo, spanOf, state, update, watch, zoomTo } from "../state.js";
+import { partOfQuestion, watchQuestion } from "../question.js";
+import { go, goTo, spanOf, state, update, zoomTo } from "../state.js";
 import { Loader } from "./loader.js";
 
 /** @import {Call} from "../types.js" */
@@ -11,12 +12,14 @@ import { Loader } from "./loader.js";
 /** @typedef {{headline: string, start: number, duration: number, causes: Cause[], remarks: string[]}} Answer */
 
 /** Asks about the selected zone or request, or else the selected frame, or else the slowest.
- * @param {string | undefined} series of the frames */
+ * @param {string | undefined} series the track of the frames that are shown */
 export function askWhy(series) {
   const { selected, range } = state;
-  const isCall = selected && ["zone", "async"].includes(selected.kind);
-  const frame = range ? { series, at: (range.from + range.to) / 2 } : {};
-  update({ question: isCall ? selected : frame, tab: "why" });
+  const explained = selected && ["zone", "async"].includes(selected.kind) ? selected : null;
+  const frame = !explained &&
+    range &&
+    series && { series, explainedAt: Math.floor((range.from + range.to) / 2) };
+  go({ explained, explainedAt: null, ...frame, tab: "why" });
 }
 
 /** @param {{start: number, duration: number}} stretch */
@@ -28,13 +31,13 @@ function showStretch(stretch) {
 /** @param {Answer} answer */
 function render(answer) {
   const lines = answer.causes.map(({ words, depth, excess, longest, isEvent }) => {
-    const go = () => (longest && isEvent ? goTo(longest) : showStretch(longest ?? answer));
+    const lead = () => (longest && isEvent ? goTo(longest) : showStretch(longest ?? answer));
     const size = element("td", { className: "share" }, `+${time(excess)}`);
     return element(
       "tr",
       {},
       withShare(size, excess / answer.causes[0].excess),
-      element("td", {}, "\u2003".repeat(depth), link(words, go)),
+      element("td", {}, "\u2003".repeat(depth), link(words, lead)),
     );
   });
   return box(
@@ -52,8 +55,9 @@ function render(answer) {
 /** @param {AbortSignal} left */
 export function why(left) {
   const loader = new Loader(box("body"), left);
-  const load = () => loader.load("why", state.question, render);
-  watch(["question", "filter"], load, left);
+  const asked = () => partOfQuestion(state.explained ? ["why", "where"] : ["series", "at", "where"]);
+  const load = () => loader.load("why", asked(), render);
+  watchQuestion(asked, load, left);
   load();
   return [box("bar", styled("quiet", "Select a frame, a zone or a request, and press Y.")), loader.target];
 }

@@ -2,8 +2,9 @@
 
 import { colors } from "../paint.js";
 import { clamp, state } from "../state.js";
+import { CELL } from "./cells.js";
 import { HEADING, ROW } from "./places.js";
-import { CELL, scene } from "./scene.js";
+import { scene } from "./scene.js";
 import { read, toPixels } from "./shapes.js";
 
 /**

@@ -3,8 +3,9 @@
 import { atLeast, counted, percent, time } from "../format.js";
 import { bar, barColors, colors, label, lineColor } from "../paint.js";
 import { isOverBudget, selectedSpan, state } from "../state.js";
+import { CELL } from "./cells.js";
 import { MARKS } from "./places.js";
-import { CELL, scene } from "./scene.js";
+import { scene } from "./scene.js";
 import { addressOf, isSelected, read } from "./shapes.js";
 
 /** @import {Pen} from "../paint.js" */

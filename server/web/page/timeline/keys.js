@@ -3,7 +3,9 @@
 import { ask } from "../api.js";
 import { part } from "../dom.js";
 import { askWhy } from "../panels/why.js";
-import { fit, length, select, show, spanOf, state, update, zoom, zoomTo } from "../state.js";
+import { spelled } from "../question.js";
+import { fit, go, length, select, show, spanOf, state, update, zoom, zoomTo } from "../state.js";
+import { canAnswer } from "../stored.js";
 import { pointer } from "./pointer.js";
 import { addressOf, distance, isSelected } from "./shapes.js";
 import { shownSeries } from "./strips.js";
@@ -26,7 +28,7 @@ function reveal() {
 async function moveAcross(backwards) {
   const { selected } = state;
   if (!selected || !["zone", "async"].includes(selected.kind)) return moveDown(0);
-  const asked = { ...selected, text: "", backwards, spans: selected.kind === "async", level: true };
+  const asked = { event: spelled(selected), where: state.filter || null, backwards, level: true };
   /** @type {import("../types.js").Call | null} */
   const next = await ask("step", asked).catch(() => null);
   if (next && state.selected === selected) select(next);
@@ -62,12 +64,13 @@ const ANYWHERE = {
   f: () => zoomTo(focused() ?? state.range ?? state.view),
   m: () => update({ range: focused() ?? state.view }),
   g: () => part("slowest-frame").click(),
-  y: () => askWhy(shownSeries()?.name),
+  y: () => askWhy(shownSeries()?.id),
   c: () => part("fold-all").click(),
   t: () => part("theme").click(),
   "?": () => part("show-help").click(),
   "/": () => {
-    update({ tab: "find" });
+    if (!canAnswer("find")) return part("track-search").focus();
+    go({ tab: "find" });
     part("panel").querySelector("input")?.select();
   },
   escape: () => update({ selected: null, range: null }),

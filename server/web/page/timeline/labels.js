@@ -1,6 +1,7 @@
 // The names of processes and tracks, as buttons over the canvas.
 
 import { box, element, part } from "../dom.js";
+import { shortened } from "../format.js";
 import { state, toggled, update } from "../state.js";
 
 /** @import {Place} from "./places.js" */
@@ -28,7 +29,7 @@ function create({ id, track }) {
 /** @param {Place[]} places those on the screen @param {number} pinnedHeight */
 export function showLabels(places, pinnedHeight) {
   const edge = state.scroll + pinnedHeight;
-  const shown = places.filter(({ isPinned, top }) => isPinned || top >= edge);
+  const shown = places.filter(({ isFixed, top }) => isFixed || top >= edge);
   for (const [id, { label }] of labels) {
     if (shown.some((place) => place.id === id)) continue;
     label.remove();
@@ -39,7 +40,8 @@ export function showLabels(places, pinnedHeight) {
   for (const place of shown) {
     const { label, fold, pin } = labels.get(place.id) ?? create(place);
     if (!labels.has(place.id)) previous ? previous.after(label) : part("labels").prepend(label);
-    if (fold.textContent !== place.name) fold.textContent = place.name;
+    const name = shortened(place.name, 70);
+    if (fold.title !== place.name) Object.assign(fold, { textContent: name, title: place.name });
     fold.ariaExpanded = String(place.isOpen);
     Object.assign(pin, { ariaPressed: String(place.isPinned), ariaLabel: place.isPinned ? "Unpin" : "Pin" });
     label.style.top = `${place.top}px`;
@@ -47,7 +49,7 @@ export function showLabels(places, pinnedHeight) {
     previous = label;
   }
   showCurrent(
-    places.find(({ isPinned, top, height }) => !isPinned && top + height > edge),
+    places.find(({ isFixed, top, height }) => !isFixed && top + height > edge),
     pinnedHeight,
   );
 }
@@ -57,7 +59,7 @@ export function showLabels(places, pinnedHeight) {
 function showCurrent(place, top) {
   const current = part("current-track").firstElementChild;
   if (!(current instanceof HTMLElement)) return;
-  const process = place?.track && state.layout.processes[place.track.process][0];
+  const process = place?.track && state.layout.processes[place.track.process].name;
   current.hidden = state.scroll === 0 || !process;
   current.textContent = `${process} › ${place?.name}`;
   current.style.top = `${top}px`;

@@ -1,7 +1,7 @@
 // Where each process, track and row lies, from the top of the timeline.
 
 import { state } from "../state.js";
-import { CELL, scene } from "./scene.js";
+import { scene } from "./scene.js";
 
 /** @import {Track} from "../types.js" */
 
@@ -10,8 +10,6 @@ export const ROW = 18;
 const PROCESS_HEADING = 24;
 const PLOT = 56;
 const MARGIN = 4;
-/** More async spans than this at once share the last line. */
-const MOST_LINES = 32;
 
 /** Kinds that a thread shows as marks beside its name. */
 export const MARKS = ["message", "other"];
@@ -24,20 +22,14 @@ export const lowerRows = (track) => BELOW_ZONES.filter((kind) => track.kinds.inc
 
 /**
  * A track, or without one the heading of a process.
- * @typedef {{id: string, name: string, top: number, height: number, isOpen: boolean, isPinned: boolean, track?: Track}} Place
+ * @typedef {{id: string, name: string, top: number, height: number, isOpen: boolean, isPinned: boolean, isFixed: boolean, track?: Track}} Place
  */
 
 /** The lines of a track. Async spans that are one cell in the whole trace may need many in a close view.
  * @param {Track} track */
 export function linesOf(track) {
-  const cells = track.type === "async" && scene.rows.get(track.id)?.[0].cells;
-  /** @type {number[]} */
-  const ends = [];
-  for (let at = 0; cells && at < cells.length && ends.length < MOST_LINES; at += CELL.SIZE) {
-    const free = ends.findIndex((end) => end <= cells[at + CELL.START]);
-    ends[free < 0 ? ends.length : free] = cells[at + CELL.END];
-  }
-  return Math.max(track.depth, ends.length);
+  const lines = (scene.rows.get(track.id) ?? []).flatMap((row) => row.lines ?? []);
+  return lines.reduce((most, line) => Math.max(most, line + 1), track.depth);
 }
 
 /** @param {Track} track */
@@ -50,8 +42,8 @@ function heightOf(track) {
 /** @param {Track} track */
 const nameOf = (track) => (track.type === "frames" ? `frames: ${track.name}` : track.name);
 
-/** The pinned tracks come first. */
-export function arrange() {
+/** The pinned tracks come first. They stay in sight unless they take most of `room`. @param {number} room */
+export function arrange(room) {
   /** @type {Place[]} */
   const places = [];
   const { layout, pinned, trackSearch } = state;
@@ -61,18 +53,19 @@ export function arrange() {
   const add = (id, name, track) => {
     const isOpen = !collapsed.has(id);
     const height = !track ? PROCESS_HEADING : isOpen ? heightOf(track) : HEADING;
-    places.push({ id, name, top, height, isOpen, isPinned: pinned.includes(id), track });
+    places.push({ id, name, top, height, isOpen, isPinned: pinned.includes(id), isFixed: false, track });
     top += height;
   };
   for (const track of layout.tracks.filter(({ id }) => pinned.includes(id)))
     add(track.id, nameOf(track), track);
-  const pinnedHeight = top;
+  const pinnedHeight = top <= 0.6 * room ? top : 0;
+  for (const place of places) place.isFixed = pinnedHeight > 0;
   for (const track of layout.tracks) {
-    const [name, ending] = layout.processes[track.process];
+    const { id, name, ending } = layout.processes[track.process];
     const isFound = !search || [name, nameOf(track)].some((text) => text.toLowerCase().includes(search));
     if (pinned.includes(track.id) || !isFound) continue;
-    if (track.process !== process) {
-      process = track.process;
+    if (id !== process) {
+      process = id;
       add(`g${process}`, ending ? `${name} · ${ending}` : name);
     }
     if (!collapsed.has(`g${process}`)) add(track.id, nameOf(track), track);

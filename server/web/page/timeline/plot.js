@@ -1,10 +1,11 @@
 // Draws a plot, scaled to what is in view.
 
 import { counted, spread } from "../format.js";
-import { colors, lineColor } from "../paint.js";
-import { clamp, state } from "../state.js";
+import { bar, colors, lineColor } from "../paint.js";
+import { clamp, length, state } from "../state.js";
+import { CELL } from "./cells.js";
 import { HEADING } from "./places.js";
-import { CELL, scene } from "./scene.js";
+import { scene } from "./scene.js";
 import { toPixels } from "./shapes.js";
 
 /** @import {Pen} from "../paint.js" */
@@ -47,6 +48,15 @@ function rangeOf(samples) {
     : null;
 }
 
+/** The samples right under the pointer or, with none there, the one whose last value the line has come from.
+ * @param {Sample[]} samples @param {number} time @param {number} width @returns {Sample | undefined} */
+function sampleAt(samples, time, width) {
+  const reach = (2 * length(state.view)) / width;
+  const sample = samples.findLast(({ start }) => start <= time + reach);
+  if (!sample || sample.end + reach >= time) return sample;
+  return { ...sample, start: sample.end, count: 1, low: sample.last, high: sample.last };
+}
+
 /** @param {Pen} pen @param {Place} place @param {number} width */
 export function drawPlot(pen, place, width) {
   const [samples, style] = [samplesOf(place), place.track?.style];
@@ -83,19 +93,54 @@ export function drawPlot(pen, place, width) {
     pen.globalAlpha = 0.2;
     pen.fill(line);
   }
-  Object.assign(pen, { globalAlpha: 1, lineWidth: 1, fillStyle: colors.quiet, textAlign: "right" });
-  pen.fillText(spread(least, most, style.unit), width - 8, top - HEADING / 2);
-  pen.textAlign = "left";
+  Object.assign(pen, { globalAlpha: 1, lineWidth: 1 });
+
+  const time = state.pointed?.track === place.id ? state.pointed.time : undefined;
+  const pointed = time === undefined ? undefined : sampleAt(samples, time, width);
+  if (time !== undefined && pointed) {
+    const isLevel =
+      style.step || (samples.find(({ start }) => start > time)?.low ?? pointed.last) === pointed.last;
+    const x = toX(isLevel ? time : clamp(time, pointed.start, pointed.end));
+    bar(pen, x, x, top, bottom - top + 3);
+    pen.beginPath();
+    pen.arc(x, toY(pointed.high), 3.5, 0, 2 * Math.PI);
+    pen.fill();
+  }
+  const [low, high] = spread(least, most, style.unit).split(" to ");
+  drawAxis(
+    pen,
+    width,
+    high
+      ? [
+          [low, bottom],
+          [high, top],
+        ]
+      : [[low, toY(least)]],
+  );
 }
 
-/** The lines of a tooltip, for one time or for the whole view. @param {Place} place @param {number | null} time */
-export function describePlot(place, time) {
+/** @param {Pen} pen @param {number} width @param {[words: string, y: number][]} marks */
+function drawAxis(pen, width, marks) {
+  for (const [words, y] of marks) {
+    const left = width - 8 - pen.measureText(words).width;
+    Object.assign(pen, { fillStyle: colors.quiet, globalAlpha: 0.25 });
+    bar(pen, 0, width, Math.round(y), 1 / devicePixelRatio);
+    Object.assign(pen, { fillStyle: colors.ground, globalAlpha: 0.8 });
+    bar(pen, left - 3, width, y - 13, 12);
+    Object.assign(pen, { fillStyle: colors.quiet, globalAlpha: 1 });
+    pen.fillText(words, left, y - 6);
+  }
+}
+
+/** The lines of a tooltip, for one time or for the whole view.
+ * @param {Place} place @param {number | null} time @param {number} width of the canvas */
+export function describePlot(place, time, width) {
   const [samples, unit] = [samplesOf(place), place.track?.style?.unit];
   if (time === null) {
     const range = rangeOf(samples);
     return range ? [place.name, `In view: ${spread(...range, unit)}`] : [];
   }
-  const sample = samples.findLast(({ start }) => start <= time);
+  const sample = sampleAt(samples, time, width);
   if (!sample) return [];
   const many = sample.count > 1 ? `, in ${counted(sample.count, "sample")}` : "";
   return [place.name, spread(sample.low, sample.high, unit) + many];

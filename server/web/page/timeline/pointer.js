@@ -1,7 +1,7 @@
 // The mouse, on the timeline and its ruler.
 
 import { addTooltip, onDrag, part } from "../dom.js";
-import { between, length, select, show, spanOf, state, update, zoom, zoomTo } from "../state.js";
+import { between, jump, length, select, show, spanOf, state, update, zoom, zoomTo } from "../state.js";
 import { describeShape } from "./bars.js";
 import { HEADING, within } from "./places.js";
 import { describePlot } from "./plot.js";
@@ -40,12 +40,30 @@ function pan(down) {
   };
 }
 
+/** The two clicks of a double click are at most this far apart. */
+const DOUBLE_CLICK_MS = 500;
+/** @type {{event: MouseEvent, address: import("../types.js").Address | undefined} | undefined} */
+let lastClick;
+
 /** @param {MouseEvent} event */
 function click(event) {
+  // The first click may have moved its span from under the pointer.
+  const { timeStamp = -Infinity, clientX = 0, clientY = 0 } = lastClick?.event ?? {};
+  const isSecond =
+    event.timeStamp - timeStamp < DOUBLE_CLICK_MS &&
+    Math.hypot(event.clientX - clientX, event.clientY - clientY) < 3;
+  if (isSecond && state.selected?.kind === "async") return;
   const shape = shapeUnder(event);
+  lastClick = { event, address: shape && addressOf(shape) };
   if (!shape) return update({ selected: null });
   if (shape.row.kind === "frame time")
-    return update({ range: spanOf(addressOf(shape)), selected: null, isFollowing: false });
+    return update({
+      range: spanOf(addressOf(shape)),
+      series: shape.row.track,
+      selected: null,
+      isFollowing: false,
+    });
+  if (state.tab !== "details") jump();
   select(addressOf(shape));
   update({ tab: "details" });
 }
@@ -68,20 +86,20 @@ export function startPointer() {
   onDrag(canvas, (down) => (down.shiftKey ? selectRange(down) : pan(down)), click);
   onDrag(part("ruler"), selectRange, () => update({ range: null }));
   for (const id of ["timeline", "ruler"]) part(id).addEventListener("wheel", wheel, { passive: false });
-  canvas.ondblclick = (event) => {
-    const shape = shapeUnder(event);
-    if (shape && addressOf(shape).duration > 0) zoomTo(spanOf(addressOf(shape)));
-  };
+  canvas.ondblclick = () => lastClick?.address?.duration && zoomTo(spanOf(lastClick.address));
   canvas.onmouseleave = () => {
     pointer.share = 0.5;
+    update({ pointed: null });
   };
   addTooltip(canvas, (event) => {
     const [{ y, time, share }, shape] = [locate(event), shapeUnder(event)];
     const place = within(drawn.places, state.scroll + y, state.scroll + y + 1).at(-1);
     pointer.share = share;
     canvas.style.cursor = shape ? "pointer" : "";
+    const isOnPlot = !shape && place?.track?.type === "plot";
+    const isOnLine = isOnPlot && state.scroll + y >= place.top + HEADING;
+    update({ pointed: isOnLine ? { track: place.id, time } : null });
     if (shape) return describeShape(shape);
-    if (place?.track?.type !== "plot") return [];
-    return describePlot(place, state.scroll + y < place.top + HEADING ? null : time);
+    return isOnPlot ? describePlot(place, isOnLine ? time : null, canvas.clientWidth) : [];
   });
 }

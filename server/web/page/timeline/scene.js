@@ -1,8 +1,13 @@
 // Fetches what the timeline draws. Drawing never waits for it: it uses the last answer meanwhile.
 
 import { request } from "../api.js";
+import { spelled } from "../question.js";
 import { length, selectedSpan, state } from "../state.js";
+import { isStored } from "../stored.js";
+import { assignLines, decode } from "./cells.js";
+import { storedScene } from "./stored-scene.js";
 
+/** @import {Row} from "./cells.js" */
 /** @import {Span} from "../types.js" */
 
 /** Events within this many pixels are folded. */
@@ -10,24 +15,6 @@ const FOLD_PIXELS = 4;
 /** The share of the view that is fetched beyond each edge. */
 const MARGIN = 0.25;
 
-/** The numbers of a cell. For a plot, the last four hold its values. */
-export const CELL = {
-  SIZE: 8,
-  START: 0,
-  END: 1,
-  COUNT: 2,
-  THREAD: 3,
-  NAME: 4,
-  LONGEST: 5,
-  LONGEST_START: 6,
-  UNFINISHED: 7,
-  BUSY: 7,
-  LOW: 4,
-  HIGH: 5,
-  LAST: 6,
-};
-
-/** @typedef {{track: string, kind: string, depth: number, dimmed: boolean, cells: Float64Array}} Row */
 /** @typedef {Span & {width: number, tracks: string[], subject: string}} Wanted */
 
 export const scene = {
@@ -78,10 +65,20 @@ export async function fetchScene(tracks, pixels) {
   ];
   const width = (length(view) / pixels) * FOLD_PIXELS;
   try {
-    const bytes = await (
-      await request("scene", { ...selectedSpan(), from, to, width, tracks: tracks.join(",") }, { signal })
-    ).arrayBuffer();
-    decode(bytes);
+    const span = selectedSpan();
+    const parameters = {
+      event: span && spelled(span),
+      where: filter || null,
+      from,
+      to,
+      width,
+      tracks: tracks.join(","),
+    };
+    const { rows, names, arrows } = isStored
+      ? await storedScene({ from, to, width, tracks })
+      : decode(await (await request("scene", parameters, { signal })).arrayBuffer());
+    Object.assign(scene, { rows: Map.groupBy(rows, (row) => row.track), names, arrows });
+    for (const ofTrack of scene.rows.values()) if (ofTrack[0].kind === "async") assignLines(ofTrack);
     scene.wanted = { from, to, width, tracks, subject: asked };
     return true;
   } catch (error) {
@@ -90,20 +87,4 @@ export async function fetchScene(tracks, pixels) {
   } finally {
     pending = null;
   }
-}
-
-/** @param {ArrayBuffer} bytes */
-function decode(bytes) {
-  const numbers = new Float64Array(bytes);
-  /** @type {{rows: (Omit<Row, "cells"> & {cells: number})[], names: typeof scene.names, arrows: number[][]}} */
-  const header = JSON.parse(new TextDecoder().decode(new Uint8Array(bytes, 8, numbers[0])));
-  let at = 1 + numbers[0] / 8;
-  const rows = header.rows.map((row) => {
-    const from = at;
-    at += row.cells * CELL.SIZE;
-    return { ...row, cells: numbers.subarray(from, at) };
-  });
-  scene.rows = Map.groupBy(rows, (row) => row.track);
-  scene.names = header.names;
-  scene.arrows = header.arrows;
 }

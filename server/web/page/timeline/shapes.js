@@ -1,12 +1,13 @@
 // Turns the scene's cells into rectangles on the screen, for drawing and for finding them again.
 
 import { clamp, length, state } from "../state.js";
+import { CELL } from "./cells.js";
 import { HEADING, linesOf, lowerRows, MARKS, ROW } from "./places.js";
-import { CELL, scene } from "./scene.js";
+import { scene } from "./scene.js";
 
 /** @import {Address} from "../types.js" */
 /** @import {Place} from "./places.js" */
-/** @import {Row} from "./scene.js" */
+/** @import {Row} from "./cells.js" */
 
 /**
  * One cell. Its pixels count from the top left corner of the canvas. A crowded one found no free line.
@@ -42,16 +43,11 @@ export function shapesOf(place, width, height) {
     const [offset, tall] = band(place, row) ?? [Number.NaN, 0];
     const top = place.top + offset - state.scroll;
     if (!(top < height && (row.kind === "async" || top + tall > 0))) continue;
-    // Async spans overlap, so each takes the first line that is free.
-    const lineEnds = new Array(row.kind === "async" && place.track ? linesOf(place.track) : 1).fill(
-      -Infinity,
-    );
+    const lastLine = row.lines && place.track ? linesOf(place.track) - 1 : 0;
     for (let at = 0; at < row.cells.length; at += CELL.SIZE) {
       const [start, end] = [row.cells[at + CELL.START], row.cells[at + CELL.END]];
-      const free = lineEnds.findIndex((taken) => taken <= start);
-      const line = free < 0 ? lineEnds.length - 1 : free;
-      const isCrowded = free < 0 && row.kind === "async";
-      lineEnds[line] = Math.max(lineEnds[line], end);
+      const own = row.lines?.[at / CELL.SIZE] ?? 0;
+      const [isCrowded, line] = [own < 0, own < 0 ? lastLine : own];
       // A sample stands for the time up to the next, if that comes as soon as they usually do.
       const next =
         row.kind === "sample" ? Math.min(row.cells[at + CELL.SIZE] || Infinity, end + SAMPLE) : end;
@@ -63,7 +59,7 @@ export function shapesOf(place, width, height) {
   return shapes;
 }
 
-/** @param {Shape} shape @param {number} field */
+/** @param {Pick<Shape, "row" | "at">} shape @param {number} field */
 export const read = (shape, field) => shape.row.cells[shape.at + field];
 
 /** The longest event of a cell. @param {Shape} shape @returns {Address} */
@@ -77,11 +73,11 @@ export function addressOf(shape) {
     start,
     duration,
     depth: shape.row.depth,
-    name: scene.names[read(shape, CELL.NAME)][0],
+    id: read(shape, CELL.ID),
   };
 }
 
-/** @param {Shape} shape */
+/** @param {Pick<Shape, "row" | "at">} shape */
 export function isSelected(shape) {
   const { selected } = state;
   return (
@@ -89,9 +85,18 @@ export function isSelected(shape) {
     selected.thread === read(shape, CELL.THREAD) &&
     selected.depth === shape.row.depth &&
     (read(shape, CELL.COUNT) === 1
-      ? selected.start === read(shape, CELL.START)
+      ? selected.start === read(shape, CELL.START) && isTheSpan(selected, shape)
       : selected.start >= read(shape, CELL.START) && selected.start <= read(shape, CELL.END))
   );
+}
+
+/** Spans may share their start. One that is open grows. @param {Address} span @param {Pick<Shape, "row" | "at">} shape */
+function isTheSpan({ kind, id, duration }, shape) {
+  const own = read(shape, CELL.ID);
+  if (kind !== "async") return true;
+  return own && id
+    ? own === id
+    : duration === read(shape, CELL.LONGEST) || read(shape, CELL.UNFINISHED) === 1;
 }
 
 /** @param {Shape} shape @param {number} x */

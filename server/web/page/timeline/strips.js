@@ -3,9 +3,10 @@
 import { addTooltip, byId, element, onDrag, part } from "../dom.js";
 import { moment, time } from "../format.js";
 import { bar, colors, onNextFrame, prepare } from "../paint.js";
-import { between, isOverBudget, length, show, state, update, watch, zoomTo } from "../state.js";
+import { between, go, isOverBudget, length, show, state, update, watch, zoomTo } from "../state.js";
 
 /** @import {Pen} from "../paint.js" */
+/** @import {Track} from "../types.js" */
 
 const overview = byId("overview", HTMLCanvasElement);
 const frameStrip = byId("frame-strip", HTMLCanvasElement);
@@ -17,7 +18,16 @@ const toX = (nanos, width = overview.clientWidth) => (nanos / Math.max(state.lay
 /** @param {MouseEvent} event */
 const timeAt = (event) => (event.clientX / overview.clientWidth) * state.layout.duration;
 /** The series of frames that the strip shows. */
-export const shownSeries = () => state.layout.tracks.find((track) => track.id === series.value);
+export function shownSeries() {
+  const framed = state.layout.tracks.filter((track) => track.frames);
+  const longest = (/** @type {Track} */ { frames = [] }) =>
+    frames.reduce((most, [, each]) => Math.max(most, each), 0);
+  // With no choice, it is the one that `why` takes.
+  const rank = (/** @type {Track} */ a, /** @type {Track} */ b) =>
+    Number(b.name === "frame") - Number(a.name === "frame") || longest(b) - longest(a);
+  return framed.find(({ id }) => id === state.series) ?? framed.sort(rank).at(0);
+}
+
 const frames = () => shownSeries()?.frames ?? [];
 
 /** @param {Pen} pen @param {number} height */
@@ -101,18 +111,13 @@ function listSeries() {
   part("frames").hidden = framed.length === 0;
   series.hidden = framed.length < 2;
   const named = (/** @type {typeof framed[0]} */ { name, process }) =>
-    processes.length > 1 ? `${name}, ${processes[process][0]}` : name;
+    processes.length > 1 ? `${name}, ${processes[process].name}` : name;
   const options = framed.map((track) => element("option", { value: track.id }, named(track)));
   const spelled = (/** @type {HTMLOptionElement[]} */ all) =>
     all.map(({ value, text }) => value + text).join();
-  if (spelled(options) === spelled([...series.options])) return;
-  const chosen = series.selectedOptions[0]?.text;
-  series.replaceChildren(...options);
-  series.value = (
-    framed.find((track) => named(track) === chosen) ??
-    framed.find(({ name }) => name === "frame") ??
-    framed[0]
-  )?.id;
+  if (spelled(options) !== spelled([...series.options])) series.replaceChildren(...options);
+  const shown = shownSeries()?.id ?? "";
+  if (series.value !== shown) series.value = shown;
 }
 
 export function startStrips() {
@@ -125,11 +130,11 @@ export function startStrips() {
   };
   showBudget();
   watch(["budget"], showBudget);
-  watch(["layout"], listSeries);
-  watch(["layout", "view", "budget", "isDark"], redraw);
+  watch(["layout", "series"], listSeries);
+  watch(["layout", "series", "view", "budget", "isDark"], redraw);
   addEventListener("resize", redraw);
   series.onchange = () => {
-    redraw();
+    go({ series: series.value });
     part("timeline").focus();
   };
   budget.oninput = () => Number(budget.value) > 0 && update({ budget: Number(budget.value) * 1e6 });

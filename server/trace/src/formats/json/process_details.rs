@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Nanos;
-use crate::model::catalog::{Cpu, Incident, Module, Process, Trigger, TriggerKind};
+use crate::model::catalog::{Cpu, Incident, Launch, Module, Process, Trigger, TriggerKind};
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -17,6 +17,9 @@ pub(super) struct ProcessDetails {
     host: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     rank: Option<u32>,
+    /// The command line, the executable, and its length and date.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    launch: Option<(Vec<String>, String, (u64, u64))>,
     #[serde(skip_serializing_if = "Option::is_none")]
     incident: Option<Kept>,
     /// For each module, its path, build id, start, end and bias.
@@ -35,7 +38,8 @@ struct Kept {
 impl ProcessDetails {
     /// The details of a process, or `None` if there is nothing to tell.
     pub(super) fn of(process: &Process) -> Option<ProcessDetails> {
-        let Process { cpus, missing, host, rank, incident, modules, .. } = process.clone();
+        let Process { cpus, missing, host, rank, launch, incident, modules, .. } = process.clone();
+        let launch = launch.map(|it| (it.command, it.executable, it.stamp));
         let cpu = |it: Cpu| [Some(it.number), it.package, it.die, it.core, Some(it.thread)];
         let trigger =
             |it: Trigger| (it.kind.name().into(), it.text, it.start, it.duration, it.limit);
@@ -47,7 +51,7 @@ impl ProcessDetails {
         });
         let (cpus, modules) =
             (cpus.into_iter().map(cpu).collect(), modules.into_iter().map(module).collect());
-        Some(ProcessDetails { cpus, missing, host, rank, incident, modules })
+        Some(ProcessDetails { cpus, missing, host, rank, launch, incident, modules })
             .filter(|details| *details != ProcessDetails::default())
     }
 
@@ -65,6 +69,8 @@ impl ProcessDetails {
         process.cpus = self.cpus.into_iter().filter_map(cpu).collect();
         process.modules = self.modules.into_iter().map(module).collect();
         (process.missing, process.host, process.rank) = (self.missing, self.host, self.rank);
+        process.launch =
+            self.launch.map(|(command, executable, stamp)| Launch { command, executable, stamp });
         if let Some(Kept { triggers, unlisted, skipped }) = self.incident {
             let triggers = triggers.into_iter().filter_map(trigger).collect();
             process.incident = Incident { triggers, unlisted, skipped };

@@ -44,7 +44,7 @@ pub struct Groups {
 
 /// Explains the unusually slow ones of the selected calls with this name, or with none of the frames.
 pub fn explain_all(trace: &Trace, question: &Question, name: Option<&str>) -> Result<Groups> {
-    let found = peers::find(trace, question, name, Choice::AllSlow)?;
+    let found = peers::find(trace, question, peers::Among::Named(name), Choice::AllSlow)?;
     let (mut comparison, mut groups) = (Comparison::new(trace, &found)?, BTreeMap::new());
     for (call, extra) in found.calls.iter() {
         let explanation = comparison.explain(call, extra)?;

@@ -30,7 +30,7 @@ use serde::Serialize;
 pub use share::CauseKind;
 use tickscope_wire::wait::Reason;
 
-use self::peers::{Choice, Found};
+use self::peers::{Among, Choice, Found};
 use self::profile::{Profile, Profiler};
 use self::share::Key;
 use super::{Question, Subject};
@@ -56,6 +56,9 @@ pub struct Explained {
     pub peers: usize,
     /// How many zones within the call were folded.
     pub folded_zones: u64,
+    /// The call itself. For a frame it is the event that began it, with the frame's duration.
+    #[serde(skip)]
+    pub event: Event,
     /// The call's own fields.
     pub fields: serde_json::Map<String, serde_json::Value>,
 }
@@ -81,7 +84,19 @@ pub fn explain(
     name: Option<&str>,
     at: Option<Nanos>,
 ) -> Result<Explanation> {
-    compare(trace, peers::find(trace, question, name, at.map_or(Choice::Slowest, Choice::At))?)
+    let choice = at.map_or(Choice::Slowest, Choice::At);
+    compare(trace, peers::find(trace, question, Among::Named(name), choice)?)
+}
+
+/// Does what [`explain`] does for the frames with this name in this process, whatever else has that name.
+pub fn explain_frame(
+    trace: &Trace,
+    question: &Question,
+    (process, name): (u32, &str),
+    at: Option<Nanos>,
+) -> Result<Explanation> {
+    let choice = at.map_or(Choice::Slowest, Choice::At);
+    compare(trace, peers::find(trace, question, Among::Series(process, name), choice)?)
 }
 
 /// Explains this zone or span, whichever others of its name overlap it.
@@ -91,7 +106,7 @@ pub fn explain_call(
     name: &str,
     call: Event,
 ) -> Result<Explanation> {
-    let found = peers::find(trace, question, Some(name), Choice::Exactly(call))?;
+    let found = peers::find(trace, question, Among::Named(Some(name)), Choice::Exactly(call))?;
     let is_selected = question
         .selection
         .matcher(trace)
@@ -149,6 +164,7 @@ impl<'a> Comparison<'a> {
             calls: self.found.count,
             peers: self.peers.len(),
             folded_zones,
+            event: *call,
             fields: fields::of(call, extra),
         };
         Ok(Explanation { subject, causes, meanwhile, fields })

@@ -58,6 +58,15 @@ fn without_number(name: &str) -> Option<&str> {
 
 pub(super) const NOT_SELECTED: &str = "the filter leaves this call out, so it has no peers";
 
+/// The calls among which one is explained.
+#[derive(Clone, Copy)]
+pub(super) enum Among<'a> {
+    /// The zones, spans or frames with this name, or with none the main series of frames.
+    Named(Option<&'a str>),
+    /// The frames with this name in this process.
+    Series(u32, &'a str),
+}
+
 /// Which call of a name is to be explained.
 #[derive(Clone, Copy)]
 pub(super) enum Choice {
@@ -73,13 +82,20 @@ pub(super) enum Choice {
 pub(super) fn find(
     trace: &Trace,
     question: &Question,
-    name: Option<&str>,
+    among: Among<'_>,
     choice: Choice,
 ) -> Result<Found> {
     let all = report(trace, question)?;
-    let named_calls = match name {
-        Some(name) => NamedCalls::named(trace, question, &all, name, choice)?,
-        None => NamedCalls::of_frames(trace, question, &all)?,
+    let (named_calls, name) = match among {
+        Among::Named(Some(name)) => {
+            (NamedCalls::named(trace, question, &all, name, choice)?, Some(name))
+        }
+        Among::Named(None) => (NamedCalls::of_frames(trace, question, &all)?, None),
+        Among::Series(process, name) => {
+            let series = all.frames.iter().find(|row| (row.process, &*row.name) == (process, name));
+            let series = series.with_context(|| format!("no frame of `{name}` is selected"))?;
+            (NamedCalls::exactly(trace, question, Subject::Frames, vec![series])?, None)
+        }
     };
     let named = named_calls
         .rows

@@ -47,6 +47,16 @@ pub fn step(name: &str) -> bool {
         "abort-on-segv" => handle(libc::SIGSEGV, aborting),
         "handle-term" => handle(libc::SIGTERM, chaining),
         "handle-segv" => handle(libc::SIGSEGV, exiting),
+        "handle-abort" => handle(libc::SIGABRT, chaining),
+        "survive-abort" => _ = unsafe { libc::raise(libc::SIGABRT) },
+        "segv-on-worker" => {
+            let worker = std::thread::Builder::new().name("loader".into()).spawn(|| {
+                tickscope::zone!("load");
+                tickscope::zone!("parse");
+                step("segv");
+            });
+            let _ = worker.unwrap().join();
+        }
         "survive-term" => {
             unsafe { libc::raise(libc::SIGTERM) };
             assert!(WAS_HANDLED.load(SeqCst));
