@@ -9,6 +9,15 @@ use crate::lab::{Lab, PATIENT_EXIT, Run, WAIT, at_most, show};
 const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../server/web");
 const INSTALL_BROWSERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../.ci/browsers");
 
+/// With no summaries in the cache, as for a trace that was just recorded.
+fn save_as_html(lab: &Lab) -> Result<()> {
+    let mut convert = lab.command("collector convert view.tick view.html --force");
+    let run = Run::of(convert.env("XDG_CACHE_HOME", lab.path("empty-cache")))?;
+    at_most("  saving it as HTML", run.seconds(), "s", 10.0);
+    at_most("    that file", lab.path("view.html").metadata()?.len() as f64 / 1e6, "MB", 10.0);
+    Ok(())
+}
+
 pub fn run(lab: &Lab) -> Result<()> {
     Run::of(&mut Command::new(INSTALL_BROWSERS))?;
     let mut shortest = None;
@@ -39,6 +48,9 @@ pub fn run(lab: &Lab) -> Result<()> {
         }
         at_most("  the collector's memory", run.figure("collector_mb"), "MB", 256.0);
         show("  the page's heap", run.figure("page_mb"), "MB");
+        if zones <= 100_000_000 {
+            save_as_html(lab)?;
+        }
     }
     let programs = ["collector", "load"].map(|name| lab.command(name).get_program().to_owned());
     let live =

@@ -10,8 +10,8 @@ use axum::extract::{Query, RawQuery, State};
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 use tickscope_trace::view;
 
 use super::jobs::{self, Jobs};
@@ -25,29 +25,33 @@ struct Shared {
     jobs: Jobs,
 }
 
-type Answer = fn(&Request) -> Result<Value>;
+type Answer = fn(&Request) -> Result<String>;
+
+fn text(answer: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string(answer)?)
+}
 
 /// The questions whose answers are JSON.
 pub(super) const ANSWERS: [(&str, Answer); 19] = [
-    ("layout", |request| Ok(json!(request.snapshot.layout))),
-    ("check", |request| request.for_report().map(|_| Value::Null)),
-    ("inspect", |request| Ok(json!(view::inspect(&request.trace, &request.address()?)?))),
-    ("inside", |request| Ok(json!(view::inside(&request.trace, &request.address()?)?))),
-    ("source", timeline::source),
-    ("crash", timeline::crash),
-    ("request", timeline::span),
-    ("why", timeline::why),
-    ("find", timeline::find),
-    ("covered", timeline::covered),
-    ("step", timeline::step),
+    ("layout", |request| text(&request.snapshot.layout)),
+    ("check", |request| text(&request.for_report().map(drop)?)),
+    ("inspect", |request| text(&view::inspect(&request.trace, &request.address()?)?)),
+    ("inside", |request| text(&view::inside(&request.trace, &request.address()?)?)),
+    ("source", |request| text(&timeline::source(request)?)),
+    ("crash", |request| text(&timeline::crash(request)?)),
+    ("request", |request| text(&timeline::span(request)?)),
+    ("why", |request| text(&timeline::why(request)?)),
+    ("find", |request| text(&timeline::find(request)?)),
+    ("covered", |request| text(&timeline::covered(request)?)),
+    ("step", |request| text(&timeline::step(request)?)),
     ("flame", flame::graph),
-    ("statistics", tables::statistics),
-    ("functions", tables::functions),
-    ("memory", tables::memory),
-    ("locks", tables::locks),
-    ("compare", tables::compare),
-    ("messages", lists::messages),
-    ("events", lists::events),
+    ("statistics", |request| text(&tables::statistics(request)?)),
+    ("functions", |request| text(&tables::functions(request)?)),
+    ("memory", |request| text(&tables::memory(request)?)),
+    ("locks", |request| text(&tables::locks(request)?)),
+    ("compare", |request| text(&tables::compare(request)?)),
+    ("messages", |request| text(&lists::messages(request)?)),
+    ("events", |request| text(&lists::events(request)?)),
 ];
 
 pub(super) fn routes(run_list: Arc<RunList>) -> Router {
@@ -56,7 +60,7 @@ pub(super) fn routes(run_list: Arc<RunList>) -> Router {
     let mut routes = Router::new()
         .route("/ping", ping)
         .route("/status", get(status))
-        .route("/scene", job("scene", timeline::scene))
+        .route("/scene", job("scene", |request| text(&timeline::scene(request)?)))
         .route("/save", job("save", save))
         .route("/upload", post(upload));
     for (name, answer) in ANSWERS {
@@ -76,8 +80,8 @@ fn job<T: IntoResponse + Send + 'static>(
     })
 }
 
-fn as_json(value: Value) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "application/json")], value.to_string())
+fn as_json(text: String) -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, "application/json")], text)
 }
 
 async fn status(State(shared): State<Arc<Shared>>, Query(OfRun { run }): Query<OfRun>) -> Response {
@@ -96,12 +100,15 @@ async fn status(State(shared): State<Arc<Shared>>, Query(OfRun { run }): Query<O
             })
         });
         let unreadable = unknown.or(read.and_then(Result::err)).map(|error| format!("{error:#}"));
-        Ok(as_json(json!({
-            "trace": trace, "runs": runs, "isOfACapture": run_list.is_of_a_capture(),
-            "followsRuns": run_list.follows_runs, "progress": progress,
-            "compared": lock(&run_list.compared).as_ref().map(|(name, _)| name),
-            "failure": lock(&run_list.failure).clone().or(unreadable),
-        })))
+        Ok(as_json(
+            json!({
+                "trace": trace, "runs": runs, "isOfACapture": run_list.is_of_a_capture(),
+                "followsRuns": run_list.follows_runs, "progress": progress,
+                "compared": lock(&run_list.compared).as_ref().map(|(name, _)| name),
+                "failure": lock(&run_list.failure).clone().or(unreadable),
+            })
+            .to_string(),
+        ))
     };
     shared.jobs.run("status", work).await
 }

@@ -1,8 +1,7 @@
 //! Flame graphs of zones, of samples, of waits, of allocations, and of one request.
 
 use anyhow::Result;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 use tickscope_trace::query::{self, CallTree, StackQuestion, Stacks, allocation_stacks};
 use tickscope_trace::{Kind, Selection};
 
@@ -39,7 +38,17 @@ struct Wanted {
     own: bool,
 }
 
-pub(super) fn graph(request: &Request) -> Result<Value> {
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Graph<Node> {
+    nodes: Vec<Node>,
+    /// The number of nodes that are too narrow to be sent.
+    narrow: usize,
+    is_outline: bool,
+    is_full: bool,
+}
+
+pub(super) fn graph(request: &Request) -> Result<String> {
     let (trace, Wanted { of, inverted, thread, whole, own }) =
         (&request.trace, request.parameters()?);
     let only_thread = thread.map(|thread| trace.thread_with_identity(thread)).transpose()?;
@@ -73,7 +82,7 @@ pub(super) fn graph(request: &Request) -> Result<Value> {
     });
     let (nodes, is_outline) = (Vec::from_iter(nodes), tree.nodes.iter().any(|node| node.is_cut));
     let narrow = tree.nodes.len() - nodes.len();
-    Ok(json!({"nodes": nodes, "narrow": narrow, "isOutline": is_outline, "isFull": tree.is_full}))
+    Ok(serde_json::to_string(&Graph { nodes, narrow, is_outline, is_full: tree.is_full })?)
 }
 
 /// Leaves out the functions that lead to `main` or to a thread's closure, as Rust's backtraces do.

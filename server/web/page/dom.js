@@ -26,12 +26,19 @@ export const styled = (className, text) => element("span", { className }, text);
 /** @param {string} text @param {() => void} onclick */
 export const button = (text, onclick) => element("button", { type: "button", onclick }, text);
 
-/** @param {string} text @param {() => void} onclick */
-export const link = (text, onclick) =>
-  element("button", { type: "button", className: "link", title: text, onclick }, shortened(text));
+/** @param {string} text */
+const classOf = (text) => (text.length > 50 ? "long" : "");
+
+/** @param {string} text @param {() => void} onclick @param {number} [most] letters to show */
+export const link = (text, onclick, most) =>
+  element(
+    "button",
+    { type: "button", className: `link ${classOf(text)}`, title: text, onclick },
+    shortened(text, most),
+  );
 
 /** A text that may be too long to show whole. @param {string} text */
-export const long = (text) => element("span", { title: text }, shortened(text));
+export const long = (text) => element("span", { className: classOf(text), title: text }, shortened(text));
 
 const MOST_FACTS = 200;
 

@@ -82,7 +82,7 @@ export function spread(low, high, unit) {
 }
 
 /** A text without its middle, since long names often differ only at their ends. @param {string} text */
-export function shortened(text, most = 300) {
+export function shortened(text, most = 200) {
   const tail = most < 12 ? 0 : Math.floor(most / 2.5);
   return text.length > most ? `${text.slice(0, most - tail - 1)}…${text.slice(text.length - tail)}` : text;
 }

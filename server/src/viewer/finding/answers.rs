@@ -81,7 +81,9 @@ impl Answers {
     fn answer(&self, name: &str, parameters: &[(&'static str, String)]) -> Result<Value> {
         let (_, answer) =
             ANSWERS.iter().find(|(known, _)| *known == name).context("no such question")?;
-        answer(&Request::about(self.snapshot.clone(), serde_urlencoded::to_string(parameters)?))
+        let request =
+            Request::about(self.snapshot.clone(), serde_urlencoded::to_string(parameters)?);
+        Ok(serde_json::from_str(&answer(&request)?)?)
     }
 
     fn ask(&mut self, name: &str, parameters: &[(&'static str, String)]) -> Result<()> {

@@ -37,7 +37,7 @@ function render(answer) {
       "tr",
       {},
       withShare(size, excess / answer.causes[0].excess),
-      element("td", {}, "\u2003".repeat(depth), link(words, lead)),
+      element("td", {}, "\u2003".repeat(depth), link(words, lead, Infinity)),
     );
   });
   return box(
@@ -45,7 +45,7 @@ function render(answer) {
     element(
       "h2",
       {},
-      link(answer.headline, () => showStretch(answer)),
+      link(answer.headline, () => showStretch(answer), Infinity),
     ),
     lines.length > 0 ? element("table", {}, ...lines) : note("No part of it took longer than usual."),
     ...answer.remarks.map((remark) => box("", remark)),

@@ -40,7 +40,7 @@ export function showLabels(places, pinnedHeight) {
   for (const place of shown) {
     const { label, fold, pin } = labels.get(place.id) ?? create(place);
     if (!labels.has(place.id)) previous ? previous.after(label) : part("labels").prepend(label);
-    const name = shortened(place.name, 70);
+    const name = shortened(place.name, 60);
     if (fold.title !== place.name) Object.assign(fold, { textContent: name, title: place.name });
     fold.ariaExpanded = String(place.isOpen);
     Object.assign(pin, { ariaPressed: String(place.isPinned), ariaLabel: place.isPinned ? "Unpin" : "Pin" });
