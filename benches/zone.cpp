@@ -1,11 +1,15 @@
 // C++ zones in the benchmark's irregular tree, and flat ones, in rounds beside rounds of two clock
-// reads. Prints one JSON object. With TRACY_ENABLE it is written in Tracy's names, for our headers or Tracy's.
+// reads. With the argument `busy`, the tree has work in each function and fills two cores.
+// Prints one JSON object. With TRACY_ENABLE it is written in Tracy's names, for our headers or Tracy's.
 
 #include <unistd.h>
 #include <x86intrin.h>
 
+#include <chrono>
 #include <cstdio>
+#include <cstring>
 #include <ctime>
+#include <thread>
 #include <utility>
 
 #ifdef TRACY_ENABLE
@@ -20,19 +24,20 @@
 #define PLOT(name, value) TICKSCOPE_PLOT(name, value)
 #endif
 
-static const int kRound = 100000, kFunctions = 64, kDepth = 9;
+static const int kRound = 100000, kBusyRound = 1000000, kFunctions = 64, kDepth = 9;
 
 struct Walk {
   uint64_t state;
   int zones_left;
+  int work;
   uint32_t random() { return (state = state * 6364136223846793005u + 1) >> 32; }
 };
 
-template <bool Records, typename Numbers = std::make_integer_sequence<int, kFunctions>>
+template <bool Records, bool Works = false, typename Numbers = std::make_integer_sequence<int, kFunctions>>
 struct Tree;
 
-template <bool Records, int... Numbers>
-struct Tree<Records, std::integer_sequence<int, Numbers...>> {
+template <bool Records, bool Works, int... Numbers>
+struct Tree<Records, Works, std::integer_sequence<int, Numbers...>> {
   static void call(Walk &walk, int depth) {
     static void (*const functions[])(Walk &, int) = {function<Numbers>...};
     walk.zones_left--;
@@ -52,6 +57,7 @@ struct Tree<Records, std::integer_sequence<int, Numbers...>> {
     const bool has_field = Number % 8 == 0, has_plot = Number == 1;
     const uint32_t value = has_field ? walk.random() % 100000 : has_plot ? walk.random() % 1000 : 0;
     asm volatile("" : : "r"(value));
+    for (int step = 0; Works && step < walk.work; step++) asm volatile("" : : "r"(walk.random()));
     if (!Records) return descend(walk, depth);
     ZONE("tree");
     if (has_field) FIELD(value);
@@ -60,8 +66,20 @@ struct Tree<Records, std::integer_sequence<int, Numbers...>> {
   }
 
   static void run() {
-    static Walk walk = {1, 0};
+    static Walk walk = {1, 0, 0};
     for (walk.zones_left = kRound; walk.zones_left > 0;) call(walk, 0);
+  }
+
+  // The seconds that two threads take for `kBusyRound` zones.
+  static double run_on_two_threads(int work) {
+    const auto began = std::chrono::steady_clock::now();
+    const auto half = [work] {
+      for (Walk walk = {1, kBusyRound / 2, work}; walk.zones_left > 0;) call(walk, 0);
+    };
+    std::thread other(half);
+    half();
+    other.join();
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
   }
 };
 
@@ -84,13 +102,9 @@ static double nanoseconds(void (*round)()) {
   return ((after.tv_sec - before.tv_sec) * 1e9 + (after.tv_nsec - before.tv_nsec)) / kRound;
 }
 
-int main() {
+static void measure_one_thread() {
   const int rounds = 100;
   double floor = 0, tree = 0, flat = 0;
-#ifdef TRACY_ENABLE
-  for (int tries = 0; !TracyIsConnected; usleep(20000))
-    if (++tries == 250) return 1;
-#endif
   Tree<true>::run();
   for (int round = 0; round < rounds; round++) {
     floor += nanoseconds(clock_reads) / rounds;
@@ -98,6 +112,29 @@ int main() {
     flat += nanoseconds(flat_zones) / rounds;
   }
   std::printf("{\"tree\": %f, \"flat\": %f, \"floor\": %f}\n", tree, flat, floor);
+}
+
+// As the Rust load `busy-tree`: the work is chosen for seven million zones a second with none recorded.
+static void measure_busy_cores() {
+  const int rounds = 10;
+  double bare = 0, recorded = 0;
+  int work = 200;
+  for (int step = 0; step < 4; step++) work *= kBusyRound / 7e6 / Tree<false, true>::run_on_two_threads(work);
+  for (int round = 0; round < rounds; round++) {
+    bare += Tree<false, true>::run_on_two_threads(work);
+    recorded += Tree<true, true>::run_on_two_threads(work);
+    // What the profiler still has to do must not slow the next bare round.
+    usleep(200000);
+  }
+  std::printf("{\"slowdown\": %f, \"rate\": %f}\n", recorded / bare - 1, rounds * kBusyRound / recorded);
+}
+
+int main(int, char **arguments) {
+#ifdef TRACY_ENABLE
+  for (int tries = 0; !TracyIsConnected; usleep(20000))
+    if (++tries == 250) return 1;
+#endif
+  arguments[1] && !std::strcmp(arguments[1], "busy") ? measure_busy_cores() : measure_one_thread();
 #ifndef TICKSCOPE_ENABLE
   // Tracy's exit would wait for an answer from its sink.
   std::fflush(stdout);

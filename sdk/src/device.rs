@@ -29,7 +29,7 @@ impl Track {
 
     /// Tells that the device's clock read `ticks` at `host`. One pair aligns the clocks. Further
     /// ones, at least 50 ms apart, take out their drift; the last 64 are used.
-    #[cfg(has_std)]
+    #[cfg(feature = "std")]
     #[inline(always)]
     pub fn calibrate(&mut self, ticks: u64, host: std::time::Instant) {
         self.0.calibrate(ticks, host);

@@ -24,22 +24,24 @@
 //! Recording never allocates, locks or blocks. When memory runs short, short zones keep their counts
 //! and times and lose their places on the timeline, unless you choose [`OnFull::Wait`].
 //!
-//! On bare metal, or with the feature `no-std`, the crate is `no_std`. It keeps the macros, and can
+//! Without its default feature `std`, the crate is `no_std`. It keeps the macros, and can
 //! record only where it is built with `std` after all.
-#![cfg_attr(not(has_std), no_std)]
+#![cfg_attr(not(feature = "std"), no_std)]
 
 mod allocator;
-#[cfg(has_std)]
+#[cfg(feature = "std")]
 mod builder;
 mod device;
+#[cfg(feature = "std")]
+mod device_clock;
 #[cfg(feature = "tracing")]
 mod layer;
 #[cfg(feature = "log")]
 mod logger;
 mod macros;
-#[cfg(has_std)]
+#[cfg(feature = "std")]
 mod snapshot;
-#[cfg(has_std)]
+#[cfg(feature = "std")]
 pub mod sync;
 mod types;
 
@@ -50,7 +52,7 @@ mod on;
 use core::time::Duration;
 
 pub use allocator::{Allocator, Pool};
-#[cfg(has_std)]
+#[cfg(feature = "std")]
 pub use builder::{Builder, OnFull};
 pub use device::{Flow, Track, TrackZone};
 #[cfg(feature = "tracing")]
@@ -61,10 +63,10 @@ pub use logger::Logger;
 use off as backend;
 #[cfg(feature = "tracing-enabled")]
 use on as backend;
-#[cfg(has_std)]
+#[cfg(feature = "std")]
 pub use snapshot::{Snapshot, snapshot, snapshot_last};
 pub use tickscope_macros::instrument_zone;
-#[cfg(has_std)]
+#[cfg(feature = "std")]
 pub use types::AlreadyStarted;
 
 pub use crate::backend::{InZone, Site, Zone};
@@ -77,9 +79,18 @@ pub mod __private {
     pub use crate::backend::{
         Key, configure_plot, frame, in_own_task, in_zone, message, plot, trigger,
     };
+    #[cfg(feature = "std")]
+    pub use crate::device_clock::DeviceClock;
     pub use crate::types::COMPILED_IN;
     pub use crate::types::style::{PlotStyle, Unit};
     pub use crate::types::value::{Given, Number, Shown};
+
+    /// Counts a zone that could not be recorded.
+    #[inline]
+    pub fn lose_zone() {
+        #[cfg(feature = "tracing-enabled")]
+        foreign::lose(foreign::Loss::Zone);
+    }
 
     /// Makes a closure one that is called once, so that it may return what it has captured.
     #[inline(always)]
@@ -94,7 +105,7 @@ pub mod __private {
     }
 
     /// Boxes a future that was boxed already, once it is in a zone.
-    #[cfg(has_std)]
+    #[cfg(feature = "std")]
     #[inline(always)]
     pub fn pin<F>(future: F) -> core::pin::Pin<Box<F>> {
         Box::pin(future)
@@ -102,7 +113,7 @@ pub mod __private {
 }
 
 /// Settings in code, for use before the first event. See [`Builder`].
-#[cfg(has_std)]
+#[cfg(feature = "std")]
 #[inline]
 pub fn builder() -> Builder {
     Builder::default()

@@ -1,6 +1,6 @@
 //! The build without `tracing-enabled`: the same surface as `on`, doing nothing.
 // Without `std`, the items that only the `std` part of the API calls are unused.
-#![cfg_attr(not(has_std), allow(dead_code))]
+#![cfg_attr(not(feature = "std"), allow(dead_code))]
 
 use core::fmt::Arguments;
 use core::marker::PhantomData;
@@ -127,7 +127,7 @@ pub(crate) fn flush(_: Duration) -> bool {
 
 pub(crate) struct Snapshot;
 
-#[cfg(has_std)]
+#[cfg(feature = "std")]
 impl Snapshot {
     #[inline(always)]
     pub(crate) fn request(_: &std::path::Path, _: Option<Duration>) -> Snapshot {
@@ -196,7 +196,7 @@ impl Track {
         Track
     }
 
-    #[cfg(has_std)]
+    #[cfg(feature = "std")]
     #[inline(always)]
     pub(crate) fn calibrate(&mut self, _: u64, _: std::time::Instant) {}
 
@@ -232,7 +232,7 @@ impl Recorder {
 #[derive(Debug, Default)]
 pub(crate) struct Options;
 
-#[cfg(has_std)]
+#[cfg(feature = "std")]
 impl Options {
     pub(crate) fn set(&mut self, _: &'static str, _: &std::ffi::OsStr) {}
 

@@ -78,7 +78,7 @@ pub(crate) fn how_to_open(trace: &Trace, files: &[(&Path, u64)]) {
         if let Some((_, trigger)) = why::main_trigger(trace) {
             terminal::note(format_args!("  it was kept because {trigger}"));
             terminal::note(format_args!("  see the cause with:     collector why {path}"));
-        } else if trace.catalog().has_allocation_stacks() {
+        } else if trace.has_allocation_stacks() {
             terminal::note(format_args!(
                 "  see the leaks with:     collector report {path} --memory --stacks"
             ));

@@ -24,7 +24,8 @@ fn tracy_folder(lab: &Lab) -> Result<PathBuf> {
     let question = "metadata --format-version 1 --filter-platform host-tuple --features tickscope-benches/peers";
     let metadata = cargo(lab, question)?.json()?;
     let mut packages = metadata["packages"].as_array().into_iter().flatten();
-    let package = packages.find(|package| package["name"] == "tracy-client-sys");
+    let package = packages
+        .find(|package| package["name"] == "tracy-client-sys" && package["version"] == "0.28.0");
     let manifest = package.and_then(|package| package["manifest_path"].as_str());
     Ok(Path::new(manifest.context("cargo does not know tracy-client-sys")?).with_file_name("tracy"))
 }
@@ -39,7 +40,8 @@ fn build(lab: &Lab) -> Result<()> {
     for options in ["-DTICKSCOPE_ENABLE -o ours", "-DTRACY_ENABLE -o as-tracy"] {
         Run::of(
             compiler(options)
-                .args(["include", "as-tracy"].map(|folder| format!("-I{ROOT}/sdk/c/{folder}")))
+                .args(["include", "public"].map(|folder| format!("-I{ROOT}/sdk/c/{folder}")))
+                .arg(format!("{ROOT}/sdk/c/public/TracyClient.cpp"))
                 .arg(lab.command("libtickscope_c.a").get_program()),
         )?;
     }
@@ -48,13 +50,13 @@ fn build(lab: &Lab) -> Result<()> {
     Run::of(command.arg("-I").arg(&tracy).arg(tracy.join("TracyClient.cpp"))).map(drop)
 }
 
-fn run_tracy(lab: &Lab) -> Result<Run> {
+fn run_tracy(lab: &Lab, load: &str) -> Result<Run> {
     // A port of our own, so that the sink cannot reach another program's Tracy.
     let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
     std::thread::scope(|scope| {
         scope.spawn(|| tracy_sink::connect(port));
         Run::of(
-            lab.command(&lab.path("tracy").display().to_string())
+            lab.command(&format!("{} {load}", lab.path("tracy").display()))
                 .env("TRACY_PORT", port.to_string()),
         )
     })
@@ -62,14 +64,14 @@ fn run_tracy(lab: &Lab) -> Result<Run> {
 
 pub fn run(lab: &Lab) -> Result<()> {
     build(lab)?;
-    let record = |program: &str| {
-        lab.record("load.tick", &lab.path(program).display().to_string(), &[PATIENT_EXIT])
+    let record = |program: &str, load: &str| {
+        lab.record("load.tick", &format!("{} {load}", lab.path(program).display()), &[PATIENT_EXIT])
     };
     let [mut ours, mut as_tracy, mut tracy] = [const { Vec::new() }; 3];
     for _ in 0..RUNS {
-        ours.push(record("ours")?.0);
-        as_tracy.push(record("as-tracy")?.0);
-        tracy.push(run_tracy(lab)?);
+        ours.push(record("ours", "alone")?.0);
+        as_tracy.push(record("as-tracy", "alone")?.0);
+        tracy.push(run_tracy(lab, "alone")?);
     }
     show("the floor", figure(&as_tracy, "floor"), "ns");
     for (load, zone) in [("tree", "a zone of the tree"), ("flat", "a flat zone")] {
@@ -79,5 +81,16 @@ pub fn run(lab: &Lab) -> Result<()> {
         show("  with Tracy's own client", tracy, "x floor");
         at_least("  in Tracy's names, faster than with its client", tracy / as_tracy, "x", 1.0);
     }
+
+    let [mut as_tracy, mut tracy] = [const { Vec::new() }; 2];
+    for _ in 0..RUNS {
+        as_tracy.push(record("as-tracy", "busy")?.0);
+        tracy.push(run_tracy(lab, "busy")?);
+    }
+    let [ours, theirs] = [&as_tracy, &tracy].map(|runs| 100.0 * figure(runs, "slowdown"));
+    show("both cores busy, in Tracy's names", figure(&as_tracy, "rate") / 1e6, "M zones/s");
+    show("  slowed by Tracy's client", theirs, "%");
+    show("  slowed by tickscope", ours, "%");
+    at_most("  that", ours / theirs, "x Tracy's", 0.333);
     Ok(())
 }

@@ -57,7 +57,7 @@ enum {
 #define TICKSCOPE_FRAME() TICKSCOPE_FRAME_NAMED("frame")
 #define TICKSCOPE_FRAME_NAMED(name) TICKSCOPE_AT_(name, tickscope_frame(TICKSCOPE_HERE_(name)))
 
-/* Record an allocation once it is made, and a free before it is. Null is ignored. */
+/* Record an allocation once it is made, and a free before it is. The heap ignores null. In a pool, it is an offset. */
 #define TICKSCOPE_ALLOC(pointer, bytes) TICKSCOPE_CALL_(tickscope_heap_alloc(TICKSCOPE_ADDRESS_(pointer), bytes))
 #define TICKSCOPE_FREE(pointer) TICKSCOPE_CALL_(tickscope_heap_free(TICKSCOPE_ADDRESS_(pointer)))
 #define TICKSCOPE_POOL_ALLOC(pool, pointer, bytes) \
@@ -93,6 +93,10 @@ typedef struct tickscope_span {
 } tickscope_span;
 #define TICKSCOPE_SPAN_BEGIN(span, name) TICKSCOPE_AT_(name, tickscope_span_begin(TICKSCOPE_HERE_(name), span))
 #define TICKSCOPE_SPAN_END(span) TICKSCOPE_CALL_(tickscope_span_end(span))
+
+/* The calling thread runs the fiber with this name from now on, or none. A fiber is known by the address of its name. */
+#define TICKSCOPE_FIBER_ENTER(name) TICKSCOPE_CALL_(tickscope_fiber_enter(name))
+#define TICKSCOPE_FIBER_LEAVE() TICKSCOPE_CALL_(tickscope_fiber_leave())
 
 /* A row of the timeline for a device's queue. One thread at a time uses it. */
 typedef struct tickscope_track tickscope_track;
@@ -159,7 +163,7 @@ typedef struct tickscope_site {
   uint32_t line;
   uint32_t color;
   uint32_t registration[2];
-  /* Tells a C++ function from others of its name. It may be null. */
+  /* Tells a C++ function from others of its name. It is empty for a C function, and null for any other name. */
   const char *signature;
 } tickscope_site;
 
@@ -182,6 +186,8 @@ TICKSCOPE_DECLARE_(uint32_t tickscope_zone_begin_found(uint32_t site));
 TICKSCOPE_DECLARE_(uint32_t tickscope_zone_next(uint32_t zone, tickscope_site *site));
 TICKSCOPE_DECLARE_(void tickscope_zone_end(uint32_t zone));
 TICKSCOPE_DECLARE_(void tickscope_zone_rename(uint32_t zone, tickscope_text name));
+TICKSCOPE_DECLARE_(void tickscope_zone_color(uint32_t zone, uint32_t color));
+TICKSCOPE_DECLARE_(void tickscope_zone_stack(uint32_t zone, int callers));
 TICKSCOPE_DECLARE_(void tickscope_field_int(uint32_t zone, tickscope_key *key, int64_t value));
 TICKSCOPE_DECLARE_(void tickscope_field_uint(uint32_t zone, tickscope_key *key, uint64_t value));
 TICKSCOPE_DECLARE_(void tickscope_field_float(uint32_t zone, tickscope_key *key, double value));
@@ -203,6 +209,11 @@ TICKSCOPE_DECLARE_(void tickscope_flow_arrive(tickscope_flow *flow));
 TICKSCOPE_DECLARE_(void tickscope_span_end(tickscope_span *span));
 TICKSCOPE_DECLARE_(void tickscope_named_span_begin(const char *name));
 TICKSCOPE_DECLARE_(void tickscope_named_span_end(const char *name));
+TICKSCOPE_DECLARE_(void tickscope_section_setup(uint16_t category, tickscope_text name));
+TICKSCOPE_DECLARE_(uint32_t tickscope_section_enter(uint16_t category, tickscope_text name));
+TICKSCOPE_DECLARE_(void tickscope_section_leave(uint32_t section));
+TICKSCOPE_DECLARE_(void tickscope_log(int severity, uint32_t color, int callers, tickscope_text text));
+TICKSCOPE_DECLARE_(void tickscope_alloc_with_stack(const char *pool, uintptr_t address, size_t bytes));
 TICKSCOPE_DECLARE_(void tickscope_plot_config(const char *name, int unit, int step, int fill, uint32_t color));
 TICKSCOPE_DECLARE_(void tickscope_heap_alloc(uintptr_t address, size_t bytes));
 TICKSCOPE_DECLARE_(void tickscope_heap_free(uintptr_t address));
@@ -218,6 +229,20 @@ TICKSCOPE_DECLARE_(void tickscope_track_delete(tickscope_track *track));
 TICKSCOPE_DECLARE_(void tickscope_track_calibrate(tickscope_track *track, uint64_t ticks, uint64_t nanoseconds_ago));
 TICKSCOPE_DECLARE_(void tickscope_track_record(tickscope_track *track, tickscope_track_zone *zones, size_t count));
 TICKSCOPE_DECLARE_(void tickscope_track_arrive(tickscope_track *track, tickscope_flow *flow, uint64_t ticks));
+TICKSCOPE_DECLARE_(int tickscope_gpu_claim(void));
+TICKSCOPE_DECLARE_(void tickscope_gpu_new(uint8_t context, double nanoseconds_per_tick));
+TICKSCOPE_DECLARE_(void tickscope_gpu_delete(uint8_t context));
+TICKSCOPE_DECLARE_(void tickscope_gpu_name(uint8_t context, tickscope_text name));
+TICKSCOPE_DECLARE_(void tickscope_gpu_calibrate(uint8_t context, uint64_t ticks, int is_exact));
+TICKSCOPE_DECLARE_(void tickscope_gpu_begin(uint8_t context, uint32_t site, uint16_t query));
+TICKSCOPE_DECLARE_(void tickscope_gpu_end(uint8_t context, uint16_t query));
+TICKSCOPE_DECLARE_(void tickscope_gpu_time(uint8_t context, uint16_t query, uint64_t ticks, int is_known));
+TICKSCOPE_DECLARE_(void tickscope_lose_zone(void));
+TICKSCOPE_DECLARE_(void tickscope_fiber_enter(const char *name));
+TICKSCOPE_DECLARE_(void tickscope_fiber_leave(void));
+TICKSCOPE_DECLARE_(uint32_t tickscope_thread_id(void));
+TICKSCOPE_DECLARE_(const char *tickscope_name_of_thread(uint32_t thread));
+TICKSCOPE_DECLARE_(int64_t tickscope_now(void));
 TICKSCOPE_DECLARE_(void tickscope_configure(const char *const *settings, size_t count));
 TICKSCOPE_DECLARE_(void tickscope_thread_name(const char *name));
 TICKSCOPE_DECLARE_(void tickscope_process_name(const char *name));

@@ -31,8 +31,8 @@ pub unsafe extern "C" fn tickscope_configure(settings: *const Text, count: usize
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn tickscope_thread_name(name: Text) {
-    tickscope::set_thread_name(name.name());
+pub extern "C" fn tickscope_now() -> i64 {
+    foreign::monotonic()
 }
 
 #[unsafe(no_mangle)]

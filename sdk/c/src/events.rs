@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::mem::{MaybeUninit, take};
 
-use tickscope::__private::foreign::{self, Flow, Loss, Span};
+use tickscope::__private::foreign::{self, Flow, Level, Loss, Span};
 use tickscope::__private::{self as sdk, PlotStyle, Unit};
 
 use crate::site::{Site, color, event_id, event_id_or_lose};
@@ -35,6 +35,16 @@ pub extern "C" fn tickscope_message(site: Option<&Site>, name: Text, text: Sized
     }
 }
 
+/// `severity` counts as Tracy's does, from trace to fatal.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickscope_log(severity: c_int, rgb: u32, callers: c_int, text: SizedText) {
+    let levels = [Level::Trace, Level::Debug, Level::Info, Level::Warn];
+    let level = levels.get(severity as usize).copied().unwrap_or(Level::Error);
+    if let Some(site) = event_id(None, Text::EMPTY) {
+        foreign::message(site, level, Lossy(text.bytes()), color(rgb), callers.max(0) as usize);
+    }
+}
+
 #[unsafe(no_mangle)]
 pub extern "C" fn tickscope_trigger(site: Option<&Site>, name: Text, text: SizedText) {
     if let Some(id) = event_id_or_lose(site, name, Loss::Trigger) {
@@ -63,16 +73,22 @@ pub extern "C" fn tickscope_heap_free(address: usize) {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tickscope_alloc(pool: Option<&Site>, name: Text, address: usize, bytes: usize) {
-    if address != 0 {
-        foreign::in_pool(|| event_id(pool, name), Some(address), Some(bytes));
+    foreign::in_pool(|| event_id(pool, name), Some(address), Some(bytes));
+}
+
+/// With no name, the allocation is of the heap.
+#[unsafe(no_mangle)]
+pub extern "C" fn tickscope_alloc_with_stack(pool: Text, address: usize, bytes: usize) {
+    if !pool.is_null() {
+        foreign::alloc_with_stack(Some(&|| event_id(None, pool)), address, bytes);
+    } else if address != 0 {
+        foreign::alloc_with_stack(None, address, bytes);
     }
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tickscope_free(pool: Option<&Site>, name: Text, address: usize) {
-    if address != 0 {
-        foreign::in_pool(|| event_id(pool, name), Some(address), None);
-    }
+    foreign::in_pool(|| event_id(pool, name), Some(address), None);
 }
 
 #[unsafe(no_mangle)]

@@ -9,9 +9,12 @@
 
 mod control;
 mod events;
+mod function_name;
+mod gpu;
 mod locks;
 mod named_spans;
 mod site;
 mod text;
+mod threads;
 mod tracks;
 mod zones;

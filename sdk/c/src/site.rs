@@ -2,6 +2,7 @@
 
 use tickscope::__private::foreign::{self, Loss, Place, Registration, SiteId};
 
+use crate::function_name::with_name_and_path;
 use crate::text::{SizedText, Text};
 
 /// A site as the C header declares it: a static at one place in the source.
@@ -12,24 +13,8 @@ pub struct Site {
     line: u32,
     color: u32,
     registration: Registration,
-    /// `__PRETTY_FUNCTION__`, if the site is named after a C++ function.
+    /// `__PRETTY_FUNCTION__` if the site is named after a C++ function, and empty for a C function.
     signature: Text,
-}
-
-/// The qualified name in a signature: `nn::Conv<T>::run` in `void nn::Conv<T>::run(int) [with T = float]`.
-/// A signature that lacks the name, as a lambda's may, stays whole.
-fn function_path<'a>(signature: &'a str, name: &str) -> &'a str {
-    let is_whole_name = |&(at, _): &(usize, &str)| {
-        signature[at + name.len()..].starts_with('(')
-            && (at == 0 || signature[..at].ends_with([':', ' ', '*', '&']))
-    };
-    let Some((at, _)) = signature.match_indices(name).find(is_whole_name) else { return signature };
-    let mut depth = 0;
-    let before_path = signature[..at].rfind(|letter| {
-        depth += i32::from(matches!(letter, '>' | ')')) - i32::from(matches!(letter, '<' | '('));
-        depth == 0 && matches!(letter, ' ' | '*' | '&')
-    });
-    &signature[before_path.map_or(0, |at| at + 1)..at + name.len()]
 }
 
 pub fn color(given: u32) -> Option<u32> {
@@ -39,12 +24,19 @@ pub fn color(given: u32) -> Option<u32> {
 impl Site {
     #[inline(always)]
     pub fn id(&self, loss: Loss) -> Option<SiteId> {
-        foreign::site_id(&self.registration, loss, || Place {
-            name: self.name.bytes(),
-            path: function_path(self.signature.name(), self.name.name()).as_bytes(),
-            file: self.file.bytes(),
-            line: self.line,
-            color: color(self.color),
+        foreign::site_id(&self.registration, loss, |define| self.describe(define))
+    }
+
+    #[cold]
+    fn describe(&self, define: &dyn Fn(Place<'_>) -> Option<SiteId>) -> Option<SiteId> {
+        let (name, file, line) = (self.name.bytes(), self.file.bytes(), self.line);
+        let place = Place { name, file, line, color: color(self.color), ..Place::default() };
+        if self.signature.is_null() {
+            return define(place);
+        }
+        let function = (self.name.name(), self.signature.name());
+        with_name_and_path(function, (self.file.name(), line), |name, path| {
+            define(Place { name, path, ..place })
         })
     }
 }
@@ -78,7 +70,12 @@ pub extern "C" fn tickscope_find_site(
     line: u32,
     rgb: u32,
 ) -> u32 {
-    let place =
-        || Place { name: name.bytes(), file: file.bytes(), line, color: color(rgb), path: b"" };
+    let place = || Place {
+        name: name.bytes(),
+        file: file.bytes(),
+        line,
+        color: color(rgb),
+        ..Place::default()
+    };
     foreign::is_enabled().then(|| place().find(Loss::Zone)).flatten().map_or(0, SiteId::number)
 }

@@ -2,6 +2,8 @@
 
 use std::ffi::{CStr, OsStr, c_char};
 use std::fmt::{self, Write};
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tickscope::__private::foreign::valid_prefix;
 
@@ -11,6 +13,8 @@ use tickscope::__private::foreign::valid_prefix;
 pub struct Text(*const c_char);
 
 impl Text {
+    pub const EMPTY: Text = Text(c"".as_ptr());
+
     pub fn is_null(self) -> bool {
         self.0.is_null()
     }
@@ -43,6 +47,29 @@ impl SizedText {
         // SAFETY: the caller has promised this many bytes, and no text is kept past its call.
         let bytes = unsafe { std::slice::from_raw_parts(self.start.0.cast(), self.size) };
         CStr::from_bytes_until_nul(bytes).map_or(bytes, CStr::to_bytes)
+    }
+}
+
+/// A short text that any thread may set or read, with no lock. It always ends in a zero byte.
+pub struct SharedText([AtomicU8; 64]);
+
+impl SharedText {
+    pub const fn empty() -> SharedText {
+        SharedText([const { AtomicU8::new(0) }; _])
+    }
+
+    pub fn set(&self, text: &[u8]) {
+        let bytes = text.iter().take(self.0.len() - 1).chain(std::iter::repeat(&0));
+        self.0.iter().zip(bytes).for_each(|(room, &byte)| room.store(byte, Relaxed));
+    }
+
+    pub fn lend<T>(&self, borrow: impl FnOnce(&[u8]) -> T) -> T {
+        let copy = self.0.each_ref().map(|byte| byte.load(Relaxed));
+        borrow(CStr::from_bytes_until_nul(&copy).map_or(&[], CStr::to_bytes))
+    }
+
+    pub fn as_ptr(&self) -> *const c_char {
+        self.0.as_ptr().cast()
     }
 }
 

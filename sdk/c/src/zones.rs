@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 
 use tickscope::__private::foreign::{self, KeyPlace, Loss, OpenZone, SiteId, Value};
 
-use crate::site::Site;
+use crate::site::{Site, color};
 use crate::text::{Lossy, SizedText, Text};
 
 /// The addresses that the C header needs to write a zone itself. The header has the layouts of
@@ -45,6 +45,18 @@ pub extern "C" fn tickscope_zone_next(zone: OpenZone, site: &Site) -> OpenZone {
 #[unsafe(no_mangle)]
 pub extern "C" fn tickscope_zone_rename(zone: OpenZone, name: SizedText) {
     zone.rename(Lossy(name.bytes()));
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn tickscope_zone_color(zone: OpenZone, rgb: u32) {
+    if let Some(color) = color(rgb) {
+        zone.set_color(color);
+    }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn tickscope_zone_stack(zone: OpenZone, callers: c_int) {
+    zone.add_stack(callers.max(0) as usize);
 }
 
 /// The key of a field, at one place in the source.

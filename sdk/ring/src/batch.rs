@@ -88,7 +88,7 @@ impl Batch {
             let word = word.load(Relaxed);
             if !Code::is_edge_word(word) {
                 // Fields are not rare, but edges have the better use for the registers.
-                std::hint::cold_path();
+                crate::cold_path();
                 let used = self.step_over(words, at, edges, open.at(level));
                 if used == 0 {
                     break;

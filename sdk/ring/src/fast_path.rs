@@ -86,7 +86,7 @@ impl<'a> FastPath<'a> {
                 return Some(Token::new(low, head as u32));
             }
         }
-        std::hint::cold_path();
+        crate::cold_path();
         self.field(HEAD).store(head, Release);
         None
     }

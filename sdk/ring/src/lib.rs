@@ -39,6 +39,11 @@ pub use producer::{Host, Priority, Producer};
 pub use ticks::Ticks;
 pub use timebase::{Reading, Timebase};
 
+/// Marks its branch as rare. `std::hint::cold_path` needs a newer Rust than the SDK asks for.
+#[cold]
+#[inline(always)]
+pub fn cold_path() {}
+
 /// The unit that an arena is made of.
 #[cfg(not(loom))]
 pub type Word = std::sync::atomic::AtomicU64;

@@ -291,8 +291,10 @@ pub(crate) fn first_record(words: &[Word]) -> Option<&[Word]> {
         op::POLL | op::AMEND => 2,
         op::FOLDED..=op::CONTEXT => low as usize,
         _ if code.is_field() => Field::read(code, &words[1..])?.words(),
-        _ if let Some(numbers) = code.numbers_of_event() => numbers,
-        _ => 2 + (number(2)? as u32 as usize).div_ceil(8),
+        _ => match code.numbers_of_event() {
+            Some(numbers) => numbers,
+            None => 2 + (number(2)? as u32 as usize).div_ceil(8),
+        },
     };
     words.get(..=further)
 }

@@ -9,17 +9,17 @@ pub(crate) mod value;
 pub const COMPILED_IN: bool = cfg!(feature = "tracing-enabled");
 
 /// Recording had started before [`Builder::apply`](crate::Builder::apply), so the settings were not taken.
-#[cfg(has_std)]
+#[cfg(feature = "std")]
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct AlreadyStarted;
 
-#[cfg(has_std)]
+#[cfg(feature = "std")]
 impl core::fmt::Display for AlreadyStarted {
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
         f.write_str("tickscope's settings must be applied before the first event")
     }
 }
 
-#[cfg(has_std)]
+#[cfg(feature = "std")]
 impl core::error::Error for AlreadyStarted {}

@@ -123,7 +123,7 @@ macro_rules! strings {
 }
 
 strings!(str);
-#[cfg(has_std)]
+#[cfg(feature = "std")]
 strings!(String, std::borrow::Cow<'_, str>);
 
 macro_rules! pointers {
@@ -139,5 +139,5 @@ macro_rules! pointers {
 }
 
 pointers!(&T, &mut T);
-#[cfg(has_std)]
+#[cfg(feature = "std")]
 pointers!(Box<T>, std::rc::Rc<T>, std::sync::Arc<T>);

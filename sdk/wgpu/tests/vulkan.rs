@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use tickscope::{zone, zone_site};
-use tickscope_wgpu::QueueTrack;
+use tickscope_wgpu::{QueueTrack, wgpu};
 
 const SHADER: &str = "
 @group(0) @binding(0) var<storage, read_write> numbers: array<u32>;
@@ -75,6 +75,7 @@ fn render(device: &wgpu::Device, gpu: &mut QueueTrack) {
         format: wgpu::TextureFormat::Rgba8Unorm,
         usage: wgpu::TextureUsages::RENDER_ATTACHMENT,
         view_formats: &[],
+        #[cfg(not(feature = "wgpu-30"))]
         texture_binding_view_dimension: None,
     });
     let (view, ops) = (&texture.create_view(&Default::default()), Default::default());
@@ -121,11 +122,21 @@ fn a_pass_lies_between_its_submission_and_its_read_back() {
     let mut gpu = QueueTrack::new("queue", &device, &queue);
     compute(&device, &mut gpu);
     render(&device, &mut gpu);
+    // Eight query sets hold 16,384 passes. These are never submitted, so they all count as dropped.
+    let granted = (0..20_000).filter(|_| gpu.compute_pass(zone_site!("surplus")).is_some());
+    assert_eq!(granted.count(), 16_384);
+    drop(gpu);
+    let mut gpu = QueueTrack::new("next queue", &device, &queue);
+    assert!(gpu.compute_pass(zone_site!("surplus")).is_some(), "the sets were given back");
+    drop(gpu);
+    let mut gpu = QueueTrack::new("paused queue", &device, &queue);
     tickscope::set_enabled(false);
     assert!(gpu.compute_pass(zone_site!("paused")).is_none());
 
     assert!(tickscope::flush(std::time::Duration::from_secs(60)));
     let collector = std::env::var("COLLECTOR").expect("COLLECTOR is set");
+    let info = output(Command::new(&collector).args(["info", "--json", &tick]));
+    assert!(info.replace(' ', "").contains(r#""dropped_zones":20004,"#), "{info}");
     output(Command::new(collector).args(["convert", "--force", &tick, &json]));
     let ask = |query: &str| {
         let mut perfetto = Command::new("../../server/tests/perfetto/perfetto-sql");

@@ -224,7 +224,11 @@ impl Module {
     }
 }
 
-/// The field of an allocation that holds its call stack: return addresses in hexadecimal, the innermost
+/// In a [`Definition::FunctionPath`], this stands before the parameters that tell overloads apart.
+pub const PARAMETERS_MARK: char = '\n';
+/// The field that gives one zone or message a colour, as `#rrggbb`.
+pub const COLOR_FIELD: &str = "color";
+/// The field of an allocation, a zone or a message that holds its call stack: return addresses in hexadecimal, the innermost
 /// first, each behind a space.
 pub const STACK_FIELD: &str = "return_addresses";
 /// The field of such an allocation that tells how many bytes are allocated between two call stacks,

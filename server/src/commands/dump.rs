@@ -41,6 +41,8 @@ struct Numbered<'a> {
     index: u64,
     #[serde(flatten)]
     event: Description<'a>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    callers: Vec<String>,
 }
 
 impl Arguments {
@@ -55,6 +57,7 @@ impl Arguments {
         let selection =
             Selection { conditions: self.fields.check(&[&trace], None)?, ..Selection::ALL };
         let (mut matcher, mut left) = (selection.matcher(&trace), self.count);
+        let mut functions = tickscope_trace::query::allocation_stacks::Functions::of(&trace);
         for index in first.. {
             let Some((event, extra)) =
                 (left > 0).then(|| events.next_event()).transpose()?.flatten()
@@ -67,9 +70,10 @@ impl Arguments {
                 continue;
             }
             left -= 1;
+            let callers = functions.callers(&trace, &event, extra);
             let event = Description::of(&trace, &event, extra);
             if self.json {
-                array.push(&mut out, &Numbered { index, event })?;
+                array.push(&mut out, &Numbered { index, event, callers })?;
             } else {
                 writeln!(out, "{index:>8}  {}", terminal::plain(&line(&event)))?;
             }

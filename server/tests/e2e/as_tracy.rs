@@ -1,6 +1,5 @@
 //! Code that is written for Tracy. Tracy's own headers are only compiled against: its client never runs.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -9,8 +8,8 @@ use serde_json::{Value, json};
 use crate::c_api::{CORE, SDK, SOURCES, STRICT, fields, names, rows};
 use crate::support::Lab;
 
-/// The folder of Tracy's sources, in the crate that the benchmarks depend on.
-static TRACY: LazyLock<String> = LazyLock::new(|| {
+/// The folder of Tracy's sources in this release of `tracy-client-sys`, which the benchmarks depend on.
+fn tracy(version: &str) -> String {
     let arguments = format!(
         "metadata --locked --format-version 1 --filter-platform host-tuple --features peers \
          --manifest-path {}/../benches/Cargo.toml",
@@ -18,13 +17,21 @@ static TRACY: LazyLock<String> = LazyLock::new(|| {
     );
     let metadata: Value =
         serde_json::from_str(&Lab::new().tool(env!("CARGO"), &arguments)).unwrap();
-    let packages = metadata["packages"].as_array().unwrap();
-    let package = packages.iter().find(|package| package["name"] == "tracy-client-sys").unwrap();
-    Path::new(package["manifest_path"].as_str().unwrap())
-        .with_file_name("tracy")
-        .display()
-        .to_string()
-});
+    let mut packages = metadata["packages"].as_array().unwrap().iter();
+    let package = packages.find(|it| it["name"] == "tracy-client-sys" && it["version"] == version);
+    let manifest = Path::new(package.unwrap()["manifest_path"].as_str().unwrap());
+    manifest.with_file_name("tracy").display().to_string()
+}
+
+static TRACY_0_13: LazyLock<String> = LazyLock::new(|| tracy("0.28.0"));
+pub static NEWEST_TRACY: LazyLock<String> = LazyLock::new(|| tracy("0.31.0"));
+
+/// Builds a test program as `program`, with Tracy's one source file.
+pub fn build(lab: &Lab, source: &str, options: &str) {
+    let sources = format!("{SOURCES}/{source} {SDK}/public/TracyClient.cpp");
+    let headers = format!("-std=c++17 -O2 -g -Wall -Wextra -Werror -DTRACY_ENABLE -I{SDK}/public");
+    lab.tool("c++", &format!("{headers} {sources} {} {options} -pthread -o program", *CORE));
+}
 
 #[test]
 fn the_example_gives_its_zones_lock_waits_and_leaks() {
@@ -55,10 +62,15 @@ fn the_example_gives_its_zones_lock_waits_and_leaks() {
 #[test]
 fn every_name_records_what_the_manual_says() {
     let lab = Lab::new();
-    let headers = format!("{STRICT} -I{SDK}/include -I{SDK}/as-tracy");
+    let headers = format!("{STRICT} -I{SDK}/include -I{SDK}/public");
     let build = |defines: &str, core: &str| {
         lab.tool("cc", &format!("-std=c99 {headers} {defines} -c {SOURCES}/every_tracy_name.c"));
-        let sources = format!("{SOURCES}/every_tracy_name.cpp every_tracy_name.o -pthread");
+        lab.tool(
+            "cc",
+            &format!("-std=c99 {headers} {defines} -c {SDK}/public/client/tracy_functions.c"),
+        );
+        let sources =
+            format!("{SOURCES}/every_tracy_name.cpp every_tracy_name.o tracy_functions.o -pthread");
         lab.tool("c++", &format!("-std=c++14 {headers} {defines} {sources} {core} -o program"));
     };
     build("", "");
@@ -68,21 +80,21 @@ fn every_name_records_what_the_manual_says() {
 
     assert_eq!(
         lab.counts("trace.tick"),
-        "Audio::update:1 c_variant:7 conv:1 conv layer:1 in C:1 late:1 memory:1 outer:1 \
+        "Audio::update:1 c_variant:7 conv:1 conv layer:1 fiber:2 in C:1 late:1 memory:1 outer:1 \
          physics::update:1 relu:1 relu layer:1 renamed:1 variant:15 within 1:1"
     );
     assert_eq!(lab.counts("trace.json"), lab.counts("trace.tick"));
     assert_eq!(lab.zones("trace.tick")[1..], [0, 0]);
     assert_eq!(
         fields(&lab, "relu layer"),
-        json!({"text": "first", "value": 7, "text2": "second of 2", "value2": 8})
+        json!({"text": "first", "value": 7, "text2": "second of 2", "value2": 8, "color": "#0000ff"})
     );
     assert_eq!(
         fields(&lab, "renamed"),
-        json!({"text": "x".repeat(1020) + "…", "value": u64::MAX.to_string()})
+        json!({"text": "x".repeat(1020) + "…", "value": u64::MAX.to_string(), "color": "#000001"})
     );
     assert_eq!(fields(&lab, "late"), json!({"value": 1}));
-    assert_eq!(fields(&lab, "in C"), json!({"text": "text", "value": 3}));
+    assert_eq!(fields(&lab, "in C"), json!({"text": "text", "value": 3, "color": "#000001"}));
 
     assert_eq!(
         rows(&lab, "--locks", &["name", "holds", "waits"]),
@@ -92,7 +104,7 @@ fn every_name_records_what_the_manual_says() {
     assert_eq!(rows(&lab, "--memory --name ^(memory|in.C)$", &memory), "in C 24 16; memory 18 6");
     assert!(!lab.collector("report trace.tick --memory").succeeded().stdout.contains(" free "));
 
-    assert_eq!(lab.span_paths("trace.tick"), "mixing:1");
+    assert_eq!(lab.span_paths("trace.tick"), "fiber:1 mixing:1");
     let mut moments = names(&lab, "i");
     moments.sort();
     assert_eq!(moments, ["all", "audio", "frame", "frame", "from C", "info", "literal", "sized"]);
@@ -110,7 +122,7 @@ fn every_name_records_what_the_manual_says() {
 #[test]
 fn the_same_programs_compile_against_tracy() {
     let (lab, root) = (Lab::new(), env!("CARGO_MANIFEST_DIR"));
-    let options = format!("-fsyntax-only -DTRACY_ENABLE -DTRACY_FIBERS -I{}", *TRACY);
+    let options = format!("-fsyntax-only -DTRACY_ENABLE -DTRACY_FIBERS -I{}", *TRACY_0_13);
     lab.tool("cc", &format!("{options} {SOURCES}/every_tracy_name.c"));
     let sources =
         format!("{SOURCES}/every_tracy_name.cpp {root}/../examples/inference/inference.cpp");
@@ -118,34 +130,123 @@ fn the_same_programs_compile_against_tracy() {
 }
 
 #[test]
-fn we_have_all_of_tracys_macros_and_colours() {
+fn lambdas_overloads_offsets_colours_stacks_sections_and_lua_are_right() {
     let lab = Lab::new();
-    lab.write("both.cpp", "#include <tracy/Tracy.hpp>\n#include <tracy/TracyC.h>\n");
-    let (ours, theirs) = (format!("-I{SDK}/include -I{SDK}/as-tracy"), format!("-I{}", *TRACY));
-    let macros = |options: &str| -> BTreeSet<String> {
-        let definitions = lab.tool("c++", &format!("-E -dM {options} both.cpp"));
-        let names = definitions.lines().filter_map(|line| line.split([' ', '(']).nth(1));
-        let kinds = ["Zone", "Tracy", "Frame", "Lock", "SharedLock"];
-        names
-            .filter(|name| kinds.iter().any(|kind| name.starts_with(kind)))
-            .map(Into::into)
-            .collect()
-    };
-    // With `TRACY_ENABLE`, Tracy also defines macros for its own use.
-    let mut public = macros(&theirs);
-    assert!(public.len() > 150);
-    // This one is also a type, and has no use as a macro.
-    public.remove("TracyCLockCtx");
-    for defines in ["", "-DTRACY_ENABLE"] {
-        let defined = macros(&format!("{ours} {defines}"));
-        assert_eq!(public.difference(&defined).collect::<Vec<_>>(), [""; 0]);
-    }
+    build(
+        &lab,
+        "tracy_answers.cpp",
+        &lab.tool("pkg-config", "--cflags --libs lua5.4").replace('\n', " "),
+    );
+    assert_eq!(lab.trace("-- ./program").succeeded().stdout, "answers\n");
+    assert_eq!(
+        lab.counts("trace.tick"),
+        "Lua:1 draw(const char*):2 draw(int):1 first:1 inner:1 lambda (tracy_answers.cpp:14):1 \
+         lambda (tracy_answers.cpp:15):2 outer:1 script:1 second:1 stacked:1 sum:2 think:2 upload:1"
+    );
+    assert_eq!(
+        rows(&lab, "--memory --name upload", &["allocations", "leaks", "leaked_bytes"]),
+        "2 1 4000"
+    );
+    let memory = lab.collector("report trace.tick --memory").succeeded().stdout;
+    let faults = Vec::from_iter(memory.lines().filter(|line| line.contains(" from ")));
+    assert_eq!(faults.len(), 1, "{memory}");
+    assert!(
+        faults[0].contains("in zone second, with no free since the one in zone first"),
+        "{memory}"
+    );
+    assert_eq!(
+        rows(&lab, "--async --category levels", &["name", "count", "unfinished"]),
+        "level 1 1 0"
+    );
+    assert_eq!(
+        rows(&lab, "--tree --thread binding", &["depth", "name", "total_ns"]),
+        "0 outer 30000; 1 inner 10000"
+    );
+    assert_eq!(fields(&lab, "script"), json!({"text": "hello"}));
 
-    let colours = |folder: &str| -> BTreeSet<String> {
-        let header = std::fs::read_to_string(format!("{folder}/common/TracyColor.hpp")).unwrap();
-        let entries = header.split([',', '{', '}']).filter(|entry| entry.contains("= 0x"));
-        entries.map(|entry| entry.trim().to_owned()).collect()
+    let events = lab.json("dump trace.tick --count 999 --json");
+    for (name, color) in [
+        ("stacked", json!("#00ff80")),
+        ("low memory", json!("#ff0000")),
+        ("stacked pool", Value::Null),
+    ] {
+        let event = events.as_array().unwrap().iter().find(|it| it["name"] == name).unwrap();
+        assert_eq!(event["args"]["color"], color);
+        assert!(event["callers"][0].as_str().unwrap().contains("with_stacks"), "{event}");
+        assert_eq!(event["args"]["level"] == "warn", name == "low memory");
+    }
+}
+
+#[test]
+fn zones_nest_by_fiber_and_have_their_known_times() {
+    let lab = Lab::new();
+    build(&lab, "fibers.cpp", "-DTRACY_FIBERS");
+    let measured = lab.trace("-- ./program").succeeded().stdout;
+    assert_eq!(lab.zones("trace.tick"), [100 + 500 + 500 + 600 + 4, 0, 0]);
+    let tree = rows(&lab, "--tree --thread ^fiber", &["depth", "name", "count"]);
+    assert_eq!(tree, "0 job 100; 1 step 500; 2 work 500");
+    assert_eq!(rows(&lab, "--tree --where value=7", &["name", "count"]), "job 1; step 5; work 5");
+    let report = lab.report("trace.tick");
+    let nanos = |name: &str, key: &str| report[name][key].as_f64().unwrap();
+    for (name, own) in ["job", "step", "work"].into_iter().zip(measured.split_whitespace()) {
+        let ratio = nanos(name, "total_ns") / own.parse::<f64>().unwrap();
+        assert!((0.999..1.1).contains(&ratio), "{name}: {ratio}");
+    }
+    // Four of a hundred run at a time.
+    assert!(
+        (nanos("work", "total_ns")..nanos("job", "total_ns") / 10.0)
+            .contains(&nanos("job", "running_ns"))
+    );
+    let lives = lab.columns("report trace.tick --async --json", &["count", "polls"]);
+    assert_eq!(lives, ["1 6"; 100].join("; "));
+    assert_eq!(rows(&lab, "--locks", &["name", "holds", "unfinished_holds"]), "fiber lock 100 0");
+}
+
+/// Checks that each zone `frame` of a device lies between the message `submitted` and the end of the zone `round`.
+fn lie_between_submission_and_reading(lab: &Lab, rounds: usize) {
+    let events = lab.json("dump trace.tick --count 99999 --json");
+    let times = |name: &str| {
+        let named = events.as_array().unwrap().iter().filter(|it| it["name"] == name);
+        let number = |it: &Value, key: &str| it[key].as_i64().unwrap();
+        let all = Vec::from_iter(named.map(|it| {
+            [number(it, "start_ns"), number(it, "start_ns") + number(it, "duration_ns")]
+        }));
+        assert_eq!(all.len(), rounds, "{name}");
+        all
     };
-    assert!(colours(&TRACY).len() > 600);
-    assert_eq!(colours(&format!("{SDK}/as-tracy")), colours(&TRACY));
+    let [submitted, frames, fills, read] = ["submitted", "frame", "fill", "round"].map(times);
+    for at in 0..rounds {
+        let order = [
+            submitted[at][0],
+            frames[at][0],
+            fills[at][0],
+            fills[at][1],
+            frames[at][1],
+            read[at][1],
+        ];
+        assert!(order.is_sorted() && fills[at][1] - fills[at][0] > 100_000, "{order:?}");
+    }
+    let tree = rows(lab, "--tree --thread queue.0 --name frame|fill", &["depth", "name", "count"]);
+    assert_eq!(tree, "0 frame 5; 1 fill 5");
+}
+
+#[test]
+fn vulkan_zones_lie_between_their_submission_and_their_reading() {
+    for options in ["-lvulkan", "-lvulkan -DTRACY_VK_USE_SYMBOL_TABLE"] {
+        let lab = Lab::new();
+        build(&lab, "vulkan_zones.cpp", options);
+        let lavapipe = format!("/usr/share/vulkan/icd.d/lvp_icd.{}.json", std::env::consts::ARCH);
+        lab.trace(&format!("-- env VK_ICD_FILENAMES={lavapipe} ./program")).succeeded();
+        lie_between_submission_and_reading(&lab, 15);
+        assert_eq!(lab.counts("trace.tick"), "fill:15 frame:15 round:15 tiny:40000");
+        assert_eq!(lab.info("trace.tick")["dropped_zones"], 1);
+    }
+}
+
+#[test]
+fn opengl_zones_lie_between_their_submission_and_their_reading() {
+    let lab = Lab::new();
+    build(&lab, "opengl_zones.cpp", "-lEGL -lGL");
+    lab.trace("-- env LIBGL_ALWAYS_SOFTWARE=1 ./program").succeeded();
+    lie_between_submission_and_reading(&lab, 5);
 }

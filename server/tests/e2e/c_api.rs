@@ -9,7 +9,7 @@ use crate::support::Lab;
 pub const SDK: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../sdk/c");
 pub const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/src");
 pub const STRICT: &str = "-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror";
-const TARGET_DIR: &str = concat!("-DTICKSCOPE_TARGET_DIR=", env!("CARGO_TARGET_TMPDIR"), "/c");
+pub const TARGET_DIR: &str = concat!("-DTICKSCOPE_TARGET_DIR=", env!("CARGO_TARGET_TMPDIR"), "/c");
 
 /// The compiler's arguments that switch recording on, and link the core that CMake has built.
 pub static CORE: LazyLock<String> = LazyLock::new(|| {

@@ -26,6 +26,7 @@ fn bevy_and_profiling_light_up() {
         ("Update", 10),
         ("engines::paint", 10),
         ("shapes", 10),
+        ("shadow_pass_directional", 10),
         ("tessellate", 10),
     ];
     for (name, count) in counts {

@@ -51,6 +51,8 @@ mod sharing;
 mod snapshots;
 mod support;
 mod tasks;
+mod tracy_builds;
+mod tracy_names;
 mod versions;
 #[cfg(target_os = "linux")]
 mod waits;

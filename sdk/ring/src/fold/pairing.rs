@@ -389,7 +389,9 @@ impl<const WORDS: usize, const NAMES: usize, const BINS: usize> Fold<'_, WORDS, 
                 let [_, first, last, count] = record::load(record)?;
                 self.shed(count, [first, last]);
             }
-            op::SPAN_BEGUN if let Some(both) = record::withdrawn_span(words) => return Some(both),
+            op::SPAN_BEGUN if record::withdrawn_span(words).is_some() => {
+                return record::withdrawn_span(words);
+            }
             _ if self.job.folding.sheds && is_bulk(code) => self.shed(1, [now, now]),
             _ => self.folder.kept.keep(at),
         }

@@ -58,14 +58,14 @@ pub(super) fn on_exit(status: Option<i32>) {
     RECORDING_HOOKS.get().into_iter().for_each(|hooks| (hooks.before_exit)());
     if let Some(runtime) = own_runtime() {
         let cause = match status {
-            _ if !sys::is_in_executable() => Cause::UNLOAD,
+            _ if !sys::stays_loaded() => Cause::UNLOAD,
             Some(status) => Cause::status(status),
             None => Cause::EXIT,
         };
         threads::start_deferred(runtime);
         thread::ignoring(|| finish(runtime, cause));
     }
-    if !sys::is_in_executable() {
+    if !sys::stays_loaded() {
         // Our code is about to be unmapped.
         own_runtime().into_iter().for_each(threads::join);
         sys::remove_thread_hook();

@@ -13,14 +13,14 @@ type PanicHook = Box<dyn Fn(&PanicHookInfo<'_>) + Send + Sync>;
 /// Whether the handlers for SIGINT and the other requests to end are left to the worker, for later. Many libraries
 /// install their own only over the default action, and must get to do so first.
 pub(super) fn are_requests_late(settings: &Settings) -> bool {
-    cfg!(unix) && settings.handlers.is_none() && sys::is_in_executable()
+    cfg!(unix) && settings.handlers.is_none() && sys::stays_loaded()
 }
 
 pub(super) fn install(settings: &Settings) {
     static INSTALLED: std::sync::Once = std::sync::Once::new();
     INSTALLED.call_once(|| {
         // A library may be unloaded while a later handler still chains to its own.
-        let usual = if sys::is_in_executable() { Handlers::On } else { Handlers::Off };
+        let usual = if sys::stays_loaded() { Handlers::On } else { Handlers::Off };
         let handlers = settings.handlers.unwrap_or(usual);
         if handlers != Handlers::Off {
             sys::install_fault_handlers();

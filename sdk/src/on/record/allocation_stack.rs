@@ -72,30 +72,49 @@ fn distance(interval: usize) -> usize {
     (-uniform.ln() * interval as f64).ceil() as usize
 }
 
-/// Lends the calling thread's return addresses.
-#[cold]
-#[inline(never)]
-pub(super) fn with_stack(lend: impl FnOnce(&[usize])) {
-    let mut room = [0; MAX_STACK_FRAMES];
-    // A signal handler that allocates must not enter the unwinder a second time.
-    let len = thread::as_own(|| sys::unnoticed(|| sys::walk_stack(&mut room)));
-    lend(&room[..len]);
+/// Adds the call stack to an event that asks for up to `callers` frames of it.
+#[inline]
+pub(crate) fn add_callers(blob: &mut Blob, callers: usize) {
+    /// About as many frames are the SDK's own.
+    const OWN_FRAMES: usize = 4;
+    if callers > 0 && sys::CAN_WALK_STACKS {
+        settings::ask_for_stacks();
+        with_stack(callers.saturating_add(OWN_FRAMES), |stack| add_stack(blob, stack));
+    }
 }
 
-/// Records an allocation with its stack. Returns whether there was room.
-#[cold]
-pub(super) fn write(pool: SiteId, address: u64, bytes: usize, stack: &[usize]) -> bool {
-    let mut blob = Blob::new();
-    blob.field("bytes", Value::Unsigned(bytes as u64));
-    blob.field(
-        STACK_INTERVAL_FIELD,
-        Value::Unsigned(settings::stack_interval().unwrap_or(0) as u64),
-    );
+fn add_stack(blob: &mut Blob, stack: &[usize]) {
     blob.text_field(STACK_FIELD, |text| {
         stack
             .chunks(FRAMES_AT_ONCE)
             .try_for_each(|frames| text.write_str(in_hex(frames, &mut [0; _])))
     });
+}
+
+/// Lends the calling thread's return addresses, up to `most`.
+#[cold]
+#[inline(never)]
+pub(super) fn with_stack(most: usize, lend: impl FnOnce(&[usize])) {
+    let mut room = [0; MAX_STACK_FRAMES];
+    let room = &mut room[..most.min(MAX_STACK_FRAMES)];
+    // A signal handler that allocates must not enter the unwinder a second time.
+    let len = thread::as_own(|| sys::unnoticed(|| sys::walk_stack(room)));
+    lend(&room[..len]);
+}
+
+/// Records an allocation with its stack. `interval` is how many bytes it stands for. Returns whether there was room.
+#[cold]
+pub(super) fn write(
+    pool: SiteId,
+    address: u64,
+    bytes: usize,
+    stack: &[usize],
+    interval: usize,
+) -> bool {
+    let mut blob = Blob::new();
+    blob.field("bytes", Value::Unsigned(bytes as u64));
+    blob.field(STACK_INTERVAL_FIELD, Value::Unsigned(interval as u64));
+    add_stack(&mut blob, stack);
     blob.finish(Code::instant_with_extra(Kind::Alloc, pool.0), address)
 }
 

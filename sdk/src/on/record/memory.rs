@@ -4,7 +4,7 @@
 //! ahead of the program's builder and of Rust's own signal handlers, and in a forked child that is
 //! only preparing to `exec`.
 
-use std::panic::{UnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, UnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 
@@ -20,7 +20,7 @@ use super::{HOOKS, events};
 use crate::on::lifecycle;
 use crate::on::lifecycle::start::START_PATIENCE;
 use crate::on::state::control::wait_until;
-use crate::on::state::{gate, process, thread};
+use crate::on::state::{gate, process, settings, thread};
 
 static HEAP: Site = Site::__new("heap", "", 0, None, None);
 
@@ -42,9 +42,26 @@ const HAS_HOLE: u8 = 2;
 #[inline]
 pub fn heap_alloc(address: usize, bytes: usize) {
     on_heap(|| match allocation_stack::is_picked(bytes) {
-        true => allocation_stack::with_stack(|stack| keep_or_record(address, bytes, stack)),
+        true => allocation_stack::with_stack(MAX_STACK_FRAMES, |stack| {
+            keep_or_record(address, bytes, stack)
+        }),
         false => keep_or_record(address, bytes, &[]),
     });
+}
+
+/// Records an allocation in a pool, or with none on the heap, that asks for its call stack. Where the heap's stacks are
+/// sampled, it takes its chance like any other, or the estimates would be wrong.
+pub fn alloc_with_stack(pool: Option<&dyn Fn() -> Option<SiteId>>, address: usize, bytes: usize) {
+    if pool.is_none() && (settings::stack_interval().is_some() || gate::level() == gate::SHUT) {
+        return heap_alloc(address, bytes);
+    }
+    settings::ask_for_stacks();
+    on_heap(AssertUnwindSafe(|| {
+        allocation_stack::with_stack(MAX_STACK_FRAMES, |stack| match pool {
+            Some(pool) => record(pool(), address as u64, Some(bytes), stack),
+            None => keep_or_record(address, bytes, stack),
+        })
+    }));
 }
 
 #[inline]
@@ -164,7 +181,11 @@ fn record(pool: Option<SiteId>, address: u64, bytes: Option<usize>, stack: &[usi
     let record = Record { code: Code::alloc(pool.0), numbers: &[address, bytes as u64], blob: &[] };
     let is_written = match stack {
         [] => ring::write(record, Priority::Begin).is_some(),
-        _ => allocation_stack::write(pool, address, bytes, stack),
+        _ => {
+            let is_of_heap = HEAP.__event_id().is_some_and(|heap| heap.0 == pool.0);
+            let interval = settings::stack_interval().filter(|_| is_of_heap).unwrap_or(1);
+            allocation_stack::write(pool, address, bytes, stack, interval)
+        }
     };
     if !is_written {
         ring::lose(Loss::Other);

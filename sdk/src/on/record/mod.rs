@@ -1,6 +1,6 @@
 //! What a thread writes into its ring.
 
-mod allocation_stack;
+pub(super) mod allocation_stack;
 pub(super) mod blob;
 pub(super) mod events;
 pub(super) mod field;

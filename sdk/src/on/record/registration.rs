@@ -67,6 +67,12 @@ impl Registration {
         Registration { id: AtomicU32::new(0), reserved: AtomicU32::new(0) }
     }
 
+    /// The id to record under, if recording is on and the site has one.
+    #[inline(always)]
+    pub(in crate::on) fn id_if_known(&self) -> Option<SiteId> {
+        SiteId::if_current(self.id.load(Relaxed))
+    }
+
     /// The id to record under. If there is none though recording is on, that counts as a `loss`.
     #[inline(always)]
     pub(in crate::on) fn id<'a>(
@@ -115,13 +121,17 @@ impl Registration {
             return Some(id);
         }
 
-        let whole_name = std::fmt::from_fn(|text| match site.owner {
-            Some(owner) => write!(text, "{owner}::{name}"),
-            None if name.is_empty() && site.is_named_by_place => {
-                write!(text, "{file}:{}", site.line)
-            }
-            None => text.write_str(name),
-        });
+        let owner = site.owner.unwrap_or_default();
+        let (method, place, plain) = (
+            format_args!("{owner}::{name}"),
+            format_args!("{file}:{}", site.line),
+            format_args!("{name}"),
+        );
+        let whole_name = match site.owner {
+            Some(_) => method,
+            None if name.is_empty() && site.is_named_by_place => place,
+            None => plain,
+        };
         runtime.folders.names().define(id, &whole_name, path);
         let mut blob = Blob::with_priority(priority);
         blob.text(extra::TAG_TEXT, |text| write!(text, "{whole_name}"));

@@ -57,14 +57,14 @@ pub fn lose(loss: Loss) {
     }
 }
 
-/// The thread's number in the trace, if it has a ring.
+/// The thread's number in the trace, if it has a ring. A fiber that it runs has another.
 #[inline]
 pub(crate) fn serial() -> Option<u32> {
     if !matches!(thread::state(), State::Attached(..)) {
         attach()?;
     }
     let State::Attached(_, producer) = thread::state() else { return None };
-    Some(producer.serial())
+    Some(thread::own_ring_in_fiber().unwrap_or(producer).serial())
 }
 
 /// Gives this thread a ring if it has none, and starts recording if need be.

@@ -12,7 +12,7 @@ use crate::on::sys;
 
 thread_local! {
     static NAME: Cell<([u8; MAX_LABEL], usize)> = const { Cell::new(([0; MAX_LABEL], 0)) };
-    /// Whether the name is still to be written, because the ring had no room for it.
+    /// Whether the name is still to be written, because the ring had no room for it, or was a fiber's.
     static IS_OWED: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -33,7 +33,10 @@ pub(crate) fn write_if_owed() {
 }
 
 pub(crate) fn write() {
-    IS_OWED.set(false);
+    IS_OWED.set(thread::own_ring_in_fiber().is_some());
+    if IS_OWED.get() {
+        return;
+    }
     let (bytes, len) = NAME.get();
     let mut blob = Blob::new();
     blob.text(extra::TAG_NAME, |text| match str::from_utf8(&bytes[..len]) {

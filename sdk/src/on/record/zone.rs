@@ -81,7 +81,7 @@ impl Zone {
 impl Zone {
     /// Opens a zone that is a poll of the span with this id, which may have been `woken` for it.
     #[inline(always)]
-    pub(super) fn open_poll(site: SiteId, span: u64, woken: Option<Ticks>) -> Zone {
+    pub(in crate::on) fn open_poll(site: SiteId, span: u64, woken: Option<Ticks>) -> Zone {
         let numbers = &[span, woken.map_or(0, |ticks| ticks.0)];
         let token =
             ring::write(Record { code: Code::poll(site.0), numbers, blob: &[] }, Priority::Begin);

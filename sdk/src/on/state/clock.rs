@@ -102,7 +102,10 @@ mod counter {
     pub(super) fn flaw(sysfs: &std::path::Path) -> Option<&'static str> {
         const POWER_LEAF: u32 = 0x8000_0007;
         const IS_INVARIANT: u32 = 1 << 8;
-        if __cpuid(0x8000_0000).eax < POWER_LEAF || __cpuid(POWER_LEAF).edx & IS_INVARIANT == 0 {
+        #[allow(unused_unsafe, reason = "the oldest Rust that the SDK supports needs it")]
+        // SAFETY: every x86-64 processor has the instruction.
+        let cpuid = |leaf| unsafe { __cpuid(leaf) };
+        if cpuid(0x8000_0000).eax < POWER_LEAF || cpuid(POWER_LEAF).edx & IS_INVARIANT == 0 {
             return Some("its rate is not constant");
         }
         let list = sysfs.join("devices/system/clocksource/clocksource0/available_clocksource");

@@ -2,8 +2,8 @@
 
 use std::ffi::{CStr, OsStr, OsString};
 use std::path::PathBuf;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use bytesize::ByteSize;
@@ -289,6 +289,20 @@ fn address(options: &Options) -> Option<Address> {
 fn parse_stack_interval(text: &str) -> Option<usize> {
     let bytes = text.trim().parse::<ByteSize>().ok()?.as_u64();
     usize::try_from(bytes).ok().filter(|&bytes| bytes > 0 && sys::CAN_WALK_STACKS)
+}
+
+static IS_ASKED_FOR_STACKS: AtomicBool = AtomicBool::new(false);
+
+/// Notes that the program has asked for the call stack of one event.
+pub(crate) fn ask_for_stacks() {
+    if !has_stacks() {
+        IS_ASKED_FOR_STACKS.store(true, Relaxed);
+    }
+}
+
+/// Whether any event may have a call stack.
+pub(crate) fn has_stacks() -> bool {
+    IS_ASKED_FOR_STACKS.load(Relaxed) || stack_interval().is_some()
 }
 
 /// The mean number of allocated bytes between two call stacks, if any are taken. The allocator asks

@@ -22,6 +22,8 @@ pub(crate) enum State {
 thread_local! {
     static FAST_PATH: Cell<FastPath<'static>> = const { Cell::new(FastPath::CLOSED) };
     static STATE: Cell<State> = const { Cell::new(State::Detached) };
+    /// The thread's own ring, while it writes into that of a fiber.
+    static OWN_RING: Cell<Option<Producer<'static>>> = const { Cell::new(None) };
     static HAS_ENDED: Cell<bool> = const { Cell::new(false) };
     static IS_MEMORY_OWN: Cell<bool> = const { Cell::new(false) };
 }
@@ -31,7 +33,7 @@ thread_local! {
 #[inline(always)]
 pub(crate) fn fast_path() -> FastPath<'static> {
     if !sys::is_process_marked() {
-        std::hint::cold_path();
+        tickscope_ring::cold_path();
         return FastPath::CLOSED;
     }
     FAST_PATH.get()
@@ -78,6 +80,27 @@ pub(crate) fn take_slot(runtime: &'static Runtime) -> bool {
     })
 }
 
+/// The thread's own ring, if it is running a fiber.
+#[inline]
+pub(crate) fn own_ring_in_fiber() -> Option<Producer<'static>> {
+    OWN_RING.get()
+}
+
+/// Has an attached thread write into the ring of a fiber or, with none, into its own again.
+///
+/// # Safety
+///
+/// The ring is of the thread's runtime, and no other thread writes into it until this one has switched again.
+pub(crate) unsafe fn switch_ring(fiber: Option<Producer<'static>>) {
+    let State::Attached(runtime, current) = STATE.get() else { return };
+    let own = OWN_RING.get().unwrap_or(current);
+    let next = fiber.unwrap_or(own);
+    OWN_RING.set(fiber.map(|_| own));
+    STATE.set(State::Attached(runtime, next));
+    // SAFETY: as in `take_slot`, and by the caller's promise.
+    FAST_PATH.set(unsafe { FastPath::of(&next) });
+}
+
 /// Gives the thread's ring up. This runs when the thread ends, after its `thread_local!`
 /// destructors. A thread that records again even so gets a new ring.
 ///
@@ -99,6 +122,7 @@ pub(crate) fn detach(slot: Option<usize>) {
 pub(crate) fn forget_ring() {
     FAST_PATH.set(FastPath::CLOSED);
     STATE.set(State::Detached);
+    OWN_RING.set(None);
 }
 
 /// Runs the SDK's own code on a thread of the program, recording nothing of it.

@@ -127,7 +127,9 @@ impl Incidents {
             Vec::from_iter(self.files.iter().map(|it| it.metadata().map_or(0, |it| it.len())));
         let mut total: u64 = sizes.iter().chain(sizes.iter().max()).sum();
         for size in sizes {
-            if let Some(oldest) = self.files.pop_front_if(|_| total > self.keeping.max_total) {
+            if total > self.keeping.max_total
+                && let Some(oldest) = self.files.pop_front()
+            {
                 let _ = std::fs::remove_file(oldest);
                 total -= size;
             }

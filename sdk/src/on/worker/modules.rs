@@ -1,4 +1,4 @@
-//! Tells which code is loaded where, so that a collector can name the call stacks of allocations.
+//! Tells which code is loaded where, so that a collector can name call stacks.
 
 use std::sync::Mutex;
 
@@ -17,9 +17,9 @@ pub(super) struct Modules {
 }
 
 impl Modules {
-    /// What has been loaded since the last call, if allocations get stacks.
+    /// What has been loaded since the last call, if events get stacks.
     pub(super) fn changes(&mut self) -> Vec<Definition> {
-        let Some(Ok(mut known)) = settings::stack_interval().map(|_| KNOWN.try_lock()) else {
+        let Some(Ok(mut known)) = settings::has_stacks().then(|| KNOWN.try_lock()) else {
             return Vec::new();
         };
         // A thread that held the loader's lock during a `fork` never releases it in the child. So a child

@@ -84,7 +84,9 @@ impl Saving {
             none => none.insert(Descriptor::new(File::create(&self.partial)?)?),
         };
         let mut written = 0;
-        while let Some(part) = self.parts.pop_front_if(|_| written < BYTES_AT_ONCE) {
+        while written < BYTES_AT_ONCE
+            && let Some(part) = self.parts.pop_front()
+        {
             file.get()?.write_all(&part)?;
             written += part.len();
         }

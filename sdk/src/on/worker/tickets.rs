@@ -32,7 +32,10 @@ impl Tickets {
 
     /// Serves the tickets whose chunks lie below `written`.
     pub(super) fn serve(&mut self, written: u64, control: &Control) {
-        while let Some((ticket, _)) = self.awaiting.pop_front_if(|(_, end)| *end <= written) {
+        while let Some(&(ticket, end)) = self.awaiting.front()
+            && end <= written
+        {
+            self.awaiting.pop_front();
             control.delivered.store(ticket, SeqCst);
         }
     }

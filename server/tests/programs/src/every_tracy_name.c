@@ -35,7 +35,11 @@ void every_c_name(void) {
   TracyCLockBeforeLock(lock);
   TracyCLockAfterLock(lock);
   TracyCLockMark(lock);
+#ifdef TracyCLockBeforeUnlock
+  TracyCLockBeforeUnlock(lock);
+#else
   TracyCLockAfterUnlock(lock);
+#endif
   TracyCLockBeforeLock(lock);
   TracyCLockAfterTryLock(lock, 0);
   TracyCLockTerminate(lock);

@@ -1,5 +1,5 @@
 //! Derives from a capture's allocations a plot of each pool's live bytes, and a message for each
-//! wrong free. That needs all threads in time order, and so a pass of its own.
+//! wrong free or allocation. That needs all threads in time order, and so a pass of its own.
 
 use anyhow::Result;
 use tickscope_wire::Level;
@@ -10,11 +10,12 @@ use super::Trace;
 use super::chunk_index::ChunkIndex;
 use super::contents::kind_bits;
 use super::names::Names;
-use crate::model::live_allocations::{Fault, LiveAllocations, Pool};
+use crate::model::live_allocations::{Fault, FaultKind, LiveAllocations, Pool};
 use crate::{Batch, Event, Kind, Nanos, Window};
 
 /// A plot has at most two samples in this time: its peak and its last value.
 const RESOLUTION: Nanos = 100_000;
+const ROUGH_BITS: u32 = 20;
 const MAX_FAULTS: usize = 1000;
 
 /// The part of a plot that is not written yet. Samples are a time and a value.
@@ -42,6 +43,39 @@ fn own_site(pool: usize) -> u32 {
     u32::MAX - pool as u32
 }
 
+/// A time in steps of about a millisecond, which is all that a live allocation has room for. It wraps after 52 days.
+fn rough(time: Nanos) -> u32 {
+    (time >> ROUGH_BITS) as u32
+}
+
+/// Where an event happened, in words.
+fn place_of(trace: &Trace, event: &Event) -> Result<String> {
+    let mut zones =
+        trace.events(Window::new(event.start, event.start + 1)).only_kinds(&[Kind::Zone]);
+    let mut place = "outside any zone".to_owned();
+    while let Some((zone, extra)) = zones.next_event()? {
+        if zone.thread == event.thread {
+            place = format!("in zone {}", trace.catalog().name(&zone, extra));
+        }
+    }
+    Ok(place)
+}
+
+/// Where the address of `second` was allocated before, at a rough time.
+fn place_of_first(trace: &Trace, second: &Event, time: u32) -> Result<String> {
+    let steps = (second.start >> ROUGH_BITS) - Nanos::from(rough(second.start).wrapping_sub(time));
+    let window = Window::new(steps << ROUGH_BITS, ((steps + 1) << ROUGH_BITS).min(second.start));
+    let (mut allocations, mut first) = (trace.events(window).only_kinds(&[Kind::Alloc]), None);
+    let block = |it: &Event| {
+        let catalog = trace.catalog();
+        (catalog.process_number(it.thread), &catalog.sites[it.site as usize].name, it.value)
+    };
+    while let Some((event, _)) = allocations.next_event()? {
+        first = Some(event).filter(|it| block(it) == block(second)).or(first);
+    }
+    first.map_or(Ok("before".into()), |first| place_of(trace, &first))
+}
+
 impl LiveBytesPlotter {
     /// Follows allocations and frees up to `until`. `trace` is what `names` and `chunk_index` hold so far.
     pub(super) fn advance(
@@ -58,7 +92,9 @@ impl LiveBytesPlotter {
         let events = trace.events(window).only_starts().only_kinds(&LiveAllocations::KINDS);
         let mut events = events.with_progress("following the memory");
         while let Some((event, extra)) = events.next_event()? {
-            if let Some(pool) = self.allocations.take(trace.catalog(), &event, extra, 0) {
+            if let Some(pool) =
+                self.allocations.take(trace.catalog(), &event, extra, rough(event.start))
+            {
                 self.sample(pool, &event, names, chunk_index)?;
             }
             self.allocations.faults.truncate(MAX_FAULTS - self.faults);
@@ -136,29 +172,27 @@ impl LiveBytesPlotter {
 
     fn write_fault(
         &mut self,
-        &Fault { free, pool, is_double }: &Fault,
+        &Fault { event, pool, kind }: &Fault,
         trace: &Trace,
         names: &mut Names,
         chunk_index: &mut ChunkIndex,
     ) -> Result<()> {
-        let (mut zones, mut place) =
-            (trace.events(Window::new(free.start, free.start + 1)), "outside any zone".to_owned());
-        while let Some((zone, extra)) = zones.next_event()? {
-            if (zone.kind, zone.thread) == (Kind::Zone, free.thread) {
-                place = format!("in zone {}", trace.catalog().name(&zone, extra));
-            }
-        }
         self.faults += 1;
         let (stream, name) = (self.plots[pool].stream, &self.allocations.pools[pool].name);
-        let text = format!(
-            "{} free of {:#x} from {name}, {place}{}",
-            if is_double { "double" } else { "unknown" },
-            free.value,
-            if self.faults == MAX_FAULTS { "; later ones are not listed" } else { "" },
-        );
+        let what = format!("of {:#x} from {name}, {}", event.value, place_of(trace, &event)?);
+        let text = match kind {
+            FaultKind::DoubleFree => format!("double free {what}"),
+            FaultKind::UnknownFree => format!("unknown free {what}"),
+            FaultKind::SecondAllocation(time) => {
+                let first = place_of_first(trace, &event, time)?;
+                format!("second allocation {what}, with no free since the one {first}")
+            }
+        };
+        let text =
+            text + if self.faults == MAX_FAULTS { "; later ones are not listed" } else { "" };
         let terms = &names.streams[stream];
         let (start, thread) =
-            (free.start - terms.offset, terms.own_thread(free.thread).unwrap_or(0));
+            (event.start - terms.offset, terms.own_thread(event.thread).unwrap_or(0));
         let mut batch = Batch::default();
         batch.push(
             Event {

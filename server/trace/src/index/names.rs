@@ -5,7 +5,7 @@ use std::hash::Hash;
 use bincode::{Decode, Encode};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tickscope_wire::columns::Section;
-use tickscope_wire::meta::{Definition, Program};
+use tickscope_wire::meta::{Definition, PARAMETERS_MARK, Program};
 
 use crate::model::catalog::{FIRST_MADE_UP_ID, Id, Process, Site, Stack, Thread};
 use crate::{Catalog, Event, Flags, Kind, Nanos};
@@ -328,17 +328,26 @@ impl Names {
         }
     }
 
-    /// Renames the functions that share a name, each to as much of its path as differs.
+    /// Renames the functions that share a name, each to as much of its path as differs. Overloads get their
+    /// parameters too.
     pub(super) fn tell_functions_apart(&mut self) {
         let (sites, mut by_name) = (&mut self.catalog.sites, FxHashMap::<_, Vec<_>>::default());
         for (site, path) in &self.functions {
             by_name.entry(sites[*site as usize].name.clone()).or_default().push((*site, &**path));
         }
         for functions in by_name.values().filter(|all| all.iter().any(|one| one.1 != all[0].1)) {
+            let parts = |whole| str::split_once(whole, PARAMETERS_MARK).unwrap_or((whole, ""));
+            let first = parts(functions[0].1).0;
             let shared =
-                functions.iter().map(|(_, path)| shared_modules(path, functions[0].1)).min();
-            for &(site, path) in functions {
-                path[shared.unwrap_or(0)..].clone_into(&mut sites[site as usize].name);
+                functions.iter().map(|(_, whole)| shared_modules(parts(whole).0, first)).min();
+            let mut overloads = FxHashMap::<_, FxHashSet<_>>::default();
+            for (path, parameters) in functions.iter().map(|(_, whole)| parts(whole)) {
+                overloads.entry(path).or_default().insert(parameters);
+            }
+            for &(site, whole) in functions {
+                let (path, parameters) = parts(whole);
+                let parameters = if overloads[path].len() > 1 { parameters } else { "" };
+                sites[site as usize].name = [&path[shared.unwrap_or(0)..], parameters].concat();
             }
         }
     }

@@ -121,6 +121,11 @@ impl Trace {
         Ok(trace)
     }
 
+    /// Whether allocations may have call stacks.
+    pub fn has_allocation_stacks(&self) -> bool {
+        self.catalog().has_call_stacks() && self.totals().count(Kind::Alloc) > 0
+    }
+
     /// The trace's processes, threads and sites.
     pub fn catalog(&self) -> &Catalog {
         &self.index.catalog

@@ -134,8 +134,12 @@ impl Watcher {
                 // Functions that share a name are shown with the ends of their paths.
                 Definition::FunctionPath(id, path) => {
                     let is_named = |it: &Limit| {
+                        let path = match it.name.contains('(') {
+                            true => path.replace(meta::PARAMETERS_MARK, ""),
+                            false => path.split(meta::PARAMETERS_MARK).take(1).collect(),
+                        };
                         let modules =
-                            path.strip_suffix(&it.name).filter(|_| it.name.contains("::"));
+                            path.strip_suffix(&it.name).filter(|_| it.name.contains([':', '(']));
                         modules.is_some_and(|rest| rest.is_empty() || rest.ends_with("::"))
                     };
                     (id, limits.position(is_named))

@@ -270,8 +270,8 @@ impl Catalog {
         self.threads[thread as usize].process
     }
 
-    /// Whether any process has told where its code lies, as it does for the stacks of allocations.
-    pub fn has_allocation_stacks(&self) -> bool {
+    /// Whether any process has told where its code lies, as it does for the call stacks of its events.
+    pub(crate) fn has_call_stacks(&self) -> bool {
         self.processes
             .iter()
             .flat_map(|process| &process.modules)

@@ -36,11 +36,19 @@ pub(crate) struct Pool {
     pub live_bytes: u64,
 }
 
-/// A free of an address that was not live.
+/// A free of an address that was not live, or an allocation of one that was.
 pub(crate) struct Fault {
-    pub free: Event,
+    pub event: Event,
     pub pool: usize,
-    pub is_double: bool,
+    pub kind: FaultKind,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum FaultKind {
+    DoubleFree,
+    UnknownFree,
+    /// It has the tag of the allocation that was live.
+    SecondAllocation(u32),
 }
 
 #[derive(Default)]
@@ -54,7 +62,7 @@ pub(crate) struct LiveAllocations {
     live: usize,
     freed: [FxHashSet<(usize, u64)>; 2],
     /// Frees that an allocation may yet explain, and allocations whose address is yet to be freed.
-    unexplained: VecDeque<(usize, Event)>,
+    unexplained: VecDeque<Fault>,
 }
 
 /// The size of an allocation.
@@ -91,7 +99,7 @@ impl LiveAllocations {
                 pools.len() - 1
             })
         });
-        let is_answer = |(its_pool, other): &(usize, Event)| {
+        let is_answer = |Fault { pool: its_pool, event: other, .. }: &Fault| {
             (*its_pool, other.value) == (pool, event.value)
                 && other.kind != event.kind
                 && other.thread != event.thread
@@ -116,7 +124,10 @@ impl LiveAllocations {
             .saturating_sub(old.map_or(0, |old| old.bytes))
             .saturating_add(block.bytes);
         match old {
-            Some(_) => self.unexplained.push_back((number, *event)),
+            Some(old) => {
+                let kind = FaultKind::SecondAllocation(old.tag);
+                self.unexplained.push_back(Fault { event: *event, pool: number, kind })
+            }
             None => self.live += 1,
         }
     }
@@ -133,23 +144,22 @@ impl LiveAllocations {
                 self.freed[0].clear();
             }
             self.freed[0].insert((number, event.value));
-        } else if !self.incomplete.contains(&pool.process) {
-            self.unexplained.push_back((number, *event));
+        // In a pool, zero is an offset. But programs also free null.
+        } else if !self.incomplete.contains(&pool.process) && event.value != 0 {
+            let is_double = self.freed.iter().any(|freed| freed.contains(&(number, event.value)));
+            let kind = if is_double { FaultKind::DoubleFree } else { FaultKind::UnknownFree };
+            self.unexplained.push_back(Fault { event: *event, pool: number, kind });
         }
     }
 
-    /// Makes faults of the frees that nothing up to `now` has explained.
+    /// Makes faults of what nothing up to `now` has explained.
     pub(crate) fn settle(&mut self, now: Nanos) {
         loop {
             let is_crowded = self.unexplained.len() > MAX_UNEXPLAINED;
-            let Some((pool, free)) =
-                self.unexplained.pop_front_if(|(_, event)| is_crowded || event.start + SKEW < now)
-            else {
-                return;
-            };
-            if free.kind == Kind::Free && !self.incomplete.contains(&self.pools[pool].process) {
-                let is_double = self.freed.iter().any(|freed| freed.contains(&(pool, free.value)));
-                self.faults.push(Fault { free, pool, is_double });
+            let is_due = |it: &mut Fault| is_crowded || it.event.start + SKEW < now;
+            let Some(fault) = self.unexplained.pop_front_if(is_due) else { return };
+            if !self.incomplete.contains(&self.pools[fault.pool].process) {
+                self.faults.push(fault);
             }
         }
     }

@@ -26,10 +26,11 @@ pub type Namer<'a> = &'a mut dyn FnMut(&Module, u64) -> Vec<String>;
 
 /// The functions at each address of each module, which is known by its build id or else its path.
 #[derive(Default)]
-struct Functions(BTreeMap<String, BTreeMap<u64, Vec<String>>>);
+pub struct Functions(BTreeMap<String, BTreeMap<u64, Vec<String>>>);
 
 impl Functions {
-    fn of(trace: &Trace) -> Functions {
+    /// The names that a trace holds.
+    pub fn of(trace: &Trace) -> Functions {
         let mut all = Functions::default();
         for (module, names) in values::<BTreeMap<String, BTreeMap<_, _>>>(trace, KEY).flatten() {
             all.0.entry(module).or_default().extend(names);
@@ -37,7 +38,15 @@ impl Functions {
         all
     }
 
-    /// The names in the text of a stack, the outermost first, up to the call of the allocator.
+    /// The functions that an event was recorded in, the innermost first, if it has a call stack.
+    pub fn callers(&mut self, trace: &Trace, event: &Event, extra: &[u8]) -> Vec<String> {
+        let stack = with_field(event, extra, STACK_FIELD, |field| field.to_string());
+        let process = trace.catalog().process_of(event.thread);
+        let names = stack.map(|stack| self.spell(process, &stack, &mut |_, _| Vec::new()));
+        names.into_iter().flatten().rev().collect()
+    }
+
+    /// The names in the text of a stack, the outermost first, up to the call of the allocator or of the SDK.
     fn spell(&mut self, process: &Process, stack: &str, namer: Namer<'_>) -> Vec<String> {
         let returns = stack.split_whitespace().take(MAX_STACK_FRAMES);
         // A return address lies behind its call, and may belong to the next function.
@@ -61,14 +70,21 @@ impl Functions {
                 functions => names.extend_from_slice(functions),
             }
         }
-        let marks = [
-            "__rust_alloc",
-            "__rust_realloc",
-            "tickscope::allocator::",
-            "tickscope::on::record::",
+        let marks =
+            ["__rust_alloc", "__rust_realloc", "tickscope::allocator::", "tickscope::on::record::"];
+        let entries = [
             "tickscope_heap_alloc",
+            "tickscope_alloc",
+            "tickscope_log",
+            "tickscope_zone_stack",
+            "tickscope_tracy_",
+            "___tracy_",
+            "tracy::",
         ];
-        let allocator = names.iter().position(|name| marks.iter().any(|mark| name.contains(mark)));
+        let allocator = names.iter().position(|name| {
+            marks.iter().any(|mark| name.contains(mark))
+                || entries.iter().any(|entry| name.starts_with(entry))
+        });
         names.truncate(allocator.unwrap_or(names.len()));
         names
     }
@@ -85,19 +101,19 @@ fn estimate(bytes: u64, interval: u64) -> f64 {
     if bytes == 0 { 0.0 } else { bytes as f64 / chance }
 }
 
-/// Adds the names of the functions in the allocations' stacks to a trace that was just written, so
+/// Adds the names of the functions in the events' stacks to a trace that was just written, so
 /// that they are there on any machine.
 pub fn embed_names(trace: Trace, namer: Namer<'_>) -> Result<Trace> {
     let catalog = trace.catalog();
-    if !catalog.has_allocation_stacks() {
+    if !catalog.has_call_stacks() {
         return Ok(trace);
     }
     let (mut functions, key) = (Functions::default(), KeyFilter::of_key(STACK_FIELD.as_bytes()));
     let (mut decoder, mut batch) = (Default::default(), Batch::default());
     for chunk in trace.chunks_in(Window::ALL).filter(|chunk| chunk.keys.may_hold(key)) {
         trace.load(chunk, &mut decoder, &mut batch)?;
-        for (event, extra) in batch.iter().filter(|(event, _)| event.kind == Kind::Alloc) {
-            if let Some((stack, _)) = stack_of(event, extra) {
+        for (event, extra) in batch.iter() {
+            if let Some(stack) = with_field(event, extra, STACK_FIELD, |field| field.to_string()) {
                 functions.spell(catalog.process_of(event.thread), &stack, namer);
             }
         }

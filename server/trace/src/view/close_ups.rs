@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::inside::InsideSums;
 use super::{Call, Inside, Inspection};
 use crate::query::Interner;
+use crate::query::allocation_stacks::Functions;
 use crate::query::code::Places;
 use crate::{Batch, Event, Kind, Trace, Window};
 
@@ -37,7 +38,8 @@ pub fn close_ups(
         holds.extend((event.kind == Kind::LockHold).then_some(event));
         threads.entry(event.thread).or_default().push(event, extra);
     }
-    let (places, mut names) = (Places::of(trace), Interner::new(trace.catalog()));
+    let (mut code, mut names) =
+        ((Places::of(trace), Functions::of(trace)), Interner::new(trace.catalog()));
     for batch in threads.values() {
         // The events that are under way at one start, and those that start later.
         let (mut around, mut later) = (Vec::<&Event>::new(), &batch.events[..]);
@@ -64,7 +66,7 @@ pub fn close_ups(
                 });
                 let (extra, around) =
                     (batch.extra(event), around.iter().map(|&it| (it, batch.extra(it))));
-                let inspection = Inspection::of(trace, (event, extra), around, &holds, &places)?;
+                let inspection = Inspection::of(trace, (event, extra), around, &holds, &mut code)?;
                 if !take(CloseUp { call: Call::of(trace, event, extra), inspection, inside })? {
                     return Ok(false);
                 }

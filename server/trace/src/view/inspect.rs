@@ -2,9 +2,11 @@
 
 use anyhow::Result;
 use serde::Serialize;
+use tickscope_wire::meta::STACK_FIELD;
 
 use super::{Address, Call, LONGEST_TEXT};
 use crate::model::json::scan;
+use crate::query::allocation_stacks::Functions;
 use crate::query::code::{Place, Places};
 use crate::query::{self, Description};
 use crate::{Event, Kind, Trace, Window};
@@ -27,6 +29,8 @@ pub struct Inspection {
     /// For a wait, the holds that it waited for, each named after its thread.
     holders: Vec<Call>,
     source: Option<Place>,
+    /// The functions that the event was recorded in, the innermost first.
+    callers: Vec<String>,
 }
 
 /// The members of a JSON object, or any other value under the key `args`.
@@ -55,7 +59,13 @@ pub fn inspect(trace: &Trace, address: &Address) -> Result<Inspection> {
             holds.extend(query::blocks(&hold, &event).then_some(hold));
         }
     }
-    Inspection::of(trace, (&event, around.extra(&event)), around.iter(), &holds, &Places::of(trace))
+    Inspection::of(
+        trace,
+        (&event, around.extra(&event)),
+        around.iter(),
+        &holds,
+        &mut (Places::of(trace), Functions::of(trace)),
+    )
 }
 
 impl Inspection {
@@ -65,7 +75,7 @@ impl Inspection {
         (event, extra): (&Event, &[u8]),
         around: impl Iterator<Item = (&'a Event, &'a [u8])>,
         holds: &[Event],
-        places: &Places,
+        (places, functions): &mut (Places, Functions),
     ) -> Result<Inspection> {
         let catalog = trace.catalog();
         let is_parent = |zone: &Event| {
@@ -88,7 +98,13 @@ impl Inspection {
         let objects = [description.args.take(), description.members.take()];
         Ok(Inspection {
             event: serde_json::to_value(description)?,
-            fields: objects.iter().flatten().flat_map(|json| fields(json.get())).collect(),
+            fields: objects
+                .iter()
+                .flatten()
+                .flat_map(|json| fields(json.get()))
+                .filter(|(key, _)| key != STACK_FIELD)
+                .collect(),
+            callers: functions.callers(trace, event, extra),
             parent_count: parents.len(),
             parents: nearest.iter().map(|(zone, extra)| Call::of(trace, zone, extra)).collect(),
             holders: holders.take(MAX_HOLDERS).collect(),

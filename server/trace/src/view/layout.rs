@@ -128,7 +128,7 @@ impl Layout {
             warnings: trace.warnings().to_vec(),
             processes: processes.collect(),
             activity: [0, totals.end - totals.start],
-            has_allocation_stacks: catalog.has_allocation_stacks(),
+            has_allocation_stacks: trace.has_allocation_stacks(),
             waits: totals.count(Kind::Wait),
             facts: facts.take(MAX_FACTS).collect(),
             tracks: Vec::new(),

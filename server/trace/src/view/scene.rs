@@ -5,16 +5,18 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
+use tickscope_wire::meta::COLOR_FIELD;
 
 use super::Layout;
 use super::layout::track_id;
 use super::marks::{Marked, Twins};
 use crate::index::{Cell, Detail, Lane, Overview};
+use crate::model::field::{KeyFilter, with_field};
 use crate::{Flags, Kind, Nanos, Selection, Trace, Window};
 
-/// Arrows are read from the events themselves, so only a view with few of both has them.
+/// Arrows and the colours of single events are read from the events themselves, so only a view with few has them.
 const MAX_ARROWS: u64 = 300;
-const MAX_EVENTS_WITH_ARROWS: u64 = 500_000;
+const MAX_EVENTS_READ: u64 = 500_000;
 
 /// The kinds of event that have fields, and are dimmed unless they are marked.
 const MARKED_KINDS: [Kind; 4] = [Kind::Zone, Kind::Span, Kind::Message, Kind::Other];
@@ -102,7 +104,7 @@ impl Scene {
             Scene { arrows: arrows(trace, window, &lanes)?, width: reached, ..Scene::default() };
         let has_spans = tracks.iter().any(|track| track.starts_with('a'));
         let mut twins = Twins::among(trace, if has_spans { &lanes } else { &[] }, marked)?;
-        let mut numbers = FxHashMap::default();
+        let (mut numbers, colors) = (FxHashMap::default(), own_colors(trace, window)?);
         for ((track, is_bright, kind, depth), mut cells) in rows {
             cells.sort_by_key(|(_, cell)| cell.start);
             let dimmed = !is_bright;
@@ -117,8 +119,10 @@ impl Scene {
                 let site = &catalog.sites[cell.site as usize];
                 let own_name =
                     if let Detail::Name(name) = &cell.detail { Some(&**name) } else { None };
-                let name = *numbers.entry((cell.site, own_name)).or_insert_with(|| {
-                    scene.names.push((shortened(own_name.unwrap_or(&site.name)), site.color));
+                let color =
+                    colors.get(&(thread, kind, depth, cell.longest_start)).copied().or(site.color);
+                let name = *numbers.entry((cell.site, own_name, color)).or_insert_with(|| {
+                    scene.names.push((shortened(own_name.unwrap_or(&site.name)), color));
                     scene.names.len() - 1
                 });
                 let longest = |last: f64| {
@@ -155,6 +159,29 @@ impl Scene {
     }
 }
 
+/// A zone or a message, by its thread, kind, depth and start.
+type Key = (u32, Kind, u32, Nanos);
+
+/// The colours that single zones and messages were given. Cells know only those of sites.
+fn own_colors(trace: &Trace, window: Window) -> Result<FxHashMap<Key, u32>> {
+    let (key, mut colors) = (KeyFilter::of_key(COLOR_FIELD.as_bytes()), FxHashMap::default());
+    if trace.events_to_read(window) <= MAX_EVENTS_READ
+        && trace.chunks_in(window).any(|it| it.keys.may_hold(key))
+    {
+        let mut events = trace.events(window).only_kinds(&[Kind::Zone, Kind::Message]);
+        while let Some((event, extra)) = events.next_event()? {
+            let text = with_field(&event, extra, COLOR_FIELD, |field| field.to_string());
+            let digits =
+                text.as_ref().and_then(|text| text.strip_prefix('#')).filter(|it| it.len() == 6);
+            if let Some(color) = digits.and_then(|digits| u32::from_str_radix(digits, 16).ok()) {
+                let depth = if event.kind == Kind::Zone { event.depth.into() } else { 0 };
+                colors.insert((event.thread, event.kind, depth, event.start), color);
+            }
+        }
+    }
+    Ok(colors)
+}
+
 /// A long name without its middle, since names often differ only at their ends.
 fn shortened(name: &str) -> String {
     const HALF: usize = 128;
@@ -184,7 +211,7 @@ fn arrows(
     };
     let (origin, mut arrows) = (trace.totals().start, Vec::new());
     if (1..=MAX_ARROWS).contains(&count(&|kind| kind == Kind::Flow))
-        && count(&|_| true) <= MAX_EVENTS_WITH_ARROWS
+        && count(&|_| true) <= MAX_EVENTS_READ
     {
         let mut flows = trace.events(window).only_kinds(&[Kind::Flow]);
         while let Some((flow, _)) = flows.next_event()? {

@@ -27,7 +27,7 @@ import { askWhy } from "./why.js";
  * @property {boolean} unfinished
  * @property {[name: string, file: string, line: number][]} [stack]
  */
-/** @typedef {{event: Description, fields: [string, string][], parents: Call[], parentCount: number, holders: Call[], source: Line | null}} Inspection */
+/** @typedef {{event: Description, fields: [string, string][], parents: Call[], parentCount: number, holders: Call[], callers: string[], source: Line | null}} Inspection */
 /** @typedef {{name: string, count: number, total: number, unfinished: boolean, slowest: Call}} Children */
 /** @typedef {{selfTime: number, running: number | null, unseen: number, samples: number, children: Children[], childCount: number}} Inside */
 
@@ -95,7 +95,7 @@ function within(
 export function details(left) {
   const [outer, inner] = [new Loader(box("body"), left), new Loader(box(""), left)];
   /** @param {Address} address @param {Inspection} inspection */
-  const render = (address, { event, fields, parents, parentCount, holders, source }) => {
+  const render = (address, { event, fields, parents, parentCount, holders, callers, source }) => {
     if (event.kind === "zone")
       inner.load("inside", { event: spelled(address) }, (/** @type {Inside} */ inside) =>
         within(inside, event),
@@ -126,6 +126,7 @@ export function details(left) {
           styled("quiet", file && `${file.split("/").pop()}:${line}`),
         ),
       ),
+      ...callers.map((name) => box("frame", name)),
       inner.target,
     );
     return box(

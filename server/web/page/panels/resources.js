@@ -17,7 +17,7 @@ import { numeric, table } from "./table.js";
  *   & Record<"holds" | "held_ns" | "waits" | "wait_ns" | "longest_wait_ns" | `unfinished_${"holds" | "waits"}`, number>} LockRow
  */
 
-/** The collector lists no more wrong frees. */
+/** The collector lists no more faults. */
 const MOST_FAULTS = 1000;
 
 /** @type {Column<MemoryRow>[]} */
@@ -52,7 +52,7 @@ function renderMemory({ zones, faults, isComplete }) {
   const lines = faults.map((fault) =>
     box(
       "bar",
-      styled("bad", "Wrong free:"),
+      styled("bad", "Fault:"),
       link(fault.name, () => goTo(fault)),
     ),
   );
@@ -63,7 +63,7 @@ function renderMemory({ zones, faults, isComplete }) {
     ...lines.slice(0, 3),
     table(MEMORY, zones),
     ...lines.slice(3),
-    faults.length >= MOST_FAULTS && note("Later wrong frees are not listed."),
+    faults.length >= MOST_FAULTS && note("Later faults are not listed."),
   );
 }
 

@@ -142,12 +142,14 @@ function drawFrame(pen, shape) {
 }
 
 /** @param {Pen} pen @param {Shape} shape */
-function drawMark(pen, { row, left, right, top, height }) {
+function drawMark(pen, shape) {
+  const { row, left, right, top, height } = shape;
   if (row.kind !== "message") {
     Object.assign(pen, { fillStyle: colors.quiet, globalAlpha: 0.6 });
     return bar(pen, left, right, top + height - 3, 3);
   }
-  pen.fillStyle = colors.accent;
+  const [name, color] = scene.names[read(shape, CELL.NAME)];
+  pen.fillStyle = color === null ? colors.accent : lineColor(name, color);
   pen.beginPath();
   pen.moveTo(left - 4, top + 1);
   pen.lineTo(right + 4, top + 1);

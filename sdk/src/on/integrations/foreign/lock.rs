@@ -20,6 +20,12 @@ thread_local! {
     static HELD: Cell<(u32, bool)> = const { Cell::new((0, false)) };
 }
 
+/// Exchanges what the thread knows of its holds, as one number. A fiber takes its own along.
+pub(super) fn exchange_held(held: u64) -> u64 {
+    let (count, has_recorded) = HELD.replace(((held >> 1) as u32, held & 1 == 1));
+    u64::from(count) << 1 | u64::from(has_recorded)
+}
+
 /// What is kept beside a lock, whose address tells it from the others of its name. It is all zeros
 /// at first, and the C header has its layout.
 #[repr(C)]

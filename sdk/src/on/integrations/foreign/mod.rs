@@ -1,29 +1,33 @@
 //! What `tickscope-c` needs, whose sites are statics of another language and whose zones are numbers.
 
+mod fiber;
 mod lock;
 
 use std::ffi::{OsStr, c_void};
 use std::fmt::{Display, Write};
 use std::hash::BuildHasher;
 
+pub use fiber::{enter_fiber, leave_fiber};
 pub use lock::LockState;
 use rustc_hash::FxBuildHasher;
 use tickscope_ring::Ticks;
 use tickscope_ring::record::Token;
+pub use tickscope_wire::Level;
 use tickscope_wire::extra;
+use tickscope_wire::meta::COLOR_FIELD;
 
 pub use super::track::Track;
 use crate::on::record::blob::{Blob, Entries};
-use crate::on::record::field;
 pub use crate::on::record::field::KeyPlace;
 pub use crate::on::record::flow::Flow;
-pub use crate::on::record::memory::{heap_alloc, heap_free, in_pool};
+pub use crate::on::record::memory::{alloc_with_stack, heap_alloc, heap_free, in_pool};
 use crate::on::record::own_entries::OwnEntries;
 use crate::on::record::registration::{Description, keyed};
 pub use crate::on::record::registration::{Registration, SiteId};
 pub use crate::on::record::ring::{Loss, lose};
 use crate::on::record::span;
 use crate::on::record::zone::Zone;
+use crate::on::record::{allocation_stack, events, field};
 use crate::on::state::settings::Options;
 pub use crate::on::state::thread::as_own;
 pub use crate::on::state::warn;
@@ -36,6 +40,7 @@ pub struct Place<'a> {
     pub name: &'a [u8],
     /// The whole path of a function, which tells it from others of its name.
     pub path: &'a [u8],
+    pub category: &'a [u8],
     pub file: &'a [u8],
     pub line: u32,
     pub color: Option<u32>,
@@ -48,9 +53,9 @@ pub fn valid_prefix(bytes: &[u8]) -> &str {
 
 impl<'a> Place<'a> {
     fn describe(self) -> Description<'a> {
-        let Place { name, path, file, line, color } = self;
-        let [name, path, file] = [name, path, file].map(valid_prefix);
-        Description { name, path, file, line, color, ..Description::default() }
+        let Place { name, path, category, file, line, color } = self;
+        let [name, path, category, file] = [name, path, category, file].map(valid_prefix);
+        Description { name, path, category, file, line, color, ..Description::default() }
     }
 
     /// The id of the site that all equal places share. It costs a hash of the texts.
@@ -60,14 +65,36 @@ impl<'a> Place<'a> {
     }
 }
 
-/// The id of a site that is a static.
+/// The id of a site that is a static. At its first use, `lend` must call the function that it gets with the place.
 #[inline(always)]
-pub fn site_id<'a>(
+pub fn site_id(
     site: &Registration,
     loss: Loss,
-    place: impl FnOnce() -> Place<'a>,
+    lend: impl FnOnce(&dyn Fn(Place<'_>) -> Option<SiteId>) -> Option<SiteId>,
 ) -> Option<SiteId> {
-    site.id(loss, || place().describe())
+    site.id_if_known()
+        .or_else(|| is_enabled().then(|| lend(&|place| site.id(loss, || place.describe())))?)
+}
+
+/// Records a message. It gets up to `callers` frames of the call stack.
+pub fn message(site: SiteId, level: Level, text: impl Display, color: Option<u32>, callers: usize) {
+    let mut blob = Blob::new();
+    blob.text(extra::TAG_TEXT, |out| write!(out, "{text}"));
+    if let Some(color) = color {
+        blob.text_field(COLOR_FIELD, |out| write!(out, "#{color:06x}"));
+    }
+    allocation_stack::add_callers(&mut blob, callers);
+    events::finish_message(level, site, &blob);
+}
+
+/// The system's id of the calling thread.
+pub fn thread_id() -> u32 {
+    crate::on::sys::thread_id()
+}
+
+/// The time that traces count in, in nanoseconds.
+pub fn monotonic() -> i64 {
+    crate::on::sys::monotonic()
 }
 
 #[inline]
@@ -143,6 +170,19 @@ impl OpenZone {
     pub fn add<'a>(self, place: &KeyPlace, key: impl FnOnce() -> &'a str, value: Value<'_>) {
         if let Some(token) = self.token() {
             field::write_under(token, place, key, value);
+        }
+    }
+
+    pub fn set_color(self, color: u32) {
+        self.add_formatted(COLOR_FIELD, format_args!("#{color:06x}"));
+    }
+
+    /// Adds up to `callers` frames of the call stack.
+    pub fn add_stack(self, callers: usize) {
+        if let Some(token) = self.token() {
+            let mut blob = Blob::new();
+            allocation_stack::add_callers(&mut blob, callers);
+            field::attach(token, &blob);
         }
     }
 

@@ -202,7 +202,7 @@ impl Recorder {
         let key = self.key(id);
         let begin = |state: &mut State, entered: &mut Entered| {
             if !state.span.is_some_and(|span| span.is_of_this_process()) {
-                std::hint::cold_path();
+                tickscope_ring::cold_path();
                 state.span = site(state.metadata, Loss::Zone).and_then(|site| Span::new(site, 0));
             }
             if let Some(span) = state.span {

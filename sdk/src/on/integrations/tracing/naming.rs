@@ -14,7 +14,8 @@ fn convention(metadata: &Metadata<'_>) -> Option<(&'static str, &'static str)> {
     match metadata.name() {
         "system" | "schedule" | "sub app" => Some(("name", "")),
         "system_commands" => Some(("name", " (commands)")),
-        "function_scope" => Some(("message", "")),
+        // Bevy's shadow passes have an empty name.
+        "function_scope" | "" => Some(("message", "")),
         _ => None,
     }
 }

@@ -11,35 +11,59 @@ use tickscope_wire::Nanos;
 use super::{descriptors, monotonic};
 use crate::on::sys::call_hook;
 
-static IN_EXECUTABLE: AtomicBool = AtomicBool::new(false);
+static STAYS_LOADED: AtomicBool = AtomicBool::new(false);
 
-/// Whether this code is a part of the program itself, not of a shared library.
-pub(crate) fn is_in_executable() -> bool {
-    IN_EXECUTABLE.load(Relaxed)
+/// Whether this code is a part of the program itself, or of a shared library that cannot be unloaded.
+pub(crate) fn stays_loaded() -> bool {
+    STAYS_LOADED.load(Relaxed)
 }
 
 #[cfg(target_os = "linux")]
-fn find_if_in_executable() -> bool {
-    unsafe extern "C" fn first(object: *mut libc::dl_phdr_info, _: usize, _: *mut c_void) -> c_int {
-        // SAFETY: the loader passes a valid description, and the program's own comes first.
-        let object = unsafe { &*object };
+fn find_if_stays_loaded() -> bool {
+    const DT_FLAGS_1: usize = 0x6fff_fffb;
+    const DF_1_NODELETE: usize = 8;
+    unsafe extern "C" fn visit(
+        object: *mut libc::dl_phdr_info,
+        _: usize,
+        is_first: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes a valid description, and the pointer from below. The program's own comes first.
+        let (object, is_first) = unsafe { (&*object, is_first.cast::<bool>().replace(false)) };
         // SAFETY: as above.
         let segments =
             unsafe { std::slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()) };
-        let offset = (&raw const IN_EXECUTABLE as usize).wrapping_sub(object.dlpi_addr as usize);
+        let bias = object.dlpi_addr as usize;
+        let offset = (&raw const STAYS_LOADED as usize).wrapping_sub(bias);
         let holds_us = segments.iter().any(|segment| {
             segment.p_type == libc::PT_LOAD
                 && offset.wrapping_sub(segment.p_vaddr as usize) < segment.p_memsz as usize
         });
-        1 + c_int::from(holds_us)
+        if !holds_us {
+            return 0;
+        }
+        let dynamic = segments.iter().find(|segment| segment.p_type == libc::PT_DYNAMIC);
+        let entries = dynamic.map_or(&[][..], |segment| {
+            let start = bias.wrapping_add(segment.p_vaddr as usize) as *const [usize; 2];
+            // SAFETY: the dynamic section is loaded, and is pairs of a tag and a value.
+            unsafe {
+                std::slice::from_raw_parts(
+                    start,
+                    segment.p_memsz as usize / size_of::<[usize; 2]>(),
+                )
+            }
+        });
+        let is_pinned =
+            entries.iter().any(|&[tag, flags]| tag == DT_FLAGS_1 && flags & DF_1_NODELETE != 0);
+        1 + c_int::from(is_first || is_pinned)
     }
-    // SAFETY: the callback uses no data of ours.
-    unsafe { libc::dl_iterate_phdr(Some(first), null_mut()) == 2 }
+    let mut is_first = true;
+    // SAFETY: `visit` gets `is_first` only during the call.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut is_first).cast()) == 2 }
 }
 
 /// macOS never unloads a library that has thread-locals.
 #[cfg(not(target_os = "linux"))]
-fn find_if_in_executable() -> bool {
+fn find_if_stays_loaded() -> bool {
     true
 }
 
@@ -100,7 +124,7 @@ pub(crate) fn install_process_hooks() {
     }
     // The first event may be in an earlier constructor than ours.
     std::hint::black_box(&AT_LOAD)();
-    IN_EXECUTABLE.store(find_if_in_executable(), Relaxed);
+    STAYS_LOADED.store(find_if_stays_loaded(), Relaxed);
 
     // Unlike a `thread_local!` destructor, a key's runs after all of those, and is set without
     // allocating.
@@ -119,14 +143,14 @@ pub(crate) fn install_process_hooks() {
         libc::atexit(at_exit);
     }
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    if is_in_executable() {
+    if stays_loaded() {
         unsafe extern "C" {
             fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
         }
         extern "C" fn note_status(status: c_int, _: *mut c_void) {
             EXIT_STATUS.store(status & 0xff, SeqCst);
         }
-        // SAFETY: the handler is in the executable, which is never unloaded.
+        // SAFETY: the handler is never unloaded.
         unsafe { on_exit(note_status, null_mut()) };
     }
 }

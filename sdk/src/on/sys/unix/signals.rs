@@ -111,7 +111,7 @@ pub(crate) fn remove_request_handlers() {
 }
 
 fn install_handlers(is_wanted: impl Fn(Class) -> bool) {
-    if !super::is_in_executable() {
+    if !super::stays_loaded() {
         keep_library_loaded();
     }
     for (&(number, _, class), previous) in SIGNALS.iter().zip(&PREVIOUS) {

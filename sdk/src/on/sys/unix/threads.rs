@@ -6,7 +6,7 @@ use std::mem::{ManuallyDrop, MaybeUninit};
 use std::path::PathBuf;
 use std::ptr::null_mut;
 
-use super::{KernelFile, is_in_executable, is_newly_sandboxed, without_signals};
+use super::{KernelFile, is_newly_sandboxed, stays_loaded, without_signals};
 use crate::on::sys::{Task, run_task};
 
 const THREAD_NAME: &CStr = c"tickscope";
@@ -174,7 +174,7 @@ pub(crate) fn with_thread_name<T>(has_ended: bool, borrow: impl FnOnce(&str) -> 
     // behind that outlives the library's code, and on a thread that is ending it may panic.
     if bytes.len() == CUT
         && !has_ended
-        && is_in_executable()
+        && stays_loaded()
         && let Some(whole) = std::thread::current().name()
         && whole.as_bytes().starts_with(bytes)
     {

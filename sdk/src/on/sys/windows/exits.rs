@@ -19,7 +19,7 @@ use crate::on::sys::call_hook;
 static STATUS: OnceCell<i32> = OnceCell::new();
 
 /// A library with the SDK in it is pinned, and so is as good as the executable.
-pub(crate) fn is_in_executable() -> bool {
+pub(crate) fn stays_loaded() -> bool {
     true
 }
 

@@ -26,6 +26,8 @@ fn paint() {
     profiling::function_scope!();
     profiling::scope!("shapes", "sprites");
     tessellate();
+    // As Bevy's renderer names its shadow passes.
+    let _pass = tracing::info_span!("", "{}", "shadow_pass_directional").entered();
 }
 
 #[profiling::function]

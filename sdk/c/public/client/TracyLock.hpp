@@ -6,7 +6,7 @@
 
 #ifdef TRACY_ENABLE
 
-#include <tickscope.hpp>
+#include "../../include/tickscope.hpp"
 
 namespace tracy {
 
@@ -41,6 +41,7 @@ class LockableCtx {
   bool BeforeLock() { return TICKSCOPE_LOCK_WAIT(&lock_, TICKSCOPE_EXCLUSIVE), true; }
   void AfterLock() { TICKSCOPE_LOCK_HOLD(&lock_, TICKSCOPE_EXCLUSIVE); }
   void AfterTryLock(bool acquired) { acquired ? AfterLock() : TICKSCOPE_LOCK_GIVE_UP(); }
+  void BeforeUnlock() { AfterUnlock(); }
   void AfterUnlock() { TICKSCOPE_LOCK_RELEASE(&lock_, TICKSCOPE_EXCLUSIVE); }
   void CustomName(const char *name, size_t size) { tickscope_lock_rename(&lock_, tickscope_sized_text_(name, size)); }
   void Mark(const SourceLocationData *) {}
@@ -56,6 +57,7 @@ class SharedLockableCtx : public LockableCtx {
   bool BeforeLockShared() { return TICKSCOPE_LOCK_WAIT(&lock_, TICKSCOPE_SHARED), true; }
   void AfterLockShared() { TICKSCOPE_LOCK_HOLD(&lock_, TICKSCOPE_SHARED); }
   void AfterTryLockShared(bool acquired) { acquired ? AfterLockShared() : TICKSCOPE_LOCK_GIVE_UP(); }
+  void BeforeUnlockShared() { AfterUnlockShared(); }
   void AfterUnlockShared() { TICKSCOPE_LOCK_RELEASE(&lock_, TICKSCOPE_SHARED); }
 };
 

@@ -1,9 +1,10 @@
-// The names of Tracy 0.13 for C++, recorded by tickscope. docs/guides/come-from-tracy.md lists where the two differ.
+// The names of Tracy 0.13 to 0.15 for C++, recorded by tickscope. docs/reference/tracy.md lists where the two differ.
 // Without TRACY_ENABLE, the macros drop their arguments.
 #ifndef TICKSCOPE_TRACY_HPP
 #define TICKSCOPE_TRACY_HPP
 
 #include "../client/TracyLock.hpp"
+#include "../client/TracyProfiler.hpp"
 #include "../client/TracyScoped.hpp"
 #include "../common/TracyColor.hpp"
 #include "../common/TracySystem.hpp"
@@ -18,9 +19,6 @@
 #include <limits>
 
 namespace tracy {
-
-enum class PlotFormatType : uint8_t { Number, Memory, Percentage };
-
 namespace detail {
 
 // Evaluates arguments that we have no use for, since they may have effects.
@@ -50,18 +48,18 @@ TICKSCOPE_INLINE_ void Ignore(const Arguments &...) {}
 #endif
 
 // As with Tracy, a name or a colour that is no constant does not compile.
-#define TICKSCOPE_TRACY_ZONE_(zone, name, color, active, own_name)                                     \
+#define TICKSCOPE_TRACY_ZONE_(zone, name, color, depth, active, own_name)                              \
   TICKSCOPE_ALLOW_SHADOW_                                                                              \
   constexpr ::tracy::SourceLocationData TracyConcat(zone, _place_) = {                                 \
       name, TracyFunction, TracyFile, static_cast<uint32_t>(TracyLine), static_cast<uint32_t>(color)}; \
   static tickscope_site TracyConcat(zone, _site_) =                                                    \
       ::tracy::detail::SiteOf(TracyConcat(zone, _place_), TICKSCOPE_SIGNATURE_);                       \
-  ::tracy::ScopedZone zone(TracyConcat(zone, _site_), static_cast<bool>(active), own_name);            \
+  ::tracy::ScopedZone zone(TracyConcat(zone, _site_), depth, static_cast<bool>(active), own_name);     \
   TICKSCOPE_RESTORE_WARNINGS_
 
 #define ZoneIsActiveV(zone) zone.IsActive()
 #define TracyIsConnected (tickscope_is_enabled() != 0)
-#define TracyIsStarted true
+#define TracyIsStarted ::tracy::IsProfilerStarted()
 
 #define LockableBase(...) ::tracy::Lockable<__VA_ARGS__>
 #define SharedLockableBase(...) ::tracy::SharedLockable<__VA_ARGS__>
@@ -73,7 +71,7 @@ TICKSCOPE_INLINE_ void Ignore(const Arguments &...) {}
 
 #else
 
-#define TICKSCOPE_TRACY_ZONE_(zone, name, color, active, own_name)
+#define TICKSCOPE_TRACY_ZONE_(zone, name, color, depth, active, own_name)
 
 #define ZoneIsActiveV(zone) false
 #define TracyIsConnected false
@@ -95,7 +93,7 @@ TICKSCOPE_INLINE_ void Ignore(const Arguments &...) {}
 #define ZoneNamed(zone, active) ZoneNamedNC(zone, nullptr, 0, active)
 #define ZoneNamedN(zone, name, active) ZoneNamedNC(zone, name, 0, active)
 #define ZoneNamedC(zone, color, active) ZoneNamedNC(zone, nullptr, color, active)
-#define ZoneNamedNC(zone, name, color, active) TICKSCOPE_TRACY_ZONE_(zone, name, color, active, nullptr)
+#define ZoneNamedNC(zone, name, color, active) ZoneNamedNCS(zone, name, color, TRACY_CALLSTACK, active)
 
 #define ZoneScoped ZoneNamed(___tracy_scoped_zone, true)
 #define ZoneScopedN(name) ZoneNamedN(___tracy_scoped_zone, name, true)
@@ -103,11 +101,12 @@ TICKSCOPE_INLINE_ void Ignore(const Arguments &...) {}
 #define ZoneScopedNC(name, color) ZoneNamedNC(___tracy_scoped_zone, name, color, true)
 
 #define ZoneTransient(zone, active) ZoneNamed(zone, active)
-#define ZoneTransientN(zone, name, active) TICKSCOPE_TRACY_ZONE_(zone, nullptr, 0, active, name)
+#define ZoneTransientN(zone, name, active) ZoneTransientNS(zone, name, TRACY_CALLSTACK, active)
 // Its colour may differ from call to call, so it is a part of the place that is looked up.
 #define ZoneTransientNC(zone, name, color, active)                                                            \
   TICKSCOPE_IF_TRACY_(::tracy::ScopedZone zone(TracyLine, TracyFile, SIZE_MAX, TracyFunction, SIZE_MAX, name, \
-                                               SIZE_MAX, static_cast<uint32_t>(color), 0, static_cast<bool>(active)))
+                                               SIZE_MAX, static_cast<uint32_t>(color), TRACY_CALLSTACK,       \
+                                               static_cast<bool>(active)))
 
 #define ZoneNameV(zone, name, size) TICKSCOPE_IF_TRACY_(zone.Name(name, size))
 #define ZoneNameVF(zone, ...) TICKSCOPE_IF_TRACY_(zone.NameFmt(__VA_ARGS__))
@@ -135,12 +134,25 @@ TICKSCOPE_INLINE_ void Ignore(const Arguments &...) {}
 #define TracyPlotConfig(name, format, step, fill, color) \
   TICKSCOPE_IF_TRACY_(tickscope_tracy_plot_config_(name, static_cast<int>(format), step, fill, color))
 
-#define TracyMessage(text, size) TICKSCOPE_IF_TRACY_(tickscope_tracy_message_(tickscope_sized_text_(text, size)))
-#define TracyMessageL(text) TICKSCOPE_IF_TRACY_(tickscope_tracy_message_(tickscope_text_(text)))
-#define TracyMessageC(text, size, color) TICKSCOPE_IGNORING_(color, TracyMessage(text, size))
-#define TracyMessageLC(text, color) TICKSCOPE_IGNORING_(color, TracyMessageL(text))
-#define TracyAppInfo(text, size) TracyMessage(text, size)
+#define TracyLogString(severity, color, depth, ...) \
+  TICKSCOPE_IF_TRACY_(::tracy::Profiler::LogString(::tracy::MessageSourceType::User, severity, color, depth, __VA_ARGS__))
+#define TracyMessage(text, size) TracyMessageC(text, size, 0)
+#define TracyMessageL(text) TracyMessageLC(text, 0)
+#define TracyMessageC(text, size, color) TracyMessageCS(text, size, color, TRACY_CALLSTACK)
+#define TracyMessageLC(text, color) TracyMessageLCS(text, color, TRACY_CALLSTACK)
+#define TracyAppInfo(text, size) TracyMessageS(text, size, 0)
 #define TracySetProgramName(name) TICKSCOPE_IF_TRACY_(tickscope_process_name(name);)
+
+// Sections and fibers
+
+#define TracySectionEnter(...) TracySectionEnterCategory(0, __VA_ARGS__)
+#define TracySectionEnterCategory(category, ...) TracyCSectionEnterCategory(category, __VA_ARGS__)
+#define TracySectionLeave(section) TracyCSectionLeave(section)
+#define TracySectionSetup(category, ...) TracyCSectionSetup(category, __VA_ARGS__)
+
+#define TracyFiberEnter(fiber) TICKSCOPE_IF_TRACY_(tickscope_fiber_enter(fiber))
+#define TracyFiberEnterHint(fiber, group) TICKSCOPE_IGNORING_(group, TracyFiberEnter(fiber))
+#define TracyFiberLeave TICKSCOPE_IF_TRACY_(tickscope_fiber_leave())
 
 // Locks
 
@@ -150,10 +162,9 @@ TICKSCOPE_INLINE_ void Ignore(const Arguments &...) {}
 
 // Memory. All of it is safe before `main` and after it, which is what Tracy's `Secure` asks for.
 
-#define TracyAlloc(pointer, size) TICKSCOPE_IF_TRACY_(TICKSCOPE_ALLOC(pointer, size))
+#define TracyAlloc(pointer, size) TracyAllocS(pointer, size, TRACY_CALLSTACK)
 #define TracyFree(pointer) TICKSCOPE_IF_TRACY_(TICKSCOPE_FREE(pointer))
-#define TracyAllocN(pointer, size, pool) \
-  TICKSCOPE_IF_TRACY_(tickscope_alloc(nullptr, pool, TICKSCOPE_ADDRESS_(pointer), size))
+#define TracyAllocN(pointer, size, pool) TracyAllocNS(pointer, size, TRACY_CALLSTACK, pool)
 #define TracyFreeN(pointer, pool) TICKSCOPE_IF_TRACY_(tickscope_free(nullptr, pool, TICKSCOPE_ADDRESS_(pointer)))
 #define TracyMemoryDiscard(pool) TICKSCOPE_IF_TRACY_(tickscope_clear_pool(nullptr, pool))
 
@@ -163,28 +174,28 @@ TICKSCOPE_INLINE_ void Ignore(const Arguments &...) {}
 #define TracySecureFreeN(pointer, pool) TracyFreeN(pointer, pool)
 #define TracySecureMemoryDiscard(pool) TracyMemoryDiscard(pool)
 
-// These record their event, and no call stack.
+// These add the call stack. A free has none.
 
 #define ZoneNamedS(zone, depth, active) ZoneNamedNCS(zone, nullptr, 0, depth, active)
 #define ZoneNamedNS(zone, name, depth, active) ZoneNamedNCS(zone, name, 0, depth, active)
 #define ZoneNamedCS(zone, color, depth, active) ZoneNamedNCS(zone, nullptr, color, depth, active)
-#define ZoneNamedNCS(zone, name, color, depth, active) \
-  ZoneNamedNC(zone, name, color, TICKSCOPE_IGNORING_(depth, active))
+#define ZoneNamedNCS(zone, name, color, depth, active) TICKSCOPE_TRACY_ZONE_(zone, name, color, depth, active, nullptr)
 #define ZoneScopedS(depth) ZoneNamedS(___tracy_scoped_zone, depth, true)
 #define ZoneScopedNS(name, depth) ZoneNamedNS(___tracy_scoped_zone, name, depth, true)
 #define ZoneScopedCS(color, depth) ZoneNamedCS(___tracy_scoped_zone, color, depth, true)
 #define ZoneScopedNCS(name, color, depth) ZoneNamedNCS(___tracy_scoped_zone, name, color, depth, true)
 #define ZoneTransientS(zone, depth, active) ZoneNamedS(zone, depth, active)
-#define ZoneTransientNS(zone, name, depth, active) ZoneTransientN(zone, name, TICKSCOPE_IGNORING_(depth, active))
+#define ZoneTransientNS(zone, name, depth, active) TICKSCOPE_TRACY_ZONE_(zone, nullptr, 0, depth, active, name)
 
-#define TracyMessageS(text, size, depth) TICKSCOPE_IGNORING_(depth, TracyMessage(text, size))
-#define TracyMessageLS(text, depth) TICKSCOPE_IGNORING_(depth, TracyMessageL(text))
-#define TracyMessageCS(text, size, color, depth) TICKSCOPE_IGNORING_(depth, TracyMessageC(text, size, color))
-#define TracyMessageLCS(text, color, depth) TICKSCOPE_IGNORING_(depth, TracyMessageLC(text, color))
+#define TracyMessageS(text, size, depth) TracyMessageCS(text, size, 0, depth)
+#define TracyMessageLS(text, depth) TracyMessageLCS(text, 0, depth)
+#define TracyMessageCS(text, size, color, depth) TracyLogString(::tracy::MessageSeverity::Info, color, depth, size, text)
+#define TracyMessageLCS(text, color, depth) TracyMessageCS(text, SIZE_MAX, color, depth)
 
-#define TracyAllocS(pointer, size, depth) TICKSCOPE_IGNORING_(depth, TracyAlloc(pointer, size))
+#define TracyAllocS(pointer, size, depth) TracyAllocNS(pointer, size, depth, nullptr)
 #define TracyFreeS(pointer, depth) TICKSCOPE_IGNORING_(depth, TracyFree(pointer))
-#define TracyAllocNS(pointer, size, depth, pool) TICKSCOPE_IGNORING_(depth, TracyAllocN(pointer, size, pool))
+#define TracyAllocNS(pointer, size, depth, pool) \
+  TICKSCOPE_IF_TRACY_(tickscope_tracy_alloc_(TICKSCOPE_ADDRESS_(pointer), size, depth, pool))
 #define TracyFreeNS(pointer, depth, pool) TICKSCOPE_IGNORING_(depth, TracyFreeN(pointer, pool))
 #define TracyMemoryDiscardS(pool, depth) TICKSCOPE_IGNORING_(depth, TracyMemoryDiscard(pool))
 #define TracySecureAllocS(pointer, size, depth) TracyAllocS(pointer, size, depth)
@@ -197,11 +208,9 @@ TICKSCOPE_INLINE_ void Ignore(const Arguments &...) {}
 
 #define TracyNoop TICKSCOPE_IGNORE_(0)
 #define FrameImage(image, width, height, offset, flip) TICKSCOPE_IGNORE_(image, width, height, offset, flip)
-#define TracyFiberEnter(fiber) TICKSCOPE_IGNORE_(fiber)
-#define TracyFiberEnterHint(fiber, group) TICKSCOPE_IGNORE_(fiber, group)
-#define TracyFiberLeave TICKSCOPE_IGNORE_(0)
+#define TracyPort 0
 #define TracyParameterRegister(callback, data) TICKSCOPE_IGNORE_(callback, data)
-#define TracyParameterSetup(index, name, is_bool, value) TICKSCOPE_IGNORE_(index, name, is_bool, value)
+#define TracyParameterSetup(index, name, type, value) TICKSCOPE_IGNORE_(index, name, type, value)
 #define TracySourceCallbackRegister(callback, data) TICKSCOPE_IGNORE_(callback, data)
 
 #endif
