@@ -1,4 +1,4 @@
-# Tests on Linux, macOS and Windows, and builds the collector for each. A tag such as v0.2.0 also drafts a release.
+# Tests on Linux, macOS and Windows, and builds the collector and the wheels for each. A tag such as v0.2.0 also drafts a release.
 name: Test and release
 
 on:
@@ -82,6 +82,16 @@ jobs:
             cp "target/$TARGET/release/collector" "$name"
             tar -czf "archives/$name.tar.gz" "$name"
           fi
+      - uses: astral-sh/setup-uv@v7
+      - name: Build the wheels
+        env:
+          CARGO_BUILD_TARGET: ${{ matrix.target }}
+        run: |
+          COLLECTOR=$(echo "$PWD/tickscope-collector-$TARGET"/collector*)
+          export COLLECTOR MATURIN_PEP517_ARGS=--compatibility=pypi
+          for python in 3.10 3.11 3.12 3.13 3.14 3.14t; do
+            uv build --wheel --python "$python" --out-dir archives --no-create-gitignore sdk/python
+          done
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}
@@ -102,6 +112,6 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
         run: |
-          sha256sum tickscope-collector-* >SHA256SUMS
+          sha256sum tickscope-* >SHA256SUMS
           gh release create "$GITHUB_REF_NAME" --draft --verify-tag --notes "CHANGELOG.md says what is new." \
-            tickscope-collector-* SHA256SUMS
+            tickscope-* SHA256SUMS

@@ -8,6 +8,7 @@ mod overhead;
 mod peers;
 mod production;
 mod protobuf;
+mod python;
 mod queries;
 mod sampling;
 mod scale;
@@ -21,7 +22,7 @@ use crate::lab::Lab;
 
 type Suite = fn(&Lab) -> anyhow::Result<()>;
 
-pub const ALL: [(&str, Suite); 18] = [
+pub const ALL: [(&str, Suite); 19] = [
     ("overhead", overhead::run),
     ("peers", peers::run),
     ("throughput", throughput::run),
@@ -35,6 +36,7 @@ pub const ALL: [(&str, Suite); 18] = [
     ("viewer", viewer::run),
     ("features", features::run),
     ("cpp", cpp::run),
+    ("python", python::run),
     ("tasks", tasks::run),
     ("sampling", sampling::run),
     ("workload", workload::run),

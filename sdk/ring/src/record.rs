@@ -149,6 +149,14 @@ impl Code {
         Code((op as u32) << 24 | site)
     }
 
+    pub const fn from_bits(bits: u32) -> Code {
+        Code(bits)
+    }
+
+    pub const fn bits(self) -> u32 {
+        self.0
+    }
+
     #[inline(always)]
     pub const fn begin(site: u32) -> Code {
         Code::new(op::BEGIN, site)

@@ -218,8 +218,13 @@ impl ThreadState {
                 return Some(1);
             }
             (_, op::INTERVAL) => {
-                let (start, flags) =
-                    (timebase.after(0, Ticks(number(1)?)).min(now), if_paired(Flags::CARRIED));
+                let start = timebase.after(0, Ticks(number(1)?)).min(now);
+                // A lock's hold in this form has had no beginning.
+                let flags = if pairing == Pairing::ByStart {
+                    Flags::default()
+                } else {
+                    if_paired(Flags::CARRIED)
+                };
                 out.push(&Event { start, duration: now - start, flags, ..event()? }, &[]);
                 return Some(2);
             }

@@ -2,7 +2,7 @@
 //!
 //! | Folder | Holds |
 //! |---|---|
-//! | `integrations` | `tracing`, `log`, locks, device tracks and C |
+//! | `integrations` | `tracing`, `log`, locks, device tracks, C and Python |
 //! | `record` | What a thread writes into its ring |
 //! | `lifecycle` | Every way in and out: the first event, `fork`, exit and signals |
 //! | `worker` | The thread that drains the rings and sends what it finds |
@@ -39,7 +39,7 @@ pub(crate) use record::memory::{heap_alloc, heap_free, in_pool};
 pub use record::site::Site;
 pub(crate) use record::thread_name::set_thread_name;
 pub use record::zone::Zone;
-pub(crate) use state::gate::set_enabled;
+pub(crate) use state::keeper::set_enabled;
 pub use state::labels::configure_plot;
 pub(crate) use state::labels::set_process_name;
 pub(crate) use state::settings::Options;

@@ -1,6 +1,7 @@
 //! The options of `plot_config!`, each a method, so that a wrong one is an ordinary type error.
 
 #[derive(Clone, Copy)]
+#[repr(u8)]
 pub enum Unit {
     Number,
     Bytes,

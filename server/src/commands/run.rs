@@ -20,6 +20,8 @@ const DAEMON_PATIENCE: Duration = Duration::from_secs(1);
 const BLACK_BOX_VARIABLE: &str = "TICKSCOPE_BLACKBOX";
 /// Marks the command and its children, with the collector's address.
 const RUN_VARIABLE: &str = "TICKSCOPE_RUN";
+/// The Python package looks for this as the interpreter starts.
+const PYTHON_VARIABLE: &str = "TICKSCOPE_PYTHON";
 
 /// Record a command and its children into one trace, however they end
 #[derive(Args)]
@@ -29,12 +31,19 @@ The exit status is the command's.
 Examples:
   collector run -- ./game --level 3
   collector run --sample -- ./any-program
+  collector run --python -- python job.py
   collector run -o tests.tick -- cargo test --features tickscope/tracing-enabled")]
 pub(crate) struct Arguments {
     #[command(flatten)]
     capture: capture::Options,
     #[command(flatten)]
     sampling: sampling::Options,
+    /// Make a zone of every Python call. That Python needs the package `tickscope`
+    #[arg(long)]
+    python: bool,
+    /// With --python, make zones of calls into C too
+    #[arg(long, requires = "python")]
+    c_calls: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -64,6 +73,9 @@ impl Arguments {
             Some(folder) => command.env(BLACK_BOX_VARIABLE, folder),
             None => command.env_remove(BLACK_BOX_VARIABLE),
         };
+        if self.python {
+            command.env(PYTHON_VARIABLE, if self.c_calls { "c-calls" } else { "calls" });
+        }
         let mut child = command
             .args(&self.command[1..])
             .env("TICKSCOPE_ADDR", &address)
@@ -87,9 +99,14 @@ impl Arguments {
         let recorder = server.stop(Some(&death)).await?;
         warn_of_survivors(&address);
         if !Server::save(recorder, &mut interrupts).await? {
-            terminal::note(
-                "nothing was recorded: is the program built with tickscope's feature `tracing-enabled`?",
-            );
+            terminal::note(match self.python {
+                true => {
+                    "nothing was recorded: is that Python 3.12 or later, with the package `tickscope` installed?"
+                }
+                false => {
+                    "nothing was recorded: is the program built with tickscope's feature `tracing-enabled`?"
+                }
+            });
         } else if self.capture.view && interrupts.last.is_none_or(|last| last == Interrupt::CTRL_C)
         {
             capture::linger(&mut interrupts).await;

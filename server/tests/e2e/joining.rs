@@ -44,6 +44,23 @@ fn lead(lab: &Lab) -> (i64, String) {
 }
 
 #[test]
+fn why_finds_a_function_by_its_short_name() {
+    let lab = Lab::new();
+    let names = [
+        "step (/a (b)/job.py:22)",
+        "Model.forward (/m.py:1)",
+        "A.run (/m.py:2)",
+        "B.run (/m.py:3)",
+    ];
+    let calls = (0..40).map(|at| zone(names[at as usize % 4], 1000 * at, 100 + at));
+    write_viztracer(&lab, &Vec::from_iter(calls));
+    for (short, whole) in [("step", names[0]), ("Model.forward", names[1]), ("forward", names[1])] {
+        assert_eq!(lab.json(&format!("why viz.json {short} --json"))["subject"]["name"], whole);
+    }
+    lab.collector("why viz.json run").mentioned("`run` could be `A.run (/m.py:2)` or `B.run");
+}
+
+#[test]
 fn viztracer_is_aligned_by_the_calls_of_pytorchs_profiler() {
     let lab = Lab::new();
     write_pytorch(&lab, 1_700_000_000_000_000);

@@ -12,7 +12,7 @@ use tickscope_wire::Nanos;
 use super::threads;
 use crate::on::state::control::wait_until;
 use crate::on::state::runtime::{Runtime, SnapshotRequest};
-use crate::on::state::{process, thread};
+use crate::on::state::{keeper, process, thread};
 use crate::on::sys;
 
 /// Snapshots that nobody waits for must not pile up: each holds on to its history.
@@ -23,6 +23,9 @@ fn runtime_with_worker() -> Option<&'static Runtime> {
 }
 
 pub(crate) fn flush(timeout: Duration) -> bool {
+    if let Some(keeper) = keeper::find() {
+        return (keeper.flush)(timeout.as_micros().try_into().unwrap_or(u64::MAX));
+    }
     runtime_with_worker().is_none_or(|runtime| runtime.control.deliver(Some(timeout), false))
 }
 
@@ -36,6 +39,9 @@ impl Snapshot {
     /// Asks for the `last` stretch of history, or for all. It does not wake the worker, which could then
     /// take the caller's processor.
     pub(crate) fn request(path: &Path, last: Option<Duration>) -> Snapshot {
+        if keeper::find().is_some() {
+            return Snapshot::Refused("tickscope's Python package keeps this recording");
+        }
         let Some(runtime) = runtime_with_worker() else {
             return Snapshot::Refused("tickscope has recorded nothing");
         };

@@ -72,6 +72,18 @@ pub(super) fn on_exit(status: Option<i32>) {
     }
 }
 
+/// For a program that may be about to end by a signal that no handler of ours sees.
+pub fn deliver_before_signal() {
+    on_signal(None);
+}
+
+/// For a program that is about to call `_exit`. The child of a `vfork` may call this too.
+pub fn finish_before_exit(status: i32) {
+    if own_runtime().is_some() {
+        on_exit(Some(status));
+    }
+}
+
 /// Delivers the rest, stops the worker, and says so if the trace is not whole.
 pub(super) fn finish(runtime: &Runtime, cause: Cause) {
     process::end();

@@ -9,6 +9,8 @@ pub(crate) mod threads;
 
 use std::panic::PanicHookInfo;
 
+pub use ending::{deliver_before_signal, finish_before_exit};
+
 use super::state::{fork_pause, thread};
 use super::sys::{self, LeakedRef};
 

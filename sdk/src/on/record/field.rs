@@ -9,6 +9,7 @@ use tickscope_wire::extra;
 
 use super::blob::{Blob, Entries};
 use super::ring::{self, Loss};
+use crate::on::state::keeper::{self, Lent};
 use crate::on::state::{gate, process};
 use crate::types::value::Value;
 
@@ -44,9 +45,16 @@ impl KeyPlace {
     }
 
     fn register(&self, key: &str) -> Option<u32> {
-        let place = process::runtime()?.arena.add_key(key)?;
+        let place = add_key(key)?;
         self.0.store(u64::from(gate::first_id()) << 32 | u64::from(place), Release);
         Some(place)
+    }
+}
+
+pub(crate) fn add_key(key: &str) -> Option<u32> {
+    match keeper::find() {
+        Some(keeper) => (keeper.add_key)(Lent::new(key.as_bytes())).try_into().ok(),
+        None => process::runtime()?.arena.add_key(key),
     }
 }
 

@@ -1,5 +1,5 @@
 use std::pin::Pin;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll};
 
 use tickscope_ring::Ticks;
 use tickscope_ring::record::Code;
@@ -8,7 +8,7 @@ use super::own_entries::OwnEntries;
 use super::registration::SiteId;
 use super::site::Site;
 use super::span::{self, LAST_PARENT, POLLED, Span};
-use super::wakes::{LentWaker, Wakes};
+use super::wakes::Wakes;
 use super::zone::Zone;
 
 pin_project_lite::pin_project! {
@@ -22,26 +22,37 @@ pin_project_lite::pin_project! {
         future: F,
         site: &'static Site,
         own_span: FutureSpan,
+        wakes: Wakes,
     }
 }
 
 #[doc(hidden)]
 #[inline]
 pub fn in_zone<F>(future: F, site: &'static Site) -> InZone<F> {
-    InZone { future, site, own_span: FutureSpan::new(Role::Future, None) }
+    InZone { future, site, own_span: FutureSpan::new(Role::Future, None), wakes: Wakes::new() }
 }
 
 #[doc(hidden)]
 #[inline]
 pub(crate) fn in_task<F>(future: F, site: &'static Site) -> InZone<F> {
-    InZone { future, site, own_span: FutureSpan::of_task(Role::Task, site) }
+    InZone {
+        future,
+        site,
+        own_span: FutureSpan::of_task(Role::Task, site.__event_id()),
+        wakes: Wakes::new(),
+    }
 }
 
 /// Wraps the future of a function with `#[instrument_zone(task)]`.
 #[doc(hidden)]
 #[inline]
 pub fn in_own_task<F>(future: F, site: &'static Site) -> InZone<F> {
-    InZone { future, site, own_span: FutureSpan::of_task(Role::TaskFunction, site) }
+    InZone {
+        future,
+        site,
+        own_span: FutureSpan::of_task(Role::TaskFunction, site.__event_id()),
+        wakes: Wakes::new(),
+    }
 }
 
 impl<F: Future> Future for InZone<F> {
@@ -51,9 +62,13 @@ impl<F: Future> Future for InZone<F> {
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
         // A wake is used up also by a poll that is not recorded.
-        let woken = this.own_span.wakes.take();
-        let polling = this.site.__zone_id().map(|site| this.own_span.begin_poll(site, woken));
-        let waker = polling.as_ref().and_then(|_| this.own_span.waker(context.waker()));
+        let woken = this.wakes.take();
+        let polling = this
+            .site
+            .__zone_id()
+            .map(|site| this.own_span.begin_poll(site, woken, || this.wakes.waker()));
+        let is_task = polling.is_some() && this.own_span.role != Role::Future;
+        let waker = is_task.then(|| this.wakes.relay_to(context.waker()));
         let mut own_context = waker.as_deref().map(Context::from_waker);
         let result = match &mut own_context {
             Some(own_context) => this.future.poll(own_context),
@@ -62,14 +77,14 @@ impl<F: Future> Future for InZone<F> {
         drop(polling);
         match result {
             Poll::Ready(_) => this.own_span.end(),
-            Poll::Pending => this.own_span.wakes.poll_has_ended(),
+            Poll::Pending => this.wakes.poll_has_ended(),
         }
         result
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+pub(crate) enum Role {
     /// A plain future, whose parent is the span that first polls it. Its wakes are not recorded.
     Future,
     /// A task, whose parent is the span that made it.
@@ -85,16 +100,15 @@ fn child_of_polled(site: SiteId) -> Option<Span> {
     Span::new(site, POLLED.get())
 }
 
-struct FutureSpan {
+pub(crate) struct FutureSpan {
     role: Role,
     /// A task has its span from when it is made, since it may wait long for its first poll.
-    span: Option<Span>,
-    has_begun: bool,
-    wakes: Wakes,
+    pub span: Option<Span>,
+    pub has_begun: bool,
 }
 
 /// One poll, which ends when this is dropped.
-struct Polling {
+pub struct Polling {
     _zone: Zone,
     outer_span: u64,
 }
@@ -108,22 +122,28 @@ impl Drop for Polling {
 
 impl FutureSpan {
     #[inline]
-    fn new(role: Role, span: Option<Span>) -> FutureSpan {
-        FutureSpan { role, span, has_begun: false, wakes: Wakes::new() }
+    pub fn new(role: Role, span: Option<Span>) -> FutureSpan {
+        FutureSpan { role, span, has_begun: false }
     }
 
-    fn of_task(role: Role, site: &Site) -> FutureSpan {
-        FutureSpan::new(role, site.__event_id().and_then(child_of_polled))
+    pub fn of_task(role: Role, site: Option<SiteId>) -> FutureSpan {
+        FutureSpan::new(role, site.and_then(child_of_polled))
     }
 
+    /// `waker` gives the span that has `woken` this one, or zero.
     #[inline]
-    fn begin_poll(&mut self, site: SiteId, woken: Option<Ticks>) -> Polling {
+    pub fn begin_poll(
+        &mut self,
+        site: SiteId,
+        woken: Option<Ticks>,
+        waker: impl FnOnce() -> u64,
+    ) -> Polling {
         let ready_since = if self.has_begun { woken } else { self.begin(site) };
         let Some(Span { id, .. }) = self.span else {
             return Polling { _zone: Zone::__open(site, &[]), outer_span: POLLED.get() };
         };
         let zone = Zone::open_poll(site, id, ready_since);
-        if let Some(waker) = woken.map(|_| self.wakes.waker()).filter(|&it| it != 0 && it != id) {
+        if let Some(waker) = woken.map(|_| waker()).filter(|&it| it != 0 && it != id) {
             span::link(&zone, Code::WOKEN_BY, waker);
         }
         Polling { _zone: zone, outer_span: POLLED.replace(id) }
@@ -141,11 +161,6 @@ impl FutureSpan {
         self.span?.record_beginning(&OwnEntries::new());
         self.has_begun = true;
         spawned.map(|span| span.started)
-    }
-
-    #[inline]
-    fn waker(&mut self, executors: &Waker) -> Option<LentWaker> {
-        (self.role != Role::Future).then(|| self.wakes.relay_to(executors))
     }
 
     fn end(&mut self) {

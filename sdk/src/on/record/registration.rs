@@ -11,7 +11,8 @@ use tickscope_wire::extra::{self, Entry};
 
 use super::blob::{Blob, Entries};
 use super::ring::{self, Loss};
-use crate::on::state::{gate, prefix};
+use crate::on::state::keeper::{self, Lent};
+use crate::on::state::{gate, prefix, thread};
 
 /// The longest name, category or file of a site.
 const MAX_TEXT: usize = 4096;
@@ -63,7 +64,8 @@ pub struct Registration {
 }
 
 impl Registration {
-    pub(in crate::on) const fn new() -> Registration {
+    #[expect(clippy::new_without_default)]
+    pub const fn new() -> Registration {
         Registration { id: AtomicU32::new(0), reserved: AtomicU32::new(0) }
     }
 
@@ -98,7 +100,7 @@ impl Registration {
     ) -> Option<SiteId> {
         // A trigger is rare, so the overload that it tells of is likely to be its first use.
         let priority = if loss == Loss::Trigger { Priority::End } else { Priority::Begin };
-        let id = self.define(&describe(), priority);
+        let id = define(&self.reserved, &describe(), priority);
         match id {
             Some(id) => self.id.store(id, Relaxed),
             None => ring::lose(loss),
@@ -106,40 +108,61 @@ impl Registration {
         // The first event starts the worker, which may have found that nobody wants events yet.
         id.filter(|_| gate::level() != gate::SHUT).map(SiteId)
     }
+}
 
-    fn define(&self, site: &Description<'_>, priority: Priority) -> Option<u32> {
-        let texts @ [name, category, file, path] =
-            [site.name, site.category, site.file, site.path].map(|text| prefix(text, MAX_TEXT));
-        let runtime = ring::attach()?;
-        let mut id = self.reserved.load(Relaxed);
-        if id < gate::first_id() {
-            let bytes = texts.map(str::len).iter().sum::<usize>() + site.owner.map_or(0, str::len);
-            id = runtime.names.reserve_site(bytes);
-            self.reserved.store(id, Relaxed);
-        }
-        if id == gate::first_id() {
-            return Some(id);
-        }
-
-        let owner = site.owner.unwrap_or_default();
-        let (method, place, plain) = (
-            format_args!("{owner}::{name}"),
-            format_args!("{file}:{}", site.line),
-            format_args!("{name}"),
+/// Writes a site's definition, and gives its id, which is `reserved` for further tries.
+pub(crate) fn define(
+    reserved: &AtomicU32,
+    site: &Description<'_>,
+    priority: Priority,
+) -> Option<u32> {
+    if let Some(keeper) = keeper::find() {
+        let texts =
+            [site.name, site.owner.unwrap_or_default(), site.category, site.file, site.path];
+        let texts = texts.map(|text| Lent::new(text.as_bytes()));
+        let numbers = u64::from(site.color.map_or(0, |color| (color & 0xff_ffff) + 1)) << 32
+            | u64::from(site.line);
+        let id = (keeper.define)(
+            reserved,
+            &texts,
+            numbers,
+            site.is_named_by_place,
+            priority == Priority::End,
         );
-        let whole_name = match site.owner {
-            Some(_) => method,
-            None if name.is_empty() && site.is_named_by_place => place,
-            None => plain,
-        };
-        runtime.folders.names().define(id, &whole_name, path);
-        let mut blob = Blob::with_priority(priority);
-        blob.text(extra::TAG_TEXT, |text| write!(text, "{whole_name}"));
-        for text in [category, file, path] {
-            Entry::Text(text).write(&mut blob);
-        }
-        blob.finish(Code::site(id), record::line_and_color(site.line, site.color)).then_some(id)
+        // A span reads the clock before it writes anything.
+        return (id != 0 && keeper.attach_thread(thread::fast_path_address())).then_some(id);
     }
+    let texts @ [name, category, file, path] =
+        [site.name, site.category, site.file, site.path].map(|text| prefix(text, MAX_TEXT));
+    let runtime = ring::attach()?;
+    let mut id = reserved.load(Relaxed);
+    if id < gate::first_id() {
+        let bytes = texts.map(str::len).iter().sum::<usize>() + site.owner.map_or(0, str::len);
+        id = runtime.names.reserve_site(bytes);
+        reserved.store(id, Relaxed);
+    }
+    if id == gate::first_id() {
+        return Some(id);
+    }
+
+    let owner = site.owner.unwrap_or_default();
+    let (method, place, plain) = (
+        format_args!("{owner}::{name}"),
+        format_args!("{file}:{}", site.line),
+        format_args!("{name}"),
+    );
+    let whole_name = match site.owner {
+        Some(_) => method,
+        None if name.is_empty() && site.is_named_by_place => place,
+        None => plain,
+    };
+    runtime.folders.names().define(id, whole_name, path);
+    let mut blob = Blob::with_priority(priority);
+    blob.text(extra::TAG_TEXT, |text| write!(text, "{whole_name}"));
+    for text in [category, file, path] {
+        Entry::Text(text).write(&mut blob);
+    }
+    blob.finish(Code::site(id), record::line_and_color(site.line, site.color)).then_some(id)
 }
 
 /// The id of a site that cannot be a static of its own. `key` must be made of what lives for good,

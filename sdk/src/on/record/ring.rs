@@ -6,6 +6,7 @@ use tickscope_ring::{Host, Priority};
 use super::{HOOKS, memory, thread_name};
 use crate::on::lifecycle::{self, start, threads};
 use crate::on::state::clock;
+use crate::on::state::keeper::{self, Lent};
 use crate::on::state::process::{self, Phase};
 use crate::on::state::runtime::Runtime;
 use crate::on::state::thread::{self, State};
@@ -41,6 +42,14 @@ pub(crate) fn write(record: Record<'_>, priority: Priority) -> Option<Token> {
 #[cold]
 #[inline(never)]
 pub(crate) fn write_slow(record: Record<'_>, priority: Priority) -> Option<Token> {
+    if let Some(keeper) = keeper::find() {
+        let Record { code, numbers, blob } = record;
+        let (numbers, blob, is_end) =
+            (Lent::new(numbers), Lent::new(blob), priority == Priority::End);
+        let token = (keeper.write)(code.bits(), numbers, blob, is_end);
+        keeper.attach_thread(thread::fast_path_address());
+        return Token::from_bits(token);
+    }
     threads::start_if_due(attach()?);
     let State::Attached(runtime, producer) = thread::state() else { return None };
     thread_name::write_if_owed();
@@ -50,6 +59,9 @@ pub(crate) fn write_slow(record: Record<'_>, priority: Priority) -> Option<Token
 #[cold]
 #[inline(never)]
 pub fn lose(loss: Loss) {
+    if let Some(keeper) = keeper::find() {
+        return (keeper.lose)(loss == Loss::Zone);
+    }
     match thread::state() {
         State::Attached(_, producer) => producer.lose(loss == Loss::Zone, clock::now()),
         State::Detached => start::lose_without_slot(loss == Loss::Zone),
@@ -72,7 +84,9 @@ pub(crate) fn attach() -> Option<&'static Runtime> {
     match thread::state() {
         State::Attached(runtime, _) => return Some(runtime),
         State::Ignored => return None,
-        State::Detached if process::phase() == Phase::Ending => return None,
+        State::Detached if process::phase() == Phase::Ending || keeper::find().is_some() => {
+            return None;
+        }
         State::Detached => {}
     }
     let runtime = process::runtime().or_else(|| {

@@ -11,7 +11,7 @@ use super::own_entries::OwnEntries;
 use super::registration::SiteId;
 use super::ring::{self, Loss};
 use super::zone::Zone;
-use crate::on::state::{clock, gate};
+use crate::on::state::{clock, gate, keeper};
 
 thread_local! {
     /// The id of the innermost span that this thread is polling, or zero.
@@ -25,6 +25,9 @@ thread_local! {
 #[inline]
 pub(crate) fn new_id() -> Option<u64> {
     thread_local!(static MADE: Cell<u32> = const { Cell::new(0) });
+    if let Some(keeper) = keeper::find() {
+        return Some((keeper.new_id)()).filter(|&id| id != 0);
+    }
     Some(u64::from(ring::serial()?) << 32 | u64::from(MADE.replace(MADE.get().wrapping_add(1))))
 }
 

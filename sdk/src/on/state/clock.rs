@@ -40,8 +40,13 @@ pub(crate) fn counter_flaw() -> Option<&'static str> {
     flaw
 }
 
+/// Has a guest read the clock that its keeper does.
+pub(crate) fn follow(is_counter: bool) {
+    SOURCE.get_or_init(|| if is_counter { Source::Counter } else { Source::System(None) });
+}
+
 #[inline]
-fn is_counter() -> bool {
+pub(crate) fn is_counter() -> bool {
     SOURCE.get() == Some(&Source::Counter)
 }
 

@@ -4,17 +4,25 @@
 //! id yet, recording being off, and ids inherited through `fork`, whose names the child lacks.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU8, AtomicU32};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize};
 
 use super::pauses;
-use crate::on::sys;
+use crate::on::sys::{self, LeakedRef};
 
 /// The gate while recording is off.
 pub(crate) const SHUT: u32 = u32::MAX;
 
-static GATE: AtomicU32 = AtomicU32::new(1);
-/// The lowest id of this process.
-static FIRST_ID: AtomicU32 = AtomicU32::new(1);
+#[repr(C)]
+pub struct Gate {
+    level: AtomicU32,
+    /// The lowest id of this process.
+    first_id: AtomicU32,
+}
+
+static GATE: Gate = Gate { level: AtomicU32::new(1), first_id: AtomicU32::new(1) };
+/// The gates of the other copies of the SDK that record through this one.
+static GUESTS: [LeakedRef<Gate>; 256] = [const { LeakedRef::new() }; _];
+static GUEST_COUNT: AtomicUsize = AtomicUsize::new(0);
 
 /// What the program or its settings chose, and whether the SDK has stopped for good.
 static CHOICE: AtomicU8 = AtomicU8::new(0);
@@ -26,16 +34,28 @@ const IDLE: u8 = 8;
 
 #[inline(always)]
 pub(crate) fn level() -> u32 {
-    GATE.load(Relaxed)
+    GATE.level.load(Relaxed)
 }
 
 pub(crate) fn address() -> *const AtomicU32 {
+    &GATE.level
+}
+
+pub(crate) fn own() -> &'static Gate {
     &GATE
+}
+
+/// Keeps a guest's gate equal to ours from now on. False if there is no room for it.
+pub(crate) fn lead(guests: &'static Gate) -> bool {
+    let place = GUESTS.get(GUEST_COUNT.fetch_add(1, SeqCst));
+    place.inspect(|place| place.set(Some(guests)));
+    change(|choice| choice);
+    place.is_some()
 }
 
 #[inline(always)]
 pub(crate) fn first_id() -> u32 {
-    FIRST_ID.load(SeqCst)
+    GATE.first_id.load(SeqCst)
 }
 
 /// Whether this process is the child of one that was recording.
@@ -75,7 +95,7 @@ pub(super) fn stop() {
 /// Makes every id below `first_id` stale, for the child of a `fork`. Its first event must get through,
 /// to start a worker of its own.
 pub(crate) fn renew(first_id: u32) {
-    FIRST_ID.store(first_id, SeqCst);
+    GATE.first_id.store(first_id, SeqCst);
     set_idle(false);
 }
 
@@ -84,7 +104,12 @@ fn change(update: impl Fn(u8) -> u8) {
     // Another thread may be doing the same, so repeat until the gate matches the last choice.
     loop {
         let choice = CHOICE.load(SeqCst);
-        GATE.store(if choice & (OFF | STOPPED | IDLE) == 0 { first_id() } else { SHUT }, SeqCst);
+        let level = if choice & (OFF | STOPPED | IDLE) == 0 { first_id() } else { SHUT };
+        GATE.level.store(level, SeqCst);
+        for guests in GUESTS.iter().take(GUEST_COUNT.load(SeqCst)).filter_map(LeakedRef::get) {
+            guests.first_id.store(first_id(), SeqCst);
+            guests.level.store(level, SeqCst);
+        }
         if choice == CHOICE.load(SeqCst) {
             return;
         }

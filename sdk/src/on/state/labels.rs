@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard};
 
 use tickscope_wire::meta::{self, Definition};
 
+use super::keeper::{self, Lent};
 use super::thread::as_own;
 use super::{MAX_LABEL, prefix};
 use crate::types::style::{PlotStyle, Unit};
@@ -44,6 +45,15 @@ pub(crate) fn set_process_name(name: &str) {
 
 #[doc(hidden)]
 pub fn configure_plot(name: &str, PlotStyle { unit, step, fill, color }: PlotStyle) {
+    if let Some(keeper) = keeper::find() {
+        return (keeper.configure_plot)(
+            Lent::new(name.as_bytes()),
+            unit,
+            step,
+            fill,
+            color.as_ref(),
+        );
+    }
     let unit = match unit {
         Unit::Number => meta::Unit::Number,
         Unit::Bytes => meta::Unit::Bytes,

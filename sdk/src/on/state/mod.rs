@@ -5,6 +5,7 @@ pub(super) mod control;
 pub(super) mod fork_pause;
 pub(super) mod gate;
 pub(super) mod helper_jobs;
+pub(super) mod keeper;
 pub(super) mod labels;
 pub(super) mod name_budget;
 pub(super) mod pauses;

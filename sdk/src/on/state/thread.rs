@@ -24,6 +24,8 @@ thread_local! {
     static STATE: Cell<State> = const { Cell::new(State::Detached) };
     /// The thread's own ring, while it writes into that of a fiber.
     static OWN_RING: Cell<Option<Producer<'static>>> = const { Cell::new(None) };
+    /// The fast paths of other copies of the SDK that record through this one. Further ones take the slow path.
+    static GUESTS: [Cell<*const Cell<FastPath<'static>>>; 16] = const { [const { Cell::new(std::ptr::null()) }; _] };
     static HAS_ENDED: Cell<bool> = const { Cell::new(false) };
     static IS_MEMORY_OWN: Cell<bool> = const { Cell::new(false) };
 }
@@ -39,8 +41,29 @@ pub(crate) fn fast_path() -> FastPath<'static> {
     FAST_PATH.get()
 }
 
-pub(crate) fn fast_path_address() -> *const FastPath<'static> {
-    FAST_PATH.with(Cell::as_ptr)
+pub(crate) fn fast_path_address() -> *const Cell<FastPath<'static>> {
+    FAST_PATH.with(std::ptr::from_ref)
+}
+
+/// Sets the fast path, and gives the one before.
+fn set_fast_path(path: FastPath<'static>) -> FastPath<'static> {
+    // SAFETY: the promise that was made to `lead`.
+    let cell = |guest: &Cell<*const Cell<_>>| unsafe { guest.get().as_ref() };
+    GUESTS.with(|guests| guests.iter().map_while(cell).for_each(|guests| guests.set(path)));
+    FAST_PATH.replace(path)
+}
+
+/// Keeps a guest's fast path equal to ours from now on.
+///
+/// # Safety
+///
+/// The cell is the calling thread's, and lasts as long.
+pub(crate) unsafe fn lead(guests: *const Cell<FastPath<'static>>) {
+    GUESTS.with(|all| {
+        let place = all.iter().find(|place| place.get().is_null() || place.get() == guests);
+        place.inspect(|place| place.set(guests));
+    });
+    set_fast_path(FAST_PATH.get());
 }
 
 /// A copy of the process that has run no fork handlers is ignored, since it has only its parent's rings.
@@ -53,8 +76,9 @@ pub(crate) fn state() -> State {
     }
 }
 
+/// Whether the thread has a ring. A guest leaves that question to its keeper.
 pub(crate) fn is_attached() -> bool {
-    matches!(STATE.get(), State::Attached(..))
+    matches!(STATE.get(), State::Attached(..)) || super::keeper::find().is_some()
 }
 
 /// Whether the thread has given up a ring because it is ending.
@@ -73,7 +97,7 @@ pub(crate) fn take_slot(runtime: &'static Runtime) -> bool {
             STATE.set(State::Attached(runtime, producer));
             // SAFETY: the arena is a fresh mapping of our own, which only the worker's drain reads.
             // The two copies stay in these cells, and `detach` and a fork clear both.
-            FAST_PATH.set(unsafe { FastPath::of(&producer) });
+            set_fast_path(unsafe { FastPath::of(&producer) });
             sys::unnoticed(|| sys::call_at_thread_exit(producer.slot()));
         }
         true
@@ -98,7 +122,7 @@ pub(crate) unsafe fn switch_ring(fiber: Option<Producer<'static>>) {
     OWN_RING.set(fiber.map(|_| own));
     STATE.set(State::Attached(runtime, next));
     // SAFETY: as in `take_slot`, and by the caller's promise.
-    FAST_PATH.set(unsafe { FastPath::of(&next) });
+    set_fast_path(unsafe { FastPath::of(&next) });
 }
 
 /// Gives the thread's ring up. This runs when the thread ends, after its `thread_local!`
@@ -120,18 +144,17 @@ pub(crate) fn detach(slot: Option<usize>) {
 
 /// Leaves the ring without touching it.
 pub(crate) fn forget_ring() {
-    FAST_PATH.set(FastPath::CLOSED);
+    set_fast_path(FastPath::CLOSED);
     STATE.set(State::Detached);
     OWN_RING.set(None);
 }
 
 /// Runs the SDK's own code on a thread of the program, recording nothing of it.
 pub(crate) fn ignoring<T>(work: impl FnOnce() -> T) -> T {
-    let (state, fast_path) = sys::without_signals(|| {
-        (STATE.replace(State::Ignored), FAST_PATH.replace(FastPath::CLOSED))
-    });
+    let (state, fast_path) =
+        sys::without_signals(|| (STATE.replace(State::Ignored), set_fast_path(FastPath::CLOSED)));
     let result = sys::unnoticed(|| as_own(work));
-    sys::without_signals(|| (STATE.set(state), FAST_PATH.set(fast_path)));
+    sys::without_signals(|| (STATE.set(state), set_fast_path(fast_path)));
     result
 }
 

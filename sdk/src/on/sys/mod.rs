@@ -3,6 +3,8 @@
 
 #[cfg_attr(not(target_os = "linux"), path = "no_handover.rs")]
 mod handover;
+#[cfg_attr(not(target_os = "linux"), path = "no_other_copies.rs")]
+mod other_copies;
 mod process_mark;
 #[cfg_attr(
     not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),
@@ -27,6 +29,7 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 pub(crate) use handover::*;
+pub(crate) use other_copies::*;
 pub(crate) use process_mark::*;
 pub(crate) use resolver::resolve;
 pub(crate) use socket_owners::{SocketOwners, is_stranger};

@@ -13,6 +13,8 @@ use crate::{Catalog, Event, Kind, Selection, Trace};
 
 /// The name of the SDK's threads, which wait nearly all the time.
 const OWN_THREADS: &str = "tickscope";
+/// The function in which CPython runs all Python code.
+const PYTHON_LOOP: &str = "_PyEval_EvalFrameDefault";
 
 /// Which stacks are asked for, beside a [`Selection`]. With a least duration there, only those within a zone
 /// that lasts so long count.
@@ -131,9 +133,14 @@ impl<'a> Stacks<'a> {
     /// The amounts by their zones, and below those by their functions. A wait's reason comes last.
     pub fn into_tree(mut self) -> CallTree {
         for (Place { path, stack, reason, .. }, amount) in std::mem::take(&mut self.amounts) {
-            let functions =
-                self.frames(stack).into_iter().rev().map(|site| self.names.of_site(site));
-            let mut names = Vec::from_iter(functions);
+            let mut frames = self.frames(stack);
+            // Python's zones say who called, where the interpreter's frames only repeat themselves.
+            let is_python = |&site: &u32| self.catalog.sites[site as usize].name == PYTHON_LOOP;
+            if let Some(at) = frames.iter().position(is_python).filter(|_| path != 0) {
+                frames.truncate(at.max(1));
+            }
+            let mut names =
+                Vec::from_iter(frames.into_iter().rev().map(|site| self.names.of_site(site)));
             match reason {
                 Some(reason) => names.push(self.names.intern(&format!("({})", reason.name()))),
                 None if names.is_empty() => names.push(self.names.intern(NO_STACK)),

@@ -22,6 +22,7 @@ use crate::on::record::site::Site;
 use crate::on::record::span::Span;
 use crate::on::record::zone::Zone;
 use crate::on::record::{ring, thread_name};
+use crate::on::state::keeper::{self, Lent};
 use crate::on::state::runtime::Runtime;
 use crate::on::state::{MAX_LABEL, clock, gate, prefix, process, thread};
 
@@ -114,6 +115,9 @@ impl Fiber {
 /// Says that the calling thread now runs the fiber with this name, in place of any other.
 pub fn enter_fiber(name: &[u8]) {
     static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+    if let Some(keeper) = keeper::find() {
+        return (keeper.switch_fiber)(Some(&Lent::new(name)));
+    }
     leave_fiber();
     // While recording is off, a zone that the fiber has open must still get its end.
     let may_record = is_enabled() || process::runtime().is_some();
@@ -146,6 +150,9 @@ pub fn enter_fiber(name: &[u8]) {
 /// Says that the calling thread runs no fiber any more.
 pub fn leave_fiber() {
     static RUN: Site = Site::__new("a thread", "", 0, None, None);
+    if let Some(keeper) = keeper::find() {
+        return (keeper.switch_fiber)(None);
+    }
     // The child of a `fork` has left its parent's rings already.
     let Some(turn) = TURN.take().filter(|_| thread::own_ring_in_fiber().is_some()) else { return };
     if let Some(site) = RUN.__event_id() {

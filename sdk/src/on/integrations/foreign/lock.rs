@@ -4,11 +4,13 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU32};
 
+use tickscope_ring::record::{Code, Record};
+use tickscope_ring::{Priority, Ticks};
 use tickscope_wire::Kind;
 
 use super::{Loss, Place, SiteId, is_enabled};
 use crate::on::integrations::locks;
-use crate::on::record::events;
+use crate::on::record::{events, ring};
 
 /// The longest name that a lock can be given at run time.
 const MAX_NAME: usize = 64;
@@ -37,7 +39,7 @@ pub struct LockState {
 }
 
 impl LockState {
-    pub fn unused() -> LockState {
+    pub const fn unused() -> LockState {
         LockState { site: AtomicU32::new(0), name: [const { AtomicU8::new(0) }; _] }
     }
 
@@ -83,6 +85,16 @@ impl LockState {
         }
     }
 
+    /// Records a whole hold, which ends now.
+    pub fn record_hold<'a>(&self, since: Ticks, place: impl FnOnce() -> Place<'a>) {
+        let Some(site) = self.site(place) else { return };
+        let (code, numbers) =
+            (Code::interval(Kind::LockHold, site.number()), &[self.value(false), since.0]);
+        if ring::write(Record { code, numbers, blob: &[] }, Priority::Begin).is_none() {
+            ring::lose(Loss::Other);
+        }
+    }
+
     fn value(&self, is_shared: bool) -> u64 {
         std::ptr::from_ref(self).addr() as u64 | u64::from(is_shared)
     }
@@ -90,9 +102,13 @@ impl LockState {
     /// Begins a wait or a hold, and returns whether it was recorded.
     #[inline(always)]
     fn begin<'a>(&self, kind: Kind, is_shared: bool, place: impl FnOnce() -> Place<'a>) -> bool {
+        self.site(place).is_some_and(|site| events::instant(kind, site, self.value(is_shared)))
+    }
+
+    #[inline(always)]
+    fn site<'a>(&self, place: impl FnOnce() -> Place<'a>) -> Option<SiteId> {
         SiteId::if_current(self.site.load(Relaxed))
             .or_else(|| is_enabled().then(|| self.find_site(place()))?)
-            .is_some_and(|site| events::instant(kind, site, self.value(is_shared)))
     }
 
     #[cold]

@@ -1,19 +1,25 @@
-//! What `tickscope-c` needs, whose sites are statics of another language and whose zones are numbers.
+//! What the packages for C and Python need, whose sites are made in another language and whose zones are numbers.
 
 mod fiber;
+mod keeping;
 mod lock;
+mod task;
 
 use std::ffi::{OsStr, c_void};
 use std::fmt::{Display, Write};
 use std::hash::BuildHasher;
 
+pub use crate::on::lifecycle::{deliver_before_signal, finish_before_exit};
+pub use crate::on::state::keeper::{Keeper, become_keeper};
 pub use fiber::{enter_fiber, leave_fiber};
+pub use keeping::KEEPER;
 pub use lock::LockState;
 use rustc_hash::FxBuildHasher;
-use tickscope_ring::Ticks;
+pub use task::{ChildSpan, Fields, Poll, Task};
+pub use tickscope_ring::Ticks;
 use tickscope_ring::record::Token;
 pub use tickscope_wire::Level;
-use tickscope_wire::extra;
+use tickscope_wire::extra::{self, Sink};
 use tickscope_wire::meta::COLOR_FIELD;
 
 pub use super::track::Track;
@@ -31,7 +37,7 @@ use crate::on::record::{allocation_stack, events, field};
 use crate::on::state::settings::Options;
 pub use crate::on::state::thread::as_own;
 pub use crate::on::state::warn;
-use crate::on::state::{gate, thread};
+use crate::on::state::{clock, gate, process, thread};
 pub use crate::types::value::Value;
 
 /// A name and a place in the source. The texts end before their first byte that is not UTF-8.
@@ -95,6 +101,12 @@ pub fn thread_id() -> u32 {
 /// The time that traces count in, in nanoseconds.
 pub fn monotonic() -> i64 {
     crate::on::sys::monotonic()
+}
+
+/// The raw clock, once recording has started and chosen it.
+#[inline]
+pub fn now() -> Option<Ticks> {
+    process::runtime().map(|_| clock::now())
 }
 
 #[inline]
@@ -170,6 +182,14 @@ impl OpenZone {
     pub fn add<'a>(self, place: &KeyPlace, key: impl FnOnce() -> &'a str, value: Value<'_>) {
         if let Some(token) = self.token() {
             field::write_under(token, place, key, value);
+        }
+    }
+
+    pub fn add_all(self, fields: &Fields) {
+        if let Some(token) = self.token().filter(|_| !fields.0.bytes().is_empty()) {
+            let mut blob = Blob::new();
+            blob.put(fields.0.bytes());
+            field::attach(token, &blob);
         }
     }
 

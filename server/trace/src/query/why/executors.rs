@@ -61,7 +61,12 @@ impl Executor {
         self.free_since = self.free_since.max(event.end());
     }
 
-    pub(super) fn zone(&mut self, zone: &Event, is_poll: bool, is_the_requests: bool) {
+    pub(super) fn zone(&mut self, zone: &Event, name: &str, is_poll: bool, is_the_requests: bool) {
+        // asyncio's loop rests in these. It also calls them between two callbacks, and they then return at once.
+        let is_loops = name.ends_with("Selector.select") || name == "IocpProactor.select";
+        if is_loops && zone.duration >= LEAST_HOLD && zone.end() > self.free_since {
+            return self.rest(zone, None);
+        }
         if !is_the_requests {
             self.hold(zone.start, zone.end());
         }

@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
 use rustc_hash::FxHashMap;
@@ -145,6 +147,11 @@ pub(super) fn find(
     Ok(Found { subject, name, calls, peers, left_out, aliases, typical, count })
 }
 
+/// `step` for viztracer's `step (/a/job.py:22)`.
+fn without_place(name: &str) -> &str {
+    name.strip_suffix(')').and_then(|rest| rest.split_once(" (")).map_or(name, |(short, _)| short)
+}
+
 /// A name with `N` for each number that is a word of its own.
 fn with_numbers_hidden(name: &str) -> String {
     let is_number = |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_digit());
@@ -264,6 +271,19 @@ impl<'a> NamedCalls<'a> {
             }
             if !exact.is_empty() {
                 return NamedCalls::exactly(trace, question, subject, exact);
+            }
+        }
+        let longer = |row: &&Row| without_place(&row.name) == name;
+        let methods = |row: &&Row| without_place(&row.name).rsplit(['.', ':']).next() == Some(name);
+        let rows = || [Subject::Spans, Subject::Zones].into_iter().flat_map(|it| all.rows(it));
+        for is_meant in [&longer as &dyn Fn(&&Row) -> bool, &methods] {
+            let names = BTreeSet::from_iter(rows().filter(is_meant).map(|row| &*row.name));
+            match Vec::from_iter(names)[..] {
+                [] => {}
+                [whole] => return NamedCalls::named(trace, question, all, whole, choice),
+                [first, second, ..] => {
+                    bail!("`{name}` could be `{first}` or `{second}`; give the whole name")
+                }
             }
         }
         bail!(

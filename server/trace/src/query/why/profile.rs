@@ -283,7 +283,13 @@ impl Sweep {
                 };
                 timeline.enter(event, extra, path, owner);
                 if let Some(executor) = executor {
-                    executor.zone(event, Link::Span.of(extra).is_some(), owner == Owner::Subject);
+                    let is_poll = Link::Span.of(extra).is_some();
+                    executor.zone(
+                        event,
+                        catalog.name(event, extra),
+                        is_poll,
+                        owner == Owner::Subject,
+                    );
                 }
             }
         }

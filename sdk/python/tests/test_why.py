@@ -1,0 +1,117 @@
+import os
+import sys
+
+import pytest
+from conftest import CHECKOUT, has_gil, traces_calls
+
+
+def all_causes(causes):
+    return [each for cause in causes for each in [cause, *all_causes(cause.get("behind") or [])]]
+
+
+SERVER = """
+    import asyncio, time
+    async def query(number): await asyncio.sleep(0.2 if number == SLOW_QUERY else 0.01)
+    async def handle(number): await asyncio.create_task(query(number))
+    def compress(): time.sleep(0.2)
+    async def upload(): compress()
+    async def main():
+        for number in range(20):
+            request = asyncio.create_task(handle(number))
+            if number == BLOCKED:
+                await asyncio.sleep(DELAY), asyncio.create_task(upload())
+            await request
+    asyncio.run(main())
+"""
+
+
+@traces_calls
+def test_a_slow_request_names_what_it_awaited(lab):
+    lab.record(SERVER.replace("SLOW_QUERY", "7").replace("BLOCKED", "-1"), "--python")
+    assert lab.paths_below("main", "--async") == {"handle": 20, "handle/query": 20, "handle/query/sleep": 20}
+    cause = lab.ask("why", "handle")["causes"][0]
+    assert cause["name"] == "sleep" and cause["excess_ns"] > 150e6
+
+
+@traces_calls
+@pytest.mark.parametrize("delay", ["0", "0.001"], ids=["a task is ready", "a timer is due"])
+def test_a_slow_request_names_who_held_up_the_loop(lab, delay):
+    source = SERVER.replace("SLOW_QUERY", "-1").replace("BLOCKED", "7").replace("DELAY", delay)
+    lab.record(source, "--python")
+    causes = all_causes(lab.ask("why", "handle")["causes"][:1])
+    assert causes[0]["kind"] == "scheduler" and "compress" in [it["name"] for it in causes]
+
+
+@has_gil
+def test_a_wait_for_the_gil_names_its_holder(lab):
+    lab.record("""
+        import threading, time, tickscope
+
+        @tickscope.instrument_zone
+        def hog():
+            time.sleep(0.0005)
+            sum(range(20_000_000))
+
+        @tickscope.instrument_zone
+        def step(number):
+            if number == 7:
+                threading.Thread(target=hog, name="metrics").start()
+            time.sleep(0.01)
+
+        for number in range(20):
+            step(number)
+    """)
+    cause = lab.ask("why", "step")["causes"][0]
+    assert (cause["kind"], cause["name"]) == ("lock", "GIL")
+    assert (cause["behind"][0]["thread"], cause["behind"][0]["name"]) == ("metrics", "hog")
+
+
+@traces_calls
+def test_the_guide_finds_both_faults(lab):
+    done = lab.record("", "--python --sample", python=[CHECKOUT / "examples/python/scoring.py"])
+    cause = lab.ask("why", "step")["causes"][0]
+    if getattr(sys, "_is_gil_enabled", lambda: True)():
+        assert (cause["name"], cause["behind"][0]["name"]) == ("GIL", "summarise")
+    if "samples" not in done.stderr:
+        pytest.skip("the kernel does not allow sampling")
+    hottest = [lab.ask("report", f"--samples --zone {zone}")[0]["name"][:5] for zone in ["embed", "attend"]]
+    assert hottest == ["sgemm", "dgemm"]
+    rows = [row["name"] for row in lab.ask("report", "--samples --tree --zone attend")]
+    assert rows[:4] == ["<module>", "main", "step", "attend"] and "Py_RunMain" not in rows
+
+
+EXTENSION = """
+    #include <tickscope.h>
+    #include <thread>
+    extern "C" void multiply(int rows) {
+      TICKSCOPE_ZONE_AS(zone, "multiply");
+      TICKSCOPE_FIELD_INT(zone, "rows", rows);
+      for (int row = 0; row < rows; row++) { TICKSCOPE_ZONE("row"); }
+      std::thread([] { TICKSCOPE_THREAD_NAME("pool"); TICKSCOPE_ZONE("helper"); }).join();
+    }
+"""
+
+
+def test_an_extensions_zones_nest_within_pythons(lab):
+    lab.write(EXTENSION, "extension.cpp")
+    options = ["-O1", "-shared", "-fPIC", "-DTICKSCOPE_ENABLE", f"-I{CHECKOUT}/sdk/c/include"]
+    assert lab.run("c++", *options, "extension.cpp", os.environ["TICKSCOPE_C"], "-o", "extension.so").returncode == 0
+    lab.record("""
+        import ctypes, os, tickscope
+        extension = ctypes.CDLL("./extension.so")
+
+        @tickscope.instrument_zone
+        def forward(): extension.multiply(30_000)
+
+        forward()
+        tickscope.set_enabled(False)
+        extension.multiply(1)
+        tickscope.set_enabled(True)
+        if os.fork() == 0:
+            forward(), os._exit(0)
+        os.wait(), forward()
+    """)
+    assert lab.paths() == {"forward": 3, "forward/multiply": 3, "forward/multiply/row": 90_000, "helper": 3}
+    assert [it["args"] for it in lab.events("multiply")] == [{"rows": 30_000}] * 3
+    assert {it["thread"] for it in lab.events("helper")} == {"pool"}
+    assert len(lab.ask("info")["process_list"]) == 2
