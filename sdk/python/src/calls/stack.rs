@@ -1,6 +1,7 @@
 //! Each thread's open calls.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 
 use pyo3::prelude::*;
 use tickscope::__private::foreign::{OpenZone, SiteId};
@@ -16,25 +17,45 @@ struct Call {
     role: Role,
 }
 
+/// A thread's calls. It has no destructor, whose check at each use would cost a tenth of a call.
+type Calls = RefCell<ManuallyDrop<Vec<Call>>>;
+
+/// Frees those as the thread ends.
+struct Owner;
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        with_calls(|calls| Some(std::mem::take(calls)));
+    }
+}
+
 thread_local! {
-    static CALLS: RefCell<Vec<Call>> = const { RefCell::new(Vec::new()) };
+    static CALLS: Calls = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
+    static OWNER: Owner = const { Owner };
 }
 
 #[inline(always)]
 fn with_calls<T>(work: impl FnOnce(&mut Vec<Call>) -> Option<T>) -> Option<T> {
-    CALLS.try_with(|calls| work(&mut *calls.try_borrow_mut().ok()?)).ok()?
+    CALLS.with(|calls| work(&mut *calls.try_borrow_mut().ok()?))
 }
 
 #[inline(always)]
 pub fn push(py: Python<'_>, function: usize, role: Role, site: Option<SiteId>) {
-    let is_first = with_calls(|calls| {
-        let is_first = calls.capacity() == 0;
-        calls.push(Call { function, zone: OpenZone::begin(site), role });
-        Some(is_first)
-    });
-    if is_first == Some(true) {
-        crate::names::meet_thread(py);
+    let call = Call { function, zone: OpenZone::begin(site), role };
+    if with_calls(|calls| (calls.len() < calls.capacity()).then(|| calls.push(call))).is_none() {
+        grow_and_push(py, call);
     }
+}
+
+#[cold]
+fn grow_and_push(py: Python<'_>, call: Call) {
+    let _ = OWNER.try_with(|_| ());
+    with_calls(|calls| {
+        calls.reserve(1024);
+        calls.push(call);
+        Some(())
+    });
+    crate::names::meet_thread(py);
 }
 
 /// Ends the innermost call of this function, and gives its role. A call that began before tracing has none.
