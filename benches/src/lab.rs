@@ -15,6 +15,9 @@ pub const WAIT: (&str, &str) = ("TICKSCOPE_ON_FULL", "wait");
 /// The setting for a load that may end with much left to deliver.
 pub const PATIENT_EXIT: (&str, &str) = ("TICKSCOPE_EXIT_WAIT", "60s");
 
+/// The checkout.
+pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
 pub struct Lab {
     binaries: PathBuf,
     scratch: tempfile::TempDir,

@@ -8,6 +8,7 @@ string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}" is_top_
 option(TICKSCOPE_ENABLE "Record with tickscope. This builds its core with cargo." OFF)
 option(TICKSCOPE_AS_TRACY "Also give Tracy::TracyClient, for code that is written for Tracy." OFF)
 option(TICKSCOPE_TLS "Build the core with the encrypted link, for TICKSCOPE_ADDR=tls://HOST:PORT." OFF)
+option(TICKSCOPE_CUDA "Also build the library that collector run --cuda has CUDA load. It needs no CUDA." OFF)
 # A project that takes Tracy in may export targets that link it, and CMake then needs Tracy's exported too.
 set(installs OFF)
 if(is_top_level OR TICKSCOPE_AS_TRACY)
@@ -40,6 +41,17 @@ if(TICKSCOPE_ENABLE)
   if(rust_target)
     list(APPEND arguments --target "${rust_target}")
     set(core "${TICKSCOPE_TARGET_DIR}/${rust_target}/release/${core_file}")
+  endif()
+  if(TICKSCOPE_CUDA)
+    get_filename_component(built "${core}" DIRECTORY)
+    add_custom_target(tickscope_cuda ALL
+      COMMAND "${TICKSCOPE_CARGO}" build --quiet --release --locked --package tickscope-cuda ${arguments}
+      WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
+      BYPRODUCTS "${built}/libtickscope_cuda.so"
+      VERBATIM)
+    if(TICKSCOPE_INSTALL)
+      install(FILES "${built}/libtickscope_cuda.so" DESTINATION "${CMAKE_INSTALL_LIBDIR}")
+    endif()
   endif()
   if(TICKSCOPE_TLS)
     list(APPEND arguments --features tickscope/tls)

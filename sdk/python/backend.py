@@ -1,8 +1,9 @@
-"""Builds the wheel with maturin, and puts the collector into it. maturin alone builds only one of the two."""
+"""Builds the wheel with maturin, and adds the collector and the library for CUDA, since maturin builds only one thing."""
 
 import os
 import shutil
 import subprocess
+import sys
 import sysconfig
 from pathlib import Path
 from typing import Any
@@ -10,20 +11,27 @@ from typing import Any
 import maturin
 
 HERE = Path(__file__).resolve().parent
-SCRIPTS = HERE / "target/wheel-data/scripts"
+DATA = HERE / "target/wheel-data"
 COLLECTOR: str = "collector" + sysconfig.get_config_var("EXE")
 
 
-def build_collector() -> Path:
+def build(file: str, *options: str) -> Path:
     checkout = HERE.parents[1]
     target = checkout / "target"
-    command = ["cargo", "build", "--release", "--locked", "--package=tickscope-collector", f"--target-dir={target}"]
-    subprocess.run(command, cwd=checkout, check=True)
-    return target / "release" / COLLECTOR
+    subprocess.run(
+        ["cargo", "build", "--release", "--locked", f"--target-dir={target}", *options], cwd=checkout, check=True
+    )
+    return target / os.environ.get("CARGO_BUILD_TARGET", "") / "release" / file
+
+
+def add(file: str | Path, folder: str) -> None:
+    (DATA / folder).mkdir(parents=True, exist_ok=True)
+    shutil.copy(file, DATA / folder)
 
 
 def build_wheel(folder: str, config_settings: Any = None, metadata_directory: str | None = None) -> str:
-    SCRIPTS.mkdir(parents=True, exist_ok=True)
     # `COLLECTOR` names one that is built already.
-    shutil.copy(os.environ.get("COLLECTOR") or build_collector(), SCRIPTS / COLLECTOR)
+    add(os.environ.get("COLLECTOR") or build(COLLECTOR, "--package=tickscope-collector"), "scripts")
+    if sys.platform == "linux":
+        add(build("libtickscope_cuda.so", "--package=tickscope-cuda", "--features=tracing-enabled"), "data/lib")
     return str(maturin.build_wheel(folder, config_settings, metadata_directory))

@@ -2,9 +2,11 @@
 
 use anyhow::Result;
 use tickscope_trace::catalog::FOLDED_ZONES;
-use tickscope_trace::query::why::{Cause, CauseKind, Difference, Explained};
+use tickscope_trace::query::why::{
+    Cause, CauseKind, Difference, Explained, Explanation, Straggler,
+};
 use tickscope_trace::query::{self, Folded};
-use tickscope_trace::{Selection, Trace};
+use tickscope_trace::{Selection, Trace, short_kernel_name};
 use tickscope_wire::wait::Reason;
 
 use crate::units;
@@ -50,8 +52,24 @@ fn place_of_wait(cause: &Cause) -> String {
     }
 }
 
+fn shown_name(cause: &Cause) -> String {
+    if cause.device.is_some() { short_kernel_name(&cause.name) } else { cause.name.clone() }
+}
+
+/// The thread or the device that a cause is on.
+fn whereabouts(cause: &Cause) -> String {
+    cause
+        .device
+        .as_ref()
+        .map_or_else(|| format!("the thread `{}`", cause.thread), |it| format!("the device `{it}`"))
+}
+
 fn zone_in_words(cause: &Cause) -> String {
-    let (Cause { name, calls, typical_calls, .. }, place) = (cause, place(&cause.path));
+    let (Cause { name, calls, typical_calls, .. }, mut path) = (cause, cause.path.clone());
+    if let Some(last) = path.last_mut() {
+        *last = shown_name(cause);
+    }
+    let place = place(&path);
     if name == FOLDED_ZONES {
         let outer = self::place(&cause.path[..cause.path.len().saturating_sub(1)]);
         let mostly = match &*cause.mostly.join(", ") {
@@ -95,8 +113,9 @@ fn in_words(cause: &Cause) -> String {
         (CauseKind::Waiting, None) => format!("off the processor {place}"),
         (CauseKind::Await, _) => format!("at an await {place}"),
         (CauseKind::Scheduler, _) => format!("waiting for its executor {place}"),
+        (CauseKind::Gpu, _) => format!("waiting for the GPU at `{name}` {place}"),
     };
-    if cause.elsewhere { format!("{what}, on the thread `{}`", cause.thread) } else { what }
+    if cause.elsewhere { format!("{what}, on {}", whereabouts(cause)) } else { what }
 }
 
 /// A cause and all that are behind it, each with its depth and its words.
@@ -113,7 +132,16 @@ pub(crate) fn chain(cause: &Cause) -> Vec<(usize, &Cause, String)> {
 }
 
 /// Who is to blame for a wait, in one sentence, if that is known.
-pub(crate) fn verdict(subject: &Explained, causes: &[Cause]) -> Option<String> {
+pub(crate) fn verdict(
+    Explanation { subject, causes, straggler, .. }: &Explanation,
+) -> Option<String> {
+    if let Some(Straggler { rank, name, excess_ns, waited_ns }) = straggler {
+        let [excess, waited] = [*excess_ns, *waited_ns].map(units::time);
+        let name = short_kernel_name(name);
+        return Some(format!(
+            "Rank {rank} is the straggler. Its `{name}` took {excess} longer than on the other ranks, which waited {waited} for it."
+        ));
+    }
     let main = Cause::main_of(causes)?;
     let (root, time) = (main.root(), units::time(main.excess_ns));
     if root.kind == CauseKind::Preempted {
@@ -126,6 +154,7 @@ pub(crate) fn verdict(subject: &Explained, causes: &[Cause]) -> Option<String> {
         _ if is_lock => "for a lock",
         CauseKind::Scheduler => "for its executor",
         CauseKind::Await => "at an await",
+        CauseKind::Gpu => "for the GPU",
         _ => "for another thread",
     };
     let what = if subject.kind == "frame" { "frame".into() } else { format!("`{}`", subject.name) };
@@ -135,8 +164,9 @@ pub(crate) fn verdict(subject: &Explained, causes: &[Cause]) -> Option<String> {
         && (!root.path.is_empty() || root.kind == CauseKind::Function || root.function.is_some());
     is_named.then(|| {
         format!(
-            "This {what} waited {time} {awaited}, behind `{}` on the thread `{}`.",
-            root.name, root.thread
+            "This {what} waited {time} {awaited}, behind `{}` on {}.",
+            shown_name(root),
+            whereabouts(root)
         )
     })
 }
@@ -163,7 +193,7 @@ pub(crate) fn advice(subject: &Explained, causes: &[Cause]) -> Option<String> {
             "The trace cannot see behind this await. If it waits for another task, as at an async mutex or a channel, mark both tasks with `in_task` or `#[instrument_zone(task)]`. Otherwise give what it awaits a span.{}",
             if root.is_sampled { "" } else { " `--sample` would show whether its executor was held up." }
         ),
-        (CauseKind::Zone, _) if !root.is_sampled && !has_more_calls => {
+        (CauseKind::Zone, _) if !root.is_sampled && !has_more_calls && root.device.is_none() => {
             "Record with `--sample` to see which function ran there, or what it waited for.".into()
         }
         (CauseKind::Lock | CauseKind::Waiting, Some(Reason::Lock | Reason::Other)) => {

@@ -5,6 +5,7 @@ mod capture;
 mod cli;
 mod closing_lines;
 mod commands;
+mod cuda;
 mod explanation;
 mod folder;
 #[cfg_attr(

@@ -120,12 +120,20 @@ impl<'a> Sheet<'a> {
         }
     }
 
+    fn objects(self) -> impl Iterator<Item = Value> {
+        self.rows.map(move |row| {
+            let keys = self.columns.iter().map(|column| column.0.to_owned());
+            Value::from_iter(keys.zip(row.into_iter().map(Cell::value)))
+        })
+    }
+
+    pub(crate) fn into_json(self) -> Value {
+        self.objects().collect()
+    }
+
     pub(crate) fn write_json(self, out: &mut impl Write) -> Result<()> {
-        let keys = || self.columns.iter().map(|column| column.0.to_owned());
-        let objects =
-            self.rows.map(|row| Value::from_iter(keys().zip(row.into_iter().map(Cell::value))));
         let mut array = JsonArray::default();
-        for object in objects {
+        for object in self.objects() {
             array.push(out, &object)?;
         }
         array.end(out)

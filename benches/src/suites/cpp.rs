@@ -6,16 +6,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tickscope_benches::tracy_sink;
 
-use crate::lab::{Lab, PATIENT_EXIT, Run, at_least, at_most, figure, in_floors, show};
+use crate::lab::{Lab, PATIENT_EXIT, ROOT, Run, at_least, at_most, figure, in_floors, show};
 
 const RUNS: usize = 7;
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 /// Tracy broadcasts on the network unless it is told not to. The rest leaves it only its zones to do.
 const TRACY_OPTIONS: &str = "-DTRACY_NO_BROADCAST -DTRACY_ONLY_LOCALHOST -DTRACY_ONLY_IPV4 \
     -DTRACY_NO_SYSTEM_TRACING -DTRACY_NO_CONTEXT_SWITCH -DTRACY_NO_SAMPLING -DTRACY_NO_CODE_TRANSFER \
     -DTRACY_NO_VERIFY -DTRACY_NO_CRASH_HANDLER";
 
-fn cargo(lab: &Lab, arguments: &str) -> Result<Run> {
+pub(super) fn cargo(lab: &Lab, arguments: &str) -> Result<Run> {
     Run::of(lab.command(env!("CARGO")).current_dir(ROOT).args(arguments.split(' ')))
 }
 

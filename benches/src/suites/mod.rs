@@ -1,6 +1,7 @@
 mod commands;
 mod cores;
 mod cpp;
+mod cuda;
 mod features;
 mod gate;
 mod incidents;
@@ -22,7 +23,7 @@ use crate::lab::Lab;
 
 type Suite = fn(&Lab) -> anyhow::Result<()>;
 
-pub const ALL: [(&str, Suite); 19] = [
+pub const ALL: [(&str, Suite); 20] = [
     ("overhead", overhead::run),
     ("peers", peers::run),
     ("throughput", throughput::run),
@@ -37,6 +38,7 @@ pub const ALL: [(&str, Suite); 19] = [
     ("features", features::run),
     ("cpp", cpp::run),
     ("python", python::run),
+    ("cuda", cuda::run),
     ("tasks", tasks::run),
     ("sampling", sampling::run),
     ("workload", workload::run),

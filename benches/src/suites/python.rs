@@ -3,10 +3,9 @@
 use anyhow::{Result, ensure};
 use tickscope_benches::meter::median;
 
-use crate::lab::{Lab, PATIENT_EXIT, Run, at_most, figure, show};
+use crate::lab::{Lab, PATIENT_EXIT, ROOT, Run, at_most, figure, show};
 
 const RUNS: usize = 7;
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 /// The calls of one round of the load `fib`.
 const FIB_CALLS: u64 = 242_785;
 

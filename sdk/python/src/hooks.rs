@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use libc::{pthread_cond_t, pthread_mutex_t, timespec};
 use pyo3::prelude::*;
 use tickscope::__private::foreign::{self, LockState, Place, Ticks};
+use tickscope_imports::Module;
 
 static GIL: LockState = LockState::unused();
 /// The addresses of the two condition variables.
@@ -35,11 +36,16 @@ pub fn install(py: Python<'_>) {
     if IS_INSTALLED.swap(true, Relaxed) {
         return;
     }
-    replace_imports(&[
-        ("pthread_cond_timedwait", timed_wait as *const ()),
-        ("pthread_cond_signal", signal as *const ()),
-        ("_exit", exit as *const ()),
-    ]);
+    let replacements = [
+        ("pthread_cond_timedwait", timed_wait as _),
+        ("pthread_cond_signal", signal as _),
+        ("_exit", exit as _),
+    ];
+    if let Some(interpreter) = Module::all().find(|it| it.holds(pyo3::ffi::PyEval_SaveThread as _))
+    {
+        // SAFETY: they have the types of the C library's, and this module is never unloaded.
+        unsafe { interpreter.replace_imports(&replacements) };
+    }
     // To drop the GIL and take it again shows which variables are its own.
     IS_LEARNING.set(true);
     py.detach(|| ());
@@ -49,39 +55,6 @@ pub fn install(py: Python<'_>) {
     }
     // SAFETY: the handler only stores a number.
     unsafe { libc::pthread_atfork(None, None, Some(forget_waiters)) };
-}
-
-/// Points some imports of the module that holds the interpreter at other functions.
-fn replace_imports(replacements: &[(&str, *const ())]) -> Option<()> {
-    let interpreter = (pyo3::ffi::PyEval_SaveThread as *const ()).addr();
-    let range = |base: usize, segment: &plt_rs::ProgramHeader<'_>| {
-        base + segment.virtual_addr()..base + segment.virtual_addr() + segment.memory_size()
-    };
-    let module = plt_rs::collect_modules().into_iter().find(|module| {
-        module.load_headers().any(|segment| range(module.addr(), &segment).contains(&interpreter))
-    })?;
-    let base = module.addr();
-    let sealed = module.program_headers().find(|it| it.header_type() == libc::PT_GNU_RELRO);
-    let sealed = sealed.map_or(0..0, |segment| range(base, &segment));
-    let imports = plt_rs::DynamicLibrary::initialize(module).ok()?;
-    for &(name, function) in replacements {
-        let Some(import) = imports.try_find_function(name) else { continue };
-        let slot = base + import.r_offset as usize;
-        // SAFETY: the slot is a pointer in the module's table of imports, and the function has the type of the one there.
-        // The loader seals only the whole pages of that segment, and such a page is sealed again.
-        unsafe {
-            let size = libc::sysconf(libc::_SC_PAGESIZE) as usize;
-            let is_sealed = (sealed.start..sealed.end / size * size).contains(&slot);
-            let protect = |rights| {
-                !is_sealed || libc::mprotect((slot / size * size) as *mut _, size, rights) == 0
-            };
-            if protect(libc::PROT_READ | libc::PROT_WRITE) {
-                AtomicUsize::from_ptr(slot as *mut usize).store(function as usize, Relaxed);
-                protect(libc::PROT_READ);
-            }
-        }
-    }
-    Some(())
 }
 
 /// Python reads `errno` after it has taken the GIL again, and recording may call the kernel.

@@ -115,3 +115,23 @@ def test_an_extensions_zones_nest_within_pythons(lab):
     assert [it["args"] for it in lab.events("multiply")] == [{"rows": 30_000}] * 3
     assert {it["thread"] for it in lab.events("helper")} == {"pool"}
     assert len(lab.ask("info")["process_list"]) == 2
+
+
+@traces_calls
+def test_a_kernel_lies_below_the_python_call_that_launched_it(lab):
+    stand_in = CHECKOUT / "server/tests/cupti/stand_in.cpp"
+    assert lab.run("c++", "-shared", "-fPIC", stand_in, "-o", "libcupti.so.13").returncode == 0
+    lab.record(
+        """
+        import ctypes
+        cuda = ctypes.CDLL("./libcupti.so.13")
+        cuda.start_cuda()
+        def forward(number): cuda.launch(b"gemm", 200_000_000 if number == 7 else 2_000_000)
+        def step(number): forward(number), cuda.synchronize()
+        for number in range(12): step(number)
+        """,
+        "--python --cuda",
+    )
+    cause = lab.ask("why", "step")["causes"][0]
+    assert (cause["kind"], cause["behind"][0]["path"]) == ("gpu", ["<module>", "step", "forward", "gemm"])
+    assert lab.ask("info")["processes"] == 1

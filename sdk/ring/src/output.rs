@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tickscope_wire::columns::{Payload, RowWriter};
 use tickscope_wire::incident::Trigger;
 use tickscope_wire::meta::Definition;
-use tickscope_wire::{Event, Flags, Kind, Nanos, gap};
+use tickscope_wire::{Batch, Event, Flags, Kind, Nanos, gap};
 
 use crate::new_zones::NewZones;
 use crate::open_spans::SpanRows;
@@ -24,7 +24,7 @@ pub(crate) struct Output {
     others: [RowWriter; KIND_MASK as usize + 1],
     /// The zones that the thread being read has recorded for device tracks, and the flows that end
     /// on those.
-    tracks: Vec<Event>,
+    tracks: Batch,
     pub spans: SpanRows,
     /// The finished sections of the threads that were read before.
     pub payload: Payload,
@@ -53,12 +53,14 @@ impl Output {
     }
 
     /// Adds a device's zone, from its record.
-    pub(crate) fn push_on_track(&mut self, record: &Event, times: &[u8]) {
-        if let &[start, duration] = times.as_chunks().0 {
+    pub(crate) fn push_on_track(&mut self, record: &Event, blob: &[u8]) {
+        if let Some((times, fields)) = blob.split_at_checked(16)
+            && let &[start, duration] = times.as_chunks().0
+        {
             let [start, duration] = [start, duration]
                 .map(|time| Nanos::from_le_bytes(time).clamp(0, Event::MAX_TIME / 4));
             let (thread, depth) = (Event::TRACK | (record.value >> 16) as u32, record.value as u16);
-            self.tracks.push(Event { start, duration, thread, depth, value: 0, ..*record });
+            self.tracks.push(Event { start, duration, thread, depth, value: 0, ..*record }, fields);
         }
     }
 
@@ -87,8 +89,16 @@ impl Output {
             let thread = Event::TRACK | u64::from_le_bytes(track) as u32;
             let end = Nanos::from_le_bytes(end).clamp(0, Event::MAX_TIME / 4);
             let (start, flags) = (started.min(end), Flags::CARRIED);
-            self.tracks.push(Event { start, duration: end - start, thread, flags, ..*record });
+            self.tracks.push(Event { start, duration: end - start, thread, flags, ..*record }, &[]);
         }
+    }
+
+    /// Adds a whole arrow between two tracks.
+    pub(crate) fn push_arrow(&mut self, record: &Event, [start, to, end, from]: [u64; 4]) {
+        let [start, end] = [start, end].map(|time| (time as Nanos).clamp(0, Event::MAX_TIME / 4));
+        let (thread, value) = (Event::TRACK | to as u32, (Event::TRACK | from as u32).into());
+        let start = start.min(end);
+        self.tracks.push(Event { start, duration: end - start, thread, value, ..*record }, &[]);
     }
 
     /// The chunk's size so far, in events. Extra bytes and definitions are counted as some events
@@ -98,7 +108,7 @@ impl Output {
         let zones = self.new_zones.edges.rows() + self.new_zones.edges.entries.bytes() / 32;
         others.sum::<usize>()
             + zones
-            + self.tracks.len()
+            + self.tracks.events.len()
             + self.events.max(self.extra_bytes / 32)
             + self.definitions.len() * 16
     }
@@ -114,10 +124,11 @@ impl Output {
         self.extra_bytes += self.new_zones.edges.entries.bytes();
         self.new_zones.finish(thread, &mut self.payload);
         let mut tracks = std::mem::take(&mut self.tracks);
-        tracks.sort_by_key(|event| (event.thread, event.kind));
-        for events in tracks.chunk_by(|a, b| (a.thread, a.kind) == (b.thread, b.kind)) {
+        tracks.events.sort_by_key(|event| (event.thread, event.kind));
+        for events in tracks.events.chunk_by(|a, b| (a.thread, a.kind) == (b.thread, b.kind)) {
             let mut rows = RowWriter::default();
-            events.iter().for_each(|event| rows.push(event, &[]));
+            events.iter().for_each(|event| rows.push(event, tracks.extra(event)));
+            self.extra_bytes += rows.entries.bytes();
             match events[0].kind {
                 Kind::Zone => self.count_zones(events.len()),
                 _ => self.events += events.len(),

@@ -29,8 +29,9 @@
 //! An instant of a lock's kind begins a wait or a hold, and one with no site ends it. The blob of a
 //! span begins with the clock at its start and its parent's id. Earlier programs wrote its end as an
 //! instant, with no parent. The blob of a zone, which is a device's, is its start
-//! and its duration in nanoseconds, and its value is `track << 16 | depth`. The blob of a flow, which
-//! ends on a device's track, is the clock at its start, the track, and its end in nanoseconds.
+//! and its duration in nanoseconds and then its fields, and its value is `track << 16 | depth`. The blob of a flow, which
+//! ends on a device's track, is the clock at its start, the track, and its end in nanoseconds. One that also starts on a
+//! track has that as a fourth number, and its start in nanoseconds.
 //!
 //! A blob is a word of two lengths, then bytes. The lower half counts the bytes here; the upper
 //! half those that came ahead in leading parts.

@@ -389,6 +389,10 @@ impl ThreadState {
                     push_span(code, event, [u64::from_le_bytes(*started), 0], extra, timebase, out)
                 }
                 (Kind::Zone, _) => out.push_on_track(event, blob),
+                (Kind::Flow, _) if blob.len() == 32 => out.push_arrow(
+                    event,
+                    std::array::from_fn(|at| u64::from_le_bytes(blob.as_chunks().0[at])),
+                ),
                 (Kind::Flow, Some((started, numbers))) => out.push_arrival(
                     event,
                     timebase.after(0, Ticks(u64::from_le_bytes(*started))),

@@ -51,7 +51,7 @@ pub(crate) struct Printing {
     csv: bool,
     /// Print only the first N rows
     #[arg(long, value_name = "N")]
-    top: Option<usize>,
+    pub top: Option<usize>,
     /// Whether any sheet so far had a row.
     #[arg(skip)]
     pub had_rows: Cell<bool>,

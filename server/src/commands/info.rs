@@ -92,7 +92,7 @@ fn counts(trace: &Trace) -> Vec<(&'static str, u64)> {
         ("samples", totals.count(Kind::Sample)),
         ("lost_samples", totals.lost_samples),
         ("threads", trace.active_threads() as u64),
-        ("processes", trace.catalog().processes.len() as u64),
+        ("processes", trace.active_processes().count() as u64),
     ]
 }
 
@@ -120,10 +120,7 @@ fn as_json(trace: &Trace, stored: &Stored) -> Result<String> {
         thread_list: Vec<ThreadRow<'a>>,
     }
     let (totals, catalog) = (trace.totals(), trace.catalog());
-    let processes = catalog
-        .processes
-        .iter()
-        .map(|process| {
+    let processes = trace.active_processes().map(|process| {
         let cpus = process.cpus.iter().map(|cpu| json!({"cpu": cpu.number, "package": cpu.package, "die": cpu.die, "core": cpu.core, "thread": cpu.thread}));
         let [command, build] = process.provenance().map_or([None, None], |both| both.map(|it| Some(it.1)));
         json!({"pid": process.pid, "name": process.name, "host": process.host, "command": command, "build": build, "ending": process.ending.as_ref().map(ToString::to_string), "cpus": cpus.collect::<Vec<_>>(), "missing": process.missing})
@@ -213,7 +210,7 @@ fn facts(trace: &Trace, stored: &Stored) -> String {
 
 fn process_table(trace: &Trace) -> String {
     let catalog = trace.catalog();
-    let processes = catalog.processes.iter().map(|process| {
+    let processes = Vec::from_iter(trace.active_processes()).into_iter().map(|process| {
         vec![
             process.name.clone(),
             process.pid.to_string(),

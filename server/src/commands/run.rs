@@ -11,7 +11,7 @@ use tokio::process::{Child, Command};
 use crate::capture::{self, Recorder, Server, Until};
 use crate::sampling::{self, Scope};
 use crate::signals::{self, Interrupt, Interrupts};
-use crate::{system, terminal};
+use crate::{cuda, system, terminal};
 
 /// How often the collector looks for processes that have ended.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -31,7 +31,7 @@ The exit status is the command's.
 Examples:
   collector run -- ./game --level 3
   collector run --sample -- ./any-program
-  collector run --python -- python job.py
+  collector run --python --cuda -- python job.py
   collector run -o tests.tick -- cargo test --features tickscope/tracing-enabled")]
 pub(crate) struct Arguments {
     #[command(flatten)]
@@ -44,6 +44,9 @@ pub(crate) struct Arguments {
     /// With --python, make zones of calls into C too
     #[arg(long, requires = "python")]
     c_calls: bool,
+    /// Record CUDA's kernels, copies and calls, and NVTX's ranges
+    #[arg(long)]
+    cuda: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -76,6 +79,9 @@ impl Arguments {
         if self.python {
             command.env(PYTHON_VARIABLE, if self.c_calls { "c-calls" } else { "calls" });
         }
+        if self.cuda {
+            cuda::prepare(&mut command)?;
+        }
         let mut child = command
             .args(&self.command[1..])
             .env("TICKSCOPE_ADDR", &address)
@@ -103,6 +109,7 @@ impl Arguments {
                 true => {
                     "nothing was recorded: is that Python 3.12 or later, with the package `tickscope` installed?"
                 }
+                false if self.cuda => "nothing was recorded: the program has not started CUDA",
                 false => {
                     "nothing was recorded: is the program built with tickscope's feature `tracing-enabled`?"
                 }

@@ -138,10 +138,8 @@ impl Arguments {
         lines
     }
 
-    fn lines(
-        &self,
-        Explanation { subject, causes, meanwhile, fields }: &Explanation,
-    ) -> Vec<String> {
+    fn lines(&self, found: &Explanation) -> Vec<String> {
+        let Explanation { subject, causes, meanwhile, fields, .. } = found;
         let mut lines = vec![headline(subject)];
         lines.extend(own_fields(subject));
         lines.push(String::new());
@@ -151,7 +149,7 @@ impl Arguments {
             1..=SHOWN => {}
             all => lines.push(format!("{:9}  and {} smaller, which --json lists", "", all - SHOWN)),
         }
-        for sentence in [verdict(subject, causes), advice(subject, causes)].into_iter().flatten() {
+        for sentence in [verdict(found), advice(subject, causes)].into_iter().flatten() {
             lines.extend([String::new(), sentence]);
         }
         if !meanwhile.is_empty() {

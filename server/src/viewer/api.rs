@@ -32,7 +32,7 @@ fn text(answer: &impl Serialize) -> Result<String> {
 }
 
 /// The questions whose answers are JSON.
-pub(super) const ANSWERS: [(&str, Answer); 19] = [
+pub(super) const ANSWERS: [(&str, Answer); 20] = [
     ("layout", |request| text(&request.snapshot.layout)),
     ("check", |request| text(&request.for_report().map(drop)?)),
     ("inspect", |request| text(&view::inspect(&request.trace, &request.address()?)?)),
@@ -49,6 +49,7 @@ pub(super) const ANSWERS: [(&str, Answer); 19] = [
     ("functions", |request| text(&tables::functions(request)?)),
     ("memory", |request| text(&tables::memory(request)?)),
     ("locks", |request| text(&tables::locks(request)?)),
+    ("gpu", |request| text(&tables::gpu(request)?)),
     ("compare", |request| text(&tables::compare(request)?)),
     ("messages", |request| text(&lists::messages(request)?)),
     ("events", |request| text(&lists::events(request)?)),
@@ -60,7 +61,7 @@ pub(super) fn routes(run_list: Arc<RunList>) -> Router {
     let mut routes = Router::new()
         .route("/ping", ping)
         .route("/status", get(status))
-        .route("/scene", job("scene", |request| text(&timeline::scene(request)?)))
+        .route("/scene", job("scene", timeline::scene))
         .route("/save", job("save", save))
         .route("/upload", post(upload));
     for (name, answer) in ANSWERS {

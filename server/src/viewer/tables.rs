@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tickscope_trace::group_order;
 use tickscope_trace::query::{self, Change, Figure, PERCENTILES, Row, Subject};
 use tickscope_trace::view::Call;
-use tickscope_trace::{Kind, Selection, Trace};
+use tickscope_trace::{Kind, Selection, Trace, short_kernel_name};
 
 use super::lock;
 use super::request::Request;
@@ -68,7 +68,8 @@ pub(super) fn statistics(request: &Request) -> Result<Value> {
     let report = query::report(trace, &asked)?;
     let needs = if asked.group_by.is_some() { Needs::Place } else { Needs::Name };
     let remark = explanation::folded(trace, &asked.selection, needs)?;
-    let sortable = |Row { name, group, durations, total, self_time, polls, .. }: &Row| {
+    let sortable = |row: &Row| {
+        let Row { name, group, durations, total, self_time, polls, .. } = row;
         let [p50, p90, p99] = PERCENTILES.map(|share| durations.percentile(share));
         json!({
             "name": name, "group": group, "count": durations.count, "total": *total as f64,
@@ -76,6 +77,7 @@ pub(super) fn statistics(request: &Request) -> Result<Value> {
             "busy": polls.as_ref().map_or(0.0, |polls| polls.busy as f64),
             "polls": polls.as_ref().map_or(0, |polls| polls.count),
             "unfinished": durations.finished() < durations.count, "folded": durations.folded,
+            "device": trace.devices().name(row.device()),
         })
     };
     let [zones, spans] =
@@ -146,6 +148,27 @@ pub(super) fn locks(request: &Request) -> Result<Value> {
             json!(lock.longest_wait.map(|wait| Call::named(trace, &wait, &lock.name)));
         members
     })
+}
+
+pub(super) fn gpu(request: &Request) -> Result<Value> {
+    let (trace, report) = (&request.trace, query::gpu(&request.trace, &request.selection()?)?);
+    let kernel = |row: &Row| {
+        json!({
+            "name": row.name, "short": short_kernel_name(&row.name), "device": trace.devices().name(row.device()),
+            "count": row.durations.count, "total": row.total as f64, "p50": row.durations.percentile(0.5),
+            "max": row.durations.max,
+        })
+    };
+    let kernels = table(request, &report.kernels, kernel, |row, members| {
+        members["longest"] = json!(
+            row.longest().map(|call| Call::of_row(trace, Kind::Zone, row, call)).transpose()?
+        );
+        Ok(())
+    })?;
+    Ok(json!({
+        "devices": plain_table(request, &report.devices, |row| json!(row))?, "kernels": kernels,
+        "zones": plain_table(request, &report.zones, |row| json!(row))?,
+    }))
 }
 
 pub(super) fn compare(request: &Request) -> Result<Value> {

@@ -101,7 +101,7 @@ pub(super) fn explained(trace: &Trace, found: &Explanation) -> Value {
     });
     let (subject, differences) = (&found.subject, found.fields.iter().map(explanation::difference));
     let remarks = [
-        explanation::verdict(subject, &found.causes),
+        explanation::verdict(found),
         explanation::advice(subject, &found.causes),
         explanation::own_fields(subject),
     ];

@@ -160,7 +160,7 @@ fn lambdas_overloads_offsets_colours_stacks_sections_and_lua_are_right() {
     );
     assert_eq!(
         rows(&lab, "--tree --thread binding", &["depth", "name", "total_ns"]),
-        "0 outer 30000; 1 inner 10000"
+        "0 binding 30000; 1 outer 30000; 2 inner 10000"
     );
     assert_eq!(fields(&lab, "script"), json!({"text": "hello"}));
 
@@ -227,7 +227,7 @@ fn lie_between_submission_and_reading(lab: &Lab, rounds: usize) {
         assert!(order.is_sorted() && fills[at][1] - fills[at][0] > 100_000, "{order:?}");
     }
     let tree = rows(lab, "--tree --thread queue.0 --name frame|fill", &["depth", "name", "count"]);
-    assert_eq!(tree, "0 frame 5; 1 fill 5");
+    assert_eq!(tree, "0 queue 0 0; 1 frame 5; 2 fill 5");
 }
 
 #[test]
@@ -238,7 +238,10 @@ fn vulkan_zones_lie_between_their_submission_and_their_reading() {
         let lavapipe = format!("/usr/share/vulkan/icd.d/lvp_icd.{}.json", std::env::consts::ARCH);
         lab.trace(&format!("-- env VK_ICD_FILENAMES={lavapipe} ./program")).succeeded();
         lie_between_submission_and_reading(&lab, 15);
-        assert_eq!(lab.counts("trace.tick"), "fill:15 frame:15 round:15 tiny:40000");
+        assert_eq!(
+            rows(&lab, "--sort name", &["name", "count"]),
+            ["fill 5; ".repeat(3), "frame 5; ".repeat(3)].concat() + "round 15; tiny 40000"
+        );
         assert_eq!(lab.info("trace.tick")["dropped_zones"], 1);
     }
 }

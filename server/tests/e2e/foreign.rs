@@ -35,6 +35,8 @@ fn slices(lab: &Lab, file: &str) -> (u64, u64) {
     let times = rows
         .iter()
         .flat_map(|rows| rows.as_array().unwrap())
+        // A device's name stands above its zones, and has no calls.
+        .filter(|row| row["count"] != 0)
         .map(|row| number(&row["total_ns"]) - number(&row["unfinished_ns"]));
     let unfinished: u64 = lab.report(file).values().map(|row| number(&row["unfinished_ns"])).sum();
     let count = number(&info["zones"]) + number(&info["async_spans"]) + instants;

@@ -60,7 +60,7 @@ fn every_kind_of_event_arrives_and_is_read_again() {
         "select extract_arg(arg_set_id, 'source.file_name') like '%every-event.rs' from slice where name = 'fields'",
     ]);
     assert_eq!(zones, zone_rows(&lab, "t.tick"));
-    let wanted = "async flow frame gap lock.hold lock.wait message running";
+    let wanted = "async device work flow frame gap lock.hold lock.wait message running";
     assert_eq!(others.join(" ").replace("tickscope.", ""), wanted);
     assert_eq!((flows, source), (vec!["fields|flow|1".to_owned()], vec!["1".to_owned()]));
 

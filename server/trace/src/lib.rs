@@ -44,6 +44,7 @@ pub use io::output;
 pub use model::catalog::{self, Catalog};
 pub use model::condition::Condition;
 pub use model::field::group_order;
+pub use model::gpu::short_kernel_name;
 pub use model::json::arguments;
 pub use model::selection::Selection;
 pub use model::window::Window;

@@ -213,6 +213,25 @@ test("a wait that never ends is a lower bound, and nested matches count once", a
   await shows("2 calls · total 9.00 ms");
 });
 
+test("the GPU panel has a device's time, its kernels and the host's zones", async (context) => {
+  const name = "void at::native::reduce_kernel<512, 1>(at::native::ReduceOp<float>)";
+  const point = (ph, ts, pid) => event(ph, "ac2g", ts, { cat: "ac2g", id: 1, bp: "e", pid });
+  write("gpu.json", [
+    ...[event("X", "load", 0, { dur: 6000 }), event("X", "forward", 6000, { dur: 1000 })],
+    ...[
+      point("s", 6500, 1),
+      point("f", 7000, 0),
+      event("X", name, 7000, { dur: 3000, cat: "kernel", pid: 0 }),
+    ],
+  ]);
+  const { page, shows, tab } = await open(context, "view gpu.json");
+  await tab("GPU");
+  await shows(/^GPU 03\.00 ms, 30\.0%7\.00 ms$/, "#panel tr");
+  await shows(/^reduce_kernel<512, 1>GPU 013\.00 ms/, "#panel tr");
+  await shows(/^forward3\.00 ms1\.00 ms$/, "#panel tr");
+  await shows(/^load0 ns6\.00 ms$/, "#panel tr");
+});
+
 test("a name leads to the calls of its row, and Back to the table", async (context) => {
   const routes = ["/a", "/a", "a && b", undefined, undefined, undefined, undefined];
   const call = (route, id) => [

@@ -6,13 +6,14 @@ use tickscope_ring::record::Code;
 use tickscope_wire::extra::Sink;
 use tickscope_wire::{Kind, Nanos};
 
-use crate::on::record::blob::Blob;
+use crate::on::record::blob::{Blob, Entries};
 use crate::on::record::flow::Flow;
 use crate::on::record::registration::{Description, Registration, SiteId};
 use crate::on::record::ring::{self, Loss};
 use crate::on::state::thread::as_own;
 use crate::on::state::{MAX_LABEL, prefix, warn};
 use crate::on::sys;
+use crate::types::value::Value;
 
 const MAX_PAIRS: usize = 64;
 const MAX_DEPTH: usize = 256;
@@ -41,6 +42,13 @@ impl Track {
             open: Vec::with_capacity(MAX_DEPTH),
             has_warned: false,
         })
+    }
+
+    /// A track whose ticks are the nanoseconds of the clock that traces count in.
+    pub fn on_the_hosts_clock(name: &str) -> Track {
+        let (mut track, now) = (Track::new(name, 1.0), sys::monotonic());
+        track.pairs.push((now as u64, now));
+        track
     }
 
     pub fn calibrate(&mut self, ticks: u64, host: Instant) {
@@ -82,6 +90,17 @@ impl Track {
         times: impl Fn(&Z) -> (u64, u64),
         site: impl Fn(&Z) -> Option<SiteId>,
     ) {
+        self.record_with(zones, times, site, |_| []);
+    }
+
+    /// The same for zones with numbers as fields. One that is zero is left out.
+    pub fn record_with<Z, const N: usize>(
+        &mut self,
+        zones: &mut [Z],
+        times: impl Fn(&Z) -> (u64, u64),
+        site: impl Fn(&Z) -> Option<SiteId>,
+        fields: impl Fn(&Z) -> [(&'static str, u64); N],
+    ) {
         zones.sort_unstable_by_key(|zone| (times(zone).0, std::cmp::Reverse(times(zone).1)));
         for zone in &*zones {
             let (start, end) = times(zone);
@@ -104,6 +123,9 @@ impl Track {
                     [start, end.saturating_sub(start)]
                         .iter()
                         .for_each(|time| blob.put(&time.to_le_bytes()));
+                    for (key, number) in fields(zone).into_iter().filter(|field| field.1 != 0) {
+                        blob.field(key, Value::Unsigned(number));
+                    }
                     blob.finish(
                         Code::instant_with_extra(Kind::Zone, site.0),
                         u64::from(track.0) << 16 | depth,
@@ -121,7 +143,19 @@ impl Track {
         }
     }
 
-    fn id(&self, loss: Loss) -> Option<SiteId> {
+    /// Records an arrow between two tracks, each with a time of the clock that traces count in.
+    pub fn draw_arrow(site: SiteId, (from, start): (SiteId, u64), (to, end): (SiteId, u64)) {
+        let mut blob = Blob::new();
+        [start, to.0.into(), end, from.0.into()]
+            .iter()
+            .for_each(|number| blob.put(&number.to_le_bytes()));
+        if !blob.finish(Code::instant_with_extra(Kind::Flow, site.0), 0) {
+            ring::lose(Loss::Other);
+        }
+    }
+
+    /// The site that stands for the track.
+    pub fn id(&self, loss: Loss) -> Option<SiteId> {
         self.registration.id(loss, || Description { name: &self.name, ..Description::default() })
     }
 }

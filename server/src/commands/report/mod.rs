@@ -1,4 +1,5 @@
 pub(crate) mod allocation_stacks;
+mod gpu;
 mod resources;
 mod samples;
 mod zones;
@@ -28,6 +29,7 @@ Examples:
   collector report trace.tick --slowest 10 --frames --frame-zone update
   collector report trace.tick --samples --own --lines
   collector report trace.tick --waits --zone request
+  collector report pytorch.json.gz --gpu
   collector report trace.tick --csv > zones.csv")]
 #[command(group = ArgGroup::new("stacked").args(["samples", "waits"]))]
 pub(crate) struct Arguments {
@@ -98,6 +100,9 @@ struct InsteadOfZones {
     /// How many threads were busy during each zone, and how much of it was serial
     #[arg(long)]
     parallelism: bool,
+    /// How busy the devices were, their kernels, and the zones that launched those
+    #[arg(long, conflicts_with_all = ["tree", "slowest", "sum", "group_by", "csv"])]
+    gpu: bool,
 }
 
 impl Arguments {
@@ -149,6 +154,9 @@ impl Arguments {
                 None => Shape::Rows,
             };
             return samples::print(trace, (selection, question), (shape, self.sort), printing);
+        }
+        if self.instead.gpu {
+            return gpu::print(trace, &selection, self.sort, printing);
         }
         if parallelism {
             return printing.print(zones::parallelism(query::parallelism(trace, &selection)?));

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tickscope_trace::query::{
     CallTree, Durations, FieldSum, PERCENTILES, ParallelismRow, Report, Row, TreeNode,
 };
-use tickscope_trace::{Batch, Flags, Trace, arguments, group_order};
+use tickscope_trace::{Batch, Flags, Trace, arguments, group_order, short_kernel_name};
 
 use crate::sheet::{Cell, Column, GROUP, Sheet};
 use crate::units;
@@ -104,47 +104,54 @@ pub(super) fn by_name<'a>(trace: &'a Trace, rows: Vec<&'a Row>) -> Sheet<'a> {
             ("waiting_ns", ">waiting"),
             ("folded", ""),
             ("polls", ""),
+            ("device", ""),
             SUM,
             PER_UNIT
         ]
     );
+    let has_devices = rows.iter().any(|row| row.device() != 0);
     let has_folded = rows.iter().any(|row| row.durations.folded > 0);
     let has_polls = rows.iter().any(|row| row.polls.is_some());
     let is_scheduled = rows.iter().any(|row| row.scheduled.is_some());
-    let rows = rows.into_iter().map(
-        |Row { name, group, site, durations, total, self_time, scheduled, polls, sum, .. }| {
-            let [sum, per_unit] = sum_cells(sum.as_deref());
-            let site = &trace.catalog().sites[*site as usize];
-            let [running, waiting] =
-                scheduled.map_or([(); 2].map(|()| Cell::nothing()), |times| times.map(Cell::Time));
-            spread(
-                vec![
-                    Cell::text(name),
-                    Cell::group(group),
-                    Cell::Count(durations.count),
-                    Cell::Time(*total),
-                    Cell::Time(*self_time),
-                ],
-                durations,
-                vec![
-                    Cell::Count(durations.unfinished),
-                    Cell::Time(durations.unfinished_sum),
-                    Cell::text(&site.file),
-                    Cell::Count(site.line.into()),
-                    running,
-                    waiting,
-                    Cell::Count(durations.folded),
-                    Cell::Count(polls.as_ref().map_or(0, |polls| polls.count)),
-                    sum,
-                    per_unit,
-                ],
-            )
-        },
-    );
+    let rows = rows.into_iter().map(|row| {
+        let Row { name, group, site, durations, total, self_time, scheduled, polls, sum, .. } = row;
+        let device = trace.devices().name(row.device());
+        let [sum, per_unit] = sum_cells(sum.as_deref());
+        let site = &trace.catalog().sites[*site as usize];
+        let [running, waiting] =
+            scheduled.map_or([(); 2].map(|()| Cell::nothing()), |times| times.map(Cell::Time));
+        spread(
+            vec![
+                device.map_or_else(
+                    || Cell::text(name),
+                    |_| Cell::Shown(json!(name), short_kernel_name(name)),
+                ),
+                Cell::group(group),
+                Cell::Count(durations.count),
+                Cell::Time(*total),
+                Cell::Time(*self_time),
+            ],
+            durations,
+            vec![
+                Cell::Count(durations.unfinished),
+                Cell::Time(durations.unfinished_sum),
+                Cell::text(&site.file),
+                Cell::Count(site.line.into()),
+                running,
+                waiting,
+                Cell::Count(durations.folded),
+                Cell::Count(polls.as_ref().map_or(0, |polls| polls.count)),
+                device.map_or_else(Cell::nothing, Cell::text),
+                sum,
+                per_unit,
+            ],
+        )
+    });
     // Machines always get the counts of folded calls and of polls, and people where there are any.
     let heading = |column: &Column| match column.0 {
         "folded" if has_folded => ("folded", ">folded"),
         "polls" if has_polls => ("polls", ">polls"),
+        "device" if has_devices => ("device", "device"),
         _ => *column,
     };
     Sheet::new(&Vec::from_iter(COLUMNS.iter().map(heading)), rows).without(if is_scheduled {

@@ -129,6 +129,9 @@ impl Answers {
                 self.ask(name, &with(more))?;
             }
         }
+        if !self.snapshot.trace.devices().is_empty() && self.may_read(range) {
+            self.ask("gpu", &with(&[]))?;
+        }
         Ok(())
     }
 

@@ -10,8 +10,8 @@ pub static ROOT: LazyLock<PathBuf> =
     LazyLock::new(|| Path::new(env!("CARGO_MANIFEST_DIR")).join("..").canonicalize().unwrap());
 
 /// The languages of the blocks that hold no commands. One that is unknown might hide some.
-const OTHER_LANGUAGES: [&str; 9] =
-    ["c", "cmake", "cpp", "ini", "json", "rust", "sql", "text", "toml"];
+const OTHER_LANGUAGES: [&str; 10] =
+    ["c", "cmake", "cpp", "ini", "json", "python", "rust", "sql", "text", "toml"];
 
 pub struct Page {
     /// Its path from the root of the checkout.

@@ -213,8 +213,18 @@ impl Lab {
 
     pub fn report(&self, file: &str) -> BTreeMap<String, Value> {
         let rows = self.json(&format!("report {file} --json"));
-        let named = |row: &Value| (row["name"].as_str().unwrap().to_owned(), row.clone());
-        rows.as_array().unwrap().iter().map(named).collect()
+        let mut named = BTreeMap::new();
+        for row in rows.as_array().unwrap() {
+            let name = row["name"].as_str().unwrap().to_owned();
+            // The host and each device have rows of their own.
+            let key = if named.contains_key(&name) {
+                format!("{name} on {}", row["device"])
+            } else {
+                name
+            };
+            named.insert(key, row.clone());
+        }
+        named
     }
 
     /// Each zone's name with its count, as `a:1 b:2`.

@@ -154,6 +154,9 @@ impl Joiner<'_> {
             self.has_unbound |= binding == Binding::NextZone;
             let arrow = if binding == Binding::NextZone { unbound } else { arrow };
             self.out.push(arrow, &members_only(&from.extra))?;
+        } else if role == Role::End && self.catalog.category(&event) == "ac2g" {
+            // PyTorch writes an end in place of the start for a call that it does not know as a launch, such as a graph's.
+            self.current = Some(tail(false));
         }
         if matches!(role, Role::Step | Role::Last) {
             self.end_flow()?;

@@ -278,6 +278,7 @@ impl ChunkIndex {
         match kind {
             Kind::Zone => {
                 thread.zones = thread.zones.saturating_add(count);
+                thread.is_device |= names.are_on_device(stream, section);
                 totals.unfinished_zones += section.rows_with(Flags::UNFINISHED).count() as u64;
             }
             Kind::FoldedCalls => {

@@ -13,7 +13,7 @@ use crate::store::derived_chunks::Place;
 use crate::{Catalog, Event, Kind, Nanos};
 
 /// An index of another version is ignored, and the file is scanned instead.
-pub(super) const INDEX_VERSION: u64 = 7;
+pub(super) const INDEX_VERSION: u64 = 8;
 
 /// One chunk of events.
 #[derive(Clone, Debug, Encode, Decode)]
@@ -64,6 +64,8 @@ pub struct ThreadTotals {
     pub dropped_zones: u64,
     /// Whether the trace tells when the thread was on a processor.
     pub is_scheduled: bool,
+    /// Whether it is a track of a device.
+    pub is_device: bool,
 }
 
 /// Counts over a whole trace.

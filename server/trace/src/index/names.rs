@@ -8,6 +8,7 @@ use tickscope_wire::columns::Section;
 use tickscope_wire::meta::{Definition, PARAMETERS_MARK, Program};
 
 use crate::model::catalog::{FIRST_MADE_UP_ID, Id, Process, Site, Stack, Thread};
+use crate::model::gpu;
 use crate::{Catalog, Event, Flags, Kind, Nanos};
 
 /// The most executables and libraries that are known of one process.
@@ -58,6 +59,8 @@ pub(super) struct Stream {
     /// What is added to the stream's times to put them on the trace's axis.
     pub offset: Nanos,
     sites: SiteNumbers,
+    /// The sites that stand for some of those on a device's track, where they have the category of a device's work.
+    device_sites: FxHashMap<u32, u32>,
     threads: FxHashMap<u32, u32>,
     pub stacks: FxHashMap<u32, u32>,
     is_sampled: bool,
@@ -79,7 +82,11 @@ impl Stream {
                 && threads as usize <= catalog.threads.len();
         }
         (self.process as usize) < catalog.processes.len()
-            && self.sites.values().all(|&site| (site as usize) < catalog.sites.len())
+            && self
+                .sites
+                .values()
+                .chain(self.device_sites.values())
+                .all(|&site| (site as usize) < catalog.sites.len())
             && self.threads.values().all(|&thread| (thread as usize) < catalog.threads.len())
     }
 
@@ -123,9 +130,15 @@ impl Stream {
             let unwound = (0..flags.len()).filter(|&row| (starts[row]..ends[row]).contains(&at));
             unwound.for_each(|row| flags[row] = flags[row] | Flags::UNFINISHED);
         }
+        let is_on_track = *kind == Kind::Zone && *thread & Event::TRACK != 0;
         *thread = *self.threads.get(thread)?;
         let renumber = |numbers: &FxHashMap<u32, u32>, own: u32| numbers.get(&own).copied();
         self.sites.translate(sites);
+        if is_on_track {
+            sites
+                .iter_mut()
+                .for_each(|site| *site = renumber(&self.device_sites, *site).unwrap_or(*site));
+        }
         let referred = match *kind {
             kind if kind.has_stack() => Some((&self.stacks, 0)),
             Kind::Flow => Some((&self.threads, *thread)),
@@ -355,6 +368,29 @@ impl Names {
     pub(super) fn site(&self, stream: usize, own: u32) -> &Site {
         let Stream { sites, direct, .. } = &self.streams[stream];
         &self.catalog.sites[direct.map_or(sites.get(own), |_| own) as usize]
+    }
+
+    /// Whether some zones are a device's. Those of a program's own tracks get a category that says so, since a cut or
+    /// an export would not tell them from a thread's otherwise.
+    pub(super) fn are_on_device(&mut self, stream: usize, zones: &Section) -> bool {
+        let Some(&first) = zones.sites.first() else { return false };
+        let (known, sites) = (&mut self.streams[stream], &mut self.catalog.sites);
+        if zones.thread & Event::TRACK == 0 || known.direct.is_some() {
+            return gpu::is_on_device(&self.site(stream, first).category);
+        }
+        for site in zones.sites.iter().map(|&own| known.sites.get(own)) {
+            if sites[site as usize].category.is_empty() {
+                known.device_sites.entry(site).or_insert_with(|| {
+                    sites.push(Site {
+                        category: gpu::DEVICE_WORK.into(),
+                        ..sites[site as usize].clone()
+                    });
+                    sites.len() as u32 - 1
+                });
+            }
+        }
+        let category = &self.site(stream, first).category;
+        category.is_empty() || gpu::is_on_device(category)
     }
 
     /// The trace's number for a stream's thread, which is added with `tid` if it is new.

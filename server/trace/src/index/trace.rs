@@ -15,7 +15,7 @@ use super::names::Stream;
 use super::parts::take_parts;
 use super::summary_store::SummaryStore;
 use crate::io::codec;
-use crate::model::catalog::{Attachment, Id};
+use crate::model::catalog::{Attachment, Id, Process};
 use crate::store::derived_chunks::{FILE_SHIFT, Place};
 use crate::store::scan::{Found, Scanner};
 use crate::store::upgrade;
@@ -34,6 +34,7 @@ pub struct Trace {
     pub(super) base: u64,
     order: Arc<OnceLock<ChunkOrder>>,
     pub(super) identities: Arc<OnceLock<Identities>>,
+    pub(super) devices: Arc<OnceLock<super::Devices>>,
     pub(super) summaries: Arc<OnceLock<SummaryStore>>,
     pub(super) crossings: Arc<KnownCrossings>,
     /// The file that outlasts the process, if summaries are to be kept in one.
@@ -84,6 +85,7 @@ impl Trace {
             base: 0,
             order: Arc::default(),
             identities: Arc::default(),
+            devices: Arc::default(),
             summaries: Arc::default(),
             crossings: Arc::default(),
             summary_file: None,
@@ -145,6 +147,18 @@ impl Trace {
                     || totals.events > 0 && !matches!(thread.tid, Id::Missing | Id::Number(..0))
             })
             .count()
+    }
+
+    /// The processes that were recorded or have events. PyTorch describes GPUs that are not even there.
+    pub fn active_processes(&self) -> impl Iterator<Item = &Process> {
+        let threads = self.catalog().threads.iter().zip(&self.totals().threads);
+        let active = BTreeSet::from_iter(
+            threads.filter(|(_, it)| it.events > 0).map(|(thread, _)| thread.process),
+        );
+        let is_active = move |(number, it): &(u32, &Process)| {
+            active.contains(number) || it.origin != 0 || it.ending.is_some()
+        };
+        (0..).zip(&self.catalog().processes).filter(is_active).map(|(_, process)| process)
     }
 
     /// The number of events by their phase in JSON. For an imported trace, these are the counts of

@@ -4,6 +4,7 @@ pub mod catalog;
 pub(crate) mod condition;
 pub(crate) mod field;
 pub(crate) mod folded;
+pub(crate) mod gpu;
 pub(crate) mod heads;
 pub(crate) mod json;
 pub(crate) mod live_allocations;

@@ -367,7 +367,13 @@ impl Visitor for ReportSums<'_> {
                 groups,
             ));
         }
-        let numbers = rows.numbers_of(catalog, section, matches.passing.as_deref(), groups);
+        let passing = matches.passing.as_deref();
+        let numbers = match self.trace.devices().of_thread(section.thread) {
+            device @ 1.. if subject == Subject::Zones => {
+                rows.numbers_on_device(catalog, (section, device), passing, groups)
+            }
+            _ => rows.numbers_of(catalog, section, passing, groups),
+        };
         if let Some(key) = sum {
             add_to_sums(&mut rows.all, (section, &numbers), key, self.counts_from);
         }

@@ -38,7 +38,7 @@ pub struct Row {
     pub name: String,
     /// The calls' value of the field that the report is grouped by.
     pub group: Option<String>,
-    /// For frames, their process.
+    /// For frames, their process. For zones, their [device](Row::device).
     pub process: u32,
     /// The site of one of the calls.
     pub site: u32,
@@ -61,6 +61,11 @@ pub struct Row {
 }
 
 impl Row {
+    /// For zones, the number of the device that they ran on, or zero for the CPU.
+    pub fn device(&self) -> u32 {
+        self.process
+    }
+
     /// Counts a call, but not its part of `total` and `self_time`.
     pub(super) fn add(&mut self, event: &Event) {
         self.durations.add(event.duration, event.flags.any(Flags::UNFINISHED));
@@ -416,6 +421,30 @@ impl Rows {
             }
         }
         numbers
+    }
+
+    /// Does what [`Rows::numbers_of`] does for the zones of a device, which share no row with the host's.
+    pub(super) fn numbers_on_device(
+        &mut self,
+        catalog: &Catalog,
+        (section, device): (&Section, u32),
+        passing: Option<&[bool]>,
+        groups: Groups<'_>,
+    ) -> Vec<u32> {
+        // A kernel's name may have a thousand letters.
+        let mut of_site = FxHashMap::default();
+        let number = |row: usize| {
+            let site = section.sites[row];
+            let (name, site_name) = (section.name(row), &*catalog.sites[site as usize].name);
+            match (name, groups.and_then(|(values, of_row)| values.get(of_row[row]))) {
+                _ if passing.is_some_and(|passing| !passing[row]) => UNSELECTED,
+                (None, None) => *of_site
+                    .entry(site)
+                    .or_insert_with(|| self.number(device, site_name, None, site)),
+                (_, group) => self.number(device, name.unwrap_or(site_name), group.as_ref(), site),
+            }
+        };
+        (0..section.rows()).map(number).collect()
     }
 
     /// The row of each table of folded calls. They have no fields, and so make a group of their own

@@ -12,7 +12,7 @@ use super::outline::Outline;
 use super::paths::{NONE, Paths};
 use super::summaries::{self, Sums, read_on_all_cores, sum_up};
 use super::{CallTree, TreeNode};
-use crate::index::{Matcher, Visitor};
+use crate::index::{Devices, Matcher, Visitor};
 use crate::model::catalog::FOLDED_ZONES;
 use crate::model::folded::FoldedPart;
 use crate::model::nesting::ZoneStacks;
@@ -20,7 +20,7 @@ use crate::model::open_spans::OpenSpans;
 use crate::{Kind, Nanos, Selection, Trace, Window};
 
 /// Sums up the selected zones. One that is not selected is left out of the paths. The folded zones
-/// within a path make one node below it.
+/// within a path make one node below it. A device's zones lie below its name.
 pub fn call_tree(trace: &Trace, selection: &Selection) -> Result<CallTree> {
     let sums = TreeSums::<false>::of(trace, selection)?;
     Ok(sums.paths.into_tree(trace, sums.names))
@@ -74,6 +74,7 @@ struct OpenSpan {
 type Summary = (Vec<TreeNode>, Vec<u32>, Vec<String>);
 
 struct TreeSums<'a, const IS_OUTLINE: bool> {
+    devices: &'a Devices,
     matcher: Matcher<'a>,
     max_nodes: usize,
     names: Interner<'a>,
@@ -101,7 +102,17 @@ impl<'a, const IS_OUTLINE: bool> TreeSums<'a, IS_OUTLINE> {
         let (matcher, names) = (selection.matcher(trace), Interner::new(trace.catalog()));
         let (paths, outline) = (Paths::new(), Outline::new());
         let (window, counts_from, stacks) = (Window::ALL, Nanos::MIN, ZoneStacks::default());
-        TreeSums { matcher, max_nodes, names, paths, outline, window, counts_from, stacks }
+        TreeSums {
+            devices: trace.devices(),
+            matcher,
+            max_nodes,
+            names,
+            paths,
+            outline,
+            window,
+            counts_from,
+            stacks,
+        }
     }
 }
 
@@ -128,6 +139,10 @@ impl<const IS_OUTLINE: bool> Visitor for TreeSums<'_, IS_OUTLINE> {
     }
 
     fn visit(&mut self, section: &Section, names: &Vec<u32>, rows: Range<usize>) {
+        let device = self
+            .devices
+            .name(self.devices.of_thread(section.thread))
+            .map(|name| self.names.intern(name));
         let TreeSums { stacks, paths, outline, window, .. } = self;
         let stack = stacks.entry(section.thread).or_default();
         // Adds `time` below a node, of which `taken` is no longer that node's own.
@@ -161,7 +176,10 @@ impl<const IS_OUTLINE: bool> Visitor for TreeSums<'_, IS_OUTLINE> {
         for row in rows {
             let (start, end) = (section.starts[row], section.ends[row]);
             let (from, to) = (start.max(window.from), end.min(window.to));
-            stack.place(section.depths[row], end, (from, to), |parent, taken| {
+            stack.place(section.depths[row], end, (from, to), |mut parent, taken| {
+                if let Some(device) = device.filter(|_| parent == 0 && names[row] != NONE) {
+                    parent = add(0, device, 0, taken, taken);
+                }
                 add(parent, names[row], (start >= self.counts_from).into(), to - from, taken)
             });
         }

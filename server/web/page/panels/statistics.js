@@ -11,7 +11,7 @@ import { numeric, table } from "./table.js";
 /** @import {Column} from "./table.js" */
 
 /**
- * @typedef {{name: string, group: string | null, unfinished: boolean, longest: Call | null}
+ * @typedef {{name: string, group: string | null, device: string | null, unfinished: boolean, longest: Call | null}
  *   & Record<"count" | "folded" | "polls" | "total" | "self" | "busy" | "p50" | "p90" | "p99" | "max", number>} Row
  */
 
@@ -21,12 +21,15 @@ const sum = (nanos, row) => atLeast(nanos, row.unfinished);
 /** @type {Column<Row>} */
 const FOLDED = numeric("Folded", "folded", count);
 /** @type {Column<Row>} */
+const DEVICE = { title: "Device", field: "device", show: (row) => row.device ?? "" };
+/** @type {Column<Row>} */
 const POLLS = numeric("Polls", "polls", count);
 
 /** @param {string} title @param {Column<Row>} share @param {Rows<Row>} all @returns {Column<Row>[]} */
 const columnsOf = (title, share, { rows }) => [
   nameColumn(title, share.field === "busy"),
   ...groupColumns(),
+  ...(rows.some((row) => row.device) ? [DEVICE] : []),
   numeric("Calls", "count", count),
   ...(rows.some((row) => row.folded > 0) ? [FOLDED] : []),
   ...(rows.some((row) => row.polls > 0) ? [POLLS] : []),

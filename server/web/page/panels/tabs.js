@@ -8,6 +8,7 @@ import { details } from "./details.js";
 import { find } from "./find.js";
 import { flame } from "./flame.js";
 import { functions } from "./functions.js";
+import { gpu } from "./gpu.js";
 import { events, messages } from "./lists.js";
 import { locks, memory } from "./resources.js";
 import { statistics } from "./statistics.js";
@@ -23,6 +24,7 @@ const PANELS = [
   ["find", "Find", find],
   ["memory", "Memory", memory],
   ["locks", "Locks", locks],
+  ["gpu", "GPU", gpu],
   ["compare", "Compare", compare],
   ["messages", "Messages", messages],
   ["events", "Events", events],

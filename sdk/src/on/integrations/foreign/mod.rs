@@ -1,4 +1,4 @@
-//! What the packages for C and Python need, whose sites are made in another language and whose zones are numbers.
+//! What the packages for C, Python and CUDA need, whose sites are made in another language and whose zones are numbers.
 
 mod fiber;
 mod keeping;
@@ -101,6 +101,11 @@ pub fn thread_id() -> u32 {
 /// The time that traces count in, in nanoseconds.
 pub fn monotonic() -> i64 {
     crate::on::sys::monotonic()
+}
+
+/// Runs code with all signals blocked, so that a thread which it starts takes none of the program's.
+pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
+    crate::on::sys::without_signals(work)
 }
 
 /// The raw clock, once recording has started and chosen it.

@@ -20,6 +20,7 @@ pub(super) mod packet {
     pub(crate) const PROCESS_DESCRIPTOR: u32 = 43;
     pub(crate) const THREAD_DESCRIPTOR: u32 = 44;
     pub(crate) const DEFLATED_PACKETS: u32 = 50;
+    pub(crate) const GPU_STAGE: u32 = 53;
     pub(crate) const CLOCK_ID: u32 = 58;
     pub(crate) const DEFAULTS: u32 = 59;
     pub(crate) const TRACK_DESCRIPTOR: u32 = 60;
@@ -38,7 +39,7 @@ pub(super) mod packet {
         [3, 33, 34, 35, 36, 45, 47, 48, 51, 69, 72, 79, 89, 90, 98, 124];
 
     /// The kinds of data that are met most, for the warning about what was left out.
-    pub(crate) const NAMES: [(u32, &str); 23] = [
+    pub(crate) const NAMES: [(u32, &str); 22] = [
         (1, "ftrace_events"),
         (4, "inode_file_map"),
         (CHROME_EVENTS, "chrome_events"),
@@ -50,7 +51,6 @@ pub(super) mod packet {
         (40, "power_rails"),
         (46, "trigger"),
         (52, "gpu_counter_event"),
-        (53, "gpu_render_stage_event"),
         (54, "streaming_profile_packet"),
         (56, "heap_graph"),
         (57, "graphics_frame_event"),
@@ -159,7 +159,22 @@ pub(super) mod interned {
     pub(crate) const MAPPING_PATHS: u32 = 17;
     pub(crate) const MAPPINGS: u32 = 19;
     pub(crate) const LOG_BODIES: u32 = 20;
+    pub(crate) const GPU_SPECIFICATIONS: u32 = 24;
     pub(crate) const ANNOTATION_TEXTS: u32 = 29;
+}
+
+/// Each pair is of the queue and of the stage.
+pub(super) mod gpu_stage {
+    pub(crate) const DURATION: u32 = 2;
+    pub(crate) const IDS: [u32; 2] = [3, 4];
+    pub(crate) const EXTRA_DATA: u32 = 6;
+    pub(crate) const SPECIFICATIONS: u32 = 7;
+    pub(crate) const GPU: u32 = 11;
+    pub(crate) const IIDS: [u32; 2] = [13, 14];
+    pub(crate) const NAME: u32 = 17;
+    pub(crate) const NAME_IID: u32 = 20;
+    /// The lists within `SPECIFICATIONS`.
+    pub(crate) const LISTS: [u32; 2] = [2, 3];
 }
 
 pub(super) mod source_location {

@@ -3,7 +3,7 @@
 use tickscope_wire::columns::Section;
 
 use super::NO_VALUE;
-use crate::Nanos;
+use crate::{Event, Nanos};
 
 /// A start and a depth. Of two zones with one start, the outer comes first.
 type Position = (Nanos, u16);
@@ -29,6 +29,10 @@ impl Holder {
             value,
             outer: 0,
         }
+    }
+
+    pub(super) fn of_zone(zone: &Event, value: u32) -> Holder {
+        Holder { start: zone.start, end: zone.end(), depth: zone.depth, value, outer: 0 }
     }
 
     pub(super) fn with(self, value: u32) -> Holder {

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use tickscope_wire::columns::Section;
 
 pub(super) use self::crossing::KnownCrossings;
-use self::holders::Holders;
+use self::holders::{Holder, Holders};
 use self::reading::{Reading, Source, SpanKey, span_key};
 pub(crate) use self::values::{NO_VALUE, Values};
 use super::Trace;
@@ -41,6 +41,34 @@ impl Context {
     }
 
     pub(crate) fn read(trace: &Trace, key: &str, slice: Window) -> Result<Context> {
+        let mut launches =
+            if trace.devices().is_empty() { Vec::new() } else { trace.launches(slice)? };
+        launches.sort_by_key(|&(.., time)| time);
+        let (mut values, mut lent) = (Values::default(), Vec::new());
+        for launches in launches.chunk_by(|a, b| trace.slice_at(a.2) == trace.slice_at(b.2)) {
+            let mut host =
+                Context::read_with(trace, key, trace.slice_at(launches[0].2), &values, &[])?;
+            for &(zone, thread, time) in launches {
+                let value =
+                    host.threads.get_mut(&thread).map(|it| it.value_at((time, u16::MAX), time));
+                lent.extend(
+                    value
+                        .and_then(|it| host.values.get(it))
+                        .map(|field| (zone, values.add(&field))),
+                );
+            }
+        }
+        Context::read_with(trace, key, slice, &values, &lent)
+    }
+
+    /// `launched` are the zones on devices that have one of `of_launches` from the zones that launched them.
+    fn read_with(
+        trace: &Trace,
+        key: &str,
+        slice: Window,
+        of_launches: &Values,
+        launched: &[(Event, u32)],
+    ) -> Result<Context> {
         let crossing = crossing::of(trace, key)?;
         let mut reading = Reading::of_spans(trace, key, slice, crossing.is_some())?;
         let lent = crossing.iter().flat_map(|crossing| crossing.zones_in(slice));
@@ -66,9 +94,16 @@ impl Context {
         let polls = polls
             .into_iter()
             .filter_map(|(thread, poll, span)| Some((thread, poll.with(*spans.get(&span)?))));
+        let launched = launched.iter().filter_map(|(zone, value)| {
+            Some((zone.thread, Holder::of_zone(zone, values.add(&of_launches.get(*value)?))))
+        });
         // Of several values for one zone the first counts: its own, and then that of its last message.
-        for (thread, zone) in
-            lent.into_iter().rev().chain(lent_to_zones.into_iter().rev()).chain(polls)
+        for (thread, zone) in lent
+            .into_iter()
+            .rev()
+            .chain(lent_to_zones.into_iter().rev())
+            .chain(polls)
+            .chain(launched)
         {
             zones.entry(thread).or_default().push(zone);
         }

@@ -1,4 +1,4 @@
-//! Splits the time of the threads or the task that some waits were for.
+//! Splits the time of the threads, the task or the devices that some waits were for.
 
 use std::collections::BTreeMap;
 
@@ -6,9 +6,10 @@ use anyhow::Result;
 
 use super::intervals::Intervals;
 use super::profile::{Profile, Profiler};
-use super::share::{Awaited, Share, Wait};
+use super::share::{Awaited, CauseKind, Key, Share, Wait};
 use crate::model::open_spans;
 use crate::query::blocks;
+use crate::query::launches::{Launches, Step};
 use crate::{Event, Kind, Nanos, Trace, Window};
 
 type Times = BTreeMap<u32, Intervals>;
@@ -19,6 +20,9 @@ pub(super) fn profile(profiler: &mut Profiler<'_>, share: &Share) -> Result<Prof
     let longest = share.waits.iter().max_by_key(|wait| wait.to - wait.from);
     if let Some(&Wait { from, to, awaited: Awaited::Span(id, thread) }) = longest {
         return profile_task(profiler, (id, thread), Window::new(from, to));
+    }
+    if let Some(&Wait { awaited: Awaited::Devices(thread), .. }) = longest {
+        return profile_devices(profiler, thread, &share.waits);
     }
     for &Wait { from, to, awaited } in &share.waits {
         if let Awaited::Thread(thread) = awaited {
@@ -34,6 +38,38 @@ pub(super) fn profile(profiler: &mut Profiler<'_>, share: &Share) -> Result<Prof
         None => {}
     }
     profiler.profile_threads(times)
+}
+
+/// The work that a thread's devices did during some waits, each piece below the zones that launched it.
+fn profile_devices(profiler: &mut Profiler<'_>, thread: u32, waits: &[Wait]) -> Result<Profile> {
+    let (Profiler { trace, paths, .. }, mut profile) = (profiler, Profile::default());
+    let (devices, mut times) = (trace.devices(), Intervals::default());
+    waits.iter().for_each(|wait| times.add(wait.from, wait.to));
+    let Some((&(from, _), &(_, to))) =
+        times.tidy().first().copied().as_ref().zip(times.tidy().last())
+    else {
+        return Ok(profile);
+    };
+    let (mut launches, mut events) = Launches::of(trace, Window::new(from, to))?;
+    while let Some((event, extra)) = events.next_event()? {
+        let step =
+            launches.take(&event, |parent| paths.extended(parent.unwrap_or(0), &event, extra));
+        if let Step::Work(launcher) = step
+            && devices.team(event.thread) == devices.team(thread)
+            && let time @ 1.. =
+                times.within(event.start, event.end()).map(|(from, to)| to - from).sum()
+        {
+            let key =
+                Key::own(CauseKind::Zone, paths.extended(launcher.unwrap_or(0), &event, extra));
+            let share = profile
+                .shares
+                .entry(key)
+                .or_insert_with(|| Share { thread: event.thread, ..Share::default() });
+            (share.time, share.calls) = (share.time + time, share.calls + 1);
+            share.offer(&event, extra);
+        }
+    }
+    Ok(profile)
 }
 
 /// The span with this id in the process of this thread, which has caused a wake at the end of `window`.

@@ -64,6 +64,9 @@ pub struct Cause {
     /// Whether the sampler has followed the cause's thread.
     #[serde(skip)]
     pub is_sampled: bool,
+    /// The device that the cause ran on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub device: Option<String>,
 }
 
 impl Cause {
@@ -94,7 +97,7 @@ impl Cause {
     }
 }
 
-fn median<T: Ord + Copy + Default>(values: impl Iterator<Item = T>) -> T {
+pub(super) fn median<T: Ord + Copy + Default>(values: impl Iterator<Item = T>) -> T {
     let mut values: Vec<_> = values.collect();
     values.sort_unstable();
     values.get(values.len() / 2).copied().unwrap_or_default()
@@ -271,6 +274,7 @@ fn causes_in(
         callers,
         behind: Vec::new(),
         is_sampled: trace.totals().threads[share.thread as usize].is_scheduled,
+        device: trace.devices().name(trace.devices().of_thread(share.thread)).map(String::from),
         longest: (share.longest.as_ref().map(|(event, _)| *event))
             .or_else(|| profiles[0].longest_call(key).map(|(zone, _)| zone)),
     };

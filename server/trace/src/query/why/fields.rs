@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::model::json;
+use crate::model::{gpu, json};
 use crate::{Event, Flags};
 
 /// A number is unusual among varying ones if it lies this many times beyond them all.
@@ -36,6 +36,7 @@ pub(super) fn of(call: &Event, extra: &[u8]) -> Map<String, Value> {
     let (text, mut fields) =
         (json::arguments(&Event { flags: Flags::default(), ..*call }, extra), Map::new());
     flatten("", serde_json::from_str(&text).unwrap_or_default(), &mut fields);
+    fields.retain(|key, _| !gpu::is_bookkeeping(key));
     fields
 }
 

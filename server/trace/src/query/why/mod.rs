@@ -3,7 +3,7 @@
 //! `peers` finds them all. `profile` splits the time of each into shares, by `threads`, `spans` and `executors`.
 //! `causes` compares the shares, with the help of `folded`, `functions` and `fields`, and does so again for what
 //! `behind` finds on the other side of a wait. `incident` chooses the subject of a trace that was kept for a trigger,
-//! and `groups` explains many.
+//! `groups` explains many, and `ranks` compares the ranks of a distributed job.
 
 mod behind;
 mod causes;
@@ -16,6 +16,7 @@ mod incident;
 mod intervals;
 mod peers;
 mod profile;
+mod ranks;
 mod share;
 mod spans;
 mod threads;
@@ -26,6 +27,7 @@ pub use causes::Cause;
 pub use fields::Difference;
 pub use groups::{Group, Groups, explain_all};
 pub use incident::{explain_trigger, main_trigger};
+pub use ranks::Straggler;
 use serde::Serialize;
 pub use share::CauseKind;
 use tickscope_wire::wait::Reason;
@@ -74,6 +76,9 @@ pub struct Explanation {
     pub meanwhile: Vec<Cause>,
     /// The fields in which the call, or the zone of its first cause, differs from its peers.
     pub fields: Vec<Difference>,
+    /// The rank that the others have waited for during the call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub straggler: Option<Straggler>,
 }
 
 /// Explains the slowest selected call with this name, or with none the slowest frame. With `at`, it
@@ -167,7 +172,8 @@ impl<'a> Comparison<'a> {
             event: *call,
             fields: fields::of(call, extra),
         };
-        Ok(Explanation { subject, causes, meanwhile, fields })
+        let straggler = ranks::straggler(trace, call, &subject.name)?;
+        Ok(Explanation { subject, causes, meanwhile, fields, straggler })
     }
 
     /// The unusual fields of a call, and of the zone of its `first` cause.

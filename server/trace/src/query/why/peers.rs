@@ -147,9 +147,11 @@ pub(super) fn find(
     Ok(Found { subject, name, calls, peers, left_out, aliases, typical, count })
 }
 
-/// `step` for viztracer's `step (/a/job.py:22)`.
+/// `step` for viztracer's `step (/a/job.py:22)`, and `blur` for the kernel `void blur<2>(float*)`.
 fn without_place(name: &str) -> &str {
-    name.strip_suffix(')').and_then(|rest| rest.split_once(" (")).map_or(name, |(short, _)| short)
+    let head = name.strip_suffix(')').and_then(|rest| rest.split(['(', '<']).next());
+    head.filter(|head| !head.is_empty())
+        .map_or(name, |head| head.trim_start_matches("void ").trim_end())
 }
 
 /// A name with `N` for each number that is a word of its own.
@@ -254,12 +256,26 @@ impl<'a> NamedCalls<'a> {
     ) -> Result<NamedCalls<'a>> {
         let stem = without_number(name).unwrap_or(name);
         let first = match choice {
+            Choice::Exactly(zone @ Event { kind: Kind::Zone, .. })
+                if trace.devices().of_thread(zone.thread) != 0 =>
+            {
+                3
+            }
             Choice::Exactly(Event { kind: Kind::Zone, .. }) => 1,
             Choice::Exactly(Event { kind: Kind::Frame, .. }) => 2,
             _ => 0,
         };
-        for &subject in &[Subject::Spans, Subject::Zones, Subject::Frames][first..] {
-            let rows = || all.rows(subject).iter();
+        // PyTorch mirrors the host's zones on the device, under the same names.
+        let kinds = [
+            (Subject::Spans, false),
+            (Subject::Zones, false),
+            (Subject::Frames, false),
+            (Subject::Zones, true),
+        ];
+        for &(subject, is_on_device) in &kinds[first..] {
+            let is_there =
+                |row: &&Row| subject != Subject::Zones || (row.device() != 0) == is_on_device;
+            let rows = || all.rows(subject).iter().filter(is_there);
             let exact: Vec<_> = rows().filter(|row| row.name == name).collect();
             let numbered: Vec<_> =
                 rows().filter(|row| without_number(&row.name) == Some(stem)).collect();
@@ -307,11 +323,12 @@ impl<'a> NamedCalls<'a> {
         (question.selection.window, question.slowest) =
             (window, Some((self.subject, CALLS_IN_A_LOOK)));
         let mut calls = report(self.trace, &question)?.slowest;
-        let process = |call: &Call| self.trace.catalog().process_number(call.thread);
-        calls.retain(|call| {
-            self.subject != Subject::Frames
-                || self.rows.iter().any(|row| row.process == process(call))
-        });
+        let place = |call: &Call| match self.subject {
+            Subject::Frames => self.trace.catalog().process_number(call.thread),
+            Subject::Zones => self.trace.devices().of_thread(call.thread),
+            Subject::Spans => 0,
+        };
+        calls.retain(|call| self.rows.iter().any(|row| row.process == place(call)));
         Ok((calls, self.trace.events_to_read(window)))
     }
 

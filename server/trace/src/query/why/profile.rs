@@ -16,7 +16,9 @@ use super::share::{Awaited, CauseKind, Key, PathInterner, Share};
 use super::spans::SpanTree;
 use super::threads::{Owner, State, Timeline};
 use super::wakers::Wakers;
+use crate::index::Role;
 use crate::model::folded::FoldedPart;
+use crate::model::gpu;
 use crate::query::Subject;
 use crate::{Event, Kind, Nanos, Trace, Window};
 
@@ -220,12 +222,24 @@ impl Sweep {
 
     fn take(&mut self, profiler: &mut Profiler<'_>, event: &Event, extra: &[u8]) {
         let (Profiler { trace, paths, wakers, .. }, thread) = (profiler, event.thread);
+        let (catalog, role) = (trace.catalog(), trace.devices().role(thread));
+        let awaits_device = event.kind == Kind::Zone
+            && !trace.devices().is_empty()
+            && gpu::is_wait(catalog.category(event), catalog.name(event, extra));
+        let thread = match role {
+            Role::Calls(Some(caller)) if awaits_device => caller,
+            Role::Calls(_) => return,
+            _ => thread,
+        };
         if !self.timelines.contains_key(&thread) {
             self.add_thread(trace, thread);
         }
         let Some(timeline) = self.timelines.get_mut(&thread) else { return };
-        let (catalog, executor) = (trace.catalog(), self.executors.get_mut(&thread));
+        let executor = self.executors.get_mut(&thread);
         timeline.advance(event.start);
+        if awaits_device {
+            return timeline.wait_for_devices(event, paths.names.number(event, extra) as u32);
+        }
         match event.kind {
             Kind::Running => timeline.schedule(event, State::new(CauseKind::Zone, event.end())),
             Kind::Gap if event.duration == 0 || !gap::is_of_the_sampler(extra) => {}

@@ -33,6 +33,8 @@ pub enum CauseKind {
     Await,
     /// A task that its executor did not poll: it had been woken, or the executor's thread was held up.
     Scheduler,
+    /// Waiting for a device to do its work.
+    Gpu,
 }
 
 /// What makes the shares of two calls the same.
@@ -42,7 +44,7 @@ pub(super) struct Key {
     pub is_elsewhere: bool,
     pub kind: CauseKind,
     pub path: u32,
-    /// The name of one of tickscope's locks, and otherwise zero.
+    /// The name of one of tickscope's locks or of the call that awaits a device, and otherwise zero.
     pub lock: u32,
     /// Why the sampler saw the thread blocked.
     pub reason: Option<Reason>,
@@ -66,6 +68,8 @@ pub(super) enum Awaited {
     Holder(Event),
     /// A processor for this thread, up to this time.
     Processor(u32, Nanos),
+    /// The devices that this thread works with.
+    Devices(u32),
 }
 
 /// A wait, or the part of one that counts for a share.

@@ -58,7 +58,7 @@ pub(super) struct Timeline {
     scheduled: Option<State>,
     /// What the time is of which the sampler tells nothing.
     untold: CauseKind,
-    /// The thread's last wait for one of tickscope's locks.
+    /// The thread's last wait for one of tickscope's locks, or for a device.
     lock: State,
     pub shares: FxHashMap<Key, Share>,
 }
@@ -172,6 +172,12 @@ impl Timeline {
         let awaited = Some(Awaited::Holder(*wait));
         self.lock = State { lock, awaited, ..State::new(CauseKind::Lock, wait.end()) };
         self.offer(wait, self.lock);
+    }
+
+    pub(super) fn wait_for_devices(&mut self, call: &Event, name: u32) {
+        let awaited = Some(Awaited::Devices(call.thread));
+        self.lock = State { lock: name, awaited, ..State::new(CauseKind::Gpu, call.end()) };
+        self.offer(call, self.lock);
     }
 
     fn offer(&mut self, wait: &Event, state: State) {

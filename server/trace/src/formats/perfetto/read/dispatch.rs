@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::clocks::{Clocks, Moment};
 use super::events::Converter;
+use super::gpu_stages::GpuStages;
 use super::omissions::Loss;
 use super::packets::Content;
 use super::samples::Samples;
@@ -82,6 +83,7 @@ struct Shared {
     converter: Converter,
     clocks: Clocks,
     samples: Samples,
+    gpu_stages: GpuStages,
     own_keys: OwnKeys,
     /// What the system calls each process, and with `true`, each thread.
     system_names: FxHashMap<(bool, i64), String>,
@@ -98,6 +100,7 @@ impl Dispatcher {
                 converter,
                 clocks,
                 samples,
+                gpu_stages: GpuStages::default(),
                 own_keys,
                 system_names,
                 system_name_bytes,
@@ -178,10 +181,10 @@ impl Shared {
         let Some((kind, data)) = packet.data else { return Ok(()) };
         let lacks_state = packet.flags & packet::NEEDS_STATE != 0 && !sequence.is_intact;
         match kind {
-            packet::TRACK_EVENT | packet::PERF_SAMPLE if lacks_state => {
+            packet::TRACK_EVENT | packet::PERF_SAMPLE | packet::GPU_STAGE if lacks_state => {
                 omissions.add(Loss::NoState, 1);
             }
-            packet::TRACK_EVENT | packet::PERF_SAMPLE => {
+            packet::TRACK_EVENT | packet::PERF_SAMPLE | packet::GPU_STAGE => {
                 self.take_event(kind, data, moment, sequence)?;
             }
             packet::PROCESS_DESCRIPTOR => drop(tracks::describe_process(data, "", gatherer)?),
@@ -229,6 +232,9 @@ impl Shared {
                 self.converter.gatherer.exported_stacks.insert(iid, stack);
                 Ok(())
             }),
+            packet::GPU_STAGE => {
+                self.gpu_stages.add(data, time, &sequence.interned, &mut self.converter.gatherer)
+            }
             _ => self.samples.add(data, time, sequence, &mut self.converter.gatherer),
         };
         let has_missed = sequence.interned.has_missed.take();

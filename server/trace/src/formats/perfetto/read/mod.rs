@@ -10,6 +10,7 @@ mod counters;
 mod dispatch;
 mod events;
 mod flows;
+mod gpu_stages;
 mod late;
 mod omissions;
 mod packets;

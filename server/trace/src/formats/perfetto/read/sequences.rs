@@ -45,7 +45,7 @@ impl Interned {
             let key = || Ok((table, wire::find_number(field.bytes()?, IID)?));
             let (len, replaced) = match table {
                 CATEGORIES | NAMES | ANNOTATION_NAMES | ANNOTATION_TEXTS | LOG_BODIES
-                | FUNCTION_NAMES | MAPPING_PATHS => {
+                | FUNCTION_NAMES | MAPPING_PATHS | GPU_SPECIFICATIONS => {
                     let text = wire::find_text(field.bytes()?, INTERNED_TEXT)?;
                     (text.len(), self.texts.insert(key()?, text.into()).map(|it| it.len()))
                 }
