@@ -15,6 +15,8 @@ const NAMES: [&str; 2] = ["libcupti.so.13", "libcupti.so.12"];
 pub const DRIVER_DOMAIN: u32 = 1;
 pub const RUNTIME_DOMAIN: u32 = 2;
 pub const SYSTEM_THREAD_IDS: u32 = 1;
+/// Has a flush also hand over the buffers whose work has not ended.
+pub const ALSO_UNFINISHED: u32 = 1;
 
 /// Zero is success.
 pub type Status = u32;

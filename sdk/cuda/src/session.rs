@@ -6,8 +6,8 @@ use std::panic::catch_unwind;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, OnceLock};
-use std::time::Duration;
+use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::time::{Duration, UNIX_EPOCH};
 
 use tickscope::__private::foreign::{self, Loss, Place, warn};
 use tickscope_imports::Module;
@@ -59,10 +59,8 @@ pub extern "C" fn initialize() -> c_int {
 }
 
 fn start() -> Result<(), String> {
-    // The first event starts the SDK, whose exit handler must come after ours. If recording is off, CUDA stays as it is.
-    if (Place { name: b"launch", ..Place::default() }).find(Loss::Other).is_none() {
-        return Ok(());
-    }
+    // The first event starts the SDK, which must not be left for CUPTI's threads or for the exit.
+    Place { name: b"launch", ..Place::default() }.find(Loss::Other);
     let (cupti, recorder) = (Cupti::load()?, Mutex::new((Recorder::new(spell), Vec::new())));
     let session = SESSION.get_or_init(|| Session {
         cupti,
@@ -85,22 +83,25 @@ fn start() -> Result<(), String> {
         check((cupti.set_thread_ids)(cupti::SYSTEM_THREAD_IDS))?;
         check((cupti.set_buffers)(request, complete))?;
         libc::atexit(finish);
+        foreign::set_late_source(fetch);
         *session.is_ours.lock().map_err(|error| error.to_string())? = true;
         KINDS.into_iter().try_for_each(|kind| check((cupti.enable)(kind)))?;
         session.switch_calls(true);
         let is_cupti = |module: &Module| module.holds(cupti.flush as _);
         for module in Module::all().filter(|module| !is_cupti(module)) {
-            module.replace_imports(&[("cuptiActivityRegisterCallbacks", give_way as _)]);
+            module.replace_imports(&[
+                ("cuptiActivityRegisterCallbacks", take_buffers as _),
+                ("cuptiActivityRegisterTimestampCallback", take_clock as _),
+            ]);
         }
     }
     // CUPTI keeps a buffer until it is full, which in a quiet program is never.
-    let flush_while_ours = || loop {
+    let flush_while_ours = || {
+        // The driver is still starting.
         std::thread::sleep(FLUSH_INTERVAL);
-        let Some(_flushing) = session.is_ours.lock().ok().filter(|is_ours| **is_ours) else {
-            return;
-        };
-        // SAFETY: any thread may flush.
-        unsafe { (session.cupti.flush)(0) };
+        while session.flush() {
+            std::thread::sleep(FLUSH_INTERVAL);
+        }
     };
     let _ = foreign::without_signals(|| {
         std::thread::Builder::new().name("tickscope".into()).spawn(flush_while_ours)
@@ -143,33 +144,63 @@ impl Session {
         }
     }
 
-    /// Takes all that is left, and returns whether CUPTI was ours until now.
-    fn stop(&self, disables: bool) -> bool {
-        // The child of a `fork` has no CUDA.
-        let is_ours = (self.pid == std::process::id()).then(|| self.is_ours.lock().ok()).flatten();
-        let was_ours = is_ours.is_some_and(|mut is_ours| std::mem::take(&mut *is_ours));
-        if was_ours && disables {
-            self.switch_calls(false);
-            // SAFETY: we have enabled them.
-            KINDS.into_iter().for_each(|kind| _ = unsafe { (self.cupti.disable)(kind) });
+    /// The lock on CUPTI, while that is ours. The child of a `fork` has no CUDA.
+    fn lock(&self) -> Option<MutexGuard<'_, bool>> {
+        (self.pid == std::process::id())
+            .then(|| self.is_ours.lock().ok())?
+            .filter(|is_ours| **is_ours)
+    }
+
+    /// Takes the buffers whose work has ended, and returns whether CUPTI is still ours.
+    fn flush(&self) -> bool {
+        // SAFETY: any thread may flush.
+        self.lock().inspect(|_| _ = unsafe { (self.cupti.flush)(0) }).is_some()
+    }
+
+    /// Leaves CUPTI to another profiler, as we found it.
+    fn give_way(&self) {
+        extern "C" fn wall_clock() -> u64 {
+            UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64)
         }
-        // SAFETY: any thread may flush. The flag has it hand over the buffers that are not complete too.
-        was_ours.then(|| unsafe { (self.cupti.flush)(1) }).is_some()
+        let Some(mut is_ours) = self.lock() else { return };
+        *is_ours = false;
+        self.switch_calls(false);
+        // SAFETY: these undo what `start` did.
+        unsafe {
+            KINDS.into_iter().for_each(|kind| _ = (self.cupti.disable)(kind));
+            (self.cupti.flush)(cupti::ALSO_UNFINISHED);
+            (self.cupti.set_clock)(wall_clock);
+            (self.cupti.set_thread_ids)(0);
+        }
+        warn(format_args!("CUDA is not recorded from now on: another profiler has started"));
     }
 }
 
 extern "C" fn finish() {
-    SESSION.get().map(|session| session.stop(false));
+    if let Some((session, mut is_ours)) = SESSION.get().and_then(|it| Some((it, it.lock()?))) {
+        *is_ours = false;
+        // SAFETY: any thread may flush.
+        unsafe { (session.cupti.flush)(cupti::ALSO_UNFINISHED) };
+    }
 }
 
-/// Stands in for the call with which another profiler, such as PyTorch's, takes CUPTI's buffers over.
-unsafe extern "C" fn give_way(request: RequestBuffer, complete: CompleteBuffer) -> Status {
+extern "C" fn fetch(is_ending: bool) {
+    if is_ending { finish() } else { _ = SESSION.get().map(Session::flush) }
+}
+
+/// These two stand in for the calls with which another profiler, such as PyTorch's, begins.
+unsafe extern "C" fn take_buffers(request: RequestBuffer, complete: CompleteBuffer) -> Status {
     let Some(session) = SESSION.get() else { return 0 };
-    if session.stop(true) {
-        warn(format_args!("CUDA is not recorded from now on: another profiler has started"));
-    }
+    session.give_way();
     // SAFETY: these are that profiler's own arguments.
     unsafe { (session.cupti.set_buffers)(request, complete) }
+}
+
+unsafe extern "C" fn take_clock(clock: extern "C" fn() -> u64) -> Status {
+    let Some(session) = SESSION.get() else { return 0 };
+    session.give_way();
+    // SAFETY: this is that profiler's own argument.
+    unsafe { (session.cupti.set_clock)(clock) }
 }
 
 unsafe extern "C" fn request(buffer: *mut *mut u8, bytes: *mut usize, most_records: *mut usize) {

@@ -77,6 +77,14 @@ pub fn unseen<T>(_attached: Python<'_>, work: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Runs the rarer work of a callback that PyO3 has not called. Otherwise PyO3 would put off freeing what that work drops,
+/// such as an error that holds one of the program's objects.
+#[cfg(Py_3_12)]
+pub fn in_callback<T>(_attached: Python<'_>, work: impl FnOnce() -> PyResult<T>) -> Option<T> {
+    // SAFETY: the thread is attached already.
+    unsafe { Python::attach_unchecked(|_| work().ok()) }
+}
+
 /// The innermost Python frame of the calling thread.
 pub struct Frame<'py>(pub Bound<'py, PyAny>);
 

@@ -124,6 +124,25 @@ def test_tracing_starts_and_stops_from_within(lab):
     assert lab.ask("info")["unfinished_zones"] == 0
 
 
+def test_nothing_piles_up_after_tracing_has_stopped(lab):
+    lab.record("""
+        import contextlib, resource, tickscope
+        @contextlib.contextmanager
+        def ignoring():
+            try:
+                yield
+            except KeyError:
+                pass
+        def peak_after(rounds):
+            for _ in range(rounds):
+                with ignoring(): raise KeyError
+            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        tickscope.trace_calls(True), tickscope.trace_calls(False)
+        before = peak_after(1000)
+        assert peak_after(1_000_000) - before < 8000
+    """)
+
+
 def test_threads_have_their_names_and_log_lines_are_messages(lab):
     done = lab.record(
         """

@@ -71,6 +71,16 @@ HOSTS = {
             print("after")
         asyncio.run(main())
     """,
+    "methods": """
+        class Noisy(list):
+            def __del__(self): print("freed")
+        Noisy().append(1)
+        print("after")
+        class Base:
+            @mark
+            def __init_subclass__(cls): print(cls.__name__)
+        class Derived(Base): pass
+    """,
     "debugger": """
         import io, pdb
         def add(a):

@@ -194,3 +194,20 @@ def test_the_stubs_match_the_module(lab):
     lab.write("tickscope._core.__all__", "allowed")
     done = lab.run(sys.executable, "-m", "mypy.stubtest", "tickscope._core", "--allowlist", "allowed")
     assert done.returncode == 0, done.stdout
+
+
+def test_tasks_may_share_a_zone(lab):
+    lab.record("""
+        import asyncio, tickscope
+        shared = tickscope.zone("shared")
+        async def wait(before, within):
+            await asyncio.sleep(before)
+            with shared:
+                shared.set(within=within)
+                await asyncio.sleep(within)
+        async def main(): await asyncio.gather(wait(0, 0.1), wait(0.05, 0.5))
+        asyncio.run(main())
+    """)
+    first, second = lab.events("shared")
+    assert first["duration_ns"] < 500e6 <= second["duration_ns"]
+    assert [first["args"], second["args"]] == [{"within": 0.1}, {"within": 0.5}]

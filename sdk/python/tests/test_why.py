@@ -71,7 +71,7 @@ def test_the_guide_finds_both_faults(lab):
     done = lab.record("", "--python --sample", python=[CHECKOUT / "examples/python/scoring.py"])
     cause = lab.ask("why", "step")["causes"][0]
     if getattr(sys, "_is_gil_enabled", lambda: True)():
-        assert (cause["name"], cause["behind"][0]["name"]) == ("GIL", "summarise")
+        assert cause["name"] == "GIL" and cause["behind"][0]["path"][-1] == "summarise"
     if "samples" not in done.stderr:
         pytest.skip("the kernel does not allow sampling")
     hottest = [lab.ask("report", f"--samples --zone {zone}")[0]["name"][:5] for zone in ["embed", "attend"]]
@@ -86,6 +86,8 @@ EXTENSION = """
     extern "C" void multiply(int rows) {
       TICKSCOPE_ZONE_AS(zone, "multiply");
       TICKSCOPE_FIELD_INT(zone, "rows", rows);
+      TICKSCOPE_ALLOC(&rows, 100);
+      TICKSCOPE_FREE(&rows);
       for (int row = 0; row < rows; row++) { TICKSCOPE_ZONE("row"); }
       std::thread([] { TICKSCOPE_THREAD_NAME("pool"); TICKSCOPE_ZONE("helper"); }).join();
     }
@@ -114,6 +116,7 @@ def test_an_extensions_zones_nest_within_pythons(lab):
     assert lab.paths() == {"forward": 3, "forward/multiply": 3, "forward/multiply/row": 90_000, "helper": 3}
     assert [it["args"] for it in lab.events("multiply")] == [{"rows": 30_000}] * 3
     assert {it["thread"] for it in lab.events("helper")} == {"pool"}
+    assert [(row["name"], row["allocations"]) for row in lab.ask("report", "--memory")] == [("multiply", 3)]
     assert len(lab.ask("info")["process_list"]) == 2
 
 
@@ -123,15 +126,18 @@ def test_a_kernel_lies_below_the_python_call_that_launched_it(lab):
     assert lab.run("c++", "-shared", "-fPIC", stand_in, "-o", "libcupti.so.13").returncode == 0
     lab.record(
         """
-        import ctypes
+        import ctypes, os, tickscope
         cuda = ctypes.CDLL("./libcupti.so.13")
-        cuda.start_cuda()
+        tickscope.set_enabled(False), cuda.start_cuda(), cuda.launch(b"warm up", 1), tickscope.set_enabled(True)
         def forward(number): cuda.launch(b"gemm", 200_000_000 if number == 7 else 2_000_000)
         def step(number): forward(number), cuda.synchronize()
         for number in range(12): step(number)
+        tickscope.set_enabled(False), tickscope.set_enabled(True)
+        cuda.launch(b"last", 1), os._exit(0)
         """,
         "--python --cuda",
     )
+    assert lab.counts("--category kernel") == {"gemm": 12, "last": 1}
     cause = lab.ask("why", "step")["causes"][0]
     assert (cause["kind"], cause["behind"][0]["path"]) == ("gpu", ["<module>", "step", "forward", "gemm"])
     assert lab.ask("info")["processes"] == 1

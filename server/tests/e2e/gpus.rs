@@ -171,13 +171,12 @@ fn busy_times_equal_a_plain_sum_of_intervals() {
         "traces/kineto-epoch-ns",
         "traces/kineto-basetime",
     ];
+    let times = regex::Regex::new(r#""(ts|dur)": *([\d.]+)"#).unwrap();
     for path in names.map(|name| shared(&format!("{name}.json.gz"))) {
         let lab = Lab::new();
         let events = lab.tool("gzip", &format!("-dc {}", path.display()));
         // As texts, since a double cannot hold these nanoseconds.
-        let events = regex::Regex::new(r#""(ts|dur)": *([\d.]+)"#)
-            .unwrap()
-            .replace_all(&events, r#""$1":"$2""#);
+        let events = times.replace_all(&events, r#""$1":"$2""#);
         let nanos = |micros: &Value| {
             let (whole, fraction) =
                 micros.as_str().unwrap().split_once('.').unwrap_or((micros.as_str().unwrap(), ""));

@@ -12,7 +12,7 @@ use tickscope::__private::foreign::{Loss, Place, SiteId};
 
 use super::roles::Role;
 use super::{functions, stack};
-use crate::interpreter::text;
+use crate::interpreter::{in_callback, text};
 
 pub static ARE_TRACED: AtomicBool = AtomicBool::new(false);
 
@@ -46,7 +46,7 @@ fn identify(callable: &Bound<'_, PyAny>) -> Option<usize> {
 
 pub fn enter(callable: &Bound<'_, PyAny>) {
     let Some(function) = identify(callable) else { return };
-    let describe = || (Role::Plain, site(callable).ok().flatten());
+    let describe = || (Role::Plain, in_callback(callable.py(), || site(callable)).flatten());
     let site = ARE_TRACED.load(Relaxed).then(|| functions::find(function, describe).1).flatten();
     stack::push(callable.py(), function, Role::Plain, site);
 }

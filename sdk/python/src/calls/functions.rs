@@ -10,7 +10,7 @@ use pyo3::{ffi, intern};
 use tickscope::__private::foreign::{self, Loss, Place, SiteId};
 
 use super::roles::Role;
-use crate::interpreter::text;
+use crate::interpreter::{in_callback, text};
 
 /// An entry has the rest of the address, a role in 8 bits, and a site in 24. Near addresses have near entries, so few
 /// of the pages are touched. Two functions that share an entry are only looked up more often.
@@ -45,7 +45,9 @@ pub fn find(
 
 #[inline(always)]
 pub fn of_code(code: &Bound<'_, PyAny>) -> (Role, Option<SiteId>) {
-    find(code.as_ptr().addr(), || describe(code).unwrap_or((Role::Plain, None)))
+    find(code.as_ptr().addr(), || {
+        in_callback(code.py(), || describe(code)).unwrap_or((Role::Plain, None))
+    })
 }
 
 #[cold]

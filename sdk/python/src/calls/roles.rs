@@ -20,8 +20,6 @@ pub enum Role {
     StartsThread,
     RenamesThread,
     StartsProcess,
-    /// A call that began after tracing had stopped.
-    Untraced,
 }
 
 const OF_LIBRARY: [(&str, &str, Role); 6] = [
@@ -81,7 +79,6 @@ impl Role {
     #[inline(never)]
     pub fn on_exit(self, py: Python<'_>, exit: Exit<'_, '_>) -> PyResult<()> {
         match (self, exit) {
-            (Role::Coroutine, _) => tasks::end_poll(!matches!(exit, Exit::Yield)),
             (Role::SchedulesCallback, Exit::Return(handle)) => tasks::note_scheduled(handle)?,
             (Role::HandlesLogLine, _) => IS_LINE_OWED.set(false),
             (Role::FormatsLogLine, Exit::Return(line)) if IS_LINE_OWED.replace(false) => {

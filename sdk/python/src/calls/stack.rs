@@ -8,6 +8,7 @@ use tickscope::__private::foreign::{OpenZone, SiteId};
 
 use super::roles::{Exit, Role};
 use super::{functions, is_tracing, tasks};
+use crate::interpreter::in_callback;
 
 #[derive(Clone, Copy)]
 struct Call {
@@ -55,7 +56,10 @@ fn grow_and_push(py: Python<'_>, call: Call) {
         calls.push(call);
         Some(())
     });
-    crate::names::meet_thread(py);
+    in_callback(py, || {
+        crate::names::meet_thread(py);
+        Ok(())
+    });
 }
 
 /// Ends the innermost call of this function, and gives its role. A call that began before tracing has none.
@@ -77,15 +81,23 @@ fn take_buried(calls: &mut Vec<Call>, function: usize) -> Option<Call> {
 #[inline(always)]
 pub fn enter(code: &Bound<'_, PyAny>) {
     let (py, function) = (code.py(), code.as_ptr().addr());
-    // After tracing has stopped, a new call must not be taken for an open one of the same function.
     if !is_tracing() {
-        return push(py, function, Role::Untraced, None);
+        return enter_untraced(py, function);
     }
     let (role, site) = functions::of_code(code);
     if role == Role::Plain {
         return push(py, function, role, site);
     }
     enter_with_role(py, function, role, site);
+}
+
+/// After tracing has stopped, the end of a new call must not be taken for that of an open one of the same function. Only
+/// such functions still report their ends.
+#[cold]
+fn enter_untraced(py: Python<'_>, function: usize) {
+    if with_calls(|calls| calls.iter().rposition(|call| call.function == function)).is_some() {
+        push(py, function, Role::Plain, None);
+    }
 }
 
 #[inline(never)]
@@ -95,13 +107,15 @@ fn enter_with_role(py: Python<'_>, function: usize, role: Role, site: Option<Sit
         tasks::begin_poll(py, site);
     } else {
         push(py, function, role, site);
-        let _ = role.on_entry(py);
+        in_callback(py, || role.on_entry(py));
     }
 }
 
 #[inline(always)]
 pub fn leave(code: &Bound<'_, PyAny>, exit: Exit<'_, '_>) {
-    if let Some(role) = pop(code.as_ptr().addr()).filter(|&role| role != Role::Plain) {
-        let _ = role.on_exit(code.py(), exit);
+    match pop(code.as_ptr().addr()) {
+        None | Some(Role::Plain) => {}
+        Some(Role::Coroutine) => tasks::end_poll(!matches!(exit, Exit::Yield)),
+        Some(role) => _ = in_callback(code.py(), || role.on_exit(code.py(), exit)),
     }
 }

@@ -17,8 +17,8 @@ use crate::names::meet_thread;
 pub struct Zone {
     name: Py<PyString>,
     given: Option<Py<PyDict>>,
-    /// It has more than one if the program enters it again from within.
-    open: Mutex<Vec<Open>>,
+    /// Each with the address of the frame that entered it. Threads and tasks may share this object.
+    open: Mutex<Vec<(usize, Open)>>,
 }
 
 enum Open {
@@ -48,6 +48,20 @@ fn can_suspend(frame: &Frame<'_>, code: &Bound<'_, PyAny>) -> PyResult<bool> {
 }
 
 impl Zone {
+    /// Lends the open zones, and the place of the caller's own. That is the last one, unless its frame has entered another.
+    fn with_own<T>(
+        &self,
+        py: Python<'_>,
+        lend: impl FnOnce(&mut Vec<(usize, Open)>, usize) -> T,
+    ) -> Option<T> {
+        let count = self.open.lock().ok()?.len();
+        let frame =
+            (count > 1).then(|| Frame::current(py)).flatten().map(|it| it.0.as_ptr().addr());
+        let mut all = self.open.lock().ok()?;
+        let at = all.iter().rposition(|open| Some(open.0) == frame).or(all.len().checked_sub(1))?;
+        Some(lend(&mut all, at))
+    }
+
     fn begin(&self, frame: &Frame<'_>) -> PyResult<Open> {
         let (py, code) = (frame.0.py(), frame.code());
         let (name, mut fields) = (self.name.bind(py).to_string_lossy(), Fields::default());
@@ -83,20 +97,15 @@ impl Zone {
             meet_thread(this.py());
             let open = this.get().begin(&frame)?;
             if let Ok(mut all) = this.get().open.lock() {
-                all.push(open);
+                all.push((frame.0.as_ptr().addr(), open));
             }
         }
         Ok(this)
     }
 
-    fn __exit__(
-        &self,
-        _kind: &Bound<'_, PyAny>,
-        _error: &Bound<'_, PyAny>,
-        _at: &Bound<'_, PyAny>,
-    ) {
+    fn __exit__(&self, kind: &Bound<'_, PyAny>, _error: &Bound<'_, PyAny>, _at: &Bound<'_, PyAny>) {
         // A span ends as it is dropped.
-        if let Some(Open::Zone(zone)) = self.open.lock().ok().and_then(|mut all| all.pop()) {
+        if let Some((_, Open::Zone(zone))) = self.with_own(kind.py(), |all, at| all.remove(at)) {
             zone.end();
         }
     }
@@ -108,11 +117,10 @@ impl Zone {
         let Some(given) = fields.filter(|_| is_open) else { return Ok(()) };
         let mut fields = Fields::default();
         add_fields(&mut fields, given)?;
-        match self.open.lock().as_deref_mut().map(|all| all.last_mut()) {
-            Ok(Some(Open::Zone(zone))) => zone.add_all(&fields),
-            Ok(Some(Open::Span(span))) => span.add_all(&fields),
-            _ => {}
-        }
+        self.with_own(given.py(), |all, at| match &mut all[at].1 {
+            Open::Zone(zone) => zone.add_all(&fields),
+            Open::Span(span) => span.add_all(&fields),
+        });
         Ok(())
     }
 }

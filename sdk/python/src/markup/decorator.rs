@@ -1,6 +1,6 @@
 //! `@tickscope.instrument_zone`.
 //!
-//! The wrapper is native, so it adds no frame to tracebacks and takes nothing from the recursion limit.
+//! The wrapper is native, so it adds no frame to tracebacks.
 
 use std::sync::Arc;
 
@@ -44,12 +44,25 @@ pub fn instrument_zone<'py>(
             Some(&keywords),
         );
     };
-    for kind in ["classmethod", "staticmethod"] {
-        let kind = py.import("builtins")?.getattr(kind)?;
+    let builtins = py.import("builtins")?;
+    for kind in [builtins.getattr("classmethod")?, builtins.getattr("staticmethod")?] {
         if inner.is_instance(&kind)? {
-            return kind.call1((instrument_zone(module, Some(inner.getattr("__func__")?), name)?,));
+            return kind.call1((wrap(inner.getattr("__func__")?, name)?,));
         }
     }
+    // A class makes class methods of these, but only if they are real functions.
+    let own_name = inner.getattr("__name__").map(|name| text(&name).into_owned());
+    let wrapper = wrap(inner, name)?;
+    match own_name.as_deref() {
+        Ok("__init_subclass__" | "__class_getitem__") => {
+            builtins.call_method1("classmethod", (wrapper,))
+        }
+        _ => Ok(wrapper),
+    }
+}
+
+fn wrap(inner: Bound<'_, PyAny>, name: Option<String>) -> PyResult<Bound<'_, PyAny>> {
+    let (py, functools) = (inner.py(), inner.py().import("functools")?);
     if !inner.is_callable() || inner.is_instance_of::<PyType>() {
         let hint =
             "instrument_zone takes a function; a name goes in `name=`, and @property above it";

@@ -12,7 +12,7 @@ use tickscope_wire::Nanos;
 use super::threads;
 use crate::on::state::control::wait_until;
 use crate::on::state::runtime::{Runtime, SnapshotRequest};
-use crate::on::state::{keeper, process, thread};
+use crate::on::state::{keeper, late_events, process, thread};
 use crate::on::sys;
 
 /// Snapshots that nobody waits for must not pile up: each holds on to its history.
@@ -26,6 +26,7 @@ pub(crate) fn flush(timeout: Duration) -> bool {
     if let Some(keeper) = keeper::find() {
         return (keeper.flush)(timeout.as_micros().try_into().unwrap_or(u64::MAX));
     }
+    late_events::fetch(false);
     runtime_with_worker().is_none_or(|runtime| runtime.control.deliver(Some(timeout), false))
 }
 

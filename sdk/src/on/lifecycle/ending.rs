@@ -10,7 +10,7 @@ use crate::on::state::control::wait_until;
 use crate::on::state::process::Phase;
 use crate::on::state::runtime::Runtime;
 use crate::on::state::settings::{DEFAULT_EXIT_WAIT, Destination};
-use crate::on::state::{process, thread, warn};
+use crate::on::state::{late_events, process, thread, warn};
 use crate::on::sys;
 
 /// How long a worker gets to put its files in order once it is told to stop.
@@ -74,12 +74,14 @@ pub(super) fn on_exit(status: Option<i32>) {
 
 /// For a program that may be about to end by a signal that no handler of ours sees.
 pub fn deliver_before_signal() {
+    late_events::fetch(true);
     on_signal(None);
 }
 
 /// For a program that is about to call `_exit`. The child of a `vfork` may call this too.
 pub fn finish_before_exit(status: i32) {
     if own_runtime().is_some() {
+        late_events::fetch(true);
         on_exit(Some(status));
     }
 }

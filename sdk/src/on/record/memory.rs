@@ -20,7 +20,7 @@ use super::{HOOKS, events};
 use crate::on::lifecycle;
 use crate::on::lifecycle::start::START_PATIENCE;
 use crate::on::state::control::wait_until;
-use crate::on::state::{gate, process, settings, thread};
+use crate::on::state::{gate, keeper, process, settings, thread};
 
 static HEAP: Site = Site::__new("heap", "", 0, None, None);
 
@@ -86,6 +86,10 @@ fn keep_or_record(address: usize, bytes: usize, stack: &[usize]) {
 
 #[cold]
 fn keep_for_later(address: usize, bytes: usize, stack: &[usize]) -> bool {
+    // A guest has nothing to start, and so nothing to wait for.
+    if keeper::find().is_some() {
+        return false;
+    }
     let reserve = |used: &AtomicUsize, more: usize, room: usize| {
         let has_room = |len: usize| len + more <= room && gate::level() != gate::SHUT;
         used.fetch_update(SeqCst, SeqCst, |len| has_room(len).then_some(len + more)).ok()

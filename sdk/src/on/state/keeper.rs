@@ -10,8 +10,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use tickscope_ring::FastPath;
 
-use super::clock;
 use super::gate::{self, Gate};
+use super::{clock, late_events, thread};
 use crate::on::sys::{self, LeakedRef};
 use crate::types::style::Unit;
 
@@ -64,6 +64,7 @@ pub struct Keeper {
     /// Enters the fiber with this name or, with none, leaves it.
     pub(crate) switch_fiber: extern "C" fn(Option<&Lent<'_, u8>>),
     pub(crate) configure_plot: extern "C" fn(Lent<'_, u8>, Unit, bool, bool, Option<&u32>),
+    pub(crate) set_late_source: extern "C" fn(late_events::Source),
     pub(crate) set_enabled: extern "C" fn(bool),
     /// Flushes within so many microseconds.
     pub(crate) flush: extern "C" fn(u64) -> bool,
@@ -76,7 +77,8 @@ static HAS_LOOKED: AtomicBool = AtomicBool::new(false);
 #[inline]
 pub(crate) fn find() -> Option<&'static Keeper> {
     if !HAS_LOOKED.load(Acquire) {
-        look();
+        // The loader may allocate, and the program may record that.
+        thread::as_own(look);
     }
     KEEPER.get()
 }
@@ -115,6 +117,17 @@ impl Keeper {
 pub(crate) fn set_enabled(enabled: bool) {
     match find() {
         Some(keeper) => (keeper.set_enabled)(enabled),
-        None => gate::set_enabled(enabled),
+        None => {
+            late_events::fetch(false);
+            gate::set_enabled(enabled);
+        }
+    }
+}
+
+/// Names the one source of [`late_events`], whichever copy keeps the recording.
+pub extern "C" fn set_late_source(source: late_events::Source) {
+    match find() {
+        Some(keeper) => (keeper.set_late_source)(source),
+        None => late_events::set_source(source),
     }
 }

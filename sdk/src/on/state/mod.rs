@@ -7,6 +7,7 @@ pub(super) mod gate;
 pub(super) mod helper_jobs;
 pub(super) mod keeper;
 pub(super) mod labels;
+pub(super) mod late_events;
 pub(super) mod name_budget;
 pub(super) mod pauses;
 pub(super) mod process;

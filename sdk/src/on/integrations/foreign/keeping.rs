@@ -13,7 +13,7 @@ use crate::on::lifecycle::delivery;
 use crate::on::record::registration::{self, Description};
 use crate::on::record::ring::{self, Loss};
 use crate::on::record::{field, span};
-use crate::on::state::keeper::{Keeper, Lent, RELEASE};
+use crate::on::state::keeper::{self, Keeper, Lent, RELEASE};
 use crate::on::state::{clock, gate, labels, thread};
 use crate::types::style::{PlotStyle, Unit};
 
@@ -29,6 +29,7 @@ pub static KEEPER: Keeper = Keeper {
     new_id,
     switch_fiber,
     configure_plot,
+    set_late_source: keeper::set_late_source,
     set_enabled,
     flush,
 };
@@ -101,7 +102,7 @@ extern "C" fn configure_plot(
 }
 
 extern "C" fn set_enabled(enabled: bool) {
-    gate::set_enabled(enabled);
+    keeper::set_enabled(enabled);
 }
 
 extern "C" fn flush(microseconds: u64) -> bool {

@@ -10,7 +10,7 @@ use std::fmt::{Display, Write};
 use std::hash::BuildHasher;
 
 pub use crate::on::lifecycle::{deliver_before_signal, finish_before_exit};
-pub use crate::on::state::keeper::{Keeper, become_keeper};
+pub use crate::on::state::keeper::{Keeper, become_keeper, set_late_source};
 pub use fiber::{enter_fiber, leave_fiber};
 pub use keeping::KEEPER;
 pub use lock::LockState;
