@@ -124,7 +124,7 @@ pub(crate) fn set_enabled(enabled: bool) {
     }
 }
 
-/// Names the one source of [`late_events`], whichever copy keeps the recording.
+/// Names the one source of events that come late, such as those of a GPU, whichever copy keeps the recording.
 pub extern "C" fn set_late_source(source: late_events::Source) {
     match find() {
         Some(keeper) => (keeper.set_late_source)(source),
