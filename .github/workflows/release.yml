@@ -30,7 +30,7 @@ jobs:
     steps:
       # The files of released formats are compared byte for byte.
       - run: git config --global core.autocrlf false
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy
       - name: Lint
         run: cargo clippy --locked --workspace --all-targets --features tickscope/tracing-enabled -- -D warnings
@@ -47,19 +47,23 @@ jobs:
         if: matrix.runner == 'ubuntu-24.04'
         env:
           SUDO: sudo
-        run: .ci/test
+        # The runner's own setting forbids sampling, whose tests would then be skipped.
+        run: |
+          sudo sysctl kernel.perf_event_paranoid=2
+          .ci/test
 
   build:
     strategy:
       matrix:
         include:
-          # An old system, so that the binary needs no recent C library.
-          - { runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          # Linux builds in an old system, so that the binary needs no recent C library.
+          - { runner: ubuntu-24.04, container: "rust:1.95.0-bullseye", target: x86_64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04-arm, container: "rust:1.95.0-bullseye", target: aarch64-unknown-linux-gnu }
           - { runner: macos-15, target: aarch64-apple-darwin }
           - { runner: macos-15, target: x86_64-apple-darwin }
           - { runner: windows-2025, target: x86_64-pc-windows-msvc }
     runs-on: ${{ matrix.runner }}
+    container: ${{ matrix.container }}
     timeout-minutes: 30
     env:
       TARGET: ${{ matrix.target }}
@@ -67,7 +71,7 @@ jobs:
       CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS: -Ctarget-feature=+crt-static
     steps:
       - run: git config --global core.autocrlf false
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
       - run: cargo build --locked --release -p tickscope-collector --target "$TARGET"
       - name: Pack
@@ -92,7 +96,7 @@ jobs:
           for python in 3.10 3.11 3.12 3.13 3.14 3.14t; do
             uv build --wheel --python "$python" --out-dir archives --no-create-gitignore sdk/python
           done
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.target }}
           path: archives
@@ -104,7 +108,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           merge-multiple: true
       - name: Draft the release
@@ -113,5 +117,5 @@ jobs:
           GH_REPO: ${{ github.repository }}
         run: |
           sha256sum tickscope-* >SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --draft --verify-tag --notes "CHANGELOG.md says what is new." \
+          gh release create "$GITHUB_REF_NAME" --draft --verify-tag --notes "docs/changelog.md says what is new." \
             tickscope-* SHA256SUMS

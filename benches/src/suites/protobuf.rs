@@ -30,10 +30,9 @@ pub fn run(lab: &Lab) -> Result<()> {
 }
 
 fn record_chromium(lab: &Lab) -> Result<()> {
-    let sandbox = if lab.run("id -u")?.stdout.trim() == "0" { " --no-sandbox" } else { "" };
     let chromium = std::env::var("CHROMIUM").unwrap_or("chromium".into());
     let line = format!(
-        "{chromium} --headless{sandbox} --disable-background-networking --disable-component-update \
+        "{chromium} --headless --no-sandbox --disable-background-networking --disable-component-update \
          --disable-sync --disable-quic --no-first-run --user-data-dir=profile --trace-startup=* \
          --dump-dom about:blank"
     );

@@ -27,9 +27,9 @@ fn agreed_slices(lab: &Lab) -> String {
 #[test]
 fn a_new_trace_of_chromium_has_perfettos_counts_and_sums() {
     let lab = Lab::new();
-    let sandbox = if rustix::process::geteuid().is_root() { "--no-sandbox" } else { "" };
+    // The page is blank. Chromium's sandbox works neither as root nor where user namespaces are forbidden.
     let arguments = format!(
-        "--headless {sandbox} --disable-background-networking --disable-component-update --disable-sync \
+        "--headless --no-sandbox --disable-background-networking --disable-component-update --disable-sync \
          --disable-quic --no-first-run --user-data-dir=profile --dump-dom about:blank \
          --trace-startup=toplevel,blink,v8,toplevel.flow --trace-startup-file={}",
         lab.path("t.pftrace").display()
