@@ -212,7 +212,8 @@ unsafe fn wake(data: *const ()) {
         unsafe { (&(*relay).holders, ManuallyDrop::new(std::ptr::read(target_of(relay)))) };
     // SAFETY: as above.
     unsafe { note_wake(relay) };
-    // The last waker uses up the executor's, which spares most executors an atomic step.
+    // If no other clone of this waker is left, the executor's own waker is woken by value. For most executors that
+    // takes one atomic step fewer than to wake it by reference and drop it later.
     if holders.compare_exchange(FUTURE + WAKER, FUTURE, AcqRel, Relaxed).is_ok() {
         std::mem::forget(waker);
         ManuallyDrop::into_inner(target).wake();

@@ -4,7 +4,6 @@ use bincode::{Decode, Encode};
 use rustc_hash::FxHashMap;
 use tickscope_wire::columns::Section;
 use tickscope_wire::folded::FoldedCalls;
-use tickscope_wire::vector::fetch;
 
 use super::Durations;
 use super::buckets::{BIN_SHIFT, Buckets, bucket_of};
@@ -106,14 +105,6 @@ impl Row {
             *kept = call;
         }
         self.slowest.floor.min(kept.duration + 1)
-    }
-
-    /// Fetches what [`Row::offer`] needs first.
-    #[inline]
-    pub(super) fn fetch_slowest(&self) {
-        fetch(&self.slowest);
-        fetch(&self.slowest.floor);
-        fetch(&self.bins);
     }
 
     pub(super) fn has_bins(&self) -> bool {

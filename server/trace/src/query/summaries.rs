@@ -160,7 +160,7 @@ impl Tree<'_> {
         for child in self.children(node) {
             match (self.summary::<S>(child)?, &mut sums) {
                 (Some(summary), Some(sums)) => sums.merge(summary),
-                // The other children are needed all the more.
+                // This node gets no summary. The loop goes on to make those of its other children, which stand in for it.
                 _ => sums = None,
             }
         }

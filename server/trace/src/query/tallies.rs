@@ -6,7 +6,7 @@ use std::hint::cold_path;
 use std::ops::Range;
 
 use tickscope_wire::columns::Section;
-use tickscope_wire::vector::{LANES, fetch, widest};
+use tickscope_wire::vector::widest;
 
 use super::buckets::bucket_of_short;
 use super::rows::{Row, UNSELECTED};
@@ -17,8 +17,6 @@ use crate::{Event, Flags, Nanos, Window};
 /// This many zones are checked at once for whether all are usual: finished, within the window, and
 /// shorter than 2^32 ns.
 const BLOCK: usize = 1024;
-/// The tallies of more rows than this do not stay in the cache.
-const CACHED_ROWS: usize = 4096;
 
 /// Adds zones to the rows of a report, which have them all only after [`Tallies::settle`].
 pub(super) struct Tallies {
@@ -34,18 +32,16 @@ pub(super) struct Tallies {
 
 impl Default for Tallies {
     fn default() -> Tallies {
-        let (of_row, stacks) = Default::default();
         let steps = Box::new(Steps {
             durations: [0; _],
             buckets: [0; _],
             parents: [(0, 0); _],
-            uncached: Picked::NONE,
-            notable: Picked::NONE,
+            notable: Vec::with_capacity(BLOCK),
         });
         Tallies {
-            of_row,
+            of_row: Vec::new(),
             steps,
-            stacks,
+            stacks: ZoneStacks::default(),
             window: Window::ALL,
             counts_from: Nanos::MIN,
             thread: u32::MAX,
@@ -114,10 +110,8 @@ struct Steps {
     buckets: [u16; BLOCK],
     /// The parent's row, and the time taken off its self time.
     parents: [(u32, u32); BLOCK],
-    /// The zones whose rows are not in the cache.
-    uncached: Picked,
-    /// The zones that their rows may keep.
-    notable: Picked,
+    /// The indices of the zones that their rows may keep.
+    notable: Vec<usize>,
 }
 
 /// Zones that follow each other in a section, from its row `first` on.
@@ -128,43 +122,6 @@ struct Block<'a> {
     ends: &'a [Nanos],
     depths: &'a [u16],
     numbers: &'a [u32],
-}
-
-/// Some indices into a block.
-struct Picked {
-    /// The first `len` are in use. The last lanes are room for a whole vector.
-    indices: [u32; BLOCK + LANES],
-    len: usize,
-}
-
-impl Picked {
-    const NONE: Picked = Picked { indices: [0; _], len: 0 };
-
-    #[inline(always)]
-    fn push(&mut self, at: usize) {
-        self.indices[self.len.min(BLOCK)] = at as u32;
-        self.len += 1;
-    }
-
-    /// Adds the indices of most of the `numbers` that are above `bound`.
-    fn push_above(&mut self, numbers: &[u32], bound: u32) {
-        widest(
-            self,
-            #[inline(always)]
-            |Picked { indices, len }, processor| {
-                let mut next = processor.vector(std::array::from_fn(|lane| lane as u32));
-                for &numbers in numbers.as_chunks().0 {
-                    let above = (processor.splat(bound) - processor.vector(numbers)).signs();
-                    *len += next.store_some(above, &mut indices[*len..]);
-                    next = next + processor.splat(LANES as u32);
-                }
-            },
-        );
-    }
-
-    fn iter(&self) -> impl Iterator<Item = usize> {
-        self.indices[..self.len].iter().map(|&at| at as usize)
-    }
 }
 
 impl Block<'_> {
@@ -202,16 +159,9 @@ impl Block<'_> {
         stack: &mut ZoneStack<u32>,
     ) {
         let number = |at: usize| self.numbers[at] as usize;
-        (steps.uncached.len, steps.notable.len) = (0, 0);
-        if tallies.len() > CACHED_ROWS {
-            steps.uncached.push_above(self.numbers, CACHED_ROWS as u32);
-        }
-        steps.uncached.iter().for_each(|at| fetch(&tallies[number(at)]));
         self.find_parents(steps, stack);
-        steps.uncached.iter().for_each(|at| tallies[number(at)].fetch_list());
         self.add_to_tallies(steps, rows, tallies);
-        steps.notable.iter().for_each(|at| rows[number(at)].fetch_slowest());
-        for at in steps.notable.iter() {
+        for at in steps.notable.drain(..) {
             let least = rows[number(at)].offer(&self.section.event(self.first + at));
             *tallies[number(at)].limit(steps.buckets[at]) = least.min(u32::MAX.into()) as u32;
         }

@@ -2,8 +2,6 @@
 
 use std::hint::{cold_path, select_unpredictable};
 
-use tickscope_wire::vector::fetch;
-
 use super::buckets::{BIN_SHIFT, SHORT_BUCKETS};
 use super::durations::BATCH;
 use super::rows::Row;
@@ -75,12 +73,6 @@ impl Tally {
             Some(limits) => &mut limits[usize::from(bucket >> BIN_SHIFT)],
             None => &mut self.floor,
         }
-    }
-
-    /// Fetches the place of the next duration.
-    #[inline(always)]
-    pub(super) fn fetch_list(&self) {
-        self.durations.last().map(fetch);
     }
 
     /// Makes room for a duration. A whole batch of them goes to the row.
