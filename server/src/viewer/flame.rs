@@ -44,7 +44,7 @@ struct Graph<Node> {
     nodes: Vec<Node>,
     /// The number of nodes that are too narrow to be sent.
     narrow: usize,
-    is_outline: bool,
+    is_pruned: bool,
     is_full: bool,
 }
 
@@ -55,7 +55,7 @@ pub(super) fn graph(request: &Request) -> Result<String> {
     let selection = Selection { only_thread, ..request.selection()? };
     let mut tree = match of {
         Amount::Zones if inverted || whole => query::call_tree(trace, &selection)?,
-        Amount::Zones => query::call_tree_outline(trace, &selection)?,
+        Amount::Zones => query::pruned_call_tree(trace, &selection)?,
         Amount::Samples | Amount::Waits => {
             let kind = if let Amount::Waits = of { Kind::Wait } else { Kind::Sample };
             let asked = StackQuestion { kind, zone: None, is_own: own, group_by: None };
@@ -80,9 +80,9 @@ pub(super) fn graph(request: &Request) -> Result<String> {
         let (total, self_time) = (node.total as f64, node.self_time as f64);
         (name, node.depth, total, self_time, node.count, node.is_function, node.is_cut)
     });
-    let (nodes, is_outline) = (Vec::from_iter(nodes), tree.nodes.iter().any(|node| node.is_cut));
+    let (nodes, is_pruned) = (Vec::from_iter(nodes), tree.nodes.iter().any(|node| node.is_cut));
     let narrow = tree.nodes.len() - nodes.len();
-    Ok(serde_json::to_string(&Graph { nodes, narrow, is_outline, is_full: tree.is_full })?)
+    Ok(serde_json::to_string(&Graph { nodes, narrow, is_pruned, is_full: tree.is_full })?)
 }
 
 /// Leaves out the functions that lead to `main` or to a thread's closure, as Rust's backtraces do.

@@ -98,7 +98,7 @@ pub(super) fn with_stack(most: usize, lend: impl FnOnce(&[usize])) {
     let mut room = [0; MAX_STACK_FRAMES];
     let room = &mut room[..most.min(MAX_STACK_FRAMES)];
     // A signal handler that allocates must not enter the unwinder a second time.
-    let len = thread::as_own(|| sys::unnoticed(|| sys::walk_stack(room)));
+    let len = thread::as_own(|| sys::keeping_errno(|| sys::walk_stack(room)));
     lend(&room[..len]);
 }
 

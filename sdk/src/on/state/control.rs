@@ -22,7 +22,7 @@ pub(crate) fn wait_until(patience: Duration, is_so: impl Fn() -> bool) -> bool {
         if waited >= patience {
             return false;
         }
-        sys::unnoticed(|| std::thread::sleep((waited / 16).clamp(POLL / 10, POLL * 25)));
+        sys::keeping_errno(|| std::thread::sleep((waited / 16).clamp(POLL / 10, POLL * 25)));
     }
     true
 }

@@ -89,7 +89,7 @@ impl Host for Runtime {
             && !self.control.has_stopped.load(Relaxed)
             && self.is_of_this_process();
         if waits {
-            sys::unnoticed(|| std::thread::sleep(POLL * 5));
+            sys::keeping_errno(|| std::thread::sleep(POLL * 5));
         }
         waits
     }

@@ -98,7 +98,7 @@ pub(crate) fn take_slot(runtime: &'static Runtime) -> bool {
             // SAFETY: the arena is a fresh mapping of our own, which only the worker's drain reads.
             // The two copies stay in these cells, and `detach` and a fork clear both.
             set_fast_path(unsafe { FastPath::of(&producer) });
-            sys::unnoticed(|| sys::call_at_thread_exit(producer.slot()));
+            sys::keeping_errno(|| sys::call_at_thread_exit(producer.slot()));
         }
         true
     })
@@ -153,7 +153,7 @@ pub(crate) fn forget_ring() {
 pub(crate) fn ignoring<T>(work: impl FnOnce() -> T) -> T {
     let (state, fast_path) =
         sys::without_signals(|| (STATE.replace(State::Ignored), set_fast_path(FastPath::CLOSED)));
-    let result = sys::unnoticed(|| as_own(work));
+    let result = sys::keeping_errno(|| as_own(work));
     sys::without_signals(|| (STATE.set(state), set_fast_path(fast_path)));
     result
 }

@@ -6,8 +6,8 @@ use bincode::{Decode, Encode};
 use tickscope_wire::meta;
 
 use super::JoinedFile;
-use super::names::Stream;
-use super::pyramid::Node;
+use super::building::names::Stream;
+use super::cells::pyramid::Node;
 use crate::model::field::KeyFilter;
 use crate::store::derived_chunks::Place;
 use crate::{Catalog, Event, Kind, Nanos};
@@ -118,7 +118,7 @@ impl Totals {
 }
 
 #[derive(Clone, Default, Encode, Decode)]
-pub(super) struct Index {
+pub(crate) struct Index {
     pub catalog: Catalog,
     pub streams: Vec<Stream>,
     pub chunks: Vec<ChunkEntry>,

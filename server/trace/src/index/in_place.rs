@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 use bincode::{Decode, Encode};
 use tickscope_wire::columns::Table;
 
-use super::finish::write_index;
-use super::indexer::Indexer;
+use super::building::finish::write_index;
+use super::building::indexer::Indexer;
 use super::{ChunkFile, Trace};
 use crate::io::output::scratch_file;
 use crate::model::catalog::is_further_key;

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::interner::Interner;
 use super::launches::{Launches, Step};
-use super::paths::{NONE, Paths};
+use super::trees::paths::{NONE, Paths};
 use super::{Question, Row, report};
 use crate::index::Team;
 use crate::model::gpu;

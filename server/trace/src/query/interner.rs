@@ -81,6 +81,6 @@ impl<'a> Groups<'a> {
 
     pub(super) fn value(&self, number: Option<u32>) -> Option<String> {
         let value = self.0.name(number? as usize);
-        Some(if value == OVERFLOW { super::rows::OTHER_VALUES } else { value }.into())
+        Some(if value == OVERFLOW { super::reports::rows::OTHER_VALUES } else { value }.into())
     }
 }

@@ -127,7 +127,7 @@ pub fn covered(trace: &Trace, selection: &Selection, of_spans: bool) -> Result<(
     let of_any_name = &Selection { name: None, ..selection.clone() };
     let mut tree = match of_spans {
         true => query::span_tree(trace, selection)?,
-        false => query::call_tree_outline(trace, of_any_name)?,
+        false => query::pruned_call_tree(trace, of_any_name)?,
     };
     if tree.nodes.iter().any(|node| node.is_cut) {
         tree = query::call_tree(trace, selection)?;

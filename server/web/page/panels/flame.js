@@ -167,8 +167,8 @@ export function flame(left) {
     { className: "short", ariaLabel: "Search the flame graph", placeholder: "Search" },
     left,
   );
-  /** @param {{nodes: Answer[], narrow: number, isOutline: boolean, isFull: boolean}} answer */
-  const render = ({ nodes, narrow, isOutline, isFull }) => {
+  /** @param {{nodes: Answer[], narrow: number, isPruned: boolean, isFull: boolean}} answer */
+  const render = ({ nodes, narrow, isPruned, isFull }) => {
     shown.abort();
     shown = new AbortController();
     found.replaceChildren();
@@ -180,7 +180,7 @@ export function flame(left) {
       leftOut > 0 && `The deepest ${count(leftOut)} levels are left out. Bottom-up shows them.`,
       narrow > 0 && `${counted(narrow, "block")} too narrow to draw.`,
       isFull && "There are too many paths, and the last ones count as their callers' own time.",
-      isOutline && "What lies below narrow blocks is left out.",
+      isPruned && "What lies below narrow blocks is left out.",
     ].filter(Boolean);
     return box(
       "",
@@ -188,7 +188,7 @@ export function flame(left) {
         box(
           "bar quiet",
           remarks.join(" "),
-          isOutline && !isStored && link("Read it all", () => update({ isWhole: true })),
+          isPruned && !isStored && link("Read it all", () => update({ isWhole: true })),
         ),
       graph(
         nodes,

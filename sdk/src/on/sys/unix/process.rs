@@ -87,7 +87,7 @@ extern "C" fn at_load() {
     }
     extern "C" fn in_child() {
         FORKED_AT.store(monotonic(), SeqCst);
-        super::unnoticed(descriptors::close_parents_signs_of_life);
+        super::keeping_errno(descriptors::close_parents_signs_of_life);
         call_hook(|hooks| (hooks.after_fork_in_child)());
     }
     static HAS_RUN: AtomicBool = AtomicBool::new(false);
@@ -204,7 +204,7 @@ pub(crate) fn is_allocator_free() -> bool {
         let mut status = -1;
         copy > 0 && libc::waitpid(copy, &mut status, libc::__WALL) == copy && status == 0
     };
-    super::unnoticed(|| super::without_signals(try_in_copy))
+    super::keeping_errno(|| super::without_signals(try_in_copy))
 }
 
 #[cfg(not(target_os = "linux"))]

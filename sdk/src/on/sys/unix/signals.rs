@@ -9,7 +9,7 @@ use libc::{SIG_DFL, SIG_IGN, sigaction, siginfo_t};
 use once_cell::sync::OnceCell;
 use tickscope_wire::Cause;
 
-use super::{signal_stack, unnoticed};
+use super::{keeping_errno, signal_stack};
 use crate::on::sys::call_hook;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -245,6 +245,6 @@ fn replace_own(number: c_int, action: &sigaction) -> Option<sigaction> {
 /// Waits for the worker. Another signal meanwhile might not fit on the stack, so it waits too.
 fn deliver(cause: Option<Cause>) {
     if signal_stack::room().is_none_or(|room| room >= ROOM_TO_DELIVER) {
-        unnoticed(|| without_signals(|| call_hook(|hooks| (hooks.signal)(cause))));
+        keeping_errno(|| without_signals(|| call_hook(|hooks| (hooks.signal)(cause))));
     }
 }

@@ -82,7 +82,7 @@ pub(crate) fn on_large_stack<T>(work: impl FnOnce() -> T) -> io::Result<T> {
 
 /// Runs `work` on a thread of the program, which then finds `errno` as it left it, and is not
 /// cancelled within our code.
-pub(crate) fn unnoticed<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
     #[cfg(target_os = "linux")]
     use libc::__errno_location as errno_location;
     #[cfg(not(target_os = "linux"))]

@@ -12,7 +12,7 @@ use windows_sys::Win32::System::Threading;
 use crate::on::sys::{Task, call_hook, run_task};
 
 /// Runs `work` on a thread of the program, which then finds its last error as it left it.
-pub(crate) fn unnoticed<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: always safe.
     let error = unsafe { Foundation::GetLastError() };
     let result = work();
@@ -66,7 +66,7 @@ pub(crate) fn with_thread_name<T>(has_ended: bool, borrow: impl FnOnce(&str) -> 
     }
     let (mut text, mut bytes, mut len) = (null_mut(), [0; 256], 0);
     // SAFETY: on success, `text` ends in a zero and is ours to free.
-    unnoticed(|| unsafe {
+    keeping_errno(|| unsafe {
         if Threading::GetThreadDescription(Threading::GetCurrentThread(), &mut text) >= 0 {
             let units = (0..).map(|at| *text.add(at)).take_while(|&unit| unit != 0);
             for letter in char::decode_utf16(units).flatten().take(bytes.len() / 4) {

@@ -9,7 +9,7 @@ use regex::Regex;
 use rustc_hash::FxHashMap;
 use tickscope_wire::format_duration;
 
-use crate::query::slowest::events_of;
+use crate::query::reports::slowest::events_of;
 use crate::query::{Call, Durations, Question, Report, Row, Subject, report};
 use crate::{Batch, Event, Flags, Kind, Nanos, Selection, Trace, Window};
 

@@ -1,0 +1,10 @@
+//! Ways through the events of an indexed trace.
+
+pub(super) mod ahead;
+pub(super) mod cursor;
+pub(super) mod lookup;
+pub(super) mod matcher;
+pub(super) mod ordered;
+pub(super) mod rank;
+pub(super) mod slices;
+pub(super) mod summary_store;
