@@ -123,12 +123,16 @@ impl Grouping {
     }
 }
 
+pub(crate) fn check_range(from: Option<Nanos>, to: Option<Nanos>) -> Result<()> {
+    match from.zip(to) {
+        Some((from, to)) if from >= to => Err(wrong_usage("--from must be before --to")),
+        _ => Ok(()),
+    }
+}
+
 impl Selecting {
     pub(crate) fn check(&self) -> Result<()> {
-        match self.from.zip(self.to) {
-            Some((from, to)) if from >= to => Err(wrong_usage("--from must be before --to")),
-            _ => Ok(()),
-        }
+        check_range(self.from, self.to)
     }
 
     /// The selection in a trace. Fails unless the trace has the keys of the conditions, and

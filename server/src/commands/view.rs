@@ -6,7 +6,7 @@ use clap::Args;
 use tickscope_trace::Nanos;
 
 use crate::viewer::{self, RunList, Viewer};
-use crate::{cache, signals, terminal, units};
+use crate::{cache, question, signals, terminal, units};
 
 /// Show a trace in the browser, reading only what is on screen
 #[derive(Args)]
@@ -24,10 +24,10 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "FILE")]
     compare: Option<PathBuf>,
     /// Open the timeline from this time
-    #[arg(long, value_name = "TIME", value_parser = units::parse_time, requires = "to")]
+    #[arg(long, value_name = "TIME", value_parser = units::parse_time)]
     from: Option<Nanos>,
     /// Open the timeline up to this time
-    #[arg(long, value_name = "TIME", value_parser = units::parse_time, requires = "from")]
+    #[arg(long, value_name = "TIME", value_parser = units::parse_time)]
     to: Option<Nanos>,
     /// Let a frame run from one start of this zone to the next
     #[arg(long, value_name = "NAME")]
@@ -38,6 +38,7 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn execute(self) -> Result<()> {
+        question::check_range(self.from, self.to)?;
         let viewer = Viewer::bind(&self.viewer)?;
         let run_list = Arc::new(RunList::of_path(&self.file, self.frame_zone.clone()));
         run_list.open(None, terminal::observer(&self.file))?;
@@ -46,7 +47,7 @@ impl Arguments {
         }
         terminal::end_progress();
         signals::take_interrupts_as_the_end();
-        viewer.opening_at(self.from.zip(self.to)).show(run_list)?;
+        viewer.opening_at(self.from, self.to).show(run_list)?;
         loop {
             std::thread::park();
         }

@@ -63,9 +63,13 @@ impl Viewer {
         Ok(Viewer { listener, opens_browser: !options.no_open, fragment: String::new() })
     }
 
-    /// Has the page open on the range between these times, which count from the trace's start.
-    pub(crate) fn opening_at(self, view: Option<(Nanos, Nanos)>) -> Viewer {
-        let fragment = view.map_or(String::new(), |(from, to)| format!("#view={from}_{to}"));
+    /// Has the page open between these times, which count from the trace's start. The page fills in one that is missing.
+    pub(crate) fn opening_at(self, from: Option<Nanos>, to: Option<Nanos>) -> Viewer {
+        let fragment = match (from, to) {
+            (None, None) => String::new(),
+            (Some(from), None) => format!("#view={from}_"),
+            (_, Some(to)) => format!("#view={}_{to}", from.unwrap_or(0)),
+        };
         Viewer { fragment, ..self }
     }
 

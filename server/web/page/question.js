@@ -97,10 +97,10 @@ export function adopt(given, shift) {
     const isWhole = [thread, start, duration, depth, id].every(Number.isFinite);
     return isWhole ? { kind, thread, start: start - shift, duration, depth, id } : null;
   };
-  const [view, range] = [
-    span(...(given.get("view")?.split("_") ?? [])),
-    span(given.get("from"), given.get("to")),
-  ];
+  // A view without an end reaches to that of the trace.
+  const [viewFrom, viewTo] = given.get("view")?.split("_") ?? [];
+  const view = span(viewFrom, viewTo || String(state.layout.duration + shift));
+  const range = span(given.get("from"), given.get("to"));
   const [key, budget] = [given.get("key"), number(given.get("budget")) ?? 0];
   update({
     ...Object.fromEntries([

@@ -410,3 +410,15 @@ test("folded zones are in the statistics and on the timeline", async (context) =
   await visit(page, { view: `${middle - 1000}_${middle + 1000}` });
   await tells(page, "main", 600, 48, /^Folded zones/);
 });
+
+test("a view needs only one of its ends", async (context) => {
+  write("ends.json", [event("X", "first", 0, { dur: 1000 }), event("X", "last", 9000, { dur: 1000 })]);
+  for (const [option, ends] of [
+    ["--from 4ms", [4e6, 10e6]],
+    ["--to 4ms", [0, 4e6]],
+  ]) {
+    const { page } = await open(context, `view ends.json ${option}`);
+    await page.waitForURL(/run=/, { waitUntil: "commit" });
+    assert.deepEqual(await viewOf(page, () => true), ends);
+  }
+});
