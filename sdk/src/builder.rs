@@ -17,7 +17,7 @@ pub enum OnFull {
 /// The settings of the `TICKSCOPE_*` variables, in code.
 ///
 /// A variable that is set wins over the builder, so that `collector run` and whoever deploys the
-/// program keep the last word.
+/// program keep the last word. `TICKSCOPE_ALLOC_STACKS` has no method, because the allocator needs it before `main`.
 ///
 /// ```
 /// tickscope::builder().address("127.0.0.1:9000").memory(16 << 20).apply()?;
@@ -29,6 +29,10 @@ pub struct Builder(Options);
 
 fn switch(on: bool) -> &'static str {
     if on { "on" } else { "off" }
+}
+
+fn nanoseconds(duration: Duration) -> String {
+    format!("{}ns", duration.as_nanos())
 }
 
 impl Builder {
@@ -50,16 +54,46 @@ impl Builder {
         self.set("TICKSCOPE", || switch(enabled))
     }
 
+    /// `TICKSCOPE=on-demand`: record only while a collector is connected.
+    #[inline(always)]
+    pub fn on_demand(self) -> Self {
+        self.set("TICKSCOPE", || "on-demand")
+    }
+
     /// `TICKSCOPE_ADDR`: the collector, as `HOST:PORT`.
     #[inline(always)]
     pub fn address(self, address: impl ToString) -> Self {
         self.set("TICKSCOPE_ADDR", || address.to_string())
     }
 
+    /// `TICKSCOPE_CA`: a PEM file with the certificates that an encrypted link trusts.
+    #[inline(always)]
+    pub fn certificates(self, path: impl AsRef<Path>) -> Self {
+        self.set("TICKSCOPE_CA", || path.as_ref())
+    }
+
     /// `TICKSCOPE_FILE`: a `.tick` file to write, in place of a collector.
     #[inline(always)]
     pub fn file(self, path: impl AsRef<Path>) -> Self {
         self.set("TICKSCOPE_FILE", || path.as_ref())
+    }
+
+    /// `TICKSCOPE_KEEP_BEFORE`: write only incidents to the [file](Self::file), with this much time before each.
+    #[inline(always)]
+    pub fn keep_before(self, time: Duration) -> Self {
+        self.set("TICKSCOPE_KEEP_BEFORE", || nanoseconds(time))
+    }
+
+    /// `TICKSCOPE_KEEP_AFTER`: write only incidents to the [file](Self::file), with this much time after each.
+    #[inline(always)]
+    pub fn keep_after(self, time: Duration) -> Self {
+        self.set("TICKSCOPE_KEEP_AFTER", || nanoseconds(time))
+    }
+
+    /// `TICKSCOPE_MAX_TOTAL`: about the most bytes that the files of incidents take together.
+    #[inline(always)]
+    pub fn max_total(self, bytes: u64) -> Self {
+        self.set("TICKSCOPE_MAX_TOTAL", || bytes.to_string())
     }
 
     /// `TICKSCOPE_MEMORY`: the bytes that rings, backlog and names may hold together.
@@ -78,7 +112,7 @@ impl Builder {
     /// place on the timeline. It may be up to a second.
     #[inline(always)]
     pub fn min_duration(self, duration: Duration) -> Self {
-        self.set("TICKSCOPE_MIN_DURATION", || format!("{}ns", duration.as_nanos()))
+        self.set("TICKSCOPE_MIN_DURATION", || nanoseconds(duration))
     }
 
     /// `TICKSCOPE_EXIT_WAIT`: how long the program's end waits for a connected collector.
@@ -109,16 +143,34 @@ impl Builder {
         self.set("TICKSCOPE_HANDLERS", || switch(install))
     }
 
+    /// `TICKSCOPE_HANDLERS=faults`: install the handlers for a crash, and none for a request to end.
+    #[inline(always)]
+    pub fn fault_handlers_only(self) -> Self {
+        self.set("TICKSCOPE_HANDLERS", || "faults")
+    }
+
     /// `TICKSCOPE_QUIET`: whether to keep silent about a trace that reached no collector.
     #[inline(always)]
     pub fn quiet(self, quiet: bool) -> Self {
         self.set("TICKSCOPE_QUIET", || switch(quiet))
     }
 
+    /// `TICKSCOPE_CLOCK`: whether to read the monotonic clock in place of the processor's counter.
+    #[inline(always)]
+    pub fn system_clock(self, use_it: bool) -> Self {
+        self.set("TICKSCOPE_CLOCK", || if use_it { "system" } else { "auto" })
+    }
+
     /// `TICKSCOPE_MACHINE`: whether to record CPU use, resident memory, power and topology.
     #[inline(always)]
     pub fn machine(self, record: bool) -> Self {
         self.set("TICKSCOPE_MACHINE", || switch(record))
+    }
+
+    /// `TICKSCOPE_SYSFS`: the folder in which the kernel describes the machine.
+    #[inline(always)]
+    pub fn sysfs(self, folder: impl AsRef<Path>) -> Self {
+        self.set("TICKSCOPE_SYSFS", || folder.as_ref())
     }
 
     /// Makes these the settings that the first event starts with.

@@ -296,10 +296,12 @@ fn perfetto_reads_an_incident() {
 
 #[test]
 fn a_program_deletes_its_oldest_incidents_past_the_total() {
-    let lab = Lab::new();
-    lab.write("t.tick", "of an earlier run");
-    let settings = "TICKSCOPE_FILE=t.tick TICKSCOPE_KEEP_BEFORE=1ms TICKSCOPE_KEEP_AFTER=1ms TICKSCOPE_MAX_TOTAL=1kB";
-    let steps = "zones=1000 trigger=1 sleep=400 ".repeat(4);
-    lab.program("unused:1", &format!("{settings} {steps}")).wait().succeeded();
-    assert_eq!(lab.files(""), ["t-5.tick", "t.tick"]);
+    let variables = "TICKSCOPE_FILE=t.tick TICKSCOPE_KEEP_BEFORE=1ms TICKSCOPE_KEEP_AFTER=1ms TICKSCOPE_MAX_TOTAL=1kB";
+    for settings in [variables, "builder-incidents=t.tick"] {
+        let lab = Lab::new();
+        lab.write("t.tick", "of an earlier run");
+        let steps = "zones=1000 trigger=1 sleep=400 ".repeat(4);
+        lab.program("unused:1", &format!("{settings} {steps}")).wait().succeeded();
+        assert_eq!(lab.files(""), ["t-5.tick", "t.tick"]);
+    }
 }

@@ -67,6 +67,11 @@ fn main() {
             "snapshot" => tickscope::snapshot(value).unwrap(),
             "enable" => tickscope::set_enabled(value == "true"),
             "builder" => tickscope::builder().address(value).memory(1 << 20).apply().unwrap(),
+            "builder-incidents" => {
+                let (builder, margin) =
+                    (tickscope::builder().file(value), Duration::from_millis(1));
+                builder.keep_before(margin).keep_after(margin).max_total(1000).apply().unwrap();
+            }
             "late-builder" => assert!(tickscope::builder().apply().is_err()),
             "status" => {
                 let status = std::fs::read_to_string("/proc/self/status").unwrap();
