@@ -26,8 +26,8 @@ fn attach(lab: &Lab, program: &Running, options: &str) -> Running {
     sampler
 }
 
-/// Each thread ran for 700 ms, three quarters of that in one function. That is 525 samples, or twice as many
-/// if a thread is sampled twice. A virtual machine takes none while its host runs something else.
+/// Each thread ran for 700 ms, three quarters of that in one function. That is 525 samples, however busy
+/// the machine is, since the program goes by its threads' CPU time.
 #[track_caller]
 fn assert_split(lab: &Lab, selection: &str) {
     let rows =
@@ -35,7 +35,7 @@ fn assert_split(lab: &Lab, selection: &str) {
     let [percent, samples] =
         ["total_percent", "total_samples"].map(|key| rows[0][key].as_f64().unwrap_or(0.0));
     assert!(
-        (percent - 75.0).abs() < 5.0 && (150.0..800.0).contains(&samples),
+        (percent - 75.0).abs() < 5.0 && (420.0..630.0).contains(&samples),
         "{selection}: {rows}"
     );
 }
