@@ -11,7 +11,9 @@ use crate::text::{Lossy, SizedText, Text};
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tickscope_plot(site: Option<&Site>, name: Text, value: f64) {
-    event_id(site, name).into_iter().for_each(|id| sdk::plot(id, value));
+    if let Some(id) = event_id(site, name) {
+        sdk::plot(id, value);
+    }
 }
 
 #[unsafe(no_mangle)]

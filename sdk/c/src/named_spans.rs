@@ -57,7 +57,9 @@ pub extern "C" fn tickscope_named_span_begin(name: Text) {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tickscope_named_span_end(name: Text) {
-    swap(hash(name), FREE, || None).flatten().into_iter().for_each(Span::end);
+    if let Some(span) = swap(hash(name), FREE, || None).flatten() {
+        span.end();
+    }
 }
 
 /// The names of the first categories of sections.

@@ -39,8 +39,13 @@ fn demangled(name: String) -> String {
 
 impl Recorder {
     pub fn new(spell: fn(Name) -> String) -> Recorder {
-        let (tracks, sites, waiting) = Default::default();
-        Recorder { tracks, sites, calls: vec![End::default(); REMEMBERED], waiting, spell }
+        Recorder {
+            tracks: Default::default(),
+            sites: Default::default(),
+            calls: vec![End::default(); REMEMBERED],
+            waiting: Default::default(),
+            spell,
+        }
     }
 
     fn site(&mut self, name: Name) -> Option<SiteId> {

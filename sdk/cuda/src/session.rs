@@ -167,7 +167,9 @@ impl Session {
         self.switch_calls(false);
         // SAFETY: these undo what `start` did.
         unsafe {
-            KINDS.into_iter().for_each(|kind| _ = (self.cupti.disable)(kind));
+            for kind in KINDS {
+                _ = (self.cupti.disable)(kind);
+            }
             (self.cupti.flush)(cupti::ALSO_UNFINISHED);
             (self.cupti.set_clock)(wall_clock);
             (self.cupti.set_thread_ids)(0);

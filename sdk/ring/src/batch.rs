@@ -246,7 +246,9 @@ impl Batch {
                 let step = time.wrapping_sub(std::mem::replace(&mut last_edge, time)) as u64;
                 (*edge, steps) = (EdgeWriter::edge(step as u32, word >> 63 == 0), steps | step);
             }
-            instant.into_iter().for_each(|instant| instant.time = time_of(instant.word));
+            if let Some(instant) = instant {
+                instant.time = time_of(instant.word);
+            }
             from = to;
         }
         (delays < MAX_DELAY && steps < MAX_LENGTH as u64).then_some([last_edge, last])

@@ -90,9 +90,8 @@ impl QueueTrack {
             }
         }
         let (device, queue) = (device.clone(), queue.clone());
-        let (filling, running, reading, spare) = Default::default();
         let mut this =
-            QueueTrack { device, queue, track, origin, clock, filling, running, reading, spare };
+            QueueTrack { device, queue, track, origin, clock, filling: Default::default(), running: Default::default(), reading: Default::default(), spare: Default::default() };
         this.calibrate();
         this
     }

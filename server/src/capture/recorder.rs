@@ -171,7 +171,9 @@ impl Recorder {
     /// Does what is due with the passing of time.
     pub(super) fn tidy(&mut self) {
         let gone: Vec<_> = self.expected.extract_if(|_, until| *until <= Instant::now()).collect();
-        gone.into_iter().for_each(|(stream, _)| self.end_stream(stream, false));
+        for (stream, _) in gone {
+            self.end_stream(stream, false);
+        }
         let forgotten = match &mut self.storage {
             Storage::Incidents(incidents) => incidents.tidy(&mut self.outputs),
             Storage::All(rotation) => {

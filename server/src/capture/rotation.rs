@@ -169,7 +169,9 @@ impl Rotation {
     }
 
     fn close(&mut self, outputs: &mut Outputs) {
-        self.current.take().into_iter().for_each(|current| outputs.close(current.file));
+        if let Some(current) = self.current.take() {
+            outputs.close(current.file);
+        }
     }
 
     pub(super) fn end_capture(&mut self, outputs: &mut Outputs) {

@@ -63,7 +63,9 @@ impl RunList {
     pub(crate) fn begin_run(&self, path: &Path, follower: Follower) {
         let (mut runs, new) = (lock(&self.runs), Run::new(path, None, Some(follower)));
         // An open file would keep its room on the disk even when it is deleted.
-        runs.last().into_iter().for_each(|last| last.drop_given_follower());
+        if let Some(last) = runs.last() {
+            last.drop_given_follower();
+        }
         runs.retain(|run| run.name != new.name);
         runs.push(new.into());
         *lock(&self.failure) = None;
@@ -71,7 +73,9 @@ impl RunList {
 
     /// Notes that a rotating capture has gone on to another file.
     pub(crate) fn continue_run(&self, path: &Path) {
-        lock(&self.runs).last().into_iter().for_each(|run| run.add_file(path));
+        if let Some(run) = lock(&self.runs).last() {
+            run.add_file(path);
+        }
     }
 
     pub(crate) fn fail(&self, failure: String) {

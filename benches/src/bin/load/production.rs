@@ -50,7 +50,9 @@ pub fn snapshots() {
         (began.elapsed().as_secs_f64() * 1e6, saving)
     };
     let (times, savings): (Vec<_>, Vec<_>) = (0..100).map(hold).unzip();
-    savings.into_iter().for_each(|saving| saving.wait().expect("a snapshot is saved"));
+    for saving in savings {
+        saving.wait().expect("a snapshot is saved");
+    }
     let longest = times.iter().copied().fold(0.0, f64::max);
     println!("{}", json!({"median": median(times), "longest": longest}));
 }

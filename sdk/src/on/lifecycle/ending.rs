@@ -55,7 +55,9 @@ pub(super) fn on_signal(cause: Option<Cause>) {
 
 /// Runs after the program's own exit handlers, or when this library is unloaded.
 pub(super) fn on_exit(status: Option<i32>) {
-    RECORDING_HOOKS.get().into_iter().for_each(|hooks| (hooks.before_exit)());
+    if let Some(hooks) = RECORDING_HOOKS.get() {
+        (hooks.before_exit)();
+    }
     if let Some(runtime) = own_runtime() {
         let cause = match status {
             _ if !sys::stays_loaded() => Cause::UNLOAD,
@@ -67,7 +69,9 @@ pub(super) fn on_exit(status: Option<i32>) {
     }
     if !sys::stays_loaded() {
         // Our code is about to be unmapped.
-        own_runtime().into_iter().for_each(threads::join);
+        if let Some(runtime) = own_runtime() {
+            threads::join(runtime);
+        }
         sys::remove_thread_hook();
     }
 }

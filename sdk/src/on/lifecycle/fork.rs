@@ -12,7 +12,9 @@ pub(super) fn in_child() {
     if let Some(parents) = process::runtime() {
         process::set_runtime(None);
         parents.memory.leave_to_parent();
-        RECORDING_HOOKS.get().into_iter().for_each(|hooks| (hooks.after_fork)());
+        if let Some(hooks) = RECORDING_HOOKS.get() {
+            (hooks.after_fork)();
+        }
         if handlers::are_requests_late(parents.settings) {
             sys::remove_request_handlers();
         }

@@ -40,8 +40,12 @@ fn install_panic_hook() {
     static PREVIOUS: OnceCell<PanicHook> = OnceCell::new();
     let _ = PREVIOUS.set(std::panic::take_hook());
     std::panic::set_hook(Box::new(|panic| {
-        RECORDING_HOOKS.get().into_iter().for_each(|hooks| (hooks.on_panic)(panic));
-        PREVIOUS.get().into_iter().for_each(|previous| previous(panic));
+        if let Some(hooks) = RECORDING_HOOKS.get() {
+            (hooks.on_panic)(panic);
+        }
+        if let Some(previous) = PREVIOUS.get() {
+            previous(panic);
+        }
         #[cfg(windows)]
         sys::after_panic();
     }));

@@ -106,7 +106,9 @@ pub(super) fn wait_until_ready(runtime: &Runtime) {
 /// Waits for both threads to end, once they have been told to.
 pub(super) fn join(runtime: &Runtime) {
     let helper = runtime.helper.lock().ok().and_then(|mut helper| helper.take());
-    helper.into_iter().for_each(sys::JoinHandle::join);
+    if let Some(helper) = helper {
+        helper.join();
+    }
 }
 
 impl sys::Task for Helper {

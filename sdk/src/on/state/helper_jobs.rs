@@ -30,7 +30,9 @@ impl HelperJobs {
     }
 
     pub(crate) fn wake_helper(&self) {
-        self.helper.get().into_iter().for_each(Thread::unpark);
+        if let Some(helper) = self.helper.get() {
+            helper.unpark();
+        }
     }
 
     /// Asks the helper to print a line on stderr.

@@ -47,9 +47,18 @@ pub(super) struct IncidentFile {
 
 impl IncidentFile {
     pub(super) fn new(file: OpenFile, from: Nanos, latest: Nanos, max_bytes: u64) -> IncidentFile {
-        let (progress, reasons, is_cut) = Default::default();
         let (until, deadline) = (from, Instant::now());
-        IncidentFile { file, from, until, latest, deadline, max_bytes, is_cut, progress, reasons }
+        IncidentFile {
+            file,
+            from,
+            until,
+            latest,
+            deadline,
+            max_bytes,
+            is_cut: Default::default(),
+            progress: Default::default(),
+            reasons: Default::default(),
+        }
     }
 
     /// Takes a trigger that was found in the chunk `sequence` of a stream, after `skipped` that got no

@@ -52,8 +52,13 @@ pub(super) struct History {
 
 impl History {
     pub(super) fn new(limit: u64) -> History {
-        let (streams, clocks) = Default::default();
-        History { streams, clocks, bytes: 0, limit, crowded_out_until: Nanos::MIN }
+        History {
+            streams: Default::default(),
+            clocks: Default::default(),
+            bytes: 0,
+            limit,
+            crowded_out_until: Nanos::MIN,
+        }
     }
 
     pub(super) fn clear(&mut self) {
@@ -72,14 +77,13 @@ impl History {
                 "" => by_wall,
                 clock => *self.clocks.entry(clock.to_owned()).or_insert(by_wall),
             };
-            let (definitions, chunks, has_left) = Default::default();
             Stream {
                 program: program.clone(),
                 offset,
                 watcher: watcher(),
-                definitions,
-                chunks,
-                has_left,
+                definitions: Default::default(),
+                chunks: Default::default(),
+                has_left: Default::default(),
             }
         })
     }

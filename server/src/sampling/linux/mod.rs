@@ -76,7 +76,9 @@ pub(super) fn spawn(
     Builder::new().name("symbols".into()).spawn(move || {
         let mut streams = Streams::new(rate, has_kernel, chunks);
         for (batch, until) in batches {
-            batch.into_iter().for_each(|record| streams.take(record));
+            for record in batch {
+                streams.take(record);
+            }
             streams.reach(until);
         }
         streams.finish();

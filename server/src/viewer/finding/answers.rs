@@ -61,8 +61,15 @@ pub(super) struct Answers {
 
 impl Answers {
     pub(super) fn new(snapshot: Arc<Snapshot>, room: usize) -> Answers {
-        let (stored, keys, linked, places) = Default::default();
-        Answers { snapshot, stored, keys, room, unread: MOST_READ, linked, places }
+        Answers {
+            snapshot,
+            stored: Default::default(),
+            keys: Default::default(),
+            room,
+            unread: MOST_READ,
+            linked: Default::default(),
+            places: Default::default(),
+        }
     }
 
     /// Stores an answer, unless it takes over half of the room that is left. Returns whether it did.

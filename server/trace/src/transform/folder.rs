@@ -30,8 +30,13 @@ impl<'a> Folder<'a> {
         observer_of: impl Fn(&PathBuf) -> Arc<dyn Observer>,
         observer: Arc<dyn Observer>,
     ) -> Result<Folder<'a>> {
-        let (inputs, numbers, warnings) = Default::default();
-        let mut folder = Folder { paths, inputs, numbers, warnings, observer };
+        let mut folder = Folder {
+            paths,
+            inputs: Default::default(),
+            numbers: Default::default(),
+            warnings: Default::default(),
+            observer,
+        };
         let (mut parking, mut errors, mut alike) =
             (Parking::default(), Vec::new(), FxHashMap::<_, Vec<usize>>::default());
         for (number, path) in (0..).zip(paths) {
@@ -147,11 +152,10 @@ fn is_lack_of_room(error: &std::io::Error) -> bool {
 
 /// What the numbers in a trace's events stand for.
 fn names_of(trace: &Trace) -> Vec<u8> {
-    let (attachments, metadata, source_phases) = Default::default();
     catalog_items::encode(&Catalog {
-        attachments,
-        metadata,
-        source_phases,
+        attachments: Default::default(),
+        metadata: Default::default(),
+        source_phases: Default::default(),
         is_in_whole_micros: false,
         ..trace.catalog().clone()
     })

@@ -167,7 +167,9 @@ impl Recorder {
         fields::collect(&mut late, |visitor| values.record(visitor));
         self.on_thread(|entered| {
             let place = entered.find(self.key(id));
-            place.into_iter().for_each(|place| attach(entered.entries[place].zone, &late));
+            if let Some(place) = place {
+                attach(entered.entries[place].zone, &late);
+            }
         });
         self.states.with(id.into_u64(), |state| {
             let mut all = fields::updated(&state.entries, &late);

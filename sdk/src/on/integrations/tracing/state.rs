@@ -46,18 +46,16 @@ impl State {
         span: Option<Span>,
         parent: Option<u64>,
     ) -> State {
-        let (is_async, open_entries) = Default::default();
-        let (times_entered, frames, is_announced) = Default::default();
         State {
             metadata,
             entries,
             span,
             parent,
-            is_async,
-            open_entries,
-            times_entered,
-            frames,
-            is_announced,
+            is_async: Default::default(),
+            open_entries: Default::default(),
+            times_entered: Default::default(),
+            frames: Default::default(),
+            is_announced: Default::default(),
             is_of_an_engine: naming::is_of_an_engine(metadata),
         }
     }

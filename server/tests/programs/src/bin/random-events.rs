@@ -68,9 +68,14 @@ impl Player {
 fn main() {
     let seed: u64 = std::env::args().nth(1).unwrap().parse().unwrap();
     let play = move |thread: u64| {
-        let (futures, flows, addresses) = Default::default();
         let (state, lock) = (seed * 31 + thread, LockTracker::named("lock"));
-        let mut player = Player { state, futures, flows, addresses, lock };
+        let mut player = Player {
+            state,
+            futures: Default::default(),
+            flows: Default::default(),
+            addresses: Default::default(),
+            lock,
+        };
         player.play(80);
         std::mem::forget(player.futures);
     };

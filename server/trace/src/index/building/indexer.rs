@@ -194,7 +194,9 @@ impl Indexer {
         if table.sections.is_empty() || table.sections.iter_mut().any(is_wrong) {
             return Ok(false);
         }
-        self.files.last().into_iter().for_each(|file| file.take_repeated(table));
+        if let Some(file) = self.files.last() {
+            file.take_repeated(table);
+        }
         if table.sections.is_empty() {
             return Ok(true);
         }

@@ -89,16 +89,15 @@ pub struct Watcher {
 impl Watcher {
     /// A watcher for `limits`, which must be sorted by their durations.
     pub fn new(limits: Arc<[Limit]>) -> Watcher {
-        let (sites, joiner, threads, marks, hangs) = Default::default();
         let (last_look, next_sequence, ending, gap) = (Nanos::MIN, 0, None, None);
         Watcher {
             limits,
-            sites,
-            joiner,
-            threads,
-            marks,
+            sites: Default::default(),
+            joiner: Default::default(),
+            threads: Default::default(),
+            marks: Default::default(),
             gap,
-            hangs,
+            hangs: Default::default(),
             last_look,
             next_sequence,
             ending,

@@ -293,7 +293,9 @@ impl LaneCells {
     pub(super) fn add_lanes(&mut self, lanes: Vec<(Lane, Vec<Cell>)>) {
         for (lane, added) in lanes {
             let (width, size, cells) = self.lane(lane);
-            added.into_iter().for_each(|cell| size.add(cells, cell, width));
+            for cell in added {
+                size.add(cells, cell, width);
+            }
         }
     }
 

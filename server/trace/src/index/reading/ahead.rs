@@ -58,15 +58,14 @@ impl<'a, T: Default + Send + 'static> ChunksAhead<'a, T> {
             }
             chunk.kinds & wanted.kinds != 0 && chunk.last_start >= wanted.earliest_start
         });
-        let (coming, decoder, spare) = Default::default();
         ChunksAhead {
             trace,
             waiting: Box::new(waiting.fuse()),
-            coming,
+            coming: Default::default(),
             stage,
             load,
-            decoder,
-            spare,
+            decoder: Default::default(),
+            spare: Default::default(),
         }
     }
 

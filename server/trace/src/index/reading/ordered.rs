@@ -176,8 +176,12 @@ impl Trace {
                 Ok(())
             },
         );
-        let (threads, due, added, spare) = Default::default();
-        let mut queue = Queue { threads, due, added, spare };
+        let mut queue = Queue {
+            threads: Default::default(),
+            due: Default::default(),
+            added: Default::default(),
+            spare: Default::default(),
+        };
         while let Some(start) = chunks.next_start() {
             queue.visit_before(start, visitor);
             if !visitor.reach(start) {

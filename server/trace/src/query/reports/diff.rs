@@ -199,11 +199,11 @@ pub fn diff(sides: [Vec<Report>; 2]) -> Vec<Change> {
             (Subject::Spans, report.spans),
             (Subject::Frames, report.frames),
         ] {
-            rows.into_iter().for_each(|row| {
+            for row in rows {
                 let is_on_device = subject == Subject::Zones && row.device() != 0;
                 let name = if is_on_device { row.name + " (on a device)" } else { row.name };
-                of_run.entry((subject, name, row.group)).or_default().merge(&row.durations)
-            });
+                of_run.entry((subject, name, row.group)).or_default().merge(&row.durations);
+            }
         }
         of_run
             .into_iter()

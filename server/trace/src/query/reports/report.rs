@@ -194,7 +194,6 @@ struct ReportSums<'a> {
 
 impl<'a> ReportSums<'a> {
     fn new(trace: &'a Trace, question: &'a Question, max_rows: usize) -> ReportSums<'a> {
-        let (frames, plots, running, unseen, polls) = Default::default();
         let (wanted, count) = question.slowest.unzip();
         let (matcher, calls) = (
             question.selection.matcher(trace).grouping_by(question.group_by.as_deref()),
@@ -212,13 +211,13 @@ impl<'a> ReportSums<'a> {
             matcher,
             max_rows,
             calls,
-            frames,
-            plots,
+            frames: Default::default(),
+            plots: Default::default(),
             window,
             counts_from,
-            running,
-            unseen,
-            polls,
+            running: Default::default(),
+            unseen: Default::default(),
+            polls: Default::default(),
         }
     }
 
@@ -465,8 +464,12 @@ impl Sums for ReportSums<'_> {
                 self.calls.add_frame((self.trace, self.question), series, mark, end)
             });
         }
-        summary.slowest.into_iter().for_each(|call| self.calls.slowest.offer(call));
-        summary.plots.into_iter().for_each(|(key, row)| self.plots.add(key, row));
+        for call in summary.slowest {
+            self.calls.slowest.offer(call);
+        }
+        for (key, row) in summary.plots {
+            self.plots.add(key, row);
+        }
     }
 
     fn into_summary(self) -> Option<Summary> {

@@ -201,19 +201,18 @@ struct NameRows {
 
 impl Default for Rows {
     fn default() -> Rows {
-        let (names, name_of_site, of_site, of_group, texts, codes, key) = Default::default();
         let (all, of_name) = (vec![Row::default()], vec![NameRows::default()]);
         let (bytes, is_cut) = (0, false);
         Rows {
             all,
-            names,
+            names: Default::default(),
             of_name,
-            name_of_site,
-            of_site,
-            of_group,
-            texts,
-            codes,
-            key,
+            name_of_site: Default::default(),
+            of_site: Default::default(),
+            of_group: Default::default(),
+            texts: Default::default(),
+            codes: Default::default(),
+            key: Default::default(),
             bytes,
             is_cut,
         }

@@ -56,7 +56,9 @@ impl Paths {
                     kept.parents.push(parent);
                 }
                 above => {
-                    above.into_iter().for_each(|above| above.is_cut = true);
+                    if let Some(above) = above {
+                        above.is_cut = true;
+                    }
                     numbers.push(NONE);
                 }
             }

@@ -95,7 +95,9 @@ impl Members {
                     .filter(|_| catalog.process_number(span.thread) == process);
                 ids.extend(id.map(|id| (id, number)));
                 let depth = parent.map_or(0, |parent| members[parent].depth + 1);
-                parent.into_iter().for_each(|parent| children[parent].push(members.len()));
+                if let Some(parent) = parent {
+                    children[parent].push(members.len());
+                }
                 let name = catalog.name(&span, extra);
                 if is_member {
                     let identity = identity_of(catalog, &span, extra);

@@ -43,8 +43,14 @@ fn is_rest(catalog: &Catalog, reason: Reason, stack: u64) -> bool {
 
 impl Executor {
     pub(super) fn new(is_scheduled: bool, from: Nanos) -> Executor {
-        let (holds, rests, polls) = Default::default();
-        Executor { is_scheduled, holds, rests, free_since: from, polls, is_known: false }
+        Executor {
+            is_scheduled,
+            holds: Default::default(),
+            rests: Default::default(),
+            free_since: from,
+            polls: Default::default(),
+            is_known: false,
+        }
     }
 
     fn hold(&mut self, from: Nanos, to: Nanos) {

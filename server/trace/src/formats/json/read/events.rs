@@ -95,8 +95,15 @@ pub(super) fn read(text: &[u8]) -> ParsedBlock {
         used: 0,
         outcome: Ok(()),
     };
-    let (sites, series, threads, members, args, links) = Default::default();
-    let mut reader = Reader { parsed, sites, series, threads, members, args, links };
+    let mut reader = Reader {
+        parsed,
+        sites: Default::default(),
+        series: Default::default(),
+        threads: Default::default(),
+        members: Default::default(),
+        args: Default::default(),
+        links: Default::default(),
+    };
     let mut scan = Scan::new(text);
     let outcome = reader.read_list(&mut scan);
     let used = if outcome == Err(Stop::Incomplete) { reader.parsed.used } else { scan.at };
@@ -310,7 +317,9 @@ impl<'a> Reader<'a> {
     fn push(&mut self, event: Event, first: Option<Entry<'_>>) {
         let Batch { events, extras } = &mut self.parsed.batch;
         let extra_at = extras.len() as u32;
-        first.into_iter().for_each(|entry| entry.write(extras));
+        if let Some(entry) = first {
+            entry.write(extras);
+        }
         for (tag, json) in [(TAG_MEMBERS, &self.members), (TAG_ARGS, &self.args)] {
             if !json.is_empty() {
                 extras.push(tag);

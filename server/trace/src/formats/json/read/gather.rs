@@ -208,7 +208,9 @@ impl Gatherer {
     pub(crate) fn site(&mut self, site: &Site, is_needed: bool) -> Option<u32> {
         let Site { name, category, file, line, color } = site;
         self.site_key.clear();
-        [name, category, file].into_iter().for_each(|text| self.site_key.put_text(text));
+        for text in [name, category, file] {
+            self.site_key.put_text(text);
+        }
         [*line, color.map_or(0, |color| !color)]
             .map(u32::to_le_bytes)
             .iter()

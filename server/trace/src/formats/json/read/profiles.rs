@@ -109,8 +109,14 @@ struct Reader<'a> {
 pub(crate) fn read(gatherer: &mut Gatherer) -> Result<u64> {
     let events = std::mem::replace(&mut gatherer.profiles, Sorter::new(0));
     let sampled = std::mem::take(&mut gatherer.sampled);
-    let (profiles, stacks) = Default::default();
-    let mut reader = Reader { gatherer, profiles, stacks, nodes: 0, sampled, unread: 0 };
+    let mut reader = Reader {
+        gatherer,
+        profiles: Default::default(),
+        stacks: Default::default(),
+        nodes: 0,
+        sampled,
+        unread: 0,
+    };
     events.drain(|event, extra| reader.take(&event, extra))?;
     Ok(reader.unread)
 }

@@ -118,7 +118,9 @@ impl Clocks {
             let clock = own.0.entry(reading.id).or_default();
             (clock.unit, clock.last) =
                 (reading.unit, reading.is_incremental.then_some(reading.time));
-            anchor.into_iter().for_each(|it| clock.tie(reading.time, it, MAX_SEQUENCE_TIES));
+            if let Some(it) = anchor {
+                clock.tie(reading.time, it, MAX_SEQUENCE_TIES);
+            }
         }
         if shared.len() < 2 {
             return Ok(());

@@ -92,18 +92,17 @@ struct Shared {
 
 impl Dispatcher {
     pub(super) fn new(sort_budget: usize, clocks: Clocks) -> Dispatcher {
-        let (samples, own_keys, system_names, system_name_bytes) = Default::default();
         let converter = Converter::new(sort_budget);
         Dispatcher {
             sequences: Sequences::default(),
             shared: Shared {
                 converter,
                 clocks,
-                samples,
+                samples: Default::default(),
                 gpu_stages: GpuStages::default(),
-                own_keys,
-                system_names,
-                system_name_bytes,
+                own_keys: Default::default(),
+                system_names: Default::default(),
+                system_name_bytes: Default::default(),
             },
             packet_bytes: 0,
         }

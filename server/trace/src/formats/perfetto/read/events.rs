@@ -47,19 +47,18 @@ pub(super) struct Converter {
 
 impl Converter {
     pub(super) fn new(sort_budget: usize) -> Converter {
-        let (tracks, omissions, site, members, arguments, points, extra) = Default::default();
         let (gatherer, unplaced) = (Gatherer::new(sort_budget), Sorter::new(sort_budget / 8));
         Converter {
             gatherer,
-            tracks,
-            omissions,
+            tracks: Default::default(),
+            omissions: Default::default(),
             text_bytes: 0,
             unplaced,
-            site,
-            members,
-            arguments,
-            points,
-            extra,
+            site: Default::default(),
+            members: Default::default(),
+            arguments: Default::default(),
+            points: Default::default(),
+            extra: Default::default(),
         }
     }
 
@@ -308,7 +307,9 @@ impl Converter {
     ) -> Result<()> {
         let extra = &mut self.extra;
         extra.clear();
-        first.into_iter().for_each(|entry| entry.write(extra));
+        if let Some(entry) = first {
+            entry.write(extra);
+        }
         self.text_bytes += (extra.len() + self.members.len()) as u64;
         for (tag, json) in [(TAG_MEMBERS, &self.members), (TAG_ARGS, &self.arguments.json)] {
             if !json.is_empty() {

@@ -36,8 +36,12 @@ impl Slices {
     /// Slices for a file in which the uuids from one to `taken` are in use.
     pub(super) fn new(taken: usize) -> Slices {
         let tracks = std::iter::repeat_with(Track::default).take(taken + 1).collect();
-        let (ends, groups, free) = Default::default();
-        Slices { tracks, ends, groups, free }
+        Slices {
+            tracks,
+            ends: Default::default(),
+            groups: Default::default(),
+            free: Default::default(),
+        }
     }
 
     pub(super) fn new_uuid(&mut self) -> u64 {

@@ -152,7 +152,9 @@ fn write(
 fn write_legacy(out: &mut Message, (phase, id): Legacy) {
     out.nested(track_event::LEGACY_EVENT, |legacy| {
         legacy.number(legacy_event::PHASE, phase.into());
-        id.into_iter().for_each(|(field, id)| legacy.number(field, id));
+        if let Some((field, id)) = id {
+            legacy.number(field, id);
+        }
         if phase == b'f' {
             legacy.number(legacy_event::BIND_TO_ENCLOSING, 1);
         }
