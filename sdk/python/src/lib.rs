@@ -26,11 +26,9 @@ mod _core {
     #[pymodule_export]
     use crate::calls::trace_calls;
     #[pymodule_export]
-    use crate::log::log;
-    #[pymodule_export]
     use crate::markup::{
-        Zone, flush, frame, instrument_zone, message, plot, set_enabled, set_process_name, trigger,
-        zone,
+        Zone, flush, frame, instrument_zone, log, message, plot, set_enabled, set_process_name,
+        trigger, zone,
     };
 
     #[pymodule_init]

@@ -6,16 +6,6 @@ use tickscope::__private::foreign::{self, Level, Loss, Place};
 
 use crate::interpreter::text;
 
-/// Records a line for `tickscope.logging.Handler`. While calls are traced, every line is recorded without it.
-#[pyfunction]
-pub fn log(record: &Bound<'_, PyAny>, text: &Bound<'_, PyAny>) -> PyResult<()> {
-    if foreign::is_enabled() && !crate::calls::is_tracing() {
-        crate::names::meet_thread(record.py());
-        record_line(record, text)?;
-    }
-    Ok(())
-}
-
 pub fn record_line(record: &Bound<'_, PyAny>, line: &Bound<'_, PyAny>) -> PyResult<()> {
     let py = record.py();
     let level = match record.getattr(intern!(py, "levelno"))?.extract::<i64>()? {

@@ -8,14 +8,13 @@ use std::time::Duration;
 use bincode::{Decode, Encode};
 use tickscope_wire::chunk::HEADER_LEN;
 use tickscope_wire::extra::Entry;
-use tickscope_wire::incident::Trigger;
-use tickscope_wire::meta::{Definition, Position};
+use tickscope_wire::meta::Position;
 use tickscope_wire::{Cause, Event, Header, Kind, Level, Nanos, gap};
 
 use crate::consumer::SlotState;
 use crate::fold::Context;
-use crate::open_spans::OpenSpans;
-use crate::packer::{Note, Packed, Task, Visit};
+use crate::open_spans::{Note, OpenSpans};
+use crate::packer::{Packed, Sealed, Task, Visit};
 use crate::thread::ThreadState;
 use crate::{Arena, Consumer, Packer, Reading, Ticks, Timebase};
 
@@ -25,20 +24,6 @@ const KEPT_FIELDS_SHARE: usize = 20;
 const MAX_KEPT_FIELDS: usize = 2 << 20;
 /// For so many milliseconds a sweep waits for a thread that was stopped while it exchanged a block.
 const EXCHANGE_PATIENCE: usize = 200;
-
-/// A sealed events chunk.
-pub struct Sealed {
-    /// The chunk's header.
-    pub header: Header,
-    /// The whole chunk, header included.
-    pub bytes: Vec<u8>,
-    /// The sites that were first used in the chunk.
-    pub definitions: Vec<Definition>,
-    /// The calls of `trigger!` in the chunk.
-    pub triggers: Vec<Trigger>,
-    /// Whether the chunk has no room for more.
-    pub is_full: bool,
-}
 
 /// What another drain needs to go on exactly where this one stopped.
 #[derive(Encode, Decode)]

@@ -31,10 +31,10 @@ mod zones;
 
 pub use arena::{Arena, Layout};
 pub use consumer::{Consumer, Cursor};
-pub use drain::{Checkpoint, Drain, Sealed};
+pub use drain::{Checkpoint, Drain};
 pub use fast_path::FastPath;
 pub use fold::{Folders, Folding, NameKeys};
-pub use packer::{Packed, Packer, Task};
+pub use packer::{Packed, Packer, Sealed, Task};
 pub use producer::{Host, Priority, Producer};
 pub use ticks::Ticks;
 pub use timebase::{Reading, Timebase};

@@ -4,7 +4,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use tickscope_wire::{Batch, Event, Flags, Nanos};
 
-use crate::packer::Note;
+/// An event, and its extra bytes.
+pub(crate) type Note = (Event, Vec<u8>);
 
 /// What remembering a span takes beside its extra bytes.
 const SPAN_BYTES: usize = 2 * size_of::<(u64, Note)>();

@@ -1,22 +1,21 @@
 //! Packs the records of the rings that a [`Drain`](crate::Drain) hands out into one chunk.
 
+use tickscope_wire::incident::Trigger;
+use tickscope_wire::meta::Definition;
 use tickscope_wire::{ChunkKind, Event, Header, Kind, Nanos, gap};
 
 use crate::batch::Batch;
 use crate::consumer::SlotState;
 use crate::fold::Staging;
 use crate::new_zones::Run;
-use crate::open_spans::SpanChanges;
+use crate::open_spans::{Note, SpanChanges};
 use crate::output::Output;
 use crate::thread::ThreadState;
-use crate::{Arena, Consumer, Folding, NameKeys, Sealed, Ticks, Timebase, Word};
+use crate::{Arena, Consumer, Folding, NameKeys, Ticks, Timebase, Word};
 
 /// A chunk is full once this many words for each of its events have been folded into it. Until it is
 /// sealed, their blocks are not free.
 const FOLDED_WORDS_PER_EVENT: usize = 32;
-
-/// An event, and its extra bytes.
-pub(crate) type Note = (Event, Vec<u8>);
 
 /// A part of a sweep.
 pub enum Task {
@@ -40,6 +39,20 @@ pub struct Visit {
     pub(crate) may_hold_back: bool,
     /// Whether the ring has been read up to that head.
     pub(crate) is_done: bool,
+}
+
+/// A sealed events chunk.
+pub struct Sealed {
+    /// The chunk's header.
+    pub header: Header,
+    /// The whole chunk, header included.
+    pub bytes: Vec<u8>,
+    /// The sites that were first used in the chunk.
+    pub definitions: Vec<Definition>,
+    /// The calls of `trigger!` in the chunk.
+    pub triggers: Vec<Trigger>,
+    /// Whether the chunk has no room for more.
+    pub is_full: bool,
 }
 
 /// A chunk that lacks only its place in the stream.

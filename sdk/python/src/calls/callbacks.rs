@@ -7,7 +7,7 @@ use std::mem::offset_of;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
 
-use super::roles::Exit;
+use super::role_events::Exit;
 use super::{c_functions, stack};
 
 #[repr(C)]

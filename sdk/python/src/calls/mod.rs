@@ -5,6 +5,7 @@
 mod c_functions;
 mod callbacks;
 mod functions;
+mod role_events;
 mod roles;
 mod stack;
 mod tasks;

@@ -6,7 +6,8 @@ use std::mem::ManuallyDrop;
 use pyo3::prelude::*;
 use tickscope::__private::foreign::{OpenZone, SiteId};
 
-use super::roles::{Exit, Role};
+use super::role_events::Exit;
+use super::roles::Role;
 use super::{functions, is_tracing, tasks};
 use crate::interpreter::in_callback;
 

@@ -76,3 +76,13 @@ pub fn set_enabled(enabled: bool) {
 pub fn set_process_name(name: &str) {
     tickscope::set_process_name(name);
 }
+
+/// Records a line for `tickscope.logging.Handler`. While calls are traced, every line is recorded without it.
+#[pyfunction]
+pub fn log(record: &Bound<'_, PyAny>, text: &Bound<'_, PyAny>) -> PyResult<()> {
+    if foreign::is_enabled() && !crate::calls::is_tracing() {
+        meet_thread(record.py());
+        crate::log::record_line(record, text)?;
+    }
+    Ok(())
+}

@@ -8,4 +8,4 @@ mod values;
 
 pub use block::{Zone, zone};
 pub use decorator::instrument_zone;
-pub use events::{flush, frame, message, plot, set_enabled, set_process_name, trigger};
+pub use events::{flush, frame, log, message, plot, set_enabled, set_process_name, trigger};

@@ -6,8 +6,8 @@ use bincode::{Decode, Encode};
 use tickscope_wire::meta;
 
 use super::JoinedFile;
-use super::building::names::Stream;
 use super::cells::pyramid::Node;
+use super::names::Stream;
 use crate::model::field::KeyFilter;
 use crate::store::derived_chunks::Place;
 use crate::{Catalog, Event, Kind, Nanos};

@@ -7,13 +7,13 @@ use anyhow::{Result, ensure};
 use tickscope_wire::Header;
 use tickscope_wire::columns::{Section, Table};
 
-use super::building::names::Stream;
-use super::building::parts::take_parts;
 use super::contents::{ChunkEntry, Index, Totals, kind_bit};
 use super::context::KnownCrossings;
 use super::identities::Identities;
-use super::reading::lookup::ChunkOrder;
-use super::reading::summary_store::SummaryStore;
+use super::lookup::ChunkOrder;
+use super::names::Stream;
+use super::parts::take_parts;
+use super::summary_store::SummaryStore;
 use crate::io::codec;
 use crate::model::catalog::{Attachment, Id, Process};
 use crate::store::derived_chunks::{FILE_SHIFT, Place};

@@ -12,10 +12,10 @@ use tickscope_wire::extra::{self, Value};
 use tickscope_wire::meta::MACHINE_CATEGORY;
 use tickscope_wire::vector::widest;
 
-use super::names::Names;
 use crate::index::breaks::Framing;
 use crate::index::cells::pyramid::{Node, NodeSink, Pyramid};
 use crate::index::contents::{ChunkEntry, ThreadTotals, Totals, kind_bit};
+use crate::index::names::Names;
 use crate::model::catalog::{is_further_key, phase};
 use crate::model::field::KeyFilter;
 use crate::store::derived_chunks::{DerivedChunks, Place};

@@ -7,9 +7,9 @@ use tickscope_wire::extra::Entry;
 use tickscope_wire::meta::{Definition, MACHINE_CATEGORY, PlotStyle, Site, Unit};
 
 use super::chunk_index::ChunkIndex;
-use super::names::Names;
 use crate::index::Trace;
 use crate::index::contents::kind_bits;
+use crate::index::names::Names;
 use crate::model::live_allocations::{Fault, FaultKind, LiveAllocations, Pool};
 use crate::{Batch, Event, Kind, Nanos, Window};
 

@@ -6,7 +6,5 @@ pub(super) mod follower;
 pub(super) mod indexer;
 pub(super) mod joiner;
 pub(super) mod live_bytes;
-pub(super) mod names;
 pub(super) mod open;
-pub(super) mod parts;
 pub(super) mod watcher;

@@ -9,8 +9,8 @@ use tickscope_wire::meta::{self, Definition};
 use tickscope_wire::{ChunkKind, Header, Level, Pairing, extra};
 
 use super::joiner::{Joiner, SURVIVAL};
-use super::parts::take_parts;
 use crate::catalog::{Trigger, TriggerKind};
+use crate::index::parts::take_parts;
 use crate::io::codec;
 use crate::store::upgrade;
 use crate::{Batch, Cause, Event, Flags, Kind, Nanos};

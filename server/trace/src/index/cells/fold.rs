@@ -71,7 +71,7 @@ pub enum Detail {
 impl Cell {
     /// The cell of one event, which may have a run-time name.
     #[inline(always)]
-    pub(super) fn of(event: &Event, name: Option<&str>) -> Cell {
+    pub(crate) fn of(event: &Event, name: Option<&str>) -> Cell {
         let detail = match (event.kind, name) {
             (Kind::Plot, _) => Detail::Values([event.plot_value(); 3]),
             (Kind::Running, _) => Detail::Busy(event.duration),
@@ -117,7 +117,7 @@ impl Cell {
 
     /// Appends cells of one thread and kind as rows. A row's value is the count, and fields with no
     /// key hold the rest.
-    pub(super) fn store(lanes: &[(Lane, Vec<Cell>)], rows: &mut RowWriter) {
+    pub(crate) fn store(lanes: &[(Lane, Vec<Cell>)], rows: &mut RowWriter) {
         let mut keys = [None; 3];
         for (lane, cell) in
             lanes.iter().flat_map(|(lane, cells)| cells.iter().map(move |cell| (lane, cell)))
@@ -189,7 +189,7 @@ impl Cell {
 /// Folds events into cells, lane by lane. A cell that holds several events is never longer than
 /// `width`.
 #[derive(Clone, Default)]
-pub(super) struct LaneCells {
+pub(crate) struct LaneCells {
     pub width: Nanos,
     /// The lanes of zones, by thread and depth.
     zones: FxHashMap<u32, Vec<Vec<Cell>>>,
@@ -200,7 +200,7 @@ pub(super) struct LaneCells {
 
 /// How many lanes and cells a [`LaneCells`] holds.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Size {
+pub(crate) struct Size {
     pub lanes: usize,
     pub cells: usize,
 }
@@ -226,12 +226,12 @@ fn lane_at(depths: &mut Vec<Vec<Cell>>, depth: usize) -> &mut Vec<Cell> {
 }
 
 impl LaneCells {
-    pub(super) fn new(width: Nanos) -> LaneCells {
+    pub(crate) fn new(width: Nanos) -> LaneCells {
         LaneCells { width, ..LaneCells::default() }
     }
 
     /// Adds some rows of a section.
-    pub(super) fn add_rows(&mut self, section: &Section, rows: Range<usize>) {
+    pub(crate) fn add_rows(&mut self, section: &Section, rows: Range<usize>) {
         // The timeline shows where folded zones were, and their tables have no place there.
         if section.kind == Kind::FoldedCalls {
             return;
@@ -254,7 +254,7 @@ impl LaneCells {
     }
 
     /// Adds those cells of a node's section that lie in a window.
-    pub(super) fn add_stored(&mut self, section: &Section, window: Window) {
+    pub(crate) fn add_stored(&mut self, section: &Section, window: Window) {
         let (mut cells, mut first) = (Cell::load(section).into_iter(), 0);
         let lane = |row: usize| Lane::of(&section.event(row));
         while first < section.rows() {
@@ -273,7 +273,7 @@ impl LaneCells {
     }
 
     #[inline]
-    pub(super) fn add(&mut self, lane: Lane, cell: Cell) {
+    pub(crate) fn add(&mut self, lane: Lane, cell: Cell) {
         let (width, size, cells) = self.lane(lane);
         size.add(cells, cell, width);
     }
@@ -290,7 +290,7 @@ impl LaneCells {
     }
 
     /// Adds the lanes that another [`LaneCells`] held.
-    pub(super) fn add_lanes(&mut self, lanes: Vec<(Lane, Vec<Cell>)>) {
+    pub(crate) fn add_lanes(&mut self, lanes: Vec<(Lane, Vec<Cell>)>) {
         for (lane, added) in lanes {
             let (width, size, cells) = self.lane(lane);
             for cell in added {
@@ -300,7 +300,7 @@ impl LaneCells {
     }
 
     /// Puts each lane in time order, and folds it again at a width that is no smaller.
-    pub(super) fn refold(&mut self, width: Nanos) {
+    pub(crate) fn refold(&mut self, width: Nanos) {
         (self.width, self.size.cells) = (width, 0);
         for cells in self.zones.values_mut().flatten().chain(self.others.values_mut()) {
             cells.sort_by_key(|cell| cell.start);
@@ -315,7 +315,7 @@ impl LaneCells {
         }
     }
 
-    pub(super) fn shrink_to_fit(&mut self) {
+    pub(crate) fn shrink_to_fit(&mut self) {
         self.zones
             .values_mut()
             .flatten()
@@ -325,7 +325,7 @@ impl LaneCells {
     }
 
     /// The lanes, in order.
-    pub(super) fn into_lanes(self) -> Vec<(Lane, Vec<Cell>)> {
+    pub(crate) fn into_lanes(self) -> Vec<(Lane, Vec<Cell>)> {
         let zones = self.zones.into_iter().flat_map(|(thread, depths)| {
             (0..).map(move |key| Lane { thread, kind: Kind::Zone, key }).zip(depths)
         });

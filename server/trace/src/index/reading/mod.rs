@@ -2,9 +2,8 @@
 
 pub(super) mod ahead;
 pub(super) mod cursor;
-pub(super) mod lookup;
 pub(super) mod matcher;
 pub(super) mod ordered;
+pub(super) mod overview;
 pub(super) mod rank;
 pub(super) mod slices;
-pub(super) mod summary_store;

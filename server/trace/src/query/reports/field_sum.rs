@@ -4,8 +4,6 @@ use bincode::{Decode, Encode};
 use rustc_hash::FxHashMap;
 use tickscope_wire::columns::Section;
 
-use super::rows::{Row, UNSELECTED};
-use crate::Nanos;
 use crate::model::field::{self, Number};
 
 /// The sum of a field over the calls that have a number there.
@@ -31,26 +29,19 @@ impl FieldSum {
     }
 }
 
-/// Adds the field `key` of each call that starts from `counts_from` on to the row that `numbers` gives it.
-pub(super) fn add_to_sums(
-    rows: &mut [Row],
-    (calls, numbers): (&Section, &[u32]),
-    key: &str,
-    counts_from: Nanos,
-) {
+/// The index of each call that has a number in its field `key`, and what that adds to a sum.
+pub(super) fn terms<'a>(
+    calls: &'a Section,
+    key: &'a str,
+) -> impl Iterator<Item = (usize, FieldSum)> {
     // Of two fields with one key, the later counts.
-    for (call, field) in FxHashMap::from_iter(field::column(calls, key)) {
-        let (whole, fractional) = match field.as_number() {
-            _ if numbers[call] == UNSELECTED || calls.starts[call] < counts_from => continue,
-            Some(Number::Whole(whole)) => (whole, 0.0),
-            Some(Number::Float(float)) if float.is_finite() => (0, float),
-            _ => continue,
+    FxHashMap::from_iter(field::column(calls, key)).into_iter().filter_map(|(call, field)| {
+        let (whole, fractional) = match field.as_number()? {
+            Number::Whole(whole) => (whole, 0.0),
+            Number::Float(float) if float.is_finite() => (0, float),
+            _ => return None,
         };
         let time = (calls.ends[call] - calls.starts[call]).into();
-        rows[numbers[call] as usize].sum.get_or_insert_default().add(FieldSum {
-            whole,
-            fractional,
-            time,
-        });
-    }
+        Some((call, FieldSum { whole, fractional, time }))
+    })
 }

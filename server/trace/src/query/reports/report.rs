@@ -10,7 +10,7 @@ use tickscope_wire::folded::FoldedCalls;
 use tickscope_wire::gap;
 
 use super::calls::{Call, Slowest, Subject};
-use super::field_sum::add_to_sums;
+use super::field_sum;
 use super::frames::{Frames, Mark, Series};
 use super::plots::{PlotRow, Plots};
 use super::polls::Polls;
@@ -374,7 +374,11 @@ impl Visitor for ReportSums<'_> {
             _ => rows.numbers_of(catalog, section, passing, groups),
         };
         if let Some(key) = sum {
-            add_to_sums(&mut rows.all, (section, &numbers), key, self.counts_from);
+            for (call, term) in field_sum::terms(section, key) {
+                if numbers[call] != UNSELECTED && section.starts[call] >= self.counts_from {
+                    rows.all[numbers[call] as usize].sum.get_or_insert_default().add(term);
+                }
+            }
         }
         if subject == Subject::Spans {
             self.add_spans(section, &numbers);

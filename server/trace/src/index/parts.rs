@@ -6,7 +6,7 @@ use crate::Flags;
 
 /// Removes the rows that are a part of an event, withdrawn, or a description of something, and
 /// shows each to `take` first. What is left is whole events, in sections that are not empty.
-pub(crate) fn take_parts(table: &mut Table, mut take: impl FnMut(&Section, usize)) {
+pub(super) fn take_parts(table: &mut Table, mut take: impl FnMut(&Section, usize)) {
     table.sections.retain_mut(|section| {
         let parts: Vec<_> = match section.kind.traits().is_description {
             true => (0..section.rows()).collect(),

@@ -6,50 +6,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use bincode::{Decode, Encode};
-use tickscope_wire::columns::Table;
 
-use super::building::finish::write_index;
-use super::building::indexer::Indexer;
-use super::{ChunkFile, Trace};
+use crate::Observer;
+use crate::index::building::finish::write_index;
+use crate::index::building::indexer::Indexer;
+use crate::index::{ChunkFile, JoinedFile, Trace};
 use crate::io::output::scratch_file;
-use crate::model::catalog::is_further_key;
-use crate::model::sample_age::age;
 use crate::store::derived_chunks::{DerivedChunks, FILE_SHIFT};
-use crate::{Kind, Nanos, Observer};
-
-/// One of the files of a folder.
-#[derive(Clone, Copy, Encode, Decode)]
-pub(crate) struct JoinedFile {
-    /// The file's place among the folder's paths.
-    pub number: u32,
-    /// For a part of a trace, the last start in the parts before it. What it has from up to then, they have too.
-    pub repeats_until: Option<Nanos>,
-}
-
-impl JoinedFile {
-    /// Removes the events that an earlier part has.
-    pub(super) fn take_repeated(&self, table: &mut Table) {
-        let Some(until) = self.repeats_until else { return };
-        table.sections.retain_mut(|section| {
-            let mut was_repeated = false;
-            let mut is_repeated = |row: usize| {
-                let extra =
-                    if section.kind == Kind::Plot { section.extra(row) } else { Vec::new() };
-                if !is_further_key(&extra) {
-                    was_repeated =
-                        section.starts[row].saturating_sub(age(&extra).unwrap_or(0)) <= until;
-                }
-                was_repeated
-            };
-            if section.kind == Kind::Plot || section.starts.iter().any(|&start| start <= until) {
-                let rows = Vec::from_iter((0..section.rows()).filter(|&row| is_repeated(row)));
-                section.remove(&rows);
-            }
-            section.rows() > 0
-        });
-    }
-}
 
 impl Trace {
     /// Writes one index of some of `paths` into an empty file, and opens that. The files must be captures, or the parts

@@ -5,9 +5,9 @@ use std::collections::BinaryHeap;
 use anyhow::Result;
 use tickscope_wire::columns::Section;
 
-use super::fold::{Cell, Lane, LaneCells};
-use crate::index::building::names::Stream;
+use crate::index::cells::fold::{Cell, Lane, LaneCells};
 use crate::index::contents::{kind_bit, kind_bits};
+use crate::index::names::Stream;
 use crate::index::{Decoder, Trace};
 use crate::io::parallel;
 use crate::{Batch, Kind, Nanos, Selection, Window};

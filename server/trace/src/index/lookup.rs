@@ -1,6 +1,6 @@
 //! Finds chunks by time. Their ranges overlap, and one long zone can make a range very wide.
 
-use crate::index::ChunkEntry;
+use super::ChunkEntry;
 use crate::{Nanos, Window};
 
 /// The chunks in the order of their starts, under a tree of their latest ends.
