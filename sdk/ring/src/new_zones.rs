@@ -20,14 +20,14 @@ pub(crate) struct NewZones {
 
 /// Whole records that lie together in a ring.
 #[derive(Clone, Copy)]
-pub(crate) struct Run<'a> {
+pub(crate) struct Records<'a> {
     pub words: &'a [Word],
     /// The distance of the first word from the thread's slot.
     pub offset: u32,
     pub arena: &'a Arena<'a>,
 }
 
-impl Run<'_> {
+impl Records<'_> {
     pub(crate) fn skip(&mut self, words: usize) {
         (self.words, self.offset) = (&self.words[words..], self.offset.wrapping_add(words as u32));
     }

@@ -7,7 +7,7 @@ use tickscope_wire::{ChunkKind, Event, Header, Kind, Nanos, gap};
 use crate::batch::Batch;
 use crate::consumer::SlotState;
 use crate::fold::Staging;
-use crate::new_zones::Run;
+use crate::new_zones::Records;
 use crate::open_spans::{Note, SpanChanges};
 use crate::output::Output;
 use crate::thread::ThreadState;
@@ -225,7 +225,7 @@ impl<'a> Packer<'a> {
     }
 
     fn translate(&mut self, visit: &mut Visit, words: &[Word], offset: u32) {
-        let run = Run { words, offset, arena: self.consumer.arena() };
+        let run = Records { words, offset, arena: self.consumer.arena() };
         visit.thread.translate(run, &mut self.batch, &visit.timebase, &mut self.output);
     }
 

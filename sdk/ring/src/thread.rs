@@ -11,7 +11,7 @@ use tickscope_wire::{Event, Flags, Kind, Level, Nanos, Pairing, folded, gap};
 use crate::batch::{Batch, REACH};
 use crate::fold::table::TableRow;
 use crate::locks::Locks;
-use crate::new_zones::Run;
+use crate::new_zones::Records;
 use crate::open_zones::MAX_DEPTH;
 use crate::output::Output;
 use crate::record::{self, Amendment, Code, Field, Token, op};
@@ -85,7 +85,7 @@ impl ThreadState {
     /// Translates a run of whole records.
     pub(crate) fn translate(
         &mut self,
-        mut run: Run<'_>,
+        mut run: Records<'_>,
         batch: &mut Batch,
         timebase: &Timebase,
         out: &mut Output,
@@ -132,7 +132,7 @@ impl ThreadState {
     /// Takes the usual records at the front of `run`. Returns false if there are none.
     fn take_batch(
         &mut self,
-        run: &mut Run<'_>,
+        run: &mut Records<'_>,
         batch: &mut Batch,
         clock: Epoch<'_>,
         timebase: &Timebase,

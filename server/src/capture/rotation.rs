@@ -15,7 +15,7 @@ use super::outputs::{OpenFile, Outputs, SHARES_OF_TOTAL};
 use super::quota::export_bytes_per_event;
 use crate::units;
 
-struct Stream {
+struct RotatedStream {
     /// Knows what is open, where a later file must tell of that.
     watcher: Watcher,
     /// Kept only where a later file will need them again.
@@ -24,7 +24,7 @@ struct Stream {
     introduced_in: Option<u64>,
 }
 
-impl Stream {
+impl RotatedStream {
     /// Writes what a file needs to open alone: the program, its names, and all that it has open.
     fn introduce(&self, id: u64, program: &Program, file: &mut OpenFile) -> Result<()> {
         let Position { sequence, zones, time } = program.delivered;
@@ -62,7 +62,7 @@ pub(super) struct Rotation {
     current: Option<Current>,
     /// Whether the capture has had a file.
     has_begun: bool,
-    streams: HashMap<u64, Stream>,
+    streams: HashMap<u64, RotatedStream>,
 }
 
 impl Rotation {
@@ -128,7 +128,7 @@ impl Rotation {
                 export_bytes: 0,
             }),
         };
-        let stream = self.streams.entry(header.stream).or_insert_with(|| Stream {
+        let stream = self.streams.entry(header.stream).or_insert_with(|| RotatedStream {
             watcher: Watcher::new([].into()),
             definitions: Vec::new(),
             introduced_in: None,

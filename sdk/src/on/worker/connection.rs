@@ -17,15 +17,15 @@ use crate::on::state::runtime::Chunk;
 use crate::on::sys::{self, Descriptor};
 
 /// A socket whose writes raise no SIGPIPE.
-struct Stream<'a>(&'a Socket);
+struct QuietSocket<'a>(&'a Socket);
 
-impl Read for Stream<'_> {
+impl Read for QuietSocket<'_> {
     fn read(&mut self, room: &mut [u8]) -> io::Result<usize> {
         self.0.read(room)
     }
 }
 
-impl Write for Stream<'_> {
+impl Write for QuietSocket<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.send_with_flags(bytes, sys::SEND_FLAGS)
     }
@@ -151,7 +151,7 @@ impl Connection {
             }
             let Some((chunk, sent)) = &mut self.sending else { return Ok(()) };
             self.waiting_since.get_or_insert_with(Instant::now);
-            let mut stream = Stream(self.socket.get()?);
+            let mut stream = QuietSocket(self.socket.get()?);
             let written = match &mut self.encryption {
                 Some(session) => session.write(&mut stream, &chunk[*sent..]),
                 None => stream.write(&chunk[*sent..]),
@@ -185,7 +185,7 @@ impl Connection {
         let mut buffer = [0; 4096];
         // Bounded, so that a peer that floods us cannot keep the worker from the rings.
         for _ in 0..64 {
-            let mut stream = Stream(self.socket.get()?);
+            let mut stream = QuietSocket(self.socket.get()?);
             let read = match &mut self.encryption {
                 Some(session) => session.read(&mut stream, &mut buffer),
                 None => stream.read(&mut buffer),

@@ -9,7 +9,7 @@ use tickscope_wire::incident::{Incident, MAX_LISTED, Trigger, TriggerKind};
 use tickscope_wire::meta::{self, Definition, Position, Program};
 use tickscope_wire::{ChunkKind, Header};
 
-use super::history::{Chunk, History, Stream};
+use super::history::{Chunk, History, StreamHistory};
 use crate::capture::outputs::{OpenFile, Outputs};
 
 /// How much of a stream the file has.
@@ -106,7 +106,7 @@ impl IncidentFile {
     pub(super) fn fill_from(
         &mut self,
         id: u64,
-        stream: &Stream,
+        stream: &StreamHistory,
         outputs: &mut Outputs,
     ) -> Result<()> {
         let needed = self.reasons.get(&id).and_then(|reasons| reasons.sequence);
@@ -135,7 +135,7 @@ impl IncidentFile {
 
     fn write(
         &mut self,
-        stream: &Stream,
+        stream: &StreamHistory,
         Chunk { header, stored, .. }: &Chunk,
         outputs: &mut Outputs,
     ) -> Result<()> {

@@ -23,7 +23,7 @@ impl Chunk {
     }
 }
 
-pub(super) struct Stream {
+pub(super) struct StreamHistory {
     pub program: Program,
     /// Puts its times on the wall clock.
     offset: Nanos,
@@ -34,14 +34,14 @@ pub(super) struct Stream {
     pub has_left: bool,
 }
 
-impl Stream {
+impl StreamHistory {
     pub(super) fn on_wall_clock(&self, time: Nanos) -> Nanos {
         time.saturating_add(self.offset).clamp(-Event::MAX_TIME, Event::MAX_TIME)
     }
 }
 
 pub(super) struct History {
-    pub streams: HashMap<u64, Stream>,
+    pub streams: HashMap<u64, StreamHistory>,
     /// Programs that share a monotonic clock share an offset, whatever the wall clock did between.
     clocks: HashMap<String, Nanos>,
     pub bytes: u64,
@@ -70,14 +70,14 @@ impl History {
         id: u64,
         program: &Program,
         watcher: impl FnOnce() -> Watcher,
-    ) -> &mut Stream {
+    ) -> &mut StreamHistory {
         self.streams.entry(id).or_insert_with(|| {
             let by_wall = program.started_wall.saturating_sub(program.started);
             let offset = match program.clock() {
                 "" => by_wall,
                 clock => *self.clocks.entry(clock.to_owned()).or_insert(by_wall),
             };
-            Stream {
+            StreamHistory {
                 program: program.clone(),
                 offset,
                 watcher: watcher(),

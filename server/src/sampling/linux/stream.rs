@@ -23,7 +23,7 @@ const MAX_EVENTS: usize = 16_384;
 /// A process whose threads all wait still gets a chunk this often, so that its waits are known to last.
 const HEARTBEAT: Nanos = 1_000_000_000;
 
-struct Stream {
+struct SampledProcess {
     id: u64,
     program: Arc<Program>,
     /// What the process's clock is ahead of the collector's.
@@ -35,7 +35,7 @@ struct Stream {
 }
 
 pub(super) struct Streams {
-    by_pid: FxHashMap<u32, Stream>,
+    by_pid: FxHashMap<u32, SampledProcess>,
     /// The process of each thread.
     pids: FxHashMap<u32, u32>,
     symbols: Symbols,
@@ -81,7 +81,7 @@ impl Streams {
             }
             What::Blind { until } => {
                 self.blind_until = self.blind_until.max(until);
-                for Stream { threads, out, .. } in self.by_pid.values_mut() {
+                for SampledProcess { threads, out, .. } in self.by_pid.values_mut() {
                     for thread in threads.values_mut() {
                         thread.lose(time, cpu, self.sampling, out);
                     }
@@ -107,7 +107,8 @@ impl Streams {
 
     fn add_thread(&mut self, &Record { time, pid, tid, .. }: &Record, name: String) -> &mut Thread {
         self.pids.insert(tid, pid);
-        let stream = self.by_pid.entry(pid).or_insert_with(|| Stream::new(pid, time, name.clone()));
+        let stream =
+            self.by_pid.entry(pid).or_insert_with(|| SampledProcess::new(pid, time, name.clone()));
         stream.threads.entry(tid).insert_entry(Thread::new(tid, name)).into_mut()
     }
 
@@ -116,7 +117,7 @@ impl Streams {
             // The thread that hears of a loss may be no sampled one.
             let owner =
                 self.by_pid.contains_key(&pid).then_some(pid).or(self.by_pid.keys().min().copied());
-            if let Some(Stream { threads, out, .. }) =
+            if let Some(SampledProcess { threads, out, .. }) =
                 owner.and_then(|pid| self.by_pid.get_mut(&pid))
             {
                 let thread = threads.keys().min().map_or(0, |&tid| tid);
@@ -208,7 +209,7 @@ impl Streams {
 
     /// Sends the rest. What goes on is unfinished.
     pub(super) fn finish(mut self) {
-        for Stream { threads, out, .. } in self.by_pid.values_mut() {
+        for SampledProcess { threads, out, .. } in self.by_pid.values_mut() {
             for thread in threads.values_mut() {
                 thread.end(self.now, self.sampling, out);
             }
@@ -217,8 +218,8 @@ impl Streams {
     }
 }
 
-impl Stream {
-    fn new(pid: u32, started: Nanos, name: String) -> Stream {
+impl SampledProcess {
+    fn new(pid: u32, started: Nanos, name: String) -> SampledProcess {
         let wall = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |wall| wall.as_nanos() as i64);
         let (started_wall, position) = (
             wall - (system::monotonic_now() - started),
@@ -237,7 +238,7 @@ impl Stream {
         out.dictionary.perf_map = PerfMap::of(pid);
         let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
         out.dictionary.new.push(Definition::Host(host));
-        Stream {
+        SampledProcess {
             shift: 0,
             id: RandomState::new().hash_one((pid, started)) | 1,
             program: program.into(),
@@ -264,7 +265,10 @@ impl Stream {
             self.end(chunks);
             let threads = std::mem::take(&mut self.threads);
             let perf_map = std::mem::take(&mut self.out.dictionary.perf_map);
-            *self = Stream { threads, ..Stream::new(pid, now, self.program.name.clone()) };
+            *self = SampledProcess {
+                threads,
+                ..SampledProcess::new(pid, now, self.program.name.clone())
+            };
             self.out.dictionary.perf_map = perf_map;
         }
         let started = self.program.started + shift - std::mem::replace(&mut self.shift, shift);

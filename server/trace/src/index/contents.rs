@@ -7,9 +7,9 @@ use tickscope_wire::meta;
 
 use super::JoinedFile;
 use super::cells::pyramid::Node;
-use super::names::Stream;
+use super::names::StreamMapping;
 use crate::model::field::KeyFilter;
-use crate::store::derived_chunks::Place;
+use crate::store::derived_chunks::ChunkAddress;
 use crate::{Catalog, Event, Kind, Nanos};
 
 /// An index of another version is ignored, and the file is scanned instead.
@@ -18,7 +18,7 @@ pub(super) const INDEX_VERSION: u64 = 8;
 /// One chunk of events.
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct ChunkEntry {
-    pub(super) place: Place,
+    pub(super) place: ChunkAddress,
     pub(super) stream: u32,
     /// Whether the chunk holds [`FRAME_TIME`](Kind::FrameTime)s, which are no events of the trace.
     pub(super) is_for_views: bool,
@@ -39,7 +39,7 @@ pub struct ChunkEntry {
 impl ChunkEntry {
     /// Where the chunk lies in the file, unless it was derived while an unfinished file was opened.
     pub fn offset(&self) -> Option<u64> {
-        matches!(self.place, Place::File(_)).then(|| self.place.offset())
+        matches!(self.place, ChunkAddress::File(_)).then(|| self.place.offset())
     }
 }
 
@@ -120,7 +120,7 @@ impl Totals {
 #[derive(Clone, Default, Encode, Decode)]
 pub(crate) struct Index {
     pub catalog: Catalog,
-    pub streams: Vec<Stream>,
+    pub streams: Vec<StreamMapping>,
     pub chunks: Vec<ChunkEntry>,
     pub nodes: Vec<Node>,
     pub totals: Totals,

@@ -53,7 +53,7 @@ impl SiteNumbers {
 
 /// How the numbers and times in one program's chunks become those of the trace.
 #[derive(Clone, Default, Encode, Decode)]
-pub(crate) struct Stream {
+pub(crate) struct StreamMapping {
     pub id: u64,
     pub process: u32,
     /// What is added to the stream's times to put them on the trace's axis.
@@ -75,7 +75,7 @@ pub(crate) struct Stream {
     pub direct: Option<(u32, u32)>,
 }
 
-impl Stream {
+impl StreamMapping {
     pub(crate) fn is_sound(&self, catalog: &Catalog) -> bool {
         if let Some((sites, threads)) = self.direct {
             return sites as usize <= catalog.sites.len()
@@ -104,7 +104,7 @@ impl Stream {
         self.threads.iter().find(|(_, known)| **known == thread).map(|(own, _)| *own)
     }
 
-    /// Does what [`Stream::translate`] does for a section of cells, whose values are counts and
+    /// Does what [`StreamMapping::translate`] does for a section of cells, whose values are counts and
     /// refer to nothing.
     pub(crate) fn translate_cells(&self, section: &mut Section) -> Option<()> {
         let counts = std::mem::take(&mut section.values);
@@ -157,7 +157,7 @@ impl Stream {
 #[derive(Clone, Default)]
 pub(crate) struct Names {
     pub catalog: Catalog,
-    pub streams: Vec<Stream>,
+    pub streams: Vec<StreamMapping>,
     by_id: FxHashMap<u64, usize>,
     /// The offset of each monotonic clock. Programs that share a clock share an offset, whatever
     /// the wall clock did between their starts.
@@ -227,14 +227,14 @@ impl Names {
         let is_continued =
             !is_sampled && program.is_none_or(|program| program.delivered.sequence > 0);
         let first_sequence = delivered.sequence;
-        let stream = Stream {
+        let stream = StreamMapping {
             id,
             process,
             offset,
             is_continued,
             first_sequence,
             is_sampled,
-            ..Stream::default()
+            ..StreamMapping::default()
         };
         let is_new = process as usize == self.catalog.processes.len();
         if is_new {
@@ -268,7 +268,7 @@ impl Names {
     /// The names of a file that brings its own catalog, for stream zero.
     pub(crate) fn of(catalog: Catalog) -> Names {
         let direct = Some((catalog.sites.len() as u32, catalog.threads.len() as u32));
-        let streams = vec![Stream { direct, ..Stream::default() }];
+        let streams = vec![StreamMapping { direct, ..StreamMapping::default() }];
         Names { catalog, streams, by_id: [(0, 0)].into_iter().collect(), ..Names::default() }
     }
 
@@ -366,7 +366,7 @@ impl Names {
     }
 
     pub(crate) fn site(&self, stream: usize, own: u32) -> &Site {
-        let Stream { sites, direct, .. } = &self.streams[stream];
+        let StreamMapping { sites, direct, .. } = &self.streams[stream];
         &self.catalog.sites[direct.map_or(sites.get(own), |_| own) as usize]
     }
 
@@ -395,11 +395,11 @@ impl Names {
 
     /// The trace's number for a stream's thread, which is added with `tid` if it is new.
     pub(crate) fn thread(&mut self, stream: usize, own: u32, tid: u32) -> u32 {
-        let Stream { threads, direct, .. } = &self.streams[stream];
+        let StreamMapping { threads, direct, .. } = &self.streams[stream];
         if let Some(known) = direct.map(|_| own).or(threads.get(&own).copied()) {
             return known;
         }
-        let Stream { process, is_sampled, .. } = self.streams[stream];
+        let StreamMapping { process, is_sampled, .. } = self.streams[stream];
         let new = self.catalog.threads.len();
         let number = if tid == 0 && own != 0 {
             new as u32
@@ -427,7 +427,7 @@ impl Names {
         tid: u32,
         name: Option<&str>,
     ) {
-        let (thread, Stream { process, is_sampled, .. }) =
+        let (thread, StreamMapping { process, is_sampled, .. }) =
             (self.thread(stream, own, tid), &self.streams[stream]);
         let knows_better = *is_sampled
             && self.threads.get(&(*process, tid)).is_some_and(|shared| shared.is_claimed[0]);

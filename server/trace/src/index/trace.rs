@@ -11,12 +11,12 @@ use super::contents::{ChunkEntry, Index, Totals, kind_bit};
 use super::context::KnownCrossings;
 use super::identities::Identities;
 use super::lookup::ChunkOrder;
-use super::names::Stream;
+use super::names::StreamMapping;
 use super::parts::take_parts;
 use super::summary_store::SummaryStore;
 use crate::io::codec;
 use crate::model::catalog::{Attachment, Id, Process};
-use crate::store::derived_chunks::{FILE_SHIFT, Place};
+use crate::store::derived_chunks::{ChunkAddress, FILE_SHIFT};
 use crate::store::scan::{Found, Scanner};
 use crate::store::upgrade;
 use crate::{Batch, Catalog, Compression, Flags, Kind, Nanos, Observer, Window};
@@ -296,7 +296,7 @@ impl Trace {
         decoder: &'a mut Decoder,
     ) -> Result<&'a mut [Section]> {
         let sections =
-            self.sections_at((&chunk.place, chunk.stream), Stream::translate, decoder)?;
+            self.sections_at((&chunk.place, chunk.stream), StreamMapping::translate, decoder)?;
         if chunk.start < window.from || chunk.last_start >= window.to {
             for section in &mut *sections {
                 let outside = (0..section.rows()).filter(|&row| !window.holds(&section.event(row)));
@@ -308,8 +308,8 @@ impl Trace {
 
     pub(super) fn sections_at<'a>(
         &self,
-        (place, stream): (&Place, u32),
-        translate: fn(&Stream, &mut Section) -> Option<()>,
+        (place, stream): (&ChunkAddress, u32),
+        translate: fn(&StreamMapping, &mut Section) -> Option<()>,
         decoder: &'a mut Decoder,
     ) -> Result<&'a mut [Section]> {
         ensure!(!self.observer.is_cancelled(), "cancelled");
@@ -327,12 +327,12 @@ impl Trace {
 
     /// Fills the decoder's table with a chunk's whole events, in its stream's own numbers, and with
     /// `offset` added to their times. Returns false if the chunk is damaged.
-    fn decode(&self, place: &Place, offset: Nanos, decoder: &mut Decoder) -> Result<bool> {
+    fn decode(&self, place: &ChunkAddress, offset: Nanos, decoder: &mut Decoder) -> Result<bool> {
         decoder.table.offset = offset;
         let payload = match (place, self.scratch.as_ref()) {
-            (Place::Memory(payload), _) => Some(payload[..].into()),
-            (Place::File(offset) | Place::Scratch(offset), scratch) => {
-                let header = match scratch.filter(|_| matches!(place, Place::Scratch(_))) {
+            (ChunkAddress::Memory(payload), _) => Some(payload[..].into()),
+            (ChunkAddress::File(offset) | ChunkAddress::Scratch(offset), scratch) => {
+                let header = match scratch.filter(|_| matches!(place, ChunkAddress::Scratch(_))) {
                     Some(scratch) => decoder.read(scratch, *offset)?,
                     None => self.read(*offset, decoder)?,
                 };

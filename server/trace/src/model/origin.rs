@@ -52,7 +52,7 @@ impl Catalog {
     }
 
     /// The name of the innermost of those.
-    pub fn own_function(&self, stack: u64) -> Option<&str> {
+    pub(crate) fn own_function(&self, stack: u64) -> Option<&str> {
         self.own_frames(stack).next().map(|site| &*self.sites[site as usize].name)
     }
 }

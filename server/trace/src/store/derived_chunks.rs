@@ -19,7 +19,7 @@ pub(crate) const FILE_SHIFT: u32 = 44;
 
 /// Where a chunk is.
 #[derive(Clone, Debug, Encode, Decode)]
-pub(crate) enum Place {
+pub(crate) enum ChunkAddress {
     /// At this offset of the trace's file.
     File(u64),
     /// At this offset of a scratch file, for a trace that was opened unfinished.
@@ -28,11 +28,11 @@ pub(crate) enum Place {
     Memory(Arc<Vec<u8>>),
 }
 
-impl Place {
+impl ChunkAddress {
     pub(crate) fn offset(&self) -> u64 {
         match self {
-            Place::File(offset) | Place::Scratch(offset) => *offset,
-            Place::Memory(_) => 0,
+            ChunkAddress::File(offset) | ChunkAddress::Scratch(offset) => *offset,
+            ChunkAddress::Memory(_) => 0,
         }
     }
 }
@@ -74,16 +74,16 @@ impl DerivedChunks {
     }
 
     /// Stores a derived chunk, whose payload has `events` events.
-    pub(crate) fn put(&mut self, payload: &mut Payload, events: usize) -> Result<Place> {
+    pub(crate) fn put(&mut self, payload: &mut Payload, events: usize) -> Result<ChunkAddress> {
         if self.is_provisional {
-            return Ok(Place::Memory(Arc::new(payload.take_bytes())));
+            return Ok(ChunkAddress::Memory(Arc::new(payload.take_bytes())));
         }
         let header = Header { events: events as u32, ..Header::new(DERIVED, 0) };
         let chunk = self.compression.unwrap_or(Compression::LZ4).seal_events(header, payload)?;
         self.write(&chunk).context("cannot store the index")
     }
 
-    pub(crate) fn append(&mut self, header: Header, payload: &[u8]) -> Result<Place> {
+    pub(crate) fn append(&mut self, header: Header, payload: &[u8]) -> Result<ChunkAddress> {
         let chunk = match payload {
             [] => header.seal_plain(payload),
             _ => self.compression.unwrap_or(Compression::LZ4).seal(header, payload)?,
@@ -91,11 +91,13 @@ impl DerivedChunks {
         self.write(&chunk)
     }
 
-    fn write(&mut self, chunk: &[u8]) -> Result<Place> {
+    fn write(&mut self, chunk: &[u8]) -> Result<ChunkAddress> {
         let (file, place) = match (&self.own, &mut self.scratch) {
-            (Some(file), _) => (file, Place::File(self.base + self.end)),
-            (None, Some(file)) => (&*file, Place::Scratch(self.end)),
-            (None, none) => (&*none.insert(scratch_file()?.into()), Place::Scratch(self.end)),
+            (Some(file), _) => (file, ChunkAddress::File(self.base + self.end)),
+            (None, Some(file)) => (&*file, ChunkAddress::Scratch(self.end)),
+            (None, none) => {
+                (&*none.insert(scratch_file()?.into()), ChunkAddress::Scratch(self.end))
+            }
         };
         file.write_all_at(chunk, self.end)?;
         self.end += chunk.len() as u64;

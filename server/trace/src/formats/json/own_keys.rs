@@ -33,7 +33,7 @@ pub(crate) struct OwnKeys {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     machines: BTreeMap<String, ProcessDetails>,
     /// What tells `merge` that two files hold parts of one process, by its id.
-    runs: BTreeMap<String, Run>,
+    runs: BTreeMap<String, Recording>,
     /// The real id of each process that has a stand-in.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     real_pids: BTreeMap<i64, i64>,
@@ -45,14 +45,14 @@ pub(crate) struct OwnKeys {
     overlaps: BTreeMap<String, String>,
     /// The trace that this one was cut from, and when that began.
     #[serde(skip_serializing_if = "Option::is_none")]
-    parent: Option<Run>,
+    parent: Option<Recording>,
     /// What was added to the times of the source, so that Perfetto reads them exactly.
     #[serde(skip_serializing_if = "Option::is_none")]
     shift_ns: Option<Nanos>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Run {
+struct Recording {
     origin: String,
     anchor_ns: Nanos,
 }
@@ -103,7 +103,7 @@ impl OwnKeys {
         let runs = catalog.processes.iter().filter(|process| process.origin != 0).map(|process| {
             (
                 process.pid.to_string(),
-                Run {
+                Recording {
                     origin: format!("{:x}", process.origin),
                     anchor_ns: process.anchor.saturating_add(shift),
                 },
@@ -127,7 +127,7 @@ impl OwnKeys {
             real_pids: stand_ins.real_pids.clone(),
             real_tids: real_tids.collect(),
             overlaps: overlaps.collect(),
-            parent: catalog.parent.map(|Parent { id, start }| Run {
+            parent: catalog.parent.map(|Parent { id, start }| Recording {
                 origin: format!("{id:x}"),
                 anchor_ns: start.saturating_add(shift),
             }),

@@ -18,7 +18,7 @@ use crate::index::contents::{ChunkEntry, ThreadTotals, Totals, kind_bit};
 use crate::index::names::Names;
 use crate::model::catalog::{is_further_key, phase};
 use crate::model::field::KeyFilter;
-use crate::store::derived_chunks::{DerivedChunks, Place};
+use crate::store::derived_chunks::{ChunkAddress, DerivedChunks};
 use crate::{Batch, Event, Flags, Kind, Nanos};
 use tickscope_wire::gap::{self, Missing};
 
@@ -95,8 +95,8 @@ impl ChunkIndex {
     pub(super) fn move_behind(&mut self, file: &Arc<File>, len: u64) -> Result<()> {
         let chunks = self.chunks.iter_mut().map(|chunk| &mut chunk.place);
         for place in chunks.chain(self.nodes.iter_mut().map(|node| &mut node.place)) {
-            if let Place::Scratch(offset) = *place {
-                *place = Place::File(len + offset);
+            if let ChunkAddress::Scratch(offset) = *place {
+                *place = ChunkAddress::File(len + offset);
             }
         }
         self.derived_chunks.move_behind(file, len)
@@ -114,7 +114,7 @@ impl ChunkIndex {
         self.add_chunk(
             names,
             (stream, Series::Stored(series)),
-            Place::File(offset),
+            ChunkAddress::File(offset),
             extent,
             sections,
         )
@@ -169,7 +169,7 @@ impl ChunkIndex {
         &mut self,
         names: &mut Names,
         key: (usize, Series),
-        place: Place,
+        place: ChunkAddress,
         extent: Extent,
         sections: &[Section],
     ) -> Result<()> {

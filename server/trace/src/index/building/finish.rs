@@ -12,7 +12,7 @@ use crate::Observer;
 use crate::index::Trace;
 use crate::index::contents::INDEX_VERSION;
 use crate::model::catalog::Attachment;
-use crate::store::derived_chunks::{DerivedChunks, Place};
+use crate::store::derived_chunks::{ChunkAddress, DerivedChunks};
 use crate::store::{ATTACHMENT, INDEX, PIECE, SUPPLEMENT};
 
 /// Appends the index to a file of whole chunks, so that it opens at once from then on. If that
@@ -83,7 +83,9 @@ pub(crate) fn write_index(mut trace: Trace, mut derived_chunks: DerivedChunks) -
         let place = derived_chunks.append(header, piece).context("cannot store the index")?;
         first_piece.get_or_insert(place);
     }
-    let Some(Place::File(sequence)) = first_piece else { anyhow::bail!("the index is empty") };
+    let Some(ChunkAddress::File(sequence)) = first_piece else {
+        anyhow::bail!("the index is empty")
+    };
     let end = Header { sequence: sequence - derived_chunks.base, ..Header::new(ChunkKind::END, 0) };
     derived_chunks.append(end, &[]).context("cannot store the index")?;
     trace.len = trace.file.metadata()?.len();

@@ -24,7 +24,7 @@ const VERIFY_UP_TO: u64 = 16 << 20;
 impl Trace {
     /// Opens a `.tick` file. One that is cut short or damaged opens with what is left of it, and
     /// a warning to the observer.
-    pub fn from_file(file: File, observer: Arc<dyn Observer>) -> Result<Trace> {
+    pub(crate) fn from_file(file: File, observer: Arc<dyn Observer>) -> Result<Trace> {
         check_preamble(&file)?;
         let (len, file) = (file.metadata()?.len(), Arc::new(file));
         let trace = match read_index(&file, len)? {

@@ -7,7 +7,7 @@ use tickscope_wire::LaneKey;
 use tickscope_wire::columns::{EntryWriter, RowWriter, Section};
 use tickscope_wire::extra::{self, TEXT_END, Value};
 
-use super::runs::{Run, Runs};
+use super::runs::{ZoneRun, ZoneRuns};
 use crate::{Event, Flags, Kind, Nanos, Window};
 
 /// Events that are drawn in one row, and may be folded together.
@@ -195,7 +195,7 @@ pub(crate) struct LaneCells {
     zones: FxHashMap<u32, Vec<Vec<Cell>>>,
     others: FxHashMap<Lane, Vec<Cell>>,
     pub size: Size,
-    runs: Runs,
+    runs: ZoneRuns,
 }
 
 /// How many lanes and cells a [`LaneCells`] holds.
@@ -246,7 +246,7 @@ impl LaneCells {
         }
         let depths = self.zones.entry(section.thread).or_default();
         for run in self.runs.gather(section, rows, self.width) {
-            let Run { start, end, count, .. } = *run;
+            let ZoneRun { start, end, count, .. } = *run;
             let longest = section.event(run.longest_row());
             let cell = Cell { start, end, count, ..Cell::of(&longest, name(run.longest_row())) };
             self.size.add(lane_at(depths, longest.depth.into()), cell, self.width);
@@ -321,7 +321,7 @@ impl LaneCells {
             .flatten()
             .chain(self.others.values_mut())
             .for_each(Vec::shrink_to_fit);
-        self.runs = Runs::default();
+        self.runs = ZoneRuns::default();
     }
 
     /// The lanes, in order.

@@ -10,7 +10,7 @@ use tickscope_wire::columns::{Payload, RowWriter, Section};
 
 use super::fold::{Cell, Lane, LaneCells, Size};
 use crate::Nanos;
-use crate::store::derived_chunks::{DerivedChunks, Place};
+use crate::store::derived_chunks::{ChunkAddress, DerivedChunks};
 
 /// A lowest node takes chunks until it has this many events.
 const EVENTS_IN_NODE: u64 = 128 << 10;
@@ -28,7 +28,7 @@ const MAX_LANES: usize = 16_384;
 
 #[derive(Clone, Debug, Encode, Decode)]
 pub(crate) struct Node {
-    pub place: Place,
+    pub place: ChunkAddress,
     pub stream: u32,
     /// The node's time range, in the stream's own terms.
     pub start: Nanos,

@@ -7,7 +7,7 @@ use tickscope_wire::columns::Section;
 
 use crate::index::cells::fold::{Cell, Lane, LaneCells};
 use crate::index::contents::{kind_bit, kind_bits};
-use crate::index::names::Stream;
+use crate::index::names::StreamMapping;
 use crate::index::{Decoder, Trace};
 use crate::io::parallel;
 use crate::{Batch, Kind, Nanos, Selection, Window};
@@ -205,7 +205,7 @@ impl Trace {
                     let node = &self.index.nodes[number as usize];
                     let sections = self.sections_at(
                         (&node.place, node.stream),
-                        Stream::translate_cells,
+                        StreamMapping::translate_cells,
                         decoder,
                     )?;
                     sections

@@ -38,7 +38,7 @@ impl StackQuestion<'_> {
 
 /// What tells one sum from the others.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Place {
+pub(super) struct SumKey {
     /// The path of zones.
     path: usize,
     pub group: Option<u32>,
@@ -61,7 +61,7 @@ pub struct Stacks<'a> {
     names: Interner<'a>,
     pub(super) groups: Groups<'a>,
     paths: NameTree,
-    pub(super) amounts: Vec<(Place, Amount)>,
+    pub(super) amounts: Vec<(SumKey, Amount)>,
 }
 
 impl<'a> Stacks<'a> {
@@ -77,7 +77,7 @@ impl<'a> Stacks<'a> {
             (selects.matcher(trace).grouping_by(group_by), Groups::new(catalog));
         let (mut names, mut nesting) =
             (Interner::new(catalog), Nesting::new(catalog.threads.len()));
-        let (mut paths, mut amounts) = (NameTree::new(), FxHashMap::<Place, Amount>::default());
+        let (mut paths, mut amounts) = (NameTree::new(), FxHashMap::<SumKey, Amount>::default());
         let outside = (0, zone.is_none() && selection.min_duration == 0);
         let is_ours = |event: &Event| catalog.threads[event.thread as usize].name == OWN_THREADS;
         let mut events =
@@ -99,7 +99,7 @@ impl<'a> Stacks<'a> {
                 let reason =
                     (kind == Kind::Wait).then(|| Reason::named(catalog.name(&event, extra)));
                 let amount =
-                    amounts.entry(Place { path, group, stack: event.value, reason }).or_default();
+                    amounts.entry(SumKey { path, group, stack: event.value, reason }).or_default();
                 amount.count += 1;
                 amount.total += reason.map_or(1, |_| selection.window.clip(event).duration.into());
             }
@@ -132,7 +132,7 @@ impl<'a> Stacks<'a> {
 
     /// The amounts by their zones, and below those by their functions. A wait's reason comes last.
     pub fn into_tree(mut self) -> CallTree {
-        for (Place { path, stack, reason, .. }, amount) in std::mem::take(&mut self.amounts) {
+        for (SumKey { path, stack, reason, .. }, amount) in std::mem::take(&mut self.amounts) {
             let mut frames = self.frames(stack);
             // Python's zones say who called, where the interpreter's frames only repeat themselves.
             let is_python = |&site: &u32| self.catalog.sites[site as usize].name == PYTHON_LOOP;
@@ -163,7 +163,7 @@ impl<'a> Stacks<'a> {
     /// many of the program's own count, from the innermost on.
     pub fn waits(&self, own_frames: Option<usize>) -> Vec<WaitRow<'a>> {
         let mut rows = FxHashMap::<_, WaitRow<'a>>::default();
-        for &(Place { stack, reason, group, .. }, Amount { count, total }) in &self.amounts {
+        for &(SumKey { stack, reason, group, .. }, Amount { count, total }) in &self.amounts {
             let own = |most| self.catalog.own_frames(stack).take(most).collect();
             let frames = own_frames.map_or_else(|| self.frames(stack), own).into_iter().rev();
             let stack = Vec::from_iter(frames.map(|site| &*self.catalog.sites[site as usize].name));

@@ -18,7 +18,7 @@ enum Form {
     Lines,
 }
 
-enum Place {
+enum Position {
     Start,
     /// Between the members of the top-level object.
     Members,
@@ -36,7 +36,7 @@ pub(super) struct Document {
     /// The number of the events that were skipped for a stray quote, and where the first begins.
     pub broken: Option<(usize, u64)>,
     form: Form,
-    place: Place,
+    place: Position,
     has_events: bool,
     /// Text that could not be read yet, and its offset in the file.
     pending: Vec<u8>,
@@ -55,7 +55,7 @@ impl Document {
             first_out_of_range: None,
             broken: None,
             form: Form::Object,
-            place: Place::Start,
+            place: Position::Start,
             has_events: false,
             pending: Vec::new(),
             offset: 0,
@@ -70,7 +70,7 @@ impl Document {
 
     /// Takes the next block, and what it holds if it begins between two events.
     pub(super) fn feed(&mut self, mut text: &[u8], guess: ParsedBlock) -> Result<()> {
-        if self.pending.is_empty() && matches!(self.place, Place::Events) {
+        if self.pending.is_empty() && matches!(self.place, Position::Events) {
             let used = self.take_block(guess)?;
             (text, self.offset) = (&text[used..], self.offset + used as u64);
         }
@@ -100,19 +100,20 @@ impl Document {
     fn step(&mut self, text: &[u8], is_all: bool) -> Result<usize> {
         let mut scan = Scan::new(text);
         let read = match &mut self.place {
-            Place::Start => return self.start(text, is_all),
-            Place::Events => return self.take_block(events::read(text)),
-            Place::Value(value) => {
+            Position::Start => return self.start(text, is_all),
+            Position::Events => return self.take_block(events::read(text)),
+            Position::Value(value) => {
                 let (used, is_whole) = value.take(text)?;
                 if is_whole
-                    && let Place::Value(value) = std::mem::replace(&mut self.place, Place::Members)
+                    && let Position::Value(value) =
+                        std::mem::replace(&mut self.place, Position::Members)
                 {
                     self.top_level.add(value)?;
                 }
                 return Ok(if used == 0 && is_whole { self.step(text, is_all)? } else { used });
             }
-            Place::Members => self.member(&mut scan),
-            Place::End => {
+            Position::Members => self.member(&mut scan),
+            Position::End => {
                 if scan.peek().is_ok() && self.warnings.is_empty() {
                     let offset = self.offset + scan.at as u64;
                     self.warnings.push(format!(
@@ -135,11 +136,11 @@ impl Document {
         let first = scan.peek();
         let inside = scan.at + 1;
         (self.form, self.place) = match first {
-            Ok(b'[') => (Form::Array, Place::Events),
+            Ok(b'[') => (Form::Array, Position::Events),
             Ok(b'{') => match is_event(Scan { text, at: inside }) {
-                Ok(true) => (Form::Lines, Place::Events),
+                Ok(true) => (Form::Lines, Position::Events),
                 Err(Stop::Incomplete) if !is_all && text.len() < MAX_EVENT => return Ok(0),
-                _ => (Form::Object, Place::Members),
+                _ => (Form::Object, Position::Members),
             },
             _ if !is_all && (first.is_err() || BOM.starts_with(text)) => return Ok(0),
             Ok(_) => {
@@ -157,18 +158,18 @@ impl Document {
 
     fn member(&mut self, scan: &mut Scan<'_>) -> Scanned<()> {
         if scan.peek_past_commas()? == b'}' {
-            (self.place, scan.at) = (Place::End, scan.at + 1);
+            (self.place, scan.at) = (Position::End, scan.at + 1);
             return Ok(());
         }
         let key = scan::decode(scan.key()?);
         match (&*key, scan.peek()?) {
             ("traceEvents", b'[') => {
-                (self.place, self.has_events, scan.at) = (Place::Events, true, scan.at + 1)
+                (self.place, self.has_events, scan.at) = (Position::Events, true, scan.at + 1)
             }
             ("traceEvents", _) => return Err(Stop::Broken("`traceEvents` is not an array")),
             _ => {
                 self.place =
-                    Place::Value(Value::new(key.into_owned(), self.offset + scan.at as u64))
+                    Position::Value(Value::new(key.into_owned(), self.offset + scan.at as u64))
             }
         }
         Ok(())
@@ -178,7 +179,8 @@ impl Document {
         let used = parsed.used;
         match parsed.outcome {
             Ok(()) => {
-                self.place = if self.form == Form::Object { Place::Members } else { Place::End }
+                self.place =
+                    if self.form == Form::Object { Position::Members } else { Position::End }
             }
             Err(Stop::Incomplete) => {}
             Err(Stop::Broken(cause)) => return Err(self.broken(used, cause)),
@@ -199,8 +201,8 @@ impl Document {
     pub(super) fn finish(&mut self, is_cut: bool) -> Result<()> {
         self.advance(true)?;
         let is_whole = match self.place {
-            Place::End => true,
-            Place::Events => self.form == Form::Lines && self.pending.is_empty(),
+            Position::End => true,
+            Position::Events => self.form == Form::Lines && self.pending.is_empty(),
             _ => false,
         };
         let len = self.len();

@@ -12,7 +12,7 @@ use super::late::{LATE, LateTracks, onto_async_track};
 use super::omissions::{Loss, Omissions};
 use super::sequences::{Interned, Sequence};
 use super::track_event::{Legacy, TrackEvent};
-use super::tracks::{Place, Tracks};
+use super::tracks::{Destination, Tracks};
 use crate::formats::json::Gatherer;
 use crate::formats::perfetto::schema::{
     interned, legacy_event, log_message, source_location, track_event,
@@ -170,15 +170,15 @@ impl Converter {
             (None, writer) => writer.map(|(pid, tid)| (pid, legacy.tid.or(Some(tid)))),
         };
         let place = match ids {
-            Some((pid, tid)) => {
-                Place::Thread(gatherer.thread(Id::Number(pid), tid.map_or(Id::Missing, Id::Number)))
-            }
+            Some((pid, tid)) => Destination::Thread(
+                gatherer.thread(Id::Number(pid), tid.map_or(Id::Missing, Id::Number)),
+            ),
             None => self.tracks.place(uuid.unwrap_or(0), gatherer),
         };
         match place {
-            Place::Thread(thread) => (thread, phase),
-            Place::Late(number) => (LATE | number, phase),
-            Place::Async(mut thread, name) => {
+            Destination::Thread(thread) => (thread, phase),
+            Destination::Late(number) => (LATE | number, phase),
+            Destination::Async(mut thread, name) => {
                 if let Some(tid) = self.arguments.tid {
                     thread = gatherer
                         .thread_in(gatherer.catalog.process_number(thread), Id::Number(tid));

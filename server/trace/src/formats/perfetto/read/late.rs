@@ -6,7 +6,7 @@ use std::io::Write;
 
 use tickscope_wire::extra::{self, Imported};
 
-use super::tracks::Place;
+use super::tracks::Destination;
 use crate::model::json::text;
 use crate::model::open_spans::TRACK_SCOPE;
 use crate::{Event, Kind};
@@ -15,15 +15,17 @@ use crate::{Event, Kind};
 pub(super) const LATE: u32 = 1 << 31;
 
 /// The uuid and the place of each late track: one whose descriptor came after its events.
-pub(super) struct LateTracks(pub Vec<(u64, Place)>);
+pub(super) struct LateTracks(pub Vec<(u64, Destination)>);
 
 impl LateTracks {
     #[inline]
     pub(super) fn place<'a>(&self, event: Event, extra: &'a [u8]) -> (Event, Cow<'a, [u8]>) {
         let late = event.thread.checked_sub(LATE).map(|number| &self.0[number as usize]);
         match late {
-            Some((_, Place::Thread(thread))) => (Event { thread: *thread, ..event }, extra.into()),
-            Some((uuid, Place::Async(thread, name))) => {
+            Some((_, Destination::Thread(thread))) => {
+                (Event { thread: *thread, ..event }, extra.into())
+            }
+            Some((uuid, Destination::Async(thread, name))) => {
                 let (imported, mut members) = (extra::imported(extra), Vec::new());
                 members.extend_from_slice(imported.members.as_bytes());
                 let phase = onto_async_track(event.value as u8, *uuid, name, &mut members);

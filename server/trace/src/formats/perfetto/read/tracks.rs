@@ -24,7 +24,7 @@ const MAX_NAME: usize = 256;
 
 /// Where the slices of a track go. Each number is a thread of the catalog.
 #[derive(Clone)]
-pub(super) enum Place {
+pub(super) enum Destination {
     /// The slices are zones of this thread.
     Thread(u32),
     /// The slices are spans, on a track of this name.
@@ -169,40 +169,40 @@ impl Tracks {
     }
 
     #[inline]
-    pub(super) fn place(&mut self, uuid: u64, gatherer: &mut Gatherer) -> Place {
+    pub(super) fn place(&mut self, uuid: u64, gatherer: &mut Gatherer) -> Destination {
         // The beginning and the end of a slice must be placed alike.
         if let Some(&late) = self.late.get(&uuid) {
-            return Place::Late(late);
+            return Destination::Late(late);
         }
         if let Some(&Lasting::Thread(thread)) = self.lasting.get(&uuid) {
-            return Place::Thread(thread);
+            return Destination::Thread(thread);
         }
         let is_known = self.has_threads && self.owner(uuid, gatherer).is_some();
         if is_known || self.late.len() >= MAX_LATE {
             return self.place_now(uuid, false, gatherer);
         }
         let number = self.late.len() as u32;
-        Place::Late(*self.late.entry(uuid).or_insert(number))
+        Destination::Late(*self.late.entry(uuid).or_insert(number))
     }
 
-    fn place_now(&mut self, uuid: u64, is_thread: bool, gatherer: &mut Gatherer) -> Place {
+    fn place_now(&mut self, uuid: u64, is_thread: bool, gatherer: &mut Gatherer) -> Destination {
         if let Some(&Lasting::Thread(thread)) = self.lasting.get(&uuid) {
-            return Place::Thread(thread);
+            return Destination::Thread(thread);
         }
         let owner = self.owner(uuid, gatherer).unwrap_or_else(|| whole_trace(gatherer));
         let name =
             self.plain(uuid).map(|track| self.path(track.parent, track.name)).unwrap_or_default();
         if !is_thread {
-            return Place::Async(owner, name);
+            return Destination::Async(owner, name);
         }
         let (process, tid) = (gatherer.catalog.process_number(owner), self.late[&uuid] + 1);
         let thread = gatherer.thread_in(process, Id::Number(tid.into()));
         gatherer.catalog.threads[thread as usize].name = name.to_string();
-        Place::Thread(thread)
+        Destination::Thread(thread)
     }
 
     /// The uuid and the place of each late track, now that all descriptors have come.
-    pub(super) fn place_late(&mut self, gatherer: &mut Gatherer) -> Vec<(u64, Place)> {
+    pub(super) fn place_late(&mut self, gatherer: &mut Gatherer) -> Vec<(u64, Destination)> {
         let mut late: Vec<_> = self.late.iter().map(|(uuid, number)| (*number, *uuid)).collect();
         late.sort_unstable();
         let are_threads = !self.has_threads && late.len() <= MAX_TAKEN_FOR_THREADS;
