@@ -96,7 +96,7 @@ fn the_answer_is_one_sentence_and_survives_exports() {
     let lab = record("mutex");
     let text = lab.collector("why trace.tick request").succeeded().stdout;
     assert!(
-        text.contains("ms for a lock, behind `waits::rebuild_prices` on the thread `refresher`.\n"),
+        text.contains("s for a lock, behind `waits::rebuild_prices` on the thread `refresher`.\n"),
         "{text}"
     );
     assert!(text.contains("Its fields: id = 15, route = \"/price\"\n"), "{text}");
@@ -210,6 +210,37 @@ fn a_busy_machine_is_told_from_a_rival_in_the_program() {
     run.wait().succeeded();
     let text = lab.collector("why t.tick request").succeeded().stdout;
     assert!(text.contains("The machine was busy") && !text.contains("behind"), "{text}");
+}
+
+#[test]
+fn a_busy_machine_does_not_excuse_code_that_did_much_more() {
+    for (work_ms, is_innocent) in [(0, true), (300, false)] {
+        let mut events = Vec::new();
+        for round in 0..20 {
+            let start = round * 2000;
+            let (preempted, work) = if round == 10 { (1400, work_ms) } else { (0, 0) };
+            let mut lasting = |category: &str, name: &str, from: u64, to: u64| {
+                events.extend([("b", from), ("e", to)].map(|(phase, ms)| {
+                    json!({"ph": phase, "cat": category, "name": name, "id": from, "ts": ms * 1000, "pid": 1, "tid": 1})
+                }));
+            };
+            let end = start + 10 + preempted + work;
+            lasting("tickscope.running", "running", start, start + 5);
+            lasting("tickscope.wait", "preempted", start + 5, start + 5 + preempted);
+            lasting("tickscope.running", "running", start + 5 + preempted, end);
+            for (name, from) in [("request", start), ("rebuild", end - work - 1)] {
+                let [ts, dur] = [from * 1000, (end - from) * 1000];
+                events.push(
+                    json!({"ph": "X", "name": name, "ts": ts, "dur": dur, "pid": 1, "tid": 1}),
+                );
+            }
+        }
+        let lab = Lab::new();
+        lab.write("t.json", &json!(events).to_string());
+        let text = lab.collector("why t.json request").succeeded().stdout;
+        assert!(text.contains("+1.40 s  waiting for a processor"), "{text}");
+        assert_eq!(text.contains("this code is innocent"), is_innocent, "{text}");
+    }
 }
 
 #[test]

@@ -16,13 +16,14 @@ fn planted(answer: &Value, places: usize, kind: &str, name: &str) -> Value {
     assert!(causes.is_sorted_by_key(|cause| -cause["excess_ns"].as_i64().unwrap()));
     // Other tests may take a busy thread's processor, and `why` is right to say so.
     let own = causes.iter().filter(|cause| cause["kind"] != "preempted");
-    let cause = own.take(places).find(|cause| cause["kind"] == kind && cause["name"] == name);
+    let cause =
+        own.clone().take(places).find(|cause| cause["kind"] == kind && cause["name"] == name);
     let cause = cause.unwrap_or_else(|| panic!("{answer:#}"));
     // 300 ms were planted, and a busy host may stretch them.
     let [slow, typical] = ["duration_ns", "typical_ns"].map(|key| answer["subject"][key].as_f64());
     let sizes = 225e6..1.25 * (slow.unwrap() - typical.unwrap());
     assert!(sizes.contains(&cause["excess_ns"].as_f64().unwrap()), "{answer:#}");
-    let unrelated = causes.iter().filter(|cause| cause["name"] == "mix audio");
+    let unrelated = own.filter(|cause| cause["name"] == "mix audio");
     assert!(
         unrelated.map(|cause| cause["excess_ns"].as_f64().unwrap()).sum::<f64>() < 30e6,
         "{answer:#}"

@@ -71,11 +71,11 @@ pub struct Cause {
 
 impl Cause {
     /// The largest of some causes. Sharing a processor stretches any work, so that is the main cause only where no
-    /// other has a third as much.
+    /// other has a twentieth as much.
     pub fn main_of(causes: &[Cause]) -> Option<&Cause> {
         let first = causes.first()?;
         let is_main =
-            |it: &&Cause| it.kind != CauseKind::Preempted && 3 * it.excess_ns >= first.excess_ns;
+            |it: &&Cause| it.kind != CauseKind::Preempted && 20 * it.excess_ns >= first.excess_ns;
         causes.iter().find(is_main).or(Some(first))
     }
 
@@ -175,8 +175,11 @@ fn follow(
         return Ok(());
     }
     *looks -= 1;
-    let least = cause.excess_ns / NEGLIGIBLE[1];
     let mut others = vec![behind::profile(profiler, share)?];
+    // A busy machine stretches the wait, which must not make the other side's work look small.
+    let preempted = others[0].shares.iter().filter(|(key, _)| key.kind == CauseKind::Preempted);
+    let unstretched = cause.excess_ns - preempted.map(|(_, share)| share.time).sum::<Nanos>();
+    let least = (unstretched / NEGLIGIBLE[1]).max(cause.excess_ns / NEGLIGIBLE[0]);
     if share.time - cause.excess_ns >= least / 2 {
         for peer in &profiles[1..] {
             let profile = peer.shares.get(key).map(|share| behind::profile(profiler, share));
