@@ -236,7 +236,7 @@ fn a_busy_machine_does_not_excuse_code_that_did_much_more() {
             }
         }
         let lab = Lab::new();
-        lab.write("t.json", &json!(events).to_string());
+        lab.write("t.json", json!(events).to_string());
         let text = lab.collector("why t.json request").succeeded().stdout;
         assert!(text.contains("+1.40 s  waiting for a processor"), "{text}");
         assert_eq!(text.contains("this code is innocent"), is_innocent, "{text}");

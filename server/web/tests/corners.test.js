@@ -224,7 +224,7 @@ test("the GPU panel has a device's time, its kernels and the host's zones", asyn
       event("X", name, 7000, { dur: 3000, cat: "kernel", pid: 0 }),
     ],
   ]);
-  const { page, shows, tab } = await open(context, "view gpu.json");
+  const { shows, tab } = await open(context, "view gpu.json");
   await tab("GPU");
   await shows(/^GPU 03\.00 ms, 30\.0%7\.00 ms$/, "#panel tr");
   await shows(/^reduce_kernel<512, 1>GPU 013\.00 ms/, "#panel tr");
