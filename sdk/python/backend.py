@@ -17,7 +17,7 @@ COLLECTOR: str = "collector" + sysconfig.get_config_var("EXE")
 
 def build(file: str, *options: str) -> Path:
     checkout = HERE.parents[1]
-    target = checkout / "target"
+    target = checkout / os.environ.get("CARGO_TARGET_DIR", "target")
     subprocess.run(
         ["cargo", "build", "--release", "--locked", f"--target-dir={target}", *options], cwd=checkout, check=True
     )

@@ -122,11 +122,18 @@ impl Kind {
 
     /// The kind that Chrome's JSON has as `b` and `e` events of this category.
     pub fn of_lasting_category(category: &str) -> Option<Kind> {
-        let spans = KNOWN.iter().filter(|(_, traits)| traits.phases == LASTING.phases);
-        spans
-            .filter(|_| !category.is_empty())
-            .find(|(_, traits)| traits.category == category)
-            .map(|row| row.0)
+        Kind::of_category(category.as_bytes(), LASTING.phases)
+    }
+
+    /// The kind that Chrome's JSON has as `i` events of this category.
+    pub fn of_moment_category(category: &[u8]) -> Option<Kind> {
+        Kind::of_category(category, MOMENT.phases)
+    }
+
+    fn of_category(category: &[u8], phases: &[u8]) -> Option<Kind> {
+        let is_it =
+            |traits: &Traits| traits.category.as_bytes() == category && traits.phases == phases;
+        KNOWN.iter().find(|(_, traits)| !category.is_empty() && is_it(traits)).map(|row| row.0)
     }
 }
 

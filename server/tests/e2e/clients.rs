@@ -85,6 +85,10 @@ fn a_newer_program_loses_only_what_the_collector_does_not_know() {
     collector.process.wait().succeeded().mentioned("next is newer than this collector");
     let events = lab.columns("dump trace.tick --json", &["kind", "name"]);
     assert_eq!(events, "zone known; other known");
+    lab.collector("convert trace.tick trace.pftrace").succeeded();
+    for export in ["trace.json", "trace.pftrace"] {
+        assert_eq!(lab.columns(&format!("dump {export} --json"), &["kind", "name"]), events);
+    }
     assert_eq!(lab.events("trace.json", "X")[0]["args"].to_string(), r#"{"n":3}"#);
     assert!(
         lab.collector("info trace.tick").stdout.contains("a cause that this version does not know")

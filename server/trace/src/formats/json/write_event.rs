@@ -114,7 +114,8 @@ impl<'a> EventWriter<'a> {
             // Spans need their parents, and are written in a pass of their own.
             Kind::Span => return,
             Kind::Plot => "",
-            Kind::Message | Kind::FoldedCalls => r#","s":"t""#,
+            // Samples and descriptions have keys of their own in the file.
+            Kind::Sample | Kind::Thread | Kind::Ending => return,
             Kind::Frame => r#","s":"p""#,
             Kind::Alloc | Kind::Free if name == torch::MEMORY => {
                 return self.write_imported(out, b'i', event.thread, |out| {
@@ -133,11 +134,11 @@ impl<'a> EventWriter<'a> {
                 });
             }
             // These events are no zones, and may overlap some, so they go on tracks of their own.
-            _ if traits.has_duration => {
+            kind if traits.has_duration && kind != Kind::FoldedCalls => {
                 let [beginning, end] = self.span(event, extra, 0);
                 return out.extend([beginning, end].concat());
             }
-            _ => return,
+            _ => r#","s":"t""#,
         };
         self.open(out, phase(event), event.thread);
         write_name(out, name, category);

@@ -229,9 +229,16 @@ impl<'a> Reader<'a> {
                     Event { kind: Kind::Message, value: level.unwrap_or(0) as u64, ..event };
                 return self.push(event, Some(Entry::Text(&scan::decode(name))));
             }
-            b'i' if is_of(Kind::Frame) => {
+            b'i' if let Some(kind) = Kind::of_moment_category(scan::unquoted(category)) => {
                 self.members.clear();
-                (event.kind, event.value) = (Kind::Frame, 0);
+                (event.kind, event.value) = (kind, 0);
+                let key = kind.traits().value_argument;
+                if !key.is_empty()
+                    && let Some(value) = scan::member(as_text(&self.args), key)
+                {
+                    event.value = scan::decode(value).parse().unwrap_or(0);
+                    self.args.clear();
+                }
             }
             b'i' if let Some((folded, calls)) = folded_calls(event, &self.args) => {
                 self.members.clear();

@@ -196,9 +196,14 @@ impl Converter {
             // The export makes these only because Perfetto ties each end of a flow to a slice.
             b'i' | b'n' | b'B' | b'b' | b'E' | b'e' if is_of(Kind::Flow) => return Ok(()),
             b'i' | b'n' if is_of(Kind::Message) => return self.add_message(event),
-            b'i' | b'n' if is_of(Kind::Frame) => {
+            b'i' | b'n'
+                if let Some(kind) = Kind::of_moment_category(self.site.category.as_bytes()) =>
+            {
                 self.members.clear();
-                return self.push_named(Event { kind: Kind::Frame, value: 0, ..event }, None, None);
+                let key = Some(kind.traits().value_argument).filter(|key| !key.is_empty());
+                let value =
+                    key.and_then(|key| self.arguments.remove(key)?.parse().ok()).unwrap_or(0);
+                return self.push_named(Event { kind, value, ..event }, None, None);
             }
             b'i' if let Some((folded, calls)) = self.arguments.folded_calls(event) => {
                 self.members.clear();

@@ -126,7 +126,7 @@ impl TrackWriter<'_> {
         let track = self.ids.thread_track(event.thread);
         match event.kind {
             Kind::Zone => self.begin(self.ids.zone_track(event), event, extra),
-            Kind::Span => {}
+            Kind::Span | Kind::Thread | Kind::Ending | Kind::FrameTime => {}
             Kind::Plot => self.write_plot(event, extra),
             Kind::Sample => self.out.add(track, Form::Sample, event, &[]),
             Kind::Flow => {
@@ -137,21 +137,13 @@ impl TrackWriter<'_> {
                     .insert((event.start, self.flows, false), point(event.value as u32));
                 self.flow_points.insert((event.end(), self.flows, true), point(event.thread));
             }
-            Kind::Message | Kind::Frame | Kind::FoldedCalls => {
-                self.write_moment(track, event, extra, None)
-            }
             Kind::Alloc | Kind::Free => {
                 let id = (legacy_event::UNSCOPED_ID, event.value);
                 self.write_moment(track, event, extra, Some((phase(event), Some(id))));
             }
             Kind::Other => self.write_imported(track, event, extra),
             // These events are no zones, and may overlap some, so they go on tracks of their own.
-            Kind::Gap
-            | Kind::LockWait
-            | Kind::LockHold
-            | Kind::Running
-            | Kind::Wait
-            | Kind::Folded => {
+            kind if kind.traits().has_duration && kind != Kind::FoldedCalls => {
                 let group = (
                     self.ids.process_track(event.thread),
                     event.thread,
@@ -162,7 +154,7 @@ impl TrackWriter<'_> {
                 let track = self.slices.free_track(group, name, &mut self.out);
                 self.begin(track, event, extra);
             }
-            _ => {}
+            _ => self.write_moment(track, event, extra, None),
         }
     }
 
