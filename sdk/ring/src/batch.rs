@@ -7,9 +7,11 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u32x8, u64x4};
 use tickscope_wire::Nanos;
 use tickscope_wire::columns::EdgeWriter;
-use tickscope_wire::vector::{LANES, Processor, fetch, widest};
+use tickscope_wire::vector::{LANES, fetch, signs};
 
 use crate::Word;
 use crate::open_zones::{OpenZone, OpenZones};
@@ -163,12 +165,7 @@ impl Batch {
         let start = first.max(last + 1);
         // Before the section's first edge, any earlier time will do.
         let last_edge = out.last_time().unwrap_or(start - 1);
-        let are_right = widest(
-            self,
-            #[inline(always)]
-            |batch, processor| batch.make_edges(processor, clock, last_edge),
-        );
-        let are_right = are_right
+        let are_right = dispatch!(Level::new(), simd => self.make_edges(simd, clock, last_edge))
             && (0..MAX_LENGTH).contains(&end.wrapping_sub(last_edge))
             && (last + 1..=end).contains(&first);
         let times = are_right.then(|| self.time_instants(clock)).flatten();
@@ -197,29 +194,31 @@ impl Batch {
     /// Computes the batch's edges and sites. Returns false, and the edges are invalid, unless each step is
     /// forward and short.
     #[inline(always)]
-    fn make_edges(&mut self, processor: Processor, clock: Epoch<'_>, last_edge: Nanos) -> bool {
+    fn make_edges<S: Simd>(&mut self, simd: S, clock: Epoch<'_>, last_edge: Nanos) -> bool {
         let (line, count) = (clock.low_line(), self.edge_count.min(REACH));
-        let (groups, one, mut rows) = (count.div_ceil(LANES), processor.splat(1), 0);
+        let (groups, mut rows) = (count.div_ceil(LANES), 0);
         self.stamps[LANES - 1] = EdgeWriter::edge(last_edge as u32, false);
         let stamps = self.stamps[LANES..].as_chunks_mut::<LANES>().0;
-        for (words, stamps) in self.words.as_chunks().0[..groups].iter().zip(stamps) {
-            let [ticks, codes] = processor.halves(words);
-            let times = line.at(processor, ticks);
-            (times + times + one - codes.shr::<31>()).store(stamps);
-            rows += codes.store_some(!codes.signs(), &mut self.sites[rows % REACH..]);
+        for (words, stamps) in self.words.as_chunks::<LANES>().0[..groups].iter().zip(stamps) {
+            let front: u32x8<S> = u64x4::from_slice(simd, &words[..LANES / 2]).bitcast();
+            let back: u32x8<S> = u64x4::from_slice(simd, &words[LANES / 2..]).bitcast();
+            let (ticks, codes) = front.deinterleave(back);
+            ((line.at(ticks) << 1) + 1 - (codes >> 31)).store_array(stamps);
+            let beginnings = !signs(codes);
+            codes.compress(beginnings).store_slice(&mut self.sites[rows % REACH..][..LANES]);
+            rows += beginnings.to_bitmask().count_ones() as usize;
         }
         // The last vector is filled up with steps that pass the check.
-        let last = processor.splat(self.stamps[LANES - 1 + count]);
-        (last + processor.vector([2, 4, 6, 8, 10, 12, 14, 16]))
-            .store(&mut self.stamps[LANES + count..]);
-        let mut any = processor.splat(0);
+        (u32x8::load_array(simd, [2, 4, 6, 8, 10, 12, 14, 16]) + self.stamps[LANES - 1 + count])
+            .store_slice(&mut self.stamps[LANES + count..][..LANES]);
+        let mut longest = u32x8::splat(simd, 0);
         for at in (0..groups).map(|group| group * LANES % REACH) {
-            let earlier = processor.load(&self.stamps[at + LANES - 1..]) & processor.splat(!1);
-            let edges = processor.load(&self.stamps[at + LANES..]) - earlier;
-            edges.store(&mut self.edges[at..]);
-            any = any | (edges - processor.splat(EdgeWriter::edge(1, false)));
+            let earlier = u32x8::from_slice(simd, &self.stamps[at + LANES - 1..][..LANES]) & !1;
+            let edges = u32x8::from_slice(simd, &self.stamps[at + LANES..][..LANES]) - earlier;
+            edges.store_slice(&mut self.edges[at..][..LANES]);
+            longest = longest.max(edges - EdgeWriter::edge(1, false));
         }
-        any.lanes().iter().fold(0, |any, lane| any | lane) < EdgeWriter::edge(MAX_STEP, false)
+        longest.reduce_max() < EdgeWriter::edge(MAX_STEP, false)
     }
 
     /// Computes the edges and the instants' times where readings may be equal, as many are on processors

@@ -14,13 +14,11 @@ use crate::arena::slot::BUSY;
 pub(crate) fn claim(head: &Word) -> u64 {
     #[cfg(all(target_arch = "x86_64", not(loom)))]
     let old = {
-        use crate::arena::slot::HEAD;
-        // The caller has the slot's address in a register, and would need an instruction for the head's.
-        let (mut old, slot) = (BUSY, head.as_ptr().wrapping_sub(HEAD));
+        let mut old = BUSY;
         // SAFETY: acts as a load and a release store of a live atomic. Only this thread writes
         // it, so the `lock` prefix of `fetch_add`, which costs as much as the clock, is needless.
         unsafe {
-            std::arch::asm!("xadd [{} + 8 * {}], {}", in(reg) slot, const HEAD, inout(reg) old, options(nostack));
+            std::arch::asm!("xadd [{}], {}", in(reg) head.as_ptr(), inout(reg) old, options(nostack));
         }
         old
     };

@@ -4,7 +4,8 @@
 //! sweep, and its slope is measured again each second.
 
 use bincode::{Decode, Encode};
-use tickscope_wire::vector::{Processor, Vector};
+use fearless_simd::{Simd, u32x8};
+use tickscope_wire::vector::times_fraction;
 use tickscope_wire::{Event, Nanos};
 
 use crate::Ticks;
@@ -179,9 +180,8 @@ pub(crate) struct LowLine {
 
 impl LowLine {
     #[inline(always)]
-    pub(crate) fn at(self, processor: Processor, lows: Vector) -> Vector {
-        let whole = lows * processor.splat(self.whole);
-        processor.splat(self.nanos) + whole + lows.times_fraction(self.fraction)
+    pub(crate) fn at<S: Simd>(self, lows: u32x8<S>) -> u32x8<S> {
+        lows * self.whole + times_fraction(lows, self.fraction) + self.nanos
     }
 }
 

@@ -12,10 +12,12 @@
 //! bytes where it has not.
 
 use bitpacking::{BitPacker, BitPacker4x};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u32x8};
 
 use crate::Error;
 use crate::varint::{MALFORMED, Reader, put};
-use crate::vector::{LANES, Processor, widest};
+use crate::vector::LANES;
 
 const BLOCK: usize = BitPacker4x::BLOCK_LEN;
 const HAS_BASE: u8 = 0x40;
@@ -27,16 +29,10 @@ const MAX_OUTLIERS: u32 = 5;
 pub(crate) fn pack(numbers: &[u32], out: &mut Vec<u8>) {
     put(out, numbers.len() as u64);
     let ((blocks, rest), packer) = (numbers.as_chunks(), BitPacker4x::new());
-    widest(
-        out,
-        #[inline(always)]
-        |out, processor| {
-            let (mut width, mut low) = (0, [0; BLOCK]);
-            for block in blocks {
-                width = pack_block(block, width, (processor, packer), &mut low, out);
-            }
-        },
-    );
+    let (mut width, mut low) = (0, [0; BLOCK]);
+    dispatch!(Level::new(), simd => for block in blocks {
+        width = pack_block(block, width, (simd, packer), &mut low, out);
+    });
     rest.iter().for_each(|&number| put(out, number.into()));
 }
 
@@ -50,7 +46,7 @@ fn low_bits(width: u32) -> u32 {
 fn pack_block(
     block: &[u32; BLOCK],
     last_width: u32,
-    (processor, packer): (Processor, BitPacker4x),
+    (simd, packer): (impl Simd, BitPacker4x),
     low: &mut [u32; BLOCK],
     out: &mut Vec<u8>,
 ) -> u32 {
@@ -82,7 +78,7 @@ fn pack_block(
     out.resize(at + width as usize * BLOCK / 8, 0);
     packer.compress(low, &mut out[at..], width as u8);
     if excess != 0 {
-        put_outliers(processor, block, excess, width, out);
+        put_outliers(simd, block, excess, width, out);
     }
     width
 }
@@ -96,7 +92,7 @@ fn fits(block: &[u32; BLOCK], excess: u32) -> bool {
 
 #[inline(always)]
 fn put_outliers(
-    processor: Processor,
+    simd: impl Simd,
     block: &[u32; BLOCK],
     excess: u32,
     width: u32,
@@ -104,8 +100,7 @@ fn put_outliers(
 ) {
     let mut positions = [0; BLOCK / LANES];
     for (bits, &numbers) in positions.iter_mut().zip(block.as_chunks().0) {
-        let over = processor.vector(numbers) & processor.splat(excess);
-        *bits = (over | (processor.splat(0) - over)).signs();
+        *bits = (u32x8::load_array(simd, numbers) & excess).simd_ne(0).to_bitmask() as u8;
     }
     let mut positions = u128::from_le_bytes(positions);
     out.push(positions.count_ones() as u8);

@@ -69,7 +69,7 @@ impl<F: Future> Future for InZone<F> {
             .map(|site| this.own_span.begin_poll(site, woken, || this.wakes.waker()));
         let is_task = polling.is_some() && this.own_span.role != Role::Future;
         let waker = is_task.then(|| this.wakes.relay_to(context.waker()));
-        let mut own_context = waker.as_deref().map(Context::from_waker);
+        let mut own_context = waker.as_ref().map(Context::from_waker);
         let result = match &mut own_context {
             Some(own_context) => this.future.poll(own_context),
             None => this.future.poll(context),

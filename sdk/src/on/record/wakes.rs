@@ -7,7 +7,6 @@
 
 use std::cell::UnsafeCell;
 use std::mem::{ManuallyDrop, MaybeUninit};
-use std::ops::Deref;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
@@ -83,7 +82,7 @@ impl Wakes {
 
     /// A waker that notes the time and then wakes `target`.
     #[inline]
-    pub(super) fn relay_to(&mut self, target: &Waker) -> LentWaker {
+    pub(super) fn relay_to(&mut self, target: &Waker) -> Waker {
         // If cloning the target panics, the relay is leaked and never used again.
         let pointer = self.0.take().unwrap_or_else(allocate);
         // SAFETY: `self` is one of the relay's holders.
@@ -101,8 +100,7 @@ impl Wakes {
         }
         self.0 = Some(pointer);
         // SAFETY: the waker has been counted, and the target is set.
-        let waker =
-            LentWaker(ManuallyDrop::new(unsafe { Waker::new(pointer.as_ptr().cast(), &TABLE) }));
+        let waker = unsafe { Waker::new(pointer.as_ptr().cast(), &TABLE) };
         // SAFETY: the target stays set while `waker` lives.
         if is_first || unsafe { target_of(pointer.as_ptr()) }.will_wake(target) {
             return waker;
@@ -113,29 +111,9 @@ impl Wakes {
     /// Starts a new relay, because the future may have moved to another task. The future's earlier
     /// wakers go on waking the earlier task.
     #[cold]
-    fn relay_anew(&mut self, target: &Waker) -> LentWaker {
+    fn relay_anew(&mut self, target: &Waker) -> Waker {
         *self = Wakes::new();
         self.relay_to(target)
-    }
-}
-
-/// The waker of one poll. Its drop is inlined, where a `Waker`'s goes through its table.
-pub(super) struct LentWaker(ManuallyDrop<Waker>);
-
-impl Deref for LentWaker {
-    type Target = Waker;
-
-    #[inline]
-    fn deref(&self) -> &Waker {
-        &self.0
-    }
-}
-
-impl Drop for LentWaker {
-    #[inline]
-    fn drop(&mut self) {
-        // SAFETY: it is a waker of ours, and is not used again.
-        unsafe { drop_waker(self.0.data()) };
     }
 }
 
@@ -204,44 +182,20 @@ unsafe fn clone(relay: *const ()) -> RawWaker {
     RawWaker::new(relay, &TABLE)
 }
 
-unsafe fn wake(data: *const ()) {
-    // SAFETY: the caller hands its waker over, and that keeps the relay alive.
-    let (waker, relay) = unsafe { (Waker::new(data, &TABLE), data.cast::<Relay>()) };
-    // SAFETY: as above. The copy is used only if this is the last waker.
-    let (holders, target) =
-        unsafe { (&(*relay).holders, ManuallyDrop::new(std::ptr::read(target_of(relay)))) };
-    // SAFETY: as above.
-    unsafe { note_wake(relay) };
-    // If no other clone of this waker is left, the executor's own waker is woken by value. For most executors that
-    // takes one atomic step fewer than to wake it by reference and drop it later.
-    if holders.compare_exchange(FUTURE + WAKER, FUTURE, AcqRel, Relaxed).is_ok() {
-        std::mem::forget(waker);
-        ManuallyDrop::into_inner(target).wake();
-    } else {
-        // SAFETY: `waker` lives until after this call.
-        unsafe { target_of(relay) }.wake_by_ref();
-    }
+unsafe fn wake(relay: *const ()) {
+    // SAFETY: the caller hands its waker over. As a `Waker` it is dropped even if the executor panics.
+    unsafe { Waker::new(relay, &TABLE) }.wake_by_ref();
 }
 
 unsafe fn wake_by_ref(relay: *const ()) {
-    // SAFETY: the waker exists throughout this call.
-    unsafe {
-        note_wake(relay.cast());
-        target_of(relay.cast()).wake_by_ref();
-    }
-}
-
-/// # Safety
-///
-/// The caller must have a hold on the relay.
-#[inline]
-unsafe fn note_wake(relay: *const Relay) {
-    // SAFETY: the hold keeps the relay alive.
-    let (woken, waker) = unsafe { (&(*relay).woken, &(*relay).waker) };
+    // SAFETY: the waker exists throughout this call, and keeps the relay alive.
+    let Relay { woken, waker, .. } = unsafe { &*relay.cast() };
     if woken.load(Relaxed) == 0 {
         waker.store(POLLED.get(), Relaxed);
         woken.store(clock::now().0, Relaxed);
     }
+    // SAFETY: as above.
+    unsafe { target_of(relay.cast()) }.wake_by_ref();
 }
 
 #[inline]

@@ -1,12 +1,15 @@
 //! Turns a section's [edges](super::edges) into starts, ends and depths. Every reader of zones spends
 //! much of its time here.
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u32x8};
+
 use super::nesting::{NESTINGS, Totals};
 use super::payload::{Column, Columns, SectionHead};
 use super::scratch::Scratch;
 use super::section::Section;
 use crate::varint::MALFORMED;
-use crate::vector::{LANES, Processor, widest};
+use crate::vector::{LANES, running_sums, signs, widest};
 use crate::{Error, Event, Flags, Nanos};
 
 /// Stands for the end of a zone that stays open.
@@ -30,7 +33,7 @@ pub(super) fn read_times(
     let (beginnings, sum) = widest(
         &mut (),
         #[inline(always)]
-        |(), _| {
+        |()| {
             let add = |(odd, sum), &edge| (odd + (edge & 1), sum + u64::from(edge));
             edges.iter().fold((0_u32, 0), add)
         },
@@ -58,20 +61,16 @@ pub(super) fn read_times(
 
     let [starts, ends, depths] = zones.each_mut().map(|buffer| buffer.take(LANES + rows));
     let stack = places.take(count - rows + 3 * LANES);
-    let deepest = widest(
-        section,
-        #[inline(always)]
-        |section, processor| {
-            let mut zones = Zones { starts, ends, depths };
-            zones.pair(processor, padded.as_chunks().0, (length as u32, last_depth as u32), stack);
-            zones.close_open(&mut section.flags);
-            match is_long {
-                true => zones.widen(section, |edge| numbers[edge as usize - 1] as Nanos),
-                false => zones.widen(section, |time| origin + Nanos::from(time)),
-            }
-            zones.depths[LANES..].iter().fold(0, |any, depth| any | depth)
-        },
-    );
+    let deepest = dispatch!(Level::new(), simd => {
+        let mut zones = Zones { starts, ends, depths };
+        zones.pair(simd, padded.as_chunks().0, (length as u32, last_depth as u32), stack);
+        zones.close_open(&mut section.flags);
+        match is_long {
+            true => zones.widen(section, |edge| numbers[edge as usize - 1] as Nanos),
+            false => zones.widen(section, |time| origin + Nanos::from(time)),
+        }
+        zones.depths[LANES..].iter().fold(0, |any, depth| any | depth)
+    });
     if deepest <= u16::MAX.into() { Ok(()) } else { Err(MALFORMED) }
 }
 
@@ -86,32 +85,32 @@ impl Zones<'_> {
     /// Fills the columns from the last edge backward, given the time and the depth after that edge.
     /// A group writes whole vectors, and the groups before it overwrite the lanes that it did not need.
     #[inline(always)]
-    fn pair(
+    fn pair<S: Simd>(
         &mut self,
-        processor: Processor,
+        simd: S,
         groups: &[[u32; LANES]],
-        (time, mut depth): (u32, u32),
+        (mut time, mut depth): (u32, u32),
         stack: &mut [u32],
     ) {
         let (mut rows, mut waiting) = (self.starts.len() - LANES, 0_usize);
         let (ends, depths) = (&mut self.ends[..LANES + rows], &mut self.depths[..LANES + rows]);
-        let mut earlier = processor.splat(time);
         stack[..LANES].fill(NEVER);
-        for edges in groups.iter().rev().map(|&edges| processor.vector(edges)) {
-            let order = usize::from(edges.shl::<31>().signs());
+        for edges in groups.iter().rev() {
+            let edges = u32x8::load_array_ref(simd, edges);
+            let order = usize::from(signs(edges << 31).to_bitmask() as u8);
             let (nesting, Totals { beginnings, pops, pushes }) =
                 (&NESTINGS.0[order], NESTINGS.1[order]);
-            let sums = edges.shr::<1>().running_sums();
-            earlier = earlier - sums.last();
-            let (times, top) = (earlier + sums, processor.load(&stack[waiting..]));
+            let sums = running_sums(edges >> 1);
+            time = time.wrapping_sub(sums[LANES - 1]);
+            let (times, top) = (sums + time, u32x8::from_slice(simd, &stack[waiting..][..LANES]));
 
-            nesting.starts(times).store(&mut self.starts[rows..]);
-            nesting.ends(times, top).store(&mut ends[rows..]);
-            nesting.depths(processor.splat(depth)).store(&mut depths[rows..]);
+            nesting.starts(times).store_slice(&mut self.starts[rows..][..LANES]);
+            nesting.ends(times, top).store_slice(&mut ends[rows..][..LANES]);
+            nesting.depths(simd, depth).store_slice(&mut depths[rows..][..LANES]);
             rows -= usize::from(beginnings);
 
             waiting = waiting.saturating_sub(pops.into());
-            nesting.unpaired(times).store(&mut stack[LANES + waiting..]);
+            nesting.unpaired(times).store_slice(&mut stack[LANES + waiting..][..LANES]);
             waiting += usize::from(pushes);
             depth = depth.wrapping_add(pushes.into()).wrapping_sub(pops.into());
         }

@@ -4,13 +4,16 @@
 //! vector instructions pair eight edges at once, with no branch. Groups are read from the last to the
 //! first, and an end that its own group does not pair waits on a stack.
 
-use crate::vector::{LANES, Vector};
+use fearless_simd::prelude::*;
+use fearless_simd::u32x8;
+
+use crate::vector::{LANES, pick, signs};
 
 /// Where the fields of a lane lie. The first three are indices of lanes.
-const END: i32 = 0;
-const UNPAIRED: i32 = 4;
-const BEGINNING: i32 = 8;
-const DEPTH: i32 = 12;
+const END: u32 = 0;
+const UNPAIRED: u32 = 4;
+const BEGINNING: u32 = 8;
+const DEPTH: u32 = 12;
 /// Says that `END` is an index into the top of the stack, and not into the group.
 const ON_STACK: u32 = 1 << 31;
 /// `DEPTH` takes the depth after the group to be this, and so is never negative.
@@ -75,29 +78,33 @@ impl Nesting {
         )
     }
 
+    #[inline(always)]
+    fn field<S: Simd>(&self, simd: S, shift: u32) -> u32x8<S> {
+        u32x8::load_array_ref(simd, &self.0) >> shift
+    }
+
     /// The starts of the zones, given the times of the edges.
     #[inline(always)]
-    pub(super) fn starts(&self, times: Vector) -> Vector {
-        times.pick(times.processor.vector(self.0).shr::<BEGINNING>())
+    pub(super) fn starts<S: Simd>(&self, times: u32x8<S>) -> u32x8<S> {
+        pick(times, self.field(times.simd, BEGINNING))
     }
 
     /// The ends of the zones. `top` is the top of the stack, with the newest end last.
     #[inline(always)]
-    pub(super) fn ends(&self, times: Vector, top: Vector) -> Vector {
-        let ends = times.processor.vector(self.0).shr::<END>();
-        ends.choose(top.pick(ends), times.pick(ends))
+    pub(super) fn ends<S: Simd>(&self, times: u32x8<S>, top: u32x8<S>) -> u32x8<S> {
+        let ends = self.field(times.simd, END);
+        signs(ends).select(pick(top, ends), pick(times, ends))
     }
 
-    /// The depths of the zones, given that after the group in every lane.
+    /// The depths of the zones, given the depth after the group.
     #[inline(always)]
-    pub(super) fn depths(&self, after: Vector) -> Vector {
-        let (lanes, mask) = (after.processor.vector(self.0), after.processor.splat(0x1f));
-        (lanes.shr::<DEPTH>() & mask) + after - after.processor.splat(DEPTH_AFTER)
+    pub(super) fn depths<S: Simd>(&self, simd: S, after: u32) -> u32x8<S> {
+        (self.field(simd, DEPTH) & 0x1f) + after.wrapping_sub(DEPTH_AFTER)
     }
 
     /// The ends that go on the stack, in the first lanes.
     #[inline(always)]
-    pub(super) fn unpaired(&self, times: Vector) -> Vector {
-        times.pick(times.processor.vector(self.0).shr::<UNPAIRED>())
+    pub(super) fn unpaired<S: Simd>(&self, times: u32x8<S>) -> u32x8<S> {
+        pick(times, self.field(times.simd, UNPAIRED))
     }
 }

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result, anyhow};
-use tickscope_wire::vector::fetch;
 
 use crate::io::output::scratch_file;
 use crate::io::positioned::FileExt;
@@ -120,10 +119,7 @@ fn sorted(batch: &Batch) -> impl Iterator<Item = &Event> {
     for tied in order.chunk_by_mut(|a, b| a.0 == b.0).filter(|tied| tied.len() > 1) {
         tied.sort_unstable_by_key(|&(_, index)| (key(&batch.events[index]), index));
     }
-    (0..order.len()).map(move |at| {
-        order.get(at + 8).map(|&(_, index)| &batch.events[index]).map(fetch);
-        &batch.events[order[at].1]
-    })
+    order.into_iter().map(|(_, index)| &batch.events[index])
 }
 
 fn write_run(batch: &Batch, file: &File, mut offset: u64) -> Result<Run> {
@@ -185,8 +181,6 @@ impl RunReader {
             self.extra = 0..0;
         }
         let at = self.extra.end + RECORD;
-        // The processor does not read ahead in hundreds of blocks at once.
-        self.block.get(at + 3 * RECORD).map(fetch);
         let words = self.block[at - RECORD..at].as_chunks().0;
         let [start, duration, value, place, shape] =
             std::array::from_fn(|index| u64::from_ne_bytes(words[index]));

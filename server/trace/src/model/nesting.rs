@@ -30,7 +30,7 @@ impl<Tag: Copy + Default> ZoneStack<Tag> {
         self.make_room_for(widest(
             &mut (),
             #[inline(always)]
-            |(), _| depths.iter().fold(0, |deepest, &depth| depth.max(deepest)),
+            |()| depths.iter().fold(0, |deepest, &depth| depth.max(deepest)),
         ));
     }
 

@@ -52,7 +52,7 @@ impl Extent {
             widest(
                 &mut extent,
                 #[inline(always)]
-                |extent, _| {
+                |extent| {
                     for (&start, &end) in section.starts.iter().zip(&section.ends) {
                         let (last_start, end) = (extent.last_start.max(start), extent.end.max(end));
                         *extent = Extent { start: extent.start.min(start), last_start, end };

@@ -64,7 +64,7 @@ impl<T> Pending<T> {
         let is_rising = widest(
             &mut (),
             #[inline(always)]
-            |(), _| starts.iter().zip(&starts[1..]).fold(true, |so_far, (a, b)| so_far & (a < b)),
+            |()| starts.iter().zip(&starts[1..]).fold(true, |so_far, (a, b)| so_far & (a < b)),
         );
         is_rising || (0..starts.len()).is_sorted_by_key(|row| self.key(row))
     }

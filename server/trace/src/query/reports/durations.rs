@@ -58,7 +58,7 @@ impl Durations {
         let (sum, max) = widest(
             &mut (),
             #[inline(always)]
-            |(), _| {
+            |()| {
                 durations.iter().fold((0, 0), |(sum, max), &it| (sum + u64::from(it), it.max(max)))
             },
         );
@@ -99,7 +99,7 @@ impl Durations {
             let (min, max) = widest(
                 &mut buckets,
                 #[inline(always)]
-                |buckets, _| {
+                |buckets| {
                     let (mut min, mut max) = (u32::MAX, 0);
                     for (bucket, &duration) in buckets.iter_mut().zip(durations) {
                         *bucket = bucket_of_short(duration) as u16;
@@ -111,11 +111,9 @@ impl Durations {
             self.min = self.min.into_iter().chain([min.into()]).min();
             let [lowest, highest] = [min, max].map(|it| bucket_of(it.into()));
             let counts = self.histogram.range(lowest..=highest);
-            let mut count = |&bucket: &u16| counts[usize::from(bucket) - lowest] += 1;
-            // So short a loop runs at half the speed unless it is unrolled.
-            let (groups, rest) = buckets[..durations.len()].as_chunks::<4>();
-            groups.iter().for_each(|group| group.iter().for_each(&mut count));
-            rest.iter().for_each(count);
+            for &bucket in &buckets[..durations.len()] {
+                counts[usize::from(bucket) - lowest] += 1;
+            }
         }
     }
 

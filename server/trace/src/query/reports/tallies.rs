@@ -132,7 +132,7 @@ impl Block<'_> {
         widest(
             steps,
             #[inline(always)]
-            |Steps { durations, buckets, .. }, _| {
+            |Steps { durations, buckets, .. }| {
                 let (mut any, mut longest) = (0, 0);
                 for (duration, (start, end)) in durations.iter_mut().zip(starts.iter().zip(ends)) {
                     (*duration, any) = ((end - start) as u32, any | (end - start));
