@@ -91,13 +91,7 @@ fn fits(block: &[u32; BLOCK], excess: u32) -> bool {
 }
 
 #[inline(always)]
-fn put_outliers(
-    simd: impl Simd,
-    block: &[u32; BLOCK],
-    excess: u32,
-    width: u32,
-    out: &mut Vec<u8>,
-) {
+fn put_outliers(simd: impl Simd, block: &[u32; BLOCK], excess: u32, width: u32, out: &mut Vec<u8>) {
     let mut positions = [0; BLOCK / LANES];
     for (bits, &numbers) in positions.iter_mut().zip(block.as_chunks().0) {
         *bits = (u32x8::load_array(simd, numbers) & excess).simd_ne(0).to_bitmask() as u8;

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use crate::on::record::events;
 use crate::on::record::site::Site;
+use crate::on::state::own_memory::as_own;
 use crate::on::state::{gate, thread};
 use crate::on::sys;
 
@@ -79,11 +80,11 @@ impl Future for Heartbeat {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         if self.timer().is_none() {
-            let shared = thread::as_own(Arc::<Shared>::default);
-            let timer = || sys::spawn(thread::as_own(|| Box::new(Timer(shared.clone()))));
+            let shared = as_own(Arc::<Shared>::default);
+            let timer = || sys::spawn(as_own(|| Box::new(Timer(shared.clone()))));
             // With no timer there is no mark, since a single one would look like a stall.
             if sys::is_newly_sandboxed() || timer().is_err() {
-                thread::as_own(|| drop(shared));
+                as_own(|| drop(shared));
                 return Poll::Pending;
             }
             self.timer = Some((shared, std::process::id()));
@@ -105,6 +106,6 @@ impl Drop for Heartbeat {
             has_ended.notify_one();
             drop(last);
         }
-        thread::as_own(|| self.timer = None);
+        as_own(|| self.timer = None);
     }
 }

@@ -10,7 +10,7 @@ use crate::on::record::blob::{Blob, Entries};
 use crate::on::record::flow::Flow;
 use crate::on::record::registration::{Description, Registration, SiteId};
 use crate::on::record::ring::{self, Loss};
-use crate::on::state::thread::as_own;
+use crate::on::state::own_memory::as_own;
 use crate::on::state::{MAX_LABEL, prefix, warn};
 use crate::on::sys;
 use crate::types::value::Value;

@@ -11,15 +11,16 @@ use tickscope_wire::Nanos;
 
 use super::threads;
 use crate::on::state::control::wait_until;
+use crate::on::state::own_memory::as_own;
 use crate::on::state::runtime::{Runtime, SnapshotRequest};
-use crate::on::state::{keeper, late_events, process, thread};
+use crate::on::state::{keeper, late_events};
 use crate::on::sys;
 
 /// Snapshots that nobody waits for must not pile up: each holds on to its history.
 const MAX_UNSAVED: usize = 16;
 
 fn runtime_with_worker() -> Option<&'static Runtime> {
-    process::runtime().inspect(|runtime| threads::start_deferred(runtime))
+    Runtime::current().inspect(|runtime| threads::start_deferred(runtime))
 }
 
 pub(crate) fn flush(timeout: Duration) -> bool {
@@ -52,7 +53,7 @@ impl Snapshot {
         let since = last.map(|last| {
             sys::monotonic().saturating_sub(last.as_nanos().try_into().unwrap_or(Nanos::MAX))
         });
-        thread::as_own(|| {
+        as_own(|| {
             // The program may change its directory before the file is written.
             let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
             let request = Arc::new(SnapshotRequest { path, since, outcome: OnceCell::new() });
@@ -88,7 +89,7 @@ impl Snapshot {
 impl Drop for Snapshot {
     fn drop(&mut self) {
         if let Snapshot::Asked(_, request) = self {
-            thread::as_own(|| *request = None);
+            as_own(|| *request = None);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::{RECORDING_HOOKS, handlers};
 use crate::on::state::process::{self, Phase};
+use crate::on::state::runtime::Runtime;
 use crate::on::state::{fork_pause, gate, name_budget, thread};
 use crate::on::sys;
 
@@ -9,8 +10,8 @@ pub(super) fn in_child() {
     fork_pause::end_in_child();
     thread::forget_ring();
     sys::call_at_thread_exit(0);
-    if let Some(parents) = process::runtime() {
-        process::set_runtime(None);
+    if let Some(parents) = Runtime::current() {
+        Runtime::set_current(None);
         parents.memory.leave_to_parent();
         if let Some(hooks) = RECORDING_HOOKS.get() {
             (hooks.after_fork)();

@@ -5,6 +5,7 @@ mod ending;
 mod fork;
 mod handlers;
 pub(crate) mod start;
+mod tail;
 pub(crate) mod threads;
 
 use std::panic::PanicHookInfo;

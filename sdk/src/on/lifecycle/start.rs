@@ -5,7 +5,6 @@ use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
-use std::time::Duration;
 
 use tickscope_ring::{Arena, Folders, Layout, Producer};
 
@@ -13,16 +12,12 @@ use super::{handlers, threads};
 use crate::on::state::control::{Control, wait_until};
 use crate::on::state::helper_jobs::HelperJobs;
 use crate::on::state::name_budget::NameBudget;
-use crate::on::state::process::{self, Phase};
+use crate::on::state::process::{self, Phase, START_PATIENCE, give_up};
 use crate::on::state::runtime::Runtime;
 use crate::on::state::settings::{self, Address, Destination, Settings};
 use crate::on::state::{clock, gate, warn};
 use crate::on::sys::{self, Descriptor, Mapping, SignOfLife};
 use crate::on::worker::{BlackBox, Identity, Worker};
-
-/// How long a thread waits for another to start recording. It may hold a lock that the other
-/// needs, such as its allocator's, so it cannot wait for ever.
-pub(crate) const START_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Zones that gave up waiting for the start.
 static LOST_EARLY: AtomicU64 = AtomicU64::new(0);
@@ -31,7 +26,7 @@ static LOST_EARLY: AtomicU64 = AtomicU64::new(0);
 pub(crate) fn start() -> Option<&'static Runtime> {
     if !process::advance(Phase::NotStarted, Phase::Starting) {
         wait_until(START_PATIENCE, || process::phase() != Phase::Starting);
-        return process::runtime();
+        return Runtime::current();
     }
     sys::install_process_hooks();
     let contained = || match catch_unwind(AssertUnwindSafe(start_if_wanted)) {
@@ -45,12 +40,7 @@ pub(crate) fn start() -> Option<&'static Runtime> {
         process::end();
     }
     (0..LOST_EARLY.swap(0, SeqCst)).for_each(|_| lose_without_slot(true));
-    process::runtime().inspect(|runtime| threads::wait_until_ready(runtime))
-}
-
-pub(super) fn give_up(reason: &dyn std::fmt::Display) {
-    warn(format_args!("not recording: {reason}"));
-    process::end();
+    Runtime::current().inspect(|runtime| threads::wait_until_ready(runtime))
 }
 
 /// Starts recording unless it is switched off, and returns the next phase.
@@ -69,7 +59,7 @@ fn start_if_wanted() -> io::Result<Phase> {
     sys::check_room_for(settings.memory.total())?;
     let (runtime, worker) = prepare(settings, destination)?;
     let phase = threads::start_or_defer(runtime, worker)?;
-    process::set_runtime(Some(runtime));
+    Runtime::set_current(Some(runtime));
     handlers::install(settings);
     Ok(phase)
 }
@@ -137,7 +127,7 @@ fn map_rings(
 
 /// Counts an event of a thread that has no ring.
 pub(crate) fn lose_without_slot(is_zone: bool) {
-    match process::runtime() {
+    match Runtime::current() {
         Some(runtime) => Producer::lose_without_slot(&runtime.arena, is_zone, clock::now()),
         None if is_zone && gate::level() != gate::SHUT => drop(LOST_EARLY.fetch_add(1, SeqCst)),
         None => {}

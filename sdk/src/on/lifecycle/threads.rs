@@ -10,11 +10,10 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use tickscope_wire::{Cause, Nanos};
 
-use super::ending;
-use super::start::{START_PATIENCE, give_up};
+use super::tail;
 use crate::on::state::control::wait_until;
 use crate::on::state::fork_pause::between_forks;
-use crate::on::state::process::{self, Phase};
+use crate::on::state::process::{self, Phase, START_PATIENCE, give_up};
 use crate::on::state::runtime::Runtime;
 use crate::on::state::thread;
 use crate::on::sys;
@@ -127,7 +126,7 @@ impl sys::Task for Helper {
         while !control.has_stopped.load(SeqCst) {
             between_forks(|| helper_jobs.run(|| !control.has_stopped.load(SeqCst)));
             if control.is_abandoned.swap(false, SeqCst) {
-                ending::finish(runtime, Cause::status(0));
+                tail::finish(runtime, Cause::status(0));
             } else {
                 std::thread::park();
             }

@@ -12,7 +12,8 @@ use tickscope_wire::meta::{STACK_FIELD, STACK_INTERVAL_FIELD};
 
 use super::blob::{Blob, Entries};
 use super::registration::SiteId;
-use crate::on::state::{gate, settings, thread};
+use crate::on::state::own_memory::as_own;
+use crate::on::state::{gate, settings};
 use crate::on::sys;
 use crate::types::value::Value;
 
@@ -98,7 +99,7 @@ pub(super) fn with_stack(most: usize, lend: impl FnOnce(&[usize])) {
     let mut room = [0; MAX_STACK_FRAMES];
     let room = &mut room[..most.min(MAX_STACK_FRAMES)];
     // A signal handler that allocates must not enter the unwinder a second time.
-    let len = thread::as_own(|| sys::keeping_errno(|| sys::walk_stack(room)));
+    let len = as_own(|| sys::keeping_errno(|| sys::walk_stack(room)));
     lend(&room[..len]);
 }
 

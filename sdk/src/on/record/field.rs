@@ -9,8 +9,9 @@ use tickscope_wire::extra;
 
 use super::blob::{Blob, Entries};
 use super::ring::{self, Loss};
+use crate::on::state::gate;
 use crate::on::state::keeper::{self, Lent};
-use crate::on::state::{gate, process};
+use crate::on::state::runtime::Runtime;
 use crate::types::value::Value;
 
 /// The key of a field, at one place in the source.
@@ -54,7 +55,7 @@ impl KeyPlace {
 pub(crate) fn add_key(key: &str) -> Option<u32> {
     match keeper::find() {
         Some(keeper) => (keeper.add_key)(Lent::new(key.as_bytes())).try_into().ok(),
-        None => process::runtime()?.arena.add_key(key),
+        None => Runtime::current()?.arena.add_key(key),
     }
 }
 

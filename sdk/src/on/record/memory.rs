@@ -18,9 +18,11 @@ use super::ring::{self, Loss};
 use super::site::Site;
 use super::{HOOKS, events};
 use crate::on::lifecycle;
-use crate::on::lifecycle::start::START_PATIENCE;
 use crate::on::state::control::wait_until;
-use crate::on::state::{gate, keeper, process, settings, thread};
+use crate::on::state::own_memory::is_memory_own;
+use crate::on::state::process::START_PATIENCE;
+use crate::on::state::runtime::Runtime;
+use crate::on::state::{gate, keeper, process, settings};
 
 static HEAP: Site = Site::__new("heap", "", 0, None, None);
 
@@ -72,7 +74,7 @@ pub fn heap_free(address: usize) {
 #[inline(always)]
 fn on_heap(work: impl FnOnce() + UnwindSafe) {
     // An allocator must not unwind, whatever has gone wrong.
-    if !thread::is_memory_own() && catch_unwind(work).map_err(std::mem::forget).is_err() {
+    if !is_memory_own() && catch_unwind(work).map_err(std::mem::forget).is_err() {
         process::end();
     }
 }
@@ -166,7 +168,7 @@ pub(crate) fn before_exit() {
         ring::attach();
     }
     // A pause that lasts until the exit has no later event to tell of it.
-    if process::runtime().is_some() && STATE.load(Relaxed) == HAS_RECORDED | HAS_HOLE {
+    if Runtime::current().is_some() && STATE.load(Relaxed) == HAS_RECORDED | HAS_HOLE {
         tell_of_hole();
     }
 }
@@ -204,7 +206,7 @@ pub fn in_pool(
     address: Option<usize>,
     bytes: Option<usize>,
 ) {
-    if !thread::is_memory_own() {
+    if !is_memory_own() {
         record(pool(), address.map_or(Event::WHOLE_POOL, |address| address as u64), bytes, &[]);
     }
 }

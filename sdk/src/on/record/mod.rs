@@ -1,4 +1,7 @@
 //! What a thread writes into its ring.
+//!
+//! Every module here writes through `ring`. A program calls no `init`, so its first write must itself set off what
+//! other modules have to do then. `ring` knows that only by the three items below.
 
 pub(super) mod allocation_stack;
 pub(super) mod blob;
@@ -24,3 +27,12 @@ static HOOKS: RecordingHooks = RecordingHooks {
     before_exit: memory::before_exit,
     after_fork: memory::after_fork,
 };
+
+fn after_attach() {
+    thread_name::write();
+    memory::replay_early_events();
+}
+
+fn before_slow_write() {
+    thread_name::write_if_owed();
+}

@@ -6,7 +6,7 @@ use tickscope_wire::extra::Sink;
 
 use super::blob::Blob;
 use super::ring::{self, Loss};
-use crate::on::state::thread::as_own;
+use crate::on::state::own_memory::as_own;
 
 /// Entries that fit this many words, as a few fields do, need no allocation.
 const SHORT_WORDS: usize = 8;

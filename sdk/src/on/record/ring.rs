@@ -3,7 +3,7 @@
 use tickscope_ring::record::{Record, Token};
 use tickscope_ring::{Host, Priority};
 
-use super::{HOOKS, memory, thread_name};
+use super::{HOOKS, after_attach, before_slow_write};
 use crate::on::lifecycle::{self, start, threads};
 use crate::on::state::clock;
 use crate::on::state::keeper::{self, Lent};
@@ -52,7 +52,7 @@ pub(crate) fn write_slow(record: Record<'_>, priority: Priority) -> Option<Token
     }
     threads::start_if_due(attach()?);
     let State::Attached(runtime, producer) = thread::state() else { return None };
-    thread_name::write_if_owed();
+    before_slow_write();
     producer.write(record, priority, runtime)
 }
 
@@ -89,7 +89,7 @@ pub(crate) fn attach() -> Option<&'static Runtime> {
         }
         State::Detached => {}
     }
-    let runtime = process::runtime().or_else(|| {
+    let runtime = Runtime::current().or_else(|| {
         lifecycle::set_hooks(&HOOKS);
         thread::ignoring(start::start)
     })?;
@@ -98,7 +98,6 @@ pub(crate) fn attach() -> Option<&'static Runtime> {
             return None;
         }
     }
-    thread_name::write();
-    memory::replay_early_events();
+    after_attach();
     Some(runtime)
 }

@@ -7,6 +7,7 @@ use tickscope_ring::record::Code;
 use tickscope_wire::extra;
 
 use super::blob::{Blob, Entries};
+use crate::on::state::keeper;
 use crate::on::state::{MAX_LABEL, prefix, thread};
 use crate::on::sys;
 
@@ -21,7 +22,7 @@ pub(crate) fn set_thread_name(name: &str) {
     let mut bytes = [0; MAX_LABEL];
     bytes[..name.len()].copy_from_slice(name.as_bytes());
     NAME.set((bytes, name.len()));
-    if thread::is_attached() {
+    if keeper::is_thread_attached() {
         write();
     }
 }

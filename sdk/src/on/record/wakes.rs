@@ -17,7 +17,7 @@ use tickscope_ring::Ticks;
 
 use super::span::POLLED;
 use crate::on::state::clock;
-use crate::on::state::thread::as_own;
+use crate::on::state::own_memory::as_own;
 
 /// What [`Wakes`] adds to [`Relay::holders`], and what each waker adds.
 const FUTURE: usize = 1;

@@ -9,7 +9,7 @@ use super::blob::{Blob, Entries};
 use super::field::{self, Key};
 use super::registration::SiteId;
 use super::ring::{self, Loss};
-use crate::on::state::thread;
+use crate::on::state::keeper;
 use crate::types::value::Value;
 
 /// An open zone, which ends when this is dropped.
@@ -142,7 +142,7 @@ fn begin_slowly(code: Code) -> Option<Token> {
 #[cold]
 #[inline(never)]
 fn end_slowly(token: Token) {
-    if thread::is_attached()
+    if keeper::is_thread_attached()
         && ring::write_slow(Record::bare(Code::end(token)), Priority::End).is_none()
     {
         ring::lose(Loss::Other);

@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use tickscope_ring::FastPath;
 
 use super::gate::{self, Gate};
+use super::own_memory::as_own;
 use super::{clock, late_events, thread};
 use crate::on::sys::{self, LeakedRef};
 use crate::types::style::Unit;
@@ -78,7 +79,7 @@ static HAS_LOOKED: AtomicBool = AtomicBool::new(false);
 pub(crate) fn find() -> Option<&'static Keeper> {
     if !HAS_LOOKED.load(Acquire) {
         // The loader may allocate, and the program may record that.
-        thread::as_own(look);
+        as_own(look);
     }
     KEEPER.get()
 }
@@ -93,6 +94,11 @@ fn look() {
         KEEPER.set(Some(keeper));
     }
     HAS_LOOKED.store(true, Release);
+}
+
+/// Whether the thread has a ring. A guest leaves that question to its keeper.
+pub(crate) fn is_thread_attached() -> bool {
+    thread::is_attached() || find().is_some()
 }
 
 /// Says that this copy is nobody's guest.

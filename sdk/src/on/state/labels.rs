@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard};
 use tickscope_wire::meta::{self, Definition};
 
 use super::keeper::{self, Lent};
-use super::thread::as_own;
+use super::own_memory::as_own;
 use super::{MAX_LABEL, prefix};
 use crate::types::style::{PlotStyle, Unit};
 

@@ -9,6 +9,7 @@ pub(super) mod keeper;
 pub(super) mod labels;
 pub(super) mod late_events;
 pub(super) mod name_budget;
+pub(super) mod own_memory;
 pub(super) mod pauses;
 pub(super) mod process;
 pub(super) mod runtime;

@@ -2,10 +2,13 @@
 
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
 
-use super::gate;
-use super::runtime::Runtime;
-use crate::on::sys::LeakedRef;
+use super::{gate, warn};
+
+/// How long a thread waits for another to start recording. It may hold a lock that the other
+/// needs, such as its allocator's, so it cannot wait for ever.
+pub(crate) const START_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Phase {
@@ -21,7 +24,6 @@ pub(crate) enum Phase {
 }
 
 static PHASE: AtomicU8 = AtomicU8::new(Phase::NotStarted as u8);
-static RUNTIME: LeakedRef<Runtime> = LeakedRef::new();
 
 #[inline]
 pub(crate) fn phase() -> Phase {
@@ -41,11 +43,8 @@ pub(crate) fn end() {
     gate::stop();
 }
 
-/// The runtime, which exists from the end of [`Phase::Starting`] on, unless starting failed.
-pub(crate) fn runtime() -> Option<&'static Runtime> {
-    RUNTIME.get()
-}
-
-pub(crate) fn set_runtime(runtime: Option<&'static Runtime>) {
-    RUNTIME.set(runtime);
+/// Stops recording for good, and says why.
+pub(crate) fn give_up(reason: &dyn std::fmt::Display) {
+    warn(format_args!("not recording: {reason}"));
+    end();
 }

@@ -51,7 +51,18 @@ pub(crate) struct Runtime {
     pub snapshots: Sender<Arc<SnapshotRequest>>,
 }
 
+static CURRENT: sys::LeakedRef<Runtime> = sys::LeakedRef::new();
+
 impl Runtime {
+    /// The process's runtime, which exists from the end of [`Phase::Starting`] on, unless starting failed.
+    pub(crate) fn current() -> Option<&'static Runtime> {
+        CURRENT.get()
+    }
+
+    pub(crate) fn set_current(runtime: Option<&'static Runtime>) {
+        CURRENT.set(runtime);
+    }
+
     /// False for a copy that came through a raw `clone`, which has no worker.
     pub(crate) fn is_of_this_process(&self) -> bool {
         self.pid == std::process::id()

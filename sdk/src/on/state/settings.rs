@@ -11,7 +11,7 @@ use once_cell::sync::OnceCell;
 use tickscope_ring::Layout;
 use tickscope_wire::{Event, Nanos, folded, incident};
 
-use super::thread::as_own;
+use super::own_memory::as_own;
 use super::warn;
 use crate::on::sys;
 use crate::types::AlreadyStarted;

@@ -5,7 +5,7 @@ use std::cell::Cell;
 
 use tickscope_ring::{FastPath, Producer};
 
-use super::process;
+use super::own_memory::{IS_MEMORY_OWN, as_own};
 use super::runtime::Runtime;
 use crate::on::sys;
 
@@ -27,7 +27,6 @@ thread_local! {
     /// The fast paths of other copies of the SDK that record through this one. Further ones take the slow path.
     static GUESTS: [Cell<*const Cell<FastPath<'static>>>; 16] = const { [const { Cell::new(std::ptr::null()) }; _] };
     static HAS_ENDED: Cell<bool> = const { Cell::new(false) };
-    static IS_MEMORY_OWN: Cell<bool> = const { Cell::new(false) };
 }
 
 /// The calling thread's fast path. It must be used at once and not kept: the thread may give its
@@ -69,16 +68,16 @@ pub(crate) unsafe fn lead(guests: *const Cell<FastPath<'static>>) {
 /// A copy of the process that has run no fork handlers is ignored, since it has only its parent's rings.
 #[inline]
 pub(crate) fn state() -> State {
-    if !sys::is_process_marked() && process::runtime().is_some() {
+    if !sys::is_process_marked() && Runtime::current().is_some() {
         State::Ignored
     } else {
         STATE.get()
     }
 }
 
-/// Whether the thread has a ring. A guest leaves that question to its keeper.
+/// Whether the thread has a ring.
 pub(crate) fn is_attached() -> bool {
-    matches!(STATE.get(), State::Attached(..)) || super::keeper::find().is_some()
+    matches!(STATE.get(), State::Attached(..))
 }
 
 /// Whether the thread has given up a ring because it is ending.
@@ -132,7 +131,7 @@ pub(crate) unsafe fn switch_ring(fiber: Option<Producer<'static>>) {
 pub(crate) fn detach(slot: Option<usize>) {
     HAS_ENDED.set(true);
     sys::without_signals(|| {
-        let producer = match (state(), slot.zip(process::runtime())) {
+        let producer = match (state(), slot.zip(Runtime::current())) {
             (State::Ignored, _) | (State::Detached, None) => return,
             (_, Some((slot, runtime))) => Producer::at(&runtime.arena, slot),
             (State::Attached(_, producer), None) => producer,
@@ -162,24 +161,4 @@ pub(crate) fn ignoring<T>(work: impl FnOnce() -> T) -> T {
 pub(crate) fn ignore_for_good() {
     STATE.set(State::Ignored);
     IS_MEMORY_OWN.set(true);
-}
-
-/// Runs code whose allocations are the SDK's own, and are not recorded. They must be freed within
-/// this function too.
-#[inline]
-pub fn as_own<T>(work: impl FnOnce() -> T) -> T {
-    struct Restore(bool);
-    impl Drop for Restore {
-        #[inline]
-        fn drop(&mut self) {
-            IS_MEMORY_OWN.set(self.0);
-        }
-    }
-    let _restore = Restore(IS_MEMORY_OWN.replace(true));
-    work()
-}
-
-#[inline(always)]
-pub(crate) fn is_memory_own() -> bool {
-    IS_MEMORY_OWN.get()
 }

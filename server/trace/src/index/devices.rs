@@ -1,16 +1,13 @@
-//! Which threads of a trace are the tracks of devices, and what launched their work.
+//! Which threads of a trace are the tracks of devices.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
 use rustc_hash::FxHashMap;
-use tickscope_wire::columns::Section;
 
-use super::contents::kind_bits;
-use super::{Decoder, Trace};
+use super::contents::ThreadTotals;
 use crate::model::catalog::Id;
 use crate::model::{field, gpu};
-use crate::{Catalog, Event, Kind, Nanos, Window};
+use crate::{Catalog, Event};
 
 /// What a thread of the catalog stands for.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,8 +39,7 @@ fn label(catalog: &Catalog, process: u32) -> Option<String> {
 }
 
 impl Devices {
-    fn of(trace: &Trace) -> Devices {
-        let (catalog, totals) = (trace.catalog(), &trace.totals().threads);
+    pub(super) fn of(catalog: &Catalog, totals: &[ThreadTotals]) -> Devices {
         let threads = || (0..).zip(catalog.threads.iter().zip(totals));
         let hosts = threads().filter(|(_, (_, totals))| !totals.is_device && totals.zones > 0);
         let with_hosts = BTreeSet::from_iter(hosts.map(|(_, (thread, _))| thread.process));
@@ -145,47 +141,5 @@ impl Devices {
             Role::Calls(caller) => caller,
             Role::Device(_) => None,
         }
-    }
-}
-
-impl Trace {
-    /// The trace's devices.
-    pub fn devices(&self) -> &Devices {
-        self.devices.get_or_init(|| Devices::of(self))
-    }
-
-    /// Visits the events of one kind on devices that are under way in a window, in no order.
-    pub(crate) fn each_on_devices(
-        &self,
-        kind: Kind,
-        window: Window,
-        mut visit: impl FnMut(Event),
-    ) -> Result<()> {
-        let (kinds, mut decoder) = (kind_bits(&[kind]), Decoder::default());
-        decoder.skipped = !kinds;
-        for chunk in self.chunks_in(window).filter(|chunk| chunk.kinds & kinds != 0) {
-            let is_wanted = |section: &&Section| self.devices().of_thread(section.thread) != 0;
-            for section in
-                self.sections_within(chunk, window, &mut decoder)?.iter().filter(is_wanted)
-            {
-                (0..section.rows()).for_each(|row| visit(section.event(row)));
-            }
-        }
-        Ok(())
-    }
-
-    /// The devices' zones in a window that an arrow leads to, each with the thread and the time of its launch.
-    pub(crate) fn launches(&self, window: Window) -> Result<Vec<(Event, u32, Nanos)>> {
-        let (mut zones, mut arrows) = (Vec::new(), FxHashMap::default());
-        self.each_on_devices(Kind::Zone, window, |zone| zones.push(zone))?;
-        let Some(first) = zones.iter().map(|zone| zone.start).min() else { return Ok(Vec::new()) };
-        self.each_on_devices(Kind::Flow, Window::new(first - 1, window.to), |arrow| {
-            let launch = self.devices().launcher(&arrow).map(|thread| (thread, arrow.start));
-            arrows.extend(launch.map(|launch| ((arrow.thread, arrow.end()), launch)));
-        })?;
-        let launch = |zone: Event| {
-            arrows.get(&(zone.thread, zone.start)).map(|&(thread, time)| (zone, thread, time))
-        };
-        Ok(zones.into_iter().filter_map(launch).collect())
     }
 }

@@ -4,7 +4,6 @@ use std::hash::{BuildHasher, Hash};
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::Trace;
 use crate::model::catalog::{FIRST_MADE_UP_ID, Id};
 use crate::model::open_spans::span_of;
 use crate::{Catalog, Event, Kind};
@@ -42,7 +41,7 @@ fn distinct(hashes: impl Iterator<Item = u64>) -> Vec<u32> {
 }
 
 impl Identities {
-    fn of(catalog: &Catalog) -> Identities {
+    pub(super) fn of(catalog: &Catalog) -> Identities {
         // A made-up id depends on what else the trace has.
         let is_real = |id: &&Id| id.number().is_none_or(|number| number < FIRST_MADE_UP_ID);
         let processes = distinct(catalog.processes.iter().map(|it| match it.origin {
@@ -53,22 +52,5 @@ impl Identities {
             hash_of((processes[it.process as usize], Some(&it.tid).filter(is_real).ok_or(&it.name)))
         }));
         Identities { processes, threads }
-    }
-}
-
-impl Trace {
-    pub(crate) fn identities(&self) -> &Identities {
-        self.identities.get_or_init(|| Identities::of(self.catalog()))
-    }
-
-    /// The identity of the thread with this place in the catalog.
-    pub fn thread_identity(&self, thread: u32) -> u32 {
-        self.identities().threads[thread as usize]
-    }
-
-    /// The inverse of [`Trace::thread_identity`].
-    pub fn thread_with_identity(&self, identity: u32) -> anyhow::Result<u32> {
-        let found = self.identities().threads.iter().position(|&known| known == identity);
-        found.map(|at| at as u32).ok_or_else(|| anyhow::anyhow!("this trace has no such thread"))
     }
 }

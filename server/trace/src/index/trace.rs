@@ -8,7 +8,8 @@ use tickscope_wire::Header;
 use tickscope_wire::columns::{Section, Table};
 
 use super::contents::{ChunkEntry, Index, Totals, kind_bit};
-use super::context::KnownCrossings;
+use super::devices::Devices;
+use super::field_values::KnownCrossings;
 use super::identities::Identities;
 use super::lookup::ChunkOrder;
 use super::names::StreamMapping;
@@ -33,8 +34,8 @@ pub struct Trace {
     /// Where the trace begins in `file`, which it may share with others.
     pub(super) base: u64,
     order: Arc<OnceLock<ChunkOrder>>,
-    pub(super) identities: Arc<OnceLock<Identities>>,
-    pub(super) devices: Arc<OnceLock<super::Devices>>,
+    identities: Arc<OnceLock<Identities>>,
+    devices: Arc<OnceLock<Devices>>,
     pub(super) summaries: Arc<OnceLock<SummaryStore>>,
     pub(super) crossings: Arc<KnownCrossings>,
     /// The file that outlasts the process, if summaries are to be kept in one.
@@ -136,6 +137,26 @@ impl Trace {
     /// The trace's counts and its time range.
     pub fn totals(&self) -> &Totals {
         &self.index.totals
+    }
+
+    /// The trace's devices.
+    pub fn devices(&self) -> &Devices {
+        self.devices.get_or_init(|| Devices::of(self.catalog(), &self.totals().threads))
+    }
+
+    pub(crate) fn identities(&self) -> &Identities {
+        self.identities.get_or_init(|| Identities::of(self.catalog()))
+    }
+
+    /// The identity of the thread with this place in the catalog.
+    pub fn thread_identity(&self, thread: u32) -> u32 {
+        self.identities().threads[thread as usize]
+    }
+
+    /// The inverse of [`Trace::thread_identity`].
+    pub fn thread_with_identity(&self, identity: u32) -> Result<u32> {
+        let found = self.identities().threads.iter().position(|&known| known == identity);
+        found.map(|at| at as u32).ok_or_else(|| anyhow::anyhow!("this trace has no such thread"))
     }
 
     /// The number of threads that have events.

@@ -24,7 +24,7 @@ use crate::on::record::zone::Zone;
 use crate::on::record::{ring, thread_name};
 use crate::on::state::keeper::{self, Lent};
 use crate::on::state::runtime::Runtime;
-use crate::on::state::{MAX_LABEL, clock, gate, prefix, process, thread};
+use crate::on::state::{MAX_LABEL, clock, gate, prefix, thread};
 
 const MAX_FIBERS: usize = 4096;
 
@@ -120,7 +120,7 @@ pub fn enter_fiber(name: &[u8]) {
     }
     leave_fiber();
     // While recording is off, a zone that the fiber has open must still get its end.
-    let may_record = is_enabled() || process::runtime().is_some();
+    let may_record = is_enabled() || Runtime::current().is_some();
     let Some(runtime) = may_record.then(ring::attach).flatten() else { return };
     let Some((fiber, ring)) = Fiber::find(name).and_then(|it| Some((it, it.claim(runtime)?)))
     else {

@@ -34,10 +34,11 @@ pub use crate::on::record::ring::{Loss, lose};
 use crate::on::record::span;
 use crate::on::record::zone::Zone;
 use crate::on::record::{allocation_stack, events, field};
+pub use crate::on::state::own_memory::as_own;
+use crate::on::state::runtime::Runtime;
 use crate::on::state::settings::Options;
-pub use crate::on::state::thread::as_own;
 pub use crate::on::state::warn;
-use crate::on::state::{clock, gate, process, thread};
+use crate::on::state::{clock, gate, thread};
 pub use crate::types::value::Value;
 
 /// A name and a place in the source. The texts end before their first byte that is not UTF-8.
@@ -111,7 +112,7 @@ pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
 /// The raw clock, once recording has started and chosen it.
 #[inline]
 pub fn now() -> Option<Ticks> {
-    process::runtime().map(|_| clock::now())
+    Runtime::current().map(|_| clock::now())
 }
 
 #[inline]

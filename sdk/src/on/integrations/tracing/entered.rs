@@ -12,7 +12,7 @@ use tickscope_ring::Ticks;
 use super::table::lock;
 use crate::on::record::span::POLLED;
 use crate::on::state::clock;
-use crate::on::state::thread::as_own;
+use crate::on::state::own_memory::as_own;
 
 /// When a thread has this many spans entered, the outer half is taken to be forgotten.
 const MAX_DEPTH: usize = 8192;

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use rustc_hash::FxHashMap;
 
 use crate::on::state::gate;
-use crate::on::state::thread::as_own;
+use crate::on::state::own_memory::as_own;
 
 const SHARD_BITS: u32 = 8;
 /// The registry counts in the upper bits of an id how often its slot was used. Without them, a thread

@@ -1,37 +1,21 @@
 //! The values of the spans and zones that cross from one slice into another. Such a one may have its value from a
 //! message in any of its slices, or from a parent that has ended long ago.
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, PoisonError};
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
-use super::holders::Holder;
-use super::reading::{Reading, Source, SpanKey};
-use super::{NO_VALUE, Values};
+use super::reading::{Reading, Source};
 use crate::index::Trace;
 use crate::index::contents::kind_bits;
+use crate::index::field_values::{Crossing, Found, NO_VALUE};
 use crate::io::parallel;
-use crate::model::field::{Field, KeyFilter};
+use crate::model::field::KeyFilter;
 use crate::{Kind, Window};
 
 /// A trace remembers the crossings of this many keys, for the questions that follow.
 const REMEMBERED_KEYS: usize = 16;
-
-/// It is `None` for a key that no span and no message has.
-type Found = Option<Arc<Crossing>>;
-
-#[derive(Default)]
-pub(in crate::index) struct KnownCrossings(Mutex<VecDeque<(String, Found)>>);
-
-#[derive(Default)]
-pub(super) struct Crossing {
-    values: Values,
-    spans: FxHashMap<SpanKey, u32>,
-    /// The zones that have their values from messages, each with its thread. A later one counts.
-    zones: Vec<(u32, Holder)>,
-}
 
 /// The crossings of a key. The first who asks finds them, and the others wait.
 pub(super) fn of(trace: &Trace, key: &str) -> Result<Found> {
@@ -43,87 +27,69 @@ pub(super) fn of(trace: &Trace, key: &str) -> Result<Found> {
         (kind_bits(&[Kind::Span, Kind::Message]), KeyFilter::of_key(key.as_bytes()));
     let may_have =
         trace.chunks_in(Window::ALL).any(|it| it.kinds & kinds != 0 && it.keys.may_hold(filter));
-    let found = if may_have { Crossing::find(trace, key)?.map(Arc::new) } else { None };
+    let found = if may_have { find(trace, key)?.map(Arc::new) } else { None };
     known.truncate(REMEMBERED_KEYS - 1);
     known.push_front((key.into(), found.clone()));
     Ok(found)
 }
 
-impl Crossing {
-    fn find(trace: &Trace, key: &str) -> Result<Option<Crossing>> {
-        let read = |(): &mut (), slice: Window| {
-            let mut reading = Reading::of_spans(trace, key, slice, true)?;
-            let has_key = !reading.values.is_empty();
-            if reading.has_messages() {
-                reading.read_zones(trace, key, false)?;
-            }
-            (reading.zones, reading.polls) = Default::default();
-            Ok((slice, has_key, reading.sources(), reading))
-        };
-        let (mut crossing, mut is_anywhere) = (Crossing::default(), false);
-        // Each span with its own value and its parent's, and the values from messages.
-        let (mut spans, mut lent) = (Vec::new(), FxHashMap::default());
-        parallel::map_ordered(
-            trace.slices(Window::ALL).map(Ok),
-            read,
-            |(slice, has_key, sources, reading)| {
-                is_anywhere |= has_key;
-                let mut keep = |value| {
-                    reading.values.get(value).map_or(NO_VALUE, |it| crossing.values.add(&it))
-                };
-                for span in reading.spans.iter().filter(|span| span.crosses) {
-                    lent.extend(
-                        reading
-                            .lent_to_spans
-                            .get(&span.key)
-                            .map(|&(_, value)| (span.key, keep(value))),
-                    );
-                    let inherited =
-                        match span.parent.map_or(Source::Nothing, |parent| sources[parent]) {
-                            Source::Value(value) => Source::Value(keep(value)),
-                            other => other,
-                        };
-                    spans.extend(
-                        (span.start >= slice.from).then(|| (span.key, keep(span.own), inherited)),
-                    );
-                }
-                let crossing_zones = reading
-                    .lent_to_zones
-                    .iter()
-                    .filter(|(_, it)| it.start < slice.from || it.end > slice.to);
-                for (thread, zone) in crossing_zones {
-                    let zone = zone.with(keep(zone.value));
-                    // A zone with a million messages is kept once.
-                    crossing.zones.pop_if(|(other, last)| {
-                        (*other, last.start, last.depth) == (*thread, zone.start, zone.depth)
-                    });
-                    crossing.zones.push((*thread, zone));
-                }
-                Ok(())
-            },
-        )?;
-        for (span, own, inherited) in spans {
-            let inherited = match inherited {
-                Source::Nothing => None,
-                Source::Value(value) => Some(value),
-                Source::Span(other) => crossing.spans.get(&other).copied(),
-            };
-            let value =
-                Some(own).filter(|&own| own != NO_VALUE).or(lent.get(&span).copied()).or(inherited);
-            crossing.spans.extend(value.map(|value| (span, value)));
+fn find(trace: &Trace, key: &str) -> Result<Option<Crossing>> {
+    let read = |(): &mut (), slice: Window| {
+        let mut reading = Reading::of_spans(trace, key, slice, true)?;
+        let has_key = !reading.values.is_empty();
+        if reading.has_messages() {
+            reading.read_zones(trace, key, false)?;
         }
-        Ok(is_anywhere.then_some(crossing))
+        (reading.zones, reading.polls) = Default::default();
+        Ok((slice, has_key, reading.sources(), reading))
+    };
+    let (mut crossing, mut is_anywhere) = (Crossing::default(), false);
+    // Each span with its own value and its parent's, and the values from messages.
+    let (mut spans, mut lent) = (Vec::new(), FxHashMap::default());
+    parallel::map_ordered(
+        trace.slices(Window::ALL).map(Ok),
+        read,
+        |(slice, has_key, sources, reading)| {
+            is_anywhere |= has_key;
+            let mut keep =
+                |value| reading.values.get(value).map_or(NO_VALUE, |it| crossing.values.add(&it));
+            for span in reading.spans.iter().filter(|span| span.crosses) {
+                lent.extend(
+                    reading.lent_to_spans.get(&span.key).map(|&(_, value)| (span.key, keep(value))),
+                );
+                let inherited = match span.parent.map_or(Source::Nothing, |parent| sources[parent])
+                {
+                    Source::Value(value) => Source::Value(keep(value)),
+                    other => other,
+                };
+                spans.extend(
+                    (span.start >= slice.from).then(|| (span.key, keep(span.own), inherited)),
+                );
+            }
+            let crossing_zones = reading
+                .lent_to_zones
+                .iter()
+                .filter(|(_, it)| it.start < slice.from || it.end > slice.to);
+            for (thread, zone) in crossing_zones {
+                let zone = zone.with(keep(zone.value));
+                // A zone with a million messages is kept once.
+                crossing.zones.pop_if(|(other, last)| {
+                    (*other, last.start, last.depth) == (*thread, zone.start, zone.depth)
+                });
+                crossing.zones.push((*thread, zone));
+            }
+            Ok(())
+        },
+    )?;
+    for (span, own, inherited) in spans {
+        let inherited = match inherited {
+            Source::Nothing => None,
+            Source::Value(value) => Some(value),
+            Source::Span(other) => crossing.spans.get(&other).copied(),
+        };
+        let value =
+            Some(own).filter(|&own| own != NO_VALUE).or(lent.get(&span).copied()).or(inherited);
+        crossing.spans.extend(value.map(|value| (span, value)));
     }
-
-    pub(super) fn span(&self, span: SpanKey) -> Option<Field<'_>> {
-        self.values.get(*self.spans.get(&span)?)
-    }
-
-    pub(super) fn zones_in(&self, slice: Window) -> impl Iterator<Item = (u32, Holder, Field<'_>)> {
-        let within = self
-            .zones
-            .iter()
-            .filter(move |(_, zone)| zone.start < slice.to && zone.end > slice.from);
-        within.filter_map(|&(thread, zone)| Some((thread, zone, self.values.get(zone.value)?)))
-    }
+    Ok(is_anywhere.then_some(crossing))
 }

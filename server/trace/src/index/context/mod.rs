@@ -4,19 +4,15 @@
 //! in bounded memory. What lasts beyond a slice may get its value in another. [`crossing`] finds those values first.
 
 mod crossing;
-mod holders;
 mod reading;
-mod values;
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 use tickscope_wire::columns::Section;
 
-pub(super) use self::crossing::KnownCrossings;
-use self::holders::{Holder, Holders};
-use self::reading::{Reading, Source, SpanKey, span_key};
-pub(crate) use self::values::{NO_VALUE, Values};
+use self::reading::{Reading, Source, span_key};
 use super::Trace;
+use super::field_values::{Holder, Holders, NO_VALUE, SpanKey, Values};
 use crate::model::field::{self, KeyFilter};
 use crate::{Catalog, Event, Kind, Window};
 

@@ -8,16 +8,12 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use tickscope_wire::columns::Section;
 use tickscope_wire::extra::Link;
 
-use super::holders::Holder;
-use super::{NO_VALUE, Values};
 use crate::index::contents::kind_bits;
+use crate::index::field_values::{Holder, NO_VALUE, SpanKey, Values};
 use crate::index::{Decoder, Trace};
 use crate::model::field::{self, KeyFilter};
 use crate::model::open_spans::{OpenSpans, imported_track, span_of};
 use crate::{Batch, Catalog, Event, Kind, Nanos, Window};
-
-/// A process, and what tells a span from the others in it.
-pub(super) type SpanKey = (u32, u64);
 
 pub(super) fn span_key(catalog: &Catalog, span: &Event, extra: &[u8]) -> SpanKey {
     let Event { start, duration, thread, site, .. } = *span;

@@ -6,7 +6,8 @@ use tickscope_wire::columns::Section;
 use tickscope_wire::folded::FoldedCalls;
 
 use crate::index::Trace;
-use crate::index::context::{Context, Values};
+use crate::index::context::Context;
+use crate::index::field_values::Values;
 use crate::io::parallel::{self, Stage};
 use crate::model::field::{self, Field};
 use crate::{Event, Kind, Nanos, Selection, Window, extra};

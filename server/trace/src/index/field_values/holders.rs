@@ -2,7 +2,7 @@
 
 use tickscope_wire::columns::Section;
 
-use super::NO_VALUE;
+use super::values::NO_VALUE;
 use crate::{Event, Nanos};
 
 /// A start and a depth. Of two zones with one start, the outer comes first.
@@ -11,7 +11,7 @@ type Position = (Nanos, u16);
 /// A zone that has a value.
 #[derive(Clone, Copy)]
 #[repr(Rust, packed(4))]
-pub(super) struct Holder {
+pub(crate) struct Holder {
     pub start: Nanos,
     pub end: Nanos,
     pub depth: u16,
@@ -21,7 +21,7 @@ pub(super) struct Holder {
 }
 
 impl Holder {
-    pub(super) fn of(zones: &Section, row: usize, value: u32) -> Holder {
+    pub(crate) fn of(zones: &Section, row: usize, value: u32) -> Holder {
         Holder {
             start: zones.starts[row],
             end: zones.ends[row],
@@ -31,11 +31,11 @@ impl Holder {
         }
     }
 
-    pub(super) fn of_zone(zone: &Event, value: u32) -> Holder {
+    pub(crate) fn of_zone(zone: &Event, value: u32) -> Holder {
         Holder { start: zone.start, end: zone.end(), depth: zone.depth, value, outer: 0 }
     }
 
-    pub(super) fn with(self, value: u32) -> Holder {
+    pub(crate) fn with(self, value: u32) -> Holder {
         Holder { value, ..self }
     }
 
@@ -45,7 +45,7 @@ impl Holder {
     }
 }
 
-pub(super) struct Holders {
+pub(crate) struct Holders {
     /// In the order of their positions. The first lies around everything, and the last after everything.
     all: Vec<Holder>,
     /// The last position that was asked about, the number of holders that had begun there, and the innermost that
@@ -55,7 +55,7 @@ pub(super) struct Holders {
 
 impl Holders {
     /// Of several holders that are one zone, the first counts.
-    pub(super) fn new(mut all: Vec<Holder>) -> Holders {
+    pub(crate) fn new(mut all: Vec<Holder>) -> Holders {
         let edge = |start| Holder { start, end: Nanos::MAX, depth: 0, value: NO_VALUE, outer: 0 };
         all.sort_by_key(Holder::position);
         all.dedup_by_key(|holder| holder.position());
@@ -74,7 +74,7 @@ impl Holders {
 
     /// The value of the innermost holder that is open at `position`, and lasts until `reach`.
     #[inline(always)]
-    pub(super) fn value_at(&mut self, position: Position, reach: Nanos) -> u32 {
+    pub(crate) fn value_at(&mut self, position: Position, reach: Nanos) -> u32 {
         let (all, (last, mut begun, mut open)) = (&self.all, self.last);
         if position < last || all[begun].position() <= position {
             begun = match position >= last && position < all[begun + 1].position() {
@@ -95,7 +95,7 @@ impl Holders {
     }
 
     /// Writes the value of each zone into `column`, and `outside` for those that have none.
-    pub(super) fn fill(&mut self, zones: &Section, outside: u32, column: &mut [u32]) {
+    pub(crate) fn fill(&mut self, zones: &Section, outside: u32, column: &mut [u32]) {
         let times = zones.starts.iter().zip(&zones.ends);
         for (cell, ((&start, &end), &depth)) in column.iter_mut().zip(times.zip(&zones.depths)) {
             let value = self.value_at((start, depth), end);

@@ -30,12 +30,12 @@ impl Values {
         self.all.len() + 1
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.all.is_empty()
     }
 
     #[inline]
-    pub(super) fn add(&mut self, field: &Field<'_>) -> u32 {
+    pub(crate) fn add(&mut self, field: &Field<'_>) -> u32 {
         let stored = match *field {
             Field::Number(Number::Float(float)) => Stored::Float(float),
             Field::Number(Number::Whole(whole)) => match (whole.try_into(), whole.try_into()) {
