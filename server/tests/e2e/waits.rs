@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
-use crate::support::{COLLECTOR, Lab, Running, built, cannot_sample, say_skipped};
+use crate::support::{COLLECTOR, Lab, Running, built, cannot_sample, say_skipped, wait_until};
 
 /// Whether this user may not see who wakes whom. A test that needs that returns if so.
 pub fn cannot_see_wakes() -> bool {
@@ -203,9 +203,15 @@ fn a_busy_machine_is_told_from_a_rival_in_the_program() {
         lab.command("taskset", &format!("-c {processor} {} 1000000", built("hidden-work")))
             .env("TICKSCOPE", "off"),
     );
-    std::thread::sleep(std::time::Duration::from_millis(100));
+    let rivals_cpu = || {
+        let statistics =
+            std::fs::read_to_string(format!("/proc/{}/schedstat", rival.id())).unwrap();
+        statistics.split(' ').next().unwrap().parse::<u64>().unwrap() / 1_000_000
+    };
+    wait_until("the rival computes", || rivals_cpu() > 50);
     run.tell();
-    std::thread::sleep(std::time::Duration::from_millis(500));
+    let before = rivals_cpu();
+    wait_until("the rival has had the processor for a while", || rivals_cpu() > before + 400);
     drop(rival);
     run.wait().succeeded();
     let text = lab.collector("why t.tick request").succeeded().stdout;
