@@ -193,6 +193,12 @@ pub fn at_most(what: &str, figure: f64, unit: &str, limit: f64) {
     judge(what, figure, unit, format!("at most {limit}"), figure <= limit);
 }
 
+/// Shows a cost in nanoseconds, and judges it in floors, which depend less on the machine's mood.
+pub fn at_most_floors(what: &str, floors: f64, floor: f64, limit: f64) {
+    let target = format!("at most {limit} floors of {floor:.1} ns");
+    judge(what, floors * floor, "ns", target, floors <= limit);
+}
+
 pub fn at_least(what: &str, figure: f64, unit: &str, limit: f64) {
     judge(what, figure, unit, format!("at least {limit}"), figure >= limit);
 }

@@ -14,7 +14,7 @@ use tickscope_benches::meter::median;
 use tickscope_benches::system;
 
 use super::peers;
-use crate::lab::{Lab, Run, at_least, at_most, show};
+use crate::lab::{Lab, Run, at_least, at_most, at_most_floors, show};
 
 /// The jobs of all threads together.
 const JOBS: u64 = 7_680_000;
@@ -183,15 +183,16 @@ fn many_cores(lab: &Lab) -> Result<()> {
 
 fn always_folded(lab: &Lab) -> Result<()> {
     const ZONES: f64 = 1e8;
-    let (mut costs, line) = (Vec::new(), format!("load flood tree {ZONES}"));
+    let (mut costs, mut floor, line) = (Vec::new(), 0.0, format!("load flood tree {ZONES}"));
     for _ in 0..5 {
         let (program, collector) =
             lab.record("folded.tick", &line, &[("TICKSCOPE_MIN_DURATION", "10us")])?;
         let nanos = program.figure("cpu") + program.figure("worker");
-        costs.push((nanos + collector.cpu.as_nanos() as f64 / ZONES) / program.figure("floor"));
+        floor = program.figure("floor");
+        costs.push((nanos + collector.cpu.as_nanos() as f64 / ZONES) / floor);
     }
     println!();
-    at_most("a zone of the tree with a minimum of 10 µs, in all", median(costs), "x floor", 1.4);
+    at_most_floors("a zone of the tree with a minimum of 10 µs, in all", median(costs), floor, 1.4);
     let bytes = lab.path("folded.tick").metadata()?.len() as f64 / ZONES;
     at_most("  the file", bytes, "bytes a zone", 0.5);
     for load in ["jobs", "tree", "service"] {

@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tickscope_benches::tracy_sink;
 
-use crate::lab::{Lab, PATIENT_EXIT, ROOT, Run, at_least, at_most, figure, in_floors, show};
+use crate::lab::{
+    Lab, PATIENT_EXIT, ROOT, Run, at_least, at_most, at_most_floors, figure, in_floors, show,
+};
 
 const RUNS: usize = 7;
 /// Tracy broadcasts on the network unless it is told not to. The rest leaves it only its zones to do.
@@ -72,12 +74,12 @@ pub fn run(lab: &Lab) -> Result<()> {
         as_tracy.push(record("as-tracy", "alone")?.0);
         tracy.push(run_tracy(lab, "alone")?);
     }
-    show("the floor", figure(&as_tracy, "floor"), "ns");
+    let floor = figure(&as_tracy, "floor");
     for (load, zone) in [("tree", "a zone of the tree"), ("flat", "a flat zone")] {
         let [ours, as_tracy, tracy] = [&ours, &as_tracy, &tracy].map(|runs| in_floors(runs, load));
-        at_most(&format!("{zone}, in our names"), ours, "x floor", 1.15);
-        at_most("  in Tracy's names", as_tracy, "x floor", 1.15);
-        show("  with Tracy's own client", tracy, "x floor");
+        at_most_floors(&format!("{zone}, in our names"), ours, floor, 1.15);
+        at_most_floors("  in Tracy's names", as_tracy, floor, 1.15);
+        show("  with Tracy's own client", tracy * floor, "ns");
         at_least("  in Tracy's names, faster than with its client", tracy / as_tracy, "x", 1.0);
     }
 

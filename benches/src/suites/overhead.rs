@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::lab::{Lab, Run, at_most, figure, in_floors, show};
+use crate::lab::{Lab, Run, at_most, at_most_floors, figure, in_floors, show};
 
 const RUNS: usize = 7;
 
@@ -24,14 +24,14 @@ pub fn run(lab: &Lab) -> Result<()> {
     let cost = |runs: &[Run]| in_floors(runs, "cpu");
     let worst = tree.chunks(1).map(cost).fold(0.0, f64::max);
 
-    show("the floor: two bare rdtsc", figure(tree, "floor"), "ns");
+    let floor = figure(tree, "floor");
+    show("the floor: two bare rdtsc", floor, "ns");
     show("a call of the tree, with no zone", figure(tree, "unrecorded"), "ns");
-    show("what its zone adds, CPU on the thread", figure(tree, "cpu"), "ns");
-    at_most("a zone of the tree", cost(tree), "x floor", 1.15);
-    show("  in the slowest run", worst, "x floor");
-    at_most("  with the black box", cost(boxed), "x floor", 1.15);
-    show("a zone of the service", cost(service), "x floor");
-    at_most("a flat zone", cost(flat), "x floor", 1.10);
+    at_most_floors("a zone of the tree", cost(tree), floor, 1.15);
+    show("  in the slowest run", worst * floor, "ns");
+    at_most_floors("  with the black box", cost(boxed), floor, 1.15);
+    show("a zone of the service", cost(service) * floor, "ns");
+    at_most_floors("a flat zone", cost(flat), floor, 1.10);
     at_most("a plot sample", cost(plots) / cost(flat), "x flat zone", 1.0);
     at_most(
         "switched off, over an empty function",

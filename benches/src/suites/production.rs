@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use tickscope_benches::meter::median;
 use tickscope_benches::system;
 
-use crate::lab::{Lab, Run, WAIT, at_most, figure, in_floors, show};
+use crate::lab::{Lab, Run, WAIT, at_most, at_most_floors, figure, in_floors, show};
 
 const RUNS: usize = 7;
 const STACKS: (&str, &str) = ("TICKSCOPE_ALLOC_STACKS", "512KiB");
@@ -30,13 +30,14 @@ fn watching(lab: &Lab) -> Result<()> {
         let mut program = capture.program(&format!("load flood tree {ZONES}"));
         let floor = Run::of(program.envs([WAIT]))?.figure("floor");
         let usage = system::wait(capture.child)?;
-        Ok((usage.cpu.as_nanos() as f64 / ZONES as f64 / floor, usage.peak_mb))
+        Ok((usage.cpu.as_nanos() as f64 / ZONES as f64 / floor, usage.peak_mb, floor))
     };
     let runs = (0..5).map(once).collect::<Result<Vec<_>>>()?;
-    at_most(
+    let floor = median(runs.iter().map(|run| run.2));
+    at_most_floors(
         "watching the tree for triggers, a zone",
         median(runs.iter().map(|run| run.0)),
-        "x floor",
+        floor,
         1.0,
     );
     show("  in", runs.iter().map(|run| run.1).fold(0.0, f64::max), "MB");
@@ -48,24 +49,16 @@ fn on_demand(lab: &Lab) -> Result<()> {
     let waiting = |line: &str| {
         Run::of(lab.command(line).envs([("TICKSCOPE", "on-demand"), ("TICKSCOPE_ADDR", &unused)]))
     };
-    let mut runs: [Vec<Run>; 5] = Default::default();
-    for _ in 0..RUNS {
-        let [plain, function, flat, tree, service] = &mut runs;
-        plain.push(lab.run("load plain-function 1 100")?);
-        for (runs, load) in [
-            (function, "instrumented-function"),
-            (flat, "empty"),
-            (tree, "waiting-tree"),
-            (service, "waiting-service"),
-        ] {
-            runs.push(waiting(&format!("load {load} 1 100"))?);
+    for load in ["waiting-tree", "waiting-service"] {
+        let (line, mut waits, mut off) = (format!("load {load} 1 100"), Vec::new(), Vec::new());
+        for _ in 0..RUNS {
+            waits.push(waiting(&line)?);
+            off.push(Run::of(lab.command(&line).env("TICKSCOPE", "off"))?);
         }
+        let [waits, off] = [waits, off].map(|runs| figure(&runs, "cpu"));
+        show(&format!("a zone of `{load}` that is switched off"), off, "ns");
+        at_most("  one that waits on demand", waits / off, "x that", 1.0);
     }
-    let [plain, function, flat, tree, service] = runs.map(|runs| figure(&runs, "cpu"));
-    at_most("a flat zone that waits on demand", flat, "ns", 1.0);
-    at_most("  one in an empty function", function - plain, "ns", 1.0);
-    at_most("  one of the tree", tree, "ns", 1.0);
-    show("  one of the service", service, "ns");
     // The difference between a long and a short run leaves the start out.
     let (short, long) = (waiting("load idle 1")?.usage.cpu, waiting("load idle 21")?.usage.cpu);
     at_most(

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use tickscope_benches::meter::median;
 
-use crate::lab::{Lab, Run, WAIT, at_most, show};
+use crate::lab::{Lab, Run, WAIT, at_most, at_most_floors, show};
 
 const ZONES: u64 = 100_000_000;
 
@@ -25,7 +25,7 @@ pub fn run(lab: &Lab) -> Result<()> {
     let cost = |runs: &[Run], zones: u64| median(runs.iter().map(|run| in_floors(run, zones)));
 
     let first = firsts()?;
-    at_most("a first report of 100M zones", cost(&first, ZONES), "x floor", 1.0);
+    at_most_floors("a first report of 100M zones", cost(&first, ZONES), floor, 1.0);
     show("  which took", median(first.iter().map(Run::seconds)), "s");
     lab.run("collector report short.tick")?;
     later_answers(lab)?;
@@ -34,7 +34,7 @@ pub fn run(lab: &Lab) -> Result<()> {
     {
         let runs = (0..5).map(|_| report(&format!("{options} --top 10")));
         let runs = runs.collect::<Result<Vec<_>>>()?;
-        at_most(options, cost(&runs, ZONES), "x floor", 1.5);
+        at_most_floors(options, cost(&runs, ZONES), floor, 1.5);
         show("  in", peak_mb(&runs), "MB");
     }
     at_most("why, of a zone", lab.run("collector why long.tick tree_a1")?.seconds(), "s", 1.0);
@@ -55,7 +55,7 @@ pub fn run(lab: &Lab) -> Result<()> {
 
     record("long.tick", 10 * ZONES)?;
     let first = firsts()?;
-    at_most("a first report of 1,000M zones", cost(&first, 10 * ZONES), "x floor", 1.0);
+    at_most_floors("a first report of 1,000M zones", cost(&first, 10 * ZONES), floor, 1.0);
     at_most("  in", peak_mb(&first), "MB", 256.0);
     show("  and a later one", report("")?.seconds() * 1e3, "ms");
     show("  and --group-by entity", report("--group-by entity --top 10")?.usage.peak_mb, "MB");

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use tickscope_benches::meter::median;
 
-use crate::lab::{Lab, Run, WAIT, at_most, show};
+use crate::lab::{Lab, Run, WAIT, at_most, at_most_floors, show};
 
 const ZONES: u64 = 100_000_000;
 const RUNS: usize = 5;
@@ -21,6 +21,7 @@ pub fn run(lab: &Lab) -> Result<()> {
 fn flood(lab: &Lab, load: &str) -> Result<()> {
     let line = format!("load flood {load} {ZONES}");
     let (mut folded, mut costs, mut memory) = (Vec::new(), Vec::new(), [0.0_f64; 2]);
+    let mut floor = 0.0;
     for _ in 0..RUNS {
         let capture = lab.capture("flood.tick")?;
         let mut program = Run::of(&mut capture.program(&line))?;
@@ -34,7 +35,8 @@ fn flood(lab: &Lab, load: &str) -> Result<()> {
         }
         let collectors = collector.cpu.as_nanos() as f64 / ZONES as f64;
         let nanos = [program.figure("cpu"), program.figure("worker"), collectors];
-        costs.push(nanos.map(|nanos| nanos / program.figure("floor")));
+        floor = program.figure("floor");
+        costs.push(nanos.map(|nanos| nanos / floor));
     }
     ensure!(lab.run("collector info flood.tick --json")?.figure("zones") == ZONES as f64);
     let report = lab.run("collector report flood.tick")?.usage.cpu.as_nanos() as f64 / ZONES as f64;
@@ -47,11 +49,12 @@ fn flood(lab: &Lab, load: &str) -> Result<()> {
     let folding = folded.iter().filter(|&&share| share > 0.0).count() as f64;
     judge("  runs on default settings that folded any", folding, &format!("of {RUNS}"), 0.0);
     show("  the most that one folded", 100.0 * folded.into_iter().fold(0.0, f64::max), "%");
-    judge("  the recording thread", cost(0), "x floor", 1.15);
-    judge("  the worker", cost(1), "x floor", 0.8);
-    judge("  the collector, index included", cost(2), "x floor", 0.8);
+    let parts = [("the recording thread", 1.15), ("the worker", 0.8), ("the collector", 0.8)];
+    for (index, (part, limit)) in parts.into_iter().enumerate() {
+        judge(&format!("  {part}"), cost(index) * floor, "ns", (limit * floor).floor());
+    }
     let all = median(costs.iter().map(|cost| cost.iter().sum()));
-    at_most("  all three", all, "x floor", if load == "service" { 3.5 } else { 2.5 });
+    at_most_floors("  all three", all, floor, if load == "service" { 3.5 } else { 2.5 });
     judge("  the program's memory, at its highest", memory[0], "MB", 80.0);
     judge("  the collector's memory, at its highest", memory[1], "MB", 64.0);
     let bytes = lab.path("flood.tick").metadata()?.len() as f64 / ZONES as f64;
