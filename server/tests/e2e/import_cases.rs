@@ -150,6 +150,52 @@ fn two_machines_may_have_the_same_ids() {
 }
 
 #[test]
+fn each_machine_has_its_own_clocks() {
+    const AHEAD: i64 = 1_000_000;
+    let clocks = |boot, monotonic| {
+        let reading = |id, time| proto().int(1, id).int(2, time);
+        proto().with(1, reading(6, boot)).with(1, reading(3, monotonic))
+    };
+    let guest = |packet: Proto| packet.int(98, 7).int(10, 2);
+    // The guest reads its clocks, and the host does 50 ns later.
+    let exchange = |time| {
+        let pair = proto().with(2, clocks(time + AHEAD, time - 3000));
+        pair.with(3, clocks(time + 50, time + 50 - 4000))
+    };
+    let sync =
+        || guest(packet().with(107, proto().with(1, exchange(5000)).with(1, exchange(5100))));
+    let start =
+        || [thread(11, "main"), guest(thread(12, "other")), packet().with(6, clocks(5000, 1000))];
+    let events = || {
+        [
+            at(1100, begin(11, "host")).int(58, 3),
+            guest(packet().with(6, clocks(5200 + AHEAD, 2200))),
+            guest(at(2400, begin(12, "guest")).int(58, 3)),
+            guest(at(5700 + AHEAD, end(12)).int(58, 6)),
+            at(2100, end(11)).int(58, 3),
+        ]
+    };
+    let times =
+        |lab: &Lab| lab.columns("dump t.pftrace --json", &["name", "start_ns", "duration_ns"]);
+    let expected = "host 0 1000; guest 300 300";
+
+    let lab = with_packets(start().into_iter().chain([sync()]).chain(events()));
+    assert_eq!((&*times(&lab), &*lab.collector("info t.pftrace").stderr), (expected, ""));
+    let query = "select name || ' ' || (ts - 5100) || ' ' || dur from slice order by ts";
+    assert_eq!(lab.perfetto("t.pftrace", [query])[0].join("; "), expected);
+
+    let late = with_packets(start().into_iter().chain(events()).chain([sync()]));
+    assert_eq!(times(&late), expected);
+
+    let untied = with_packets(start().into_iter().chain(events()));
+    untied.collector("info t.pftrace").mentioned("no snapshot ties their clock to the others: 2");
+    assert_eq!(times(&untied), "host 0 1000; guest 1000300 300");
+
+    let many = with_packets((1..=1025).map(|machine| thread(11, "main").int(98, machine)));
+    many.collector("info t.pftrace").said(1, "more than the limit of 1024 machines");
+}
+
+#[test]
 fn an_unknown_field_of_the_file_is_counted_and_skipped() {
     let lab = Lab::new();
     let call = |name, time| file([at(time, begin(11, name)), at(time + 10, end(11))]);

@@ -27,6 +27,7 @@ pub(super) mod packet {
     pub(crate) const PERF_SAMPLE: u32 = 66;
     pub(crate) const IS_FIRST: u32 = 87;
     pub(crate) const MACHINE_ID: u32 = 98;
+    pub(crate) const CLOCK_SYNC: u32 = 107;
     pub(crate) const ZSTD_PACKETS: u32 = 133;
 
     /// The bits of `SEQUENCE_FLAGS`.
@@ -256,6 +257,13 @@ pub(super) mod clock {
     pub(crate) const MONOTONIC: u64 = 3;
     pub(crate) const BOOTTIME: u64 = 6;
     pub(crate) const OF_ONE_SEQUENCE: std::ops::Range<u64> = 64..128;
+}
+
+pub(super) mod clock_sync {
+    pub(crate) const EXCHANGES: u32 = 1;
+    /// The snapshots of one exchange.
+    pub(crate) const GUEST: u32 = 2;
+    pub(crate) const HOST: u32 = 3;
 }
 
 pub(super) mod chrome_events {

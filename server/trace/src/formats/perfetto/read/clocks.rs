@@ -1,4 +1,6 @@
-//! Puts the times of all clocks on the trace's own, by the snapshots that read several at once.
+//! Puts the times of all clocks of one machine on the trace's own, by the snapshots that read several at once.
+
+use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
@@ -9,7 +11,7 @@ use crate::{Event, Nanos};
 /// Clocks past this number are ignored, in a snapshot and in a trace.
 const MAX_CLOCKS: usize = 64;
 /// At this many ties, a clock forgets every second one. A sequence's clock keeps fewer, since it is
-/// hardly used for old times.
+/// hardly used for old times, and so does a guest machine's, since there may be many.
 const MAX_TIES: usize = 4096;
 const MAX_SEQUENCE_TIES: usize = 16;
 /// A time passes through no more clocks than this.
@@ -87,9 +89,14 @@ pub(super) struct Clocks {
     waiting: Vec<Vec<Reading>>,
     /// How many times ended up on each clock.
     destinations: FxHashMap<u64, u64>,
+    is_of_guest: bool,
 }
 
 impl Clocks {
+    pub(super) fn of_guest() -> Clocks {
+        Clocks { is_of_guest: true, ..Clocks::default() }
+    }
+
     fn primary(&self) -> u64 {
         self.primary.unwrap_or(clock::BOOTTIME)
     }
@@ -145,11 +152,12 @@ impl Clocks {
     fn tie(&mut self, readings: &[Reading]) -> bool {
         let Some(anchor) = self.anchor(readings) else { return false };
         let (id, time) = self.follow(anchor.id, anchor.time);
+        let limit = if self.is_of_guest { MAX_SEQUENCE_TIES } else { MAX_TIES };
         for reading in readings.iter().filter(|it| it.id != anchor.id) {
             if self.shared.len() < MAX_CLOCKS || self.shared.contains_key(&reading.id) {
                 let clock = self.shared.entry(reading.id).or_default();
                 clock.unit = reading.unit;
-                clock.tie(reading.time, Reading { id, time, ..anchor }, MAX_TIES);
+                clock.tie(reading.time, Reading { id, time, ..anchor }, limit);
             }
         }
         true
@@ -184,26 +192,34 @@ impl Clocks {
         Some((id, clock.map_or(timestamp.cast_signed(), |clock| clock.read(timestamp))))
     }
 
+    /// An event's moment on the clock that is closest to the trace's.
+    #[inline]
+    pub(super) fn resolve(&self, (id, time): Moment) -> Moment {
+        self.follow(if id == 0 { self.primary() } else { id }, time)
+    }
+
     /// The time of an event on the trace's axis, unless it is out of range.
     #[inline]
-    pub(super) fn place(&mut self, (id, time): Moment) -> Option<Nanos> {
-        let (id, time) = self.follow(if id == 0 { self.primary() } else { id }, time);
+    pub(super) fn place(&mut self, moment: Moment) -> Option<Nanos> {
+        let (id, time) = self.resolve(moment);
         if self.destinations.len() < MAX_CLOCKS || self.destinations.contains_key(&id) {
             *self.destinations.entry(id).or_default() += 1;
         }
         Some(time).filter(|&time| Event::is_valid_time(time))
     }
 
-    /// The ties alone, if some time was left on a clock that they now lead away from.
-    pub(super) fn take_if_late(&mut self) -> Option<Clocks> {
-        let is_late = self.destinations.keys().any(|&id| self.follow(id, 0).0 != id);
-        is_late.then(|| Clocks { destinations: FxHashMap::default(), ..std::mem::take(self) })
+    /// Whether some time was left on a clock that a tie, or something else, now leads away from.
+    pub(super) fn is_late(&self, leads_away: impl Fn(u64) -> bool) -> bool {
+        self.destinations.keys().any(|&id| self.follow(id, 0).0 != id || leads_away(id))
     }
 
-    /// The number of events whose clock has no tie to that of most others.
-    pub(super) fn unrelated(&self) -> u64 {
-        let counts = self.destinations.values();
-        counts.clone().sum::<u64>() - counts.max().unwrap_or(&0)
+    pub(super) fn forget_events(&mut self) {
+        self.destinations.clear();
+    }
+
+    /// How many events ended up on each clock.
+    pub(super) fn events_by_clock(&self) -> impl Iterator<Item = u64> + Clone {
+        self.destinations.values().copied()
     }
 
     /// The Unix time at which the trace's clock is zero, if a snapshot tells.
@@ -220,6 +236,18 @@ impl Clocks {
 
 /// The id of a clock, and a time on it.
 pub(super) type Moment = (u64, Nanos);
+
+/// The time of each clock in a snapshot.
+pub(super) fn times(mut snapshot: &[u8]) -> Decoded<BTreeMap<u64, Nanos>> {
+    let mut times = BTreeMap::new();
+    while times.len() < MAX_CLOCKS
+        && let Some(reading) = wire::next_of(&mut snapshot, clock::READINGS)?
+    {
+        let Reading { id, time, .. } = decode_reading(reading.bytes()?)?;
+        times.insert(id, time);
+    }
+    Ok(times)
+}
 
 fn decode_reading(message: &[u8]) -> Decoded<Reading> {
     let unit = wire::find_number(message, clock::UNIT)?.cast_signed().max(1);

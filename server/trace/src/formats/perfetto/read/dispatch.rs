@@ -3,9 +3,10 @@
 use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
 
-use super::clocks::{Clocks, Moment};
+use super::clocks::Moment;
 use super::events::Converter;
 use super::gpu_stages::GpuStages;
+use super::machines::Machines;
 use super::omissions::Loss;
 use super::packets::Content;
 use super::samples::Samples;
@@ -81,7 +82,7 @@ pub(super) struct Dispatcher {
 /// What the packets of all sequences add to.
 struct Shared {
     converter: Converter,
-    clocks: Clocks,
+    machines: Machines,
     samples: Samples,
     gpu_stages: GpuStages,
     own_keys: OwnKeys,
@@ -91,13 +92,13 @@ struct Shared {
 }
 
 impl Dispatcher {
-    pub(super) fn new(sort_budget: usize, clocks: Clocks) -> Dispatcher {
+    pub(super) fn new(sort_budget: usize, machines: Machines) -> Dispatcher {
         let converter = Converter::new(sort_budget);
         Dispatcher {
             sequences: Sequences::default(),
             shared: Shared {
                 converter,
-                clocks,
+                machines,
                 samples: Default::default(),
                 gpu_stages: GpuStages::default(),
                 own_keys: Default::default(),
@@ -133,14 +134,14 @@ impl Dispatcher {
     }
 
     /// What the snapshots have told, if one came too late for some events.
-    pub(super) fn late_clocks(&mut self) -> Option<Clocks> {
-        self.shared.clocks.take_if_late()
+    pub(super) fn late_clocks(&mut self) -> Option<Machines> {
+        self.shared.machines.take_if_late()
     }
 
     /// The events, the Unix time at which their time is zero, and what an export of ours told.
     pub(super) fn finish(self) -> (Converter, Option<Nanos>, OwnKeys) {
-        let Shared { mut converter, clocks, own_keys, system_names, .. } = self.shared;
-        converter.omissions.add(Loss::UnrelatedClock, clocks.unrelated());
+        let Shared { mut converter, machines, own_keys, system_names, .. } = self.shared;
+        converter.omissions.add(Loss::UnrelatedClock, machines.unrelated());
         let catalog = &mut converter.gatherer.catalog;
         let processes = catalog.processes.iter_mut().map(|it| (false, &it.pid, &mut it.name));
         let threads = catalog.threads.iter_mut().map(|it| (true, &it.tid, &mut it.name));
@@ -148,7 +149,7 @@ impl Dispatcher {
             let known = id.number().and_then(|id| system_names.get(&(is_thread, id)));
             *name = known.cloned().unwrap_or_default();
         }
-        (converter, clocks.epoch(), own_keys)
+        (converter, machines.epoch(), own_keys)
     }
 }
 
@@ -164,13 +165,13 @@ impl Shared {
             (sequence.is_intact, sequence.time_us) = (false, None);
         }
         packet.defaults.map(|defaults| sequence.set_defaults(defaults)).transpose()?;
+        let clocks = self.machines.clocks(packet.machine)?;
         if let Some((packet::CLOCK_SNAPSHOT, snapshot)) = packet.data {
             sequence.interned.add(packet.interned)?;
-            return Ok(self.clocks.add_snapshot(snapshot, &mut sequence.clocks)?);
+            return Ok(clocks.add_snapshot(snapshot, &mut sequence.clocks)?);
         }
         let clock = packet.clock.unwrap_or(sequence.defaults.clock);
-        let moment =
-            packet.timestamp.and_then(|it| self.clocks.read(clock, it, &mut sequence.clocks));
+        let moment = packet.timestamp.and_then(|it| clocks.read(clock, it, &mut sequence.clocks));
         sequence.interned.add(packet.interned)?;
 
         let Converter { gatherer, tracks, omissions, .. } = &mut self.converter;
@@ -195,6 +196,9 @@ impl Shared {
                 sequence.thread_time_us = time(thread::THREAD_TIME_US)?;
             }
             packet::PROCESS_TREE if packet.machine == 0 => self.take_process_tree(data)?,
+            packet::CLOCK_SYNC if packet.machine != 0 => {
+                self.machines.add_sync(packet.machine, data)?
+            }
             packet::CHROME_EVENTS => self.take_chrome_events(data)?,
             _ => omissions.add_packet(kind),
         }
@@ -220,7 +224,8 @@ impl Shared {
             }
             moment = Some((clock::MONOTONIC, micros.saturating_mul(1000)));
         }
-        let Some(time) = moment.and_then(|moment| self.clocks.place(moment)) else {
+        let machine = self.converter.gatherer.machine;
+        let Some(time) = moment.and_then(|moment| self.machines.place(machine, moment)) else {
             self.converter.omissions.add(Loss::NoTime, 1);
             return Ok(());
         };

@@ -12,6 +12,7 @@ mod events;
 mod flows;
 mod gpu_stages;
 mod late;
+mod machines;
 mod omissions;
 mod packets;
 mod samples;
