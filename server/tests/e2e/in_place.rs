@@ -110,6 +110,26 @@ fn parts_are_read_in_place_and_a_damaged_index_is_made_anew() {
 }
 
 #[test]
+fn parts_in_which_nothing_starts_are_read_in_place_too() {
+    let lab = Lab::new();
+    // Lengths that do not compress well.
+    let burst = |from: u64| {
+        (0..20_000_u64)
+            .map(move |call| format!("work 1 {} {}", from + 50 * call, 1 + call * call % 9973 % 47))
+    };
+    let long = ["main 1 0 6000000", "sleep 2 500000 3600000"].map(String::from);
+    lab.write_zones("t.json", long.into_iter().chain(burst(0)).chain(burst(4_000_000)));
+    lab.collector("convert t.json t.tick").succeeded();
+    lab.collector("split t.tick -o parts --every 1s").succeeded();
+    assert_eq!(lab.files("parts").len(), 6);
+    for command in ["report {} --json", "dump {} --json --count 99999"] {
+        let of = |file| with_own_cache(&lab, &command.replace("{}", file)).stdout;
+        assert!(of("parts") == of("t.tick"));
+    }
+    assert!(bytes_in(&lab, "cache/tickscope") < bytes_in(&lab, "parts") / 2);
+}
+
+#[test]
 fn a_full_cache_fails_no_query() {
     let lab = with_parts();
     lab.collector("split trace.tick -o one --every 1h").succeeded();

@@ -124,20 +124,34 @@ impl<'a> Folder<'a> {
             |input: usize| trace(input).chunks_in(Window::ALL).map(|chunk| chunk.last_start).max();
         let mut order = Vec::from_iter(0..self.inputs.len());
         order.sort_by_cached_key(|&input| (last_start(input), trace(input).totals().end));
-        let mut files = vec![JoinedFile { number: numbers[order[0]], repeats_until: None }];
         let names = names_of(trace(order[0]));
-        for &[earlier, later] in order.array_windows() {
-            let (Some(until), false) = (last_start(earlier), trace(later).is_capture()) else {
-                return Ok(None);
-            };
-            if trace(later).catalog().parent.is_none()
-                || names_of(trace(later)) != names
-                || !continues(trace(earlier), until, trace(later))?
+        let is_part = |&input: &usize| {
+            let trace = trace(input);
+            !trace.is_capture() && trace.catalog().parent.is_some() && names_of(trace) == names
+        };
+        if !order[1..].iter().all(is_part) {
+            return Ok(None);
+        }
+        let (mut chain, mut idle) = (Vec::<(JoinedFile, usize, Nanos)>::new(), Vec::new());
+        for later in order {
+            let Some(own_last) = last_start(later) else { return Ok(None) };
+            // A part in which nothing starts has only what another leaves open, and so sorts before that one.
+            while let Some(&(_, earlier, until)) = chain.last()
+                && continues(trace(later), until, trace(earlier))?
+            {
+                idle.push(JoinedFile { number: numbers[earlier], repeats_until: Some(until) });
+                chain.pop();
+            }
+            let before = chain.last().map(|&(_, earlier, until)| (earlier, until));
+            if let Some((earlier, until)) = before
+                && !continues(trace(earlier), until, trace(later))?
             {
                 return Ok(None);
             }
-            files.push(JoinedFile { number: numbers[later], repeats_until: Some(until) });
+            let repeats_until = before.map(|(_, until)| until);
+            chain.push((JoinedFile { number: numbers[later], repeats_until }, later, own_last));
         }
+        let files = chain.into_iter().map(|(file, ..)| file).chain(idle).collect();
         Ok(Some(files))
     }
 }
