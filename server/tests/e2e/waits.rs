@@ -2,8 +2,14 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
+use tickscope_wire::extra::{self, Entry};
+use tickscope_wire::meta::{self, Definition, Program, Site};
+use tickscope_wire::wait::WAKER;
+use tickscope_wire::{Batch, ChunkKind, Event, Kind};
 
+use crate::support::raw_client::RawClient;
 use crate::support::{COLLECTOR, Lab, Running, built, cannot_sample, say_skipped, wait_until};
 
 /// Whether this user may not see who wakes whom. A test that needs that returns if so.
@@ -200,7 +206,7 @@ fn a_busy_machine_is_told_from_a_rival_in_the_program() {
     let mut run = Running::start(&mut lab.command(COLLECTOR, &command));
     run.line();
     let rival = Running::start(
-        lab.command("taskset", &format!("-c {processor} {} 1000000", built("hidden-work")))
+        lab.command("taskset", &format!("-c {processor} {} 1000000 clock", built("hidden-work")))
             .env("TICKSCOPE", "off"),
     );
     let rivals_cpu = || {
@@ -246,6 +252,57 @@ fn a_busy_machine_does_not_excuse_code_that_did_much_more() {
         let text = lab.collector("why t.json request").succeeded().stdout;
         assert!(text.contains("+1.40 s  waiting for a processor"), "{text}");
         assert_eq!(text.contains("this code is innocent"), is_innocent, "{text}");
+    }
+}
+
+#[test]
+fn a_waker_is_the_thread_that_had_its_id_at_the_time() {
+    const MS: i64 = 1_000_000;
+    let lab = Lab::new();
+    let collector = lab.listen("-o t.tick");
+    let mut client =
+        RawClient::greeted(&collector.address, Program { pid: 7, ..Program::default() });
+    let names = ["request", "running", "lock", "earlier", "culprit", "later"];
+    let site = |name: &str| names.iter().position(|it| *it == name).unwrap() as u32 + 1;
+    let sites = names
+        .map(|name| Definition::Site(site(name), Site { name: name.into(), ..Site::default() }));
+    client.send(
+        &client.header(ChunkKind::DEFINITIONS, 0).seal_plain(&meta::encode_items(sites.to_vec())),
+    );
+    let mut batch = Batch::default();
+    for (thread, tid) in [(1, 7), (2, 9), (3, 9), (4, 9)] {
+        batch.push(Event { kind: Kind::Thread, thread, value: tid, ..Event::default() }, &[]);
+    }
+    let mut add = |thread, kind, name: &str, from: i64, ms: i64, extra: &[u8]| {
+        let (start, duration) = (from * MS, ms * MS);
+        batch.push(
+            Event { kind, thread, site: site(name), start, duration, ..Event::default() },
+            extra,
+        );
+    };
+    for start in (0..20).map(|round| round * 1000) {
+        let waited = if start == 10_000 { 300 } else { 0 };
+        add(1, Kind::Zone, "request", start, 10 + waited, &[]);
+        add(1, Kind::Running, "running", start, 5, &[]);
+        if waited > 0 {
+            let waker = Entry::Field(WAKER, extra::Value::Unsigned(9)).to_vec();
+            add(1, Kind::Wait, "lock", start + 5, waited, &waker);
+        }
+        add(1, Kind::Running, "running", start + 5 + waited, 5, &[]);
+    }
+    for (thread, name, start) in
+        [(2, "earlier", 2000), (3, "culprit", 10_005), (4, "later", 15_000)]
+    {
+        add(thread, Kind::Zone, name, start, 300, &[]);
+        add(thread, Kind::Running, "running", start, 300, &[]);
+    }
+    client.send_events(0, &batch);
+    client.say_goodbye();
+    collector.process.stop(Signal::TERM).succeeded();
+    lab.collector("convert t.tick t.json").succeeded();
+    for file in ["t.tick", "t.json"] {
+        let answer = lab.json(&format!("why {file} request --json"));
+        assert_eq!(answer["causes"][0]["behind"][0]["name"], "culprit", "{answer:#}");
     }
 }
 

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tickscope_wire::columns::Section;
 use tickscope_wire::meta::{Definition, PARAMETERS_MARK, Program};
 
-use crate::model::catalog::{FIRST_MADE_UP_ID, Id, Process, Site, Stack, Thread};
+use crate::model::catalog::{FIRST_MADE_UP_ID, Id, Process, REUSED_ID_STEP, Site, Stack, Thread};
 use crate::model::gpu;
 use crate::{Catalog, Event, Flags, Kind, Nanos};
 
@@ -164,6 +164,8 @@ pub(crate) struct Names {
     clocks: FxHashMap<String, Nanos>,
     /// The ids that are in use: of processes, and of the threads within a process.
     taken: FxHashSet<(Option<u32>, i64)>,
+    /// How often each of those was reused.
+    reuses: FxHashMap<(Option<u32>, i64), i64>,
     made_up: i64,
     /// The last system that each clock and real id was seen with.
     systems: FxHashMap<(String, u32), String>,
@@ -284,10 +286,16 @@ impl Names {
 
     /// Takes `id`, or makes one up if it is in use or zero. Viewers merge tracks that share an id,
     /// and take zero for none.
-    fn unique(&mut self, process: Option<u32>, mut id: i64) -> Id {
+    fn unique(&mut self, process: Option<u32>, real: i64) -> Id {
+        let mut id = real;
         while id <= 0 || !self.taken.insert((process, id)) {
-            id = FIRST_MADE_UP_ID + self.made_up;
-            self.made_up += 1;
+            if real <= 0 {
+                (id, self.made_up) = (FIRST_MADE_UP_ID + self.made_up, self.made_up + 1);
+            } else {
+                let reuses = self.reuses.entry((process, real)).or_default();
+                *reuses += 1;
+                id = real + *reuses * REUSED_ID_STEP;
+            }
         }
         Id::Number(id)
     }

@@ -373,6 +373,9 @@ pub(crate) const CUT_STACK: &str = "(outer calls)";
 
 /// Ids that are made up begin above any that Linux hands out.
 pub(crate) const FIRST_MADE_UP_ID: i64 = 5_000_001;
+/// An id grows by this each time that the system reuses it. Waits name their wakers by the system's ids, which
+/// can so be found again, also in an export.
+pub(crate) const REUSED_ID_STEP: i64 = 10_000_000;
 
 fn describe_cpus(cpus: &[Cpu]) -> String {
     let distinct = |depth: usize| {

@@ -134,7 +134,7 @@ struct Comparison<'a> {
 
 impl<'a> Comparison<'a> {
     fn new(trace: &'a Trace, found: &'a Found) -> Result<Comparison<'a>> {
-        let mut profiler = Profiler::new(trace, found);
+        let mut profiler = Profiler::new(trace, found)?;
         let peers =
             found.peers.events.iter().map(|call| profiler.profile(call)).collect::<Result<_>>()?;
         Ok(Comparison { found, profiler, peers })

@@ -81,17 +81,11 @@ enum Scope<'a> {
 }
 
 impl<'a> Profiler<'a> {
-    pub(super) fn new(trace: &'a Trace, found: &Found) -> Profiler<'a> {
+    pub(super) fn new(trace: &'a Trace, found: &Found) -> Result<Profiler<'a>> {
         let mut paths = PathInterner::new(trace.catalog(), &found.aliases);
         let name = paths.names.intern(&found.name);
         let root = paths.child(0, name);
-        Profiler {
-            trace,
-            paths,
-            subject: found.subject,
-            root,
-            wakers: Wakers::new(trace.catalog()),
-        }
+        Ok(Profiler { trace, paths, subject: found.subject, root, wakers: Wakers::new(trace)? })
     }
 
     pub(super) fn profile(&mut self, call: &Event) -> Result<Profile> {
