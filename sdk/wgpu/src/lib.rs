@@ -90,8 +90,17 @@ impl QueueTrack {
             }
         }
         let (device, queue) = (device.clone(), queue.clone());
-        let mut this =
-            QueueTrack { device, queue, track, origin, clock, filling: Default::default(), running: Default::default(), reading: Default::default(), spare: Default::default() };
+        let mut this = QueueTrack {
+            device,
+            queue,
+            track,
+            origin,
+            clock,
+            filling: Default::default(),
+            running: Default::default(),
+            reading: Default::default(),
+            spare: Default::default(),
+        };
         this.calibrate();
         this
     }
