@@ -117,6 +117,31 @@ fn counts(lab: &Lab, file: &str) -> (serde_json::Map<String, Value>, String) {
 }
 
 #[test]
+fn folded_calls_and_spans_with_run_time_names_keep_their_place_in_the_source() {
+    let lab = Lab::new();
+    lab.write(
+        "t.json",
+        r#"{"tickscope": {"sites": {"job {}": {"file": "jobs.rs", "line": 7}}}, "traceEvents": [
+        {"ph": "i", "pid": 1, "tid": 1, "name": "job 1", "tickscope.site": "job {}", "ts": 1, "s": "t", "args": {"folded_calls": 2,
+         "stretch_ns": 9000, "sum_ns": 1972, "total_ns": 1972, "self_ns": 1972, "min_ns": 971, "max_ns": 1001, "histogram": "2"}},
+        {"ph": "b", "pid": 1, "tid": 1, "name": "job 2", "tickscope.site": "job {}", "cat": "async", "id": "0-1",
+         "tickscope.span": 1, "ts": 1},
+        {"ph": "e", "pid": 1, "tid": 1, "name": "job 2", "cat": "async", "id": "0-1", "ts": 5}]}"#,
+    );
+    lab.collector("convert t.json again.json").succeeded();
+    lab.collector("convert t.json again.pftrace").succeeded();
+    for file in ["t.json", "again.json", "again.pftrace"] {
+        let row = lab.columns(&format!("report {file} --json"), &["name", "file", "line"]);
+        assert_eq!(row, "job 1 jobs.rs 7", "{file}");
+    }
+    assert_eq!(lab.events("again.json", "b")[0]["tickscope.site"], "job {}");
+    assert_eq!(
+        lab.columns("report again.json --async --json", &["name", "total_ns"]),
+        "job 2 4000"
+    );
+}
+
+#[test]
 fn random_events_count_once_in_a_random_mix_of_cuts_and_formats() {
     const FORMATS: [&str; 3] = ["tick", "json", "pftrace"];
     for seed in 1..=12_u64 {

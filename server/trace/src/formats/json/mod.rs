@@ -39,5 +39,5 @@ pub(super) fn member_of(link: Link) -> &'static str {
     }
 }
 
-/// The member that names the site of a zone with a run-time name, and so its place in the source.
+/// The member that names the site of an event with a run-time name, and so its place in the source.
 const SITE_MEMBER: &str = "tickscope.site";

@@ -87,12 +87,8 @@ impl<'a> EventWriter<'a> {
         match extra::name(extra) {
             Some(_) => {
                 let name = clang::written_name(self.catalog, event, extra);
-                let site = &self.catalog.sites[event.site as usize];
-                write_name(out, name, &site.category);
-                if !site.file.is_empty() && !site.name.is_empty() {
-                    let _ = write!(out, r#","{SITE_MEMBER}":"#);
-                    text::string(out, &site.name);
-                }
+                write_name(out, name, self.catalog.category(event));
+                self.write_site(out, event, extra);
             }
             None => out.extend_from_slice(&self.sites[event.site as usize]),
         }
@@ -103,6 +99,15 @@ impl<'a> EventWriter<'a> {
             write_rest(out, event, extra);
         }
         out.push(b'}');
+    }
+
+    /// Names the site of an event whose run-time name would not lead to its place in the source.
+    fn write_site(&self, out: &mut Vec<u8>, event: &Event, extra: &[u8]) {
+        let site = &self.catalog.sites[event.site as usize];
+        if !site.file.is_empty() && !site.name.is_empty() && extra::name(extra).is_some() {
+            let _ = write!(out, r#","{SITE_MEMBER}":"#);
+            text::string(out, &site.name);
+        }
     }
 
     fn write_other(&self, out: &mut Vec<u8>, event: &Event, extra: &[u8]) {
@@ -142,6 +147,9 @@ impl<'a> EventWriter<'a> {
         };
         self.open(out, phase(event), event.thread);
         write_name(out, name, category);
+        if event.kind == Kind::FoldedCalls {
+            self.write_site(out, event, extra);
+        }
         self.time(out, event.start);
         out.extend_from_slice(scope.as_bytes());
         write_rest(out, event, extra);
@@ -208,6 +216,7 @@ impl<'a> EventWriter<'a> {
         let [mut first, mut last] = [(); 2].map(|()| Vec::with_capacity(160));
         begin(&mut first, b'b', event.thread, event.start);
         if event.kind == Kind::Span && imported.members.is_empty() {
+            self.write_site(&mut first, event, extra);
             write_link(&mut first, Link::Span, event.value);
         }
         write_rest(&mut first, event, extra);
