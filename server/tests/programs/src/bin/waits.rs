@@ -3,7 +3,7 @@
 
 use std::hint::black_box;
 use std::io::{Read, Write};
-use std::sync::{Arc, Barrier, Condvar, Mutex, mpsc};
+use std::sync::{Arc, Condvar, Mutex, mpsc};
 use std::thread::{Builder, JoinHandle, sleep};
 use std::time::Duration;
 
@@ -131,17 +131,25 @@ fn plant(kind: &str) -> Box<dyn FnOnce()> {
         }
         "sleep" => Box::new(fetch_prices),
         // The request gives way to a thread on its own processor.
+        // The request gives way only while the rival computes, which in turn outranks other programs if it may.
         "rival" => {
-            let both = Arc::new(Barrier::new(2));
-            let theirs = both.clone();
+            let ((ask, asked), (answer, answered)) = (mpsc::channel(), mpsc::channel());
+            let request = unsafe { libc::gettid() };
+            let schedule = move |policy| unsafe {
+                libc::sched_setscheduler(request, policy, &std::mem::zeroed())
+            };
             keep_to_one_processor();
             spawn("refresher", move || {
-                theirs.wait();
-                rebuild_prices()
+                unsafe { libc::nice(-20) };
+                asked.recv().unwrap();
+                schedule(libc::SCHED_IDLE);
+                answer.send(()).unwrap();
+                rebuild_prices();
+                schedule(libc::SCHED_OTHER);
             });
-            unsafe { libc::sched_setscheduler(0, libc::SCHED_IDLE, &std::mem::zeroed()) };
             Box::new(move || {
-                both.wait();
+                ask.send(()).unwrap();
+                answered.recv().unwrap();
                 usual_work()
             })
         }
