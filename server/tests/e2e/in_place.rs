@@ -161,12 +161,16 @@ fn tick_files_are_cut_and_joined_with_no_scratch_folder() {
 
 #[test]
 fn a_file_that_is_deleted_meanwhile_is_left_out() {
-    let lab = with_parts();
+    // In a recording from a busy machine, the deleted part might have no events.
+    let lab = Lab::new();
+    lab.write_zones("t.json", (0..140_000).map(|call| format!("work 1 {} 5", 10 * call)));
+    lab.collector("convert t.json t.tick").succeeded();
+    lab.collector("split t.tick -o parts --every 200ms").succeeded();
     let mut dump = Running::start(lab.command("sh", "-c").arg(format!(
         "{COLLECTOR} dump parts --count 999999 | (head -c 1 >/dev/null; rm parts/{}; wc -l)",
         lab.files("parts")[5]
     )));
     let lines: u64 = dump.line().trim().parse().unwrap();
     dump.wait().succeeded().mentioned("was deleted meanwhile, and its events are left out");
-    assert!((lab.info("trace.tick")["zones"].as_u64().unwrap() / 2..).contains(&lines));
+    assert!((120_000..=120_001).contains(&lines), "{lines}");
 }
