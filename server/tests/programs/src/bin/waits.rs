@@ -130,8 +130,8 @@ fn plant(kind: &str) -> Box<dyn FnOnce()> {
             Box::new(move || reader.read_exact(&mut [0]).unwrap())
         }
         "sleep" => Box::new(fetch_prices),
-        // The request gives way to a thread on its own processor.
-        // The request gives way only while the rival computes, which in turn outranks other programs if it may.
+        // The request gives way to a thread on its own processor, but only while that computes. Where it may, that
+        // thread outranks other programs.
         "rival" => {
             let ((ask, asked), (answer, answered)) = (mpsc::channel(), mpsc::channel());
             let request = unsafe { libc::gettid() };
