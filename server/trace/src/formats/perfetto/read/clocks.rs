@@ -101,23 +101,9 @@ impl Clocks {
         self.primary.unwrap_or(clock::BOOTTIME)
     }
 
-    pub(super) fn add_snapshot(
-        &mut self,
-        mut message: &[u8],
-        own: &mut SequenceClocks,
-    ) -> Decoded<()> {
-        let mut readings = Vec::new();
-        while let Some((number, field)) = wire::next_field(&mut message)? {
-            match number {
-                clock::READINGS if readings.len() < MAX_CLOCKS => {
-                    readings.push(decode_reading(field.bytes()?)?);
-                }
-                clock::PRIMARY => {
-                    self.primary = self.primary.or(Some(field.number()?).filter(|&id| id != 0));
-                }
-                _ => {}
-            }
-        }
+    pub(super) fn add_snapshot(&mut self, message: &[u8], own: &mut SequenceClocks) -> Decoded<()> {
+        let (readings, primary) = decode_snapshot(message)?;
+        self.primary = self.primary.or(primary);
         let (local, shared): (Vec<_>, Vec<_>) =
             readings.into_iter().partition(|it| clock::OF_ONE_SEQUENCE.contains(&it.id));
         let anchor = self.anchor(&shared).or(shared.first().copied());
@@ -238,15 +224,23 @@ impl Clocks {
 pub(super) type Moment = (u64, Nanos);
 
 /// The time of each clock in a snapshot.
-pub(super) fn times(mut snapshot: &[u8]) -> Decoded<BTreeMap<u64, Nanos>> {
-    let mut times = BTreeMap::new();
-    while times.len() < MAX_CLOCKS
-        && let Some(reading) = wire::next_of(&mut snapshot, clock::READINGS)?
-    {
-        let Reading { id, time, .. } = decode_reading(reading.bytes()?)?;
-        times.insert(id, time);
+pub(super) fn times(snapshot: &[u8]) -> Decoded<BTreeMap<u64, Nanos>> {
+    Ok(decode_snapshot(snapshot)?.0.iter().map(|it| (it.id, it.time)).collect())
+}
+
+/// A snapshot's readings, and the trace's clock if it names that.
+fn decode_snapshot(mut message: &[u8]) -> Decoded<(Vec<Reading>, Option<u64>)> {
+    let (mut readings, mut primary) = (Vec::new(), None);
+    while let Some((number, field)) = wire::next_field(&mut message)? {
+        match number {
+            clock::READINGS if readings.len() < MAX_CLOCKS => {
+                readings.push(decode_reading(field.bytes()?)?);
+            }
+            clock::PRIMARY => primary = primary.or(Some(field.number()?).filter(|&id| id != 0)),
+            _ => {}
+        }
     }
-    Ok(times)
+    Ok((readings, primary))
 }
 
 fn decode_reading(message: &[u8]) -> Decoded<Reading> {
