@@ -116,9 +116,11 @@ impl<'a> Folder<'a> {
             return Ok(None);
         };
         let trace = |input: usize| &self.inputs[input].trace;
+        let file =
+            |input: usize, repeats_until| JoinedFile { number: numbers[input], repeats_until };
         if self.inputs.iter().all(|input| input.trace.is_capture()) {
-            let file = |input: usize| JoinedFile { number: numbers[input], repeats_until: None };
-            return Ok(Some(in_order_of_chunks(&self.inputs).into_iter().map(file).collect()));
+            let order = in_order_of_chunks(&self.inputs);
+            return Ok(Some(order.into_iter().map(|input| file(input, None)).collect()));
         }
         let last_start =
             |input: usize| trace(input).chunks_in(Window::ALL).map(|chunk| chunk.last_start).max();
@@ -132,27 +134,27 @@ impl<'a> Folder<'a> {
         if !order[1..].iter().all(is_part) {
             return Ok(None);
         }
-        let (mut chain, mut idle) = (Vec::<(JoinedFile, usize, Nanos)>::new(), Vec::new());
+        // The parts that continue each other, each with its last start.
+        let (mut chain, mut idle) = (Vec::new(), Vec::new());
         for later in order {
             let Some(own_last) = last_start(later) else { return Ok(None) };
             // A part in which nothing starts has only what another leaves open, and so sorts before that one.
-            while let Some(&(_, earlier, until)) = chain.last()
+            while let Some(&(earlier, until)) = chain.last()
                 && continues(trace(later), until, trace(earlier))?
             {
-                idle.push(JoinedFile { number: numbers[earlier], repeats_until: Some(until) });
+                idle.push(file(earlier, Some(until)));
                 chain.pop();
             }
-            let before = chain.last().map(|&(_, earlier, until)| (earlier, until));
-            if let Some((earlier, until)) = before
+            if let Some(&(earlier, until)) = chain.last()
                 && !continues(trace(earlier), until, trace(later))?
             {
                 return Ok(None);
             }
-            let repeats_until = before.map(|(_, until)| until);
-            chain.push((JoinedFile { number: numbers[later], repeats_until }, later, own_last));
+            chain.push((later, own_last));
         }
-        let files = chain.into_iter().map(|(file, ..)| file).chain(idle).collect();
-        Ok(Some(files))
+        let mut before = None;
+        let chained = chain.into_iter().map(|(input, last)| file(input, before.replace(last)));
+        Ok(Some(chained.chain(idle).collect()))
     }
 }
 
