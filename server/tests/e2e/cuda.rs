@@ -7,22 +7,22 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::c_api::{CORE, SDK};
+use crate::c_api::{CORE, SDK, TARGET_DIR};
 use crate::support::{Done, Lab, shared};
 
 const FILES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cupti");
 /// `.ci/test` installs NVIDIA's packages there.
 const NVIDIA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/nvidia");
 
-/// The folder of the library.
-static BUILT: LazyLock<String> = LazyLock::new(|| {
-    let folder = format!("{}/cuda", env!("CARGO_TARGET_TMPDIR"));
-    let options = format!("--manifest-path {SDK}/../cuda/Cargo.toml --target-dir {folder}");
-    Lab::new().tool(
-        env!("CARGO"),
-        &format!("build --quiet --locked --features tracing-enabled {options}"),
-    );
-    folder + "/debug"
+/// The folder in which CMake has installed the library.
+static INSTALLED: LazyLock<String> = LazyLock::new(|| {
+    let (lab, prefix) = (Lab::new(), concat!(env!("CARGO_TARGET_TMPDIR"), "/with-cuda"));
+    let _ = std::fs::remove_dir_all(prefix);
+    let options = "-DTICKSCOPE_ENABLE=ON -DTICKSCOPE_CUDA=ON -DCMAKE_INSTALL_LIBDIR=lib";
+    lab.tool("cmake", &format!("-S {SDK} -B . {options} {TARGET_DIR}"));
+    lab.tool("cmake", "--build .");
+    lab.tool("cmake", &format!("--install . --prefix {prefix}"));
+    format!("{prefix}/lib")
 });
 
 fn with_stand_in(options: &str) -> Lab {
@@ -43,7 +43,7 @@ fn record(lab: &Lab, command: &str) -> Done {
         crate::support::COLLECTOR,
         &format!("run --cuda --force -o trace.tick -- {command}"),
     );
-    crate::support::Running::start(collector.env("LD_LIBRARY_PATH", format!("{}:.", *BUILT)))
+    crate::support::Running::start(collector.env("LD_LIBRARY_PATH", format!("{}:.", *INSTALLED)))
         .wait()
         .succeeded()
 }
