@@ -234,7 +234,7 @@ TICKSCOPE_DECLARE_(void tickscope_gpu_new(uint8_t context, double nanoseconds_pe
 TICKSCOPE_DECLARE_(void tickscope_gpu_delete(uint8_t context));
 TICKSCOPE_DECLARE_(void tickscope_gpu_name(uint8_t context, tickscope_text name));
 TICKSCOPE_DECLARE_(void tickscope_gpu_calibrate(uint8_t context, uint64_t ticks, int is_exact));
-TICKSCOPE_DECLARE_(void tickscope_gpu_begin(uint8_t context, uint32_t site, uint16_t query));
+TICKSCOPE_DECLARE_(void tickscope_gpu_begin(uint8_t context, uint32_t site, uint16_t query, int may_have_run));
 TICKSCOPE_DECLARE_(void tickscope_gpu_end(uint8_t context, uint16_t query));
 TICKSCOPE_DECLARE_(void tickscope_gpu_time(uint8_t context, uint16_t query, uint64_t ticks, int is_known));
 TICKSCOPE_DECLARE_(void tickscope_lose_zone(void));

@@ -182,8 +182,9 @@ pub extern "C" fn tickscope_gpu_calibrate(context: u8, ticks: u64, is_exact: c_i
     });
 }
 
+/// The zone's work starts after this call, unless it `may_have_run` already.
 #[unsafe(no_mangle)]
-pub extern "C" fn tickscope_gpu_begin(number: u8, site: u32, query: u16) {
+pub extern "C" fn tickscope_gpu_begin(number: u8, site: u32, query: u16, may_have_run: c_int) {
     let depth = DEPTH.replace(DEPTH.get() + 1);
     let Some(context) = CONTEXTS[usize::from(number)].get() else { return };
     if depth >= MAX_DEPTH {
@@ -191,7 +192,8 @@ pub extern "C" fn tickscope_gpu_begin(number: u8, site: u32, query: u16) {
     }
     OPEN.with(|open| open[depth].set((number, query)));
     let (role, written) = &context.queries[usize::from(query)];
-    written.store(context.origin.elapsed().as_nanos() as u64, Relaxed);
+    let earliest = if may_have_run == 0 { context.origin.elapsed().as_nanos() as u64 } else { 0 };
+    written.store(earliest, Relaxed);
     role.store(BEGINS | site, Release);
 }
 

@@ -26,6 +26,11 @@ fn tracy(version: &str) -> String {
 static TRACY_0_13: LazyLock<String> = LazyLock::new(|| tracy("0.28.0"));
 pub static NEWEST_TRACY: LazyLock<String> = LazyLock::new(|| tracy("0.31.0"));
 
+/// The folder in which wgpu-native is installed.
+pub fn wgpu_native() -> String {
+    std::env::var("WGPU_NATIVE").unwrap()
+}
+
 /// Builds a test program as `program`, with Tracy's one source file.
 pub fn build(lab: &Lab, source: &str, options: &str) {
     let sources = format!("{SOURCES}/{source} {SDK}/public/TracyClient.cpp");
@@ -200,56 +205,4 @@ fn zones_nest_by_fiber_and_have_their_known_times() {
     let lives = lab.columns("report trace.tick --async --json", &["count", "polls"]);
     assert_eq!(lives, ["1 6"; 100].join("; "));
     assert_eq!(rows(&lab, "--locks", &["name", "holds", "unfinished_holds"]), "fiber lock 100 0");
-}
-
-/// Checks that each zone `frame` of a device lies between the message `submitted` and the end of the zone `round`.
-fn lie_between_submission_and_reading(lab: &Lab, rounds: usize) {
-    let events = lab.json("dump trace.tick --count 99999 --json");
-    let times = |name: &str| {
-        let named = events.as_array().unwrap().iter().filter(|it| it["name"] == name);
-        let number = |it: &Value, key: &str| it[key].as_i64().unwrap();
-        let all = Vec::from_iter(named.map(|it| {
-            [number(it, "start_ns"), number(it, "start_ns") + number(it, "duration_ns")]
-        }));
-        assert_eq!(all.len(), rounds, "{name}");
-        all
-    };
-    let [submitted, frames, fills, read] = ["submitted", "frame", "fill", "round"].map(times);
-    for at in 0..rounds {
-        let order = [
-            submitted[at][0],
-            frames[at][0],
-            fills[at][0],
-            fills[at][1],
-            frames[at][1],
-            read[at][1],
-        ];
-        assert!(order.is_sorted() && fills[at][1] - fills[at][0] > 100_000, "{order:?}");
-    }
-    let tree = rows(lab, "--tree --thread queue.0 --name frame|fill", &["depth", "name", "count"]);
-    assert_eq!(tree, "0 queue 0 0; 1 frame 5; 2 fill 5");
-}
-
-#[test]
-fn vulkan_zones_lie_between_their_submission_and_their_reading() {
-    for options in ["-lvulkan", "-lvulkan -DTRACY_VK_USE_SYMBOL_TABLE"] {
-        let lab = Lab::new();
-        build(&lab, "vulkan_zones.cpp", options);
-        let lavapipe = format!("/usr/share/vulkan/icd.d/lvp_icd.{}.json", std::env::consts::ARCH);
-        lab.trace(&format!("-- env VK_ICD_FILENAMES={lavapipe} ./program")).succeeded();
-        lie_between_submission_and_reading(&lab, 15);
-        assert_eq!(
-            rows(&lab, "--sort name", &["name", "count"]),
-            ["fill 5; ".repeat(3), "frame 5; ".repeat(3)].concat() + "round 15; tiny 40000"
-        );
-        assert_eq!(lab.info("trace.tick")["dropped_zones"], 1);
-    }
-}
-
-#[test]
-fn opengl_zones_lie_between_their_submission_and_their_reading() {
-    let lab = Lab::new();
-    build(&lab, "opengl_zones.cpp", "-lEGL -lGL");
-    lab.trace("-- env LIBGL_ALWAYS_SOFTWARE=1 ./program").succeeded();
-    lie_between_submission_and_reading(&lab, 5);
 }

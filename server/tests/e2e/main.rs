@@ -54,6 +54,7 @@ mod snapshots;
 mod support;
 mod tasks;
 mod tracy_builds;
+mod tracy_devices;
 mod tracy_names;
 mod versions;
 #[cfg(target_os = "linux")]

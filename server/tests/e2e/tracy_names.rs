@@ -4,24 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use regex::Regex;
 
-use crate::as_tracy::NEWEST_TRACY;
+use crate::as_tracy::{NEWEST_TRACY, wgpu_native};
 use crate::c_api::{CORE, SDK};
 use crate::support::Lab;
 
 const SYSTEM_HEADERS: &str = "#define GL_GLEXT_PROTOTYPES
+#define CL_TARGET_OPENCL_VERSION 120
 #include <GL/gl.h>
 #include <GL/glext.h>
 #include <vulkan/vulkan.h>
 ";
-const RECORDING: [&str; 4] = ["Tracy.hpp", "TracyC.h", "TracyVulkan.hpp", "TracyOpenGL.hpp"];
-const OTHERS: [&str; 6] = [
-    "TracyCUDA.hpp",
-    "TracyD3D11.hpp",
-    "TracyD3D12.hpp",
-    "TracyMetal.hmm",
-    "TracyOpenCL.hpp",
-    "TracyWebGPU.hpp",
-];
+const RECORDING: [&str; 5] =
+    ["Tracy.hpp", "TracyC.h", "TracyVulkan.hpp", "TracyOpenGL.hpp", "TracyOpenCL.hpp"];
+const OTHERS: [&str; 4] = ["TracyCUDA.hpp", "TracyD3D11.hpp", "TracyD3D12.hpp", "TracyMetal.hmm"];
 
 fn including(headers: &[&str]) -> String {
     let lines = headers.iter().map(|header| format!("#include <tracy/{header}>\n"));
@@ -45,12 +40,16 @@ fn argument<'a>(name: &str, parameter: &'a str) -> &'a str {
     let is = |part: &str| name.contains(part);
     match parameter {
         "ctx" if is("Vk") => "vulkan",
+        "ctx" if name == "TracyCLContext" => "nullptr",
+        "ctx" if is("TracyCL") && !is("TracyCLo") => "opencl",
+        "ctx" if is("WebGPU") => "webgpu",
         "ctx"
             if is("ZoneN") && !is("Name") || name.trim_end_matches(['C', 'S']) == "TracyCZone" =>
         {
             "fresh"
         }
         "ctx" => "open",
+        "varname" if is("SetEvent") => "__tracy_gpu_zone",
         "varname" if is("Named") || is("Transient") || is("TracyLock") || is("TracyShared") => {
             "fresh"
         }
@@ -64,20 +63,19 @@ fn argument<'a>(name: &str, parameter: &'a str) -> &'a str {
         "fmt" => "\"%d\"",
         "name" | "txt" | "desc" | "fiber" => "\"text\"",
         "ptr" | "image" | "cb" | "data" | "cmdbuf" | "physdev" | "device" | "queue" | "gpdctd"
-        | "gct" | "qpreset" => "nullptr",
-        "lock" => parameter,
+        | "gct" | "qpreset" | "event" | "instance" | "encoder" => "nullptr",
+        "lock" | "deviceDescriptor" | "passDesc" => parameter,
         _ => "1",
     }
 }
 
-#[test]
-fn every_public_macro_compiles() {
+/// Compiles a use of each macro of these headers, off and on, in a function with the `given` parameters. Returns how many.
+fn compile_macros(recording: &[&str], others: &[&str], given: &str, options: &str) -> usize {
     let lab = Lab::new();
-    let all = [&RECORDING[..], &OTHERS].concat();
+    let all = [recording, others].concat();
     // With `TRACY_ENABLE`, Tracy also defines macros for its own use, and gives parameters telling names.
-    let (public, enabled) =
-        (macros(&lab, &all, ""), macros(&lab, &RECORDING, "-DTRACY_ENABLE -DTRACY_FIBERS"));
-    assert!(public.len() > 260, "{}", public.len());
+    let public = macros(&lab, &all, "");
+    let enabled = macros(&lab, recording, &format!("-DTRACY_ENABLE -DTRACY_FIBERS {options}"));
     let mut source = including(&all) + "#include <mutex>\n";
     for (name, parameters) in &public {
         let parameters = enabled.get(name).unwrap_or(parameters).as_ref();
@@ -88,15 +86,32 @@ fn every_public_macro_compiles() {
         let call = format!("{name}{}", arguments.unwrap_or_default());
         let call = if name.ends_with("Base") { format!("sizeof({call})") } else { call };
         source += &format!(
-            "void use_{name}(TracyVkCtx vulkan, TracyCZoneCtx open, TracyCLockCtx lock, TracyCSharedLockCtx shared) {{
-               ZoneScoped; TracyLockable(std::mutex, lockable); {{ {call}; }}
-             }}\n"
+            "void use_{name}({given}) {{ ZoneScoped; TracyLockable(std::mutex, lockable); {{ {call}; }} }}\n"
         );
     }
     lab.write("uses.cpp", source);
     for defines in ["", "-DTRACY_ENABLE"] {
-        lab.tool("c++", &format!("-std=c++11 -fsyntax-only -I{SDK}/public {defines} uses.cpp"));
+        lab.tool(
+            "c++",
+            &format!("-std=c++11 -fsyntax-only -I{SDK}/public {options} {defines} uses.cpp"),
+        );
     }
+    public.len()
+}
+
+#[test]
+fn every_public_macro_compiles() {
+    let given = "TracyVkCtx vulkan, TracyCLCtx opencl, tracy::OpenCLCtxScope &__tracy_gpu_zone, TracyCZoneCtx open, \
+                 TracyCLockCtx lock, TracyCSharedLockCtx shared";
+    assert!(compile_macros(&RECORDING, &OTHERS, given, "") > 245);
+}
+
+#[test]
+#[ignore = "needs wgpu-native, which .ci/gpu installs"]
+fn every_macro_for_webgpu_compiles() {
+    let given = "TracyWebGPUCtx webgpu, WGPUDeviceDescriptor deviceDescriptor, WGPUComputePassDescriptor passDesc";
+    let options = format!("-isystem {}/include -include webgpu/webgpu.h", wgpu_native());
+    assert!(compile_macros(&["Tracy.hpp", "TracyWebGPU.hpp"], &[], given, &options) > 80);
 }
 
 #[test]

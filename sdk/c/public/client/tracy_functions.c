@@ -194,12 +194,12 @@ void ___tracy_after_try_lock_shared_shared_lockable_ctx(TracyCSharedLockCtx lock
   void ___tracy_emit_gpu_##name(const struct ___tracy_gpu_##data##_data it) { body; } \
   void ___tracy_emit_gpu_##name##_serial(const struct ___tracy_gpu_##data##_data it) { ___tracy_emit_gpu_##name(it); }
 
-TICKSCOPE_GPU_(zone_begin, zone_begin, tickscope_gpu_begin(it.context, TICKSCOPE_SITE_OF_(it.srcloc), it.queryId))
+TICKSCOPE_GPU_(zone_begin, zone_begin, tickscope_gpu_begin(it.context, TICKSCOPE_SITE_OF_(it.srcloc), it.queryId, 0))
 TICKSCOPE_GPU_(zone_begin_callstack, zone_begin_callstack,
-               tickscope_gpu_begin(it.context, TICKSCOPE_SITE_OF_(it.srcloc), it.queryId))
-TICKSCOPE_GPU_(zone_begin_alloc, zone_begin, tickscope_gpu_begin(it.context, (uint32_t)it.srcloc, it.queryId))
+               tickscope_gpu_begin(it.context, TICKSCOPE_SITE_OF_(it.srcloc), it.queryId, 0))
+TICKSCOPE_GPU_(zone_begin_alloc, zone_begin, tickscope_gpu_begin(it.context, (uint32_t)it.srcloc, it.queryId, 0))
 TICKSCOPE_GPU_(zone_begin_alloc_callstack, zone_begin_callstack,
-               tickscope_gpu_begin(it.context, (uint32_t)it.srcloc, it.queryId))
+               tickscope_gpu_begin(it.context, (uint32_t)it.srcloc, it.queryId, 0))
 TICKSCOPE_GPU_(zone_end, zone_end, tickscope_gpu_end(it.context, it.queryId))
 TICKSCOPE_GPU_(time, time, tickscope_gpu_time(it.context, it.queryId, (uint64_t)it.gpuTime, 1))
 TICKSCOPE_GPU_(new_context, new_context,
