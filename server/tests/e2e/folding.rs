@@ -117,7 +117,7 @@ fn why_and_diff_name_folded_zones() {
     let failed = lab.collector("diff shallow.tick deep.tick --name request --fail-over 50");
     assert_eq!(failed.status, 1, "{failed:?}");
 
-    lab.run("TICKSCOPE_MIN_DURATION=1ms swollen-frame").succeeded();
+    lab.run("TICKSCOPE_MIN_DURATION=1s swollen-frame").succeeded();
     let cause = &lab.json("why trace.tick --json")["causes"][0];
     assert_eq!([&cause["name"], &cause["mostly"][0]], ["(folded zones)", "level"], "{cause}");
 }
