@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { test } from "node:test";
-import { bytes, change, count, time } from "../page/format.js";
+import { bytes, change, count, shortened, time } from "../page/format.js";
 import { settle } from "./harness.js";
 import {
   answer,
@@ -282,7 +282,7 @@ test("samples have a list of functions, and a view from the bottom up", async (c
   ]);
   assert.deepEqual(
     shown.sort(),
-    rows.map((row) => [row.name, count(row.self_samples), count(row.total_samples)]).sort(),
+    rows.map((row) => [shortened(row.name), count(row.self_samples), count(row.total_samples)]).sort(),
   );
   await tab("Flame graph");
   await page.getByLabel("Bottom-up").check();
