@@ -113,6 +113,14 @@ fn an_await_the_scheduler_and_a_spawned_childs_work() {
 }
 
 #[test]
+fn awaits_are_innocent_while_another_task_of_the_request_holds_the_executor() {
+    let answer = record("", "own-task").json("why trace.tick request --json");
+    assert_eq!(planted(&answer, 1, "zone", "write")["path"], json!(["request", "log", "write"]));
+    let others = &answer["causes"].as_array().unwrap()[1..];
+    assert!(others.iter().all(|it| it["excess_ns"].as_f64().unwrap() < 150e6), "{answer:#}");
+}
+
+#[test]
 fn the_shops_slow_request_waited_for_a_blocked_executor() {
     let lab = Lab::new();
     lab.trace(&format!("-- {}", built("shop"))).succeeded();

@@ -96,6 +96,11 @@ async fn query(time: Duration) {
 #[instrument_zone(task)]
 async fn request(cause: &'static str) {
     let excess = move |planted: &str| if cause == planted { EXCESS } else { Duration::ZERO };
+    let log = async move {
+        zone!("write");
+        sleep(excess("own-task"));
+    };
+    tokio::spawn(log.in_task(zone_site!("log")));
     let cache = tokio::time::sleep(9 * MILLISECOND).in_zone(zone_site!("cache"));
     tokio::join!(query(8 * MILLISECOND + excess("await")), cache);
     let (done, result) = tokio::sync::oneshot::channel();
@@ -115,7 +120,7 @@ async fn request(cause: &'static str) {
 
 fn main() {
     let cause: &str = std::env::args().nth(1).unwrap().leak();
-    if !["await", "scheduler", "poll"].contains(&cause) {
+    if !["await", "scheduler", "poll", "own-task"].contains(&cause) {
         return frames(cause);
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();

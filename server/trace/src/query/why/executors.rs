@@ -3,6 +3,7 @@
 
 use tickscope_wire::wait::Reason;
 
+use super::intervals::Intervals;
 use crate::{Catalog, Event, Nanos};
 
 /// A thread that turns to something else within this time was not held up.
@@ -19,8 +20,10 @@ struct Rest {
 /// The events of one thread, which come in the order of their starts.
 pub(super) struct Executor {
     is_scheduled: bool,
-    /// The long zones of others, and the long stretches with neither a poll nor a rest.
+    /// The long zones, and the long stretches with neither a poll nor a rest.
     holds: Vec<(Nanos, Nanos)>,
+    /// The long zones that are the request's own.
+    pub own_holds: Intervals,
     rests: Vec<Rest>,
     /// The end of the last poll or rest.
     free_since: Nanos,
@@ -46,6 +49,7 @@ impl Executor {
         Executor {
             is_scheduled,
             holds: Default::default(),
+            own_holds: Default::default(),
             rests: Default::default(),
             free_since: from,
             polls: Default::default(),
@@ -73,8 +77,9 @@ impl Executor {
         if is_loops && zone.duration >= LEAST_HOLD && zone.end() > self.free_since {
             return self.rest(zone, None);
         }
-        if !is_the_requests {
-            self.hold(zone.start, zone.end());
+        self.hold(zone.start, zone.end());
+        if is_the_requests && zone.duration >= LEAST_HOLD {
+            self.own_holds.add(zone.start, zone.end());
         }
         if is_poll && zone.end() > self.free_since {
             self.is_known = true;

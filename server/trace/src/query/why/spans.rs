@@ -174,6 +174,8 @@ impl SpanTree {
         }
         // Whatever the request awaited has no part in this, so it counts for the request itself.
         for (poller, mut times) in held {
+            // Where another of its own tasks held the thread, that task's zones have the time already.
+            times.remove(&mut executors[&poller].own_holds.clone());
             let mut share = Share { thread, ..Share::default() };
             for &times in times.tidy() {
                 add(&mut share, times, Some(poller), Some(Awaited::Thread(poller)));
