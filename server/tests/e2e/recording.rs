@@ -119,6 +119,20 @@ fn the_builder_sets_what_the_environment_does_not() {
 }
 
 #[test]
+fn the_builder_spells_its_choices_as_the_variables_do() {
+    let lab = Lab::new();
+    let done = lab.record("builder-choices zones=10 status=SigCgt").succeeded();
+    // A value that is spelled wrongly gets a warning.
+    assert_eq!(done.stderr, "");
+    assert_eq!(lab.info("trace.tick")["folded_zones"], 10);
+    let caught = u64::from_str_radix(done.stdout.trim(), 16).unwrap();
+    assert_eq!([6, 15].map(|signal| caught >> (signal - 1) & 1), [1, 0]);
+
+    // Only recording on demand keeps this exit from waiting for a collector for ever.
+    lab.program(&unused_address(), "builder-choices zones=10").wait().succeeded();
+}
+
+#[test]
 fn flush_is_true_only_once_the_file_has_everything() {
     let (lab, address) = (Lab::new(), unused_address());
     let mut program = lab.program(&address, "zones=100 flush=50 hear flush=60000 hear");

@@ -72,6 +72,15 @@ fn main() {
                     (tickscope::builder().file(value), Duration::from_millis(1));
                 builder.keep_before(margin).keep_after(margin).max_total(1000).apply().unwrap();
             }
+            "builder-choices" => tickscope::builder()
+                .on_demand()
+                .on_full(tickscope::OnFull::Wait)
+                .exit_wait(Duration::MAX)
+                .min_duration(Duration::from_secs(1))
+                .fault_handlers_only()
+                .system_clock(true)
+                .apply()
+                .unwrap(),
             "late-builder" => assert!(tickscope::builder().apply().is_err()),
             "status" => {
                 let status = std::fs::read_to_string("/proc/self/status").unwrap();
