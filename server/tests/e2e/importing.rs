@@ -52,6 +52,23 @@ fn every_spelling_gives_the_same_trace() {
 }
 
 #[test]
+fn our_own_key_is_read_with_floats_for_integers_or_else_is_named() {
+    let lab = Lab::new();
+    let write = |line: &str| {
+        let own = format!(r#"{{"sites":{{"a":{{"file":"a.rs","line":{line}}}}}}}"#);
+        let rest = r#""baseTimeNanoseconds":1.5E18"#;
+        lab.write("t.json", format!(r#"{{"traceEvents":[{A}],"tickscope":{own},{rest}}}"#));
+    };
+    write("39.0");
+    assert_eq!(lab.columns("report t.json --json", &["file", "line"]), "a.rs 39");
+    lab.collector("convert t.json u.json").succeeded();
+    assert_eq!(lab.read_json("u.json")["baseTimeNanoseconds"], 1_500_000_000_000_000_000_i64);
+
+    write(r#""thirty-nine""#);
+    lab.collector("report t.json").said(0, "its key `tickscope` is not as tickscope writes it");
+}
+
+#[test]
 fn every_format_is_read_from_stdin() {
     let lab = Lab::new();
     lab.write("t.json", format!("[{A},{B}]"));

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::process_details::ProcessDetails;
 use crate::model::catalog::{Ending, Id, Parent, PlotStyle, UNITS, unit_name};
@@ -74,7 +75,30 @@ struct Style {
     color: Option<u32>,
 }
 
+/// A tool that holds every number as a float writes `39` back as `39.0`.
+fn restore_integers(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(restore_integers),
+        Value::Object(members) => members.values_mut().for_each(restore_integers),
+        Value::Number(number) if number.is_f64() => {
+            if let Some(whole) = number.as_f64().filter(|&float| float as i64 as f64 == float) {
+                *number = (whole as i64).into();
+            }
+        }
+        _ => {}
+    }
+}
+
 impl OwnKeys {
+    pub(crate) fn parse(json: &str) -> serde_json::Result<OwnKeys> {
+        // A tree of values takes several times the memory, so it is only the second try.
+        serde_json::from_str(json).or_else(|_| {
+            let mut value = serde_json::from_str(json)?;
+            restore_integers(&mut value);
+            serde_json::from_value(value)
+        })
+    }
+
     pub(crate) fn of(catalog: &Catalog, shift: Nanos, stand_ins: &StandIns) -> Option<OwnKeys> {
         let functions: BTreeSet<_> =
             catalog.stacks.iter().map(|stack| stack.site as usize).collect();

@@ -61,6 +61,10 @@ pub fn import(
     if let count @ 1.. = gatherer.settle_time_zero()? {
         warnings.push(format!("events that have no time, since `ts` is 0 and the trace lies far from there, are left out: {count} of them"));
     }
+    // A member that was understood is no attachment.
+    if top_level.has(super::own_keys::KEY) {
+        warnings.push("its key `tickscope` is not as tickscope writes it, so source places, plot styles and endings are missing".into());
+    }
     read_samples(&top_level, &mut gatherer, &mut warnings);
     warnings.extend(out_of_range_warning(gatherer.out_of_range, first_out_of_range));
     let Gatherer {

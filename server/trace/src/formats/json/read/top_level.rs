@@ -140,11 +140,13 @@ impl TopLevel {
     /// Takes from a member what tickscope models. Returns true if export will write it again.
     fn understand(&mut self, key: &str, json: &str) -> bool {
         let time = |token: &[u8]| {
-            scan::decode(token).parse().ok().filter(|time| (0..=Event::MAX_TIME).contains(time))
+            let text = scan::decode(token);
+            let time = text.parse().or_else(|_| text.parse().map(|float: f64| float as Nanos));
+            time.ok().filter(|time| (0..=Event::MAX_TIME).contains(time))
         };
         match key {
             own_keys::KEY => {
-                return serde_json::from_str(json).map(|keys| self.own_keys = keys).is_ok();
+                return OwnKeys::parse(json).map(|keys| self.own_keys = keys).is_ok();
             }
             BASE_TIME_KEY => {
                 return time(json.as_bytes()).map(|epoch| self.epoch = Some(epoch)).is_some();
