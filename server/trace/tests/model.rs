@@ -304,3 +304,23 @@ fn the_summaries_at_every_zoom() {
         }
     });
 }
+
+#[test]
+fn a_stray_quote_costs_one_event_wherever_a_block_ends() {
+    let good = r#"{"ph":"X","name":"a","pid":1,"tid":1,"ts":1,"dur":1}"#;
+    // What follows its quote looks like the end of the list.
+    let broken = r#"{"ph":"X","name":"say "hi"","ts":1,"dur":1,"args":{"inputs":[{"a":1}]}}"#;
+    let long = format!("{:?}", "x".repeat(3 << 20));
+    for (events, rest, blocks) in [
+        (format!("{good},{broken},{good}"), "0", 8..200),
+        (format!("{good},{good},{}", broken.replace(r#"[{"a":1}]"#, "1")), &long, 4096..4098),
+    ] {
+        let text = format!(r#"{{"traceEvents":[{events}],"rest":{rest}}}"#);
+        for block in blocks {
+            let (file, budget) = (scratch_file().unwrap(), Budget { block, ..Budget::default() });
+            let trace =
+                json::import(text.as_bytes(), file, Compression::LZ4, budget, Arc::new(Silent));
+            assert_eq!(trace.unwrap().totals().events(), 2, "in blocks of {block}");
+        }
+    }
+}

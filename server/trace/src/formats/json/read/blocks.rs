@@ -41,13 +41,20 @@ pub(super) fn follows_a_quote(scan: &Scan<'_>) -> bool {
 }
 
 /// Where the list goes on after the broken event that `at` lies in: at the next event, or else at its end.
-pub(super) fn after_event(text: &[u8], at: usize) -> Option<usize> {
+/// `is_all` says that no more text follows.
+pub(super) fn after_event(text: &[u8], at: usize, is_all: bool) -> Option<usize> {
+    /// A `}]` may lie within the broken event. It ends the list only if no event follows in so many bytes.
+    const LOOK_AHEAD: usize = 1 << 20;
     // The first phase may still be that of the broken event.
-    let mut phases = memmem::find_iter(&text[at..], PHASE).take(2);
-    phases.find_map(|phase| opening_brace(text, at, at + phase)).or_else(|| {
-        let ends_list = |&bracket: &usize| text[at..bracket].trim_ascii_end().ends_with(b"}");
-        memchr::memchr_iter(b']', &text[at..]).map(|bracket| at + bracket).find(ends_list)
-    })
+    let mut phases = memmem::find_iter(&text[at..], PHASE).take(2).map(|phase| at + phase);
+    let next = phases.find_map(|phase| Some((opening_brace(text, at, phase)?, phase)));
+    let seen = next.map_or(text.len(), |(_, phase)| phase + PHASE.len());
+    let ends_list = |&bracket: &usize| text[at..bracket].trim_ascii_end().ends_with(b"}");
+    let mut brackets = memchr::memchr_iter(b']', &text[at..seen]).map(|bracket| at + bracket);
+    match brackets.find(ends_list) {
+        Some(end) if seen - end >= LOOK_AHEAD || (is_all && next.is_none()) => Some(end),
+        _ => next.map(|(event, _)| event),
+    }
 }
 
 /// The start of the object that `within` lies right in, if that is after `from`.

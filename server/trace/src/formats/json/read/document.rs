@@ -101,7 +101,7 @@ impl Document {
         let mut scan = Scan::new(text);
         let read = match &mut self.place {
             Position::Start => return self.start(text, is_all),
-            Position::Events => return self.take_block(events::read(text)),
+            Position::Events => return self.take_block(events::read(text, is_all)),
             Position::Value(value) => {
                 let (used, is_whole) = value.take(text)?;
                 if is_whole

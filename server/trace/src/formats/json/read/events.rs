@@ -81,8 +81,8 @@ struct Reader<'a> {
     links: Vec<u8>,
 }
 
-/// Reads the events at the start of `text`.
-pub(super) fn read(text: &[u8]) -> ParsedBlock {
+/// Reads the events at the start of `text`. `is_all` says that no more text follows.
+pub(super) fn read(text: &[u8], is_all: bool) -> ParsedBlock {
     let parsed = ParsedBlock {
         batch: Batch { events: Vec::with_capacity(text.len() / 64), extras: Vec::new() },
         flow_points: Vec::new(),
@@ -105,13 +105,13 @@ pub(super) fn read(text: &[u8]) -> ParsedBlock {
         links: Default::default(),
     };
     let mut scan = Scan::new(text);
-    let outcome = reader.read_list(&mut scan);
+    let outcome = reader.read_list(&mut scan, is_all);
     let used = if outcome == Err(Stop::Incomplete) { reader.parsed.used } else { scan.at };
     ParsedBlock { used, outcome, ..reader.parsed }
 }
 
 impl<'a> Reader<'a> {
-    fn read_list(&mut self, scan: &mut Scan<'a>) -> Scanned<()> {
+    fn read_list(&mut self, scan: &mut Scan<'a>, is_all: bool) -> Scanned<()> {
         loop {
             let next = scan.peek_past_commas();
             self.parsed.used = scan.at;
@@ -129,7 +129,8 @@ impl<'a> Reader<'a> {
                 Err(Stop::Broken(cause))
                     if cause != scan::NO_COLON && blocks::follows_a_quote(scan) =>
                 {
-                    scan.at = blocks::after_event(scan.text, scan.at).ok_or(Stop::Incomplete)?;
+                    scan.at =
+                        blocks::after_event(scan.text, scan.at, is_all).ok_or(Stop::Incomplete)?;
                     self.parsed.broken.push(self.parsed.used);
                 }
                 Err(stop) => return Err(stop),

@@ -114,7 +114,7 @@ fn read(source: impl Read + Send, budget: Budget) -> Result<Document> {
     let (mut document, mut is_cut) = (Document::new(Gatherer::new(budget.sort)), false);
     parallel::map_ordered(
         blocks::blocks(text, budget.block).map(Ok),
-        |(), block| Ok((events::read(&block.text), block)),
+        |(), block| Ok((events::read(&block.text, false), block)),
         |(guess, block)| {
             document.feed(&block.text, guess)?;
             match block.failure {
