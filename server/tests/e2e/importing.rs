@@ -69,6 +69,14 @@ fn our_own_key_is_read_with_floats_for_integers_or_else_is_named() {
 }
 
 #[test]
+fn a_base_time_that_is_no_number_is_kept_and_not_taken_for_zero() {
+    let lab = Lab::new();
+    lab.write("t.json", format!(r#"{{"traceEvents":[{A}],"baseTimeNanoseconds":"NaN"}}"#));
+    lab.collector("convert t.json u.json").succeeded();
+    assert_eq!(lab.read_json("u.json")["baseTimeNanoseconds"], "NaN");
+}
+
+#[test]
 fn every_format_is_read_from_stdin() {
     let lab = Lab::new();
     lab.write("t.json", format!("[{A},{B}]"));

@@ -141,8 +141,10 @@ impl TopLevel {
     fn understand(&mut self, key: &str, json: &str) -> bool {
         let time = |token: &[u8]| {
             let text = scan::decode(token);
-            let time = text.parse().or_else(|_| text.parse().map(|float: f64| float as Nanos));
-            time.ok().filter(|time| (0..=Event::MAX_TIME).contains(time))
+            let float = text.parse::<f64>().ok().filter(|float| float.is_finite())?;
+            // An integer keeps the digits that a float would round away.
+            Some(text.parse().unwrap_or(float as Nanos))
+                .filter(|time| (0..=Event::MAX_TIME).contains(time))
         };
         match key {
             own_keys::KEY => {
