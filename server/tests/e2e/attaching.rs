@@ -80,11 +80,20 @@ fn perf_events(collector: &Running) -> usize {
     targets.filter(|target| target.ends_with("anon_inode:[perf_event]")).count()
 }
 
+fn has_thread(process: &Running, name: &str) -> bool {
+    let threads = std::fs::read_dir(format!("/proc/{}/task", process.id())).unwrap();
+    let mut names =
+        threads.flatten().flat_map(|it| std::fs::read_to_string(it.path().join("comm")));
+    names.any(|it| it.trim_end() == name)
+}
+
 /// Under `--listen --sample`, the samples must fall into the program's own zones and threads.
 fn assert_listener_samples(wrapper: &str) {
     let lab = Lab::new();
     std::fs::create_dir(lab.path("inside")).unwrap();
     let collector = lab.listen("--once --sample -o t.tick");
+    // The sampler opens its own events after the address is told, and then starts this thread.
+    wait_until("the sampler runs", || has_thread(&collector.process, "unwinder"));
     let idle_events = perf_events(&collector.process);
     lab.write(
         "start.sh",
